@@ -1,0 +1,107 @@
+//! The `programs` suite: the repository's workloads, with each subject preloaded.
+
+mod libraries;
+
+use super::Suite;
+use crate::results::Bound::AtMost;
+use crate::results::{LARDER, Row, Target, geometric_mean, with_metric};
+use crate::runner::{Figures, isolated, output_of};
+use crate::{builder, options::Options};
+use anyhow::{Result, bail, ensure};
+use std::{cell::RefCell, collections::HashMap, process::Command};
+
+const PEERS: [&str; 5] = ["mimalloc", "mimalloc2", "jemalloc", "tcmalloc", "glibc"];
+
+#[derive(Default)]
+pub struct Programs {
+    /// Each program's run on glibc, untimed. It also brings the program into the page cache.
+    references: RefCell<HashMap<String, Run>>,
+}
+
+impl Suite for Programs {
+    fn cases(&self) -> Vec<&'static str> {
+        vec!["lua", "python", "sqlite", "godot", "love", "doom"]
+    }
+
+    fn subjects(&self) -> Vec<&'static str> {
+        [LARDER].into_iter().chain(PEERS).collect()
+    }
+
+    fn method(&self, _: &Options) -> String {
+        "Each subject preloaded; every run gave glibc's output and exit code".into()
+    }
+
+    fn build(&self, subject: &str, _: &Options) -> Result<()> {
+        libraries::build(subject)
+    }
+
+    fn measure(&self, case: &str, subject: &str, _: &Options) -> Result<Figures> {
+        let mut references = self.references.borrow_mut();
+        if !references.contains_key(case) {
+            references.insert(case.into(), Run::of(case, "glibc")?);
+        }
+        let (run, usual) = (Run::of(case, subject)?, &references[case].outcome);
+        ensure!(
+            run.outcome == *usual,
+            "it gave {}, where glibc gave {usual}",
+            run.outcome
+        );
+        Ok(vec![
+            ("ns".into(), run.seconds * 1e9),
+            ("rss_mib".into(), run.peak_kib / 1024.0),
+        ])
+    }
+
+    fn targets(&self, rows: &[Row]) -> Vec<Target> {
+        let times = PEERS.into_iter().filter_map(|peer| {
+            let ratios = with_metric(rows, "ns").filter_map(|row| row.larder_over(peer));
+            Some((peer, geometric_mean(ratios)?))
+        });
+        let peaks = with_metric(rows, "rss_mib")
+            .filter_map(|row| Some((row.case, row.larder_over("glibc")?)));
+        vec![
+            Target::for_each(
+                "Geometric-mean time over the best peer's",
+                AtMost(1.0),
+                times,
+            ),
+            Target::for_each(
+                "Peak memory over glibc's, worst program",
+                AtMost(1.15),
+                peaks,
+            ),
+        ]
+    }
+}
+
+struct Run {
+    /// What must not depend on the allocator.
+    outcome: String,
+    seconds: f64,
+    peak_kib: f64,
+}
+
+impl Run {
+    fn of(case: &str, subject: &str) -> Result<Self> {
+        let mut command = Command::new(builder::repository().join("workloads/run"));
+        // glibc goes through `env` too, so that every subject pays for it.
+        isolated(&mut command).args([case, "env"]);
+        if let Some(library) = libraries::preload(subject)? {
+            command.arg(format!("LD_PRELOAD={library}"));
+        }
+        let line = output_of(&mut command)?;
+        let [_, exit, seconds, peak_kib, hash] = line.split_whitespace().collect::<Vec<_>>()[..]
+        else {
+            bail!("workloads/run printed `{}`", line.trim());
+        };
+        ensure!(
+            hash != "EMPTY",
+            "no output on {subject}, and exit code {exit} (workloads/packages lists what must be installed)"
+        );
+        Ok(Self {
+            outcome: format!("exit code {exit} and output hash {hash}"),
+            seconds: seconds.parse()?,
+            peak_kib: peak_kib.parse()?,
+        })
+    }
+}

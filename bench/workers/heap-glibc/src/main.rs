@@ -1,0 +1,8 @@
+//! The heap cases on the system's allocator.
+
+#[global_allocator]
+static HEAP: std::alloc::System = std::alloc::System;
+
+fn main() -> std::process::ExitCode {
+    bench_kit::worker::main(heap_cases::CASES)
+}

@@ -1,0 +1,8 @@
+//! The heap cases on jemalloc.
+
+#[global_allocator]
+static HEAP: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
+fn main() -> std::process::ExitCode {
+    bench_kit::worker::main(heap_cases::CASES)
+}

@@ -1,0 +1,8 @@
+//! The heap cases on mimalloc 3.
+
+#[global_allocator]
+static HEAP: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    bench_kit::worker::main(heap_cases::CASES)
+}

@@ -1,0 +1,8 @@
+//! The heap cases on rpmalloc.
+
+#[global_allocator]
+static HEAP: rpmalloc::RpMalloc = rpmalloc::RpMalloc;
+
+fn main() -> std::process::ExitCode {
+    bench_kit::worker::main(heap_cases::CASES)
+}

@@ -1,0 +1,8 @@
+//! The heap cases on snmalloc.
+
+#[global_allocator]
+static HEAP: snmalloc_rs::SnMalloc = snmalloc_rs::SnMalloc;
+
+fn main() -> std::process::ExitCode {
+    bench_kit::worker::main(heap_cases::CASES)
+}
