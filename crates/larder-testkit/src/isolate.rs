@@ -1,0 +1,54 @@
+//! Runs one test in a process of its own.
+
+use std::io::{self, Read};
+use std::process::Command;
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, thread};
+
+const CHILD_VARIABLE: &str = "LARDER_TEST_CHILD";
+/// Printed by the child, so that one that ran no test, or left early, does not pass.
+const FINISHED: &str = "the isolated test ran to its end";
+/// Far above any test's time on a loaded machine: it only turns a deadlock into a failure.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Runs `test` in a new process of this test binary, where it has process-wide state to itself.
+///
+/// Call it as the whole body of a `#[test]`. It panics, with the child's output, if the child
+/// fails, dies or hangs. To debug a test in place, set `LARDER_TEST_CHILD` and run it alone.
+pub fn isolated(test: impl FnOnce()) {
+    if env::var_os(CHILD_VARIABLE).is_some() {
+        test();
+        println!("{FINISHED}");
+        return;
+    }
+    let this_thread = thread::current();
+    let name = this_thread.name().expect("a test's thread has its name");
+    let (mut reader, writer) = io::pipe().expect("a pipe");
+    let mut child = Command::new(env::current_exe().expect("the test binary's path"))
+        .args([name, "--exact", "--include-ignored", "--nocapture"])
+        .env(CHILD_VARIABLE, "1")
+        .stdout(writer.try_clone().expect("a second end of the pipe"))
+        .stderr(writer)
+        .spawn()
+        .expect("the test binary starts");
+
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let mut output = Vec::new();
+        let read = reader.read_to_end(&mut output);
+        sender.send(read.map(|_| output)).ok();
+    });
+    let output = receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+        println!("{name} still runs after {PATIENCE:?}: killing it");
+        child.kill().expect("the child can be killed");
+        let last_words = receiver.recv_timeout(Duration::from_secs(5));
+        last_words.unwrap_or(Ok(Vec::new()))
+    });
+    let status = child.wait().expect("the child's status");
+    let output = output.expect("the child's output");
+    let output = String::from_utf8_lossy(&output);
+    print!("{output}");
+    assert!(status.success(), "the isolated test failed ({status})");
+    assert!(output.contains(FINISHED), "the isolated test left early");
+}

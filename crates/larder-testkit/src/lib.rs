@@ -1,0 +1,13 @@
+//! What Larder's tests share. It depends on no allocator, so it can judge them all.
+
+mod isolate;
+#[cfg(target_os = "linux")]
+pub mod process;
+mod rng;
+mod shadow;
+#[cfg(target_os = "linux")]
+pub mod syscalls;
+
+pub use isolate::isolated;
+pub use rng::Rng;
+pub use shadow::{Block, Fault, Retired, Shadow};
