@@ -1,0 +1,190 @@
+//! The public face of the heap.
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::ptr::{self, NonNull};
+
+use crate::heap::thread::{self, CENTRAL};
+use crate::heap::{self, CheckError, Class, HeapError, HeapStats, HugePages, process};
+use crate::route;
+
+/// The process's thread-caching heap. Every value of this type is a handle on the same heap.
+///
+/// ```
+/// #[global_allocator]
+/// static HEAP: larder::Heap = larder::Heap::new();
+///
+/// let level = vec![0u8; 1 << 20];
+/// assert!(HEAP.stats().committed >= level.len());
+/// ```
+///
+/// Every block is aligned to at least 16 bytes, and any thread may free it. No call changes `errno`.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Heap;
+
+impl Heap {
+    /// The strictest alignment that is served: 1 GiB, or 64 MiB with 32-bit addresses.
+    pub const MAX_ALIGN: usize = heap::MAX_ALIGN;
+
+    /// The most free memory that one thread's cache holds.
+    pub const THREAD_CACHE_LIMIT: usize = heap::CACHE_LIMIT;
+
+    /// A handle on the heap, which needs no set-up.
+    pub const fn new() -> Self {
+        Self
+    }
+
+    /// Allocates a block. A size of zero is allowed, and gives a unique block.
+    #[inline(always)]
+    pub fn try_alloc(&self, layout: Layout) -> Result<NonNull<u8>, HeapError> {
+        route::allocate(layout)
+    }
+
+    /// Allocates a block of zeros, without touching pages that are fresh from the OS.
+    #[inline]
+    pub fn try_alloc_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, HeapError> {
+        route::allocate_zeroed(layout)
+    }
+
+    /// Gives a block a new size and alignment, in place where there is room, and keeps as much of
+    /// its contents as fits. On failure the block is untouched.
+    ///
+    /// # Safety
+    ///
+    /// `block` is a live block of this heap. On success only the result may be used.
+    #[inline]
+    pub unsafe fn try_realloc(
+        &self,
+        block: NonNull<u8>,
+        new: Layout,
+    ) -> Result<NonNull<u8>, HeapError> {
+        // SAFETY: passed on to the caller.
+        unsafe { route::reallocate(route::class_at(block), block, heap::usable_size(block), new) }
+    }
+
+    /// Frees a block by its address alone.
+    ///
+    /// # Safety
+    ///
+    /// `block` is a live block of this heap, and is not used again.
+    #[inline(always)]
+    pub unsafe fn free(&self, block: NonNull<u8>) {
+        // SAFETY: passed on to the caller.
+        unsafe { route::free_in(route::class_at(block), block) }
+    }
+
+    /// How many bytes of a block may be used: at least as many as were asked for.
+    ///
+    /// # Safety
+    ///
+    /// `block` is a live block of this heap.
+    #[inline]
+    pub unsafe fn usable_size(&self, block: NonNull<u8>) -> usize {
+        // SAFETY: passed on to the caller.
+        unsafe { heap::usable_size(block) }
+    }
+
+    /// Whether an address lies in the heap's memory, in a live block or not. This takes a lock.
+    pub fn contains(&self, address: *const u8) -> bool {
+        NonNull::new(address.cast_mut()).is_some_and(|address| CENTRAL.contains(address))
+    }
+
+    /// Sets up the calling thread's cache now, rather than in its first allocation.
+    pub fn warm_thread(&self) -> Result<(), HeapError> {
+        process::warm_thread()
+    }
+
+    /// Whether the calling thread has a cache.
+    pub fn is_thread_warm(&self) -> bool {
+        thread::current().is_some()
+    }
+
+    /// Hands free memory back to the OS now, and returns how many bytes that was. The reserve and
+    /// other live threads' caches stay.
+    ///
+    /// Without this call, memory goes back once it has been free for about a second, as long as the
+    /// program goes on allocating.
+    pub fn trim(&self) -> usize {
+        CENTRAL.trim(thread::current())
+    }
+
+    /// Faults in `bytes` of free memory and keeps it, so that frames which stay within it make no
+    /// system call and take no page fault. It serves blocks of up to 56 MiB.
+    ///
+    /// This replaces any earlier reserve, and zero gives it up. On failure the earlier one stands.
+    pub fn reserve(&self, bytes: usize) -> Result<(), HeapError> {
+        process::reserve(bytes)
+    }
+
+    /// Sets or lifts a hard limit on [`HeapStats::committed`]. A request that would pass it is
+    /// refused, after the heap has trimmed itself and asked the low-memory handler.
+    pub fn set_limit(&self, bytes: Option<usize>) {
+        CENTRAL.set_limit(bytes);
+    }
+
+    /// Sets the function that is called before a request is refused for want of memory. It may free
+    /// something and return `true` to have the request retried, up to 256 times.
+    ///
+    /// It runs on the thread that is allocating, inside whatever that thread is doing, so it should
+    /// only try locks and not wait for them. It may allocate, and is not called again for that.
+    /// A panic counts as `false`.
+    pub fn set_low_memory_handler(&self, handler: Option<fn(&HeapError) -> bool>) {
+        process::set_low_memory_handler(handler);
+    }
+
+    /// Chooses when memory that is committed from now on uses huge pages.
+    pub fn set_huge_pages(&self, policy: HugePages) {
+        CENTRAL.set_huge_pages(policy);
+    }
+
+    /// The heap's figures.
+    pub fn stats(&self) -> HeapStats {
+        CENTRAL.stats()
+    }
+
+    /// Verifies the heap's accounts and its pages' free lists, and names the first broken invariant.
+    /// Other threads may go on allocating.
+    pub fn check(&self) -> Result<(), CheckError> {
+        CENTRAL.check()
+    }
+}
+
+fn or_null(block: Result<NonNull<u8>, HeapError>) -> *mut u8 {
+    block.map_or(ptr::null_mut(), NonNull::as_ptr)
+}
+
+// SAFETY: blocks are disjoint and fit their layouts, and nothing here unwinds.
+unsafe impl GlobalAlloc for Heap {
+    #[inline(always)]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        match route::cached(layout) {
+            Some(block) => block.as_ptr(),
+            None => route::allocate_or_null(layout.size(), layout.align()),
+        }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        or_null(route::allocate_zeroed(layout))
+    }
+
+    #[inline(always)]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the block is live, and a block with a classed layout is always of that class.
+        unsafe { route::free_in(Class::of(layout), NonNull::new_unchecked(block)) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        // SAFETY: as in `dealloc`, and the caller promises that the new layout is valid.
+        or_null(unsafe {
+            let new = Layout::from_size_align_unchecked(new_size, layout.align());
+            route::reallocate(
+                Class::of(layout),
+                NonNull::new_unchecked(block),
+                layout.size(),
+                new,
+            )
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! A thread's list of free blocks of one class: the whole fast path.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::chain::{Chain, FreeBlock, Link};
+
+/// Every this many allocations, one takes the slow path, which does the housekeeping.
+const TICK: usize = 256;
+const ROOM_UNIT: usize = 2 * TICK;
+
+#[repr(C)]
+pub(super) struct Bin {
+    head: Cell<Link>,
+    /// How many more blocks the bin may take, times [`ROOM_UNIT`], plus the allocations since the
+    /// last tick. One addition updates both. It is atomic only so that statistics may read it.
+    state: AtomicUsize,
+}
+
+impl Bin {
+    pub(super) const fn new() -> Self {
+        Self {
+            head: Cell::new(None),
+            state: AtomicUsize::new(0),
+        }
+    }
+
+    /// Fails when the bin is empty, or a tick is due.
+    #[inline(always)]
+    pub(super) fn pop(&self) -> Option<NonNull<u8>> {
+        let block = self.head.get()?;
+        let state = self.state.load(Relaxed) + ROOM_UNIT + 1;
+        if state & TICK != 0 {
+            return None;
+        }
+        self.state.store(state, Relaxed);
+        // SAFETY: the bin owns its blocks, and each has its link.
+        self.head.set(unsafe { (*block.as_ptr()).next });
+        Some(block.cast())
+    }
+
+    /// Fails when the bin is full.
+    ///
+    /// # Safety
+    ///
+    /// `block` is of this bin's class, and on success the caller gives it up.
+    #[inline(always)]
+    pub(super) unsafe fn push(&self, block: NonNull<u8>) -> bool {
+        let Some(state) = self.state.load(Relaxed).checked_sub(ROOM_UNIT) else {
+            return false;
+        };
+        self.state.store(state, Relaxed);
+        let block = block.cast::<FreeBlock>();
+        // SAFETY: every block has room for a link, and is aligned for one.
+        unsafe { (*block.as_ptr()).next = self.head.get() };
+        self.head.set(Some(block));
+        true
+    }
+
+    /// Any thread may ask this.
+    pub(super) fn room(&self) -> usize {
+        self.state.load(Relaxed) / ROOM_UNIT
+    }
+
+    pub(super) fn clear_tick(&self) {
+        self.state.store(self.room() * ROOM_UNIT, Relaxed);
+    }
+
+    /// Takes every block, and leaves no room.
+    ///
+    /// # Safety
+    ///
+    /// `limit` is what the bin was last filled with.
+    pub(super) unsafe fn take(&self, limit: usize) -> Chain {
+        let len = limit - self.room();
+        self.state.store(0, Relaxed);
+        // SAFETY: blocks and room always add up to the limit.
+        unsafe { Chain::from_parts(self.head.take(), len) }
+    }
+
+    /// Forgets any blocks that the bin holds.
+    ///
+    /// # Safety
+    ///
+    /// `blocks` are of this bin's class, and no more than `limit`.
+    pub(super) unsafe fn fill(&self, blocks: Chain, limit: usize) {
+        let (head, len) = blocks.into_parts();
+        self.head.set(head);
+        self.state.store((limit - len) * ROOM_UNIT, Relaxed);
+    }
+}

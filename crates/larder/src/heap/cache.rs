@@ -1,0 +1,162 @@
+//! A thread's bins, and how many blocks each may hold.
+//!
+//! A bin that both runs dry and overflows has its limit doubled, within a budget in bytes for the
+//! whole cache. One that stops overflowing has it halved.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::bin::Bin;
+use super::chain::Chain;
+use super::class::{CLASSES, Class};
+
+/// The most that one thread's cache holds.
+pub(crate) const CACHE_LIMIT: usize = 4 << 20;
+/// Bins grow only up to here, which leaves room for classes that come into use.
+const GROWTH_LIMIT: usize = CACHE_LIMIT / 4 * 3;
+const BIN_LIMIT: usize = 512 << 10;
+
+const STARTING_BYTES: usize = 32 << 10;
+const STARTING_BLOCKS: usize = 256;
+
+struct Tuning {
+    /// Zero while the class is not in use. It is atomic only so that statistics may read it.
+    limit: AtomicU32,
+    ran_dry: Cell<bool>,
+    overflowed: Cell<bool>,
+}
+
+#[repr(C)]
+pub(super) struct Cache {
+    bins: [Bin; CLASSES],
+    tuning: [Tuning; CLASSES],
+    /// The sum of the limits, in bytes.
+    allotted: Cell<usize>,
+}
+
+fn starting_limit(class: Class) -> usize {
+    (STARTING_BYTES / class.size()).clamp(1, STARTING_BLOCKS)
+}
+
+impl Cache {
+    pub(super) const fn new() -> Self {
+        Self {
+            bins: [const { Bin::new() }; CLASSES],
+            tuning: [const {
+                Tuning {
+                    limit: AtomicU32::new(0),
+                    ran_dry: Cell::new(false),
+                    overflowed: Cell::new(false),
+                }
+            }; CLASSES],
+            allotted: Cell::new(0),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn bin(&self, class: Class) -> &Bin {
+        &self.bins[class.index()]
+    }
+
+    #[inline]
+    pub(super) fn limit(&self, class: Class) -> usize {
+        self.tuning[class.index()].limit.load(Relaxed) as usize
+    }
+
+    /// Takes a bin's blocks, and gives it a new limit.
+    pub(super) fn empty(&self, class: Class, limit: usize) -> Chain {
+        let (bin, old) = (self.bin(class), self.limit(class));
+        self.allotted
+            .set(self.allotted.get() + limit * class.size() - old * class.size());
+        self.tuning[class.index()]
+            .limit
+            .store(limit as u32, Relaxed);
+        // SAFETY: the recorded limit is always the one that the bin was last filled with.
+        unsafe {
+            let blocks = bin.take(old);
+            bin.fill(Chain::default(), limit);
+            blocks
+        }
+    }
+
+    /// Fills an empty bin, and returns the blocks that do not fit.
+    ///
+    /// # Safety
+    ///
+    /// `blocks` are of `class`, whose limit is not zero.
+    pub(super) unsafe fn fill(&self, class: Class, mut blocks: Chain) -> Chain {
+        let limit = self.limit(class);
+        // SAFETY: passed on to the caller.
+        unsafe { self.bin(class).fill(blocks.split_front(limit), limit) };
+        blocks
+    }
+
+    /// Brings a class into use. If the budget is spent, names a class to close first.
+    pub(super) fn open(&self, class: Class) -> Result<(), Class> {
+        let limit = starting_limit(class);
+        if self.allotted.get() + limit * class.size() > CACHE_LIMIT {
+            let greediest = Class::all().max_by_key(|&class| self.limit(class) * class.size());
+            return Err(greediest.unwrap_or(class));
+        }
+        self.empty(class, limit);
+        Ok(())
+    }
+
+    pub(super) fn note_ran_dry(&self, class: Class) {
+        self.tuning[class.index()].ran_dry.set(true);
+    }
+
+    /// Makes room in a full bin, by raising its limit or else by taking blocks out.
+    pub(super) fn make_room(&self, class: Class) -> Chain {
+        let tuning = &self.tuning[class.index()];
+        tuning.overflowed.set(true);
+        let limit = self.limit(class);
+        let bytes = limit * class.size();
+        let grows = tuning.ran_dry.replace(false)
+            && 2 * bytes <= BIN_LIMIT
+            && self.allotted.get() + bytes <= GROWTH_LIMIT;
+        let mut blocks = self.empty(class, if grows { 2 * limit } else { limit });
+        let surplus = if grows {
+            Chain::default()
+        } else {
+            blocks.split_front((limit / 2).min(STARTING_BLOCKS))
+        };
+        // SAFETY: the blocks came from this bin, and its limit is no lower.
+        unsafe { self.bin(class).fill(blocks, self.limit(class)) };
+        surplus
+    }
+
+    /// Takes a bin's blocks, and lowers its limit unless it has overflowed since the last time.
+    pub(super) fn decay(&self, class: Class) -> Chain {
+        let limit = self.limit(class);
+        if self.tuning[class.index()].overflowed.replace(false) {
+            self.empty(class, limit)
+        } else {
+            self.empty(
+                class,
+                if limit > starting_limit(class) {
+                    limit / 2
+                } else {
+                    0
+                },
+            )
+        }
+    }
+
+    /// Drops every block without reading it, for a thread that vanished in a `fork`.
+    pub(super) fn forget(&self) {
+        for class in Class::all() {
+            self.tuning[class.index()].limit.store(0, Relaxed);
+            // SAFETY: no blocks, and no room for any.
+            unsafe { self.bin(class).fill(Chain::default(), 0) };
+        }
+        self.allotted.set(0);
+    }
+
+    /// Any thread may ask this. It is exact while the cache's thread is not in its slow path.
+    pub(super) fn bytes(&self) -> usize {
+        let blocks = |class| self.limit(class).saturating_sub(self.bin(class).room());
+        Class::all().map(|class| blocks(class) * class.size()).sum()
+    }
+}

@@ -1,0 +1,174 @@
+//! What all threads share. It is generic over the OS so that tests can run it on a mock.
+
+mod blocks;
+mod pages;
+mod reserve;
+mod tenants;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub(crate) use blocks::usable_size;
+use tenants::Vacancies;
+
+use super::error::{CheckError, HeapError, HeapErrorKind};
+use super::local::{Local, ThreadHeap};
+use super::roster::Roster;
+use super::shelves::Shelves;
+use super::spans::{HugePages, Spans};
+use super::stats::HeapStats;
+use super::store::Store;
+use crate::os::lock::Lock;
+use crate::os::{Os, thread};
+
+/// How often some thread looks after the stores that their own threads do not.
+const SWEEP_MS: u64 = 50;
+/// A sweep covers this many heaps for each millisecond since the last, to keep it short.
+const HEAPS_PER_MS: u64 = 4;
+
+/// Locks and claims are waited for in this order: vacancies, claims, spans.
+pub(crate) struct Central<O> {
+    pub(super) os: O,
+    spans: Lock<Spans>,
+    /// Holds the part-used pages of threads that have ended or gone quiet, for anyone to adopt.
+    commons: Store,
+    heaps: Roster<ThreadHeap>,
+    vacancies: Lock<Vacancies>,
+    swept_at: AtomicU64,
+    /// How many heaps the current round of sweeps has covered.
+    swept_heaps: AtomicU64,
+    /// A copy of [`Spans::purge_at`], refreshed by each sweep.
+    purge_at: AtomicU64,
+    failures: AtomicU64,
+}
+
+impl<O: Os> Central<O> {
+    pub(super) const fn new(os: O) -> Self {
+        Self {
+            os,
+            spans: Lock::new(Spans::new()),
+            commons: Store::new(),
+            heaps: Roster::new(),
+            vacancies: Lock::new(Vacancies::new()),
+            swept_at: AtomicU64::new(0),
+            swept_heaps: AtomicU64::new(0),
+            purge_at: AtomicU64::new(u64::MAX),
+            failures: AtomicU64::new(0),
+        }
+    }
+
+    /// Every store, the commons last, since the others pass their pages on to it.
+    fn stores(&self) -> impl Iterator<Item = &Store> {
+        self.heaps
+            .iter()
+            .map(|heap| &heap.store)
+            .chain([&self.commons])
+    }
+
+    /// Does whatever is due: there is no background thread.
+    pub(super) fn housekeep(&self, now: u64) {
+        let swept_at = self.swept_at.load(Relaxed);
+        let sweeps = now >= swept_at + SWEEP_MS
+            && (self
+                .swept_at
+                .compare_exchange(swept_at, now, Relaxed, Relaxed))
+            .is_ok();
+        if sweeps {
+            self.sweep(now, (now - swept_at).saturating_mul(HEAPS_PER_MS));
+        }
+        if (sweeps || now >= self.purge_at.load(Relaxed))
+            && let Some(mut spans) = self.spans.try_lock()
+        {
+            spans.purge_aged(&self.os);
+            self.purge_at.store(spans.purge_at(), Relaxed);
+        }
+    }
+
+    fn sweep(&self, now: u64, most: u64) {
+        let done = self.swept_heaps.load(Relaxed);
+        let mut count = 0;
+        for (heap, _) in self.heaps.iter().skip(done as usize).zip(0..most) {
+            count += 1;
+            if heap.store.is_unattended(now) {
+                self.evict_if_dead(heap);
+                self.tidy(&heap.store, now);
+            }
+        }
+        self.swept_heaps
+            .store(if count < most { 0 } else { done + count }, Relaxed);
+        self.tidy(&self.commons, now);
+    }
+
+    /// Waits for a store's claim, which allocating and freeing never do. It gives up only on a
+    /// thread that is forking, which holds every claim itself.
+    fn wait_for<R>(&self, store: &Store, mut work: impl FnMut(&mut Shelves) -> R) -> Option<R> {
+        loop {
+            let result = store.shelves.try_with(&mut work);
+            if result.is_some() || self.vacancies.is_held_for_fork() {
+                return result;
+            }
+            thread::nap();
+        }
+    }
+
+    /// Returns all free memory, but for the reserve and other threads' caches, and says how much.
+    pub(crate) fn trim(&self, local: Option<Local>) -> usize {
+        if let Some(local) = local {
+            local.flush(self);
+        }
+        self.heaps.iter().for_each(|heap| self.evict_if_dead(heap));
+        let now = self.os.now_ms();
+        // Mail for a page that has changed hands is forwarded, perhaps to a store already passed.
+        for _ in 0..2 {
+            for store in self.stores() {
+                // SAFETY: the shelves are this store's.
+                self.wait_for(store, |shelves| unsafe {
+                    self.tidy_claimed(store, shelves, now)
+                });
+            }
+        }
+        self.spans.lock().purge_all(&self.os)
+    }
+
+    pub(crate) fn set_limit(&self, limit: Option<usize>) {
+        self.spans.lock().ledger.limit = limit;
+    }
+
+    pub(crate) fn set_huge_pages(&self, policy: HugePages) {
+        self.spans.lock().huge_pages = policy;
+    }
+
+    pub(crate) fn contains(&self, address: std::ptr::NonNull<u8>) -> bool {
+        self.spans.lock().contains(address)
+    }
+
+    pub(super) fn describe(&self, kind: HeapErrorKind, size: usize, align: usize) -> HeapError {
+        HeapError {
+            kind,
+            size,
+            align,
+            available: self.spans.lock().ledger.available(),
+        }
+    }
+
+    pub(super) fn count_failure(&self) {
+        self.failures.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn stats(&self) -> HeapStats {
+        let mut stats = self.spans.lock().ledger.stats();
+        stats.thread_cached = self.heaps.iter().map(ThreadHeap::cached_bytes).sum();
+        stats.cached += stats.thread_cached;
+        stats.threads = self.vacancies.lock().tenants();
+        stats.failures = self.failures.load(Relaxed);
+        stats
+    }
+
+    pub(crate) fn check(&self) -> Result<(), CheckError> {
+        for store in self.stores() {
+            self.wait_for(store, |shelves| shelves.check(store))
+                .transpose()?;
+        }
+        self.spans.lock().check()
+    }
+}

@@ -1,0 +1,85 @@
+//! The reserve: memory that is faulted in ahead of time and never handed back.
+
+use super::Central;
+use crate::heap::error::HeapErrorKind;
+use crate::heap::segment::{Span, TILE};
+use crate::heap::spans::{HUGE_PAGE_TILES, HugePages, Want};
+use crate::os::Os;
+
+/// Spans that only this thread knows of, linked through their records.
+struct Held(Option<Span>);
+
+impl Held {
+    fn push(&mut self, span: Span) {
+        // SAFETY: nobody else knows of the span.
+        unsafe { span.page().stock() }.next = self.0.replace(span);
+    }
+
+    /// Each span's link is read before the span is yielded, so the caller may give it back.
+    fn iter(&self) -> impl Iterator<Item = Span> {
+        // SAFETY: nobody else knows of the spans.
+        std::iter::successors(self.0, |span| unsafe { span.page().stock() }.next)
+    }
+}
+
+impl<O: Os> Central<O> {
+    /// Replaces the reserve. On failure the old one stands.
+    pub(in crate::heap) fn reserve(&self, bytes: usize) -> Result<(), HeapErrorKind> {
+        // With overcommit, the refusal would otherwise be the end of the process.
+        if bytes > self.os.physical_memory() {
+            return Err(HeapErrorKind::TooLarge);
+        }
+        let mut held = Held(None);
+        let result = self.take_for_reserve(bytes, &mut held);
+        if result.is_ok() {
+            let huge = self.spans.lock().huge_pages == HugePages::Auto;
+            for span in held.iter() {
+                // SAFETY: the span is committed, whole OS pages, and ours alone.
+                unsafe {
+                    self.os
+                        .populate(span.start(), span.tiles().len() * TILE, huge)
+                };
+            }
+        }
+        let mut spans = self.spans.lock();
+        if result.is_ok() {
+            spans.drop_reserve(&self.os);
+            held.iter().for_each(|span| spans.add_to_reserve(span));
+        }
+        // SAFETY: the spans were never handed out.
+        held.iter()
+            .for_each(|span| unsafe { spans.give_back(&self.os, span) });
+        if result.is_err() {
+            spans.purge_all(&self.os);
+        }
+        result
+    }
+
+    fn take_for_reserve(&self, bytes: usize, held: &mut Held) -> Result<(), HeapErrorKind> {
+        let unit = self.os.page_size().div_ceil(TILE);
+        let mut left = bytes.div_ceil(TILE).next_multiple_of(unit);
+        while left > 0 {
+            let tiles = left.min(HUGE_PAGE_TILES);
+            let align = if tiles == HUGE_PAGE_TILES {
+                tiles
+            } else {
+                unit
+            };
+            held.push(
+                self.spans
+                    .lock()
+                    .take(
+                        &self.os,
+                        Want {
+                            tiles,
+                            align,
+                            dense: false,
+                        },
+                    )?
+                    .span,
+            );
+            left -= tiles;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,167 @@
+//! Gives heaps to threads and takes them back, also across `fork`.
+
+use std::ptr;
+
+use super::Central;
+use crate::heap::error::HeapErrorKind;
+use crate::heap::local::{Local, ThreadHeap};
+use crate::heap::roster::Entry;
+use crate::heap::segment::TILE;
+use crate::heap::spans::Want;
+use crate::os::{Os, thread};
+
+/// How many of the newest heaps are checked for a dead thread before another is made.
+const HEAPS_TO_PROBE: usize = 4;
+
+const _: () = assert!(size_of::<Entry<ThreadHeap>>() <= TILE);
+
+/// The heaps that have no thread.
+pub(super) struct Vacancies {
+    newest: Option<&'static ThreadHeap>,
+    tenants: usize,
+}
+
+impl Vacancies {
+    pub(super) const fn new() -> Self {
+        Self {
+            newest: None,
+            tenants: 0,
+        }
+    }
+
+    pub(super) fn tenants(&self) -> usize {
+        self.tenants
+    }
+
+    fn add(&mut self, heap: &'static ThreadHeap) {
+        heap.next_vacant.set(self.newest.replace(heap));
+    }
+
+    fn take(&mut self) -> Option<&'static ThreadHeap> {
+        let heap = self.newest?;
+        self.newest = heap.next_vacant.get();
+        Some(heap)
+    }
+}
+
+impl<O: Os> Central<O> {
+    /// Gives the calling thread a heap.
+    pub(in crate::heap) fn move_in(&self) -> Result<Local, HeapErrorKind> {
+        if self.vacancies.lock().newest.is_none() {
+            self.heaps
+                .iter()
+                .take(HEAPS_TO_PROBE)
+                .for_each(|heap| self.evict_if_dead(heap));
+        }
+        let mut vacancies = self.vacancies.lock();
+        let heap = match vacancies.take() {
+            Some(heap) => heap,
+            None => self.new_heap()?,
+        };
+        vacancies.tenants += 1;
+        drop(vacancies);
+        heap.lifeline.hold();
+        // SAFETY: the heap was vacant.
+        let local = unsafe { Local::new(heap) };
+        local.move_in(self.os.now_ms());
+        Ok(local)
+    }
+
+    /// The caller holds the lock on the vacancies, so that no heap appears during a `fork`.
+    fn new_heap(&self) -> Result<&'static ThreadHeap, HeapErrorKind> {
+        let want = Want {
+            tiles: 1,
+            align: 1,
+            dense: false,
+        };
+        let mut entry = self.spans.lock().take(&self.os, want)?.span.start().cast();
+        // SAFETY: the tile is large enough, ours, and never given back.
+        unsafe {
+            entry.write(Entry::new(ThreadHeap::new()));
+            let entry: &'static mut Entry<ThreadHeap> = entry.as_mut();
+            entry.value.lifeline.reset();
+            // A fork handler is allocating. Every claim is let go afterwards, so hold this one too.
+            if self.vacancies.is_held_for_fork() {
+                entry.value.store.shelves.try_hold();
+            }
+            Ok(self.heaps.add(entry))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `local` came from [`Self::move_in`], and no copy of it is used again.
+    pub(in crate::heap) unsafe fn move_out(&self, local: Local) {
+        let heap = local.heap();
+        local.flush(self);
+        heap.store.abandon();
+        self.tidy(&heap.store, 0);
+        // SAFETY: a tenant holds its heap's lifeline.
+        unsafe { heap.lifeline.let_go() };
+        let mut vacancies = self.vacancies.lock();
+        vacancies.add(heap);
+        vacancies.tenants -= 1;
+    }
+
+    /// Takes back the heap of a thread that ended without moving out.
+    pub(super) fn evict_if_dead(&self, heap: &'static ThreadHeap) {
+        if heap.lifeline.take_if_cut() {
+            // SAFETY: the tenant is gone, and only one thread learns of it.
+            unsafe { self.move_out(Local::new(heap)) };
+        }
+    }
+
+    /// Keeps all other threads out of shared state, so that the child inherits it whole.
+    ///
+    /// # Safety
+    ///
+    /// The calling thread is outside the heap's code, and calls [`Self::after_fork`] next.
+    pub(in crate::heap) unsafe fn before_fork(&self) {
+        // SAFETY: the heap never takes a lock that it already holds.
+        unsafe {
+            self.vacancies.hold_for_fork();
+            for store in self.stores() {
+                while !store.shelves.try_hold() {
+                    thread::nap();
+                }
+            }
+            self.spans.hold_for_fork();
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The calling thread called [`Self::before_fork`].
+    pub(in crate::heap) unsafe fn after_fork(&self) {
+        // SAFETY: `before_fork` holds all of these.
+        unsafe {
+            self.spans.release_after_fork();
+            self.stores().for_each(|store| store.shelves.let_go());
+            self.vacancies.release_after_fork();
+        }
+    }
+
+    /// Vacates the heaps of the threads that the child does not have. Their caches are lost.
+    ///
+    /// # Safety
+    ///
+    /// The calling thread is the only one in the process, and `survivor` is its heap.
+    pub(in crate::heap) unsafe fn evict_after_fork(&self, survivor: Option<Local>) {
+        let mut vacancies = self.vacancies.lock();
+        *vacancies = Vacancies::new();
+        for heap in self.heaps.iter() {
+            // SAFETY: a child inherits no lifeline, and no other thread is left to use a heap.
+            unsafe {
+                heap.lifeline.reset();
+                if survivor.is_some_and(|local| ptr::eq(local.heap(), heap)) {
+                    heap.lifeline.hold();
+                    vacancies.tenants = 1;
+                } else {
+                    Local::new(heap).forget_cache();
+                    heap.store.abandon();
+                    vacancies.add(heap);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Why the heap refused a request, or failed its check.
+
+use std::error::Error;
+use std::fmt;
+
+/// The cause of a [`HeapError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HeapErrorKind {
+    /// The size could never be served, however much were freed.
+    TooLarge,
+    /// The alignment is above [`Heap::MAX_ALIGN`](crate::Heap::MAX_ALIGN).
+    BadAlignment,
+    /// The request would pass the limit set with [`Heap::set_limit`](crate::Heap::set_limit).
+    LimitReached,
+    /// The operating system has no more memory or address space to give.
+    OutOfMemory,
+}
+
+/// A refused request. No block was changed, and the heap goes on working.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HeapError {
+    pub(super) kind: HeapErrorKind,
+    pub(super) size: usize,
+    pub(super) align: usize,
+    pub(super) available: Option<usize>,
+}
+
+impl HeapError {
+    /// The cause.
+    pub fn kind(&self) -> HeapErrorKind {
+        self.kind
+    }
+
+    /// The bytes that were asked for.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The alignment that was asked for.
+    pub fn align(&self) -> usize {
+        self.align
+    }
+
+    /// The bytes that were left under the limit, if there is one.
+    pub fn available(&self) -> Option<usize> {
+        self.available
+    }
+}
+
+impl fmt::Display for HeapError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "cannot allocate {} bytes aligned to {}: ",
+            self.size, self.align
+        )?;
+        match self.kind {
+            HeapErrorKind::TooLarge => write!(f, "the size is too large for this machine"),
+            HeapErrorKind::BadAlignment => {
+                write!(f, "the largest alignment is {}", super::huge::MAX_ALIGN)
+            }
+            HeapErrorKind::LimitReached => {
+                let left = self.available.unwrap_or(0);
+                write!(f, "the heap's limit leaves {left} bytes")
+            }
+            HeapErrorKind::OutOfMemory => write!(f, "the operating system is out of memory"),
+        }
+    }
+}
+
+impl Error for HeapError {}
+
+/// The first broken invariant that a check found. It means that memory has been corrupted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CheckError {
+    invariant: &'static str,
+}
+
+impl CheckError {
+    pub(super) fn unless(holds: bool, invariant: &'static str) -> Result<(), Self> {
+        if holds {
+            Ok(())
+        } else {
+            Err(Self { invariant })
+        }
+    }
+}
+
+impl fmt::Display for CheckError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "broken invariant: {}", self.invariant)
+    }
+}
+
+impl Error for CheckError {}

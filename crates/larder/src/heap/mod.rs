@@ -1,0 +1,60 @@
+//! The thread-caching heap. `docs/architecture.md` explains the design.
+//!
+//! From the bottom: `segment` and `tiles` describe memory; `spans` and `huge` get it from the OS;
+//! `page`, `shelves` and `store` divide it into blocks; `bin`, `cache` and `local` are one thread's
+//! part; `central` joins these; `thread` and `process` make it the process's heap.
+
+mod bin;
+mod bitmap;
+mod cache;
+mod central;
+mod chain;
+mod claim;
+mod class;
+mod error;
+mod huge;
+mod inbox;
+mod local;
+mod page;
+pub(crate) mod process;
+mod roster;
+mod segment;
+mod shelves;
+mod spans;
+mod stats;
+mod store;
+mod sync;
+pub(crate) mod thread;
+mod tiles;
+
+use std::ops::Range;
+use std::ptr::NonNull;
+
+pub(crate) use cache::CACHE_LIMIT;
+pub(crate) use central::usable_size;
+pub(crate) use class::Class;
+pub use error::{CheckError, HeapError, HeapErrorKind};
+pub(crate) use huge::MAX_ALIGN;
+pub(crate) use segment::Kind;
+pub use spans::HugePages;
+pub use stats::HeapStats;
+
+/// A block that has just been allocated.
+pub(crate) struct Block {
+    pub(crate) start: NonNull<u8>,
+    /// The bytes that may not be zero.
+    dirty: Range<usize>,
+}
+
+impl Block {
+    /// Zeroes the whole block, without touching pages that are fresh from the OS.
+    pub(crate) fn zeroed(self) -> NonNull<u8> {
+        // SAFETY: the range lies in the block, which nobody else has yet.
+        unsafe {
+            self.start
+                .add(self.dirty.start)
+                .write_bytes(0, self.dirty.len())
+        };
+        self.start
+    }
+}

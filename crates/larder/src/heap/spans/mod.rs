@@ -1,0 +1,314 @@
+//! Hands out runs of tiles, and maps and commits memory for them. One lock guards all of it.
+
+mod purge;
+
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use super::error::{CheckError, HeapErrorKind};
+use super::huge::HugeList;
+use super::segment::{FIRST_TILE, HEADER, MAX_SPAN_TILES, SEGMENT, Segment, Span, TILE};
+use super::stats::Ledger;
+use super::tiles::{Among, Tiles};
+use crate::os::{HUGE_PAGE, Os};
+
+pub(super) const HUGE_PAGE_TILES: usize = HUGE_PAGE / TILE;
+
+/// Below this much committed memory, the unused part of a huge page would be too large a share.
+const HUGE_PAGES_FROM: usize = 16 << 20;
+
+/// When the heap asks for huge pages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HugePages {
+    /// For the reserve, and for memory that a heap of 16 MiB or more is about to fill.
+    #[default]
+    Auto,
+    /// Never. Faulting in a huge page can stall one allocation for a millisecond or more.
+    Never,
+}
+
+/// A request for a span.
+#[derive(Clone, Copy)]
+pub(super) struct Want {
+    pub(super) tiles: usize,
+    /// In tiles: a power of two, at most [`FIRST_TILE`].
+    pub(super) align: usize,
+    /// Whether this memory, and what follows it, is likely to be written soon.
+    pub(super) dense: bool,
+}
+
+pub(super) struct Taken {
+    pub(super) span: Span,
+    /// The bytes of the span that may not be zero.
+    pub(super) dirty: Range<usize>,
+}
+
+pub(super) struct Spans {
+    /// The oldest segment. The rest follow through [`Tiles::next`].
+    first: Option<Segment>,
+    pub(super) huge: HugeList,
+    pub(super) ledger: Ledger,
+    pub(super) huge_pages: HugePages,
+    /// No idle tile is old enough to hand back before this time.
+    purge_at: u64,
+}
+
+// SAFETY: the pointers inside lead to mappings that belong to no thread.
+unsafe impl Send for Spans {}
+
+/// Tiles are committed and handed back in whole OS pages.
+fn tiles_per_os_page(os: &impl Os) -> usize {
+    os.page_size().div_ceil(TILE)
+}
+
+fn widen(range: &Range<usize>, unit: usize) -> Range<usize> {
+    range.start & !(unit - 1)..(range.end + unit - 1) & !(unit - 1)
+}
+
+impl Spans {
+    pub(super) const fn new() -> Self {
+        Self {
+            first: None,
+            huge: HugeList::new(),
+            ledger: Ledger::new(),
+            huge_pages: HugePages::Auto,
+            purge_at: u64::MAX,
+        }
+    }
+
+    fn tiles(&mut self, segment: Segment) -> &mut Tiles {
+        // SAFETY: `&mut self` proves the lock, and the result borrows it.
+        unsafe { segment.tiles() }
+    }
+
+    /// Visits the segments in order until `visit` gives a result.
+    fn find_map<T>(&mut self, mut visit: impl FnMut(&mut Self, Segment) -> Option<T>) -> Option<T> {
+        let mut next = self.first;
+        while let Some(segment) = next {
+            // Read first, since the visit may unmap the segment.
+            next = self.tiles(segment).next;
+            if let Some(found) = visit(self, segment) {
+                return Some(found);
+            }
+        }
+        None
+    }
+
+    fn for_each(&mut self, mut visit: impl FnMut(&mut Self, Segment)) {
+        self.find_map(|spans, segment| {
+            visit(spans, segment);
+            None::<()>
+        });
+    }
+
+    fn find(&mut self, want: Want, among: Among) -> Option<(Segment, usize)> {
+        self.find_map(|spans, segment| {
+            let start = spans.tiles(segment).find(want.tiles, want.align, among)?;
+            Some((segment, start))
+        })
+    }
+
+    pub(super) fn take(&mut self, os: &impl Os, want: Want) -> Result<Taken, HeapErrorKind> {
+        let committed = self.find(want, Among::Committed);
+        let (segment, start) = match committed.or_else(|| self.find(want, Among::All)) {
+            Some(found) => found,
+            None => (self.add_segment(os, want.tiles)?, FIRST_TILE),
+        };
+        let dirty = self.occupy(os, segment, start..start + want.tiles, want.dense)?;
+        // SAFETY: these tiles were just marked as used.
+        let span = unsafe { Span::at(segment.address_of(start)) };
+        span.page().set_tiles(want.tiles);
+        let dirty = (dirty.start - start) * TILE..(dirty.end - start) * TILE;
+        Ok(Taken { span, dirty })
+    }
+
+    /// # Safety
+    ///
+    /// The span came from [`Self::take`], and nothing uses it any more.
+    pub(super) unsafe fn give_back(&mut self, os: &impl Os, span: Span) {
+        self.vacate(os, span.segment(), span.tiles());
+    }
+
+    /// Changes a span's length without moving it, if the tiles after it allow.
+    ///
+    /// # Safety
+    ///
+    /// The span came from [`Self::take`], and nothing uses its tiles past the new length.
+    pub(super) unsafe fn resize(&mut self, os: &impl Os, span: Span, tiles: usize) -> bool {
+        let (segment, old) = (span.segment(), span.tiles());
+        let end = old.start + tiles;
+        if end < old.end {
+            self.vacate(os, segment, end..old.end);
+        } else {
+            let state = self.tiles(segment);
+            let has_room = end <= state.all().end && state.free.view().covers(old.end..end);
+            if !has_room || self.occupy(os, segment, old.end..end, false).is_err() {
+                return false;
+            }
+        }
+        span.page().set_tiles(tiles);
+        true
+    }
+
+    fn occupy(
+        &mut self,
+        os: &impl Os,
+        segment: Segment,
+        range: Range<usize>,
+        dense: bool,
+    ) -> Result<Range<usize>, HeapErrorKind> {
+        if !self.tiles(segment).committed.view().covers(range.clone()) {
+            if dense {
+                self.fault_in_huge_pages(os, segment, &range);
+            }
+            self.commit(os, segment, widen(&range, tiles_per_os_page(os)))?;
+        }
+        self.ledger.free -= range.len() * TILE;
+        Ok(self.tiles(segment).occupy(range))
+    }
+
+    fn vacate(&mut self, os: &impl Os, segment: Segment, range: Range<usize>) {
+        self.ledger.free += range.len() * TILE;
+        let now = os.now_ms();
+        self.tiles(segment).vacate(range, now);
+        self.schedule_purge(now);
+    }
+
+    /// Commits whichever tiles of `range`, which is whole OS pages, are not yet committed.
+    fn commit(
+        &mut self,
+        os: &impl Os,
+        segment: Segment,
+        range: Range<usize>,
+    ) -> Result<(), HeapErrorKind> {
+        let already = self.tiles(segment).committed.view().count(range.clone());
+        let bytes = (range.len() - already) * TILE;
+        self.ledger.allow(bytes)?;
+        // SAFETY: the range is whole OS pages of this segment.
+        if !unsafe { os.commit(segment.address_of(range.start), range.len() * TILE) } {
+            return Err(HeapErrorKind::OutOfMemory);
+        }
+        self.ledger.add_committed(bytes);
+        self.ledger.free += bytes;
+        let now = os.now_ms();
+        let tiles = self.tiles(segment);
+        tiles.committed.insert(range.clone());
+        tiles.restart_ageing(range, now);
+        tiles.forget_failed_searches();
+        self.schedule_purge(now);
+        Ok(())
+    }
+
+    /// Backs each untouched huge page that `range` reaches into. Failing to is no error.
+    fn fault_in_huge_pages(&mut self, os: &impl Os, segment: Segment, range: &Range<usize>) {
+        // Near a limit, memory is worth more than speed.
+        let spare = self
+            .ledger
+            .allow(range.len() * TILE + HUGE_PAGES_FROM)
+            .is_ok();
+        if self.huge_pages == HugePages::Never || self.ledger.committed < HUGE_PAGES_FROM || !spare
+        {
+            return;
+        }
+        for start in widen(range, HUGE_PAGE_TILES).step_by(HUGE_PAGE_TILES) {
+            let page = start..start + HUGE_PAGE_TILES;
+            let tiles = self.tiles(segment);
+            if page.end <= tiles.all().end
+                && tiles.committed.view().first(page.clone()).is_none()
+                && self.commit(os, segment, page).is_ok()
+            {
+                // SAFETY: these tiles were committed just now, so all of them are free.
+                unsafe { os.populate(segment.address_of(start), HUGE_PAGE, true) };
+            }
+        }
+    }
+
+    /// Maps a segment: a whole one, or where the system refuses that, one with `least` tiles or more.
+    fn add_segment(&mut self, os: &impl Os, least: usize) -> Result<Segment, HeapErrorKind> {
+        let unit = tiles_per_os_page(os);
+        let least = least.next_multiple_of(unit);
+        self.ledger.allow(HEADER + least * TILE)?;
+        let mut count = MAX_SPAN_TILES;
+        let start = loop {
+            match os.reserve((FIRST_TILE + count) * TILE, SEGMENT, 0) {
+                Some(start) => break start,
+                None if count == least => return Err(HeapErrorKind::OutOfMemory),
+                None => count = (count / 2 / unit * unit).max(least),
+            }
+        };
+        let len = (FIRST_TILE + count) * TILE;
+        // SAFETY: the reservation is new and ours, and zeros are a valid header.
+        let segment = unsafe {
+            os.avoid_huge_pages(start, len);
+            if !os.commit(start, HEADER) {
+                os.release(start, len);
+                return Err(HeapErrorKind::OutOfMemory);
+            }
+            Segment::containing(start)
+        };
+        self.tiles(segment).init(FIRST_TILE + count);
+        self.ledger.add_mapped(len);
+        self.ledger.add_committed(HEADER);
+        *self.link_to(None) = Some(segment);
+        Ok(segment)
+    }
+
+    /// The link in the list of segments that holds `target`.
+    fn link_to(&mut self, target: Option<Segment>) -> &mut Option<Segment> {
+        let before = self
+            .find_map(|spans, segment| (spans.tiles(segment).next == target).then_some(segment));
+        match before {
+            Some(segment) => &mut self.tiles(segment).next,
+            None => &mut self.first,
+        }
+    }
+
+    /// Ends the present reserve, so that its free tiles age like any others.
+    pub(super) fn drop_reserve(&mut self, os: &impl Os) {
+        self.for_each(|spans, segment| {
+            let tiles = spans.tiles(segment);
+            tiles.kept.remove(tiles.all());
+        });
+        self.ledger.reserved = 0;
+        self.schedule_purge(os.now_ms());
+    }
+
+    pub(super) fn add_to_reserve(&mut self, span: Span) {
+        self.tiles(span.segment()).kept.insert(span.tiles());
+        self.ledger.reserved += span.tiles().len() * TILE;
+    }
+
+    pub(super) fn contains(&mut self, address: NonNull<u8>) -> bool {
+        let in_segment = self.find_map(|spans, segment| {
+            let tiles = spans.tiles(segment).all();
+            let data = segment.address_of(tiles.start)..segment.address_of(tiles.end);
+            data.contains(&address).then_some(())
+        });
+        in_segment.is_some() || self.huge.contains(address)
+    }
+
+    pub(super) fn check(&mut self) -> Result<(), CheckError> {
+        let (mut committed, mut free, mut kept, mut used) = (0, 0, 0, 0);
+        self.for_each(|spans, segment| {
+            let tiles = spans.tiles(segment);
+            let backed = tiles.committed.view();
+            committed += HEADER + backed.count(tiles.all()) * TILE;
+            free += backed.and(&tiles.free).count(tiles.all()) * TILE;
+            kept += backed.and(&tiles.kept).count(tiles.all()) * TILE;
+            used += (tiles.all().len() - tiles.free.view().count(tiles.all())) * TILE + HEADER;
+        });
+        let ledger = &self.ledger;
+        CheckError::unless(used + free == committed, "every tile in use is committed")?;
+        CheckError::unless(kept == ledger.reserved, "the reserve is committed")?;
+        CheckError::unless(free == ledger.free, "the free tiles add up")?;
+        CheckError::unless(
+            self.huge.committed() == ledger.huge,
+            "the huge blocks add up",
+        )?;
+        CheckError::unless(
+            committed + ledger.huge == ledger.committed,
+            "committed memory adds up",
+        )
+    }
+}

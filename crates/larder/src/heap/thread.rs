@@ -1,0 +1,134 @@
+//! Ties the process's one heap to its threads.
+//!
+//! The thread-local slot holds the address of the thread's heap, or while it has none, a small
+//! number that says why.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use super::central::Central;
+use super::error::HeapErrorKind;
+use super::local::{Local, ThreadHeap};
+use crate::os::{Native, slot, thread};
+
+pub(crate) static CENTRAL: Central<Native> = Central::new(Native);
+
+/// Slot values below this count the frees of a thread that has no heap. It gets one only then,
+/// because the C library frees a few blocks after a thread's last destructor has run.
+const FREES_BEFORE_HEAP: usize = 64;
+/// The thread's exit hook has run. It borrows a heap for each allocation.
+const EXITED: usize = FREES_BEFORE_HEAP + 1;
+/// The thread has no heap, and is running the low-memory handler.
+const IN_HANDLER: usize = EXITED + 1;
+const LAST_STATE: usize = IN_HANDLER;
+
+/// The fast path runs when the slot is above this, so one comparison both finds the thread's heap
+/// and lets a layer above divert every call.
+static GATE: AtomicUsize = AtomicUsize::new(LAST_STATE);
+
+#[inline(always)]
+fn heap_above(threshold: usize) -> Option<Local> {
+    let value = slot::get();
+    // SAFETY: a slot above `LAST_STATE` holds the heap that this thread is the tenant of.
+    (value.addr() > threshold).then(|| unsafe { Local::new(&*value.cast::<ThreadHeap>()) })
+}
+
+/// The calling thread's heap, if the fast path may use it.
+#[inline(always)]
+pub(crate) fn fast() -> Option<Local> {
+    heap_above(GATE.load(Relaxed))
+}
+
+/// The calling thread's heap, if it has one.
+#[inline(always)]
+pub(crate) fn current() -> Option<Local> {
+    heap_above(LAST_STATE)
+}
+
+fn set_state(state: usize) {
+    slot::set(ptr::without_provenance(state));
+}
+
+/// The calling thread's heap, made if need be. `None` means that it is too late to have one.
+#[inline]
+pub(super) fn for_allocating() -> Result<Option<Local>, HeapErrorKind> {
+    match current() {
+        None if slot::get().addr() < EXITED => move_in().map(Some),
+        local => Ok(local),
+    }
+}
+
+#[inline]
+pub(super) fn for_freeing() -> Option<Local> {
+    current().or_else(|| match slot::get().addr() {
+        FREES_BEFORE_HEAP => move_in().ok(),
+        frees @ ..FREES_BEFORE_HEAP => {
+            set_state(frees + 1);
+            None
+        }
+        _ => None,
+    })
+}
+
+#[cold]
+fn move_in() -> Result<Local, HeapErrorKind> {
+    static WATCHING_FORKS: AtomicBool = AtomicBool::new(false);
+
+    let local = CENTRAL.move_in()?;
+    // The heap is in place first, because the C library may allocate in the calls below.
+    slot::set(ptr::from_ref(local.heap()).cast());
+    thread::on_exit(move_out);
+    if !WATCHING_FORKS.load(Relaxed) && !WATCHING_FORKS.swap(true, Relaxed) {
+        thread::on_fork(before_fork, after_fork_in_parent, after_fork_in_child);
+    }
+    Ok(local)
+}
+
+extern "C" fn move_out(_: *mut c_void) {
+    if let Some(local) = current() {
+        set_state(EXITED);
+        // SAFETY: the slot was the only lasting copy.
+        unsafe { CENTRAL.move_out(local) };
+    }
+}
+
+extern "C" fn before_fork() {
+    // SAFETY: the C library calls one of the two handlers below next.
+    unsafe { CENTRAL.before_fork() }
+}
+
+extern "C" fn after_fork_in_parent() {
+    // SAFETY: the C library called `before_fork`.
+    unsafe { CENTRAL.after_fork() }
+}
+
+extern "C" fn after_fork_in_child() {
+    // SAFETY: the C library called `before_fork`, and a child starts with one thread.
+    unsafe {
+        CENTRAL.evict_after_fork(current());
+        CENTRAL.after_fork();
+    }
+}
+
+/// Runs the low-memory handler, unless this thread is already in it. It must not unwind.
+pub(super) fn unless_in_handler(handler: impl FnOnce() -> bool) -> bool {
+    if let Some(local) = current() {
+        let inside = local.in_low_memory_handler();
+        if inside.replace(true) {
+            return false;
+        }
+        let retry = handler();
+        inside.set(false);
+        return retry;
+    }
+    let state = slot::get().addr();
+    if state == IN_HANDLER {
+        return false;
+    }
+    set_state(IN_HANDLER);
+    let retry = handler();
+    set_state(state);
+    retry
+}

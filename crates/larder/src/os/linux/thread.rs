@@ -1,0 +1,155 @@
+//! Threads on Linux: waiting, exit and `fork`.
+
+use std::cell::UnsafeCell;
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use super::keeping_errno;
+
+/// A non-zero number that no other live thread has. A forked child keeps its parent's.
+pub(crate) fn id() -> usize {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+fn futex(word: &AtomicU32, operation: libc::c_int, value: u32) {
+    let operation = operation | libc::FUTEX_PRIVATE_FLAG;
+    let no_timeout = ptr::null::<libc::timespec>();
+    // SAFETY: the kernel only reads the word.
+    keeping_errno(|| unsafe {
+        libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, no_timeout)
+    });
+}
+
+/// Sleeps while `word` holds `expected`. It may return early.
+pub(crate) fn wait(word: &AtomicU32, expected: u32) {
+    futex(word, libc::FUTEX_WAIT, expected);
+}
+
+pub(crate) fn wake_one(word: &AtomicU32) {
+    futex(word, libc::FUTEX_WAKE, 1);
+}
+
+/// Sleeps briefly, so that even a thread of lower priority gets to run.
+pub(crate) fn nap() {
+    // `nanosleep` would be a cancellation point; a futex with a timeout is not.
+    let word = 0u32;
+    // SAFETY: zeros are a valid `timespec`, and the kernel only reads its arguments.
+    keeping_errno(|| unsafe {
+        let mut timeout: libc::timespec = std::mem::zeroed();
+        timeout.tv_nsec = 20_000;
+        let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+        libc::syscall(
+            libc::SYS_futex,
+            &raw const word,
+            operation,
+            0,
+            &raw const timeout,
+        )
+    });
+}
+
+/// Registers handlers around `fork`. The C library drops them if this module is unloaded.
+pub(crate) fn on_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
+    // SAFETY: the handlers are safe functions.
+    keeping_errno(|| unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) });
+}
+
+const NO_KEY: usize = usize::MAX;
+const KEY_DELETED: usize = usize::MAX - 1;
+static EXIT_KEY: AtomicUsize = AtomicUsize::new(NO_KEY);
+
+/// Has `hook` called when this thread ends, if the system can. Every call passes the same hook.
+///
+/// A pthread key is used because a `thread_local!` destructor takes the loader's lock. This may
+/// call `calloc`, so the thread's heap must already work.
+pub(crate) fn on_exit(hook: extern "C" fn(*mut c_void)) {
+    // SAFETY: only a key that this module created is set or deleted, and the hook is a safe function.
+    keeping_errno(|| unsafe {
+        let mut created = 0;
+        if EXIT_KEY.load(Acquire) == NO_KEY
+            && libc::pthread_key_create(&mut created, Some(hook)) == 0
+            && (EXIT_KEY.compare_exchange(NO_KEY, created as usize, AcqRel, Acquire)).is_err()
+        {
+            libc::pthread_key_delete(created);
+        }
+        let key = EXIT_KEY.load(Acquire);
+        if key < KEY_DELETED {
+            libc::pthread_setspecific(key as libc::pthread_key_t, ptr::dangling());
+        }
+    });
+}
+
+/// Threads may outlive the library that holds the hook, so unloading it withdraws the hook.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static WITHDRAW_EXIT_HOOK: extern "C" fn() = {
+    extern "C" fn withdraw() {
+        let key = EXIT_KEY.swap(KEY_DELETED, AcqRel);
+        if key < KEY_DELETED {
+            // SAFETY: this module created the key.
+            unsafe { libc::pthread_key_delete(key as libc::pthread_key_t) };
+        }
+    }
+    withdraw
+};
+
+/// Tells when a thread has ended without its exit hook, as one does whose first allocation comes
+/// after the last round of destructors. It is a robust mutex, which the kernel marks.
+///
+/// It must not move or be freed once it has been reset.
+pub(crate) struct Lifeline(UnsafeCell<libc::pthread_mutex_t>);
+
+// SAFETY: a pthread mutex is made to be shared.
+unsafe impl Sync for Lifeline {}
+
+impl Lifeline {
+    pub(crate) const fn new() -> Self {
+        Self(UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER))
+    }
+
+    /// # Safety
+    ///
+    /// No thread uses or holds the lifeline, and it stays where it is for good.
+    pub(crate) unsafe fn reset(&self) {
+        // SAFETY: the attributes are initialised before use, and the mutex is unused.
+        unsafe {
+            let mut attributes = std::mem::zeroed();
+            libc::pthread_mutexattr_init(&mut attributes);
+            libc::pthread_mutexattr_setrobust(&mut attributes, libc::PTHREAD_MUTEX_ROBUST);
+            if libc::pthread_mutex_init(self.0.get(), &attributes) != 0 {
+                self.0.get().write(libc::PTHREAD_MUTEX_INITIALIZER);
+            }
+        }
+    }
+
+    pub(crate) fn hold(&self) {
+        // SAFETY: the mutex is initialised.
+        keeping_errno(|| unsafe { libc::pthread_mutex_lock(self.0.get()) });
+    }
+
+    /// # Safety
+    ///
+    /// This thread holds the lifeline.
+    pub(crate) unsafe fn let_go(&self) {
+        // SAFETY: passed on to the caller.
+        keeping_errno(|| unsafe { libc::pthread_mutex_unlock(self.0.get()) });
+    }
+
+    /// Whether its holder has ended. If so, this thread now holds it.
+    pub(crate) fn take_if_cut(&self) -> bool {
+        // SAFETY: the mutex is initialised, and is unlocked only after this thread locked it.
+        keeping_errno(|| unsafe {
+            match libc::pthread_mutex_trylock(self.0.get()) {
+                libc::EOWNERDEAD => libc::pthread_mutex_consistent(self.0.get()) == 0,
+                0 => {
+                    libc::pthread_mutex_unlock(self.0.get());
+                    false
+                }
+                _ => false,
+            }
+        })
+    }
+}

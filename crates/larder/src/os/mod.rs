@@ -1,0 +1,99 @@
+//! Everything Larder asks of the operating system. Nothing here allocates or changes `errno`.
+
+mod linux;
+pub(crate) mod lock;
+#[cfg(test)]
+pub(crate) mod mock;
+pub(crate) mod slot;
+
+use std::ptr::NonNull;
+
+pub(crate) use linux::memory::Native;
+pub(crate) use linux::thread;
+
+/// The size of the pages that [`Os::populate`] may use when asked to.
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
+
+/// What became of pages that were handed back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Decommit {
+    /// They are gone, and read as zero after the next commit.
+    Zeroed,
+    /// They are gone, but may come back with their old contents.
+    #[cfg_attr(not(test), expect(dead_code, reason = "Linux always zeroes"))]
+    Stale,
+    /// They are still committed.
+    Failed,
+}
+
+/// Virtual memory and time. Every address and length is a multiple of [`Os::page_size`].
+///
+/// # Safety
+///
+/// A reserved range overlaps no other, is readable and writable once committed, and starts out as
+/// zeros. A call changes only the range that it is given.
+pub(crate) unsafe trait Os: Sync {
+    /// A power of two, at most 64 KiB.
+    fn page_size(&self) -> usize;
+
+    /// The machine's memory, in bytes.
+    fn physical_memory(&self) -> usize;
+
+    /// A cheap monotonic clock, which may be coarse.
+    fn now_ms(&self) -> u64;
+
+    /// Reserves `len` bytes at an address for which `address + skew` is a multiple of `align`.
+    fn reserve(&self, len: usize, align: usize, skew: usize) -> Option<NonNull<u8>>;
+
+    /// Makes a range usable. Parts that are already committed keep their contents.
+    ///
+    /// # Safety
+    ///
+    /// The range lies in one reservation.
+    #[must_use]
+    unsafe fn commit(&self, start: NonNull<u8>, len: usize) -> bool;
+
+    /// Hands a range's memory back and keeps its addresses.
+    ///
+    /// # Safety
+    ///
+    /// The range lies in one reservation, and nothing uses it.
+    unsafe fn decommit(&self, start: NonNull<u8>, len: usize) -> Decommit;
+
+    /// Ends a reservation.
+    ///
+    /// # Safety
+    ///
+    /// The range is one whole reservation, and nothing uses it.
+    unsafe fn release(&self, start: NonNull<u8>, len: usize);
+
+    /// Asks that touching the range faults in ordinary pages only.
+    ///
+    /// # Safety
+    ///
+    /// The range is one whole reservation.
+    unsafe fn avoid_huge_pages(&self, _start: NonNull<u8>, _len: usize) {}
+
+    /// Faults a range in, with huge pages if `huge` and the system has some.
+    ///
+    /// # Safety
+    ///
+    /// The range is committed, and nothing else uses it.
+    unsafe fn populate(&self, start: NonNull<u8>, len: usize, huge: bool);
+
+    /// Resizes a reservation without copying, where the system can. The result is wholly committed
+    /// and aligned to `align`. `None` leaves it as it was.
+    ///
+    /// # Safety
+    ///
+    /// The range is one whole, committed reservation aligned to `align`, and nothing else uses it.
+    unsafe fn remap(
+        &self,
+        _start: NonNull<u8>,
+        _len: usize,
+        _new_len: usize,
+        _align: usize,
+    ) -> Option<NonNull<u8>> {
+        None
+    }
+}
