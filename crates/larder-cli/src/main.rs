@@ -1,0 +1,32 @@
+//! The `larder` command.
+
+#[cfg(target_os = "linux")]
+mod run;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod size;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// The memory system for game engines
+#[derive(Parser)]
+#[command(name = "larder", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a program on Larder's heap, and summarise its memory use
+    #[cfg(target_os = "linux")]
+    Run(run::Options),
+}
+
+fn main() -> ExitCode {
+    match Arguments::parse().command {
+        #[cfg(target_os = "linux")]
+        Command::Run(options) => run::run(&options),
+    }
+}

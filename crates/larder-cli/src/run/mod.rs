@@ -1,0 +1,149 @@
+//! `larder run`: starts a program with the library preloaded, and stays as its parent.
+
+mod inherited;
+mod library;
+mod page;
+mod program;
+mod protocol;
+mod signals;
+mod summary;
+mod supervise;
+
+use std::ffi::{OsStr, OsString};
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use crate::size::{self, Size};
+use library::Library;
+use page::SharedPage;
+use protocol::{OWN_FAILURE, SETTINGS_VARIABLE, Settings};
+use summary::Summary;
+use supervise::Ending;
+
+/// The exit codes that shells give a program that cannot be run, and one that is not there.
+const CANNOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+#[derive(clap::Args)]
+#[command(override_usage = "larder run [OPTIONS] -- PROGRAM [ARGS]...")]
+pub struct Options {
+    /// Print no summary
+    #[arg(short, long)]
+    quiet: bool,
+
+    /// Refuse allocations that would take a process's heap past SIZE, such as 512M or 1.5GiB
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    limit: Option<usize>,
+
+    /// Fault SIZE in as each process starts, and keep it
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    reserve: Option<usize>,
+
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+/// Why the program did not run, and the exit code that says so.
+struct Failure {
+    code: u8,
+    message: String,
+}
+
+impl Failure {
+    fn own(message: String) -> Self {
+        Self {
+            code: OWN_FAILURE,
+            message,
+        }
+    }
+
+    fn cannot(action: &str) -> impl FnOnce(io::Error) -> Self {
+        move |error| Self::own(format!("cannot {action}: {error}"))
+    }
+}
+
+pub fn run(options: &Options) -> ExitCode {
+    match run_to_end(options) {
+        Ok(ending) => ending.imitate(),
+        Err(failure) => {
+            say(failure.message);
+            failure.code.into()
+        }
+    }
+}
+
+fn run_to_end(options: &Options) -> Result<Ending, Failure> {
+    if let (Some(reserve), Some(limit)) = (options.reserve, options.limit)
+        && reserve > limit
+    {
+        let (reserve, limit) = (Size(reserve as u64), Size(limit as u64));
+        return Err(Failure::own(format!(
+            "--reserve ({reserve}) is more than --limit ({limit})"
+        )));
+    }
+    let name = &options.command[0];
+    let refused = |code, cause: &dyn Display| {
+        let message = format!("cannot run {name:?}: {cause}");
+        Failure { code, message }
+    };
+    let path = program::find(name).map_err(|refusal| match refusal {
+        program::Refusal::Missing | program::Refusal::NotOnPath => refused(NOT_FOUND, &refusal),
+        _ => refused(CANNOT_RUN, &refusal),
+    })?;
+
+    let library = Library::extract().map_err(Failure::cannot("unpack the preload library"))?;
+    if let Some(warning) = library.warning() {
+        say(warning);
+    }
+    let page = SharedPage::new().map_err(Failure::cannot("share memory with the program"))?;
+    let settings = Settings {
+        limit: options.limit,
+        reserve: options.reserve,
+        page: page.address(),
+    };
+
+    let mut command = Command::new(path);
+    command
+        .arg0(name)
+        .args(&options.command[1..])
+        .env(
+            "LD_PRELOAD",
+            library.preload_list(std::env::var_os("LD_PRELOAD")),
+        )
+        .env(
+            OsStr::from_bytes(SETTINGS_VARIABLE.to_bytes()),
+            settings.to_string(),
+        );
+    let child = supervise::start(command).map_err(|error| refused(CANNOT_RUN, &error))?;
+    let ending = child
+        .wait()
+        .map_err(Failure::cannot("wait for the program"))?;
+
+    if !options.quiet {
+        say(Summary {
+            name,
+            ending: &ending,
+            page: page.get(),
+            limit: options.limit,
+        });
+    }
+    Ok(ending)
+}
+
+/// Writes to standard error, in one piece. Failing to must not change the exit code.
+fn say(message: impl Display) {
+    let _ = io::stderr().write_all(format!("larder: {message}\n").as_bytes());
+}
+
+/// Turns a system call's -1 into its error.
+fn check(result: libc::c_int) -> io::Result<libc::c_int> {
+    if result == -1 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(result)
+    }
+}

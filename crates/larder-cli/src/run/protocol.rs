@@ -1,0 +1,1 @@
+../../../larder-malloc/src/protocol.rs

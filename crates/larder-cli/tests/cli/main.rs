@@ -1,0 +1,11 @@
+//! Tests of the `larder` binary and of the library it carries, on programs compiled as they run.
+#![cfg(target_os = "linux")]
+
+mod extraction;
+mod install;
+mod malloc;
+mod passing_through;
+mod real_programs;
+mod refusals;
+mod summary;
+mod support;

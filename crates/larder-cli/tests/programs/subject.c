@@ -1,0 +1,38 @@
+/* A program for `larder run` to run. It touches 32 MiB, then does as its argument says. */
+#include "check.h"
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+static void report(int signal) {
+    dprintf(1, "got %d\n", signal);
+    if (signal == SIGTERM) _exit(7);
+}
+
+int main(int argc, char **argv) {
+    const char *action = argc > 1 ? argv[1] : "";
+    alarm(60);
+    CHECK(!setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}));
+    CHECK(is_larders("malloc"));
+    void *block = malloc(32 * MIB);
+    if (!block) return 9;
+    memset(block, 1, 32 * MIB);
+
+    if (!strcmp(action, "close")) closefrom(0);
+    if (!strcmp(action, "_exit")) _exit(0);
+    if (!strcmp(action, "crash")) *(volatile int *)NULL = 0;
+    if (!strcmp(action, "fork")) {
+        if (fork() == 0) exit(malloc(200 * MIB) == NULL);
+        wait(NULL);
+        raise(SIGKILL);
+    }
+    if (!strcmp(action, "listen")) {
+        sigset_t all, none;
+        sigfillset(&all), sigemptyset(&none);
+        struct sigaction handler = {.sa_handler = report, .sa_mask = all};
+        const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGWINCH, SIGCONT, SIGTERM, SIGRTMIN};
+        for (int i = 0; i < 8; i++) sigaction(signals[i], &handler, NULL);
+        dprintf(1, "ready\n");
+        for (;;) sigsuspend(&none);
+    }
+}

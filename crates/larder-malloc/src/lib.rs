@@ -1,0 +1,15 @@
+//! `liblarder_malloc.so`: Larder's heap as a replacement for `malloc` and C++'s allocation
+//! operators, for `LD_PRELOAD` on Linux with glibc. The crate has no Rust interface.
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
+
+mod backend;
+mod c;
+mod cxx;
+mod process;
+mod protocol;
+
+// Linked statically, the unwinder saves every C program from loading `libgcc_s.so`. It serves Rust
+// panics only: a C++ exception passes through our frames on the program's own unwinder, so the
+// frames of `operator new` must hold nothing to drop.
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
