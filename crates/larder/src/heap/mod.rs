@@ -24,6 +24,8 @@ mod spans;
 mod stats;
 mod store;
 mod sync;
+#[cfg(test)]
+mod tests;
 pub(crate) mod thread;
 mod tiles;
 
