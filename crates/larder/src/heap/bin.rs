@@ -11,6 +11,18 @@ use super::chain::{Chain, FreeBlock, Link};
 const TICK: usize = 256;
 const ROOM_UNIT: usize = 2 * TICK;
 
+/// The next allocation reads this block's link, and its caller writes the block.
+#[inline(always)]
+fn prefetch(_block: Link) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let address = _block.map_or(std::ptr::null_mut(), NonNull::as_ptr);
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+}
+
 #[repr(C)]
 pub(super) struct Bin {
     head: Cell<Link>,
@@ -37,7 +49,9 @@ impl Bin {
         }
         self.state.store(state, Relaxed);
         // SAFETY: the bin owns its blocks, and each has its link.
-        self.head.set(unsafe { (*block.as_ptr()).next });
+        let next = unsafe { (*block.as_ptr()).next };
+        self.head.set(next);
+        prefetch(next);
         Some(block.cast())
     }
 

@@ -85,6 +85,9 @@ impl<O: Os> Central<O> {
     }
 
     fn sweep(&self, now: u64, most: u64) {
+        if let Some(mut vacancies) = self.vacancies.try_lock() {
+            self.cool_down(&mut vacancies);
+        }
         let done = self.swept_heaps.load(Relaxed);
         let mut count = 0;
         for (heap, _) in self.heaps.iter().skip(done as usize).zip(0..most) {
@@ -117,6 +120,7 @@ impl<O: Os> Central<O> {
             local.flush(self);
         }
         self.heaps.iter().for_each(|heap| self.evict_if_dead(heap));
+        self.cool_down(&mut self.vacancies.lock());
         let now = self.os.now_ms();
         // Mail for a page that has changed hands is forwarded, perhaps to a store already passed.
         for _ in 0..2 {

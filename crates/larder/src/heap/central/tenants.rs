@@ -17,6 +17,9 @@ const _: () = assert!(size_of::<Entry<ThreadHeap>>() <= TILE);
 
 /// The heaps that have no thread.
 pub(super) struct Vacancies {
+    /// The last heap to be left, with its cache still full, for a thread that starts soon after.
+    warm: Option<&'static ThreadHeap>,
+    /// The rest, whose caches are empty.
     newest: Option<&'static ThreadHeap>,
     tenants: usize,
 }
@@ -24,6 +27,7 @@ pub(super) struct Vacancies {
 impl Vacancies {
     pub(super) const fn new() -> Self {
         Self {
+            warm: None,
             newest: None,
             tenants: 0,
         }
@@ -33,11 +37,18 @@ impl Vacancies {
         self.tenants
     }
 
+    fn is_empty(&self) -> bool {
+        self.warm.is_none() && self.newest.is_none()
+    }
+
     fn add(&mut self, heap: &'static ThreadHeap) {
         heap.next_vacant.set(self.newest.replace(heap));
     }
 
     fn take(&mut self) -> Option<&'static ThreadHeap> {
+        if let Some(heap) = self.warm.take() {
+            return Some(heap);
+        }
         let heap = self.newest?;
         self.newest = heap.next_vacant.get();
         Some(heap)
@@ -47,7 +58,7 @@ impl Vacancies {
 impl<O: Os> Central<O> {
     /// Gives the calling thread a heap.
     pub(in crate::heap) fn move_in(&self) -> Result<Local, HeapErrorKind> {
-        if self.vacancies.lock().newest.is_none() {
+        if self.vacancies.lock().is_empty() {
             self.heaps
                 .iter()
                 .take(HEAPS_TO_PROBE)
@@ -93,14 +104,26 @@ impl<O: Os> Central<O> {
     /// `local` came from [`Self::move_in`], and no copy of it is used again.
     pub(in crate::heap) unsafe fn move_out(&self, local: Local) {
         let heap = local.heap();
-        local.flush(self);
         heap.store.abandon();
-        self.tidy(&heap.store, 0);
         // SAFETY: a tenant holds its heap's lifeline.
         unsafe { heap.lifeline.let_go() };
         let mut vacancies = self.vacancies.lock();
-        vacancies.add(heap);
         vacancies.tenants -= 1;
+        self.replace_warm_heap(&mut vacancies, Some(heap));
+    }
+
+    /// Empties the cache that the last thread to end left behind.
+    pub(super) fn cool_down(&self, vacancies: &mut Vacancies) {
+        self.replace_warm_heap(vacancies, None);
+    }
+
+    fn replace_warm_heap(&self, vacancies: &mut Vacancies, warm: Option<&'static ThreadHeap>) {
+        if let Some(heap) = std::mem::replace(&mut vacancies.warm, warm) {
+            // SAFETY: the heap is vacant, and the lock keeps it so.
+            unsafe { Local::new(heap) }.flush(self);
+            self.tidy(&heap.store, 0);
+            vacancies.add(heap);
+        }
     }
 
     /// Takes back the heap of a thread that ended without moving out.
@@ -148,7 +171,11 @@ impl<O: Os> Central<O> {
     /// The calling thread is the only one in the process, and `survivor` is its heap.
     pub(in crate::heap) unsafe fn evict_after_fork(&self, survivor: Option<Local>) {
         let mut vacancies = self.vacancies.lock();
-        *vacancies = Vacancies::new();
+        let warm = vacancies.warm;
+        *vacancies = Vacancies {
+            warm,
+            ..Vacancies::new()
+        };
         for heap in self.heaps.iter() {
             // SAFETY: a child inherits no lifeline, and no other thread is left to use a heap.
             unsafe {
@@ -156,7 +183,7 @@ impl<O: Os> Central<O> {
                 if survivor.is_some_and(|local| ptr::eq(local.heap(), heap)) {
                     heap.lifeline.hold();
                     vacancies.tenants = 1;
-                } else {
+                } else if !warm.is_some_and(|warm| ptr::eq(warm, heap)) {
                     Local::new(heap).forget_cache();
                     heap.store.abandon();
                     vacancies.add(heap);
