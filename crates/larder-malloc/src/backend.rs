@@ -1,6 +1,6 @@
 //! Where the memory comes from. No other module names the heap.
 
-use std::alloc::Layout;
+use std::alloc::{GlobalAlloc, Layout};
 use std::ffi::c_void;
 use std::ptr::NonNull;
 
@@ -17,7 +17,18 @@ pub type Block = NonNull<c_void>;
 
 #[inline(always)]
 pub fn alloc(size: usize, align: usize) -> Option<Block> {
-    let layout = Layout::from_size_align(size, align).ok()?;
+    // `GlobalAlloc` answers in a register, so that `malloc` needs no stack frame.
+    match Layout::from_size_align(size, align) {
+        // SAFETY: the size is not zero.
+        Ok(layout) if size > 0 => NonNull::new(unsafe { HEAP.alloc(layout) }.cast()),
+        layout => alloc_empty(layout.ok()?.align()),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn alloc_empty(align: usize) -> Option<Block> {
+    let layout = Layout::from_size_align(1, align).ok()?;
     HEAP.try_alloc(layout).ok().map(NonNull::cast)
 }
 

@@ -59,7 +59,11 @@ impl Heap {
         new: Layout,
     ) -> Result<NonNull<u8>, HeapError> {
         // SAFETY: passed on to the caller.
-        unsafe { route::reallocate(route::class_at(block), block, heap::usable_size(block), new) }
+        unsafe {
+            let class = route::class_at(block);
+            let usable = class.map_or_else(|| heap::usable_size(block), Class::size);
+            route::reallocate(class, block, usable, new)
+        }
     }
 
     /// Frees a block by its address alone.

@@ -12,9 +12,9 @@ use super::chain::Chain;
 use super::class::{CLASSES, Class};
 
 /// The most that one thread's cache holds.
-pub(crate) const CACHE_LIMIT: usize = 4 << 20;
+pub(crate) const CACHE_LIMIT: usize = 8 << 20;
 /// Bins grow only up to here, which leaves room for classes that come into use.
-const GROWTH_LIMIT: usize = CACHE_LIMIT / 4 * 3;
+const GROWTH_LIMIT: usize = CACHE_LIMIT / 8 * 7;
 const BIN_LIMIT: usize = 512 << 10;
 
 const STARTING_BYTES: usize = 32 << 10;
@@ -36,7 +36,7 @@ pub(super) struct Cache {
 }
 
 fn starting_limit(class: Class) -> usize {
-    (STARTING_BYTES / class.size()).clamp(1, STARTING_BLOCKS)
+    (STARTING_BYTES / class.size()).clamp(2, STARTING_BLOCKS)
 }
 
 impl Cache {

@@ -193,6 +193,17 @@ impl Span {
         unsafe { pages.get_unchecked(self.first_tile() - FIRST_TILE) }
     }
 
+    /// Writes to the header's entries for these tiles, so that using them takes no page fault.
+    pub(super) fn fault_in_records(self) {
+        let header = self.segment().header();
+        for tile in self.tiles() {
+            let page = &header.pages[tile - FIRST_TILE];
+            page.set_tiles(std::hint::black_box(page.tiles()));
+            header.head.set_kind(tile, Kind::Large);
+            header.back_to_start[tile].store(0, Relaxed);
+        }
+    }
+
     pub(super) fn mark_large(self) {
         (self.segment().header().head).set_kind(self.first_tile(), Kind::Large);
     }

@@ -16,7 +16,7 @@ pub struct HeapStats {
     pub peak_committed: usize,
     /// The part of `committed` that is free for reuse: whole free spans, and `thread_cached`.
     pub cached: usize,
-    /// Free blocks in threads' caches.
+    /// Free blocks in live threads' caches.
     pub thread_cached: usize,
     /// The part of `committed` in huge allocations, each of which has its own mapping.
     pub huge: usize,

@@ -58,11 +58,14 @@ impl<O: Os> Central<O> {
             (Kind::Classed(class), None) => self.allocate_borrowing(class),
             (Kind::Large, _) => {
                 self.housekeep_for(local);
-                self.allocate_large(layout)
+                self.allocate_large(local, layout)
             }
             (Kind::Huge, _) => {
                 self.housekeep_for(local);
-                let start = self.spans.lock().map_huge(&self.os, layout)?;
+                let mut spans = self.spans.lock();
+                let start = spans.map_huge(&self.os, layout)?;
+                // Free tiles cannot serve a huge block, so as many of them go back instead.
+                spans.purge_idle(&self.os, layout.size());
                 Ok(Block { start, dirty: 0..0 })
             }
         }
@@ -77,14 +80,25 @@ impl<O: Os> Central<O> {
         block
     }
 
-    fn allocate_large(&self, layout: Layout) -> Result<Block, HeapErrorKind> {
+    fn allocate_large(&self, local: Option<Local>, layout: Layout) -> Result<Block, HeapErrorKind> {
         let tiles = layout.size().div_ceil(TILE);
         let want = Want {
             tiles,
             align: layout.align().div_ceil(TILE),
             dense: false,
         };
-        let taken = self.spans.lock().take(&self.os, want)?;
+        let mut spans = self.spans.lock();
+        if let Some(local) = local
+            && spans.is_fragmented_for(want)
+        {
+            // A few cached blocks can pin pages all over memory that is otherwise free.
+            drop(spans);
+            local.flush(self);
+            self.tidy(&local.heap().store, 0);
+            spans = self.spans.lock();
+        }
+        let taken = spans.take(&self.os, want)?;
+        drop(spans);
         taken.span.mark_large();
         Ok(Block {
             start: taken.span.start(),

@@ -131,7 +131,7 @@ impl<O: Os> Central<O> {
                 });
             }
         }
-        self.spans.lock().purge_all(&self.os)
+        self.spans.lock().purge_idle(&self.os, usize::MAX)
     }
 
     pub(crate) fn set_limit(&self, limit: Option<usize>) {
@@ -161,9 +161,11 @@ impl<O: Os> Central<O> {
 
     pub(crate) fn stats(&self) -> HeapStats {
         let mut stats = self.spans.lock().ledger.stats();
-        stats.thread_cached = self.heaps.iter().map(ThreadHeap::cached_bytes).sum();
-        stats.cached += stats.thread_cached;
-        stats.threads = self.vacancies.lock().tenants();
+        let vacancies = self.vacancies.lock();
+        let in_caches: usize = self.heaps.iter().map(ThreadHeap::cached_bytes).sum();
+        stats.cached += in_caches;
+        stats.thread_cached = in_caches.saturating_sub(vacancies.cached_bytes());
+        stats.threads = vacancies.tenants();
         stats.failures = self.failures.load(Relaxed);
         stats
     }

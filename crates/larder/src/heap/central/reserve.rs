@@ -34,6 +34,7 @@ impl<O: Os> Central<O> {
         if result.is_ok() {
             let huge = self.spans.lock().huge_pages == HugePages::Auto;
             for span in held.iter() {
+                span.fault_in_records();
                 // SAFETY: the span is committed, whole OS pages, and ours alone.
                 unsafe {
                     self.os
@@ -50,7 +51,7 @@ impl<O: Os> Central<O> {
         held.iter()
             .for_each(|span| unsafe { spans.give_back(&self.os, span) });
         if result.is_err() {
-            spans.purge_all(&self.os);
+            spans.purge_idle(&self.os, usize::MAX);
         }
         result
     }

@@ -37,6 +37,10 @@ impl Vacancies {
         self.tenants
     }
 
+    pub(super) fn cached_bytes(&self) -> usize {
+        self.warm.map_or(0, ThreadHeap::cached_bytes)
+    }
+
     fn is_empty(&self) -> bool {
         self.warm.is_none() && self.newest.is_none()
     }

@@ -15,13 +15,16 @@ use crate::os::{HUGE_PAGE, Os};
 pub(super) const HUGE_PAGE_TILES: usize = HUGE_PAGE / TILE;
 
 /// Below this much committed memory, the unused part of a huge page would be too large a share.
-const HUGE_PAGES_FROM: usize = 16 << 20;
+const HUGE_PAGES_FROM: usize = 32 << 20;
+
+/// Less free memory than this is not worth emptying a cache for.
+const FRAGMENTED_FROM: usize = 4 << 20;
 
 /// When the heap asks for huge pages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum HugePages {
-    /// For the reserve, and for memory that a heap of 16 MiB or more is about to fill.
+    /// For the reserve, and for memory that a heap of 32 MiB or more is about to fill.
     #[default]
     Auto,
     /// Never. Faulting in a huge page can stall one allocation for a millisecond or more.
@@ -107,6 +110,14 @@ impl Spans {
             let start = spans.tiles(segment).find(want.tiles, want.align, among)?;
             Some((segment, start))
         })
+    }
+
+    /// Whether serving `want` would commit more memory although much lies free, in short runs.
+    pub(super) fn is_fragmented_for(&mut self, want: Want) -> bool {
+        let much = (want.tiles * TILE)
+            .max(FRAGMENTED_FROM)
+            .max(self.ledger.committed / 4);
+        self.ledger.free >= much && self.find(want, Among::Committed).is_none()
     }
 
     pub(super) fn take(&mut self, os: &impl Os, want: Want) -> Result<Taken, HeapErrorKind> {

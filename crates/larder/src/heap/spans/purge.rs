@@ -61,10 +61,10 @@ impl Spans {
         }
     }
 
-    /// Hands back everything idle, and returns how much that was.
-    pub(in crate::heap) fn purge_all(&mut self, os: &impl Os) -> usize {
+    /// Hands back about `most` idle bytes, whatever their age, and returns how many it was.
+    pub(in crate::heap) fn purge_idle(&mut self, os: &impl Os, most: usize) -> usize {
         let before = self.ledger.committed;
-        self.purge(os, os.now_ms(), 0, usize::MAX);
+        self.purge(os, os.now_ms(), 0, most);
         before - self.ledger.committed
     }
 
