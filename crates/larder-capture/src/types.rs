@@ -1,0 +1,350 @@
+//! The records of a capture. Times are microseconds since tracking started.
+//!
+//! The order and types of these fields are the file format. A new field is `#[serde(skip)]` and
+//! travels in a section of its own, so that files without it still open.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// Running totals. A reallocation counts as one free and one allocation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Blocks allocated.
+    pub allocations: u64,
+    /// Blocks freed.
+    pub frees: u64,
+    /// Bytes allocated.
+    pub allocated_bytes: u64,
+    /// Bytes freed.
+    pub freed_bytes: u64,
+}
+
+impl Counts {
+    /// Counts with the given figures.
+    pub const fn new(allocations: u64, frees: u64, allocated_bytes: u64, freed_bytes: u64) -> Self {
+        Self {
+            allocations,
+            frees,
+            allocated_bytes,
+            freed_bytes,
+        }
+    }
+
+    /// Blocks allocated and not freed.
+    pub fn live_blocks(&self) -> u64 {
+        self.allocations.saturating_sub(self.frees)
+    }
+
+    /// Bytes allocated and not freed.
+    pub fn live_bytes(&self) -> u64 {
+        self.allocated_bytes.saturating_sub(self.freed_bytes)
+    }
+
+    /// Adds `other`, stopping at the largest figure.
+    pub fn add(&mut self, other: &Self) {
+        self.allocations = self.allocations.saturating_add(other.allocations);
+        self.frees = self.frees.saturating_add(other.frees);
+        self.allocated_bytes = self.allocated_bytes.saturating_add(other.allocated_bytes);
+        self.freed_bytes = self.freed_bytes.saturating_add(other.freed_bytes);
+    }
+}
+
+/// Figures of the whole process, in usable bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Totals {
+    /// Running totals.
+    pub counts: Counts,
+    /// The most bytes live at once.
+    pub peak_bytes: u64,
+    /// Bytes asked for by the live blocks that were allocated at level `full`.
+    pub requested_bytes: u64,
+    /// Events that could not be recorded.
+    pub untracked: u64,
+    /// The tracker's own memory, which is in no other figure.
+    pub tracker_bytes: u64,
+    /// Faults seen, whether listed or not.
+    pub faults: u64,
+    /// When these figures were taken.
+    pub time_us: u64,
+}
+
+/// Figures of one category, in usable bytes. Its id is its index in the list.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Category {
+    /// The name given to its scopes.
+    pub name: String,
+    /// Running totals.
+    pub counts: Counts,
+    /// The most bytes live at once.
+    pub peak_bytes: u64,
+    /// Bytes asked for by the live blocks that were allocated at level `full`.
+    pub requested_bytes: u64,
+    /// Its budget in bytes.
+    pub budget: Option<u64>,
+}
+
+/// An executable or shared library.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Module {
+    /// Where it was loaded from.
+    pub path: String,
+    /// Its GNU build ID; empty if it has none.
+    pub build_id: Vec<u8>,
+}
+
+/// A return address.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[non_exhaustive]
+pub struct Address {
+    /// The module's id; none for code outside any module, such as a JIT compiler's.
+    pub module: Option<u32>,
+    /// The address as the module's file counts it, or the absolute one without a module.
+    pub offset: u64,
+}
+
+impl Address {
+    /// The address `offset` of `module`.
+    pub const fn new(module: Option<u32>, offset: u64) -> Self {
+        Self { module, offset }
+    }
+}
+
+/// A call stack that allocates, under one category.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Site {
+    /// The category's id.
+    pub category: u32,
+    /// Innermost first, with Larder's own frames on top. Empty for the overflow site.
+    pub stack: Vec<Address>,
+}
+
+/// Figures of one site, in requested bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SiteStats {
+    /// Running totals.
+    pub counts: Counts,
+    /// The most blocks live at once.
+    pub peak_blocks: u64,
+    /// The most bytes live at once.
+    pub peak_bytes: u64,
+    /// The smallest request.
+    pub min_size: u64,
+    /// The largest request.
+    pub max_size: u64,
+    /// Allocations, indexed by the bit length of their size.
+    pub sizes: Vec<u64>,
+    /// Allocations that were reallocations.
+    pub reallocs: u64,
+    /// The most times that one block was reallocated.
+    pub longest_realloc_chain: u64,
+    /// Blocks freed in the frame that allocated them.
+    pub freed_in_frame: u64,
+    /// Blocks freed by the thread that allocated them.
+    pub freed_on_thread: u64,
+    /// Frees, indexed by the bit length of the block's lifetime in frames.
+    pub lifetimes: Vec<u64>,
+    /// The sum of the freed blocks' lifetimes, in milliseconds.
+    pub lifetime_ms: u64,
+    /// The allocating threads: a bit for each thread number modulo 64.
+    pub threads: u64,
+}
+
+/// A frame or a time slice. Slices run until the first frame mark; both share one numbering.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Frame {
+    /// It was ended by the clock, not by a frame mark.
+    pub is_slice: bool,
+    /// When it ended.
+    pub end_us: u64,
+    /// What happened in it, in usable bytes.
+    pub counts: Counts,
+    /// Bytes live at its end.
+    pub live_bytes: u64,
+    /// How many further frames this record stands for. Zero until a capture reaches its cap.
+    pub merged: u64,
+}
+
+/// What categories and sites did over a stretch of time.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Window {
+    /// The numbers of the frames it touches.
+    pub frames: Range<u64>,
+    /// When it began.
+    pub start_us: u64,
+    /// When it ended.
+    pub end_us: u64,
+    /// The categories that changed.
+    pub categories: Vec<Row>,
+    /// The sites that changed.
+    pub sites: Vec<Row>,
+}
+
+/// What one category or site did in a window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Row {
+    /// The category's or site's id.
+    pub id: u32,
+    /// What happened in the window.
+    pub counts: Counts,
+    /// Blocks live at the window's end.
+    pub live_blocks: u64,
+    /// Bytes live at the window's end.
+    pub live_bytes: u64,
+    /// Blocks freed in the frame that allocated them.
+    pub freed_in_frame: u64,
+}
+
+/// A named moment, such as "level 2 loaded".
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Mark {
+    /// Its name.
+    pub name: String,
+    /// The number of the frame it fell in.
+    pub frame: u64,
+    /// When it was made.
+    pub time_us: u64,
+}
+
+/// A misuse that the tracker caught.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Fault {
+    /// What went wrong, in words.
+    pub kind: String,
+    /// The block's address.
+    pub address: u64,
+    /// The block's size, if known.
+    pub size: u64,
+    /// The number of the frame it fell in.
+    pub frame: u64,
+    /// Where it happened.
+    pub stack: Vec<Address>,
+    /// Where the block was allocated; empty if unknown.
+    pub allocated_at: Vec<Address>,
+}
+
+/// The last figures that an allocator's owner published, in bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Pool {
+    /// Tells pools of one name apart.
+    pub id: u32,
+    /// Its name.
+    pub name: String,
+    /// It has been dropped.
+    pub closed: bool,
+    /// All that it can hold.
+    pub capacity: u64,
+    /// What it holds.
+    pub used: u64,
+    /// The most it has held.
+    pub peak: u64,
+    /// Its largest free run.
+    pub largest_free: u64,
+    /// Requests it refused.
+    pub failures: u64,
+    /// Requests it passed on to another allocator.
+    pub overflows: u64,
+    /// Its block map.
+    pub map: Vec<Run>,
+}
+
+/// Neighbouring blocks of a pool in one state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The offset of its first byte.
+    pub start: u64,
+    /// Its length in bytes.
+    pub len: u64,
+    /// The state of its blocks.
+    pub state: BlockState,
+}
+
+/// The state of a pool's block.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum BlockState {
+    /// Available.
+    #[default]
+    Free,
+    /// In use.
+    Used,
+    /// In use, but may be evicted.
+    Purgeable,
+    /// In use, and may neither move nor go.
+    Pinned,
+}
+
+/// The process that was recorded.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Process {
+    /// Its process ID.
+    pub pid: u32,
+    /// Its command line.
+    pub command: Vec<String>,
+    /// When the recording began, in seconds since 1970.
+    pub started_at: u64,
+}
+
+/// The process's memory at one moment, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Sample {
+    /// When it was taken.
+    pub time_us: u64,
+    /// The resident size of the whole process.
+    pub resident_bytes: u64,
+    /// What the heap holds from the system, live or kept for reuse.
+    pub heap_bytes: u64,
+    /// What the tracker counts as live.
+    pub live_bytes: u64,
+    /// The tracker's own memory.
+    pub tracker_bytes: u64,
+}
+
+/// The names of one return address.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Symbol {
+    /// The address.
+    pub address: Address,
+    /// Innermost first: all but the last were inlined.
+    pub locations: Vec<Location>,
+}
+
+/// A place in the source.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Location {
+    /// The function's demangled name.
+    pub function: Option<String>,
+    /// The source file.
+    pub file: Option<String>,
+    /// The line in that file.
+    pub line: Option<u32>,
+}
+
+/// How many records were left out at a capture's caps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Dropped {
+    /// Marks.
+    pub marks: u64,
+    /// Pools.
+    pub pools: u64,
+}

@@ -1,0 +1,45 @@
+//! What the tracker hands over, and what one chunk of a file holds.
+
+use crate::types::*;
+
+/// All that changed in a program's memory since the previous update.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Update {
+    /// The tracking level now: `off`, `categories`, `sampled` or `full`.
+    pub level: String,
+    /// The mean number of bytes between samples at level `sampled`.
+    pub sample_interval: u64,
+    /// Site figures include estimates from an earlier time at level `sampled`.
+    pub estimated: bool,
+    /// Replaces the totals.
+    pub totals: Totals,
+    /// Replaces the list of categories.
+    pub category_totals: Vec<Category>,
+    /// Appended; a module's id is its index in the whole list.
+    pub modules: Vec<Module>,
+    /// Appended; a site's id is its index in the whole list.
+    pub sites: Vec<Site>,
+    /// Replaces the figures of the sites with these ids.
+    pub site_stats: Vec<(u32, SiteStats)>,
+    /// Appended.
+    pub frames: Vec<Frame>,
+    /// Appended.
+    pub windows: Vec<Window>,
+    /// Appended.
+    pub marks: Vec<Mark>,
+    /// Appended.
+    pub faults: Vec<Fault>,
+    /// Replaces the pools with the same ids.
+    pub pools: Vec<Pool>,
+    /// Replaces the description of the process, if given.
+    pub process: Option<Process>,
+    /// Appended.
+    pub samples: Vec<Sample>,
+    /// Replaces the names of the same addresses.
+    pub symbols: Vec<Symbol>,
+    /// Added to the count of what was left out at the caps.
+    pub dropped: Dropped,
+    /// The recording was brought to an end: nothing is missing after this update.
+    pub finished: bool,
+}
