@@ -115,6 +115,9 @@ impl Heap {
     /// Faults in `bytes` of free memory and keeps it, so that frames which stay within it make no
     /// system call and take no page fault. It serves blocks of up to 56 MiB.
     ///
+    /// While there is a reserve, other free memory of up to a quarter of its size is also kept until
+    /// [`Self::trim`], since handing it back would be a system call in some frame.
+    ///
     /// This replaces any earlier reserve, and zero gives it up. On failure the earlier one stands.
     pub fn reserve(&self, bytes: usize) -> Result<(), HeapError> {
         process::reserve(bytes)

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::chain::{Chain, FreeBlock, Link};
 
 /// Every this many allocations, one takes the slow path, which does the housekeeping.
-const TICK: usize = 256;
+pub(super) const TICK: usize = 256;
 const ROOM_UNIT: usize = 2 * TICK;
 
 /// The next allocation reads this block's link, and its caller writes the block.
@@ -78,8 +78,19 @@ impl Bin {
         self.state.load(Relaxed) / ROOM_UNIT
     }
 
-    pub(super) fn clear_tick(&self) {
-        self.state.store(self.room() * ROOM_UNIT, Relaxed);
+    /// Makes the next tick come after `allocations`, at most [`TICK`].
+    pub(super) fn tick_after(&self, allocations: usize) {
+        self.state.store(
+            self.room() * ROOM_UNIT + (TICK - allocations.clamp(1, TICK)),
+            Relaxed,
+        );
+    }
+
+    fn set_room(&self, room: usize) {
+        self.state.store(
+            room * ROOM_UNIT + self.state.load(Relaxed) % ROOM_UNIT,
+            Relaxed,
+        );
     }
 
     /// Takes every block, and leaves no room.
@@ -89,7 +100,7 @@ impl Bin {
     /// `limit` is what the bin was last filled with.
     pub(super) unsafe fn take(&self, limit: usize) -> Chain {
         let len = limit - self.room();
-        self.state.store(0, Relaxed);
+        self.set_room(0);
         // SAFETY: blocks and room always add up to the limit.
         unsafe { Chain::from_parts(self.head.take(), len) }
     }
@@ -102,6 +113,6 @@ impl Bin {
     pub(super) unsafe fn fill(&self, blocks: Chain, limit: usize) {
         let (head, len) = blocks.into_parts();
         self.head.set(head);
-        self.state.store((limit - len) * ROOM_UNIT, Relaxed);
+        self.set_room(limit - len);
     }
 }

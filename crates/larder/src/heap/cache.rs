@@ -25,6 +25,8 @@ struct Tuning {
     limit: AtomicU32,
     ran_dry: Cell<bool>,
     overflowed: Cell<bool>,
+    /// How many blocks have overflowed since the bin last ran dry.
+    spilled: Cell<u16>,
 }
 
 #[repr(C)]
@@ -48,6 +50,7 @@ impl Cache {
                     limit: AtomicU32::new(0),
                     ran_dry: Cell::new(false),
                     overflowed: Cell::new(false),
+                    spilled: Cell::new(0),
                 }
             }; CLASSES],
             allotted: Cell::new(0),
@@ -105,6 +108,7 @@ impl Cache {
 
     pub(super) fn note_ran_dry(&self, class: Class) {
         self.tuning[class.index()].ran_dry.set(true);
+        self.tuning[class.index()].spilled.set(0);
     }
 
     /// Makes room in a full bin, by raising its limit or else by taking blocks out.
@@ -116,12 +120,20 @@ impl Cache {
         let grows = tuning.ran_dry.replace(false)
             && 2 * bytes <= BIN_LIMIT
             && self.allotted.get() + bytes <= GROWTH_LIMIT;
+        if limit > starting_limit(class) && usize::from(tuning.spilled.get()) >= limit {
+            // The thread is only freeing, and the old blocks at the bottom would each pin a page.
+            tuning.spilled.set(0);
+            return self.empty(class, limit / 2);
+        }
         let mut blocks = self.empty(class, if grows { 2 * limit } else { limit });
         let surplus = if grows {
             Chain::default()
         } else {
             blocks.split_front((limit / 2).min(STARTING_BLOCKS))
         };
+        tuning
+            .spilled
+            .set(tuning.spilled.get().saturating_add(surplus.len() as u16));
         // SAFETY: the blocks came from this bin, and its limit is no lower.
         unsafe { self.bin(class).fill(blocks, self.limit(class)) };
         surplus

@@ -10,6 +10,10 @@ use crate::os::Os;
 
 pub(crate) const MAX_ALIGN: usize = if usize::BITS >= 64 { 1 << 30 } else { 64 << 20 };
 
+/// No system's address space has room for more.
+const MAX_MAPPING: usize =
+    (isize::MAX as usize >> if usize::BITS >= 64 { 16 } else { 0 }) - MAX_ALIGN;
+
 /// The start of a huge block's mapping. The links are guarded by the lock on the spans.
 #[repr(C)]
 struct Header {
@@ -92,7 +96,7 @@ impl Unlisted {
 fn mapping_len(os: &impl Os, offset: usize, size: usize) -> Result<usize, HeapErrorKind> {
     (size.checked_add(offset))
         .and_then(|len| len.checked_next_multiple_of(os.page_size()))
-        .filter(|&len| len <= isize::MAX as usize - MAX_ALIGN)
+        .filter(|&len| len <= MAX_MAPPING)
         .ok_or(HeapErrorKind::TooLarge)
 }
 

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::Block;
+use super::bin::TICK;
 use super::cache::Cache;
 use super::central::Central;
 use super::chain::Chain;
@@ -19,6 +20,8 @@ use crate::os::thread::Lifeline;
 /// One bin is emptied this often, in turn. That sends other threads' blocks home, and lets pages
 /// that only the cache holds on to go free.
 const VISIT_MS: u64 = 5;
+
+const QUIET_TICK: usize = 8;
 
 /// New blocks are cut this many bytes at a time, so that a page is touched only as it is needed.
 const CUT_BYTES: usize = 4 << 10;
@@ -133,8 +136,11 @@ impl Local {
         central: &Central<impl Os>,
         class: Class,
     ) -> Result<Block, HeapErrorKind> {
-        self.housekeep(central);
-        self.cache().bin(class).clear_tick();
+        // A class that is seldom used ticks sooner, so that a quiet program still keeps house.
+        let is_quiet = self.housekeep(central) || self.cache().limit(class) == 0;
+        self.cache()
+            .bin(class)
+            .tick_after(if is_quiet { QUIET_TICK } else { TICK });
         if let Some(block) = self.pop(class) {
             return Ok(Block {
                 start: block,
@@ -237,12 +243,15 @@ impl Local {
         }
     }
 
+    /// Does whatever is due, and says whether the clock has moved since the last call.
     #[inline]
-    pub(super) fn housekeep(self, central: &Central<impl Os>) {
+    pub(super) fn housekeep(self, central: &Central<impl Os>) -> bool {
         let now = central.os.now_ms();
-        if self.private().now.replace(now) != now {
+        let moved = self.private().now.replace(now) != now;
+        if moved {
             self.housekeep_at(central, now);
         }
+        moved
     }
 
     #[cold]

@@ -88,7 +88,6 @@ pub(crate) fn warm_thread() -> Result<(), HeapError> {
 }
 
 pub(crate) fn reserve(bytes: usize) -> Result<(), HeapError> {
-    // The first thread to get a heap also registers the fork handlers, which the lock needs.
     warm_thread()?;
     CENTRAL.reserve(bytes).map_err(|kind| refuse(kind, bytes))
 }

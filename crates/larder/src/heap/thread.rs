@@ -74,16 +74,24 @@ pub(super) fn for_freeing() -> Option<Local> {
 
 #[cold]
 fn move_in() -> Result<Local, HeapErrorKind> {
-    static WATCHING_FORKS: AtomicBool = AtomicBool::new(false);
-
     let local = CENTRAL.move_in()?;
     // The heap is in place first, because the C library may allocate in the calls below.
     slot::set(ptr::from_ref(local.heap()).cast());
     thread::on_exit(move_out);
-    if !WATCHING_FORKS.load(Relaxed) && !WATCHING_FORKS.swap(true, Relaxed) {
+    watch_forks();
+    Ok(local)
+}
+
+thread::at_load!(watch_forks);
+
+/// Handlers that are registered first prepare last. Ours must, because another may wait for a
+/// thread that is allocating.
+extern "C" fn watch_forks() {
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+
+    if !WATCHING.load(Relaxed) && !WATCHING.swap(true, Relaxed) {
         thread::on_fork(before_fork, after_fork_in_parent, after_fork_in_child);
     }
-    Ok(local)
 }
 
 extern "C" fn move_out(_: *mut c_void) {

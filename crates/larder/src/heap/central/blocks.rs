@@ -108,7 +108,7 @@ impl<O: Os> Central<O> {
 
     fn housekeep_for(&self, local: Option<Local>) {
         match local {
-            Some(local) => local.housekeep(self),
+            Some(local) => _ = local.housekeep(self),
             None => self.housekeep(self.os.now_ms()),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::Central;
 use crate::heap::error::HeapErrorKind;
-use crate::heap::segment::{Span, TILE};
+use crate::heap::segment::{MAX_SPAN_TILES, Span, TILE};
 use crate::heap::spans::{HUGE_PAGE_TILES, HugePages, Want};
 use crate::os::Os;
 
@@ -29,6 +29,13 @@ impl<O: Os> Central<O> {
         if bytes > self.os.physical_memory() {
             return Err(HeapErrorKind::TooLarge);
         }
+        self.try_reserve(bytes).or_else(|_| {
+            self.trim(None);
+            self.try_reserve(bytes)
+        })
+    }
+
+    fn try_reserve(&self, bytes: usize) -> Result<(), HeapErrorKind> {
         let mut held = Held(None);
         let result = self.take_for_reserve(bytes, &mut held);
         if result.is_ok() {
@@ -59,27 +66,32 @@ impl<O: Os> Central<O> {
     fn take_for_reserve(&self, bytes: usize, held: &mut Held) -> Result<(), HeapErrorKind> {
         let unit = self.os.page_size().div_ceil(TILE);
         let mut left = bytes.div_ceil(TILE).next_multiple_of(unit);
+        let mut longest = MAX_SPAN_TILES;
         while left > 0 {
-            let tiles = left.min(HUGE_PAGE_TILES);
-            let align = if tiles == HUGE_PAGE_TILES {
-                tiles
+            let tiles = left.min(longest);
+            let align = if tiles >= HUGE_PAGE_TILES {
+                HUGE_PAGE_TILES
             } else {
                 unit
             };
-            held.push(
-                self.spans
-                    .lock()
-                    .take(
-                        &self.os,
-                        Want {
-                            tiles,
-                            align,
-                            dense: false,
-                        },
-                    )?
-                    .span,
-            );
-            left -= tiles;
+            match self.spans.lock().take(
+                &self.os,
+                Want {
+                    tiles,
+                    align,
+                    dense: false,
+                },
+            ) {
+                Ok(taken) => {
+                    held.push(taken.span);
+                    left -= tiles;
+                }
+                // Address space may be left only in shorter stretches.
+                Err(HeapErrorKind::OutOfMemory) if tiles > HUGE_PAGE_TILES => {
+                    longest = (tiles / 2).next_multiple_of(HUGE_PAGE_TILES);
+                }
+                Err(kind) => return Err(kind),
+            }
         }
         Ok(())
     }

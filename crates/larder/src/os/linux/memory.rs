@@ -168,10 +168,14 @@ unsafe impl Os for Native {
     ) -> Option<NonNull<u8>> {
         let old = start.as_ptr().cast();
         // SAFETY: the mapping is the caller's, and without flags it takes only unmapped room.
-        let in_place = mapped(keeping_errno(|| unsafe {
-            libc::mremap(old, len, new_len, 0)
-        }));
-        if in_place.is_some() {
+        let (in_place, error) = keeping_errno(|| unsafe {
+            (
+                mapped(libc::mremap(old, len, new_len, 0)),
+                *libc::__errno_location(),
+            )
+        });
+        // Any other error, such as a mapping that the program has split, would stop a move too.
+        if in_place.is_some() || error != libc::ENOMEM {
             return in_place;
         }
         let target = self.reserve(new_len, align, 0)?;

@@ -153,3 +153,13 @@ impl Lifeline {
         })
     }
 }
+
+/// Has a function called as early as can be when this module is loaded.
+macro_rules! at_load {
+    ($function:path) => {
+        #[used]
+        #[unsafe(link_section = ".init_array.00000")]
+        static AT_LOAD: extern "C" fn() = $function;
+    };
+}
+pub(crate) use at_load;
