@@ -1,7 +1,7 @@
 //! A process's start and end under `larder run`: settings in, figures out. The heap needs neither
 //! step, and serves allocations before the first and after the second.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char, c_int};
 use std::fmt;
 use std::io::Write;
 use std::mem::MaybeUninit;
@@ -11,6 +11,12 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use crate::backend;
 use crate::protocol::{OWN_FAILURE, Page, PageAddress, SETTINGS_VARIABLE, Settings};
+
+type Strings = *mut *mut c_char;
+
+#[used]
+#[unsafe(link_section = ".init_array.00001")]
+static ADOPT_ENVIRONMENT: unsafe extern "C" fn(c_int, Strings, Strings) = adopt_environment;
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -30,7 +36,22 @@ struct Reporter {
     is_program: bool,
 }
 
+/// This library's constructors run first (see build.rs), even before the one in which the C library
+/// sets `environ`. This does the same a moment earlier.
+unsafe extern "C" fn adopt_environment(_: c_int, _: Strings, environment: Strings) {
+    unsafe extern "C" {
+        static mut environ: Strings;
+    }
+    // SAFETY: the loader passes the environment, and while it is unset there is only one thread.
+    unsafe {
+        if environ.is_null() {
+            environ = environment;
+        }
+    }
+}
+
 extern "C" fn start() {
+    backend::watch_forks();
     let Some(settings) = settings() else { return };
     // SAFETY: the location is this thread's `errno`, which C promises `main` to be zero.
     let errno = unsafe { *libc::__errno_location() };

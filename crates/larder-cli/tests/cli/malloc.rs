@@ -85,6 +85,14 @@ fn fork_with_handlers_that_allocate() {
 }
 
 #[test]
+fn fork_with_a_librarys_handler_that_waits_for_an_allocating_thread() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("fork_lock.c", "lock.so", &[PLUGIN, &["-DLIBRARY"]].concat());
+    sandbox.compile("fork_lock.c", "program", &["./lock.so"]);
+    success(sandbox.run(&["./program"]));
+}
+
+#[test]
 fn allocation_in_and_after_thread_destructors() {
     passes("thread_exit.cpp", &[], &["--limit=32M", "./program"]);
 }
