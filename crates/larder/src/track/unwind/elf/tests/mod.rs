@@ -1,0 +1,3 @@
+mod loading;
+mod shapes;
+mod support;

@@ -1,0 +1,77 @@
+//! Call stacks, captured from inside the allocator. `docs/stacks.md` gives the method and limits.
+//!
+//! Each system provides the same items:
+//!
+//! - `capture(out)` fills `out` with return addresses, innermost first, starting in its caller.
+//!   It may allocate, so call it inside `internal::run`, with no lock held.
+//! - `modules_from(index)` lists the modules that addresses refer to. The list only grows.
+//! - `before_fork()` and `after_fork()` bracket a `fork`. Call the first before taking any lock.
+//! - `TABLE_BYTES` is the size of the static tables.
+
+use std::path::PathBuf;
+
+cfg_select! {
+    all(
+        target_os = "linux",
+        target_pointer_width = "64",
+        target_endian = "little",
+        any(target_arch = "x86_64", target_arch = "aarch64"),
+    ) => {
+        mod elf;
+        use elf as system;
+    }
+    _ => {
+        mod unsupported;
+        use unsupported as system;
+    }
+}
+
+pub(crate) use system::{TABLE_BYTES, after_fork, before_fork, capture, modules_from};
+
+/// A return address as a module and an offset, so that it outlasts the module's mapping.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub(crate) struct Address(u64);
+
+impl Address {
+    const OFFSET_BITS: u32 = 48;
+    const OFFSET_MASK: u64 = (1 << Self::OFFSET_BITS) - 1;
+
+    pub(crate) const fn new(module: Option<usize>, offset: u64) -> Self {
+        let number = match module {
+            Some(index) => index as u64 + 1,
+            None => 0,
+        };
+        Self(number << Self::OFFSET_BITS | offset & Self::OFFSET_MASK)
+    }
+
+    pub(crate) const fn bits(self) -> u64 {
+        self.0
+    }
+
+    /// The module's index, or `None` for code outside any, such as a JIT compiler's.
+    pub(crate) const fn module(self) -> Option<usize> {
+        ((self.0 >> Self::OFFSET_BITS) as usize).checked_sub(1)
+    }
+
+    /// The address as the module's file numbers it. With no module, the address in memory.
+    pub(crate) const fn offset(self) -> u64 {
+        self.0 & Self::OFFSET_MASK
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub(crate) struct Captured {
+    pub(crate) len: usize,
+    /// The walk stopped early, for want of usable unwind data.
+    pub(crate) broken: bool,
+}
+
+/// An executable or a shared library.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Module {
+    pub(crate) path: PathBuf,
+    /// Empty if the file has none.
+    pub(crate) build_id: Vec<u8>,
+}
