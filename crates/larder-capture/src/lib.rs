@@ -1,9 +1,36 @@
 //! Larder's memory captures: their types, file format, symbols and analysis.
+//!
+//! The tracker hands [`Update`]s to a [`Writer`]. [`Capture::open`] adds them up again, and a
+//! [`Report`] says what they mean.
+//!
+//! ```no_run
+//! use larder_capture::{Capture, Rank, Report};
+//!
+//! let capture = Capture::open("game.larder")?;
+//! let report = Report::new(&capture, Rank::LiveBytes, 10);
+//! println!("{} allocations in {} frames", report.allocations, report.frames);
+//! # Ok::<(), larder_capture::Error>(())
+//! ```
 
 #![forbid(unsafe_code)]
 
+mod capture;
+mod coarsen;
+mod error;
+mod file;
+pub mod limits;
+mod report;
+#[cfg(feature = "symbols")]
+mod symbols;
 mod types;
 mod update;
+mod validate;
 
+pub use capture::Capture;
+pub use error::Error;
+pub use file::{Writer, child_path};
+pub use report::*;
+#[cfg(feature = "symbols")]
+pub use symbols::{Naming, Symbolizer, embed_symbols};
 pub use types::*;
 pub use update::Update;

@@ -7,6 +7,7 @@ use crate::types::*;
 #[non_exhaustive]
 pub struct Update {
     /// The tracking level now: `off`, `categories`, `sampled` or `full`.
+    /// If empty, the level, interval and totals stay as they were.
     pub level: String,
     /// The mean number of bytes between samples at level `sampled`.
     pub sample_interval: u64,
@@ -14,7 +15,7 @@ pub struct Update {
     pub estimated: bool,
     /// Replaces the totals.
     pub totals: Totals,
-    /// Replaces the list of categories.
+    /// Replaces the list of categories, unless empty.
     pub category_totals: Vec<Category>,
     /// Appended; a module's id is its index in the whole list.
     pub modules: Vec<Module>,

@@ -1,0 +1,249 @@
+//! The sum of a recording's updates.
+
+use std::collections::BTreeMap;
+
+use crate::types::*;
+use crate::validate::{self, Ids};
+use crate::{Error, Update, coarsen, limits};
+
+/// All that is known of one process's memory. Every id in it is valid, and its size is bounded
+/// by [`limits`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Capture {
+    level: String,
+    sample_interval: u64,
+    estimated: bool,
+    finished: bool,
+    process: Option<Process>,
+    totals: Totals,
+    dropped: Dropped,
+    categories: Vec<Category>,
+    modules: Vec<Module>,
+    sites: Vec<Site>,
+    /// One for each site.
+    site_stats: Vec<SiteStats>,
+    frames: Vec<Frame>,
+    windows: Vec<Window>,
+    /// The number of rows in `windows`.
+    rows: usize,
+    marks: Vec<Mark>,
+    samples: Vec<Sample>,
+    faults: Vec<Fault>,
+    pools: Vec<Pool>,
+    symbols: BTreeMap<Address, Vec<Location>>,
+}
+
+impl Capture {
+    /// Adds an update. An invalid one changes nothing.
+    pub fn apply(&mut self, mut update: Update) -> Result<(), Error> {
+        self.ids().after(&update)?;
+        let unseen = |symbol: &&Symbol| !self.symbols.contains_key(&symbol.address);
+        let named = self.symbols.len() + update.symbols.iter().filter(unseen).count();
+        validate::within("named addresses", named, limits::SITES)?;
+        validate::trim(&mut update);
+
+        self.estimated |= update.estimated || update.level == "sampled";
+        self.finished |= update.finished;
+        if !update.level.is_empty() {
+            self.level = update.level;
+            self.sample_interval = update.sample_interval;
+            self.totals = update.totals;
+        }
+        if !update.category_totals.is_empty() {
+            self.categories = update.category_totals;
+        }
+        self.process = update.process.or(self.process.take());
+        self.dropped.marks = self.dropped.marks.saturating_add(update.dropped.marks);
+        self.dropped.pools = self.dropped.pools.saturating_add(update.dropped.pools);
+        self.modules.extend(update.modules);
+        self.sites.extend(update.sites);
+        self.site_stats
+            .resize_with(self.sites.len(), SiteStats::default);
+        for (id, stats) in update.site_stats {
+            self.site_stats[id as usize] = stats;
+        }
+        let room = limits::FAULTS - self.faults.len();
+        self.faults.extend(update.faults.into_iter().take(room));
+        for pool in update.pools {
+            self.set_pool(pool);
+        }
+        for symbol in update.symbols {
+            self.symbols.insert(symbol.address, symbol.locations);
+        }
+
+        self.samples.extend(update.samples);
+        coarsen::samples(&mut self.samples);
+        self.marks.extend(update.marks);
+        self.dropped.marks = self
+            .dropped
+            .marks
+            .saturating_add(coarsen::marks(&mut self.marks));
+        self.frames.extend(update.frames);
+        coarsen::frames(&mut self.frames);
+        self.add_windows(update.windows);
+        Ok(())
+    }
+
+    fn ids(&self) -> Ids {
+        Ids {
+            categories: self.categories.len(),
+            modules: self.modules.len(),
+            sites: self.sites.len(),
+        }
+    }
+
+    fn set_pool(&mut self, pool: Pool) {
+        if let Some(known) = self.pools.iter_mut().find(|known| known.id == pool.id) {
+            *known = pool;
+            return;
+        }
+        if self.pools.len() == limits::POOLS {
+            self.dropped.pools = self.dropped.pools.saturating_add(1);
+            let Some(closed) = self.pools.iter().position(|known| known.closed) else {
+                return;
+            };
+            self.pools.remove(closed);
+        }
+        self.pools.push(pool);
+    }
+
+    fn add_windows(&mut self, windows: Vec<Window>) {
+        for mut window in windows {
+            coarsen::sort_rows(&mut window);
+            self.rows += coarsen::row_count(&window);
+            self.windows.push(window);
+        }
+        // One window can hold a row for every site, so the cap grows with them.
+        let row_cap = limits::ROWS + 2 * self.sites.len();
+        if self.rows > row_cap || self.windows.len() > limits::WINDOWS {
+            let marks = self.marks.iter().map(|mark| mark.time_us);
+            let borders = marks
+                .chain(self.start_up().last().map(|frame| frame.end_us))
+                .collect();
+            self.rows = coarsen::windows(&mut self.windows, borders, row_cap);
+        }
+    }
+
+    /// The frames that hold the program's start-up: all up to the first frame mark, or without
+    /// one the first time slice.
+    pub(crate) fn start_up(&self) -> &[Frame] {
+        &self.frames[..coarsen::start_up_len(&self.frames)]
+    }
+
+    /// One update that holds all of this.
+    pub(crate) fn into_update(self) -> Update {
+        let symbols = self.symbols.into_iter();
+        Update {
+            level: self.level,
+            sample_interval: self.sample_interval,
+            estimated: self.estimated,
+            totals: self.totals,
+            category_totals: self.categories,
+            modules: self.modules,
+            sites: self.sites,
+            site_stats: (0..).zip(self.site_stats).collect(),
+            frames: self.frames,
+            windows: self.windows,
+            marks: self.marks,
+            faults: self.faults,
+            pools: self.pools,
+            process: self.process,
+            samples: self.samples,
+            symbols: symbols
+                .map(|(address, locations)| Symbol { address, locations })
+                .collect(),
+            dropped: self.dropped,
+            finished: self.finished,
+        }
+    }
+
+    /// The tracking level at the end; empty if the capture holds no figures.
+    pub fn level(&self) -> &str {
+        &self.level
+    }
+
+    /// The mean number of bytes between samples at level `sampled`.
+    pub fn sample_interval(&self) -> u64 {
+        self.sample_interval
+    }
+
+    /// Whether the sites' figures are, in part or whole, estimates from samples.
+    pub fn is_estimated(&self) -> bool {
+        self.estimated
+    }
+
+    /// False if the program crashed, was killed or still runs, or if the file was cut short.
+    pub fn is_complete(&self) -> bool {
+        self.finished
+    }
+
+    /// The process that was recorded.
+    pub fn process(&self) -> Option<&Process> {
+        self.process.as_ref()
+    }
+
+    /// The figures of the whole process.
+    pub fn totals(&self) -> &Totals {
+        &self.totals
+    }
+
+    /// What was left out at the caps.
+    pub fn dropped(&self) -> &Dropped {
+        &self.dropped
+    }
+
+    /// The categories, by id.
+    pub fn categories(&self) -> &[Category] {
+        &self.categories
+    }
+
+    /// The modules, by id.
+    pub fn modules(&self) -> &[Module] {
+        &self.modules
+    }
+
+    /// The sites, by id.
+    pub fn sites(&self) -> &[Site] {
+        &self.sites
+    }
+
+    /// The sites' figures, by id.
+    pub fn site_stats(&self) -> &[SiteStats] {
+        &self.site_stats
+    }
+
+    /// Time slices and frames, oldest first.
+    pub fn frames(&self) -> &[Frame] {
+        &self.frames
+    }
+
+    /// The windows, oldest first. Their rows are in order of id.
+    pub fn windows(&self) -> &[Window] {
+        &self.windows
+    }
+
+    /// The named marks, oldest first.
+    pub fn marks(&self) -> &[Mark] {
+        &self.marks
+    }
+
+    /// The samples of the process's memory, oldest first.
+    pub fn samples(&self) -> &[Sample] {
+        &self.samples
+    }
+
+    /// The first faults.
+    pub fn faults(&self) -> &[Fault] {
+        &self.faults
+    }
+
+    /// The pools.
+    pub fn pools(&self) -> &[Pool] {
+        &self.pools
+    }
+
+    /// The names embedded for an address, innermost first; empty if there are none.
+    pub fn locations(&self, address: Address) -> &[Location] {
+        self.symbols.get(&address).map_or(&[], Vec::as_slice)
+    }
+}

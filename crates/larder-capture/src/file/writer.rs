@@ -1,0 +1,130 @@
+//! Writes capture files: by appending, or whole and atomically.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::{HEADER_LEN, VERSION, chunk, header};
+use crate::validate::{self, Ids};
+use crate::{Capture, Error, Update};
+
+/// A file is rewritten once it has grown by this much, and by half.
+const SLACK_BYTES: u64 = 32 << 20;
+const BUFFER_BYTES: usize = 128 << 10;
+
+/// Appends updates to a capture file, which is readable at every moment.
+///
+/// Between calls it holds no descriptor and none of the capture, so it costs the recorded
+/// program next to nothing.
+#[derive(Debug)]
+pub struct Writer {
+    /// Absolute, so that the program may change directory.
+    path: PathBuf,
+    ids: Ids,
+    len: u64,
+    /// The length after the last rewrite, or after the first update.
+    compact_len: u64,
+    finished: bool,
+}
+
+impl Writer {
+    /// Creates an empty capture, replacing any file at `path`.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = destination(path.as_ref())?;
+        File::create(&path)?.write_all(&header(VERSION))?;
+        Ok(Self {
+            path,
+            ids: Ids::default(),
+            len: HEADER_LEN as u64,
+            compact_len: 0,
+            finished: false,
+        })
+    }
+
+    /// The file's absolute path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Appends an update, and rewrites the file if it has grown. After an error the file still
+    /// holds all earlier updates.
+    pub fn append(&mut self, mut update: Update) -> Result<(), Error> {
+        if self.finished {
+            return Err(Error::Invalid("the capture is finished".into()));
+        }
+        let ids = self.ids.after(&update)?;
+        validate::trim(&mut update);
+        let file = File::options().append(true).open(&self.path)?;
+        if file.metadata()?.len() != self.len {
+            return Err(io::Error::other("another program has changed the file").into());
+        }
+        let out = BufWriter::with_capacity(BUFFER_BYTES, &file);
+        self.len = chunk::encode(&update, out, self.len).inspect_err(|_| {
+            // Should this fail too, readers pass over the partial chunk.
+            let _ = file.set_len(self.len);
+        })?;
+        (self.ids, self.finished) = (ids, update.finished);
+        drop((file, update));
+
+        if self.compact_len == 0 {
+            self.compact_len = self.len;
+        }
+        // The last update is written while the program waits to exit.
+        if !self.finished && self.len - self.compact_len > SLACK_BYTES.max(self.compact_len / 2) {
+            self.len = replace(&self.path, &Capture::open(&self.path)?.into_update())?;
+            self.compact_len = self.len;
+        }
+        Ok(())
+    }
+}
+
+impl Capture {
+    /// Writes this to a file. On failure, any earlier file at `path` is left as it was.
+    pub fn save(self, path: impl AsRef<Path>) -> Result<(), Error> {
+        replace(&destination(path.as_ref())?, &self.into_update()).map(drop)
+    }
+}
+
+/// The absolute path behind any links. Renaming over a device or a pipe would destroy it.
+fn destination(path: &Path) -> io::Result<PathBuf> {
+    match fs::metadata(path) {
+        Ok(metadata) if metadata.is_file() => fs::canonicalize(path),
+        Ok(_) => Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "not a regular file",
+        )),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => std::path::absolute(path),
+        Err(error) => Err(error),
+    }
+}
+
+/// Writes a new file beside `path` and renames it. Returns its length.
+fn replace(path: &Path, update: &Update) -> Result<u64, Error> {
+    let (draft, file) = create_draft(path)?;
+    let write = || {
+        if let Ok(old) = fs::metadata(path) {
+            // Some file systems have no permissions.
+            let _ = file.set_permissions(old.permissions());
+        }
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, &file);
+        out.write_all(&header(VERSION))?;
+        let len = chunk::encode(update, out, HEADER_LEN as u64)?;
+        fs::rename(&draft, path)?;
+        Ok(len)
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+fn create_draft(path: &Path) -> io::Result<(PathBuf, File)> {
+    static DRAFTS: AtomicU32 = AtomicU32::new(0);
+    loop {
+        let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
+        let draft = path.with_file_name(format!(".larder-{}-{number}.tmp", process::id()));
+        match File::create_new(&draft) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            result => return Ok((draft, result?)),
+        }
+    }
+}

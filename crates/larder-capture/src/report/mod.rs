@@ -1,0 +1,350 @@
+//! What a capture says, ready to be shown. These types serialise to the JSON report.
+
+mod frames;
+mod stack;
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use crate::{Capture, Counts, Mark, SiteStats};
+pub use frames::{FrameKind, FrameSite, PerFrame};
+pub use stack::StackFrame;
+
+/// What sites are ranked by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Rank {
+    /// All the bytes they allocated.
+    #[default]
+    AllocatedBytes,
+    /// All the blocks they allocated.
+    Allocations,
+    /// The bytes they hold at the end.
+    LiveBytes,
+    /// The blocks they hold at the end.
+    LiveBlocks,
+    /// The most bytes they held at once.
+    PeakBytes,
+}
+
+impl Rank {
+    fn of(self, stats: &SiteStats) -> u64 {
+        match self {
+            Self::AllocatedBytes => stats.counts.allocated_bytes,
+            Self::Allocations => stats.counts.allocations,
+            Self::LiveBytes => stats.counts.live_bytes(),
+            Self::LiveBlocks => stats.counts.live_blocks(),
+            Self::PeakBytes => stats.peak_bytes,
+        }
+    }
+}
+
+/// The summary of a capture. Bytes are usable bytes, except those of sites, which are requested.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// What a reader must know to judge the figures. Show these in every output.
+    pub warnings: Vec<String>,
+    /// The program's command line.
+    pub command: Vec<String>,
+    /// The tracking level at the end.
+    pub level: String,
+    /// Whether the capture reaches the end of its recording.
+    pub complete: bool,
+    /// Whether the sites' figures are estimates from samples.
+    pub estimated: bool,
+    /// The time from the start of tracking to the capture's end.
+    pub duration_us: u64,
+    /// Blocks allocated.
+    pub allocations: u64,
+    /// Blocks freed.
+    pub frees: u64,
+    /// Bytes allocated.
+    pub allocated_bytes: u64,
+    /// Blocks live at the end.
+    pub live_blocks: u64,
+    /// Bytes live at the end.
+    pub live_bytes: u64,
+    /// The most bytes live at once.
+    pub peak_bytes: u64,
+    /// The highest resident size that was sampled, the tracker's memory included.
+    pub peak_resident_bytes: u64,
+    /// Events that could not be recorded.
+    pub untracked: u64,
+    /// The tracker's own memory.
+    pub tracker_bytes: u64,
+    /// The number of frame marks, or of time slices where there were none.
+    pub frames: u64,
+    /// Which of the two `frames` counts.
+    pub frame_kind: FrameKind,
+    /// The frames after start-up, if there are any.
+    pub per_frame: Option<PerFrame>,
+    /// The categories that were used or have a budget, highest peak first.
+    pub categories: Vec<CategorySummary>,
+    /// The number of sites, listed or not.
+    pub site_count: usize,
+    /// The order of `sites`.
+    pub rank: Rank,
+    /// The top sites.
+    pub sites: Vec<SiteSummary>,
+    /// The named marks.
+    pub marks: Vec<Mark>,
+    /// The pools.
+    pub pools: Vec<PoolSummary>,
+    /// The number of faults, listed or not.
+    pub fault_count: u64,
+    /// The first faults.
+    pub faults: Vec<FaultSummary>,
+}
+
+/// The figures that categories and sites share.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Blocks allocated.
+    pub allocations: u64,
+    /// Blocks freed.
+    pub frees: u64,
+    /// Bytes allocated.
+    pub allocated_bytes: u64,
+    /// Blocks live at the end.
+    pub live_blocks: u64,
+    /// Bytes live at the end.
+    pub live_bytes: u64,
+    /// The most bytes live at once.
+    pub peak_bytes: u64,
+}
+
+impl Usage {
+    fn new(counts: &Counts, peak_bytes: u64) -> Self {
+        Self {
+            allocations: counts.allocations,
+            frees: counts.frees,
+            allocated_bytes: counts.allocated_bytes,
+            live_blocks: counts.live_blocks(),
+            live_bytes: counts.live_bytes(),
+            peak_bytes,
+        }
+    }
+}
+
+/// A category in a report.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CategorySummary {
+    /// Its name.
+    pub name: String,
+    /// Its figures.
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// Its budget in bytes.
+    pub budget: Option<u64>,
+    /// Whether its peak passed the budget.
+    pub over_budget: bool,
+}
+
+/// A site in a report.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SiteSummary {
+    /// Its id in the capture.
+    pub id: u32,
+    /// Its category's name.
+    pub category: String,
+    /// Its figures.
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// The smallest request.
+    pub min_size: u64,
+    /// The largest request.
+    pub max_size: u64,
+    /// Innermost first. Empty for the site that gathers what has no stack.
+    pub stack: Vec<StackFrame>,
+}
+
+/// A pool in a report: [`Pool`](crate::Pool) without its map.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PoolSummary {
+    /// Its name.
+    pub name: String,
+    /// It has been dropped.
+    pub closed: bool,
+    /// All that it can hold.
+    pub capacity: u64,
+    /// What it holds.
+    pub used: u64,
+    /// The most it has held.
+    pub peak: u64,
+    /// Its largest free run.
+    pub largest_free: u64,
+    /// Requests it refused.
+    pub failures: u64,
+    /// Requests it passed on to another allocator.
+    pub overflows: u64,
+}
+
+/// A fault in a report: [`Fault`](crate::Fault) with its stacks named.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FaultSummary {
+    /// What went wrong.
+    pub kind: String,
+    /// The block's address.
+    pub address: u64,
+    /// The block's size, if known.
+    pub size: u64,
+    /// The number of the frame it fell in.
+    pub frame: u64,
+    /// Where it happened.
+    pub stack: Vec<StackFrame>,
+    /// Where the block was allocated; empty if unknown.
+    pub allocated_at: Vec<StackFrame>,
+}
+
+impl Report {
+    /// Summarises `capture`, with at most `top` entries in each list of sites or faults.
+    pub fn new(capture: &Capture, rank: Rank, top: usize) -> Self {
+        let totals = capture.totals();
+        let resident = capture.samples().iter().map(|sample| sample.resident_bytes);
+        let (frames, frame_kind) = frames::count(capture);
+        Self {
+            warnings: warnings(capture),
+            command: capture
+                .process()
+                .map(|process| process.command.clone())
+                .unwrap_or_default(),
+            level: capture.level().to_owned(),
+            complete: capture.is_complete(),
+            estimated: capture.is_estimated(),
+            duration_us: totals.time_us,
+            allocations: totals.counts.allocations,
+            frees: totals.counts.frees,
+            allocated_bytes: totals.counts.allocated_bytes,
+            live_blocks: totals.counts.live_blocks(),
+            live_bytes: totals.counts.live_bytes(),
+            peak_bytes: totals.peak_bytes,
+            peak_resident_bytes: resident.max().unwrap_or(0),
+            untracked: totals.untracked,
+            tracker_bytes: totals.tracker_bytes,
+            frames,
+            frame_kind,
+            per_frame: PerFrame::new(capture, top),
+            categories: categories(capture),
+            site_count: capture.sites().len(),
+            rank,
+            sites: top_sites(capture, rank, top),
+            marks: capture.marks().to_vec(),
+            pools: pools(capture),
+            fault_count: totals.faults.max(capture.faults().len() as u64),
+            faults: faults(capture, top),
+        }
+    }
+}
+
+fn warnings(capture: &Capture) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if !capture.is_complete() {
+        warnings.push(format!(
+            "the capture is truncated after {:.1} s: the program crashed, was killed or still \
+             runs, or the file was cut short",
+            capture.totals().time_us as f64 / 1e6
+        ));
+    }
+    let untracked = capture.totals().untracked;
+    if untracked > 0 {
+        warnings.push(format!(
+            "{untracked} events are untracked: they could not be recorded in full"
+        ));
+    }
+    if capture.is_estimated() {
+        warnings.push(format!(
+            "the figures of sites are estimates, sampled about once in {} bytes",
+            capture.sample_interval()
+        ));
+    }
+    for (count, what) in [
+        (capture.dropped().marks, "marks"),
+        (capture.dropped().pools, "pools"),
+    ] {
+        if count > 0 {
+            warnings.push(format!("{count} {what} were left out at the capture's cap"));
+        }
+    }
+    if capture.frames().iter().any(|frame| frame.merged > 0) {
+        warnings.push("the oldest frames were merged, and count with their means".into());
+    }
+    warnings
+}
+
+fn categories(capture: &Capture) -> Vec<CategorySummary> {
+    let mut rows: Vec<_> = (capture.categories().iter())
+        .filter(|category| category.counts != Counts::default() || category.budget.is_some())
+        .map(|category| CategorySummary {
+            name: category.name.clone(),
+            usage: Usage::new(&category.counts, category.peak_bytes),
+            budget: category.budget,
+            over_budget: category
+                .budget
+                .is_some_and(|budget| category.peak_bytes > budget),
+        })
+        .collect();
+    rows.sort_by_key(|row| Reverse(row.usage.peak_bytes));
+    rows
+}
+
+/// The ids of the `top` highest scores above zero, highest first.
+fn highest(scores: impl Iterator<Item = u64>, top: usize) -> impl Iterator<Item = u32> {
+    let scored = scores.zip(0..).filter(|&(score, _)| score > 0);
+    let mut ranked: Vec<_> = scored.map(|(score, id)| (Reverse(score), id)).collect();
+    ranked.sort_unstable();
+    ranked.into_iter().take(top).map(|(_, id)| id)
+}
+
+fn top_sites(capture: &Capture, rank: Rank, top: usize) -> Vec<SiteSummary> {
+    let summary = |id: u32| {
+        let (site, stats) = (
+            &capture.sites()[id as usize],
+            &capture.site_stats()[id as usize],
+        );
+        SiteSummary {
+            id,
+            category: capture.categories()[site.category as usize].name.clone(),
+            usage: Usage::new(&stats.counts, stats.peak_bytes),
+            min_size: stats.min_size,
+            max_size: stats.max_size,
+            stack: stack::resolve(capture, &site.stack),
+        }
+    };
+    highest(capture.site_stats().iter().map(|stats| rank.of(stats)), top)
+        .map(summary)
+        .collect()
+}
+
+fn pools(capture: &Capture) -> Vec<PoolSummary> {
+    let summary = |pool: &crate::Pool| PoolSummary {
+        name: pool.name.clone(),
+        closed: pool.closed,
+        capacity: pool.capacity,
+        used: pool.used,
+        peak: pool.peak,
+        largest_free: pool.largest_free,
+        failures: pool.failures,
+        overflows: pool.overflows,
+    };
+    capture.pools().iter().map(summary).collect()
+}
+
+fn faults(capture: &Capture, top: usize) -> Vec<FaultSummary> {
+    let summary = |fault: &crate::Fault| FaultSummary {
+        kind: fault.kind.clone(),
+        address: fault.address,
+        size: fault.size,
+        frame: fault.frame,
+        stack: stack::resolve(capture, &fault.stack),
+        allocated_at: stack::resolve(capture, &fault.allocated_at),
+    };
+    capture.faults().iter().take(top).map(summary).collect()
+}
