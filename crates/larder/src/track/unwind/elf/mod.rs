@@ -43,13 +43,16 @@ unsafe extern "C" fn walk(
     // SAFETY: `sp` is this thread's stack pointer.
     let mut cursor = unsafe { Cursor::new(pc, sp, fp) };
     let mut confirmed = Confirmed::default();
-    for (index, slot) in out.iter_mut().enumerate() {
-        let entry = match cache::first_choice(cursor.pc()) {
-            Some(entry) if !entry.unloadable || confirmed.holds(cursor.pc(), entry.address) => {
-                entry
-            }
-            _ => look_up(cursor.pc(), &mut confirmed),
+    let mut index = 0;
+    loop {
+        index += walk_familiar(&mut cursor, &mut out[index..], confirmed.latest());
+        let Some(slot) = out.get_mut(index) else {
+            return Captured {
+                len: capacity,
+                broken: false,
+            };
         };
+        let entry = look_up(cursor.pc(), &mut confirmed);
         *slot = entry.address;
         if !cursor.step(entry.rule) {
             // A return address of zero is how hand-made stacks mark their end.
@@ -60,11 +63,26 @@ unsafe extern "C" fn walk(
             let broken = !complete && len < capacity;
             return Captured { len, broken };
         }
+        index += 1;
     }
-    Captured {
-        len: capacity,
-        broken: false,
+}
+
+/// Walks while frames are ordinary and cached, and returns how many it wrote. It calls nothing, so
+/// that its state stays in registers.
+#[inline(never)]
+fn walk_familiar(cursor: &mut Cursor, out: &mut [Address], confirmed: u64) -> usize {
+    let mut here = *cursor;
+    let mut len = 0;
+    while len < out.len()
+        && let Some(entry) = cache::first_choice(here.pc())
+        && (!entry.unloadable || Confirmed::placement(here.pc(), entry.address) == confirmed)
+        && here.familiar_step(entry.rule)
+    {
+        out[len] = entry.address;
+        len += 1;
     }
+    *cursor = here;
+    len
 }
 
 /// The libraries that this walk has found still in place. One with a frame on this thread's stack
@@ -81,13 +99,11 @@ impl Confirmed {
         address.bits().wrapping_sub(pc as u64)
     }
 
-    #[inline(always)]
-    fn holds(&mut self, pc: usize, address: Address) -> bool {
-        self.placements[0] == Self::placement(pc, address) || self.confirm(pc, address)
+    fn latest(&self) -> u64 {
+        self.placements[0]
     }
 
-    #[inline(never)]
-    fn confirm(&mut self, pc: usize, address: Address) -> bool {
+    fn holds(&mut self, pc: usize, address: Address) -> bool {
         let placement = Self::placement(pc, address);
         if let Some(index) = self.placements.iter().position(|&p| p == placement) {
             self.placements.swap(0, index);
@@ -103,10 +119,8 @@ impl Confirmed {
     }
 }
 
-#[cold]
-#[inline(never)]
 fn look_up(pc: usize, confirmed: &mut Confirmed) -> Entry {
-    match cache::second_choice(pc) {
+    match cache::first_choice(pc).or_else(|| cache::second_choice(pc)) {
         Some(entry) if !entry.unloadable || confirmed.holds(pc, entry.address) => entry,
         _ => read_entry(pc),
     }

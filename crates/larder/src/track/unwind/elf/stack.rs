@@ -4,6 +4,7 @@
 //! another page, the kernel is asked whether it may. A step that then finds a true return address
 //! is remembered, by function and page, and not asked about again.
 
+use std::hint::cold_path;
 use std::ptr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -56,20 +57,42 @@ impl Cursor {
     }
 
     /// Moves to the caller's frame, or returns false.
-    #[inline(always)]
+    #[inline]
     pub(super) fn step(&mut self, rule: Rule) -> bool {
-        let base = match rule.kind {
-            Kind::FromSp => self.sp,
-            Kind::FromFp => self.fp,
-            Kind::Unknown | Kind::Outermost => return false,
+        match rule.kind {
             Kind::Realigned | Kind::Signal => {
-                return self.unusual_step(rule).map(|next| *self = next).is_some();
+                self.unusual_step(rule).map(|next| *self = next).is_some()
             }
+            _ => self.ordinary_step(rule, Crossing::try_out),
+        }
+    }
+
+    /// The same, but it declines whatever would take a call.
+    #[inline(always)]
+    pub(super) fn familiar_step(&mut self, rule: Rule) -> bool {
+        self.ordinary_step(rule, |_| false)
+    }
+
+    /// `permit` decides on an unfamiliar crossing.
+    #[inline(always)]
+    fn ordinary_step(&mut self, rule: Rule, permit: impl FnOnce(Crossing) -> bool) -> bool {
+        let base = if rule.kind == Kind::FromSp {
+            self.sp
+        } else if rule.kind == Kind::FromFp {
+            self.fp
+        } else {
+            return false;
         };
         let return_slot = offset(base, rule.return_slot);
         let fp_slot = offset(return_slot, rule.fp_slot.into());
         if ((return_slot ^ self.page) | (fp_slot ^ self.page)) & PAGE_AND_ALIGNMENT != 0 {
-            if !may_cross(self.pc, return_slot, fp_slot) {
+            cold_path();
+            let crossing = Crossing {
+                pc: self.pc,
+                return_slot,
+                fp_slot,
+            };
+            if !crossing.is_familiar() && !permit(crossing) {
                 return false;
             }
             self.page = return_slot & !(PAGE - 1);
@@ -114,27 +137,47 @@ fn offset(address: usize, by: i32) -> usize {
     address.wrapping_add_signed(by as isize)
 }
 
-/// Whether the frame of `pc` may read these two words.
-#[inline(always)]
-fn may_cross(pc: usize, return_slot: usize, fp_slot: usize) -> bool {
-    let pages = (return_slot & PAGE_AND_ALIGNMENT).rotate_left(20) ^ fp_slot & PAGE_AND_ALIGNMENT;
-    let key = (pc.rotate_left(40) ^ pages).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let known = &SOUND_CROSSINGS[key >> (usize::BITS - CROSSING_BITS)];
-    known.load(Relaxed) == key || try_crossing(return_slot, fp_slot, known, key)
+/// A step that reads two words outside the current page.
+#[derive(Clone, Copy)]
+struct Crossing {
+    pc: usize,
+    return_slot: usize,
+    fp_slot: usize,
 }
 
-#[cold]
-fn try_crossing(return_slot: usize, fp_slot: usize, known: &AtomicUsize, key: usize) -> bool {
-    let together = (return_slot ^ fp_slot) & PAGE_AND_ALIGNMENT == 0;
-    if !is_readable(return_slot) || !(together || is_readable(fp_slot)) {
-        return false;
+impl Crossing {
+    /// Its place in the table, and its mark there.
+    #[inline(always)]
+    fn record(self) -> (&'static AtomicUsize, usize) {
+        let pages = (self.return_slot & PAGE_AND_ALIGNMENT).rotate_left(20)
+            ^ (self.fp_slot & PAGE_AND_ALIGNMENT);
+        let mark = (self.pc.rotate_left(40) ^ pages).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (
+            &SOUND_CROSSINGS[mark >> (usize::BITS - CROSSING_BITS)],
+            mark,
+        )
     }
-    // SAFETY: the kernel has just read this word.
-    let caller = unsafe { arch::load(return_slot) } & arch::CODE_ADDRESS_MASK;
-    if loader::image_at(caller).is_some() {
-        known.store(key, Relaxed);
+
+    #[inline(always)]
+    fn is_familiar(self) -> bool {
+        let (place, mark) = self.record();
+        place.load(Relaxed) == mark
     }
-    true
+
+    #[cold]
+    fn try_out(self) -> bool {
+        let together = (self.return_slot ^ self.fp_slot) & PAGE_AND_ALIGNMENT == 0;
+        if !is_readable(self.return_slot) || !(together || is_readable(self.fp_slot)) {
+            return false;
+        }
+        // SAFETY: the kernel has just read this word.
+        let caller = unsafe { arch::load(self.return_slot) } & arch::CODE_ADDRESS_MASK;
+        if loader::image_at(caller).is_some() {
+            let (place, mark) = self.record();
+            place.store(mark, Relaxed);
+        }
+        true
+    }
 }
 
 /// Whether there is an aligned, readable word at `address`.
