@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::ptr::{self, NonNull};
 
 use crate::heap::thread::{self, CENTRAL};
-use crate::heap::{self, CheckError, Class, HeapError, HeapStats, HugePages, process};
+use crate::heap::{self, CheckError, HeapError, HeapStats, HugePages, process};
 use crate::route;
 
 /// The process's thread-caching heap. Every value of this type is a handle on the same heap.
@@ -59,11 +59,7 @@ impl Heap {
         new: Layout,
     ) -> Result<NonNull<u8>, HeapError> {
         // SAFETY: passed on to the caller.
-        unsafe {
-            let class = route::class_at(block);
-            let usable = class.map_or_else(|| heap::usable_size(block), Class::size);
-            route::reallocate(class, block, usable, new)
-        }
+        unsafe { route::reallocate(block, None, new) }
     }
 
     /// Frees a block by its address alone.
@@ -74,7 +70,7 @@ impl Heap {
     #[inline(always)]
     pub unsafe fn free(&self, block: NonNull<u8>) {
         // SAFETY: passed on to the caller.
-        unsafe { route::free_in(route::class_at(block), block) }
+        unsafe { route::free(block, None) }
     }
 
     /// How many bytes of a block may be used: at least as many as were asked for.
@@ -136,7 +132,7 @@ impl Heap {
     /// only try locks and not wait for them. It may allocate, and is not called again for that.
     /// A panic counts as `false`.
     pub fn set_low_memory_handler(&self, handler: Option<fn(&HeapError) -> bool>) {
-        process::set_low_memory_handler(handler);
+        process::LOW_MEMORY_HANDLER.set(handler);
     }
 
     /// Chooses when memory that is committed from now on uses huge pages.
@@ -164,10 +160,7 @@ fn or_null(block: Result<NonNull<u8>, HeapError>) -> *mut u8 {
 unsafe impl GlobalAlloc for Heap {
     #[inline(always)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        match route::cached(layout) {
-            Some(block) => block.as_ptr(),
-            None => route::allocate_or_null(layout.size(), layout.align()),
-        }
+        route::allocate_or_null(layout)
     }
 
     #[inline]
@@ -178,7 +171,7 @@ unsafe impl GlobalAlloc for Heap {
     #[inline(always)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the block is live, and a block with a classed layout is always of that class.
-        unsafe { route::free_in(Class::of(layout), NonNull::new_unchecked(block)) }
+        unsafe { route::free(NonNull::new_unchecked(block), Some(layout)) }
     }
 
     #[inline]
@@ -186,12 +179,7 @@ unsafe impl GlobalAlloc for Heap {
         // SAFETY: as in `dealloc`, and the caller promises that the new layout is valid.
         or_null(unsafe {
             let new = Layout::from_size_align_unchecked(new_size, layout.align());
-            route::reallocate(
-                Class::of(layout),
-                NonNull::new_unchecked(block),
-                layout.size(),
-                new,
-            )
+            route::reallocate(NonNull::new_unchecked(block), Some(layout), new)
         })
     }
 }

@@ -1,9 +1,43 @@
 //! Larder is the memory system for game engines. Start with [`Heap`].
 
+mod callback;
 mod global;
 mod heap;
 mod os;
 mod route;
+#[cfg(feature = "tracking")]
+pub mod track;
 
 pub use global::Heap;
 pub use heap::{CheckError, HeapError, HeapErrorKind, HeapStats, HugePages};
+
+/// Attributes this thread's allocations to a category, until the end of the enclosing block.
+///
+/// The name is a constant, and is registered on first use. Scopes nest.
+///
+/// ```
+/// fn draw() {
+///     larder::scope!("Render Scene");
+///     let visible = vec![0u32; 100];
+/// }
+/// ```
+#[cfg(feature = "tracking")]
+#[macro_export]
+macro_rules! scope {
+    ($name:expr) => {
+        let _scope = {
+            static CATEGORY: $crate::track::LazyCategory = $crate::track::LazyCategory::new($name);
+            CATEGORY.get().enter()
+        };
+    };
+}
+
+/// Attributes this thread's allocations to a category. Without the `tracking` feature, as here, it
+/// leaves no code behind.
+#[cfg(not(feature = "tracking"))]
+#[macro_export]
+macro_rules! scope {
+    ($name:expr) => {
+        const _: &str = $name;
+    };
+}

@@ -1,75 +1,90 @@
-//! Sends each call to the fast path, which is inlined, or to the slow one, which is not.
+//! Sends each call down the fast path, which is inlined, or else to the tracker or the slow path.
+//!
+//! Where a function takes an `Option<Layout>`, that is the block's layout if the caller knows it.
 
 use std::alloc::Layout;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
-use crate::heap::thread::{self, CENTRAL};
-use crate::heap::{self, Class, HeapError, Kind, process};
+use crate::heap::{self, Class, HeapError, Kind, process, thread};
+#[cfg(feature = "tracking")]
+use crate::track::hooks;
 
 #[inline(always)]
-pub(crate) fn cached(layout: Layout) -> Option<NonNull<u8>> {
+fn cached(layout: Layout) -> Option<NonNull<u8>> {
     let class = Class::of(layout)?;
     thread::fast()?.pop(class)
 }
 
 #[inline(always)]
 pub(crate) fn allocate(layout: Layout) -> Result<NonNull<u8>, HeapError> {
-    cached(layout).map_or_else(|| allocate_slowly(layout), Ok)
-}
-
-#[cold]
-#[inline(never)]
-fn allocate_slowly(layout: Layout) -> Result<NonNull<u8>, HeapError> {
-    process::allocate(layout).map(|block| block.start)
-}
-
-/// The slow path with its result in a register, so that the inlined caller needs no stack for it.
-#[cold]
-#[inline(never)]
-pub(crate) extern "C" fn allocate_or_null(size: usize, align: usize) -> *mut u8 {
-    let layout = Layout::from_size_align(size, align).ok();
-    let block = layout.and_then(|layout| process::allocate(layout).ok());
-    block.map_or(std::ptr::null_mut(), |block| block.start.as_ptr())
+    cached(layout).map_or_else(|| allocate_slowly(layout, false), Ok)
 }
 
 #[inline]
 pub(crate) fn allocate_zeroed(layout: Layout) -> Result<NonNull<u8>, HeapError> {
     let Some(block) = cached(layout) else {
-        return allocate_zeroed_slowly(layout);
+        return allocate_slowly(layout, true);
     };
     // SAFETY: the block is at least this long.
     unsafe { block.write_bytes(0, layout.size()) };
     Ok(block)
 }
 
-#[cold]
-#[inline(never)]
-fn allocate_zeroed_slowly(layout: Layout) -> Result<NonNull<u8>, HeapError> {
-    process::allocate(layout).map(heap::Block::zeroed)
+/// Has its result in a register on every path, so that the caller needs no stack for it.
+#[inline(always)]
+pub(crate) fn allocate_or_null(layout: Layout) -> *mut u8 {
+    match cached(layout) {
+        Some(block) => block.as_ptr(),
+        None => {
+            std::hint::cold_path();
+            missed_or_null(layout)
+        }
+    }
 }
 
-/// # Safety
-///
-/// The caller gives up `block`, a live block of the heap. If `class` is given, it is the block's.
-#[inline(always)]
-pub(crate) unsafe fn free_in(class: Option<Class>, block: NonNull<u8>) {
-    // SAFETY: passed on to the caller.
-    unsafe {
-        if let Some(class) = class
-            && let Some(local) = thread::fast()
-            && local.push(class, block)
-        {
-            return;
-        }
-        free_slowly(block);
+#[inline(never)]
+fn missed_or_null(layout: Layout) -> *mut u8 {
+    #[cfg(feature = "tracking")]
+    if let Some(block) = hooks::allocate_cached(layout) {
+        return block.as_ptr();
     }
+    slowly_or_null(layout)
+}
+
+#[inline(never)]
+fn slowly_or_null(layout: Layout) -> *mut u8 {
+    allocate_uncached(layout, false).map_or(ptr::null_mut(), NonNull::as_ptr)
+}
+
+#[cold]
+#[inline(never)]
+fn allocate_slowly(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
+    #[cfg(feature = "tracking")]
+    if let Some(block) = hooks::allocate_cached(layout) {
+        // SAFETY: the block is at least this long.
+        unsafe { block.write_bytes(0, if zeroed { layout.size() } else { 0 }) };
+        return Ok(block);
+    }
+    allocate_uncached(layout, zeroed)
+}
+
+/// Inlined so that few of Larder's own frames stand on a recorded stack.
+#[inline(always)]
+fn allocate_uncached(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
+    #[cfg(feature = "tracking")]
+    return hooks::allocate(layout, zeroed);
+    #[cfg(not(feature = "tracking"))]
+    process::allocate(layout).map(|block| block.into_start(zeroed))
 }
 
 /// # Safety
 ///
 /// `block` is a live block of the heap.
 #[inline(always)]
-pub(crate) unsafe fn class_at(block: NonNull<u8>) -> Option<Class> {
+pub(crate) unsafe fn class_of(block: NonNull<u8>, layout: Option<Layout>) -> Option<Class> {
+    if let Some(layout) = layout {
+        return Class::of(layout);
+    }
     // SAFETY: passed on to the caller.
     match unsafe { Kind::of(block) } {
         Kind::Classed(class) => Some(class),
@@ -77,43 +92,113 @@ pub(crate) unsafe fn class_at(block: NonNull<u8>) -> Option<Class> {
     }
 }
 
-/// The C calling convention tells callers that this cannot unwind.
-///
 /// # Safety
 ///
 /// The caller gives up `block`, a live block of the heap.
-#[cold]
-#[inline(never)]
-unsafe extern "C" fn free_slowly(block: NonNull<u8>) {
-    // SAFETY: passed on to the caller.
-    unsafe { process::free(block) }
+#[inline(always)]
+pub(crate) unsafe fn free(block: NonNull<u8>, layout: Option<Layout>) {
+    // SAFETY: passed on to the caller. The gate comes first, so that under full tracking nothing is
+    // read through a foreign address.
+    unsafe {
+        if let Some(local) = thread::fast()
+            && let Some(class) = class_of(block, layout)
+            && local.push(class, block)
+        {
+            return;
+        }
+        std::hint::cold_path();
+        match layout.and_then(Class::of) {
+            Some(class) => free_missed_in(block, class),
+            None => free_missed(block),
+        }
+    }
 }
 
-/// Resizes a block, keeping its first `keep` bytes.
-///
+// The C calling convention tells callers that these three cannot unwind.
+
+#[inline(never)]
+unsafe extern "C" fn free_missed_in(block: NonNull<u8>, _class: Class) {
+    // SAFETY: as for `free`, and the class is the block's.
+    unsafe {
+        #[cfg(feature = "tracking")]
+        if hooks::free_cached(block, || Some(_class)) {
+            return;
+        }
+        free_slowly(block);
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn free_missed(block: NonNull<u8>) {
+    // SAFETY: as for `free`.
+    unsafe {
+        #[cfg(feature = "tracking")]
+        if hooks::free_cached(block, || class_of(block, None)) {
+            return;
+        }
+        free_slowly(block);
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn free_slowly(block: NonNull<u8>) {
+    // SAFETY: as for `free`.
+    unsafe {
+        #[cfg(feature = "tracking")]
+        if thread::is_diverted() {
+            return hooks::free(block);
+        }
+        process::free(block);
+    }
+}
+
 /// # Safety
 ///
-/// As for [`free_in`], on success. `keep` is at most the block's usable size.
+/// `block` is a live block of the heap, which the caller gives up on success.
 #[inline(always)]
 pub(crate) unsafe fn reallocate(
-    class: Option<Class>,
     block: NonNull<u8>,
-    keep: usize,
+    layout: Option<Layout>,
     new: Layout,
 ) -> Result<NonNull<u8>, HeapError> {
     // SAFETY: passed on to the caller.
     unsafe {
+        #[cfg(feature = "tracking")]
+        if thread::is_diverted() {
+            std::hint::cold_path();
+            return hooks::reallocate(block, layout, new);
+        }
+        resize_or_move(block, layout, new, allocate, || free(block, layout))
+    }
+}
+
+/// # Safety
+///
+/// As for [`reallocate`]. `allocate` gives a block of the layout, and `free` frees the old one.
+#[inline(always)]
+pub(crate) unsafe fn resize_or_move(
+    block: NonNull<u8>,
+    layout: Option<Layout>,
+    new: Layout,
+    allocate: impl FnOnce(Layout) -> Result<NonNull<u8>, HeapError>,
+    free: impl FnOnce(),
+) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let class = class_of(block, layout);
         if class.is_some() && class == Class::of(new) {
             return Ok(block);
         }
         if class.is_none()
-            && let Some(resized) = CENTRAL.resize(block, new)
+            && let Some(resized) = thread::CENTRAL.resize(block, new)
         {
             return Ok(resized);
         }
+        let usable = || class.map_or_else(|| heap::usable_size(block), Class::size);
+        let keep = layout.map_or_else(usable, |layout| layout.size());
         let moved = allocate(new)?;
         moved.copy_from_nonoverlapping(block, keep.min(new.size()));
-        free_in(class, block);
+        free();
         Ok(moved)
     }
 }

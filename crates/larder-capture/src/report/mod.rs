@@ -1,7 +1,7 @@
 //! What a capture says, ready to be shown. These types serialise to the JSON report.
 
 mod frames;
-mod stack;
+pub(crate) mod stack;
 
 use std::cmp::Reverse;
 

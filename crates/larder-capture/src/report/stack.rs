@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::{Address, Capture, Location};
+use crate::{Address, Capture, Location, Module};
 
 /// One call in a stack.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -78,16 +78,27 @@ impl fmt::Display for StackFrame {
 }
 
 pub(super) fn resolve(capture: &Capture, stack: &[Address]) -> Vec<StackFrame> {
+    resolve_with(capture.modules(), stack, |address| {
+        capture.locations(address)
+    })
+}
+
+pub(crate) fn resolve_with<L: AsRef<[Location]>>(
+    modules: &[Module],
+    stack: &[Address],
+    mut locate: impl FnMut(Address) -> L,
+) -> Vec<StackFrame> {
     let unknown = [Location::default()];
     let mut frames = Vec::new();
     for &address in stack {
-        let locations = match capture.locations(address) {
+        let located = locate(address);
+        let locations = match located.as_ref() {
             [] => &unknown,
             known => known,
         };
         let module = address
             .module
-            .map(|id| &capture.modules()[id as usize].path);
+            .and_then(|id| Some(&modules.get(id as usize)?.path));
         frames.extend(
             locations
                 .iter()

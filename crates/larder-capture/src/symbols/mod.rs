@@ -30,6 +30,14 @@ impl Symbolizer {
             .map_or_else(|_| Vec::new(), |image| image.locate(offset))
     }
 
+    /// A whole stack as people read it: with inlined calls, and without Larder's own frames.
+    pub fn describe(&mut self, modules: &[Module], stack: &[Address]) -> Vec<crate::StackFrame> {
+        crate::report::stack::resolve_with(modules, stack, |address| {
+            let module = address.module.and_then(|id| modules.get(id as usize));
+            module.map_or_else(Vec::new, |module| self.locate(module, address.offset))
+        })
+    }
+
     fn image(&mut self, module: &Module) -> Result<&Image, &io::Error> {
         if !self.images.contains_key(module) {
             self.images.insert(module.clone(), Image::load(module));

@@ -6,7 +6,7 @@
 
 use std::alloc::Layout;
 
-use super::segment::TILE;
+use super::segment::{TAG_SHIFTS, TILE};
 
 /// Every block is aligned to this, and no smaller.
 pub(crate) const MIN_BLOCK: usize = 16;
@@ -18,6 +18,7 @@ const STEPS_PER_DOUBLING: usize = 8;
 
 /// A size class. The number inside is below [`CLASSES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
 pub(crate) struct Class(u8);
 
 #[derive(Clone, Copy)]
@@ -25,6 +26,7 @@ struct Shape {
     size: u32,
     blocks_per_page: u16,
     tiles_per_page: u8,
+    tag_shift: u8,
 }
 
 const fn size_of_class(index: usize) -> usize {
@@ -48,6 +50,11 @@ const fn shape_of_class(index: usize) -> Shape {
         size: size as u32,
         blocks_per_page: (tiles * TILE / size) as u16,
         tiles_per_page: tiles as u8,
+        tag_shift: if size.ilog2() < *TAG_SHIFTS.end() {
+            size.ilog2()
+        } else {
+            *TAG_SHIFTS.end()
+        } as u8,
     }
 }
 
@@ -121,6 +128,11 @@ impl Class {
     #[inline]
     pub(crate) fn tiles_per_page(self) -> usize {
         SHAPES[self.index()].tiles_per_page.into()
+    }
+
+    #[inline(always)]
+    pub(super) fn tag_shift(self) -> u32 {
+        SHAPES[self.index()].tag_shift.into()
     }
 
     /// The alignment of every block: the largest power of two that divides the size.

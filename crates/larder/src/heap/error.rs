@@ -15,6 +15,8 @@ pub enum HeapErrorKind {
     LimitReached,
     /// The operating system has no more memory or address space to give.
     OutOfMemory,
+    /// The block to resize is not a live one. Only full tracking can tell.
+    InvalidBlock,
 }
 
 /// A refused request. No block was changed, and the heap goes on working.
@@ -64,6 +66,7 @@ impl fmt::Display for HeapError {
                 let left = self.available.unwrap_or(0);
                 write!(f, "the heap's limit leaves {left} bytes")
             }
+            HeapErrorKind::InvalidBlock => write!(f, "the block to resize is not live"),
             HeapErrorKind::OutOfMemory => write!(f, "the operating system is out of memory"),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU8;
 
 use super::error::HeapErrorKind;
 use super::segment::{Head, Kind, SEGMENT, TILE};
@@ -18,6 +19,7 @@ const MAX_MAPPING: usize =
 #[repr(C)]
 struct Header {
     head: Head,
+    tag: AtomicU8,
     /// The length of the mapping, which the block fills from `offset` on.
     len: usize,
     offset: usize,
@@ -48,6 +50,14 @@ pub(super) unsafe fn usable_size(block: NonNull<u8>) -> usize {
     }
 }
 
+/// # Safety
+///
+/// `block` is a huge block that stays live.
+pub(super) unsafe fn tag<'a>(block: NonNull<u8>) -> &'a AtomicU8 {
+    // SAFETY: a live block's header is mapped.
+    unsafe { &(*header_of(block).as_ptr()).tag }
+}
+
 /// Every live huge block.
 pub(super) struct HugeList {
     first: Option<NonNull<Header>>,
@@ -63,11 +73,13 @@ impl HugeList {
         std::iter::successors(self.first, |header| unsafe { (*header.as_ptr()).next })
     }
 
-    pub(super) fn contains(&self, address: NonNull<u8>) -> bool {
-        self.headers().any(|header| {
+    /// How far into a huge block an address lies, if it is in one.
+    pub(super) fn offset_of(&self, address: NonNull<u8>) -> Option<usize> {
+        self.headers().find_map(|header| {
             // SAFETY: listed headers are mapped.
             let block = unsafe { (*header.as_ptr()).offset..(*header.as_ptr()).len };
-            block.contains(&address.addr().get().wrapping_sub(header.addr().get()))
+            let offset = address.addr().get().wrapping_sub(header.addr().get());
+            block.contains(&offset).then(|| offset - block.start)
         })
     }
 

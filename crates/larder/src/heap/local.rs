@@ -83,6 +83,7 @@ impl ThreadHeap {
 
 /// The calling thread's right to use a [`ThreadHeap`]. It cannot leave the thread.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub(crate) struct Local(NonNull<ThreadHeap>);
 
 impl Local {

@@ -4,6 +4,10 @@
 //! `page`, `shelves` and `store` divide it into blocks; `bin`, `cache` and `local` are one thread's
 //! part; `central` joins these; `thread` and `process` make it the process's heap.
 
+// Without the tracker, the hooks that are there for it go unused.
+#![cfg_attr(not(feature = "tracking"), allow(dead_code))]
+
+pub(crate) mod annex;
 mod bin;
 mod bitmap;
 mod cache;
@@ -24,6 +28,8 @@ mod spans;
 mod stats;
 mod store;
 mod sync;
+#[cfg(feature = "tracking")]
+pub(crate) mod tags;
 #[cfg(test)]
 mod tests;
 pub(crate) mod thread;
@@ -40,6 +46,8 @@ pub(crate) use huge::MAX_ALIGN;
 pub(crate) use segment::Kind;
 pub use spans::HugePages;
 pub use stats::HeapStats;
+#[cfg(feature = "tracking")]
+pub(crate) use {central::Central, local::Local};
 
 /// A block that has just been allocated.
 pub(crate) struct Block {
@@ -49,6 +57,11 @@ pub(crate) struct Block {
 }
 
 impl Block {
+    #[inline]
+    pub(crate) fn into_start(self, zeroed: bool) -> NonNull<u8> {
+        if zeroed { self.zeroed() } else { self.start }
+    }
+
     /// Zeroes the whole block, without touching pages that are fresh from the OS.
     pub(crate) fn zeroed(self) -> NonNull<u8> {
         // SAFETY: the range lies in the block, which nobody else has yet.

@@ -1,37 +1,22 @@
 //! The slow paths of the process's heap, and what it does when memory runs out.
 
 use std::alloc::Layout;
-use std::ptr::{self, NonNull};
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::ptr::NonNull;
 
 use super::Block;
 use super::class::MIN_BLOCK;
 use super::error::{HeapError, HeapErrorKind};
 use super::thread::{self, CENTRAL};
+use crate::callback::{Callback, contain};
 
 /// A handler that keeps asking for a retry without freeing enough must not hang the program.
 const MAX_RETRIES: usize = 256;
 
-type Handler = fn(&HeapError) -> bool;
-
-static LOW_MEMORY_HANDLER: AtomicPtr<()> = AtomicPtr::new(ptr::null_mut());
-
-pub(crate) fn set_low_memory_handler(handler: Option<Handler>) {
-    LOW_MEMORY_HANDLER.store(
-        handler.map_or(ptr::null_mut(), |handler| handler as *mut ()),
-        Release,
-    );
-}
+pub(crate) static LOW_MEMORY_HANDLER: Callback<HeapError, bool> = Callback::new();
 
 fn handler_asks_to_retry(error: &HeapError) -> bool {
-    let stored = LOW_MEMORY_HANDLER.load(Acquire);
-    // SAFETY: the pointer is null or a `Handler`, which is how `Option<Handler>` is laid out.
-    let handler = unsafe { std::mem::transmute::<*mut (), Option<Handler>>(stored) };
-    handler.is_some_and(|handler| {
-        // An allocator must not unwind, nor drop a panic's payload, which could panic again.
-        let call = || std::panic::catch_unwind(|| handler(error)).map_err(std::mem::forget);
-        thread::unless_in_handler(|| call().unwrap_or(false))
+    LOW_MEMORY_HANDLER.get().is_some_and(|handler| {
+        thread::unless_in_handler(|| contain(|| handler(error)).unwrap_or(false))
     })
 }
 
@@ -76,7 +61,7 @@ pub(crate) unsafe fn free(block: NonNull<u8>) {
     unsafe { CENTRAL.free(thread::for_freeing(), block) }
 }
 
-fn refuse(kind: HeapErrorKind, size: usize) -> HeapError {
+pub(crate) fn refuse(kind: HeapErrorKind, size: usize) -> HeapError {
     CENTRAL.count_failure();
     CENTRAL.describe(kind, size, MIN_BLOCK)
 }

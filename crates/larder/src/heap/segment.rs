@@ -9,7 +9,7 @@
 //! mapping of its own, which starts with the same [`Head`].
 
 use std::cell::UnsafeCell;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,6 +30,9 @@ pub(super) const HEADER: usize = SEGMENT / 256;
 /// The tiles below this one are taken by the header and the tags.
 pub(super) const FIRST_TILE: usize = TILES / 8;
 pub(super) const MAX_SPAN_TILES: usize = TILES - FIRST_TILE;
+
+/// Each band of tags has a byte for every `1 << shift` of the segment.
+pub(super) const TAG_SHIFTS: RangeInclusive<u32> = 4..=8;
 
 /// What lies at an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -132,6 +135,23 @@ impl Segment {
     pub(super) unsafe fn tiles<'a>(self) -> &'a mut Tiles {
         // SAFETY: passed on to the caller.
         unsafe { &mut *self.header().tiles.get() }
+    }
+
+    /// Whether a block starts `offset` bytes into the segment, judging by records that may be stale.
+    /// The caller holds the lock on the spans, under which a span's length is zeroed as it ends.
+    pub(super) fn has_block_at(self, offset: usize) -> bool {
+        let (header, tile) = (self.header(), offset / TILE);
+        let kind = |tile: usize| header.head.kinds[tile].load(Relaxed);
+        let length = |tile: usize| header.pages[tile - FIRST_TILE].tiles();
+        let Some(class) = Class::from_index(kind(tile).into()) else {
+            return offset.is_multiple_of(TILE) && length(tile) > 0;
+        };
+        let first = tile - usize::from(header.back_to_start[tile].load(Relaxed));
+        let inside = offset - first * TILE;
+        kind(first) == kind(tile)
+            && length(first) > tile - first
+            && inside.is_multiple_of(class.size())
+            && inside / class.size() < class.blocks_per_page()
     }
 
     pub(super) fn address_of(self, tile: usize) -> NonNull<u8> {

@@ -5,7 +5,7 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::central::Central;
@@ -47,13 +47,58 @@ pub(crate) fn current() -> Option<Local> {
     heap_above(LAST_STATE)
 }
 
+/// Turns the fast path off for good, on every thread.
+pub(crate) fn divert() {
+    GATE.store(usize::MAX, Release);
+}
+
+#[inline(always)]
+pub(crate) fn is_diverted() -> bool {
+    GATE.load(Acquire) == usize::MAX
+}
+
+/// Runs `work` with a heap in the thread's slot: its own, or else one borrowed for the while.
+/// `None` means that there is no memory for one.
+#[inline(always)]
+pub(crate) fn with_heap<R>(own: Option<Local>, work: impl FnOnce(Local) -> R) -> Option<R> {
+    let loan = match own {
+        Some(_) => None,
+        None => Some(Loan::take()?),
+    };
+    own.or(loan.as_ref().map(|loan| loan.local)).map(work)
+}
+
+struct Loan {
+    local: Local,
+    state: usize,
+}
+
+impl Loan {
+    #[cold]
+    fn take() -> Option<Self> {
+        let (state, local) = (slot::get().addr(), CENTRAL.move_in().ok()?);
+        local.in_low_memory_handler().set(state == IN_HANDLER);
+        slot::set(ptr::from_ref(local.heap()).cast());
+        Some(Self { local, state })
+    }
+}
+
+impl Drop for Loan {
+    #[cold]
+    fn drop(&mut self) {
+        set_state(self.state);
+        // SAFETY: the work that had the heap has ended.
+        unsafe { CENTRAL.move_out(self.local) };
+    }
+}
+
 fn set_state(state: usize) {
     slot::set(ptr::without_provenance(state));
 }
 
 /// The calling thread's heap, made if need be. `None` means that it is too late to have one.
 #[inline]
-pub(super) fn for_allocating() -> Result<Option<Local>, HeapErrorKind> {
+pub(crate) fn for_allocating() -> Result<Option<Local>, HeapErrorKind> {
     match current() {
         None if slot::get().addr() < EXITED => move_in().map(Some),
         local => Ok(local),
@@ -61,7 +106,7 @@ pub(super) fn for_allocating() -> Result<Option<Local>, HeapErrorKind> {
 }
 
 #[inline]
-pub(super) fn for_freeing() -> Option<Local> {
+pub(crate) fn for_freeing() -> Option<Local> {
     current().or_else(|| match slot::get().addr() {
         FREES_BEFORE_HEAP => move_in().ok(),
         frees @ ..FREES_BEFORE_HEAP => {

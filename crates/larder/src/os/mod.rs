@@ -10,6 +10,8 @@ use std::ptr::NonNull;
 
 pub(crate) use linux::memory::Native;
 pub(crate) use linux::thread;
+#[cfg(feature = "tracking")]
+pub(crate) use linux::{keeping_errno, process};
 
 /// The size of the pages that [`Os::populate`] may use when asked to.
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
@@ -59,6 +61,13 @@ pub(crate) unsafe trait Os: Sync {
     ///
     /// The range lies in one reservation, and nothing uses it.
     unsafe fn decommit(&self, start: NonNull<u8>, len: usize) -> Decommit;
+
+    /// Lets the system take a range's memory while it stays usable. Its contents become arbitrary.
+    ///
+    /// # Safety
+    ///
+    /// The range is committed, and nothing uses it.
+    unsafe fn discard(&self, _start: NonNull<u8>, _len: usize) {}
 
     /// Ends a reservation.
     ///

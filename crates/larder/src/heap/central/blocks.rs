@@ -47,7 +47,7 @@ pub(crate) unsafe fn usable_size(block: NonNull<u8>) -> usize {
 impl<O: Os> Central<O> {
     /// One attempt, with no reclaiming. A thread without a heap borrows one if it needs to.
     #[inline]
-    pub(in crate::heap) fn allocate(
+    pub(crate) fn allocate(
         &self,
         local: Option<Local>,
         layout: Layout,
@@ -117,7 +117,7 @@ impl<O: Os> Central<O> {
     ///
     /// The caller gives up `block`, a live block of this heap.
     #[inline]
-    pub(in crate::heap) unsafe fn free(&self, local: Option<Local>, block: NonNull<u8>) {
+    pub(crate) unsafe fn free(&self, local: Option<Local>, block: NonNull<u8>) {
         // SAFETY: passed on to the caller; a large block is a whole span.
         unsafe {
             match (Kind::of(block), local) {

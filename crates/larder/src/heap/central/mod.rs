@@ -5,6 +5,7 @@ mod pages;
 mod reserve;
 mod tenants;
 
+use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -43,7 +44,7 @@ pub(crate) struct Central<O> {
 }
 
 impl<O: Os> Central<O> {
-    pub(super) const fn new(os: O) -> Self {
+    pub(crate) const fn new(os: O) -> Self {
         Self {
             os,
             spans: Lock::new(Spans::new()),
@@ -142,11 +143,25 @@ impl<O: Os> Central<O> {
         self.spans.lock().huge_pages = policy;
     }
 
-    pub(crate) fn contains(&self, address: std::ptr::NonNull<u8>) -> bool {
+    pub(crate) fn contains(&self, address: NonNull<u8>) -> bool {
         self.spans.lock().contains(address)
     }
 
-    pub(super) fn describe(&self, kind: HeapErrorKind, size: usize, align: usize) -> HeapError {
+    /// Whether a block, live or free, starts at `address`. Any address may be asked about.
+    pub(crate) fn has_block_at(&self, address: NonNull<u8>) -> bool {
+        self.spans.lock().has_block_at(address)
+    }
+
+    pub(crate) fn enable_tags(&self) -> bool {
+        self.spans.lock().enable_tags(&self.os)
+    }
+
+    /// The annex of every heap that there has been.
+    pub(crate) fn annexes(&self) -> impl Iterator<Item = *mut u8> + use<O> {
+        self.heaps.iter().map(ThreadHeap::annex)
+    }
+
+    pub(crate) fn describe(&self, kind: HeapErrorKind, size: usize, align: usize) -> HeapError {
         HeapError {
             kind,
             size,

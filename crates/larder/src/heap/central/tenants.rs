@@ -6,14 +6,13 @@ use super::Central;
 use crate::heap::error::HeapErrorKind;
 use crate::heap::local::{Local, ThreadHeap};
 use crate::heap::roster::Entry;
-use crate::heap::segment::TILE;
-use crate::heap::spans::Want;
+
+use crate::heap::spans::{Taken, Want};
+use crate::heap::{Block, annex};
 use crate::os::{Os, thread};
 
 /// How many of the newest heaps are checked for a dead thread before another is made.
 const HEAPS_TO_PROBE: usize = 4;
-
-const _: () = assert!(size_of::<Entry<ThreadHeap>>() <= TILE);
 
 /// The heaps that have no thread.
 pub(super) struct Vacancies {
@@ -76,8 +75,11 @@ impl<O: Os> Central<O> {
         vacancies.tenants += 1;
         drop(vacancies);
         heap.lifeline.hold();
-        // SAFETY: the heap was vacant.
-        let local = unsafe { Local::new(heap) };
+        // SAFETY: the heap was vacant, and that part of its annex is its tenant's alone.
+        let local = unsafe {
+            heap.annex().write_bytes(0, annex::PER_TENANT);
+            Local::new(heap)
+        };
         local.move_in(self.os.now_ms());
         Ok(local)
     }
@@ -89,7 +91,14 @@ impl<O: Os> Central<O> {
             align: 1,
             dense: false,
         };
-        let mut entry = self.spans.lock().take(&self.os, want)?.span.start().cast();
+        let Taken { span, dirty } = self.spans.lock().take(&self.os, want)?;
+        let mut entry = Block {
+            start: span.start(),
+            dirty,
+        }
+        .zeroed()
+        .cast();
+        entry.expose_provenance();
         // SAFETY: the tile is large enough, ours, and never given back.
         unsafe {
             entry.write(Entry::new(ThreadHeap::new()));
@@ -143,7 +152,7 @@ impl<O: Os> Central<O> {
     /// # Safety
     ///
     /// The calling thread is outside the heap's code, and calls [`Self::after_fork`] next.
-    pub(in crate::heap) unsafe fn before_fork(&self) {
+    pub(crate) unsafe fn before_fork(&self) {
         // SAFETY: the heap never takes a lock that it already holds.
         unsafe {
             self.vacancies.hold_for_fork();
@@ -159,7 +168,7 @@ impl<O: Os> Central<O> {
     /// # Safety
     ///
     /// The calling thread called [`Self::before_fork`].
-    pub(in crate::heap) unsafe fn after_fork(&self) {
+    pub(crate) unsafe fn after_fork(&self) {
         // SAFETY: `before_fork` holds all of these.
         unsafe {
             self.spans.release_after_fork();
@@ -173,7 +182,7 @@ impl<O: Os> Central<O> {
     /// # Safety
     ///
     /// The calling thread is the only one in the process, and `survivor` is its heap.
-    pub(in crate::heap) unsafe fn evict_after_fork(&self, survivor: Option<Local>) {
+    pub(crate) unsafe fn evict_after_fork(&self, survivor: Option<Local>) {
         let mut vacancies = self.vacancies.lock();
         let warm = vacancies.warm;
         *vacancies = Vacancies {

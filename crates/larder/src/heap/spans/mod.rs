@@ -55,6 +55,7 @@ pub(super) struct Spans {
     pub(super) huge_pages: HugePages,
     /// No idle tile is old enough to hand back before this time.
     purge_at: u64,
+    has_tags: bool,
 }
 
 // SAFETY: the pointers inside lead to mappings that belong to no thread.
@@ -63,6 +64,14 @@ unsafe impl Send for Spans {}
 /// Tiles are committed and handed back in whole OS pages.
 fn tiles_per_os_page(os: &impl Os) -> usize {
     os.page_size().div_ceil(TILE)
+}
+
+/// # Safety
+///
+/// `segment` is the start of a mapped segment.
+unsafe fn commit_tags(os: &impl Os, segment: NonNull<u8>) -> bool {
+    // SAFETY: even a short segment is mapped past its first tile.
+    unsafe { os.commit(segment.add(HEADER), FIRST_TILE * TILE - HEADER) }
 }
 
 fn widen(range: &Range<usize>, unit: usize) -> Range<usize> {
@@ -77,6 +86,7 @@ impl Spans {
             ledger: Ledger::new(),
             huge_pages: HugePages::Auto,
             purge_at: u64::MAX,
+            has_tags: false,
         }
     }
 
@@ -139,6 +149,7 @@ impl Spans {
     /// The span came from [`Self::take`], and nothing uses it any more.
     pub(super) unsafe fn give_back(&mut self, os: &impl Os, span: Span) {
         self.vacate(os, span.segment(), span.tiles());
+        span.page().set_tiles(0);
     }
 
     /// Changes a span's length without moving it, if the tiles after it allow.
@@ -252,7 +263,7 @@ impl Spans {
         // SAFETY: the reservation is new and ours, and zeros are a valid header.
         let segment = unsafe {
             os.avoid_huge_pages(start, len);
-            if !os.commit(start, HEADER) {
+            if !os.commit(start, HEADER) || (self.has_tags && !commit_tags(os, start)) {
                 os.release(start, len);
                 return Err(HeapErrorKind::OutOfMemory);
             }
@@ -290,13 +301,35 @@ impl Spans {
         self.ledger.reserved += span.tiles().len() * TILE;
     }
 
-    pub(super) fn contains(&mut self, address: NonNull<u8>) -> bool {
-        let in_segment = self.find_map(|spans, segment| {
+    fn segment_with(&mut self, address: NonNull<u8>) -> Option<Segment> {
+        self.find_map(|spans, segment| {
             let tiles = spans.tiles(segment).all();
             let data = segment.address_of(tiles.start)..segment.address_of(tiles.end);
-            data.contains(&address).then_some(())
-        });
-        in_segment.is_some() || self.huge.contains(address)
+            data.contains(&address).then_some(segment)
+        })
+    }
+
+    pub(super) fn contains(&mut self, address: NonNull<u8>) -> bool {
+        self.segment_with(address).is_some() || self.huge.offset_of(address).is_some()
+    }
+
+    /// Whether a block starts at `address` in a span that is in use. The block itself may be free.
+    pub(super) fn has_block_at(&mut self, address: NonNull<u8>) -> bool {
+        match self.segment_with(address) {
+            Some(segment) => segment.has_block_at(address.addr().get() % SEGMENT),
+            None => self.huge.offset_of(address) == Some(0),
+        }
+    }
+
+    /// Commits the tags of every segment, now and from now on. They are not counted as the heap's.
+    pub(super) fn enable_tags(&mut self, os: &impl Os) -> bool {
+        let refused = |_: &mut Self, segment: Segment| {
+            // SAFETY: a listed segment is mapped.
+            let committed = unsafe { commit_tags(os, segment.start()) };
+            (!committed).then_some(())
+        };
+        self.has_tags = self.has_tags || self.find_map(refused).is_none();
+        self.has_tags
     }
 
     pub(super) fn check(&mut self) -> Result<(), CheckError> {

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Spans, tiles_per_os_page};
-use crate::heap::segment::{FIRST_TILE, HEADER, Segment, TILE};
+use super::{Spans, tiles_per_os_page, widen};
+use crate::heap::segment::{FIRST_TILE, HEADER, SEGMENT, Segment, TAG_SHIFTS, TILE};
 use crate::os::{Decommit, Os};
 
 /// How long a tile lies free before it goes back.
@@ -130,9 +130,32 @@ impl Spans {
             Decommit::Zeroed => tiles.dirty.remove(range.clone()),
             Decommit::Stale => {}
         }
-        tiles.committed.remove(range);
+        tiles.committed.remove(range.clone());
         self.ledger.committed -= bytes;
         self.ledger.free -= bytes;
+        if self.has_tags {
+            self.discard_tags(os, segment, range);
+        }
+    }
+
+    /// Drops the OS pages of tags around `range` that stand for free tiles only.
+    fn discard_tags(&mut self, os: &impl Os, segment: Segment, range: Range<usize>) {
+        let free = self.tiles(segment).free.view();
+        for shift in TAG_SHIFTS {
+            let unit = (os.page_size() << shift) / TILE;
+            let mut tiles = widen(&range, unit);
+            if !free.covers(tiles.start..range.start) {
+                tiles.start += unit;
+            }
+            if !free.covers(range.end..tiles.end) {
+                tiles.end -= unit;
+            }
+            if !tiles.is_empty() {
+                let offset = (SEGMENT + tiles.start * TILE) >> shift;
+                // SAFETY: these are whole OS pages of tags, of which no block has any.
+                unsafe { os.discard(segment.start().add(offset), (tiles.len() * TILE) >> shift) };
+            }
+        }
     }
 
     fn remove_segment(&mut self, os: &impl Os, segment: Segment) {

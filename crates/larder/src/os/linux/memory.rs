@@ -131,6 +131,11 @@ unsafe impl Os for Native {
         }
     }
 
+    unsafe fn discard(&self, start: NonNull<u8>, len: usize) {
+        // SAFETY: the caller no longer needs the contents.
+        unsafe { advise(start, len, libc::MADV_DONTNEED) };
+    }
+
     unsafe fn release(&self, start: NonNull<u8>, len: usize) {
         // SAFETY: the caller gives the range up.
         unsafe { unmap(start, len) }

@@ -4,10 +4,12 @@
 compile_error!("Larder's heap runs on Linux only");
 
 pub(super) mod memory;
+#[cfg(feature = "tracking")]
+pub(crate) mod process;
 pub(crate) mod thread;
 
 /// Runs `call` and puts `errno` back, since `free` must not change it.
-fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
+pub(crate) fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
     // SAFETY: the C library gives each thread a valid `errno` for its whole life.
     unsafe {
         let errno = libc::__errno_location();

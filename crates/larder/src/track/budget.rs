@@ -1,0 +1,97 @@
+//! A budget of live bytes for each category.
+
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use super::category::{CATEGORIES, Category};
+use super::counters::{self, Counts};
+use crate::callback::{Callback, contain};
+use crate::os::process;
+
+const NO_BUDGET: usize = usize::MAX;
+
+/// A thread publishes its counts after moving by this fraction of the budget.
+const SLACK_DIVISOR: usize = 64;
+
+static BUDGETS: [AtomicUsize; CATEGORIES] = [const { AtomicUsize::new(NO_BUDGET) }; CATEGORIES];
+static IS_OVER: [AtomicBool; CATEGORIES] = [const { AtomicBool::new(false) }; CATEGORIES];
+static HANDLER: Callback<OverBudget, ()> = Callback::new();
+
+/// A category's live bytes have risen above its budget.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OverBudget {
+    /// The category.
+    pub category: Category,
+    /// Its budget.
+    pub budget: u64,
+    /// Its live bytes.
+    pub live_bytes: u64,
+}
+
+impl fmt::Display for OverBudget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, live, budget) = (self.category.name(), self.live_bytes, self.budget);
+        write!(
+            f,
+            "{name:?} holds {live} bytes, over its budget of {budget}"
+        )
+    }
+}
+
+/// Sets the function that is called when a category rises above its budget: once, until it has been
+/// within it again. Without one, a line goes to standard error. The allocation itself succeeds.
+///
+/// It runs inside an allocation or [`frame`](super::frame), on that thread, so it should only try
+/// locks and not wait for them. It may allocate and free. A panic is contained.
+pub fn set_budget_handler(handler: Option<fn(&OverBudget)>) {
+    HANDLER.set(handler);
+}
+
+impl Category {
+    /// Sets or lifts a budget of live bytes.
+    ///
+    /// A crossing is noticed by the time that it amounts to a sixty-fourth of the budget, or
+    /// [`PEAK_PRECISION`](super::PEAK_PRECISION) if that is less, for each thread; and exactly at
+    /// each frame mark.
+    pub fn set_budget(self, bytes: Option<usize>) {
+        let bytes = bytes.unwrap_or(NO_BUDGET);
+        BUDGETS[self.index()].store(bytes, Relaxed);
+        IS_OVER[self.index()].store(false, Relaxed);
+        counters::set_slack(self, bytes / SLACK_DIVISOR);
+    }
+
+    /// Its budget, if it has one.
+    pub fn budget(self) -> Option<usize> {
+        Some(BUDGETS[self.index()].load(Relaxed)).filter(|&bytes| bytes != NO_BUDGET)
+    }
+}
+
+/// Looks for a crossing, given an estimate of the live bytes. The caller holds no lock.
+#[inline]
+pub(super) fn review(category: Category, estimate: u64) {
+    if let Some(budget) = category.budget()
+        && (estimate > budget as u64) != IS_OVER[category.index()].load(Relaxed)
+    {
+        confirm(category, budget as u64);
+    }
+}
+
+#[cold]
+fn confirm(category: Category, budget: u64) {
+    let live_bytes = Counts::of(category).live_bytes();
+    let is_over = live_bytes > budget;
+    let was_over = IS_OVER[category.index()].swap(is_over, Relaxed);
+    if is_over && !was_over {
+        let event = OverBudget {
+            category,
+            budget,
+            live_bytes,
+        };
+        match HANDLER.get() {
+            Some(handler) => _ = contain(|| handler(&event)),
+            None => process::warn(format_args!("{event}")),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Misuse that the tracker notices and survives.
+
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::stack::Stack;
+use super::tenant::Thread;
+use crate::callback::{Callback, contain};
+use crate::os::{keeping_errno, process};
+
+/// A fault in every frame would bury the program's own output.
+const MOST_PRINTED: u64 = 32;
+
+static HANDLER: Callback<Fault, ()> = Callback::new();
+static COUNT: AtomicU64 = AtomicU64::new(0);
+
+/// What kind of misuse a [`Fault`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// A block was freed or resized after it had been freed. The call did nothing.
+    DoubleFree,
+    /// An address at which the heap has no block was freed or resized. The call did nothing.
+    ForeignFree,
+    /// A thread allocated inside [`forbid_allocation`](super::forbid_allocation). It got its block.
+    ForbiddenAllocation,
+}
+
+impl fmt::Display for FaultKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::DoubleFree => "double free",
+            Self::ForeignFree => "foreign free",
+            Self::ForbiddenAllocation => "forbidden allocation",
+        })
+    }
+}
+
+/// One case of misuse. Displaying it gives a report with its stacks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub(super) kind: FaultKind,
+    pub(super) address: usize,
+    pub(super) size: Option<usize>,
+    pub(super) stack: Stack,
+    pub(super) allocated_at: Option<Stack>,
+}
+
+impl Fault {
+    /// What happened.
+    pub fn kind(&self) -> FaultKind {
+        self.kind
+    }
+
+    /// The address that was freed or allocated.
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    /// The bytes that were asked for, if that is known.
+    pub fn size(&self) -> Option<usize> {
+        self.size
+    }
+
+    /// The offending call.
+    pub fn stack(&self) -> &Stack {
+        &self.stack
+    }
+
+    /// Where a block that was freed twice had been allocated, if the first free was recent.
+    pub fn allocated_at(&self) -> Option<&Stack> {
+        self.allocated_at.as_ref()
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {:#x}", self.kind, self.address)?;
+        if let Some(size) = self.size {
+            write!(f, " ({size} bytes)")?;
+        }
+        write!(f, " at\n{}", self.stack)?;
+        if let Some(stack) = &self.allocated_at {
+            write!(f, "\n  the block was allocated at\n{stack}")?;
+        }
+        Ok(())
+    }
+}
+
+/// Sets the function that is told of each [`Fault`]. Without one, the first 32 go to standard error.
+///
+/// It runs inside the offending call, on that thread, so it should only try locks and not wait for
+/// them. What it allocates counts as the tracker's own. A panic is contained.
+pub fn set_fault_handler(handler: Option<fn(&Fault)>) {
+    HANDLER.set(handler);
+}
+
+pub(super) fn count() -> u64 {
+    COUNT.load(Relaxed)
+}
+
+#[cold]
+#[inline(never)]
+pub(super) fn forbidden_allocation(thread: Thread, block: NonNull<u8>, size: usize) {
+    report(
+        thread,
+        FaultKind::ForbiddenAllocation,
+        block,
+        Some(size),
+        None,
+    );
+}
+
+/// The caller holds none of the tracker's locks.
+#[inline(always)]
+pub(super) fn report(
+    thread: Thread,
+    kind: FaultKind,
+    block: NonNull<u8>,
+    size: Option<usize>,
+    allocated_at: Option<Stack>,
+) {
+    let earlier = COUNT.fetch_add(1, Relaxed);
+    let tell = || {
+        let address = block.addr().get();
+        let fault = Fault {
+            kind,
+            address,
+            size,
+            stack: Stack::current(),
+            allocated_at,
+        };
+        #[cfg(feature = "capture")]
+        super::journal::note_fault(&fault);
+        match HANDLER.get() {
+            Some(handler) => handler(&fault),
+            None if earlier < MOST_PRINTED => process::warn(format_args!("{fault}")),
+            None if earlier == MOST_PRINTED => {
+                process::warn(format_args!("further faults are counted but not printed"));
+            }
+            None => {}
+        }
+    };
+    keeping_errno(|| thread.inside(|| contain(tell)));
+}

@@ -1,0 +1,72 @@
+//! Holds the tracker's locks across `fork`, so that the child inherits its state whole.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{category, frames, internal, pools};
+use crate::os::thread;
+
+thread::at_load!(watch);
+
+pub(super) extern "C" fn watch() {
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+
+    if !WATCHING.swap(true, Relaxed) {
+        thread::on_fork(before, after_in_parent, after_in_child);
+    }
+}
+
+/// Takes the locks in the order in which they nest. None of them is held while the process's heap
+/// is used, so it does not matter whether the heap's handler runs before or after this one.
+extern "C" fn before() {
+    #[cfg(feature = "stacks")]
+    super::unwind::before_fork();
+    // SAFETY: the C library calls one of the two handlers below next, and the tracker never takes a
+    // lock that it already holds.
+    unsafe {
+        frames::FRAMES.hold_for_fork();
+        #[cfg(feature = "capture")]
+        super::journal::JOURNAL.hold_for_fork();
+        #[cfg(feature = "stacks")]
+        super::record::RECORDER.hold_for_fork();
+        pools::POOLS.hold_for_fork();
+        category::REGISTERING.hold_for_fork();
+        internal::HEAP.before_fork();
+    }
+}
+
+extern "C" fn after_in_parent() {
+    // SAFETY: the C library called `before`.
+    unsafe {
+        internal::HEAP.after_fork();
+        category::REGISTERING.release_after_fork();
+        pools::POOLS.release_after_fork();
+        #[cfg(feature = "stacks")]
+        super::record::RECORDER.release_after_fork();
+        #[cfg(feature = "capture")]
+        super::journal::JOURNAL.release_after_fork();
+        frames::FRAMES.release_after_fork();
+    }
+    #[cfg(feature = "stacks")]
+    super::unwind::after_fork();
+}
+
+extern "C" fn after_in_child() {
+    // SAFETY: a child starts with one thread, which is outside the tracker's heap.
+    unsafe { internal::HEAP.evict_after_fork(None) };
+    after_in_parent();
+    #[cfg(feature = "capture")]
+    if super::journal::forget() {
+        IS_NEW_CHILD.store(true, Relaxed);
+    }
+}
+
+#[cfg(feature = "capture")]
+static IS_NEW_CHILD: AtomicBool = AtomicBool::new(false);
+
+/// A child cannot start its own recording in the fork handler, where threads may not be made.
+#[cfg(feature = "capture")]
+#[inline]
+pub(super) fn resume_if_forked() {
+    if IS_NEW_CHILD.load(Relaxed) && IS_NEW_CHILD.swap(false, Relaxed) {}
+}

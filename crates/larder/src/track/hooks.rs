@@ -1,0 +1,352 @@
+//! What the heap's calls do once they are diverted to the tracker.
+//!
+//! Every allocation then writes its block's tag, and every free reads it. So a block counts the way
+//! it was allocated, whatever the level has become. Blocks from before have a tag of zero.
+
+use std::alloc::Layout;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::category::Category;
+#[cfg(feature = "stacks")]
+use super::record::{self, Record};
+use super::settings::{self, Level};
+use super::tenant::{FORBIDDING, INSIDE, Thread};
+use super::{fault, internal};
+use crate::heap::{self, Class, HeapError, HeapErrorKind, process, tags, thread};
+use crate::route;
+
+/// A tag is one of these, or a category's index plus one.
+const UNTRACKED: u8 = 0;
+pub(super) const INTERNAL: u8 = u8::MAX - 1;
+/// The recorder has the block, with its category. If it does not, the block has been freed.
+#[cfg(feature = "stacks")]
+pub(super) const RECORDED: u8 = u8::MAX;
+
+#[inline(always)]
+fn tag_for(category: Category) -> u8 {
+    category.index() as u8 + 1
+}
+
+#[inline(always)]
+fn category_in(tag: u8) -> Option<Category> {
+    Category::from_index(tag.wrapping_sub(1))
+}
+
+/// What the tracker knew of a block that is being freed or resized.
+#[derive(Clone, Copy)]
+pub(super) enum Origin {
+    Untracked,
+    Internal,
+    Counted(Category),
+    #[cfg(feature = "stacks")]
+    Recorded(Record),
+}
+
+impl Origin {
+    pub(super) fn from_tag(tag: u8) -> Self {
+        match category_in(tag) {
+            Some(category) => Self::Counted(category),
+            None if tag == INTERNAL => Self::Internal,
+            None => Self::Untracked,
+        }
+    }
+
+    fn category(self) -> Option<Category> {
+        match self {
+            Self::Untracked | Self::Internal => None,
+            Self::Counted(category) => Some(category),
+            #[cfg(feature = "stacks")]
+            Self::Recorded(record) => Some(record.category),
+        }
+    }
+}
+
+/// The tracked fast path: a block from the thread's cache that needs no stack.
+#[inline(always)]
+pub(crate) fn allocate_cached(layout: Layout) -> Option<NonNull<u8>> {
+    let level = settings::current();
+    let (class, thread) = (Class::of(layout)?, Thread::current()?);
+    let tenant = thread.tenant();
+    if !matches!(level, Level::Categories | Level::Sampled) || tenant.flags.get() != 0 {
+        return None;
+    }
+    #[cfg(feature = "stacks")]
+    if level == Level::Sampled && !tenant.sampler.passes_over(layout.size()) {
+        return None;
+    }
+    let block = thread.0.pop(class)?;
+    #[cfg(feature = "stacks")]
+    if level == Level::Sampled {
+        tenant.sampler.advance(layout.size());
+    }
+    let category = tenant.category.get();
+    // SAFETY: the level is not off, so tags are enabled; and the block is ours.
+    unsafe { tags::of_classed(block, class) }.store(tag_for(category), Relaxed);
+    if thread
+        .row(category)
+        .count_allocation(category, class.size())
+    {
+        return Some(publish_and_return(thread, category, block));
+    }
+    Some(block)
+}
+
+/// A tail call, so that the fast path saves no registers.
+#[cold]
+#[inline(never)]
+extern "C" fn publish_and_return(
+    thread: Thread,
+    category: Category,
+    block: NonNull<u8>,
+) -> NonNull<u8> {
+    thread.row(category).publish(category);
+    block
+}
+
+/// The tracked fast path of a free. `class` is asked only once the block is known to be ours.
+///
+/// # Safety
+///
+/// `block` is a live block, which the caller gives up on success.
+#[inline(always)]
+pub(crate) unsafe fn free_cached(
+    block: NonNull<u8>,
+    class: impl FnOnce() -> Option<Class>,
+) -> bool {
+    // SAFETY: the level is not off, so tags are enabled; the rest is passed on to the caller.
+    unsafe {
+        if matches!(settings::current(), Level::Categories | Level::Sampled)
+            && let Some(thread) = Thread::current()
+            && let Some(class) = class()
+            && let Some(category) = category_in(tags::of_classed(block, class).load(Relaxed))
+            && thread.0.push(class, block)
+        {
+            if thread.row(category).count_free(category, class.size()) {
+                publish_and_return(thread, category, block);
+            }
+            return true;
+        }
+    }
+    false
+}
+
+#[inline(always)]
+fn allocate_untagged(
+    thread: Thread,
+    layout: Layout,
+    zeroed: bool,
+) -> Result<NonNull<u8>, HeapError> {
+    if !zeroed && let Some(block) = Class::of(layout).and_then(|class| thread.0.pop(class)) {
+        return Ok(block);
+    }
+    allocate_from_heap(layout, zeroed)
+}
+
+#[inline(never)]
+fn allocate_from_heap(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
+    process::allocate(layout).map(|block| block.into_start(zeroed))
+}
+
+/// # Safety
+///
+/// The caller gives up `block`, a live block of the process's heap.
+#[inline]
+unsafe fn free_untagged(thread: Thread, block: NonNull<u8>) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        if !route::class_of(block, None).is_some_and(|class| thread.0.push(class, block)) {
+            process::free(block);
+        }
+    }
+}
+
+/// Serves any allocation that the fast paths could not, diverted or not.
+#[inline(always)]
+pub(crate) fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
+    settings::read_environment_once();
+    if thread::is_diverted() {
+        let own = Thread::warm().map(|thread| thread.0);
+        // SAFETY: the heap is diverted.
+        let tracked = |local| unsafe { allocate_tracked(Thread(local), layout, zeroed) };
+        if let Some(result) = thread::with_heap(own, tracked) {
+            return result;
+        }
+    }
+    let block = allocate_from_heap(layout, zeroed)?;
+    // If tracking began meanwhile, the block may bear the tag of an earlier use.
+    if thread::is_diverted() {
+        // SAFETY: diverting enabled the tags, and the block is ours.
+        unsafe { tags::of(block) }.store(UNTRACKED, Relaxed);
+    }
+    Ok(block)
+}
+
+/// # Safety
+///
+/// The heap is diverted.
+#[inline(always)]
+unsafe fn allocate_tracked(
+    thread: Thread,
+    layout: Layout,
+    zeroed: bool,
+) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: passed on to the caller; the block is new.
+    unsafe {
+        if thread.has(INSIDE) {
+            return internal::allocate(layout, zeroed);
+        }
+        let block = allocate_untagged(thread, layout, zeroed)?;
+        note_allocation(thread, block, layout.size(), None);
+        Ok(block)
+    }
+}
+
+/// Tags, counts and perhaps records a block. `resized` is what it was before a reallocation.
+///
+/// # Safety
+///
+/// The heap is diverted, and the caller owns `block`, which the tracker does not know.
+#[inline(always)]
+unsafe fn note_allocation(
+    thread: Thread,
+    block: NonNull<u8>,
+    size: usize,
+    resized: Option<Origin>,
+) {
+    let level = settings::current();
+    // SAFETY: passed on to the caller.
+    let (tag, usable) = unsafe { (tags::of(block), heap::usable_size(block)) };
+    let is_users = !thread.has(INSIDE);
+    if level != Level::Off && is_users {
+        let category =
+            (resized.and_then(Origin::category)).unwrap_or(thread.tenant().category.get());
+        tag.store(tag_for(category), Relaxed);
+        #[cfg(feature = "stacks")]
+        if level >= Level::Sampled
+            && record::allocation(thread, level, block, size, category, resized)
+        {
+            tag.store(RECORDED, Relaxed);
+        }
+        let row = thread.row(category);
+        if row.count_allocation(category, usable) || level == Level::Full {
+            row.publish(category);
+        }
+    } else {
+        tag.store(UNTRACKED, Relaxed);
+    }
+    if is_users && thread.has(FORBIDDING) {
+        fault::forbidden_allocation(thread, block, size);
+    }
+    #[cfg(feature = "capture")]
+    if is_users {
+        super::fork::resume_if_forked();
+    }
+}
+
+/// Takes a block out of the recorder. `None` means that it is no live block, which has been reported.
+///
+/// # Safety
+///
+/// The heap is diverted. Unless tracking is full, `block` is a live block.
+#[inline(always)]
+unsafe fn detach(_thread: Thread, block: NonNull<u8>, _is_final: bool) -> Option<Origin> {
+    #[cfg(feature = "stacks")]
+    if settings::current() == Level::Full && !_thread.has(INSIDE) {
+        return record::detach(_thread, block, _is_final);
+    }
+    // SAFETY: passed on to the caller.
+    match unsafe { tags::of(block) }.load(Relaxed) {
+        #[cfg(feature = "stacks")]
+        RECORDED => record::detach(_thread, block, _is_final),
+        tag => Some(Origin::from_tag(tag)),
+    }
+}
+
+/// Counts a free, and returns the category if it is time to publish its row.
+#[inline(always)]
+fn count_free(thread: Thread, origin: Origin, usable: usize) -> Option<Category> {
+    let category = origin.category()?;
+    let is_due = thread.row(category).count_free(category, usable);
+    (is_due || settings::current() == Level::Full).then_some(category)
+}
+
+/// # Safety
+///
+/// The heap is diverted, and the caller gives up `block`. Unless tracking is full, it is live.
+#[inline(always)]
+pub(crate) unsafe fn free(block: NonNull<u8>) {
+    // With no memory even to borrow a heap, the block stays live, and so the figures stay true.
+    thread::with_heap(thread::for_freeing(), |local| {
+        let thread = Thread(local);
+        // SAFETY: passed on to the caller, and `detach` vouches for the block.
+        unsafe {
+            match detach(thread, block, true) {
+                None => {}
+                Some(Origin::Internal) => internal::HEAP.free(None, block),
+                Some(origin) => {
+                    let due = count_free(thread, origin, heap::usable_size(block));
+                    free_untagged(thread, block);
+                    due.inspect(|&category| thread.row(category).publish(category));
+                }
+            }
+        }
+    });
+}
+
+/// # Safety
+///
+/// The heap is diverted, and the caller gives up `block` on success. Unless tracking is full, it is
+/// live, and has `layout` if that is given.
+#[inline(never)]
+pub(crate) unsafe fn reallocate(
+    block: NonNull<u8>,
+    layout: Option<Layout>,
+    new: Layout,
+) -> Result<NonNull<u8>, HeapError> {
+    let own = Thread::warm().map(|thread| thread.0);
+    // SAFETY: passed on to the caller.
+    let tracked = |local| unsafe { reallocate_tracked(Thread(local), block, layout, new) };
+    thread::with_heap(own, tracked)
+        .unwrap_or_else(|| Err(process::refuse(HeapErrorKind::OutOfMemory, new.size())))
+}
+
+#[inline(always)]
+unsafe fn reallocate_tracked(
+    thread: Thread,
+    block: NonNull<u8>,
+    layout: Option<Layout>,
+    new: Layout,
+) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: as for `reallocate`, and `detach` vouches for the block.
+    unsafe {
+        // The record goes first: once the block has moved, another thread may get its address.
+        let origin = match detach(thread, block, false) {
+            None => return Err(process::refuse(HeapErrorKind::InvalidBlock, new.size())),
+            Some(Origin::Internal) => return internal::reallocate(block, new),
+            Some(origin) => origin,
+        };
+        let usable = heap::usable_size(block);
+        let allocate = |new| allocate_untagged(thread, new, false);
+        let resized = route::resize_or_move(block, layout, new, allocate, || {
+            free_untagged(thread, block)
+        });
+        #[cfg(feature = "stacks")]
+        if let Origin::Recorded(record) = origin {
+            if resized.is_ok() {
+                record::retire(thread, block, record);
+            } else if !record::restore(thread, block, record) {
+                tags::of(block).store(tag_for(record.category), Relaxed);
+            }
+        }
+        let resized = resized?;
+        if let Some(category) = count_free(thread, origin, usable)
+            && settings::current() == Level::Off
+        {
+            // Otherwise it is published with the new block, so that a budget sees no dip.
+            thread.row(category).publish(category);
+        }
+        note_allocation(thread, resized, new.size(), Some(origin));
+        Ok(resized)
+    }
+}

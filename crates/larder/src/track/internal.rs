@@ -1,0 +1,104 @@
+//! The tracker's private heap.
+//!
+//! While a thread is inside the tracker, whatever it allocates comes from here. So the tracker can
+//! use collections and libraries without recursion, stays out of the user's figures, and is not
+//! held to the user's limit.
+
+use std::alloc::Layout;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::hooks::INTERNAL;
+use super::tenant::{INSIDE, Thread};
+use crate::heap::{self, Central, HeapError, tags, thread};
+use crate::os::{Native, keeping_errno};
+
+pub(super) static HEAP: Central<Native> = Central::new(Native);
+
+/// Clears the flag also when the work panics.
+struct Inside {
+    thread: Thread,
+    was_inside: bool,
+}
+
+impl Drop for Inside {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.thread.set(INSIDE, self.was_inside);
+    }
+}
+
+impl Thread {
+    /// Runs the tracker's own work.
+    #[inline(always)]
+    pub(super) fn inside<R>(self, work: impl FnOnce() -> R) -> R {
+        let _inside = Inside {
+            thread: self,
+            was_inside: self.set(INSIDE, true),
+        };
+        work()
+    }
+}
+
+/// Runs the tracker's own work, and keeps `errno`. `None` means that there was no memory to start.
+pub(super) fn run<R>(work: impl FnOnce() -> R) -> Option<R> {
+    let own = Thread::warm().map(|thread| thread.0);
+    thread::with_heap(own, |local| keeping_errno(|| Thread(local).inside(work)))
+}
+
+/// Makes all that the calling thread does from now on the tracker's own work.
+#[cfg(feature = "capture")]
+pub(super) fn adopt_this_thread() {
+    if let Some(thread) = Thread::warm() {
+        thread.set(INSIDE, true);
+    }
+}
+
+/// Copies text into memory that is never freed.
+pub(super) fn keep(text: &str) -> Option<&'static str> {
+    let copy = HEAP
+        .allocate(None, Layout::for_value(text))
+        .ok()?
+        .start
+        .as_ptr();
+    // SAFETY: the block is new, long enough, and never freed.
+    unsafe {
+        copy.copy_from_nonoverlapping(text.as_ptr(), text.len());
+        Some(str::from_utf8_unchecked(std::slice::from_raw_parts(
+            copy,
+            text.len(),
+        )))
+    }
+}
+
+/// # Safety
+///
+/// The heap has been diverted.
+#[inline(never)]
+pub(super) unsafe fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
+    let refusal = |kind| HEAP.describe(kind, layout.size(), layout.align());
+    let block = HEAP
+        .allocate(None, layout)
+        .map_err(refusal)?
+        .into_start(zeroed);
+    // SAFETY: diverting enabled the tags.
+    unsafe { tags::of(block) }.store(INTERNAL, Relaxed);
+    Ok(block)
+}
+
+/// # Safety
+///
+/// `block` came from [`allocate`], and the caller gives it up on success.
+#[inline(never)]
+pub(super) unsafe fn reallocate(block: NonNull<u8>, new: Layout) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: passed on to the caller. A block that is resized keeps its tag.
+    unsafe {
+        if let Some(resized) = HEAP.resize(block, new) {
+            return Ok(resized);
+        }
+        let moved = allocate(new, false)?;
+        moved.copy_from_nonoverlapping(block, heap::usable_size(block).min(new.size()));
+        HEAP.free(None, block);
+        Ok(moved)
+    }
+}

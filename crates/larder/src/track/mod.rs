@@ -1,0 +1,55 @@
+//! The tracker: who owns every byte of the heap, frame by frame.
+//!
+//! ```
+//! use larder::track::{self, Category, Level};
+//!
+//! #[global_allocator]
+//! static HEAP: larder::Heap = larder::Heap::new();
+//!
+//! track::set_level(Level::Categories)?;
+//! let samples = {
+//!     larder::scope!("Audio");
+//!     vec![0f32; 1024]
+//! };
+//! track::frame();
+//! assert_eq!(Category::named("Audio").stats().live_bytes, 4096);
+//! # Ok::<(), track::SettingError>(())
+//! ```
+
+mod budget;
+mod category;
+mod counters;
+mod fault;
+mod fork;
+mod frames;
+pub(crate) mod hooks;
+mod internal;
+#[cfg(feature = "capture")]
+mod journal;
+#[cfg(feature = "stacks")]
+mod names;
+mod pools;
+#[cfg(feature = "stacks")]
+mod record;
+mod scope;
+mod settings;
+mod stack;
+mod tenant;
+#[cfg(feature = "stacks")]
+mod unwind;
+mod usage;
+
+pub use budget::{OverBudget, set_budget_handler};
+#[doc(hidden)]
+pub use category::LazyCategory;
+pub use category::{Category, categories};
+pub use counters::PEAK_PRECISION;
+pub use fault::{Fault, FaultKind, set_fault_handler};
+pub use frames::{FrameStats, frame, last_frame, mark};
+pub use pools::{BlockState, Pool, PoolSnapshot, PoolStats, pools};
+#[cfg(feature = "stacks")]
+pub use record::ranking::{Rank, Site, top_sites};
+pub use scope::{NoAllocation, Scope, forbid_allocation};
+pub use settings::{Level, SettingError, level, set_level, set_sample_interval, set_stack_depth};
+pub use stack::Stack;
+pub use usage::{Totals, Usage, totals};

@@ -1,0 +1,69 @@
+//! Hashing for the recorder's tables. Their keys are addresses, which no adversary picks.
+
+use std::hash::{BuildHasher, Hasher};
+
+use crate::track::category::Category;
+use crate::track::unwind::Address;
+
+const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+
+#[inline]
+fn mix(value: u64) -> u64 {
+    let product = u128::from(value) * u128::from(ODD);
+    product as u64 ^ (product >> 64) as u64
+}
+
+#[inline]
+pub(super) fn hash_site(category: Category, stack: &[Address]) -> u64 {
+    // The multiplications do not wait for each other.
+    let fold = |hash: u64, address: &Address| hash.rotate_left(7).wrapping_add(mix(address.bits()));
+    mix(stack.iter().fold(category.index() as u64, fold))
+}
+
+/// Blocks that lie close together get slots close together, which spares the table most of its cache
+/// misses: the low bits pick the slot, and the top ones tell keys apart within a group of slots.
+#[inline]
+pub(super) fn hash_block(address: usize) -> u64 {
+    const TOP_BYTE: u64 = 0xff << 56;
+    let address = address as u64;
+    let slot = mix(address >> 10).wrapping_add((address >> 5) % 32);
+    (slot & !TOP_BYTE) | (address.wrapping_mul(ODD) & TOP_BYTE)
+}
+
+/// Takes a `u64` as its own hash, and a `usize` as a block's address.
+#[derive(Clone, Copy)]
+pub(super) struct Prehashed;
+
+pub(super) struct Passed(u64);
+
+impl BuildHasher for Prehashed {
+    type Hasher = Passed;
+
+    #[inline]
+    fn build_hasher(&self) -> Passed {
+        Passed(0)
+    }
+}
+
+impl Hasher for Passed {
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes
+            .iter()
+            .fold(self.0, |hash, &byte| mix(hash ^ u64::from(byte)));
+    }
+
+    #[inline]
+    fn write_u64(&mut self, hash: u64) {
+        self.0 = hash;
+    }
+
+    #[inline]
+    fn write_usize(&mut self, address: usize) {
+        self.0 = hash_block(address);
+    }
+}

@@ -1,0 +1,258 @@
+//! The recorder: which site each sampled or fully tracked block came from.
+//!
+//! One lock guards it. Stacks are unwound before it is taken, and only the tracker's own heap is used
+//! under it.
+
+mod hash;
+pub(super) mod ranking;
+pub(super) mod sampler;
+pub(super) mod sites;
+
+use std::collections::HashMap;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use hash::Prehashed;
+use sites::{SITE_LIMIT, Sites};
+
+use super::category::Category;
+use super::fault::{self, FaultKind};
+use super::frames::PERIOD;
+use super::hooks::{Origin, RECORDED};
+use super::settings::{Level, SAMPLE_INTERVAL};
+use super::stack::{self, Stack};
+use super::tenant::Thread;
+use super::unwind::Address;
+use super::{internal, usage};
+use crate::heap::tags;
+use crate::heap::thread::CENTRAL;
+use crate::os::lock::Lock;
+use crate::os::{Native, Os};
+
+/// How many of the latest frees are remembered, to tell where a block freed twice came from.
+const RECENT_FREES: usize = 1 << 14;
+
+/// What is known of one live block.
+#[derive(Clone, Copy)]
+pub(super) struct Record {
+    size: usize,
+    site: u32,
+    /// How many blocks it stands for.
+    weight: u32,
+    period: u32,
+    born_ms: u32,
+    thread: u32,
+    /// How many reallocations in a row have led to it.
+    chain: u16,
+    pub(super) category: Category,
+    /// Whether it was made under full tracking.
+    is_exact: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Freed {
+    address: usize,
+    size: usize,
+    site: u32,
+}
+
+pub(super) struct Recorder {
+    live: HashMap<usize, Record, Prehashed>,
+    pub(super) sites: Sites,
+    /// A ring, of which `next_freed` is the oldest entry once it is full.
+    freed: Vec<Freed>,
+    next_freed: usize,
+    /// Whether any figure is scaled up from a sample.
+    pub(super) has_estimates: bool,
+}
+
+pub(super) static RECORDER: Lock<Recorder> = Lock::new(Recorder {
+    live: HashMap::with_hasher(Prehashed),
+    sites: Sites::new(SITE_LIMIT),
+    freed: Vec::new(),
+    next_freed: 0,
+    has_estimates: false,
+});
+
+impl Thread {
+    #[inline]
+    fn number(self) -> u32 {
+        static LAST: AtomicU32 = AtomicU32::new(0);
+
+        let number = &self.tenant().number;
+        if number.get() == 0 {
+            number.set(LAST.fetch_add(1, Relaxed).wrapping_add(1));
+        }
+        number.get()
+    }
+}
+
+impl Recorder {
+    fn add(&mut self, block: NonNull<u8>, mut record: Record, stack: &[Address]) -> bool {
+        let site = self.sites.id(record.category, stack);
+        let (Some(id), Ok(())) = (
+            site.or_else(|| self.sites.id(record.category, &[])),
+            self.live.try_reserve(1),
+        ) else {
+            usage::count_untracked();
+            return false;
+        };
+        if site.is_none() || stack.is_empty() {
+            usage::count_untracked();
+        }
+        record.site = id;
+        self.live.insert(block.addr().get(), record);
+        self.sites.touch(id).count_allocation(&record);
+        self.has_estimates |= !record.is_exact;
+        Self::adjust_requested(&record, u64::wrapping_add);
+        true
+    }
+
+    /// The caller holds the lock.
+    #[inline]
+    fn adjust_requested(record: &Record, operation: fn(u64, u64) -> u64) {
+        if record.is_exact {
+            let requested = &usage::REQUESTED[record.category.index()];
+            requested.store(
+                operation(requested.load(Relaxed), record.size as u64),
+                Relaxed,
+            );
+        }
+    }
+
+    fn retire(&mut self, thread: Thread, block: NonNull<u8>, record: &Record) {
+        let (period, now_ms) = (PERIOD.load(Relaxed), Native.now_ms() as u32);
+        self.sites
+            .touch(record.site)
+            .count_free(record, thread.number(), period, now_ms);
+        Self::adjust_requested(record, u64::wrapping_sub);
+        if record.is_exact {
+            let freed = Freed {
+                address: block.addr().get(),
+                size: record.size,
+                site: record.site,
+            };
+            if let Some(oldest) = self.freed.get_mut(self.next_freed) {
+                *oldest = freed;
+            } else if self.freed.try_reserve(1).is_ok() {
+                self.freed.push(freed);
+            } else {
+                return;
+            }
+            self.next_freed = (self.next_freed + 1) % RECENT_FREES;
+        }
+    }
+
+    /// The size and stack of the last block that was freed at an address.
+    fn last_freed(&self, block: NonNull<u8>) -> Option<(usize, Stack)> {
+        let (newer, older) = self.freed.split_at(self.next_freed);
+        let freed = older
+            .iter()
+            .chain(newer)
+            .rfind(|freed| freed.address == block.addr().get())?;
+        let addresses = self
+            .sites
+            .stack(&self.sites.list[freed.site as usize])
+            .to_vec();
+        Some((freed.size, Stack { addresses }))
+    }
+}
+
+/// Records a new block, if the level or the sampler says so, and returns whether it did.
+#[inline(always)]
+pub(super) fn allocation(
+    thread: Thread,
+    level: Level,
+    block: NonNull<u8>,
+    size: usize,
+    category: Category,
+    resized: Option<Origin>,
+) -> bool {
+    let is_exact = level == Level::Full;
+    let sample = || thread.tenant().sampler.sample(size, SAMPLE_INTERVAL.get());
+    let Some(weight) = is_exact.then_some(1).or_else(sample) else {
+        return false;
+    };
+    let chain = match resized {
+        None => 0,
+        Some(Origin::Recorded(before)) => before.chain.saturating_add(1),
+        Some(_) => 1,
+    };
+    let (period, born_ms) = (PERIOD.load(Relaxed), Native.now_ms() as u32);
+    let record = Record {
+        size,
+        site: 0,
+        weight,
+        period,
+        born_ms,
+        thread: thread.number(),
+        chain,
+        category,
+        is_exact,
+    };
+    thread.inside(|| stack::with_current(|stack| RECORDER.lock().add(block, record, stack)))
+}
+
+/// Takes out the record of a block that is being freed, or if not `is_final`, resized. `None` means
+/// that it is no live block, which has been reported. Any address may be given.
+#[inline]
+pub(super) fn detach(thread: Thread, block: NonNull<u8>, is_final: bool) -> Option<Origin> {
+    let record = thread.inside(|| {
+        let mut recorder = RECORDER.lock();
+        let record = recorder.live.remove(&block.addr().get())?;
+        if is_final {
+            recorder.retire(thread, block, &record);
+        }
+        Some(record)
+    });
+    record
+        .map(Origin::Recorded)
+        .or_else(|| examine_stranger(thread, block, is_final))
+}
+
+/// Tells a block from another level, or of the tracker's own, from a bad address.
+#[cold]
+#[inline(never)]
+fn examine_stranger(thread: Thread, block: NonNull<u8>, is_final: bool) -> Option<Origin> {
+    let is_block = CENTRAL.has_block_at(block) || internal::HEAP.has_block_at(block);
+    if is_block {
+        // SAFETY: the recorder runs only once tags are enabled, and the block's span is in use.
+        let tag = unsafe { tags::of(block) };
+        let was = tag.load(Relaxed);
+        if was != RECORDED {
+            // With this tag and no record, a second free will be recognised.
+            tag.store(if is_final { RECORDED } else { was }, Relaxed);
+            return Some(Origin::from_tag(was));
+        }
+    }
+    let (size, allocated_at) = thread.inside(|| RECORDER.lock().last_freed(block)).unzip();
+    let kind = if is_block || size.is_some() {
+        FaultKind::DoubleFree
+    } else {
+        FaultKind::ForeignFree
+    };
+    fault::report(thread, kind, block, size, allocated_at);
+    None
+}
+
+/// Counts the end of a detached block that has been resized.
+pub(super) fn retire(thread: Thread, block: NonNull<u8>, record: Record) {
+    thread.inside(|| RECORDER.lock().retire(thread, block, &record));
+}
+
+/// Puts back the record of a block that could not be resized, and says whether there was room.
+#[cold]
+pub(super) fn restore(thread: Thread, block: NonNull<u8>, record: Record) -> bool {
+    thread.inside(|| {
+        let mut recorder = RECORDER.lock();
+        let has_room = recorder.live.try_reserve(1).is_ok();
+        if has_room {
+            recorder.live.insert(block.addr().get(), record);
+        } else {
+            recorder.retire(thread, block, &record);
+            usage::count_untracked();
+        }
+        has_room
+    })
+}

@@ -1,0 +1,207 @@
+//! Call sites, each a stack under one category, and their figures.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::Record;
+use super::hash::{Prehashed, hash_site};
+use crate::track::category::{CATEGORIES, Category};
+use crate::track::counters::Counts;
+use crate::track::unwind::Address;
+
+/// Past this many sites, each category's new ones share one with no stack.
+pub(in crate::track) const SITE_LIMIT: usize = 1 << 18;
+
+const SIZE_BUCKETS: usize = 32;
+const LIFETIME_BUCKETS: usize = 20;
+
+/// Bytes here are requested bytes, and under sampling all figures are estimates.
+#[derive(Clone, Default)]
+#[cfg_attr(not(feature = "capture"), allow(dead_code))]
+#[repr(C)]
+pub(in crate::track) struct SiteStats {
+    pub(in crate::track) counts: Counts,
+    pub(in crate::track) peak_blocks: u64,
+    pub(in crate::track) peak_bytes: u64,
+    pub(in crate::track) min_size: u64,
+    pub(in crate::track) max_size: u64,
+    pub(in crate::track) reallocs: u64,
+    pub(in crate::track) longest_chain: u64,
+    pub(in crate::track) freed_in_frame: u64,
+    pub(in crate::track) freed_on_thread: u64,
+    pub(in crate::track) lifetime_ms: u64,
+    pub(in crate::track) threads: u64,
+    /// By bit length; the last bucket takes all that are longer.
+    pub(in crate::track) lifetimes: [u64; LIFETIME_BUCKETS],
+    pub(in crate::track) sizes: [u64; SIZE_BUCKETS],
+}
+
+fn count_by_bit_length(buckets: &mut [u64], value: u64, weight: u64) {
+    let bits = (u64::BITS - value.leading_zeros()) as usize;
+    buckets[bits.min(buckets.len() - 1)] += weight;
+}
+
+impl SiteStats {
+    #[inline]
+    pub(super) fn count_allocation(&mut self, record: &Record) {
+        let (size, weight) = (record.size as u64, u64::from(record.weight));
+        self.min_size = if self.counts.allocations == 0 {
+            size
+        } else {
+            self.min_size.min(size)
+        };
+        self.max_size = self.max_size.max(size);
+        self.counts.allocations += weight;
+        self.counts.allocated_bytes = self.counts.allocated_bytes.wrapping_add(size * weight);
+        self.peak_blocks = self.peak_blocks.max(self.counts.live_blocks());
+        self.peak_bytes = self.peak_bytes.max(self.counts.live_bytes());
+        self.reallocs += if record.chain > 0 { weight } else { 0 };
+        self.longest_chain = self.longest_chain.max(record.chain.into());
+        self.threads |= 1 << (record.thread % u64::BITS);
+        count_by_bit_length(&mut self.sizes, size, weight);
+    }
+
+    #[inline]
+    pub(super) fn count_free(&mut self, record: &Record, thread: u32, period: u32, now_ms: u32) {
+        let weight = u64::from(record.weight);
+        let frames = period.wrapping_sub(record.period);
+        self.counts.frees += weight;
+        self.counts.freed_bytes = self
+            .counts
+            .freed_bytes
+            .wrapping_add(record.size as u64 * weight);
+        self.freed_in_frame += if frames == 0 { weight } else { 0 };
+        self.freed_on_thread += if thread == record.thread { weight } else { 0 };
+        let lifetime_ms = u64::from(now_ms.wrapping_sub(record.born_ms));
+        self.lifetime_ms = self.lifetime_ms.saturating_add(lifetime_ms * weight);
+        count_by_bit_length(&mut self.lifetimes, frames.into(), weight);
+    }
+}
+
+#[repr(C)]
+pub(in crate::track) struct Site {
+    /// Where its stack lies in [`Sites::addresses`].
+    stack: Range<u32>,
+    /// Another site with the same hash.
+    collides_with: Option<u32>,
+    pub(in crate::track) category: Category,
+    /// Whether it is in [`Sites::touched`].
+    is_touched: bool,
+    pub(in crate::track) stats: SiteStats,
+}
+
+pub(in crate::track) struct Sites {
+    pub(in crate::track) list: Vec<Site>,
+    addresses: Vec<Address>,
+    by_hash: HashMap<u64, u32, Prehashed>,
+    /// The sites whose figures have changed since [`Self::take_touched`]. It has room for all.
+    touched: Vec<u32>,
+    limit: usize,
+}
+
+impl Sites {
+    pub(super) const fn new(limit: usize) -> Self {
+        Self {
+            list: Vec::new(),
+            addresses: Vec::new(),
+            by_hash: HashMap::with_hasher(Prehashed),
+            touched: Vec::new(),
+            limit,
+        }
+    }
+
+    pub(in crate::track) fn stack(&self, site: &Site) -> &[Address] {
+        &self.addresses[site.stack.start as usize..site.stack.end as usize]
+    }
+
+    /// Finds or adds a site. `None` means that there is no room for it.
+    #[inline]
+    pub(super) fn id(&mut self, category: Category, stack: &[Address]) -> Option<u32> {
+        self.id_by_hash(hash_site(category, stack), category, stack)
+    }
+
+    #[inline]
+    fn id_by_hash(&mut self, hash: u64, category: Category, stack: &[Address]) -> Option<u32> {
+        let mut next = self.by_hash.get(&hash).copied();
+        while let Some(id) = next {
+            let site = &self.list[id as usize];
+            if site.category == category && self.stack(site) == stack {
+                return Some(id);
+            }
+            next = site.collides_with;
+        }
+        self.add(hash, category, stack)
+    }
+
+    #[cold]
+    fn add(&mut self, hash: u64, category: Category, stack: &[Address]) -> Option<u32> {
+        let limit = self.limit + if stack.is_empty() { CATEGORIES } else { 0 };
+        let id = self.list.len();
+        if id >= limit {
+            return None;
+        }
+        self.list.try_reserve(1).ok()?;
+        self.addresses.try_reserve(stack.len()).ok()?;
+        self.by_hash.try_reserve(1).ok()?;
+        self.touched.try_reserve(id + 1 - self.touched.len()).ok()?;
+        let start = self.addresses.len() as u32;
+        self.addresses.extend_from_slice(stack);
+        self.list.push(Site {
+            stack: start..self.addresses.len() as u32,
+            collides_with: self.by_hash.insert(hash, id as u32),
+            category,
+            is_touched: false,
+            stats: SiteStats::default(),
+        });
+        Some(id as u32)
+    }
+
+    #[inline]
+    pub(super) fn touch(&mut self, id: u32) -> &mut SiteStats {
+        let site = &mut self.list[id as usize];
+        if !std::mem::replace(&mut site.is_touched, true) {
+            self.touched.push(id);
+        }
+        &mut site.stats
+    }
+
+    #[cfg(feature = "capture")]
+    pub(in crate::track) fn take_touched(&mut self, mut visit: impl FnMut(u32, &SiteStats)) {
+        for id in self.touched.drain(..) {
+            let site = &mut self.list[id as usize];
+            site.is_touched = false;
+            visit(id, &site.stats);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::track::{internal, stack};
+
+    fn real_stack() -> Vec<Address> {
+        internal::run(|| stack::with_current(<[Address]>::to_vec)).unwrap()
+    }
+
+    #[test]
+    fn two_stacks_with_one_hash_stay_two_sites() {
+        let (mut sites, stack) = (Sites::new(10), real_stack());
+        let keys = [
+            (Category::NONE, &stack[..2]),
+            (Category::NONE, &stack[1..3]),
+            (Category::OVERFLOW, &stack[..2]),
+        ];
+        for _ in 0..2 {
+            let ids = keys.map(|(category, stack)| sites.id_by_hash(7, category, stack));
+            assert_eq!(ids, [Some(0), Some(1), Some(2)]);
+        }
+    }
+
+    #[test]
+    fn past_the_limit_only_sites_without_a_stack_are_added() {
+        let (mut sites, stack) = (Sites::new(2), real_stack());
+        let ids = [1, 2, 3, 0, 1].map(|len| sites.id(Category::NONE, &stack[..len]));
+        assert_eq!(ids, [Some(0), Some(1), None, Some(2), Some(0)]);
+    }
+}

@@ -1,0 +1,106 @@
+//! Scopes: which category a thread allocates under, and whether it may allocate at all.
+
+use std::future::poll_fn;
+use std::marker::PhantomData;
+use std::pin::pin;
+
+use super::category::Category;
+use super::settings;
+use super::tenant::{FORBIDDING, Thread};
+
+/// Keeps a category current on this thread until it is dropped.
+///
+/// In `async` code, hold one across an `.await` only inside [`Category::carry`].
+#[derive(Debug)]
+#[must_use = "the scope ends when this is dropped"]
+pub struct Scope {
+    outer: Category,
+    stays_on_thread: PhantomData<*const ()>,
+}
+
+impl Drop for Scope {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(thread) = Thread::current() {
+            thread.tenant().category.set(self.outer);
+        }
+    }
+}
+
+impl Category {
+    /// The category that this thread allocates under.
+    #[inline]
+    pub fn current() -> Self {
+        Thread::current().map_or(Self::NONE, |thread| thread.tenant().category.get())
+    }
+
+    /// Makes this the thread's category, until the result is dropped.
+    #[inline]
+    pub fn enter(self) -> Scope {
+        let outer =
+            Thread::warm().map_or(Self::NONE, |thread| thread.tenant().category.replace(self));
+        Scope {
+            outer,
+            stays_on_thread: PhantomData,
+        }
+    }
+
+    /// Runs a job under this category, on whichever thread calls it.
+    ///
+    /// ```
+    /// # use larder::track::Category;
+    /// larder::scope!("Streaming");
+    /// let category = Category::current();
+    /// let worker = std::thread::spawn(move || category.run(Category::current));
+    /// assert_eq!(worker.join().unwrap().name(), "Streaming");
+    /// ```
+    #[inline]
+    pub fn run<R>(self, job: impl FnOnce() -> R) -> R {
+        let _scope = self.enter();
+        job()
+    }
+
+    /// Runs a future under this category, on whichever threads poll it. Other tasks on those threads
+    /// are not affected, even by a scope that the future holds across an `.await`.
+    pub async fn carry<F: Future>(mut self, future: F) -> F::Output {
+        let mut future = pin!(future);
+        poll_fn(|context| {
+            let _scope = self.enter();
+            let poll = future.as_mut().poll(context);
+            self = Self::current();
+            poll
+        })
+        .await
+    }
+}
+
+/// Makes every allocation on this thread a [`Fault`](super::Fault) until it is dropped.
+#[derive(Debug)]
+#[must_use = "the scope ends when this is dropped"]
+pub struct NoAllocation {
+    was_forbidding: bool,
+    stays_on_thread: PhantomData<*const ()>,
+}
+
+/// Opens a no-allocation scope, for audio and render threads. It works at every level.
+///
+/// An allocation or reallocation inside it succeeds, and is reported with its stack; see
+/// [`set_fault_handler`](super::set_fault_handler). Frees are allowed.
+pub fn forbid_allocation() -> NoAllocation {
+    let thread = Thread::warm().filter(|_| settings::divert_heap().is_ok());
+    if thread.is_none() {
+        super::usage::count_untracked();
+    }
+    NoAllocation {
+        was_forbidding: thread.is_some_and(|thread| thread.set(FORBIDDING, true)),
+        stays_on_thread: PhantomData,
+    }
+}
+
+impl Drop for NoAllocation {
+    fn drop(&mut self) {
+        if let Some(thread) = Thread::current() {
+            thread.set(FORBIDDING, self.was_forbidding);
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! The tracking level and its knobs, set by calls or by the environment.
+
+use std::error::Error;
+use std::ffi::CStr;
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+
+use super::{fork, internal};
+use crate::heap::thread::{self, CENTRAL};
+use crate::os::process;
+
+/// How much the tracker records. Each level includes those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Level {
+    /// New blocks are not tracked. Those that were still count until they are freed.
+    #[default]
+    Off,
+    /// Exact figures for each category and frame.
+    Categories,
+    /// Call stacks for a random sample, weighted by bytes. Needs the `stacks` feature.
+    Sampled,
+    /// The stack of every allocation; bad frees are reported. Needs the `stacks` feature.
+    Full,
+}
+
+const LEVELS: [Level; 4] = [Level::Off, Level::Categories, Level::Sampled, Level::Full];
+
+impl Level {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Off => "off",
+            Self::Categories => "categories",
+            Self::Sampled => "sampled",
+            Self::Full => "full",
+        }
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Level {
+    type Err = SettingError;
+
+    fn from_str(text: &str) -> Result<Self, SettingError> {
+        let is_named = |level: &Self| level.name().eq_ignore_ascii_case(text.trim());
+        LEVELS
+            .into_iter()
+            .find(is_named)
+            .ok_or(SettingError(Cause::UnknownLevel))
+    }
+}
+
+/// A setting that was refused. The old one stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SettingError(Cause);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cause {
+    UnknownLevel,
+    NeedsStacks,
+    OutOfMemory,
+    OutOfRange {
+        what: &'static str,
+        least: usize,
+        most: usize,
+    },
+}
+
+impl fmt::Display for SettingError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Cause::UnknownLevel => write!(f, "the levels are off, categories, sampled and full"),
+            Cause::NeedsStacks => write!(f, "this level needs Larder's `stacks` feature"),
+            Cause::OutOfMemory => write!(f, "the system has no memory for the blocks' tags"),
+            Cause::OutOfRange { what, least, most } => {
+                write!(f, "{what} is a whole number from {least} to {most}")
+            }
+        }
+    }
+}
+
+impl Error for SettingError {}
+
+pub(super) struct Knob {
+    value: AtomicUsize,
+    what: &'static str,
+    range: RangeInclusive<usize>,
+}
+
+impl Knob {
+    #[cfg(feature = "stacks")]
+    pub(super) fn get(&self) -> usize {
+        self.value.load(Relaxed)
+    }
+
+    fn set(&self, value: Option<usize>) -> Result<(), SettingError> {
+        let (least, most) = self.range.clone().into_inner();
+        let refusal = SettingError(Cause::OutOfRange {
+            what: self.what,
+            least,
+            most,
+        });
+        let value = value
+            .filter(|value| self.range.contains(value))
+            .ok_or(refusal)?;
+        self.value.store(value, Relaxed);
+        Ok(())
+    }
+}
+
+pub(super) const MAX_STACK_DEPTH: usize = 64;
+
+pub(super) static STACK_DEPTH: Knob = Knob {
+    value: AtomicUsize::new(16),
+    what: "the stack depth",
+    range: 12..=MAX_STACK_DEPTH,
+};
+pub(super) static SAMPLE_INTERVAL: Knob = Knob {
+    value: AtomicUsize::new(32 << 10),
+    what: "the sample interval",
+    range: 1..=1 << 30,
+};
+
+static LEVEL: AtomicU8 = AtomicU8::new(Level::Off as u8);
+static HAS_READ_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
+
+/// The level. If it is not off, the heap has been diverted.
+#[inline(always)]
+pub(super) fn current() -> Level {
+    match LEVEL.load(Acquire) {
+        0 => Level::Off,
+        1 => Level::Categories,
+        2 => Level::Sampled,
+        _ => Level::Full,
+    }
+}
+
+#[inline]
+pub(super) fn read_environment_once() {
+    if !HAS_READ_ENVIRONMENT.load(Relaxed) {
+        read_environment();
+    }
+}
+
+#[cold]
+fn read_environment() {
+    fn read(name: &CStr, apply: impl FnOnce(&str) -> Result<(), SettingError>) {
+        process::with_variable(name, |value| {
+            if let Err(error) = apply(value) {
+                let name = name.to_str().unwrap_or_default();
+                process::warn(format_args!("ignoring {name}={value:?}: {error}"));
+            }
+        });
+    }
+
+    if !HAS_READ_ENVIRONMENT.swap(true, Relaxed) {
+        read(c"LARDER_STACK_DEPTH", |value| {
+            STACK_DEPTH.set(value.trim().parse().ok())
+        });
+        read(c"LARDER_SAMPLE_BYTES", |value| {
+            SAMPLE_INTERVAL.set(value.trim().parse().ok())
+        });
+        read(c"LARDER_TRACK", |value| set_level(value.parse()?));
+    }
+}
+
+/// Sends every call of the heap through the tracker, from now on.
+pub(super) fn divert_heap() -> Result<(), SettingError> {
+    if !thread::is_diverted() {
+        if !(CENTRAL.enable_tags() && internal::HEAP.enable_tags()) {
+            return Err(SettingError(Cause::OutOfMemory));
+        }
+        thread::divert();
+        fork::watch();
+    }
+    Ok(())
+}
+
+/// The present level. It starts as `LARDER_TRACK` says, or else off.
+pub fn level() -> Level {
+    read_environment_once();
+    current()
+}
+
+/// Changes the level, at any time. Blocks keep counting the way they were allocated.
+pub fn set_level(level: Level) -> Result<(), SettingError> {
+    read_environment_once();
+    if level > Level::Categories && !cfg!(feature = "stacks") {
+        return Err(SettingError(Cause::NeedsStacks));
+    }
+    if level != Level::Off {
+        divert_heap()?;
+    }
+    LEVEL.store(level as u8, Release);
+    Ok(())
+}
+
+/// Sets how many of the program's frames a stack holds: 12 to 64. It starts as
+/// `LARDER_STACK_DEPTH` says, or else 16.
+pub fn set_stack_depth(frames: usize) -> Result<(), SettingError> {
+    read_environment_once();
+    STACK_DEPTH.set(Some(frames))
+}
+
+/// Sets the mean number of bytes between samples: 1 to 1 GiB. It starts as `LARDER_SAMPLE_BYTES`
+/// says, or else 32 KiB.
+pub fn set_sample_interval(bytes: usize) -> Result<(), SettingError> {
+    read_environment_once();
+    SAMPLE_INTERVAL.set(Some(bytes))
+}

@@ -1,0 +1,91 @@
+//! The tracker's state for one thread, which lies in the annex of that thread's heap.
+
+use std::cell::Cell;
+
+use super::category::{CATEGORIES, Category};
+use super::counters::Row;
+use crate::heap::thread::{self, CENTRAL};
+use crate::heap::{Local, annex};
+
+/// All zeros is how a new thread starts.
+#[repr(C, align(64))]
+pub(super) struct Tenant {
+    pub(super) category: Cell<Category>,
+    /// [`INSIDE`] and [`FORBIDDING`]. Either keeps allocation off the tracked fast path.
+    pub(super) flags: Cell<u8>,
+    #[cfg(feature = "stacks")]
+    pub(super) sampler: super::record::sampler::Sampler,
+    /// Counts from 1, and is given on first use.
+    #[cfg(feature = "stacks")]
+    pub(super) number: Cell<u32>,
+}
+
+/// The thread is running the tracker's own code.
+pub(super) const INSIDE: u8 = 1;
+/// The thread is in a no-allocation scope.
+pub(super) const FORBIDDING: u8 = 2;
+
+#[repr(C)]
+struct Annex {
+    tenant: Tenant,
+    /// These outlast the thread, and any thread may read them.
+    rows: [Row; CATEGORIES],
+}
+
+const _: () =
+    assert!(size_of::<Tenant>() <= annex::PER_TENANT && size_of::<Annex>() <= annex::SIZE);
+
+/// The calling thread, as the tracker sees it.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(super) struct Thread(pub(super) Local);
+
+impl Thread {
+    #[inline(always)]
+    pub(super) fn current() -> Option<Self> {
+        thread::current().map(Self)
+    }
+
+    /// The calling thread, given a heap if it can still have one.
+    #[inline]
+    pub(super) fn warm() -> Option<Self> {
+        thread::for_allocating().ok().flatten().map(Self)
+    }
+
+    #[inline(always)]
+    pub(super) fn tenant(&self) -> &Tenant {
+        // SAFETY: the annex has room, zeros are a valid value, and this part is this thread's alone.
+        unsafe { &(*self.0.annex().cast::<Annex>()).tenant }
+    }
+
+    #[inline(always)]
+    pub(super) fn row(self, category: Category) -> &'static Row {
+        // SAFETY: the annex has room and lasts for good, and zeros are a valid row.
+        unsafe { &(*self.0.annex().cast::<Annex>()).rows[category.index()] }
+    }
+
+    #[inline]
+    pub(super) fn has(self, flag: u8) -> bool {
+        self.tenant().flags.get() & flag != 0
+    }
+
+    /// Sets or clears a flag, and returns what it was.
+    #[inline]
+    pub(super) fn set(self, flag: u8, on: bool) -> bool {
+        let flags = &self.tenant().flags;
+        flags.replace(if on {
+            flags.get() | flag
+        } else {
+            flags.get() & !flag
+        }) & flag
+            != 0
+    }
+}
+
+/// The rows of every thread that there has been.
+pub(super) fn all_rows() -> impl Iterator<Item = &'static [Row; CATEGORIES]> {
+    // SAFETY: as in `Thread::row`.
+    CENTRAL
+        .annexes()
+        .map(|annex| unsafe { &(*annex.cast::<Annex>()).rows })
+}
