@@ -242,6 +242,11 @@ impl Capture {
         &self.pools
     }
 
+    /// Whether any names are embedded.
+    pub fn has_symbols(&self) -> bool {
+        !self.symbols.is_empty()
+    }
+
     /// The names embedded for an address, innermost first; empty if there are none.
     pub fn locations(&self, address: Address) -> &[Location] {
         self.symbols.get(&address).map_or(&[], Vec::as_slice)

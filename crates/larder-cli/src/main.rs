@@ -1,9 +1,12 @@
 //! The `larder` command.
 
+mod plain;
+mod report;
 #[cfg(target_os = "linux")]
 mod run;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod size;
+mod symbolize;
 
 use std::process::ExitCode;
 
@@ -22,11 +25,17 @@ enum Command {
     /// Run a program on Larder's heap, and summarise its memory use
     #[cfg(target_os = "linux")]
     Run(run::Options),
+    /// Show what a capture holds: totals, categories, frames and top sites
+    Report(report::Options),
+    /// Write function names into a capture, so that it can be read without the binaries
+    Symbolize(symbolize::Options),
 }
 
 fn main() -> ExitCode {
     match Arguments::parse().command {
         #[cfg(target_os = "linux")]
         Command::Run(options) => run::run(&options),
+        Command::Report(options) => report::run(&options),
+        Command::Symbolize(options) => symbolize::run(&options),
     }
 }

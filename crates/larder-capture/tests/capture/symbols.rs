@@ -1,0 +1,169 @@
+//! Names from a program that is compiled as the test runs.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use larder_capture::*;
+use tempfile::TempDir;
+
+use crate::support::*;
+
+const INLINED: [&str; 2] = [
+    "game::spawn(int) subject.cpp:11",
+    "game::update(int) subject.cpp:13",
+];
+
+struct Subject {
+    folder: TempDir,
+    module: Module,
+    /// Return addresses in `game::update` and in `hidden`.
+    offsets: Vec<u64>,
+}
+
+impl Subject {
+    /// Compiles with these flags, and then runs a shell command on the program.
+    fn new(flags: &str, then: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(
+            folder.path().join("subject.cpp"),
+            include_str!("subject.cpp"),
+        )
+        .unwrap();
+        let script = format!(
+            "c++ -O1 -fPIE -pie -Wl,--build-id=0xc0ffee42 {flags} subject.cpp -o subject && {then} && ./subject"
+        );
+        let output = Command::new("sh")
+            .args(["-c", &script])
+            .current_dir(&folder)
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        let offsets = String::from_utf8(output.stdout)
+            .unwrap()
+            .lines()
+            .map(|line| line.parse().unwrap())
+            .collect();
+        let path = folder.path().join("subject").display().to_string();
+        let module = make!(Module {
+            path: path,
+            build_id: vec![0xc0, 0xff, 0xee, 0x42]
+        });
+        Self {
+            folder,
+            module,
+            offsets,
+        }
+    }
+
+    fn names(&self, call: usize) -> Vec<String> {
+        shown(&Symbolizer::new().locate(&self.module, self.offsets[call]))
+    }
+
+    fn update(&self) -> Update {
+        let mut update = opening(1);
+        update.modules = vec![self.module.clone()];
+        update.sites[0].stack = vec![
+            Address::new(Some(0), self.offsets[0]),
+            Address::new(None, 1),
+        ];
+        update
+    }
+}
+
+fn shown(locations: &[Location]) -> Vec<String> {
+    let show = |location: &Location| {
+        let function = location.function.clone().unwrap();
+        let Some(file) = &location.file else {
+            return function;
+        };
+        format!(
+            "{function} {}:{}",
+            Path::new(file).file_name().unwrap().display(),
+            location.line.unwrap()
+        )
+    };
+    locations.iter().map(show).collect()
+}
+
+#[test]
+fn debug_information_gives_inlined_calls_with_lines() {
+    assert_eq!(Subject::new("-g", "true").names(0), INLINED);
+}
+
+#[test]
+fn a_symbol_table_gives_functions() {
+    let subject = Subject::new("", "true");
+    assert_eq!(
+        [subject.names(0), subject.names(1)],
+        [["game::update(int)"], ["hidden()"]]
+    );
+}
+
+#[test]
+fn a_stripped_function_does_not_get_its_neighbours_name() {
+    let subject = Subject::new("-rdynamic -s", "true");
+    assert_eq!(subject.names(0), ["game::update(int)"]);
+    assert!(subject.names(1).is_empty());
+}
+
+#[test]
+fn a_compressed_debug_file_is_found_by_its_link() {
+    let split = "objcopy --only-keep-debug --compress-debug-sections subject subject.debug \
+                 && objcopy --strip-all --add-gnu-debuglink=subject.debug subject";
+    assert_eq!(Subject::new("-g", split).names(0), INLINED);
+
+    // Without a build ID, the link's checksum decides.
+    let mut subject = Subject::new("-g -Wl,--build-id=none", split);
+    subject.module.build_id.clear();
+    assert_eq!(subject.names(0), INLINED);
+    let debug = subject.folder.path().join("subject.debug");
+    fs::write(&debug, [fs::read(&debug).unwrap(), vec![0]].concat()).unwrap();
+    assert!(subject.names(0).is_empty());
+}
+
+#[test]
+fn another_build_gives_no_names() {
+    let mut subject = Subject::new("-g", "true");
+    subject.module.build_id[0] = 0;
+    let naming = sum([subject.update()]).symbolize().unwrap();
+    assert_eq!(naming.named, 0);
+    assert!(naming.unusable[0].1.contains("another build"));
+}
+
+#[test]
+fn embedded_names_outlive_the_program() {
+    let subject = Subject::new("-g", "true");
+    let path = subject.folder.path().join("capture");
+    Writer::create(&path)
+        .unwrap()
+        .append(subject.update())
+        .unwrap();
+    let naming = embed_symbols(&path).unwrap();
+    assert_eq!((naming.addresses, naming.named, naming.added), (2, 1, 1));
+
+    fs::remove_file(&subject.module.path).unwrap();
+    assert_eq!(embed_symbols(&path).unwrap().added, 0);
+    let capture = Capture::open(&path).unwrap();
+    assert_eq!(
+        shown(capture.locations(capture.sites()[0].stack[0])),
+        INLINED
+    );
+    assert!(!capture.is_complete());
+}
+
+#[test]
+fn a_file_that_is_being_recorded_is_not_replaced() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let process = make!(Process {
+        pid: std::process::id(),
+        command: std::env::args().collect()
+    });
+    Writer::create(&file)
+        .unwrap()
+        .append(make!(Update {
+            process: Some(process)
+        }))
+        .unwrap();
+    assert!(matches!(embed_symbols(&file), Err(Error::InUse(_))));
+}
