@@ -4,8 +4,8 @@
 //! `page`, `shelves` and `store` divide it into blocks; `bin`, `cache` and `local` are one thread's
 //! part; `central` joins these; `thread` and `process` make it the process's heap.
 
-// Without the tracker, the hooks that are there for it go unused.
-#![cfg_attr(not(feature = "tracking"), allow(dead_code))]
+// Without the whole tracker, some of the hooks that are there for it go unused.
+#![cfg_attr(not(feature = "stacks"), allow(dead_code))]
 
 pub(crate) mod annex;
 mod bin;

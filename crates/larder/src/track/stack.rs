@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+#[cfg(feature = "stacks")]
 use super::settings::MAX_STACK_DEPTH;
 #[cfg(feature = "stacks")]
 use super::unwind::{self, Address};
