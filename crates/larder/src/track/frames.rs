@@ -45,6 +45,8 @@ pub(super) fn marked() -> u64 {
 
 /// Ends a frame. Call it once a frame, from any thread.
 pub fn frame() {
+    #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
+    super::events::frame();
     let is_tracking = thread::is_diverted();
     let mut frames = FRAMES.lock();
     let mut now = Counts::ZERO;

@@ -19,6 +19,8 @@
 mod budget;
 mod category;
 mod counters;
+#[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
+mod events;
 mod fault;
 mod fork;
 mod frames;

@@ -191,7 +191,13 @@ pub(super) fn allocation(
         category,
         is_exact,
     };
-    thread.inside(|| stack::with_current(|stack| RECORDER.lock().add(block, record, stack)))
+    let is_recorded =
+        thread.inside(|| stack::with_current(|stack| RECORDER.lock().add(block, record, stack)));
+    #[cfg(any(feature = "tracy", test))]
+    if is_recorded && is_exact {
+        thread.inside(|| super::events::allocated(block, size, category));
+    }
+    is_recorded
 }
 
 /// Takes out the record of a block that is being freed, or if not `is_final`, resized. `None` means
@@ -206,6 +212,10 @@ pub(super) fn detach(thread: Thread, block: NonNull<u8>, is_final: bool) -> Opti
         }
         Some(record)
     });
+    #[cfg(any(feature = "tracy", test))]
+    if record.is_some_and(|record| record.is_exact) {
+        thread.inside(|| super::events::freed(block));
+    }
     record
         .map(Origin::Recorded)
         .or_else(|| examine_stranger(thread, block, is_final))
@@ -252,6 +262,11 @@ pub(super) fn restore(thread: Thread, block: NonNull<u8>, record: Record) -> boo
         } else {
             recorder.retire(thread, block, &record);
             usage::count_untracked();
+        }
+        drop(recorder);
+        #[cfg(any(feature = "tracy", test))]
+        if has_room && record.is_exact {
+            super::events::allocated(block, record.size, record.category);
         }
         has_room
     })

@@ -12,10 +12,10 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 
+use super::arch;
 use super::image::Image;
 use super::stack::{PAGE, is_readable};
-use super::{arch, keeping_errno};
-use crate::os::thread;
+use crate::os::{keeping_errno, thread};
 
 /// The public start of glibc's `struct link_map`.
 #[repr(C)]

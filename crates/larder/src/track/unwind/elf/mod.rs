@@ -154,12 +154,3 @@ fn read_entry(pc: usize) -> Entry {
     }
     entry
 }
-
-fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
-    // SAFETY: the location is this thread's `errno`.
-    let saved = unsafe { *libc::__errno_location() };
-    let result = call();
-    // SAFETY: as above.
-    unsafe { *libc::__errno_location() = saved };
-    result
-}

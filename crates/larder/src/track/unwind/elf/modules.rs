@@ -11,7 +11,8 @@ use std::{env, ptr};
 
 use super::super::{Address, Module};
 use super::image::Image;
-use super::{keeping_errno, loader};
+use super::loader;
+use crate::os::keeping_errno;
 
 const LIMIT: usize = 4096;
 pub(super) const BYTES: usize = size_of::<[AtomicPtr<Record>; LIMIT]>();

@@ -10,7 +10,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::rule::{Kind, Rule};
-use super::{arch, keeping_errno, loader};
+use super::{arch, loader};
+use crate::os::keeping_errno;
 
 /// The smallest size of a page.
 pub(super) const PAGE: usize = 4096;

@@ -1,0 +1,107 @@
+//! Allocations, frees and frames as a stream of events for a viewer, which is Tracy.
+//!
+//! Tracy ends its capture when an address is allocated twice with no free between, and viewers come
+//! and go while blocks live. So the stream remembers which blocks it has announced. Report blocks
+//! from inside the tracker, with none of its locks held.
+
+#[cfg(test)]
+mod tests;
+#[cfg(not(test))]
+mod tracy;
+
+use std::collections::BTreeMap;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::Category;
+use crate::os::keeping_errno;
+use crate::os::lock::Lock;
+#[cfg(test)]
+use tests::sink;
+#[cfg(not(test))]
+use tracy as sink;
+
+const SHARD_BITS: u32 = 5;
+
+/// The blocks that the viewer takes to be live, by address.
+type Shard = Lock<BTreeMap<usize, Category>>;
+
+/// No lock is held while an event is sent: Tracy's unwinder may wait for the loader, which may be
+/// allocating. Events for one address keep their order because the sender owns the block.
+static ANNOUNCED: [Shard; 1 << SHARD_BITS] = [const { Lock::new(BTreeMap::new()) }; _];
+static ANY_ANNOUNCED: AtomicBool = AtomicBool::new(false);
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+fn shard(address: usize) -> &'static Shard {
+    let hash = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    &ANNOUNCED[(hash >> (u64::BITS - SHARD_BITS)) as usize]
+}
+
+/// Whether a viewer is connected. The first call after one has left forgets what it was told.
+#[inline]
+fn is_listening() -> bool {
+    if FORKED.load(Relaxed) {
+        return false;
+    }
+    let connected = sink::is_connected();
+    if !connected && ANY_ANNOUNCED.load(Relaxed) {
+        forget_last_viewer();
+    }
+    connected
+}
+
+#[cold]
+fn forget_last_viewer() {
+    if !ANY_ANNOUNCED.swap(false, Acquire) {
+        return;
+    }
+    for shard in &ANNOUNCED {
+        let mut blocks = shard.lock();
+        // Asked under the lock, so that no block announced to the next viewer is among these.
+        if sink::is_connected() {
+            ANY_ANNOUNCED.store(true, Release);
+            return;
+        }
+        blocks.clear();
+    }
+}
+
+/// Call it once the block has been obtained.
+pub(super) fn allocated(block: NonNull<u8>, size: usize, category: Category) {
+    if !is_listening() {
+        return;
+    }
+    let address = block.addr().get();
+    // The last block here may have been freed unseen, between two viewers.
+    retract(address);
+    keeping_errno(|| sink::allocated(address, size, category));
+    // Noted after sending, so that it cannot be forgotten with a viewer that leaves in between.
+    shard(address).lock().insert(address, category);
+    ANY_ANNOUNCED.store(true, Release);
+}
+
+/// Call it before the block is given up. A block that was never announced is passed over.
+pub(super) fn freed(block: NonNull<u8>) {
+    if is_listening() {
+        retract(block.addr().get());
+    }
+}
+
+fn retract(address: usize) {
+    let announced = shard(address).lock().remove(&address);
+    if let Some(category) = announced {
+        keeping_errno(|| sink::freed(address, category));
+    }
+}
+
+pub(super) fn frame() {
+    if !FORKED.load(Relaxed) {
+        sink::frame();
+    }
+}
+
+/// The child has none of Tracy's threads to drain its queue, and may have inherited held locks.
+pub(super) fn after_fork_in_child() {
+    FORKED.store(true, Relaxed);
+}
