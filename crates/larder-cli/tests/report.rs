@@ -141,7 +141,7 @@ fn bad_files_are_refused_and_left_alone() {
         .append(update("game"))
         .unwrap();
     let mut bytes = fs::read(path("damaged")).unwrap();
-    bytes[40] ^= 1;
+    bytes[20] ^= 1;
     fs::write(path("damaged"), bytes).unwrap();
     fs::write(path("foreign"), "a letter to the editor").unwrap();
     for (name, cause) in [

@@ -70,5 +70,7 @@ static IS_NEW_CHILD: AtomicBool = AtomicBool::new(false);
 #[cfg(feature = "capture")]
 #[inline]
 pub(super) fn resume_if_forked() {
-    if IS_NEW_CHILD.load(Relaxed) && IS_NEW_CHILD.swap(false, Relaxed) {}
+    if IS_NEW_CHILD.load(Relaxed) && IS_NEW_CHILD.swap(false, Relaxed) {
+        super::recording::resume_in_child();
+    }
 }

@@ -33,6 +33,8 @@ mod names;
 mod pools;
 #[cfg(feature = "stacks")]
 mod record;
+#[cfg(feature = "capture")]
+mod recording;
 mod scope;
 mod settings;
 mod stack;
@@ -51,6 +53,8 @@ pub use frames::{FrameStats, frame, last_frame, mark};
 pub use pools::{BlockState, Pool, PoolSnapshot, PoolStats, pools};
 #[cfg(feature = "stacks")]
 pub use record::ranking::{Rank, Site, top_sites};
+#[cfg(feature = "capture")]
+pub use recording::{Recording, RecordingOptions, save};
 pub use scope::{NoAllocation, Scope, forbid_allocation};
 pub use settings::{Level, SettingError, level, set_level, set_sample_interval, set_stack_depth};
 pub use stack::Stack;
