@@ -10,7 +10,7 @@ use super::Category;
 use crate::os::lock::Lock;
 
 /// Twelve of the program's frames, under those of Tracy and Larder.
-const STACK_DEPTH: i32 = 12 + 8;
+const STACK_DEPTH: i32 = 12 + if cfg!(debug_assertions) { 32 } else { 8 };
 
 /// Tracy tells pools apart by the address of their names, and reads them at any later time.
 static POOL_NAMES: Lock<BTreeMap<&str, &CStr>> = Lock::new(BTreeMap::new());
