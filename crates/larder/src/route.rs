@@ -33,19 +33,23 @@ pub(crate) fn allocate_zeroed(layout: Layout) -> Result<NonNull<u8>, HeapError> 
 /// Has its result in a register on every path, so that the caller needs no stack for it.
 #[inline(always)]
 pub(crate) fn allocate_or_null(layout: Layout) -> *mut u8 {
-    match cached(layout) {
+    let Some(class) = Class::of(layout) else {
+        std::hint::cold_path();
+        return slowly_or_null(layout);
+    };
+    match thread::fast().and_then(|local| local.pop(class)) {
         Some(block) => block.as_ptr(),
         None => {
             std::hint::cold_path();
-            missed_or_null(layout)
+            missed_or_null(layout, class)
         }
     }
 }
 
 #[inline(never)]
-fn missed_or_null(layout: Layout) -> *mut u8 {
+fn missed_or_null(layout: Layout, _class: Class) -> *mut u8 {
     #[cfg(feature = "tracking")]
-    if let Some(block) = hooks::allocate_cached(layout) {
+    if let Some(block) = hooks::allocate_cached(_class, layout.size()) {
         return block.as_ptr();
     }
     slowly_or_null(layout)
@@ -60,7 +64,9 @@ fn slowly_or_null(layout: Layout) -> *mut u8 {
 #[inline(never)]
 fn allocate_slowly(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
     #[cfg(feature = "tracking")]
-    if let Some(block) = hooks::allocate_cached(layout) {
+    if let Some(block) =
+        Class::of(layout).and_then(|class| hooks::allocate_cached(class, layout.size()))
+    {
         // SAFETY: the block is at least this long.
         unsafe { block.write_bytes(0, if zeroed { layout.size() } else { 0 }) };
         return Ok(block);

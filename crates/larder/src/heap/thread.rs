@@ -24,9 +24,29 @@ const EXITED: usize = FREES_BEFORE_HEAP + 1;
 const IN_HANDLER: usize = EXITED + 1;
 const LAST_STATE: usize = IN_HANDLER;
 
-/// The fast path runs when the slot is above this, so one comparison both finds the thread's heap
-/// and lets a layer above divert every call.
-static GATE: AtomicUsize = AtomicUsize::new(LAST_STATE);
+/// A path is taken when the slot is above its gate, so one comparison both finds the thread's heap
+/// and lets that path be turned off.
+pub(crate) struct Gate(AtomicUsize);
+
+impl Gate {
+    pub(crate) const fn closed() -> Self {
+        Self(AtomicUsize::new(usize::MAX))
+    }
+
+    pub(crate) fn set_open(&self, open: bool) {
+        self.0
+            .store(if open { LAST_STATE } else { usize::MAX }, Release);
+    }
+}
+
+/// The gate of the fast path.
+static GATE: Gate = Gate(AtomicUsize::new(LAST_STATE));
+
+/// The calling thread's heap, if it has one and the gate is open.
+#[inline(always)]
+pub(crate) fn above(gate: &Gate) -> Option<Local> {
+    heap_above(gate.0.load(Acquire))
+}
 
 #[inline(always)]
 fn heap_above(threshold: usize) -> Option<Local> {
@@ -38,7 +58,7 @@ fn heap_above(threshold: usize) -> Option<Local> {
 /// The calling thread's heap, if the fast path may use it.
 #[inline(always)]
 pub(crate) fn fast() -> Option<Local> {
-    heap_above(GATE.load(Relaxed))
+    heap_above(GATE.0.load(Relaxed))
 }
 
 /// The calling thread's heap, if it has one.
@@ -49,12 +69,12 @@ pub(crate) fn current() -> Option<Local> {
 
 /// Turns the fast path off for good, on every thread.
 pub(crate) fn divert() {
-    GATE.store(usize::MAX, Release);
+    GATE.set_open(false);
 }
 
 #[inline(always)]
 pub(crate) fn is_diverted() -> bool {
-    GATE.load(Acquire) == usize::MAX
+    GATE.0.load(Acquire) == usize::MAX
 }
 
 /// Runs `work` with a heap in the thread's slot: its own, or else one borrowed for the while.

@@ -59,13 +59,19 @@ impl Category {
         let bytes = bytes.unwrap_or(NO_BUDGET);
         BUDGETS[self.index()].store(bytes, Relaxed);
         IS_OVER[self.index()].store(false, Relaxed);
-        counters::set_slack(self, bytes / SLACK_DIVISOR);
+        counters::expire_limits(self);
     }
 
     /// Its budget, if it has one.
     pub fn budget(self) -> Option<usize> {
         Some(BUDGETS[self.index()].load(Relaxed)).filter(|&bytes| bytes != NO_BUDGET)
     }
+}
+
+/// How far a thread's live bytes may move unpublished.
+#[inline]
+pub(super) fn slack(category: Category) -> usize {
+    BUDGETS[category.index()].load(Relaxed) / SLACK_DIVISOR
 }
 
 /// Looks for a crossing, given an estimate of the live bytes. The caller holds no lock.

@@ -18,54 +18,74 @@ pub(super) struct Row {
     allocated_bytes: AtomicU64,
     frees: AtomicU64,
     freed_bytes: AtomicU64,
-    /// The change in live bytes that the shared sums have yet to hear of.
-    unpublished: AtomicI64,
+    /// The live bytes that the shared sums have heard of.
+    published: AtomicU64,
+    /// The low halves of the live bytes above and below which it is time to publish again.
+    high: AtomicU32,
+    low: AtomicU32,
 }
 
-/// How far a row may move before it is published, for each category.
-static SLACK: [AtomicU32; CATEGORIES] =
-    [const { AtomicU32::new(PEAK_PRECISION as u32) }; CATEGORIES];
-
-pub(super) fn set_slack(category: Category, bytes: usize) {
-    SLACK[category.index()].store(bytes.min(PEAK_PRECISION) as u32, Relaxed);
+/// Has every thread publish at its next allocation, and so take note of a new budget.
+pub(super) fn expire_limits(category: Category) {
+    for rows in all_rows() {
+        let row = &rows[category.index()];
+        row.high.store(row.live_bytes() as u32, Relaxed);
+    }
 }
 
 #[inline(always)]
-fn bump(counter: &AtomicU64, amount: usize) {
-    counter.store(counter.load(Relaxed).wrapping_add(amount as u64), Release);
+fn bump(counter: &AtomicU64, amount: usize) -> u64 {
+    let sum = counter.load(Relaxed).wrapping_add(amount as u64);
+    counter.store(sum, Release);
+    sum
+}
+
+/// Compares wrapping counts that are less than 2 GiB apart.
+#[inline(always)]
+fn exceeds(count: u32, limit: u32) -> bool {
+    count.wrapping_sub(limit) as i32 > 0
 }
 
 impl Row {
-    /// Says whether it is time to [`Self::publish`].
+    /// Says whether it is time to [`Self::publish`], unless the block is above [`PEAK_PRECISION`],
+    /// when it always is.
     #[inline(always)]
     #[must_use]
-    pub(super) fn count_allocation(&self, category: Category, bytes: usize) -> bool {
+    pub(super) fn count_allocation(&self, bytes: usize) -> bool {
         bump(&self.allocations, 1);
-        bump(&self.allocated_bytes, bytes);
-        self.shift(bytes as i64) > SLACK[category.index()].load(Relaxed).into()
+        let live = bump(&self.allocated_bytes, bytes).wrapping_sub(self.freed_bytes.load(Relaxed));
+        exceeds(live as u32, self.high.load(Relaxed))
     }
 
-    /// Says whether it is time to [`Self::publish`].
+    /// Says whether it is time to [`Self::publish`], unless the block is above [`PEAK_PRECISION`],
+    /// when it always is.
     #[inline(always)]
     #[must_use]
-    pub(super) fn count_free(&self, category: Category, bytes: usize) -> bool {
+    pub(super) fn count_free(&self, bytes: usize) -> bool {
         bump(&self.frees, 1);
-        bump(&self.freed_bytes, bytes);
-        -self.shift(-(bytes as i64)) > SLACK[category.index()].load(Relaxed).into()
+        let live = self
+            .allocated_bytes
+            .load(Relaxed)
+            .wrapping_sub(bump(&self.freed_bytes, bytes));
+        exceeds(self.low.load(Relaxed), live as u32)
     }
 
-    #[inline(always)]
-    fn shift(&self, bytes: i64) -> i64 {
-        let unpublished = self.unpublished.load(Relaxed) + bytes;
-        self.unpublished.store(unpublished, Relaxed);
-        unpublished
+    /// It wraps below zero in a thread that frees what others allocate.
+    fn live_bytes(&self) -> u64 {
+        self.allocated_bytes
+            .load(Relaxed)
+            .wrapping_sub(self.freed_bytes.load(Relaxed))
     }
 
     /// This may call the budget handler, so the caller holds no lock.
-    #[inline(never)]
+    #[inline]
     pub(super) fn publish(&self, category: Category) {
-        let change = self.unpublished.load(Relaxed);
-        self.unpublished.store(0, Relaxed);
+        let live = self.live_bytes();
+        let change = live.wrapping_sub(self.published.load(Relaxed)) as i64;
+        let slack = budget::slack(category).min(PEAK_PRECISION) as u32;
+        self.published.store(live, Relaxed);
+        self.high.store((live as u32).wrapping_add(slack), Relaxed);
+        self.low.store((live as u32).wrapping_sub(slack), Relaxed);
         OVERALL.add(change);
         budget::review(category, GAUGES[category.index()].add(change));
     }

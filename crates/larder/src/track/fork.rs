@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{category, frames, internal, pools};
+use super::{category, frames, internal, pools, settings};
 use crate::os::thread;
 
 thread::at_load!(watch);
@@ -29,6 +29,7 @@ extern "C" fn before() {
         super::journal::JOURNAL.hold_for_fork();
         #[cfg(feature = "stacks")]
         super::record::RECORDER.hold_for_fork();
+        settings::SWITCHING.hold_for_fork();
         pools::POOLS.hold_for_fork();
         category::REGISTERING.hold_for_fork();
         internal::HEAP.before_fork();
@@ -41,6 +42,7 @@ extern "C" fn after_in_parent() {
         internal::HEAP.after_fork();
         category::REGISTERING.release_after_fork();
         pools::POOLS.release_after_fork();
+        settings::SWITCHING.release_after_fork();
         #[cfg(feature = "stacks")]
         super::record::RECORDER.release_after_fork();
         #[cfg(feature = "capture")]

@@ -12,7 +12,7 @@ use super::category::Category;
 use super::record::{self, Record};
 use super::settings::{self, Level};
 use super::tenant::{FORBIDDING, INSIDE, Thread};
-use super::{fault, internal};
+use super::{PEAK_PRECISION, fault, internal};
 use crate::heap::{self, Class, HeapError, HeapErrorKind, process, tags, thread};
 use crate::route;
 
@@ -62,37 +62,85 @@ impl Origin {
     }
 }
 
-/// The tracked fast path: a block from the thread's cache that needs no stack.
+/// Runs `get` if a block of `size` bytes needs nothing but counting.
 #[inline(always)]
-pub(crate) fn allocate_cached(layout: Layout) -> Option<NonNull<u8>> {
-    let level = settings::current();
-    let (class, thread) = (Class::of(layout)?, Thread::current()?);
+fn if_unremarkable(
+    thread: Thread,
+    _size: usize,
+    get: impl FnOnce() -> Option<NonNull<u8>>,
+) -> Option<NonNull<u8>> {
     let tenant = thread.tenant();
-    if !matches!(level, Level::Categories | Level::Sampled) || tenant.flags.get() != 0 {
+    if tenant.flags.get() != 0 {
         return None;
     }
     #[cfg(feature = "stacks")]
-    if level == Level::Sampled && !tenant.sampler.passes_over(layout.size()) {
-        return None;
+    if settings::is_sampling() {
+        let block = tenant.sampler.passes_over(_size).then(get)??;
+        tenant.sampler.advance(_size);
+        return Some(block);
     }
-    let block = thread.0.pop(class)?;
-    #[cfg(feature = "stacks")]
-    if level == Level::Sampled {
-        tenant.sampler.advance(layout.size());
-    }
-    let category = tenant.category.get();
-    // SAFETY: the level is not off, so tags are enabled; and the block is ours.
-    unsafe { tags::of_classed(block, class) }.store(tag_for(category), Relaxed);
-    if thread
-        .row(category)
-        .count_allocation(category, class.size())
-    {
-        return Some(publish_and_return(thread, category, block));
-    }
-    Some(block)
+    get()
 }
 
-/// A tail call, so that the fast path saves no registers.
+/// The tracked fast path: a block from the thread's cache that needs no stack.
+#[inline(always)]
+pub(crate) fn allocate_cached(class: Class, size: usize) -> Option<NonNull<u8>> {
+    let thread = Thread(thread::above(&settings::COUNTING_GATE)?);
+    let block = if_unremarkable(thread, size, || thread.0.pop(class))?;
+    let (category, row) = (thread.category(), thread.current_row());
+    let is_due = row.count_allocation(class.size());
+    // SAFETY: that gate opens only once tags are enabled, and the block is ours.
+    unsafe { tags::of_classed(block, class) }.store(tag_for(category), Relaxed);
+    Some(if is_due {
+        publish_and_return(thread, category, block)
+    } else {
+        block
+    })
+}
+
+/// The tracked fast path of a reallocation from one class to another, or within one.
+///
+/// # Safety
+///
+/// As for [`reallocate`].
+#[inline(always)]
+unsafe fn reallocate_cached(
+    block: NonNull<u8>,
+    layout: Option<Layout>,
+    new: Layout,
+) -> Option<NonNull<u8>> {
+    let thread = Thread(thread::above(&settings::COUNTING_GATE)?);
+    // SAFETY: that gate opens only once tags are enabled; the old block is live until it is freed
+    // here, and the new one is ours.
+    unsafe {
+        let (from, to) = (route::class_of(block, layout)?, Class::of(new)?);
+        let category = category_in(tags::of_classed(block, from).load(Relaxed))?;
+        let get = || {
+            if from == to {
+                Some(block)
+            } else {
+                thread.0.pop(to)
+            }
+        };
+        let resized = if_unremarkable(thread, new.size(), get)?;
+        if from != to {
+            let keep = layout.map_or(from.size(), |layout| layout.size());
+            resized.copy_from_nonoverlapping(block, keep.min(new.size()));
+            if !thread.0.push(from, block) {
+                free_untagged(thread, block);
+            }
+            tags::of_classed(resized, to).store(tag_for(category), Relaxed);
+        }
+        let row = thread.row(category);
+        let is_due = row.count_free(from.size()) | row.count_allocation(to.size());
+        Some(if is_due {
+            publish_and_return(thread, category, resized)
+        } else {
+            resized
+        })
+    }
+}
+
 #[cold]
 #[inline(never)]
 extern "C" fn publish_and_return(
@@ -101,7 +149,8 @@ extern "C" fn publish_and_return(
     block: NonNull<u8>,
 ) -> NonNull<u8> {
     thread.row(category).publish(category);
-    block
+    // Hidden so that the call is a tail call, and the fast path saves no registers.
+    std::hint::black_box(block)
 }
 
 /// The tracked fast path of a free. `class` is asked only once the block is known to be ours.
@@ -114,21 +163,30 @@ pub(crate) unsafe fn free_cached(
     block: NonNull<u8>,
     class: impl FnOnce() -> Option<Class>,
 ) -> bool {
-    // SAFETY: the level is not off, so tags are enabled; the rest is passed on to the caller.
-    unsafe {
-        if matches!(settings::current(), Level::Categories | Level::Sampled)
-            && let Some(thread) = Thread::current()
-            && let Some(class) = class()
-            && let Some(category) = category_in(tags::of_classed(block, class).load(Relaxed))
-            && thread.0.push(class, block)
-        {
-            if thread.row(category).count_free(category, class.size()) {
-                publish_and_return(thread, category, block);
-            }
-            return true;
-        }
+    let Some(thread) = thread::above(&settings::COUNTING_GATE).map(Thread) else {
+        return false;
+    };
+    let Some(class) = class() else {
+        return false;
+    };
+    // SAFETY: that gate opens only once tags are enabled, and the block is live.
+    let tag = unsafe { tags::of_classed(block, class) }.load(Relaxed);
+    // Most blocks are freed under the category that allocated them. Branching on that lets the
+    // processor go on with the counters before the tag has arrived from memory.
+    let (category, row) = if tag == tag_for(thread.category()) {
+        (thread.category(), thread.current_row())
+    } else if let Some(category) = category_in(tag) {
+        std::hint::cold_path();
+        (category, thread.row(category))
+    } else {
+        return false;
+    };
+    // SAFETY: passed on to the caller.
+    let is_cached = unsafe { thread.0.push(class, block) };
+    if is_cached && row.count_free(class.size()) {
+        publish_and_return(thread, category, block);
     }
-    false
+    is_cached
 }
 
 #[inline(always)]
@@ -219,8 +277,7 @@ unsafe fn note_allocation(
     let (tag, usable) = unsafe { (tags::of(block), heap::usable_size(block)) };
     let is_users = !thread.has(INSIDE);
     if level != Level::Off && is_users {
-        let category =
-            (resized.and_then(Origin::category)).unwrap_or(thread.tenant().category.get());
+        let category = (resized.and_then(Origin::category)).unwrap_or(thread.category());
         tag.store(tag_for(category), Relaxed);
         #[cfg(feature = "stacks")]
         if level >= Level::Sampled
@@ -229,7 +286,7 @@ unsafe fn note_allocation(
             tag.store(RECORDED, Relaxed);
         }
         let row = thread.row(category);
-        if row.count_allocation(category, usable) || level == Level::Full {
+        if row.count_allocation(usable) || usable > PEAK_PRECISION || level == Level::Full {
             row.publish(category);
         }
     } else {
@@ -267,7 +324,7 @@ unsafe fn detach(_thread: Thread, block: NonNull<u8>, _is_final: bool) -> Option
 #[inline(always)]
 fn count_free(thread: Thread, origin: Origin, usable: usize) -> Option<Category> {
     let category = origin.category()?;
-    let is_due = thread.row(category).count_free(category, usable);
+    let is_due = thread.row(category).count_free(usable) || usable > PEAK_PRECISION;
     (is_due || settings::current() == Level::Full).then_some(category)
 }
 
@@ -300,6 +357,19 @@ pub(crate) unsafe fn free(block: NonNull<u8>) {
 /// live, and has `layout` if that is given.
 #[inline(never)]
 pub(crate) unsafe fn reallocate(
+    block: NonNull<u8>,
+    layout: Option<Layout>,
+    new: Layout,
+) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        reallocate_cached(block, layout, new)
+            .map_or_else(|| reallocate_slowly(block, layout, new), Ok)
+    }
+}
+
+#[inline(never)]
+unsafe fn reallocate_slowly(
     block: NonNull<u8>,
     layout: Option<Layout>,
     new: Layout,

@@ -22,7 +22,7 @@ impl Drop for Scope {
     #[inline]
     fn drop(&mut self) {
         if let Some(thread) = Thread::current() {
-            thread.tenant().category.set(self.outer);
+            thread.set_category(self.outer);
         }
     }
 }
@@ -31,14 +31,13 @@ impl Category {
     /// The category that this thread allocates under.
     #[inline]
     pub fn current() -> Self {
-        Thread::current().map_or(Self::NONE, |thread| thread.tenant().category.get())
+        Thread::current().map_or(Self::NONE, Thread::category)
     }
 
     /// Makes this the thread's category, until the result is dropped.
     #[inline]
     pub fn enter(self) -> Scope {
-        let outer =
-            Thread::warm().map_or(Self::NONE, |thread| thread.tenant().category.replace(self));
+        let outer = Thread::warm().map_or(Self::NONE, |thread| thread.set_category(self));
         Scope {
             outer,
             stays_on_thread: PhantomData,

@@ -9,7 +9,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
 use super::{fork, internal};
-use crate::heap::thread::{self, CENTRAL};
+use crate::heap::thread::{self, CENTRAL, Gate};
+use crate::os::lock::Lock;
 use crate::os::process;
 
 /// How much the tracker records. Each level includes those before it.
@@ -132,6 +133,17 @@ pub(super) static SAMPLE_INTERVAL: Knob = Knob {
 static LEVEL: AtomicU8 = AtomicU8::new(Level::Off as u8);
 static HAS_READ_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
 
+/// Open at the levels that have a tracked fast path.
+pub(super) static COUNTING_GATE: Gate = Gate::closed();
+/// Keeps the level and the gate in step.
+pub(super) static SWITCHING: Lock<()> = Lock::new(());
+
+#[cfg(feature = "stacks")]
+#[inline(always)]
+pub(super) fn is_sampling() -> bool {
+    LEVEL.load(Relaxed) == Level::Sampled as u8
+}
+
 /// The level. If it is not off, the heap has been diverted.
 #[inline(always)]
 pub(super) fn current() -> Level {
@@ -199,7 +211,9 @@ pub fn set_level(level: Level) -> Result<(), SettingError> {
     if level != Level::Off {
         divert_heap()?;
     }
+    let _switching = SWITCHING.lock();
     LEVEL.store(level as u8, Release);
+    COUNTING_GATE.set_open(matches!(level, Level::Categories | Level::Sampled));
     Ok(())
 }
 

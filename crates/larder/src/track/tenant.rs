@@ -10,7 +10,9 @@ use crate::heap::{Local, annex};
 /// All zeros is how a new thread starts.
 #[repr(C, align(64))]
 pub(super) struct Tenant {
-    pub(super) category: Cell<Category>,
+    category: Cell<Category>,
+    /// Where the category's row lies among the rows.
+    row_offset: Cell<u16>,
     /// [`INSIDE`] and [`FORBIDDING`]. Either keeps allocation off the tracked fast path.
     pub(super) flags: Cell<u8>,
     #[cfg(feature = "stacks")]
@@ -62,6 +64,32 @@ impl Thread {
     pub(super) fn row(self, category: Category) -> &'static Row {
         // SAFETY: the annex has room and lasts for good, and zeros are a valid row.
         unsafe { &(*self.0.annex().cast::<Annex>()).rows[category.index()] }
+    }
+
+    #[inline(always)]
+    pub(super) fn category(self) -> Category {
+        self.tenant().category.get()
+    }
+
+    /// Returns the old category.
+    #[inline]
+    pub(super) fn set_category(self, category: Category) -> Category {
+        self.tenant()
+            .row_offset
+            .set((category.index() * size_of::<Row>()) as u16);
+        self.tenant().category.replace(category)
+    }
+
+    /// The row of [`Self::category`].
+    #[inline(always)]
+    pub(super) fn current_row(self) -> &'static Row {
+        // SAFETY: as in `row`, and the offset is that of a row.
+        unsafe {
+            let rows = &raw const (*self.0.annex().cast::<Annex>()).rows;
+            &*rows
+                .cast::<Row>()
+                .byte_add(self.tenant().row_offset.get().into())
+        }
     }
 
     #[inline]
