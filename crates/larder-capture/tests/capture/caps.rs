@@ -81,7 +81,7 @@ fn minutes_of_play_are_merged_without_loss() {
 }
 
 #[test]
-#[ignore = "needs a release build, and ten seconds"]
+#[ignore = "needs a release build, and half a minute"]
 fn an_hour_of_play_stays_under_100_mb() {
     play(60);
 }
