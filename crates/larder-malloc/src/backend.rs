@@ -72,12 +72,6 @@ pub fn trim() -> usize {
     HEAP.trim()
 }
 
-/// The heap registers its fork handlers when the first thread starts to use it.
-pub fn watch_forks() {
-    // With no memory now, the first allocation that succeeds does it.
-    let _ = HEAP.warm_thread();
-}
-
 pub fn configure(settings: &Settings) -> Result<(), HeapError> {
     if settings.limit.is_some() {
         HEAP.set_limit(settings.limit);

@@ -1,12 +1,21 @@
 //! `liblarder_malloc.so`: Larder's heap as a replacement for `malloc` and C++'s allocation
-//! operators, for `LD_PRELOAD` on Linux with glibc. The crate has no Rust interface.
+//! operators, with the tracker and its frame hooks, for `LD_PRELOAD`
+//! on Linux with glibc. The crate has no Rust interface.
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
 mod backend;
 mod c;
 mod cxx;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod frames;
+#[cfg_attr(
+    not(any(target_arch = "x86_64", target_arch = "aarch64")),
+    allow(dead_code)
+)]
+mod objects;
 mod process;
 mod protocol;
+mod tracking;
 
 // Linked statically, the unwinder saves every C program from loading `libgcc_s.so`. It serves Rust
 // panics only: a C++ exception passes through our frames on the program's own unwinder, so the

@@ -1,7 +1,7 @@
 //! A process's start and end under `larder run`: settings in, figures out. The heap needs neither
 //! step, and serves allocations before the first and after the second.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fmt;
 use std::io::Write;
 use std::mem::MaybeUninit;
@@ -9,8 +9,8 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use crate::backend;
 use crate::protocol::{OWN_FAILURE, Page, PageAddress, SETTINGS_VARIABLE, Settings};
+use crate::{backend, tracking};
 
 type Strings = *mut *mut c_char;
 
@@ -21,10 +21,6 @@ static ADOPT_ENVIRONMENT: unsafe extern "C" fn(c_int, Strings, Strings) = adopt_
 #[used]
 #[unsafe(link_section = ".init_array")]
 static START: extern "C" fn() = start;
-
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static FINISH: extern "C" fn() = finish;
 
 static REPORTER: OnceLock<Reporter> = OnceLock::new();
 
@@ -51,12 +47,20 @@ unsafe extern "C" fn adopt_environment(_: c_int, _: Strings, environment: String
 }
 
 extern "C" fn start() {
-    backend::watch_forks();
-    let Some(settings) = settings() else { return };
-    // SAFETY: the location is this thread's `errno`, which C promises `main` to be zero.
-    let errno = unsafe { *libc::__errno_location() };
+    // C promises `main` that `errno` is zero.
+    keeping_errno(|| settings().map(|settings| apply(&settings)));
+}
+
+fn apply(settings: &Settings) {
+    unsafe extern "C" {
+        fn __cxa_atexit(
+            run: extern "C" fn(*mut c_void),
+            with: *mut c_void,
+            owner: *mut c_void,
+        ) -> c_int;
+    }
+    let is_program = std::os::unix::process::parent_id() == settings.page.owner;
     if let Some(page) = map_page(&settings.page) {
-        let is_program = std::os::unix::process::parent_id() == settings.page.owner;
         if is_program {
             page.stage.store(Page::LOADED, Release);
         }
@@ -67,17 +71,24 @@ extern "C" fn start() {
             is_program,
         });
     }
-    if let Err(error) = backend::configure(&settings) {
+    if let Err(error) = backend::configure(settings) {
         complain(format_args!("cannot set the reserve aside: {error}"));
-        finish();
+        report();
         // SAFETY: no preconditions.
         unsafe { libc::_exit(OWN_FAILURE.into()) }
     }
-    // SAFETY: as above.
-    unsafe { *libc::__errno_location() = errno };
+    // Registered first and for no library, it runs after every destructor has freed what it will.
+    // SAFETY: a preloaded library is never unloaded.
+    unsafe { __cxa_atexit(finish, ptr::null_mut(), ptr::null_mut()) };
+    tracking::start(settings, is_program);
 }
 
-extern "C" fn finish() {
+extern "C" fn finish(_: *mut c_void) {
+    report();
+    tracking::finish();
+}
+
+fn report() {
     let Some(reporter) = REPORTER.get() else {
         return;
     };
@@ -85,27 +96,31 @@ extern "C" fn finish() {
         return;
     }
     let (page, figures) = (reporter.page, backend::figures());
+    let tracked = tracking::figures();
     if reporter.is_program {
         page.peak_committed.store(figures.peak_committed, Relaxed);
         page.committed.store(figures.committed, Relaxed);
         page.cached.store(figures.cached, Relaxed);
         page.failures.store(figures.failures, Relaxed);
+        page.tracked.store(&tracked);
         page.stage.store(Page::EXITED, Release);
     } else {
         page.largest_child_peak
             .fetch_max(figures.peak_committed, Relaxed);
         page.child_failures.fetch_add(figures.failures, Relaxed);
+        page.child_faults.fetch_add(tracked.faults, Relaxed);
+        page.child_untracked.fetch_add(tracked.untracked, Relaxed);
         page.children.fetch_add(1, Release);
     }
 }
 
-fn settings() -> Option<Settings> {
+fn settings() -> Option<Settings<'static>> {
     // SAFETY: the value is null or a C string, and nothing changes the environment during start-up.
     let text = unsafe {
         let value = libc::getenv(SETTINGS_VARIABLE.as_ptr());
         (!value.is_null()).then(|| CStr::from_ptr(value))?
     };
-    Settings::parse(text.to_str().ok()?)
+    Settings::parse(text.to_bytes())
 }
 
 /// Maps the shared page for good. It fails, harmlessly, in a process that outlives `larder run`.
@@ -145,4 +160,13 @@ fn map_page(address: &PageAddress) -> Option<&'static Page> {
 pub fn complain(message: fmt::Arguments) {
     // With no standard error there is nobody to tell.
     let _ = writeln!(std::io::stderr(), "larder: {message}");
+}
+
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the location is this thread's `errno`.
+    let errno = unsafe { *libc::__errno_location() };
+    let result = work();
+    // SAFETY: as above.
+    unsafe { *libc::__errno_location() = errno };
+    result
 }

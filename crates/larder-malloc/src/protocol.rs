@@ -5,9 +5,11 @@
 //! not depend on the program's streams, descriptors or working folder.
 #![allow(dead_code, reason = "each side uses its own half")]
 
-use std::ffi::CStr;
-use std::fmt;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::ffi::{CStr, OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 pub const SETTINGS_VARIABLE: &CStr = c"LARDER_RUN";
 
@@ -15,10 +17,15 @@ pub const SETTINGS_VARIABLE: &CStr = c"LARDER_RUN";
 pub const OWN_FAILURE: u8 = 125;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Settings {
+pub struct Settings<'a> {
     pub limit: Option<usize>,
     pub reserve: Option<usize>,
     pub page: PageAddress,
+    pub level: &'a str,
+    pub stack_depth: Option<usize>,
+    pub slice: Option<Duration>,
+    /// The program's capture, as an absolute path.
+    pub output: Option<&'a Path>,
 }
 
 /// The page is descriptor `fd` of process `owner`. The device and inode tell it from whatever has
@@ -31,35 +38,45 @@ pub struct PageAddress {
     pub inode: u64,
 }
 
-impl fmt::Display for Settings {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for size in [self.limit, self.reserve] {
-            match size {
-                Some(bytes) => write!(f, "{bytes},")?,
-                None => write!(f, "-,")?,
-            }
-        }
-        let page = self.page;
-        write!(
-            f,
-            "{},{},{},{}",
-            page.owner, page.fd, page.device, page.inode
-        )
+impl<'a> Settings<'a> {
+    /// Fields with commas between. The path comes last, as it may hold any bytes.
+    pub fn encode(&self) -> OsString {
+        let optional = |number: Option<usize>| number.map_or(String::new(), |n| n.to_string());
+        let PageAddress {
+            owner,
+            fd,
+            device,
+            inode,
+        } = self.page;
+        let mut text = OsString::from(format!(
+            "{},{},{owner},{fd},{device},{inode},{},{},{},",
+            optional(self.limit),
+            optional(self.reserve),
+            self.level,
+            optional(self.stack_depth),
+            optional(self.slice.map(|slice| slice.as_micros() as usize)),
+        ));
+        text.extend(self.output.map(Path::as_os_str));
+        text
     }
-}
 
-impl Settings {
-    pub fn parse(text: &str) -> Option<Self> {
-        let mut fields = text.split(',');
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let mut fields = bytes.splitn(10, |&byte| byte == b',');
+        let mut text = || str::from_utf8(fields.next()?).ok();
         Some(Self {
-            limit: fields.next()?.parse().ok(),
-            reserve: fields.next()?.parse().ok(),
+            limit: text()?.parse().ok(),
+            reserve: text()?.parse().ok(),
             page: PageAddress {
-                owner: fields.next()?.parse().ok()?,
-                fd: fields.next()?.parse().ok()?,
-                device: fields.next()?.parse().ok()?,
-                inode: fields.next()?.parse().ok()?,
+                owner: text()?.parse().ok()?,
+                fd: text()?.parse().ok()?,
+                device: text()?.parse().ok()?,
+                inode: text()?.parse().ok()?,
             },
+            level: text()?,
+            stack_depth: text()?.parse().ok(),
+            slice: text()?.parse().ok().map(Duration::from_micros),
+            output: (fields.next().filter(|path| !path.is_empty()))
+                .map(|path| Path::new(OsStr::from_bytes(path))),
         })
     }
 }
@@ -73,6 +90,34 @@ pub struct Figures {
     pub failures: u64,
 }
 
+/// One process's tracker as it exits.
+#[repr(C)]
+pub struct Tracked<T = u64> {
+    pub allocations: T,
+    pub allocated_bytes: T,
+    pub live_blocks: T,
+    pub live_bytes: T,
+    pub peak_bytes: T,
+    pub frames: T,
+    pub faults: T,
+    pub untracked: T,
+    pub tracker_bytes: T,
+}
+
+impl Tracked<AtomicU64> {
+    pub fn store(&self, figures: &Tracked) {
+        self.allocations.store(figures.allocations, Relaxed);
+        self.allocated_bytes.store(figures.allocated_bytes, Relaxed);
+        self.live_blocks.store(figures.live_blocks, Relaxed);
+        self.live_bytes.store(figures.live_bytes, Relaxed);
+        self.peak_bytes.store(figures.peak_bytes, Relaxed);
+        self.frames.store(figures.frames, Relaxed);
+        self.faults.store(figures.faults, Relaxed);
+        self.untracked.store(figures.untracked, Relaxed);
+        self.tracker_bytes.store(figures.tracker_bytes, Relaxed);
+    }
+}
+
 /// The shared page. It starts as zeros.
 #[repr(C)]
 pub struct Page {
@@ -83,10 +128,13 @@ pub struct Page {
     pub committed: AtomicU64,
     pub cached: AtomicU64,
     pub failures: AtomicU64,
+    pub tracked: Tracked<AtomicU64>,
     /// The programs it started, directly or not, that have exited in good order.
     pub children: AtomicU64,
     pub largest_child_peak: AtomicU64,
     pub child_failures: AtomicU64,
+    pub child_faults: AtomicU64,
+    pub child_untracked: AtomicU64,
 }
 
 impl Page {

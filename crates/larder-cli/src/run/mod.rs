@@ -8,6 +8,7 @@ mod protocol;
 mod signals;
 mod summary;
 mod supervise;
+mod tracking;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
@@ -22,6 +23,7 @@ use page::SharedPage;
 use protocol::{OWN_FAILURE, SETTINGS_VARIABLE, Settings};
 use summary::Summary;
 use supervise::Ending;
+use tracking::Captures;
 
 /// The exit codes that shells give a program that cannot be run, and one that is not there.
 const CANNOT_RUN: u8 = 126;
@@ -41,6 +43,9 @@ pub struct Options {
     /// Fault SIZE in as each process starts, and keep it
     #[arg(long, value_name = "SIZE", value_parser = size::parse)]
     reserve: Option<usize>,
+
+    #[command(flatten)]
+    tracking: tracking::Options,
 
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
@@ -100,10 +105,15 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
         say(warning);
     }
     let page = SharedPage::new().map_err(Failure::cannot("share memory with the program"))?;
+    let captures = Captures::create(&options.tracking)?;
     let settings = Settings {
         limit: options.limit,
         reserve: options.reserve,
         page: page.address(),
+        level: options.tracking.track,
+        stack_depth: options.tracking.stack_depth.map(usize::from),
+        slice: options.tracking.slice,
+        output: captures.as_ref().map(|captures| &*captures.path),
     };
 
     let mut command = Command::new(path);
@@ -116,20 +126,29 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
         )
         .env(
             OsStr::from_bytes(SETTINGS_VARIABLE.to_bytes()),
-            settings.to_string(),
+            settings.encode(),
         );
     let child = supervise::start(command).map_err(|error| refused(CANNOT_RUN, &error))?;
     let ending = child
         .wait()
         .map_err(Failure::cannot("wait for the program"))?;
 
+    let child_captures = captures.as_ref().map_or(Vec::new(), Captures::of_children);
     if !options.quiet {
         say(Summary {
             name,
             ending: &ending,
             page: page.get(),
             limit: options.limit,
+            level: settings.level,
+            capture: options.tracking.output.as_deref(),
+            child_captures: child_captures.len(),
         });
+    }
+    if let Some(captures) = captures {
+        for path in [captures.path].iter().chain(&child_captures) {
+            tracking::embed_names(path);
+        }
     }
     Ok(ending)
 }

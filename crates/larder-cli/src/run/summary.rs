@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Acquire;
 
@@ -16,6 +17,81 @@ pub struct Summary<'a> {
     pub ending: &'a Ending,
     pub page: &'a Page,
     pub limit: Option<usize>,
+    pub level: &'a str,
+    pub capture: Option<&'a Path>,
+    pub child_captures: usize,
+}
+
+impl Summary<'_> {
+    /// The tracker's totals for the program's own process.
+    fn tracked(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let tracked = &self.page.tracked;
+        let count = |figure: &AtomicU64| figure.load(Acquire);
+        let size = |figure| Size(count(figure));
+
+        let (blocks, bytes) = (count(&tracked.allocations), size(&tracked.allocated_bytes));
+        row(
+            f,
+            "allocations",
+            format_args!("{blocks}, of {bytes} in all"),
+        )?;
+        row(f, "peak live", size(&tracked.peak_bytes))?;
+        let (blocks, bytes) = (count(&tracked.live_blocks), size(&tracked.live_bytes));
+        row(
+            f,
+            "live at exit",
+            format_args!("{bytes} in {}", Counted(blocks, "block")),
+        )?;
+        if count(&tracked.frames) > 0 {
+            row(f, "frames", count(&tracked.frames))?;
+        }
+        let (level, own) = (self.level, size(&tracked.tracker_bytes));
+        row(f, "tracker", format_args!("{level}, with {own} of its own"))
+    }
+
+    /// What went wrong, in all the processes that reported.
+    fn troubles(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (page, tracked) = (self.page, &self.page.tracked);
+        for (label, own, children, noun, note) in [
+            (
+                "refused",
+                &page.failures,
+                &page.child_failures,
+                "allocation",
+                "",
+            ),
+            (
+                "faults",
+                &tracked.faults,
+                &page.child_faults,
+                "bad free",
+                "",
+            ),
+            (
+                "untracked",
+                &tracked.untracked,
+                &page.child_untracked,
+                "event",
+                " could not be recorded",
+            ),
+        ] {
+            let count = own.load(Acquire).saturating_add(children.load(Acquire));
+            if count > 0 {
+                row(f, label, format_args!("{}{note}", Counted(count, noun)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A number and its noun.
+struct Counted(u64, &'static str);
+
+impl fmt::Display for Counted {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self(count, noun) = *self;
+        write!(f, "{count} {noun}{}", if count == 1 { "" } else { "s" })
+    }
 }
 
 impl fmt::Display for Summary<'_> {
@@ -45,6 +121,9 @@ impl fmt::Display for Summary<'_> {
                     "heap at exit",
                     format_args!("{committed}, of which {cached} cached"),
                 )?;
+                if self.level != "off" {
+                    self.tracked(f)?;
+                }
             }
             Page::LOADED if status.signal().is_some() => {
                 row(
@@ -77,13 +156,16 @@ impl fmt::Display for Summary<'_> {
                 format_args!("{children} reported; largest peak heap {largest}"),
             )?;
         }
-        let failures = page
-            .failures
-            .load(Acquire)
-            .saturating_add(page.child_failures.load(Acquire));
-        if failures > 0 {
-            let plural = if failures == 1 { "" } else { "s" };
-            row(f, "refused", format_args!("{failures} allocation{plural}"))?;
+        self.troubles(f)?;
+        if let Some(path) = self.capture {
+            row(f, "capture", format_args!("{path:?}"))?;
+            if self.child_captures > 0 {
+                write!(
+                    f,
+                    ", and {} beside it",
+                    Counted(self.child_captures as u64, "child capture")
+                )?;
+            }
         }
         Ok(())
     }

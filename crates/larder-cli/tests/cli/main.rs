@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod extraction;
+mod frames;
 mod install;
 mod malloc;
 mod passing_through;
@@ -9,3 +10,4 @@ mod real_programs;
 mod refusals;
 mod summary;
 mod support;
+mod tracking;

@@ -42,6 +42,7 @@ impl Sandbox {
         command
             .env_remove("XDG_CACHE_HOME")
             .env_remove("XDG_RUNTIME_DIR")
+            .env_remove("LARDER_TRACK")
             .env_remove("LD_PRELOAD");
         command
     }
@@ -61,6 +62,15 @@ impl Sandbox {
             .args(arguments)
             .output()
             .unwrap()
+    }
+
+    /// What `larder report --json` says of a capture.
+    pub fn report(&self, capture: &str) -> serde_json::Value {
+        let output = self
+            .command(LARDER)
+            .args(["report", "--json", capture])
+            .output();
+        serde_json::from_slice(&success(output.unwrap()).stdout).unwrap()
     }
 
     /// Runs a shell script in which `$LARDER` is the binary.
@@ -153,4 +163,12 @@ pub fn assert_says(output: &Output, text: &str) {
         "expected {text:?} in:\n{}",
         stderr(output)
     );
+}
+
+/// The count that starts a row of the summary.
+pub fn figure(output: &Output, label: &str) -> Option<u64> {
+    let text = stderr(output);
+    let (_, row) = text.split_once(&format!("\n  {label} "))?;
+    let first = row.split_whitespace().next()?;
+    Some(first.replace([',', ';'], "").parse().unwrap())
 }

@@ -1,0 +1,145 @@
+//! The options that concern the tracker, and the capture files that they ask for.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use larder_capture::{Error, Writer, child_path, embed_symbols};
+
+use super::{Failure, say};
+
+const DEFAULT_LEVEL: &str = "sampled";
+const SHORTEST_SLICE: Duration = Duration::from_millis(1);
+const LONGEST_SLICE: Duration = Duration::from_secs(3600);
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// How much to track: off, categories, sampled or full
+    #[arg(
+        long,
+        value_name = "LEVEL",
+        env = "LARDER_TRACK",
+        default_value = DEFAULT_LEVEL
+    )]
+    #[arg(value_parser = parse_level)]
+    pub track: &'static str,
+
+    /// Write a capture to FILE; each child process gets its own beside it
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
+    /// The length of a time slice where the program presents no frames, such as 50ms or 2s
+    #[arg(long, value_name = "DURATION", value_parser = parse_slice, requires = "output")]
+    pub slice: Option<Duration>,
+
+    /// How many calls of each stack to keep, from 12 to 64
+    #[arg(long, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u8).range(12..=64))]
+    pub stack_depth: Option<u8>,
+}
+
+/// As the library reads `LARDER_TRACK`: in any case, and an empty value is no value.
+fn parse_level(text: &str) -> Result<&'static str, &'static str> {
+    let text = if text.is_empty() {
+        DEFAULT_LEVEL
+    } else {
+        text.trim()
+    };
+    let mut levels = ["off", "categories", "sampled", "full"].into_iter();
+    let level = levels.find(|level| level.eq_ignore_ascii_case(text));
+    level.ok_or("the levels are off, categories, sampled and full")
+}
+
+fn parse_slice(text: &str) -> Result<Duration, &'static str> {
+    const EXPECTED: &str = "expected a number and a unit, such as 50ms, 0.5s or 1min";
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).ok_or(EXPECTED)?);
+    let seconds = match unit {
+        "ms" => 1e-3,
+        "s" => 1.0,
+        "min" => 60.0,
+        _ => return Err(EXPECTED),
+    };
+    let number: f64 = number.trim().parse().map_err(|_| EXPECTED)?;
+    (Duration::try_from_secs_f64(number * seconds).ok())
+        .filter(|slice| (SHORTEST_SLICE..=LONGEST_SLICE).contains(slice))
+        .ok_or("a slice lasts from 1ms to 60min")
+}
+
+/// The program's capture and its children's.
+pub struct Captures {
+    /// Absolute, since the program may change its working folder.
+    pub path: PathBuf,
+    /// By the file system's clock. Older files beside it are an earlier run's.
+    created: SystemTime,
+}
+
+impl Captures {
+    /// Makes the empty capture, so that a bad path stops the run before it starts.
+    pub fn create(options: &Options) -> Result<Option<Self>, Failure> {
+        let Some(path) = &options.output else {
+            return Ok(None);
+        };
+        if options.track == "off" {
+            let message = "a capture needs tracking, but the level is off";
+            return Err(Failure::own(message.into()));
+        }
+        let create = || -> Result<Self, Error> {
+            let path = Writer::create(path)?.path().to_owned();
+            let created = fs::metadata(&path)?.modified()?;
+            Ok(Self { path, created })
+        };
+        let refuse = |error| Failure::own(format!("cannot write a capture to {path:?}: {error}"));
+        create().map(Some).map_err(refuse)
+    }
+
+    pub fn of_children(&self) -> Vec<PathBuf> {
+        let folder = self.path.parent().and_then(|folder| folder.read_dir().ok());
+        let files = folder.into_iter().flatten().flatten();
+        let is_new = |path: &Path| {
+            let modified = fs::symlink_metadata(path).and_then(|status| status.modified());
+            modified.is_ok_and(|modified| modified >= self.created)
+        };
+        files
+            .map(|file| file.path())
+            .filter(|path| self.is_a_childs(path) && is_new(path))
+            .collect()
+    }
+
+    fn is_a_childs(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut pids = name.split('.').filter_map(|part| part.parse().ok());
+        pids.any(|pid| child_path(&self.path, pid) == path)
+    }
+}
+
+/// Writes the names of its sites into a capture. Without them it is still good.
+pub fn embed_names(path: &Path) {
+    match embed_symbols(path) {
+        // A child that outlives the run keeps its file.
+        Ok(_) | Err(Error::InUse(_)) => {}
+        Err(error) => say(format_args!("cannot add names to {path:?}: {error}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slices_have_a_unit_and_a_range() {
+        for (text, ms) in [
+            ("1ms", 1),
+            ("50 ms", 50),
+            ("0.5s", 500),
+            ("60min", 3_600_000),
+        ] {
+            assert_eq!(parse_slice(text), Ok(Duration::from_millis(ms)));
+        }
+        for text in [
+            "", "5", "s", "0s", "-1s", "0.9ms", "61min", "1h", "1e3s", "NaNs",
+        ] {
+            assert!(parse_slice(text).is_err(), "{text}");
+        }
+    }
+}

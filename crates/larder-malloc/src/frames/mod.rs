@@ -1,0 +1,102 @@
+//! Finds an unmodified program's frames, by standing between it and the calls that present them.
+//!
+//! A program reaches such a call in three ways: by linking to it, and so to our export of the same
+//! name; through `dlsym`; or through a getter such as `eglGetProcAddress`. The last two hand out a
+//! stand-in for the very function that was found, since two libraries may share a name.
+
+mod dlsym;
+mod exports;
+mod scope;
+mod stand_ins;
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_void};
+use std::mem::transmute;
+
+use crate::process::keeping_errno;
+use exports::Hook;
+
+type Address = *mut c_void;
+
+/// An integer or a pointer in a register.
+type Word = *mut c_void;
+
+/// Every hooked function takes at most four words and returns at most one. Passing those registers
+/// on untouched serves all of them, SDL 2's `void` and SDL 3's `bool` included.
+type Function = unsafe extern "C-unwind" fn(Word, Word, Word, Word) -> Word;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// Ends a frame.
+    Present,
+    /// Returns the function that one of its arguments names.
+    Getter { name_at: usize },
+}
+
+thread_local! {
+    /// Where on this thread's stack the outermost present is, or zero. Unlike a depth, it recovers
+    /// when an exception or `longjmp` leaves a present.
+    static PRESENTING_AT: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Calls `real` for the program. Exceptions pass through, so this holds nothing to drop.
+///
+/// # Safety
+/// `real` is a function of this kind, and the arguments are what the program passed for it.
+unsafe fn call(kind: Kind, real: Address, arguments: [Word; 4]) -> Word {
+    let [a, b, c, d] = arguments;
+    // SAFETY: the caller's promise.
+    let call_real = || unsafe { transmute::<Address, Function>(real)(a, b, c, d) };
+    match kind {
+        Kind::Present => present(call_real),
+        Kind::Getter { name_at } => {
+            let found = call_real();
+            // SAFETY: a getter's name is null or a C string.
+            match unsafe { Hook::named(arguments[name_at].cast()) } {
+                Some(hook) => keeping_errno(|| hooked(hook, found, real)),
+                None => found,
+            }
+        }
+    }
+}
+
+#[inline(never)]
+fn present(call_real: impl FnOnce() -> Word) -> Word {
+    let marker = 0u8;
+    let here = (&raw const marker).addr();
+    if here < PRESENTING_AT.get() {
+        return call_real();
+    }
+    PRESENTING_AT.set(here);
+    let result = call_real();
+    PRESENTING_AT.set(0);
+    keeping_errno(larder::track::frame);
+    result
+}
+
+/// What to give the program in place of `found`, which the code at `finder` came up with.
+fn hooked(hook: Hook, found: Address, finder: Address) -> Address {
+    // A library that takes the address of its own function gets our export.
+    let real = match found == hook.export() {
+        true => scope::linked(hook, finder).unwrap_or(found),
+        false => found,
+    };
+    if real.is_null() || real == hook.export() {
+        real
+    } else if scope::linked_globally(hook) == Some(real) {
+        // The program may compare it with the address that it linked to.
+        hook.export()
+    } else {
+        stand_ins::for_function(hook.kind(), real)
+    }
+}
+
+/// The program called an export, and no library has the function: the loader would do this.
+fn undefined(name: &CStr) -> ! {
+    let name = name.to_str().unwrap_or_default();
+    crate::process::complain(format_args!(
+        "symbol lookup error: undefined symbol: {name}"
+    ));
+    // SAFETY: no preconditions.
+    unsafe { libc::_exit(127) }
+}

@@ -1,0 +1,60 @@
+//! The tracker, as `larder run` sets it up for each process.
+
+use std::sync::Mutex;
+
+use larder::track::{self, Level, Recording, RecordingOptions};
+
+use crate::process::complain;
+use crate::protocol::{Settings, Tracked};
+
+static RECORDING: Mutex<Option<Recording>> = Mutex::new(None);
+
+/// A failure is reported, and the program runs on.
+pub fn start(settings: &Settings, is_program: bool) {
+    if let Some(Err(error)) = settings.stack_depth.map(track::set_stack_depth) {
+        complain(format_args!("{error}"));
+    }
+    // Starting a recording allocates, which must not count even if `LARDER_TRACK` is set.
+    let _ = track::set_level(Level::Off);
+    if let Some(path) = settings.output {
+        let path = match is_program {
+            true => path.to_owned(),
+            false => larder_capture::child_path(path, std::process::id()),
+        };
+        let mut options = RecordingOptions::default();
+        if let Some(slice) = settings.slice {
+            options = options.slice(slice);
+        }
+        match (Recording::start_with(&path, options), RECORDING.try_lock()) {
+            (Ok(recording), Ok(mut slot)) => *slot = Some(recording),
+            (Err(error), _) => complain(format_args!("cannot record to {path:?}: {error}")),
+            _ => {}
+        }
+    }
+    if let Ok(Err(error)) = settings.level.parse().map(track::set_level) {
+        complain(format_args!("{error}"));
+    }
+}
+
+/// Ends this process's capture, which in a fork is its own.
+pub fn finish() {
+    if let Some(recording) = RECORDING.try_lock().ok().and_then(|mut slot| slot.take()) {
+        // The recording has reported any failure itself.
+        let _ = recording.finish();
+    }
+}
+
+pub fn figures() -> Tracked {
+    let totals = track::totals();
+    Tracked {
+        allocations: totals.usage.allocations,
+        allocated_bytes: totals.usage.allocated_bytes,
+        live_blocks: totals.usage.live_blocks,
+        live_bytes: totals.usage.live_bytes,
+        peak_bytes: totals.usage.peak_bytes,
+        frames: totals.frames,
+        faults: totals.faults,
+        untracked: totals.untracked,
+        tracker_bytes: totals.tracker_bytes,
+    }
+}
