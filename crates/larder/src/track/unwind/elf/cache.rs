@@ -9,7 +9,7 @@ use std::sync::atomic::{
 use super::rule::{Kind, Rule};
 use super::{Address, arch};
 
-const INDEX_BITS: u32 = 14;
+const INDEX_BITS: u32 = 16;
 const SLOT_COUNT: usize = 1 << INDEX_BITS;
 pub(super) const BYTES: usize = SLOT_COUNT * size_of::<Slot>();
 

@@ -19,7 +19,7 @@ const WORD: usize = size_of::<usize>();
 /// Keeps an address's page, and the bits that are zero if it is aligned.
 const PAGE_AND_ALIGNMENT: usize = !(PAGE - WORD);
 
-const CROSSING_BITS: u32 = 13;
+const CROSSING_BITS: u32 = 15;
 pub(super) const BYTES: usize = WORD << CROSSING_BITS;
 
 static SOUND_CROSSINGS: [AtomicUsize; 1 << CROSSING_BITS] =
