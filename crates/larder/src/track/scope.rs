@@ -2,7 +2,8 @@
 
 use std::future::poll_fn;
 use std::marker::PhantomData;
-use std::pin::pin;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll};
 
 use super::category::Category;
 use super::settings;
@@ -61,15 +62,35 @@ impl Category {
 
     /// Runs a future under this category, on whichever threads poll it. Other tasks on those threads
     /// are not affected, even by a scope that the future holds across an `.await`.
-    pub async fn carry<F: Future>(mut self, future: F) -> F::Output {
-        let mut future = pin!(future);
-        poll_fn(|context| {
-            let _scope = self.enter();
-            let poll = future.as_mut().poll(context);
-            self = Self::current();
-            poll
-        })
-        .await
+    pub async fn carry<F: Future>(self, future: F) -> F::Output {
+        let mut carried = Carried {
+            category: self,
+            future: pin!(Some(future)),
+        };
+        poll_fn(|context| carried.poll(context)).await
+    }
+}
+
+struct Carried<'a, F> {
+    category: Category,
+    /// It is `Some` until this is dropped.
+    future: Pin<&'a mut Option<F>>,
+}
+
+impl<F: Future> Carried<'_, F> {
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<F::Output> {
+        let _scope = self.category.enter();
+        let future = self.future.as_mut().as_pin_mut();
+        let poll = future.map_or(Poll::Pending, |future| future.poll(context));
+        self.category = Category::current();
+        poll
+    }
+}
+
+/// A cancelled future may still hold scopes, whose end must not reach the thread that drops it.
+impl<F> Drop for Carried<'_, F> {
+    fn drop(&mut self) {
+        self.category.run(|| self.future.set(None));
     }
 }
 
