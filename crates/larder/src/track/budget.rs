@@ -1,13 +1,15 @@
 //! A budget of live bytes for each category.
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::category::{CATEGORIES, Category};
 use super::counters::{self, Counts};
+use super::tenant::Thread;
 use crate::callback::{Callback, contain};
-use crate::os::process;
+use crate::os::{keeping_errno, process};
 
 const NO_BUDGET: usize = usize::MAX;
 
@@ -44,7 +46,8 @@ impl fmt::Display for OverBudget {
 /// within it again. Without one, a line goes to standard error. The allocation itself succeeds.
 ///
 /// It runs inside an allocation or [`frame`](super::frame), on that thread, so it should only try
-/// locks and not wait for them. It may allocate and free. A panic is contained.
+/// locks and not wait for them. It may allocate and free, and is not called again for that. A
+/// panic is contained.
 pub fn set_budget_handler(handler: Option<fn(&OverBudget)>) {
     HANDLER.set(handler);
 }
@@ -86,8 +89,14 @@ pub(super) fn review(category: Category, estimate: u64) {
 
 #[cold]
 fn confirm(category: Category, budget: u64) {
-    let live_bytes = Counts::of(category).live_bytes();
+    let live_bytes = Counts::of(category).least_live_bytes([category]);
     let is_over = live_bytes > budget;
+    // A crossing that the handler itself causes is left for a later review.
+    let thread = Thread::warm();
+    let in_handler = (thread.as_ref()).map(|thread| &thread.tenant().is_in_budget_handler);
+    if is_over && in_handler.is_some_and(Cell::get) {
+        return;
+    }
     let was_over = IS_OVER[category.index()].swap(is_over, Relaxed);
     if is_over && !was_over {
         let event = OverBudget {
@@ -95,9 +104,11 @@ fn confirm(category: Category, budget: u64) {
             budget,
             live_bytes,
         };
+        in_handler.inspect(|flag| flag.set(true));
         match HANDLER.get() {
-            Some(handler) => _ = contain(|| handler(&event)),
+            Some(handler) => _ = keeping_errno(|| contain(|| handler(&event))),
             None => process::warn(format_args!("{event}")),
         }
+        in_handler.inspect(|flag| flag.set(false));
     }
 }

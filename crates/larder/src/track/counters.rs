@@ -12,6 +12,9 @@ use super::tenant::all_rows;
 /// adds at once.
 pub const PEAK_PRECISION: usize = 32 << 10;
 
+/// Under heavy churn no reading is ever undisturbed, so the attempts are few.
+const REREADINGS: usize = 2;
+
 /// One thread's counts for one category. Only that thread writes them.
 pub(super) struct Row {
     allocations: AtomicU64,
@@ -115,8 +118,19 @@ impl Gauge {
         live
     }
 
-    /// The peak, after raising it to a level that has been seen.
-    pub(super) fn peak_with(&self, live: u64) -> u64 {
+    /// The peak, after raising it to what `counts`, the sum of `categories`, prove to have been live.
+    pub(super) fn peak_after(
+        &self,
+        counts: &Counts,
+        categories: impl IntoIterator<Item = Category>,
+    ) -> u64 {
+        match self.peak.load(Relaxed) {
+            peak if peak >= counts.live_bytes() => peak,
+            _ => self.peak_with(counts.least_live_bytes(categories)),
+        }
+    }
+
+    fn peak_with(&self, live: u64) -> u64 {
         match self.peak.load(Relaxed) {
             peak if peak >= live => peak,
             _ => self.peak.fetch_max(live, Relaxed).max(live),
@@ -141,9 +155,34 @@ impl Counts {
         freed_bytes: 0,
     };
 
-    /// Sums a category over all threads. Frees are read first: a block's allocation is counted
-    /// before its free, so the difference is never negative, however the threads race.
+    /// Sums a category over all threads. What others allocate and free during a reading looks live,
+    /// so one that was held up is taken again.
     pub(super) fn of(category: Category) -> Self {
+        let mut counts = Self::read(category);
+        for _ in 0..REREADINGS {
+            if counts.live_bytes() - counts.least_live_bytes([category]) <= PEAK_PRECISION as u64 {
+                break;
+            }
+            counts = Self::read(category);
+        }
+        counts
+    }
+
+    /// How many bytes were certainly live, given that these counts are the sum of `categories`.
+    pub(super) fn least_live_bytes(&self, categories: impl IntoIterator<Item = Category>) -> u64 {
+        let freed = |category: Category| {
+            all_rows().map(move |rows| rows[category.index()].freed_bytes.load(Acquire))
+        };
+        let freed_now = categories
+            .into_iter()
+            .flat_map(freed)
+            .fold(0, u64::wrapping_add);
+        (self.live_bytes()).saturating_sub(freed_now.wrapping_sub(self.freed_bytes))
+    }
+
+    /// Frees are read first: a block's allocation is counted before its free, so the difference is
+    /// never negative, however the threads race.
+    fn read(category: Category) -> Self {
         let rows = || all_rows().map(|rows| &rows[category.index()]);
         let mut counts = Self::ZERO;
         for row in rows() {

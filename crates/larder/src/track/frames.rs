@@ -52,10 +52,10 @@ pub fn frame() {
     let mut now = Counts::ZERO;
     for category in Category::all().filter(|_| is_tracking) {
         let counts = Counts::of(category);
-        GAUGES[category.index()].peak_with(counts.live_bytes());
+        GAUGES[category.index()].peak_after(&counts, [category]);
         now = now.plus(counts);
     }
-    OVERALL.peak_with(now.live_bytes());
+    OVERALL.peak_after(&now, Category::all());
     if is_tracking {
         let Counts {
             allocations,

@@ -15,6 +15,7 @@ pub(super) struct Tenant {
     row_offset: Cell<u16>,
     /// [`INSIDE`] and [`FORBIDDING`]. Either keeps allocation off the tracked fast path.
     pub(super) flags: Cell<u8>,
+    pub(super) is_in_budget_handler: Cell<bool>,
     #[cfg(feature = "stacks")]
     pub(super) sampler: super::record::sampler::Sampler,
     /// Counts from 1, and is given on first use.

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::category::{CATEGORIES, Category};
-use super::counters::{Counts, GAUGES, Gauge, OVERALL};
+use super::counters::{Counts, GAUGES, OVERALL};
 use super::{fault, frames, internal};
 
 /// The heap's use by one category, or by all. Bytes are usable bytes, and a reallocation counts as a
@@ -59,11 +59,11 @@ pub(super) fn count_untracked() {
 }
 
 impl Usage {
-    fn new(counts: Counts, gauge: &Gauge, requested_bytes: u64) -> Self {
+    fn new(counts: Counts, peak_bytes: u64, requested_bytes: u64) -> Self {
         Self {
             live_blocks: counts.live_blocks(),
             live_bytes: counts.live_bytes(),
-            peak_bytes: gauge.peak_with(counts.live_bytes()),
+            peak_bytes: peak_bytes.max(counts.live_bytes()),
             requested_bytes,
             allocations: counts.allocations,
             frees: counts.frees,
@@ -76,9 +76,10 @@ impl Usage {
 impl Category {
     /// Its figures.
     pub fn stats(self) -> Usage {
+        let counts = Counts::of(self);
         Usage::new(
-            Counts::of(self),
-            &GAUGES[self.index()],
+            counts,
+            GAUGES[self.index()].peak_after(&counts, [self]),
             REQUESTED[self.index()].load(Relaxed),
         )
     }
@@ -100,7 +101,11 @@ pub fn totals() -> Totals {
         .fold(Counts::ZERO, Counts::plus);
     let requested = REQUESTED.iter().map(|bytes| bytes.load(Relaxed)).sum();
     Totals {
-        usage: Usage::new(counts, &OVERALL, requested),
+        usage: Usage::new(
+            counts,
+            OVERALL.peak_after(&counts, Category::all()),
+            requested,
+        ),
         untracked: UNTRACKED.load(Relaxed),
         tracker_bytes: tracker_bytes() as u64,
         frames: frames::marked(),
