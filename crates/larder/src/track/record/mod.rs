@@ -33,6 +33,9 @@ use crate::os::{Native, Os};
 /// How many of the latest frees are remembered, to tell where a block freed twice came from.
 const RECENT_FREES: usize = 1 << 14;
 
+/// A table that has held no more records than this is not worth shrinking.
+const KEPT_RECORDS: usize = 1 << 15;
+
 /// What is known of one live block.
 #[derive(Clone, Copy)]
 pub(super) struct Record {
@@ -59,6 +62,8 @@ struct Freed {
 
 pub(super) struct Recorder {
     live: HashMap<usize, Record, Prehashed>,
+    /// The most records since `live` was last rebuilt. Its capacity falls with removals, so cannot tell.
+    most_live: usize,
     pub(super) sites: Sites,
     /// A ring, of which `next_freed` is the oldest entry once it is full.
     freed: Vec<Freed>,
@@ -69,6 +74,7 @@ pub(super) struct Recorder {
 
 pub(super) static RECORDER: Lock<Recorder> = Lock::new(Recorder {
     live: HashMap::with_hasher(Prehashed),
+    most_live: 0,
     sites: Sites::new(SITE_LIMIT),
     freed: Vec::new(),
     next_freed: 0,
@@ -144,6 +150,27 @@ impl Recorder {
         }
     }
 
+    #[inline]
+    fn shrink_if_sparse(&mut self) {
+        self.most_live = self.most_live.max(self.live.len());
+        if self.most_live > KEPT_RECORDS.max(self.live.len() * 16) {
+            self.shrink();
+        }
+    }
+
+    /// Unlike `shrink_to`, this cannot abort for want of memory.
+    #[cold]
+    fn shrink(&mut self) {
+        self.most_live = self.live.len();
+        let mut smaller = HashMap::with_hasher(Prehashed);
+        if smaller.try_reserve(self.live.len() * 2).is_ok() {
+            smaller.extend(self.live.drain());
+            self.live = smaller;
+            // The tracker's heap may see no further call that would hand the old table back.
+            internal::HEAP.trim(None);
+        }
+    }
+
     /// The size and stack of the last block that was freed at an address.
     fn last_freed(&self, block: NonNull<u8>) -> Option<(usize, Stack)> {
         let (newer, older) = self.freed.split_at(self.next_freed);
@@ -209,6 +236,7 @@ pub(super) fn detach(thread: Thread, block: NonNull<u8>, is_final: bool) -> Opti
         let record = recorder.live.remove(&block.addr().get())?;
         if is_final {
             recorder.retire(thread, block, &record);
+            recorder.shrink_if_sparse();
         }
         Some(record)
     });
