@@ -1,0 +1,19 @@
+//! The tracker's promises, with Larder as the global allocator.
+//!
+//! The level is process-wide, so every test runs in a process of its own.
+#![cfg(target_os = "linux")]
+
+mod budgets;
+mod categories;
+mod compiled_out;
+mod faults;
+mod frames;
+mod hazards;
+mod memory;
+mod pools;
+mod processes;
+mod random;
+mod scopes;
+mod settings;
+mod sites;
+mod support;

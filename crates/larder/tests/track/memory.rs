@@ -1,0 +1,67 @@
+//! Tracking beside the heap's limit, and its effect on resident size.
+
+use std::sync::Mutex;
+
+use larder::HeapErrorKind;
+use larder::track::{self, Category};
+use larder_testkit::process::resident_bytes;
+
+use crate::support::*;
+
+/// Takes blocks until the heap refuses, and lifts no limit.
+fn exhaust(category: Category, size: usize, blocks: &mut Vec<Block>) {
+    let next = || category.run(|| Block::try_new(layout(size))).ok();
+    blocks.extend(std::iter::from_fn(next));
+}
+
+#[test]
+fn at_the_limit_all_that_was_served_is_tracked_and_a_refusal_changes_nothing() {
+    at_each(COUNTING_LEVELS, |_| {
+        let (category, mut blocks) = (Category::named("Greedy"), Vec::with_capacity(100_000));
+        HEAP.set_limit(Some(HEAP.stats().committed + 4 * MIB));
+        exhaust(category, 128, &mut blocks);
+        let before = category.stats();
+        let refusal = blocks[0].try_resize(8 * MIB).map_err(|error| error.kind());
+        HEAP.set_limit(None);
+        assert_eq!(refusal, Err(HeapErrorKind::LimitReached));
+        assert_eq!(category.stats(), before);
+        // The tracker's tables take nothing from the limit.
+        assert!(before.live_bytes > 3 * MIB as u64);
+        assert_eq!(before.live_blocks, blocks.len() as u64);
+        drop(blocks);
+        assert_holds_nothing(category);
+        assert_eq!((track::totals().untracked, track::totals().faults), (0, 0));
+    });
+}
+
+#[test]
+fn the_low_memory_handler_may_free_tracked_blocks_during_a_reallocation() {
+    static SPARE: Mutex<Option<Block>> = Mutex::new(None);
+    at_each(COUNTING_LEVELS, |_| {
+        let [spare, needed] = ["Spare", "Needed"].map(Category::named);
+        *SPARE.lock().unwrap() = Some(Block::of(spare, 16 * MIB));
+        let mut block = Block::of(needed, 100);
+        HEAP.set_low_memory_handler(Some(|_| SPARE.lock().unwrap().take().is_some()));
+        HEAP.set_limit(Some(HEAP.stats().committed));
+        let result = block.try_resize(8 * MIB);
+        HEAP.set_limit(None);
+        result.unwrap();
+        assert_holds_nothing(spare);
+        assert_eq!(live(needed), (1, 8 * MIB as u64));
+    });
+}
+
+#[test]
+fn resident_size_follows_the_live_set() {
+    at_each(COUNTING_LEVELS, |_| {
+        let before = resident_bytes();
+        // Tags weigh most beside the smallest blocks, and records too.
+        let small = (0..400_000).map(|_| vec![1u8; 16]);
+        let blocks = Vec::from_iter(small.chain((0..20_000).map(|_| vec![1u8; 2000])));
+        assert!(resident_bytes() > before + 40 * MIB);
+        drop(blocks);
+        HEAP.trim();
+        let growth = resident_bytes().saturating_sub(before);
+        assert!(growth < 8 * MIB, "{growth}: {:?}", track::totals());
+    });
+}

@@ -1,0 +1,84 @@
+//! Pools that other allocators publish.
+
+use larder::track::BlockState::{Free, Pinned, Purgeable, Used};
+use larder::track::{self, Category, Level, Pool, PoolStats};
+
+use crate::support::*;
+
+fn stats(used: u64) -> PoolStats {
+    let mut stats = PoolStats::default();
+    (stats.capacity, stats.used) = (2 * used, used);
+    stats
+}
+
+#[test]
+fn a_pool_shows_what_was_last_published_until_it_is_dropped() {
+    at_each(LEVELS, |_| {
+        let (first, second) = (Pool::new("Zone"), Pool::new("Zone"));
+        second.publish(&stats(1));
+        second.publish(&stats(2));
+        second.publish_map([(0..9, Pinned)]);
+        second.publish_map([(0..4, Used), (4..4, Free), (4..6, Used), (6..9, Purgeable)]);
+        drop(first);
+        let _third = Pool::new("Later");
+        let [zone, later] = track::pools().try_into().unwrap();
+        drop(second);
+        assert_eq!((zone.name(), zone.stats()), ("Zone", stats(2)));
+        assert_eq!(zone.map(), [(0..6, Used), (6..9, Purgeable)]);
+        assert_eq!((later.name(), later.map()), ("Later", &[][..]));
+        assert_eq!(track::pools(), [later]);
+    });
+}
+
+#[test]
+fn a_pool_outlasts_the_start_of_tracking() {
+    at(Level::Off, || {
+        let pool = Pool::new("Early");
+        pool.publish_map([(0..8, Used)]);
+        set_level(Level::Full);
+        pool.publish_map([(0..8, Free)]);
+        drop(pool);
+        assert_eq!((track::pools().len(), track::totals().faults), (0, 0));
+    });
+}
+
+#[test]
+fn a_long_map_is_coarsened_and_still_covers_the_pool() {
+    at(Level::Categories, || {
+        let pool = Pool::new("Stripes");
+        for runs in [Pool::MAX_RUNS as u64, Pool::MAX_RUNS as u64 + 1, 100_001] {
+            pool.publish_map((0..runs).map(|n| (n..n + 1, [Used, Free][n as usize % 2])));
+            let pools = track::pools();
+            let map = pools[0].map();
+            assert!((Pool::MAX_RUNS / 2..=Pool::MAX_RUNS).contains(&map.len()));
+            assert_eq!((map[0].0.start, map[map.len() - 1].0.end), (0, runs));
+            assert!(map.is_sorted_by(|a, b| a.0.end == b.0.start));
+        }
+    });
+}
+
+#[test]
+fn a_pool_past_the_limit_is_counted_as_untracked_and_a_long_name_is_cut() {
+    at(Level::Categories, || {
+        let pools = Vec::from_iter((0..=Pool::LIMIT).map(|_| Pool::new(&"€".repeat(100))));
+        pools[Pool::LIMIT].publish(&stats(1));
+        let shown = track::pools();
+        assert_eq!((shown.len(), track::totals().untracked), (Pool::LIMIT, 1));
+        assert!(shown.iter().all(|pool| pool.stats().used == 0));
+        assert_eq!(shown[0].name(), "€".repeat(Category::MAX_NAME_LEN / 3));
+    });
+}
+
+#[test]
+fn a_reader_never_sees_half_a_publication() {
+    at(Level::Full, || {
+        let pool = Pool::new("Shared");
+        let publish = |number: usize| pool.publish(&stats(number as u64 + 1));
+        beside(2, publish, || {
+            for _ in 0..100 {
+                let seen = track::pools()[0].stats();
+                assert_eq!(seen, stats(seen.used));
+            }
+        });
+    });
+}
