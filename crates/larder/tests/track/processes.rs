@@ -55,10 +55,8 @@ fn a_threads_last_destructors_are_tracked() {
     at_each(COUNTING_LEVELS, |_| {
         let category = Category::named("Late");
         // SAFETY: no other thread reads the key yet.
-        assert_eq!(
-            unsafe { libc::pthread_key_create(KEY.as_ptr(), Some(destructor)) },
-            0
-        );
+        let created = unsafe { libc::pthread_key_create(KEY.as_ptr(), Some(destructor)) };
+        assert_eq!(created, 0);
         let threads = HEAP.stats().threads;
         on_a_thread(|| arm(Box::new(Block::of(category, 100))));
         assert_eq!((ROUNDS.load(Relaxed), category.stats().allocations), (3, 4));
