@@ -16,7 +16,10 @@ pub fn json(rows: &[Row]) -> String {
 }
 
 pub fn table(rows: &[Row], subjects: &[&str]) -> String {
-    let header = [&["case", "unit"], subjects, &["lead", "spread"]].concat();
+    // A suite that runs Larder in several ways has no one figure to set against the peers.
+    let compares = subjects.contains(&LARDER);
+    let comparison: &[&str] = if compares { &["lead", "spread"] } else { &[] };
+    let header = [&["case", "unit"], subjects, comparison].concat();
     let lines = rows.iter().map(|row| {
         let (unit, divisor) = unit(row);
         let mut cells = vec![row.case.to_owned(), unit];
@@ -29,19 +32,22 @@ pub fn table(rows: &[Row], subjects: &[&str]) -> String {
         cells.push(cell(row.spread(LARDER), |spread| {
             format!("{:.0}%", spread * 100.0)
         }));
+        cells.truncate(header.len());
         cells
     });
-    markdown(&header, 2, lines)
-        + "\nlead: how many times better Larder is than the row's best peer. spread: Larder's interquartile range.\n"
+    let key = "\nlead: how many times better Larder is than the row's best peer. spread: Larder's interquartile range.\n";
+    markdown(&header, 2, lines) + if compares { key } else { "" }
 }
 
 pub fn targets(targets: &[Target]) -> String {
     let lines = targets.iter().map(|target| {
         let bound = match target.bound {
-            Bound::AtLeast(bound) => format!("≥ {bound:.2}×"),
-            Bound::AtMost(bound) => format!("≤ {bound:.2}×"),
+            Bound::AtLeast(bound) => format!("≥ {bound:.3}×"),
+            Bound::AtMost(bound) => format!("≤ {bound:.3}×"),
         };
-        let measured = cell(target.measured, |ratio| format!("{ratio:.3}×"));
+        let measured = cell(target.measured, |ratio| {
+            format!("{ratio:.*}×", if ratio < 0.01 { 5 } else { 3 })
+        });
         let verdict = match target.is_met() {
             Some(true) => "met",
             Some(false) => "MISSED",

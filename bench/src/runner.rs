@@ -54,8 +54,13 @@ pub fn run_worker(worker: &mut Command) -> Result<Figures> {
         .collect()
 }
 
-/// Drops the loader's variables: `cargo run` sets one, and the other would replace the subject.
+/// Drops the inherited variables that would change the subject; `cargo run` sets one itself.
 pub fn isolated(command: &mut Command) -> &mut Command {
+    for name in ["LARDER_TRACK", "LARDER_STACK_DEPTH", "LARDER_SAMPLE_BYTES"] {
+        if command.get_envs().all(|(set, _)| set != name) {
+            command.env_remove(name);
+        }
+    }
     command
         .env_remove("LD_LIBRARY_PATH")
         .env_remove("LD_PRELOAD")

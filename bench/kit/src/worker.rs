@@ -6,6 +6,7 @@ use std::process::ExitCode;
 pub type Figures = Vec<(&'static str, f64)>;
 
 /// One measurement, which gets a process to itself.
+#[derive(Clone, Copy)]
 pub struct Case {
     /// The name on the command line and in the results.
     pub name: &'static str,

@@ -2,6 +2,7 @@
 
 mod heap;
 mod programs;
+mod track;
 
 use crate::options::Options;
 use crate::results::{Row, Target};
@@ -26,6 +27,8 @@ pub enum SuiteName {
     Heap,
     /// Real programs, with each subject preloaded
     Programs,
+    /// The tracker at each level, beside other trackers
+    Track,
 }
 
 impl SuiteName {
@@ -33,6 +36,7 @@ impl SuiteName {
         match self {
             Self::Heap => Box::new(heap::Heap),
             Self::Programs => Box::new(programs::Programs::default()),
+            Self::Track => Box::new(track::Track::default()),
         }
     }
 }

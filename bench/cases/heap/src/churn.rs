@@ -6,7 +6,7 @@ use bench_kit::memory::{peak_resident_mib, table};
 use bench_kit::requests::{Replacement, Rng, Sizes};
 use bench_kit::worker::Figures;
 
-const MIXED: Sizes = Sizes(&[(99.5, 16, 4 << 10), (0.5, 4 << 10, 64 << 10)]);
+pub const MIXED: Sizes = Sizes(&[(99.5, 16, 4 << 10), (0.5, 4 << 10, 64 << 10)]);
 const LARGE: Sizes = Sizes(&[(1.0, 64 << 10, 4 << 20)]);
 
 /// 100 MiB live. The latencies come from a later stretch, since reading the clock costs time.

@@ -6,8 +6,10 @@ mod ordinary;
 mod pairs;
 mod realloc;
 mod threads;
+mod tracked;
 
 use bench_kit::worker::Case;
+pub use tracked::{churn_by_turns, hot_pair};
 
 /// Every case, in the table's order.
 #[rustfmt::skip]
