@@ -17,6 +17,9 @@ pub(crate) const CACHE_LIMIT: usize = 8 << 20;
 const GROWTH_LIMIT: usize = CACHE_LIMIT / 8 * 7;
 const BIN_LIMIT: usize = 512 << 10;
 
+/// A bin that spills this much in one go could not hold the burst at any size.
+const DRAIN_AFTER: usize = BIN_LIMIT;
+
 const STARTING_BYTES: usize = 32 << 10;
 const STARTING_BLOCKS: usize = 256;
 
@@ -120,9 +123,10 @@ impl Cache {
         let grows = tuning.ran_dry.replace(false)
             && 2 * bytes <= BIN_LIMIT
             && self.allotted.get() + bytes <= GROWTH_LIMIT;
-        if limit > starting_limit(class) && usize::from(tuning.spilled.get()) >= limit {
+        if limit > starting_limit(class)
+            && usize::from(tuning.spilled.get()) * class.size() >= DRAIN_AFTER
+        {
             // The thread is only freeing, and the old blocks at the bottom would each pin a page.
-            tuning.spilled.set(0);
             return self.empty(class, limit / 2);
         }
         let mut blocks = self.empty(class, if grows { 2 * limit } else { limit });
