@@ -5,6 +5,7 @@
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::category::Category;
@@ -26,6 +27,15 @@ pub(super) const RECORDED: u8 = u8::MAX;
 #[inline(always)]
 fn tag_for(category: Category) -> u8 {
     category.index() as u8 + 1
+}
+
+/// A reused block often has the right tag already. Not writing it then keeps a line of tags from
+/// bouncing between threads whose blocks are neighbours.
+#[inline(always)]
+fn retag(tag: &AtomicU8, category: Category) {
+    if tag.load(Relaxed) != tag_for(category) {
+        tag.store(tag_for(category), Relaxed);
+    }
 }
 
 #[inline(always)]
@@ -90,7 +100,7 @@ pub(crate) fn allocate_cached(class: Class, size: usize) -> Option<NonNull<u8>> 
     let (category, row) = (thread.category(), thread.current_row());
     let is_due = row.count_allocation(class.size());
     // SAFETY: that gate opens only once tags are enabled, and the block is ours.
-    unsafe { tags::of_classed(block, class) }.store(tag_for(category), Relaxed);
+    retag(unsafe { tags::of_classed(block, class) }, category);
     Some(if is_due {
         publish_and_return(thread, category, block)
     } else {
@@ -129,7 +139,7 @@ unsafe fn reallocate_cached(
             if !thread.0.push(from, block) {
                 free_untagged(thread, block);
             }
-            tags::of_classed(resized, to).store(tag_for(category), Relaxed);
+            retag(tags::of_classed(resized, to), category);
         }
         let row = thread.row(category);
         let is_due = row.count_free(from.size()) | row.count_allocation(to.size());
