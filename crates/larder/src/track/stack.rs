@@ -9,7 +9,7 @@ use super::unwind::{self, Address};
 
 /// The most frames of Larder's own that stand above the program's in an optimised build.
 #[cfg(feature = "stacks")]
-const OWN_FRAMES: usize = if cfg!(debug_assertions) { 16 } else { 3 };
+const OWN_FRAMES: usize = if cfg!(debug_assertions) { 16 } else { 4 };
 #[cfg(feature = "stacks")]
 pub(super) const CAPACITY: usize = MAX_STACK_DEPTH + OWN_FRAMES;
 

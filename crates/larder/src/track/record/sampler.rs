@@ -49,7 +49,7 @@ impl Sampler {
             self.advance(size);
             return None;
         }
-        let chance = -(-(weight(size) as f64) / self.interval.get() as f64).exp_m1();
+        let chance = -libm::expm1(-(weight(size) as f64) / self.interval.get() as f64);
         self.restart(interval);
         Some((1.0 / chance + self.uniform()) as u32)
     }
@@ -57,7 +57,7 @@ impl Sampler {
     fn restart(&self, interval: usize) {
         self.interval.set(interval);
         self.distance
-            .set((-(1.0 - self.uniform()).ln() * interval as f64) as u64 + 1);
+            .set((-libm::log(1.0 - self.uniform()) * interval as f64) as u64 + 1);
     }
 
     /// From zero up to one, by SplitMix64.
