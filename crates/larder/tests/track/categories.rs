@@ -138,3 +138,14 @@ fn a_name_is_kept_whole_or_overflows() {
         assert_eq!(Category::named(&(longest + "n")), Category::OVERFLOW);
     });
 }
+
+#[test]
+fn a_block_that_has_shrunk_adds_only_its_new_size_to_a_later_peak() {
+    at_each(COUNTING_LEVELS, |_| {
+        let category = Category::named("Shrunk");
+        let mut shrunk = Block::of(category, 40 * MIB);
+        shrunk.resize(16);
+        on_a_thread(|| drop(Block::of(category, 30 * MIB)));
+        assert_eq!(category.stats().peak_bytes, 40 * MIB as u64);
+    });
+}

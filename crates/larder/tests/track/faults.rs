@@ -80,9 +80,10 @@ fn a_double_free_of_any_size_is_survived_whichever_level_made_the_block() {
 
 #[test]
 fn the_address_that_a_reallocation_left_is_no_longer_live() {
-    at_each([Level::Full], |_| {
+    at_each(LEVELS, |_| {
         collect_faults();
         let mut block = Block::new(100);
+        set_level(Level::Full);
         let old = block.start;
         block.resize(5000);
         assert_is_refused(old, 100, FaultKind::DoubleFree);

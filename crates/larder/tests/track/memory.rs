@@ -1,6 +1,7 @@
 //! Tracking beside the heap's limit, and its effect on resident size.
 
-use std::sync::Mutex;
+use std::ptr;
+use std::sync::{Barrier, Mutex};
 
 use larder::HeapErrorKind;
 use larder::track::{self, Category};
@@ -64,4 +65,48 @@ fn resident_size_follows_the_live_set() {
         let growth = resident_bytes().saturating_sub(before);
         assert!(growth < 8 * MIB, "{growth}: {:?}", track::totals());
     });
+}
+
+#[test]
+fn at_the_limit_a_new_thread_can_free() {
+    // No thread has ended here, so there is no vacant heap to borrow.
+    at(track::Level::Categories, || {
+        let (category, mut blocks) = (Category::named("Full Up"), Vec::with_capacity(100_000));
+        HEAP.set_limit(Some(HEAP.stats().committed + 4 * MIB));
+        let (go, done) = (Barrier::new(2), Barrier::new(2));
+        let shared = Mutex::new(Vec::new());
+        let free_all = || {
+            go.wait();
+            shared.lock().unwrap().clear();
+            done.wait();
+        };
+        on_a_bare_thread(&free_all, || {
+            exhaust(category, 64 * KIB, &mut blocks);
+            exhaust(category, 64, &mut blocks);
+            std::mem::swap(&mut *shared.lock().unwrap(), &mut blocks);
+            go.wait();
+            done.wait();
+        });
+        HEAP.set_limit(None);
+        assert_holds_nothing(category);
+    });
+}
+
+/// Runs `work` beside `meanwhile`, on a thread that, unlike one of `std`'s, has not used the heap.
+fn on_a_bare_thread<F: Fn() + Sync>(work: &F, meanwhile: impl FnOnce()) {
+    extern "C" fn start<F: Fn()>(work: *mut libc::c_void) -> *mut libc::c_void {
+        // SAFETY: the argument is the function below, whose owner waits for this thread.
+        unsafe { (*work.cast::<F>())() };
+        ptr::null_mut()
+    }
+    let (mut thread, work) = (0, ptr::from_ref(work).cast_mut().cast());
+    // SAFETY: `work` outlives the thread, which is joined once.
+    unsafe {
+        assert_eq!(
+            libc::pthread_create(&mut thread, ptr::null(), start::<F>, work),
+            0
+        );
+        meanwhile();
+        libc::pthread_join(thread, ptr::null_mut());
+    }
 }
