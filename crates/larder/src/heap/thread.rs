@@ -78,14 +78,14 @@ pub(crate) fn is_diverted() -> bool {
 }
 
 /// Runs `work` with a heap in the thread's slot: its own, or else one borrowed for the while.
-/// `None` means that there is no memory for one.
+/// `None` means that the system has no memory for one.
 #[inline(always)]
 pub(crate) fn with_heap<R>(own: Option<Local>, work: impl FnOnce(Local) -> R) -> Option<R> {
     let loan = match own {
         Some(_) => None,
         None => Some(Loan::take()?),
     };
-    own.or(loan.as_ref().map(|loan| loan.local)).map(work)
+    Some(work(own.or(loan.as_ref().map(|loan| loan.local))?))
 }
 
 struct Loan {
@@ -96,7 +96,7 @@ struct Loan {
 impl Loan {
     #[cold]
     fn take() -> Option<Self> {
-        let (state, local) = (slot::get().addr(), CENTRAL.move_in().ok()?);
+        let (state, local) = (slot::get().addr(), CENTRAL.move_in_past_limit().ok()?);
         local.in_low_memory_handler().set(state == IN_HANDLER);
         slot::set(ptr::from_ref(local.heap()).cast());
         Some(Self { local, state })

@@ -13,7 +13,7 @@ use super::category::Category;
 use super::record::{self, Record};
 use super::settings::{self, Level};
 use super::tenant::{FORBIDDING, INSIDE, Thread};
-use super::{PEAK_PRECISION, fault, internal};
+use super::{PEAK_PRECISION, fault, internal, usage};
 use crate::heap::{self, Class, HeapError, HeapErrorKind, process, tags, thread};
 use crate::route;
 
@@ -235,15 +235,24 @@ pub(crate) fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, Heap
     settings::read_environment_once();
     if thread::is_diverted() {
         let own = Thread::warm().map(|thread| thread.0);
-        // SAFETY: the heap is diverted.
-        let tracked = |local| unsafe { allocate_tracked(Thread(local), layout, zeroed) };
-        if let Some(result) = thread::with_heap(own, tracked) {
+        let result = thread::with_heap(
+            own,
+            #[inline(always)]
+            |local| {
+                // SAFETY: the heap is diverted.
+                unsafe { allocate_tracked(Thread(local), layout, zeroed) }
+            },
+        );
+        if let Some(result) = result {
             return result;
         }
     }
     let block = allocate_from_heap(layout, zeroed)?;
-    // If tracking began meanwhile, the block may bear the tag of an earlier use.
+    // Tracking began meanwhile, or the thread could get no heap. The block may bear an old tag.
     if thread::is_diverted() {
+        if settings::current() != Level::Off && Thread::current().is_none() {
+            usage::count_untracked();
+        }
         // SAFETY: diverting enabled the tags, and the block is ours.
         unsafe { tags::of(block) }.store(UNTRACKED, Relaxed);
     }
@@ -291,7 +300,7 @@ unsafe fn note_allocation(
         tag.store(tag_for(category), Relaxed);
         #[cfg(feature = "stacks")]
         if level >= Level::Sampled
-            && record::allocation(thread, level, block, size, category, resized)
+            && record::allocation(thread, level, block, (size, usable), category, resized)
         {
             tag.store(RECORDED, Relaxed);
         }
@@ -343,14 +352,13 @@ fn count_free(thread: Thread, origin: Origin, usable: usize) -> Option<Category>
 /// The heap is diverted, and the caller gives up `block`. Unless tracking is full, it is live.
 #[inline(always)]
 pub(crate) unsafe fn free(block: NonNull<u8>) {
-    // With no memory even to borrow a heap, the block stays live, and so the figures stay true.
     thread::with_heap(thread::for_freeing(), |local| {
         let thread = Thread(local);
         // SAFETY: passed on to the caller, and `detach` vouches for the block.
         unsafe {
             match detach(thread, block, true) {
                 None => {}
-                Some(Origin::Internal) => internal::HEAP.free(None, block),
+                Some(Origin::Internal) => internal::free(block),
                 Some(origin) => {
                     let due = count_free(thread, origin, heap::usable_size(block));
                     free_untagged(thread, block);
@@ -385,10 +393,15 @@ unsafe fn reallocate_slowly(
     new: Layout,
 ) -> Result<NonNull<u8>, HeapError> {
     let own = Thread::warm().map(|thread| thread.0);
-    // SAFETY: passed on to the caller.
-    let tracked = |local| unsafe { reallocate_tracked(Thread(local), block, layout, new) };
-    thread::with_heap(own, tracked)
-        .unwrap_or_else(|| Err(process::refuse(HeapErrorKind::OutOfMemory, new.size())))
+    thread::with_heap(
+        own,
+        #[inline(always)]
+        |local| {
+            // SAFETY: as for `reallocate`.
+            unsafe { reallocate_tracked(Thread(local), block, layout, new) }
+        },
+    )
+    .unwrap_or_else(|| Err(process::refuse(HeapErrorKind::OutOfMemory, new.size())))
 }
 
 #[inline(always)]
@@ -403,7 +416,10 @@ unsafe fn reallocate_tracked(
         // The record goes first: once the block has moved, another thread may get its address.
         let origin = match detach(thread, block, false) {
             None => return Err(process::refuse(HeapErrorKind::InvalidBlock, new.size())),
-            Some(Origin::Internal) => return internal::reallocate(block, new),
+            Some(Origin::Internal) => {
+                tags::of(block).store(INTERNAL, Relaxed);
+                return internal::reallocate(block, new);
+            }
             Some(origin) => origin,
         };
         let usable = heap::usable_size(block);
@@ -411,22 +427,32 @@ unsafe fn reallocate_tracked(
         let resized = route::resize_or_move(block, layout, new, allocate, || {
             free_untagged(thread, block)
         });
+        let resized = resized.inspect_err(|_| reattach(thread, block, usable, origin))?;
         #[cfg(feature = "stacks")]
         if let Origin::Recorded(record) = origin {
-            if resized.is_ok() {
-                record::retire(thread, block, record);
-            } else if !record::restore(thread, block, record) {
-                tags::of(block).store(tag_for(record.category), Relaxed);
-            }
+            record::retire(thread, block, record);
         }
-        let resized = resized?;
-        if let Some(category) = count_free(thread, origin, usable)
-            && settings::current() == Level::Off
-        {
-            // Otherwise it is published with the new block, so that a budget sees no dip.
-            thread.row(category).publish(category);
-        }
+        let due = count_free(thread, origin, usable);
         note_allocation(thread, resized, new.size(), Some(origin));
+        // Only now, so that a budget sees no dip.
+        due.inspect(|&category| thread.row(category).publish(category));
         Ok(resized)
     }
+}
+
+/// Undoes [`detach`] for a block that could not be resized.
+///
+/// # Safety
+///
+/// The heap is diverted, and the caller owns `block`.
+#[cold]
+unsafe fn reattach(_thread: Thread, block: NonNull<u8>, _usable: usize, origin: Origin) {
+    #[cfg(feature = "stacks")]
+    if let Origin::Recorded(record) = origin
+        && record::restore(_thread, block, _usable, record)
+    {
+        return;
+    }
+    // SAFETY: passed on to the caller.
+    unsafe { tags::of(block) }.store(origin.category().map_or(UNTRACKED, tag_for), Relaxed);
 }

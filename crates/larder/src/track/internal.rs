@@ -10,8 +10,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::hooks::INTERNAL;
 use super::tenant::{INSIDE, Thread};
-use crate::heap::{self, Central, HeapError, tags, thread};
+use crate::heap::{self, Central, Class, HeapError, Local, tags, thread};
 use crate::os::{Native, keeping_errno};
+use crate::route;
 
 pub(super) static HEAP: Central<Native> = Central::new(Native);
 
@@ -51,6 +52,29 @@ pub(super) fn run<R>(work: impl FnOnce() -> R) -> Option<R> {
 pub(super) fn adopt_this_thread() {
     if let Some(thread) = Thread::warm() {
         thread.set(INSIDE, true);
+        // It allocates too much to borrow a heap each time. The heap is taken back when it has ended.
+        thread.tenant().private_heap.set(HEAP.move_in().ok());
+    }
+}
+
+#[inline]
+fn own_heap() -> Option<Local> {
+    Thread::current()?.tenant().private_heap.get()
+}
+
+/// # Safety
+///
+/// The caller gives up `block`, which came from [`allocate`].
+pub(super) unsafe fn free(block: NonNull<u8>) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let is_cached = |(local, class): (Local, _)| local.push(class, block);
+        if !own_heap()
+            .zip(route::class_of(block, None))
+            .is_some_and(is_cached)
+        {
+            HEAP.free(own_heap(), block);
+        }
     }
 }
 
@@ -77,10 +101,14 @@ pub(super) fn keep(text: &str) -> Option<&'static str> {
 #[inline(never)]
 pub(super) unsafe fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
     let refusal = |kind| HEAP.describe(kind, layout.size(), layout.align());
-    let block = HEAP
-        .allocate(None, layout)
-        .map_err(refusal)?
-        .into_start(zeroed);
+    let cached = || own_heap().filter(|_| !zeroed)?.pop(Class::of(layout)?);
+    let block = match cached() {
+        Some(block) => block,
+        None => HEAP
+            .allocate(own_heap(), layout)
+            .map_err(refusal)?
+            .into_start(zeroed),
+    };
     // SAFETY: diverting enabled the tags.
     unsafe { tags::of(block) }.store(INTERNAL, Relaxed);
     Ok(block)
@@ -98,7 +126,7 @@ pub(super) unsafe fn reallocate(block: NonNull<u8>, new: Layout) -> Result<NonNu
         }
         let moved = allocate(new, false)?;
         moved.copy_from_nonoverlapping(block, heap::usable_size(block).min(new.size()));
-        HEAP.free(None, block);
+        free(block);
         Ok(moved)
     }
 }

@@ -120,7 +120,7 @@ impl Knob {
 pub(super) const MAX_STACK_DEPTH: usize = 64;
 
 pub(super) static STACK_DEPTH: Knob = Knob {
-    value: AtomicUsize::new(16),
+    value: AtomicUsize::new(12),
     what: "the stack depth",
     range: 12..=MAX_STACK_DEPTH,
 };
@@ -218,7 +218,7 @@ pub fn set_level(level: Level) -> Result<(), SettingError> {
 }
 
 /// Sets how many of the program's frames a stack holds: 12 to 64. It starts as
-/// `LARDER_STACK_DEPTH` says, or else 16.
+/// `LARDER_STACK_DEPTH` says, or else 12.
 pub fn set_stack_depth(frames: usize) -> Result<(), SettingError> {
     read_environment_once();
     STACK_DEPTH.set(Some(frames))

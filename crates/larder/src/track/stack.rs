@@ -9,7 +9,7 @@ use super::unwind::{self, Address};
 
 /// The most frames of Larder's own that stand above the program's in an optimised build.
 #[cfg(feature = "stacks")]
-const OWN_FRAMES: usize = if cfg!(debug_assertions) { 16 } else { 4 };
+const OWN_FRAMES: usize = if cfg!(debug_assertions) { 16 } else { 3 };
 #[cfg(feature = "stacks")]
 pub(super) const CAPACITY: usize = MAX_STACK_DEPTH + OWN_FRAMES;
 
@@ -23,12 +23,20 @@ pub struct Stack {
     pub(super) addresses: Vec<Address>,
 }
 
+/// How many frames to capture.
+#[cfg(feature = "stacks")]
+#[inline]
+pub(super) fn depth(is_resize: bool) -> usize {
+    // An allocation has one frame fewer. Each frame too many multiplies the number of sites.
+    super::settings::STACK_DEPTH.get() + OWN_FRAMES - usize::from(!is_resize)
+}
+
 /// Calls `read` with the caller's stack. The thread is inside the tracker, and holds none of its locks.
 #[cfg(feature = "stacks")]
 #[inline(always)]
 pub(super) fn with_current<R>(read: impl FnOnce(&[Address]) -> R) -> R {
     let mut buffer = [Address::default(); CAPACITY];
-    let wanted = &mut buffer[..super::settings::STACK_DEPTH.get() + OWN_FRAMES];
+    let wanted = &mut buffer[..depth(true)];
     let len = unwind::capture(wanted).len;
     read(&wanted[..len])
 }

@@ -15,6 +15,8 @@ pub(super) struct Tenant {
     row_offset: Cell<u16>,
     /// [`INSIDE`] and [`FORBIDDING`]. Either keeps allocation off the tracked fast path.
     pub(super) flags: Cell<u8>,
+    /// A thread of the tracker's own has a cache in the tracker's heap.
+    pub(super) private_heap: Cell<Option<Local>>,
     pub(super) is_in_budget_handler: Cell<bool>,
     #[cfg(feature = "stacks")]
     pub(super) sampler: super::record::sampler::Sampler,

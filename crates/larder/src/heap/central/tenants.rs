@@ -60,7 +60,16 @@ impl Vacancies {
 
 impl<O: Os> Central<O> {
     /// Gives the calling thread a heap.
-    pub(in crate::heap) fn move_in(&self) -> Result<Local, HeapErrorKind> {
+    pub(crate) fn move_in(&self) -> Result<Local, HeapErrorKind> {
+        self.move_in_within(true)
+    }
+
+    /// The same for a short loan, which a free may need in order to get back under the limit.
+    pub(in crate::heap) fn move_in_past_limit(&self) -> Result<Local, HeapErrorKind> {
+        self.move_in_within(false)
+    }
+
+    fn move_in_within(&self, heeds_limit: bool) -> Result<Local, HeapErrorKind> {
         if self.vacancies.lock().is_empty() {
             self.heaps
                 .iter()
@@ -70,7 +79,7 @@ impl<O: Os> Central<O> {
         let mut vacancies = self.vacancies.lock();
         let heap = match vacancies.take() {
             Some(heap) => heap,
-            None => self.new_heap()?,
+            None => self.new_heap(heeds_limit)?,
         };
         vacancies.tenants += 1;
         drop(vacancies);
@@ -85,13 +94,19 @@ impl<O: Os> Central<O> {
     }
 
     /// The caller holds the lock on the vacancies, so that no heap appears during a `fork`.
-    fn new_heap(&self) -> Result<&'static ThreadHeap, HeapErrorKind> {
+    fn new_heap(&self, heeds_limit: bool) -> Result<&'static ThreadHeap, HeapErrorKind> {
         let want = Want {
             tiles: 1,
             align: 1,
             dense: false,
         };
-        let Taken { span, dirty } = self.spans.lock().take(&self.os, want)?;
+        let mut spans = self.spans.lock();
+        let limit = spans.ledger.limit;
+        spans.ledger.limit = limit.filter(|_| heeds_limit);
+        let taken = spans.take(&self.os, want);
+        spans.ledger.limit = limit;
+        drop(spans);
+        let Taken { span, dirty } = taken?;
         let mut entry = Block {
             start: span.start(),
             dirty,

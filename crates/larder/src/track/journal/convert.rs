@@ -94,18 +94,11 @@ fn category(category: Category) -> capture::Category {
 }
 
 fn site_stats(stats: &SiteStats) -> capture::SiteStats {
-    let trimmed = |buckets: &[u64]| {
-        buckets[..buckets
-            .iter()
-            .rposition(|&count| count > 0)
-            .map_or(0, |last| last + 1)]
-            .to_vec()
-    };
     let mut out = capture::SiteStats::default();
     out.counts = counts(stats.counts);
     (out.peak_blocks, out.peak_bytes) = (stats.peak_blocks, stats.peak_bytes);
     (out.min_size, out.max_size) = (stats.min_size, stats.max_size);
-    (out.sizes, out.lifetimes) = (trimmed(&stats.sizes), trimmed(&stats.lifetimes));
+    (out.sizes, out.lifetimes) = (stats.sizes.to_vec(), stats.lifetimes.to_vec());
     (out.reallocs, out.longest_realloc_chain) = (stats.reallocs, stats.longest_chain);
     (out.freed_in_frame, out.freed_on_thread) = (stats.freed_in_frame, stats.freed_on_thread);
     (out.lifetime_ms, out.threads) = (stats.lifetime_ms, stats.threads);

@@ -8,7 +8,7 @@ use crate::track::unwind::Address;
 const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[inline]
-fn mix(value: u64) -> u64 {
+pub(super) fn mix(value: u64) -> u64 {
     let product = u128::from(value) * u128::from(ODD);
     product as u64 ^ (product >> 64) as u64
 }
@@ -20,17 +20,7 @@ pub(super) fn hash_site(category: Category, stack: &[Address]) -> u64 {
     mix(stack.iter().fold(category.index() as u64, fold))
 }
 
-/// Blocks that lie close together get slots close together, which spares the table most of its cache
-/// misses: the low bits pick the slot, and the top ones tell keys apart within a group of slots.
-#[inline]
-pub(super) fn hash_block(address: usize) -> u64 {
-    const TOP_BYTE: u64 = 0xff << 56;
-    let address = address as u64;
-    let slot = mix(address >> 10).wrapping_add((address >> 5) % 32);
-    (slot & !TOP_BYTE) | (address.wrapping_mul(ODD) & TOP_BYTE)
-}
-
-/// Takes a `u64` as its own hash, and a `usize` as a block's address.
+/// Takes a `u64` as its own hash, and mixes a `usize`.
 #[derive(Clone, Copy)]
 pub(super) struct Prehashed;
 
@@ -64,6 +54,6 @@ impl Hasher for Passed {
 
     #[inline]
     fn write_usize(&mut self, address: usize) {
-        self.0 = hash_block(address);
+        self.0 = mix(address as u64);
     }
 }

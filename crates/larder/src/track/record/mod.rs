@@ -4,16 +4,19 @@
 //! under it.
 
 mod hash;
+mod histogram;
+mod live;
 pub(super) mod ranking;
 pub(super) mod sampler;
+mod shortcuts;
 pub(super) mod sites;
 
-use std::collections::HashMap;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hash::Prehashed;
+use live::LiveBlocks;
+use shortcuts::Shortcuts;
 use sites::{SITE_LIMIT, Sites};
 
 use super::category::Category;
@@ -23,7 +26,7 @@ use super::hooks::{Origin, RECORDED};
 use super::settings::{Level, SAMPLE_INTERVAL};
 use super::stack::{self, Stack};
 use super::tenant::Thread;
-use super::unwind::Address;
+use super::unwind::{self, Address, Start};
 use super::{internal, usage};
 use crate::heap::tags;
 use crate::heap::thread::CENTRAL;
@@ -33,11 +36,9 @@ use crate::os::{Native, Os};
 /// How many of the latest frees are remembered, to tell where a block freed twice came from.
 const RECENT_FREES: usize = 1 << 14;
 
-/// A table that has held no more records than this is not worth shrinking.
-const KEPT_RECORDS: usize = 1 << 15;
-
 /// What is known of one live block.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(super) struct Record {
     size: usize,
     site: u32,
@@ -49,8 +50,16 @@ pub(super) struct Record {
     /// How many reallocations in a row have led to it.
     chain: u16,
     pub(super) category: Category,
-    /// Whether it was made under full tracking.
-    is_exact: bool,
+    /// One if it was made under full tracking. A `bool` would lend its spare values to the enums that
+    /// hold records, which are then copied in unaligned pieces that stall the processor.
+    exact: u8,
+}
+
+impl Record {
+    #[inline(always)]
+    fn is_exact(&self) -> bool {
+        self.exact != 0
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -61,9 +70,8 @@ struct Freed {
 }
 
 pub(super) struct Recorder {
-    live: HashMap<usize, Record, Prehashed>,
-    /// The most records since `live` was last rebuilt. Its capacity falls with removals, so cannot tell.
-    most_live: usize,
+    live: LiveBlocks,
+    shortcuts: Shortcuts,
     pub(super) sites: Sites,
     /// A ring, of which `next_freed` is the oldest entry once it is full.
     freed: Vec<Freed>,
@@ -73,8 +81,8 @@ pub(super) struct Recorder {
 }
 
 pub(super) static RECORDER: Lock<Recorder> = Lock::new(Recorder {
-    live: HashMap::with_hasher(Prehashed),
-    most_live: 0,
+    live: LiveBlocks::new(),
+    shortcuts: Shortcuts::new(),
     sites: Sites::new(SITE_LIMIT),
     freed: Vec::new(),
     next_freed: 0,
@@ -95,30 +103,27 @@ impl Thread {
 }
 
 impl Recorder {
-    fn add(&mut self, block: NonNull<u8>, mut record: Record, stack: &[Address]) -> bool {
-        let site = self.sites.id(record.category, stack);
-        let (Some(id), Ok(())) = (
-            site.or_else(|| self.sites.id(record.category, &[])),
-            self.live.try_reserve(1),
-        ) else {
-            usage::count_untracked();
-            return false;
-        };
-        if site.is_none() || stack.is_empty() {
-            usage::count_untracked();
+    /// The site of a stack, or past the limit, its category's site without one.
+    fn site(&mut self, category: Category, stack: &[Address]) -> Option<(u32, bool)> {
+        match self.sites.id(category, stack) {
+            Some(id) => Some((id, !stack.is_empty())),
+            None => Some((self.sites.id(category, &[])?, false)),
         }
-        record.site = id;
-        self.live.insert(block.addr().get(), record);
-        self.sites.touch(id).count_allocation(&record);
-        self.has_estimates |= !record.is_exact;
+    }
+
+    #[inline(always)]
+    fn add(&mut self, block: NonNull<u8>, usable: usize, record: Record) -> Option<()> {
+        self.live.insert(block.addr().get(), usable, record)?;
+        self.sites.touch(record.site).count_allocation(&record);
+        self.has_estimates |= !record.is_exact();
         Self::adjust_requested(&record, u64::wrapping_add);
-        true
+        Some(())
     }
 
     /// The caller holds the lock.
     #[inline]
     fn adjust_requested(record: &Record, operation: fn(u64, u64) -> u64) {
-        if record.is_exact {
+        if record.is_exact() {
             let requested = &usage::REQUESTED[record.category.index()];
             requested.store(
                 operation(requested.load(Relaxed), record.size as u64),
@@ -127,13 +132,14 @@ impl Recorder {
         }
     }
 
+    #[inline(always)]
     fn retire(&mut self, thread: Thread, block: NonNull<u8>, record: &Record) {
         let (period, now_ms) = (PERIOD.load(Relaxed), Native.now_ms() as u32);
         self.sites
             .touch(record.site)
             .count_free(record, thread.number(), period, now_ms);
         Self::adjust_requested(record, u64::wrapping_sub);
-        if record.is_exact {
+        if record.is_exact() {
             let freed = Freed {
                 address: block.addr().get(),
                 size: record.size,
@@ -147,27 +153,6 @@ impl Recorder {
                 return;
             }
             self.next_freed = (self.next_freed + 1) % RECENT_FREES;
-        }
-    }
-
-    #[inline]
-    fn shrink_if_sparse(&mut self) {
-        self.most_live = self.most_live.max(self.live.len());
-        if self.most_live > KEPT_RECORDS.max(self.live.len() * 16) {
-            self.shrink();
-        }
-    }
-
-    /// Unlike `shrink_to`, this cannot abort for want of memory.
-    #[cold]
-    fn shrink(&mut self) {
-        self.most_live = self.live.len();
-        let mut smaller = HashMap::with_hasher(Prehashed);
-        if smaller.try_reserve(self.live.len() * 2).is_ok() {
-            smaller.extend(self.live.drain());
-            self.live = smaller;
-            // The tracker's heap may see no further call that would hand the old table back.
-            internal::HEAP.trim(None);
         }
     }
 
@@ -192,7 +177,7 @@ pub(super) fn allocation(
     thread: Thread,
     level: Level,
     block: NonNull<u8>,
-    size: usize,
+    (size, usable): (usize, usize),
     category: Category,
     resized: Option<Origin>,
 ) -> bool {
@@ -216,10 +201,12 @@ pub(super) fn allocation(
         thread: thread.number(),
         chain,
         category,
-        is_exact,
+        exact: is_exact.into(),
     };
-    let is_recorded =
-        thread.inside(|| stack::with_current(|stack| RECORDER.lock().add(block, record, stack)));
+    let is_recorded = Start::with(
+        #[inline(always)]
+        |start| add_from(thread, start, block, usable, record),
+    );
     #[cfg(any(feature = "tracy", test))]
     if is_recorded && is_exact {
         thread.inside(|| super::events::allocated(block, size, category));
@@ -227,32 +214,84 @@ pub(super) fn allocation(
     is_recorded
 }
 
+#[inline(always)]
+fn add_from(
+    thread: Thread,
+    start: &Start,
+    block: NonNull<u8>,
+    usable: usize,
+    record: Record,
+) -> bool {
+    let depth = stack::depth(record.chain > 0);
+    let added = thread.inside(
+        #[inline(always)]
+        || {
+            // Samples are too few for shortcuts to repay their memory.
+            if record.is_exact() {
+                let mut recorder = RECORDER.lock();
+                if let Some(site) = recorder.shortcuts.site(start, record.category, depth) {
+                    return recorder.add(block, usable, Record { site, ..record });
+                }
+            }
+            add_by_walking(start, depth, block, usable, record)
+        },
+    );
+    if added.is_none() {
+        usage::count_untracked();
+    }
+    added.is_some()
+}
+
+#[inline(never)]
+fn add_by_walking(
+    start: &Start,
+    depth: usize,
+    block: NonNull<u8>,
+    usable: usize,
+    record: Record,
+) -> Option<()> {
+    let mut stack = [Address::default(); stack::CAPACITY];
+    let (len, footprint) = unwind::capture_from(start, &mut stack[..depth]);
+    let mut recorder = RECORDER.lock();
+    let (site, is_own) = recorder.site(record.category, &stack[..len])?;
+    if !is_own {
+        usage::count_untracked();
+    } else if let Some(footprint) = footprint.as_ref().filter(|_| record.is_exact()) {
+        recorder
+            .shortcuts
+            .add(start, record.category, depth, footprint, site);
+    }
+    recorder.add(block, usable, Record { site, ..record })
+}
+
 /// Takes out the record of a block that is being freed, or if not `is_final`, resized. `None` means
 /// that it is no live block, which has been reported. Any address may be given.
-#[inline]
+#[inline(always)]
 pub(super) fn detach(thread: Thread, block: NonNull<u8>, is_final: bool) -> Option<Origin> {
-    let record = thread.inside(|| {
-        let mut recorder = RECORDER.lock();
-        let record = recorder.live.remove(&block.addr().get())?;
-        if is_final {
-            recorder.retire(thread, block, &record);
-            recorder.shrink_if_sparse();
-        }
-        Some(record)
-    });
+    let record = thread.inside(
+        #[inline(always)]
+        || {
+            let mut recorder = RECORDER.lock();
+            let record = recorder.live.remove(block.addr().get())?;
+            if is_final {
+                recorder.retire(thread, block, &record);
+            }
+            Some(record)
+        },
+    );
     #[cfg(any(feature = "tracy", test))]
-    if record.is_some_and(|record| record.is_exact) {
+    if record.is_some_and(|record| record.is_exact()) {
         thread.inside(|| super::events::freed(block));
     }
     record
         .map(Origin::Recorded)
-        .or_else(|| examine_stranger(thread, block, is_final))
+        .or_else(|| examine_stranger(thread, block))
 }
 
 /// Tells a block from another level, or of the tracker's own, from a bad address.
 #[cold]
 #[inline(never)]
-fn examine_stranger(thread: Thread, block: NonNull<u8>, is_final: bool) -> Option<Origin> {
+fn examine_stranger(thread: Thread, block: NonNull<u8>) -> Option<Origin> {
     let is_block = CENTRAL.has_block_at(block) || internal::HEAP.has_block_at(block);
     if is_block {
         // SAFETY: the recorder runs only once tags are enabled, and the block's span is in use.
@@ -260,7 +299,7 @@ fn examine_stranger(thread: Thread, block: NonNull<u8>, is_final: bool) -> Optio
         let was = tag.load(Relaxed);
         if was != RECORDED {
             // With this tag and no record, a second free will be recognised.
-            tag.store(if is_final { RECORDED } else { was }, Relaxed);
+            tag.store(RECORDED, Relaxed);
             return Some(Origin::from_tag(was));
         }
     }
@@ -281,19 +320,20 @@ pub(super) fn retire(thread: Thread, block: NonNull<u8>, record: Record) {
 
 /// Puts back the record of a block that could not be resized, and says whether there was room.
 #[cold]
-pub(super) fn restore(thread: Thread, block: NonNull<u8>, record: Record) -> bool {
+pub(super) fn restore(thread: Thread, block: NonNull<u8>, usable: usize, record: Record) -> bool {
     thread.inside(|| {
         let mut recorder = RECORDER.lock();
-        let has_room = recorder.live.try_reserve(1).is_ok();
-        if has_room {
-            recorder.live.insert(block.addr().get(), record);
-        } else {
+        let has_room = recorder
+            .live
+            .insert(block.addr().get(), usable, record)
+            .is_some();
+        if !has_room {
             recorder.retire(thread, block, &record);
             usage::count_untracked();
         }
         drop(recorder);
         #[cfg(any(feature = "tracy", test))]
-        if has_room && record.is_exact {
+        if has_room && record.is_exact() {
             super::events::allocated(block, record.size, record.category);
         }
         has_room

@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use super::Record;
 use super::hash::{Prehashed, hash_site};
+use super::histogram::Histogram;
 use crate::track::category::{CATEGORIES, Category};
 use crate::track::counters::Counts;
 use crate::track::unwind::Address;
 
 /// Past this many sites, each category's new ones share one with no stack.
-pub(in crate::track) const SITE_LIMIT: usize = 1 << 18;
+pub(in crate::track) const SITE_LIMIT: usize = 1 << 19;
 
 const SIZE_BUCKETS: usize = 32;
 const LIFETIME_BUCKETS: usize = 20;
@@ -31,14 +32,8 @@ pub(in crate::track) struct SiteStats {
     pub(in crate::track) freed_on_thread: u64,
     pub(in crate::track) lifetime_ms: u64,
     pub(in crate::track) threads: u64,
-    /// By bit length; the last bucket takes all that are longer.
-    pub(in crate::track) lifetimes: [u64; LIFETIME_BUCKETS],
-    pub(in crate::track) sizes: [u64; SIZE_BUCKETS],
-}
-
-fn count_by_bit_length(buckets: &mut [u64], value: u64, weight: u64) {
-    let bits = (u64::BITS - value.leading_zeros()) as usize;
-    buckets[bits.min(buckets.len() - 1)] += weight;
+    pub(in crate::track) lifetimes: Histogram<LIFETIME_BUCKETS>,
+    pub(in crate::track) sizes: Histogram<SIZE_BUCKETS>,
 }
 
 impl SiteStats {
@@ -58,7 +53,7 @@ impl SiteStats {
         self.reallocs += if record.chain > 0 { weight } else { 0 };
         self.longest_chain = self.longest_chain.max(record.chain.into());
         self.threads |= 1 << (record.thread % u64::BITS);
-        count_by_bit_length(&mut self.sizes, size, weight);
+        self.sizes.add(size, weight);
     }
 
     #[inline]
@@ -74,7 +69,7 @@ impl SiteStats {
         self.freed_on_thread += if thread == record.thread { weight } else { 0 };
         let lifetime_ms = u64::from(now_ms.wrapping_sub(record.born_ms));
         self.lifetime_ms = self.lifetime_ms.saturating_add(lifetime_ms * weight);
-        count_by_bit_length(&mut self.lifetimes, frames.into(), weight);
+        self.lifetimes.add(frames.into(), weight);
     }
 }
 

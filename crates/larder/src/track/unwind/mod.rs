@@ -4,6 +4,7 @@
 //!
 //! - `capture(out)` fills `out` with return addresses, innermost first, starting in its caller.
 //!   It may allocate, so call it inside `internal::run`, with no lock held.
+//! - `capture_from(start, out)` does the same, and leaves a `Footprint` to recognise the stack by.
 //! - `modules_from(index)` lists the modules that addresses refer to. The list only grows.
 //! - `before_fork()` and `after_fork()` bracket a `fork`. Call the first before taking any lock.
 //! - `TABLE_BYTES` is the size of the static tables.
@@ -26,7 +27,9 @@ cfg_select! {
     }
 }
 
-pub(crate) use system::{TABLE_BYTES, after_fork, before_fork, capture, modules_from};
+pub(crate) use system::{
+    Footprint, Start, TABLE_BYTES, after_fork, before_fork, capture, capture_from, modules_from,
+};
 
 /// A return address as a module and an offset, so that it outlasts the module's mapping.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

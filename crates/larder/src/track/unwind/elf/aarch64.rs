@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use gimli::{AArch64, Register, Vendor};
 
 use super::stack::SignalContext;
-use super::{Address, Captured};
+use super::{Address, Captured, Start};
 
 pub(super) const STACK_POINTER: Register = AArch64::SP;
 pub(super) const FRAME_POINTER: Register = AArch64::X29;
@@ -32,6 +32,11 @@ pub(super) unsafe extern "C" fn walk_from_caller(out: *mut Address, capacity: us
         ".cfi_endproc",
         walk = sym super::walk,
     )
+}
+
+#[unsafe(naked)]
+pub(super) extern "C" fn read_caller_registers(start: &mut Start) {
+naked_asm!(".cfi_startproc", "mov x1, sp", "stp x30, x1, [x0]", "str x29, [x0, #16]", "ret", ".cfi_endproc")
 }
 
 /// Reads a word that belongs to no Rust object.

@@ -4,6 +4,7 @@
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod arch;
 mod cache;
+mod footprint;
 mod image;
 mod loader;
 mod modules;
@@ -17,6 +18,7 @@ use cache::Entry;
 use rule::{Kind, Rule};
 use stack::Cursor;
 
+pub(crate) use footprint::{Footprint, Start, capture_from};
 pub(crate) use loader::{after_fork, before_fork};
 pub(crate) use modules::modules_from;
 
@@ -41,7 +43,11 @@ unsafe extern "C" fn walk(
     // SAFETY: passed on to the caller.
     let out = unsafe { std::slice::from_raw_parts_mut(out, capacity) };
     // SAFETY: `sp` is this thread's stack pointer.
-    let mut cursor = unsafe { Cursor::new(pc, sp, fp) };
+    walk_on(unsafe { Cursor::new(pc, sp, fp) }, out)
+}
+
+fn walk_on(mut cursor: Cursor, out: &mut [Address]) -> Captured {
+let capacity = out.len();
     let mut confirmed = Confirmed::default();
     let mut index = 0;
     loop {
@@ -119,6 +125,7 @@ impl Confirmed {
     }
 }
 
+#[inline(always)]
 fn look_up(pc: usize, confirmed: &mut Confirmed) -> Entry {
     match cache::first_choice(pc).or_else(|| cache::second_choice(pc)) {
         Some(entry) if !entry.unloadable || confirmed.holds(pc, entry.address) => entry,

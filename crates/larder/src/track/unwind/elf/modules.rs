@@ -15,6 +15,8 @@ use super::loader;
 use crate::os::keeping_errno;
 
 const LIMIT: usize = 4096;
+/// More than it takes to add a module.
+const HEADROOM: usize = 512 << 10;
 pub(super) const BYTES: usize = size_of::<[AtomicPtr<Record>; LIMIT]>();
 
 /// Filled from the front. A record is never changed or freed.
@@ -37,7 +39,7 @@ pub(crate) fn modules_from(index: usize) -> Vec<Module> {
     records.map(|record| record.module.clone()).collect()
 }
 
-/// Adds the module if it is new. `None` if the list is full.
+/// Adds the module if it is new. `None` if the list is full, or memory is out.
 pub(super) fn index_of(image: &Image) -> Option<usize> {
     let (name, build_id) = (image.name(), image.build_id());
     let mut index = 0;
@@ -50,6 +52,8 @@ pub(super) fn index_of(image: &Image) -> Option<usize> {
             index += 1;
         }
         let slot = RECORDS.get(index)?;
+// The allocations below would abort if they failed.
+std::hint::black_box(&mut Vec::<u8>::new()).try_reserve(HEADROOM).ok()?;
         let new = Box::into_raw(Box::new(Record {
             module: Module {
                 path: keeping_errno(|| absolute_path(image)),

@@ -57,8 +57,14 @@ impl Cursor {
         self.pc
     }
 
-    /// Moves to the caller's frame, or returns false.
-    #[inline]
+    #[inline(always)]
+pub(super) fn sp(&self) -> usize { self.sp }
+
+#[inline(always)]
+pub(super) fn fp(&self) -> usize { self.fp }
+
+/// Moves to the caller's frame, or returns false.
+#[inline(always)]
     pub(super) fn step(&mut self, rule: Rule) -> bool {
         match rule.kind {
             Kind::Realigned | Kind::Signal => {
@@ -134,7 +140,7 @@ impl Cursor {
 }
 
 #[inline(always)]
-fn offset(address: usize, by: i32) -> usize {
+pub(super) fn offset(address: usize, by: i32) -> usize {
     address.wrapping_add_signed(by as isize)
 }
 

@@ -7,7 +7,7 @@ use std::mem::offset_of;
 use gimli::{Register, Vendor, X86_64};
 
 use super::stack::SignalContext;
-use super::{Address, Captured};
+use super::{Address, Captured, Start};
 
 pub(super) const STACK_POINTER: Register = X86_64::RSP;
 pub(super) const FRAME_POINTER: Register = X86_64::RBP;
@@ -41,6 +41,11 @@ pub(super) unsafe extern "C" fn walk_from_caller(out: *mut Address, capacity: us
         ".cfi_endproc",
         walk = sym super::walk,
     )
+}
+
+#[unsafe(naked)]
+pub(super) extern "C" fn read_caller_registers(start: &mut Start) {
+naked_asm!(".cfi_startproc", "mov rax, [rsp]", "mov [rdi], rax", "lea rax, [rsp + 8]", "mov [rdi + 8], rax", "mov [rdi + 16], rbp", "ret", ".cfi_endproc")
 }
 
 /// Reads a word that belongs to no Rust object.
