@@ -1,0 +1,3 @@
+//! Larder's allocators that need no operating system.
+
+#![no_std]
