@@ -58,8 +58,9 @@ impl Footprint {
         for index in 0..usize::from(self.len).min(WORDS) {
             let address = start.sp + usize::from(self.slots[index]) * size_of::<usize>();
             // SAFETY: all earlier words match, so a walk from here would read this one next, through
-            // the same functions and pages as the walk that left the footprint.
-            if unsafe { arch::load(address) } != self.values[index] {
+            // the same functions and pages as the walk that left the footprint. Each step of that
+            // walk found a true return address.
+            if unsafe { arch::load(address) } & arch::CODE_ADDRESS_MASK != self.values[index] {
                 return false;
             }
         }
@@ -91,7 +92,8 @@ pub(crate) fn capture_from(start: &Start, out: &mut [Address]) -> (usize, Option
         let rule = entry.rule;
         *slot = entry.address;
         len += 1;
-        if entry.unloadable {
+        // A zero is no frame, and may have come from a neighbouring mapping that will not last.
+        if entry.unloadable || cursor.pc() == 0 {
             break;
         }
         if len == out.len() || rule.kind == Kind::Outermost {

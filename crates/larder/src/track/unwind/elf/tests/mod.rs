@@ -1,3 +1,4 @@
+mod footprints;
 mod loading;
 mod shapes;
 mod support;
