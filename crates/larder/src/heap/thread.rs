@@ -151,7 +151,7 @@ thread::at_load!(watch_forks);
 
 /// Handlers that are registered first prepare last. Ours must, because another may wait for a
 /// thread that is allocating.
-extern "C" fn watch_forks() {
+pub(crate) extern "C" fn watch_forks() {
     static WATCHING: AtomicBool = AtomicBool::new(false);
 
     if !WATCHING.load(Relaxed) && !WATCHING.swap(true, Relaxed) {

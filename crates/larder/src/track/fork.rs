@@ -12,12 +12,14 @@ pub(super) extern "C" fn watch() {
     static WATCHING: AtomicBool = AtomicBool::new(false);
 
     if !WATCHING.swap(true, Relaxed) {
+        // Registered first, the heap's handler prepares after ours.
+        crate::heap::thread::watch_forks();
         thread::on_fork(before, after_in_parent, after_in_child);
     }
 }
 
-/// Takes the locks in the order in which they nest. None of them is held while the process's heap
-/// is used, so it does not matter whether the heap's handler runs before or after this one.
+/// Takes the locks in the order in which they nest. The process's heap must not be locked yet: before
+/// glibc 2.35 this waits for unwinders, and they for the loader's lock, whose holder may allocate.
 extern "C" fn before() {
     #[cfg(feature = "stacks")]
     super::unwind::before_fork();
