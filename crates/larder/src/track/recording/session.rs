@@ -16,6 +16,7 @@ use std::{panic, process, ptr};
 use larder_capture::{Writer, child_path};
 
 use super::system::{self, Thread};
+use crate::os::process::warn;
 use crate::track::{internal, journal};
 
 const APPEND_EVERY: Duration = Duration::from_millis(500);
@@ -64,7 +65,7 @@ pub(in crate::track) fn resume_in_child() {
         Ok(session) => drop(parent.heir.set(session)),
         Err(error) => {
             journal::stop();
-            internal::run(|| system::say(&format!("cannot record a forked child: {error}")));
+            internal::run(|| warn(format_args!("cannot record a forked child: {error}")));
         }
     }
 }
@@ -121,7 +122,9 @@ impl Session {
         let keeper = self.keeper.get().filter(|keeper| !keeper.is_current());
         // SAFETY: `is_finished` lets one caller get here.
         if keeper.is_some_and(|keeper| !unsafe { keeper.join(Some(PATIENCE)) }) {
-            system::say("the capture's end could not be written in time");
+            warn(format_args!(
+                "the capture's end could not be written in time"
+            ));
             return Err(ErrorKind::TimedOut.into());
         }
         lock(&self.failure).take().map_or(Ok(()), Err)
@@ -141,7 +144,10 @@ impl Session {
         }
         journal::stop();
         if let Some(error) = &*lock(&self.failure) {
-            system::say(&format!("the capture {:?} has stopped: {error}", self.path));
+            warn(format_args!(
+                "the capture {:?} has stopped: {error}",
+                self.path
+            ));
         }
     }
 

@@ -100,13 +100,6 @@ pub(super) fn only_left(count: u64) -> bool {
         && field("Threads:").and_then(|threads| threads.parse().ok()) == Some(count + 1)
 }
 
-/// Writes to standard error without its lock, which a fork may have left held.
-pub(super) fn say(message: &str) {
-    let line = format!("larder: {message}\n");
-    // SAFETY: the bytes are valid for the call.
-    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
-}
-
 fn since_1970() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
