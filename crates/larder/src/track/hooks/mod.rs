@@ -3,201 +3,28 @@
 //! Every allocation then writes its block's tag, and every free reads it. So a block counts the way
 //! it was allocated, whatever the level has become. Blocks from before have a tag of zero.
 
+mod cached;
+mod tag;
+
 use std::alloc::Layout;
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+
+use cached::reallocate_cached;
+pub(crate) use cached::{allocate_cached, free_cached};
+#[cfg(feature = "stacks")]
+pub(super) use tag::RECORDED;
+pub(super) use tag::{INTERNAL, Origin};
+use tag::{UNTRACKED, tag_for};
 
 use super::category::Category;
 #[cfg(feature = "stacks")]
-use super::record::{self, Record};
+use super::record;
 use super::settings::{self, Level};
 use super::tenant::{FORBIDDING, INSIDE, Thread};
 use super::{PEAK_PRECISION, fault, internal, usage};
 use crate::heap::{self, Class, HeapError, HeapErrorKind, process, tags, thread};
 use crate::route;
-
-/// A tag is one of these, or a category's index plus one.
-const UNTRACKED: u8 = 0;
-pub(super) const INTERNAL: u8 = u8::MAX - 1;
-/// The recorder has the block, with its category. If it does not, the block has been freed.
-#[cfg(feature = "stacks")]
-pub(super) const RECORDED: u8 = u8::MAX;
-
-#[inline(always)]
-fn tag_for(category: Category) -> u8 {
-    category.index() as u8 + 1
-}
-
-/// A reused block often has the right tag already. Not writing it then keeps a line of tags from
-/// bouncing between threads whose blocks are neighbours.
-#[inline(always)]
-fn retag(tag: &AtomicU8, category: Category) {
-    if tag.load(Relaxed) != tag_for(category) {
-        tag.store(tag_for(category), Relaxed);
-    }
-}
-
-#[inline(always)]
-fn category_in(tag: u8) -> Option<Category> {
-    Category::from_index(tag.wrapping_sub(1))
-}
-
-/// What the tracker knew of a block that is being freed or resized.
-#[derive(Clone, Copy)]
-pub(super) enum Origin {
-    Untracked,
-    Internal,
-    Counted(Category),
-    #[cfg(feature = "stacks")]
-    Recorded(Record),
-}
-
-impl Origin {
-    pub(super) fn from_tag(tag: u8) -> Self {
-        match category_in(tag) {
-            Some(category) => Self::Counted(category),
-            None if tag == INTERNAL => Self::Internal,
-            None => Self::Untracked,
-        }
-    }
-
-    fn category(self) -> Option<Category> {
-        match self {
-            Self::Untracked | Self::Internal => None,
-            Self::Counted(category) => Some(category),
-            #[cfg(feature = "stacks")]
-            Self::Recorded(record) => Some(record.category),
-        }
-    }
-}
-
-/// Runs `get` if a block of `size` bytes needs nothing but counting.
-#[inline(always)]
-fn if_unremarkable(
-    thread: Thread,
-    _size: usize,
-    get: impl FnOnce() -> Option<NonNull<u8>>,
-) -> Option<NonNull<u8>> {
-    let tenant = thread.tenant();
-    if tenant.flags.get() != 0 {
-        return None;
-    }
-    #[cfg(feature = "stacks")]
-    if settings::is_sampling() {
-        let block = tenant.sampler.passes_over(_size).then(get)??;
-        tenant.sampler.advance(_size);
-        return Some(block);
-    }
-    get()
-}
-
-/// The tracked fast path: a block from the thread's cache that needs no stack.
-#[inline(always)]
-pub(crate) fn allocate_cached(class: Class, size: usize) -> Option<NonNull<u8>> {
-    let thread = Thread(thread::above(&settings::COUNTING_GATE)?);
-    let block = if_unremarkable(thread, size, || thread.0.pop(class))?;
-    let (category, row) = (thread.category(), thread.current_row());
-    let is_due = row.count_allocation(class.size());
-    // SAFETY: that gate opens only once tags are enabled, and the block is ours.
-    retag(unsafe { tags::of_classed(block, class) }, category);
-    Some(if is_due {
-        publish_and_return(thread, category, block)
-    } else {
-        block
-    })
-}
-
-/// The tracked fast path of a reallocation from one class to another, or within one.
-///
-/// # Safety
-///
-/// As for [`reallocate`].
-#[inline(always)]
-unsafe fn reallocate_cached(
-    block: NonNull<u8>,
-    layout: Option<Layout>,
-    new: Layout,
-) -> Option<NonNull<u8>> {
-    let thread = Thread(thread::above(&settings::COUNTING_GATE)?);
-    // SAFETY: that gate opens only once tags are enabled; the old block is live until it is freed
-    // here, and the new one is ours.
-    unsafe {
-        let (from, to) = (route::class_of(block, layout)?, Class::of(new)?);
-        let category = category_in(tags::of_classed(block, from).load(Relaxed))?;
-        let get = || {
-            if from == to {
-                Some(block)
-            } else {
-                thread.0.pop(to)
-            }
-        };
-        let resized = if_unremarkable(thread, new.size(), get)?;
-        if from != to {
-            let keep = layout.map_or(from.size(), |layout| layout.size());
-            resized.copy_from_nonoverlapping(block, keep.min(new.size()));
-            if !thread.0.push(from, block) {
-                free_untagged(thread, block);
-            }
-            retag(tags::of_classed(resized, to), category);
-        }
-        let row = thread.row(category);
-        let is_due = row.count_free(from.size()) | row.count_allocation(to.size());
-        Some(if is_due {
-            publish_and_return(thread, category, resized)
-        } else {
-            resized
-        })
-    }
-}
-
-#[cold]
-#[inline(never)]
-extern "C" fn publish_and_return(
-    thread: Thread,
-    category: Category,
-    block: NonNull<u8>,
-) -> NonNull<u8> {
-    thread.row(category).publish(category);
-    // Hidden so that the call is a tail call, and the fast path saves no registers.
-    std::hint::black_box(block)
-}
-
-/// The tracked fast path of a free. `class` is asked only once the block is known to be ours.
-///
-/// # Safety
-///
-/// `block` is a live block, which the caller gives up on success.
-#[inline(always)]
-pub(crate) unsafe fn free_cached(
-    block: NonNull<u8>,
-    class: impl FnOnce() -> Option<Class>,
-) -> bool {
-    let Some(thread) = thread::above(&settings::COUNTING_GATE).map(Thread) else {
-        return false;
-    };
-    let Some(class) = class() else {
-        return false;
-    };
-    // SAFETY: that gate opens only once tags are enabled, and the block is live.
-    let tag = unsafe { tags::of_classed(block, class) }.load(Relaxed);
-    // Most blocks are freed under the category that allocated them. Branching on that lets the
-    // processor go on with the counters before the tag has arrived from memory.
-    let (category, row) = if tag == tag_for(thread.category()) {
-        (thread.category(), thread.current_row())
-    } else if let Some(category) = category_in(tag) {
-        std::hint::cold_path();
-        (category, thread.row(category))
-    } else {
-        return false;
-    };
-    // SAFETY: passed on to the caller.
-    let is_cached = unsafe { thread.0.push(class, block) };
-    if is_cached && row.count_free(class.size()) {
-        publish_and_return(thread, category, block);
-    }
-    is_cached
-}
 
 #[inline(always)]
 fn allocate_untagged(
