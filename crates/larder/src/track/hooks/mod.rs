@@ -179,7 +179,7 @@ fn count_free(thread: Thread, origin: Origin, usable: usize) -> Option<Category>
 /// The heap is diverted, and the caller gives up `block`. Unless tracking is full, it is live.
 #[inline(always)]
 pub(crate) unsafe fn free(block: NonNull<u8>) {
-    thread::with_heap(thread::for_freeing(), |local| {
+    let done = thread::with_heap(thread::for_freeing(), |local| {
         let thread = Thread(local);
         // SAFETY: passed on to the caller, and `detach` vouches for the block.
         unsafe {
@@ -194,6 +194,10 @@ pub(crate) unsafe fn free(block: NonNull<u8>) {
             }
         }
     });
+    // With no memory for a heap to count in, the block stays live.
+    if done.is_none() {
+        usage::count_untracked();
+    }
 }
 
 /// # Safety
