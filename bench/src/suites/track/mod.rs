@@ -114,7 +114,16 @@ impl Suite for Track {
                 rows.filter_map(|row| Some((row.case, ratio(row)?))),
             )
         };
-        let added = |row: &Row, a, b| Some(row.median(a)? - row.median(b)?);
+        let median = |case, metric, subject| {
+            let row = rows.iter().find(|row| row.is(case, metric))?;
+            row.median(subject)
+        };
+        let slowdown = |row: &Row| Some(row.median(SAMPLED)? / median(row.case, "ns", OFF)?);
+        let share_of_heaptrack = |row: &Row| {
+            let heaptrack = median(row.case, "capture_ns", HEAPTRACK)?;
+            let added = row.median(FULL)? - median(row.case, "ns", OFF)?;
+            Some(added / (heaptrack - median(row.case, "ns", GLIBC)?))
+        };
         vec![
             Target::new(
                 "`categories`: speed over untracked mimalloc's, geometric mean",
@@ -126,14 +135,24 @@ impl Suite for Track {
                 AtMost(1.07),
                 sixteen.and_then(|row| over(row, CATEGORIES, OFF)),
             ),
-            each_program("`sampled`: time over `off`", AtMost(1.05), "ns", &|row| {
-                over(row, SAMPLED, OFF)
-            }),
+            each_program("`sampled`: time over `off`", AtMost(1.05), "ns", &slowdown),
+            each_program(
+                "The same with a capture",
+                AtMost(1.05),
+                "capture_ns",
+                &slowdown,
+            ),
             each_program(
                 "`full`: time added over what heaptrack adds",
                 AtMost(1.0 / 3.0),
                 "ns",
-                &|row| Some(added(row, FULL, OFF)? / added(row, HEAPTRACK, GLIBC)?),
+                &share_of_heaptrack,
+            ),
+            each_program(
+                "The same with a capture",
+                AtMost(1.0 / 3.0),
+                "capture_ns",
+                &share_of_heaptrack,
             ),
             each_program(
                 "`full`: count's distance from heaptrack's, as a share of it",

@@ -1,5 +1,5 @@
-//! Real programs under `larder run` and heaptrack. The time is the whole command's: it includes
-//! writing the capture and naming its sites.
+//! Real programs under `larder run` and heaptrack. Times are the whole command's: `capture_ns`
+//! includes writing a capture and naming its sites, which heaptrack always does.
 
 use super::{FULL, GLIBC, HEAPTRACK, OFF, SAMPLED, level_of};
 use crate::builder::{cargo_build, repository, target_dir};
@@ -44,22 +44,21 @@ impl Programs {
         }
         let (mut usual, mut large_sites) = (self.usual.borrow_mut(), self.large_sites.borrow_mut());
         if !usual.contains_key(case) {
-            usual.insert(case.into(), Run::of(case, GLIBC)?);
+            usual.insert(case.into(), Run::of(case, GLIBC, false)?);
         }
         if subject == SAMPLED && !large_sites.contains_key(case) {
-            Run::of(case, FULL)?;
+            Run::of(case, FULL, true)?;
             large_sites.insert(case.into(), large_sites_of_capture()?);
         }
 
-        let (run, usual) = (Run::of(case, subject)?, &usual[case]);
-        // heaptrack adds lines of its own to the program's output.
-        ensure!(
-            run.exit == usual.exit && run.result.contains(&usual.result),
-            "it exited with {} and gave {:?}, unlike on glibc",
-            run.exit,
-            run.result
-        );
-        let mut figures = vec![("ns", run.seconds * 1e9)];
+        let time = |capture| Run::of(case, subject, capture)?.nanoseconds_if_like(&usual[case]);
+        let mut figures = Vec::new();
+        if subject != HEAPTRACK {
+            figures.push(("ns", time(false)?));
+        }
+        if [SAMPLED, FULL, HEAPTRACK].contains(&subject) {
+            figures.push(("capture_ns", time(true)?));
+        }
         match subject {
             HEAPTRACK => figures.push(("allocations", heaptracks_count()?)),
             FULL => figures.push(("allocations", number(&report(1)?["allocations"])?)),
@@ -88,7 +87,7 @@ struct Run {
 
 impl Run {
     /// Leaves its files in `folder`, until the next run.
-    fn of(case: &str, subject: &str) -> Result<Self> {
+    fn of(case: &str, subject: &str, capture: bool) -> Result<Self> {
         if folder().exists() {
             fs::remove_dir_all(folder())?;
         }
@@ -99,7 +98,7 @@ impl Run {
                 .arg(larder())
                 .args(["run", "--quiet", "--track", level]);
             command
-                .args((subject != OFF).then_some("--output=capture"))
+                .args(capture.then_some("--output=capture"))
                 .arg("--");
         } else if subject == HEAPTRACK {
             command.args(["heaptrack", "--output", "capture"]);
@@ -117,6 +116,17 @@ impl Run {
             result: fs::read_to_string(folder().join("result"))?,
             seconds: seconds.parse()?,
         })
+    }
+
+    fn nanoseconds_if_like(&self, usual: &Self) -> Result<f64> {
+        // heaptrack adds lines of its own to the program's output.
+        ensure!(
+            self.exit == usual.exit && self.result.contains(&usual.result),
+            "it exited with {} and gave {:?}, unlike on glibc",
+            self.exit,
+            self.result
+        );
+        Ok(self.seconds * 1e9)
     }
 }
 
