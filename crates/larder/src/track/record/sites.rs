@@ -11,7 +11,7 @@ use crate::track::counters::Counts;
 use crate::track::unwind::Address;
 
 /// Past this many sites, each category's new ones share one with no stack.
-pub(in crate::track) const SITE_LIMIT: usize = 1 << 19;
+pub(in crate::track) const SITE_LIMIT: usize = 1 << 20;
 
 const SIZE_BUCKETS: usize = 32;
 const LIFETIME_BUCKETS: usize = 20;
