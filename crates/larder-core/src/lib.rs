@@ -1,3 +1,25 @@
-//! Larder's allocators that need no operating system.
+//! Larder's allocators that need no operating system. The `larder` crate re-exports all of this.
 
 #![no_std]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
+mod adapters;
+pub mod arena;
+mod borrowed;
+mod check;
+#[cfg(feature = "alloc")]
+pub mod collections;
+mod id;
+mod poison;
+pub mod ptr;
+mod watch;
+
+#[doc(hidden)]
+pub use adapters::for_macros as __adapters;
+pub use allocator_api2::alloc::{AllocError, Allocator};
+pub use arena::Arena;
+pub use borrowed::Borrowed;
+pub use check::CheckError;
+pub use watch::{BlockState, PoolStats, Watch};

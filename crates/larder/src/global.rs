@@ -4,8 +4,8 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::ptr::{self, NonNull};
 
 use crate::heap::thread::{self, CENTRAL};
-use crate::heap::{self, CheckError, HeapError, HeapStats, HugePages, process};
-use crate::route;
+use crate::heap::{self, HeapError, HeapStats, HugePages, process};
+use crate::{CheckError, route};
 
 /// The process's thread-caching heap. Every value of this type is a handle on the same heap.
 ///

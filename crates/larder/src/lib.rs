@@ -1,15 +1,25 @@
 //! Larder is the memory system for game engines. Start with [`Heap`].
 
+mod allocator;
+mod backing;
 mod callback;
+pub mod collections;
+pub mod frame;
 mod global;
 mod heap;
 mod os;
+mod retention;
 mod route;
+mod scratch;
 #[cfg(feature = "tracking")]
 pub mod track;
 
 pub use global::Heap;
-pub use heap::{CheckError, HeapError, HeapErrorKind, HeapStats, HugePages};
+pub use heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
+pub use larder_core::{
+    AllocError, Allocator, Arena, BlockState, Borrowed, CheckError, PoolStats, Watch, arena, ptr,
+};
+pub use scratch::Scratch;
 
 /// Attributes this thread's allocations to a category, until the end of the enclosing block.
 ///

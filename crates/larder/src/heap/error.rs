@@ -1,4 +1,4 @@
-//! Why the heap refused a request, or failed its check.
+//! Why the heap refused a request.
 
 use std::error::Error;
 use std::fmt;
@@ -73,27 +73,3 @@ impl fmt::Display for HeapError {
 }
 
 impl Error for HeapError {}
-
-/// The first broken invariant that a check found. It means that memory has been corrupted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CheckError {
-    invariant: &'static str,
-}
-
-impl CheckError {
-    pub(super) fn unless(holds: bool, invariant: &'static str) -> Result<(), Self> {
-        if holds {
-            Ok(())
-        } else {
-            Err(Self { invariant })
-        }
-    }
-}
-
-impl fmt::Display for CheckError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "broken invariant: {}", self.invariant)
-    }
-}
-
-impl Error for CheckError {}

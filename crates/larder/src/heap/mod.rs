@@ -41,7 +41,7 @@ use std::ptr::NonNull;
 pub(crate) use cache::CACHE_LIMIT;
 pub(crate) use central::usable_size;
 pub(crate) use class::Class;
-pub use error::{CheckError, HeapError, HeapErrorKind};
+pub use error::{HeapError, HeapErrorKind};
 pub(crate) use huge::MAX_ALIGN;
 pub(crate) use segment::Kind;
 pub use spans::HugePages;

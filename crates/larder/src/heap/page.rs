@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use super::chain::Chain;
 use super::class::Class;
-use super::error::CheckError;
 use super::segment::Span;
 use super::store::Store;
+use crate::CheckError;
 
 /// All zeros is a valid value. It fills a cache line, so that two owners never share one.
 #[repr(C, align(64))]

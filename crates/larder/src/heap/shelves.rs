@@ -3,10 +3,10 @@
 use std::ptr::NonNull;
 
 use super::class::{CLASSES, Class};
-use super::error::CheckError;
 use super::page::Refill;
 use super::segment::Span;
 use super::store::Store;
+use crate::CheckError;
 
 /// A ring of pages for each class. `&mut Shelves` proves the store's claim, and so gives access to
 /// the stock of every page that the store owns.

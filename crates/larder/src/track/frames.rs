@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use super::budget;
 use super::category::Category;
 use super::counters::{Counts, GAUGES, OVERALL};
+use crate::callback::Callback;
 use crate::heap::thread;
 use crate::os::lock::Lock;
 
@@ -39,12 +40,18 @@ static MARKED: AtomicU64 = AtomicU64::new(0);
 /// Advances with each frame and time slice, wrapping. Lifetimes are measured in it.
 pub(super) static PERIOD: AtomicU32 = AtomicU32::new(0);
 
+/// Lets the layer above publish its figures for the frame that is ending.
+pub(crate) static BEFORE_FRAME: Callback<(), ()> = Callback::new();
+
 pub(super) fn marked() -> u64 {
     MARKED.load(Relaxed)
 }
 
 /// Ends a frame. Call it once a frame, from any thread.
 pub fn frame() {
+    if let Some(publish) = BEFORE_FRAME.get() {
+        publish(&());
+    }
     #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
     super::events::frame();
     let is_tracking = thread::is_diverted();

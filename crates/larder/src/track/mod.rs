@@ -49,8 +49,10 @@ pub use category::LazyCategory;
 pub use category::{Category, categories};
 pub use counters::PEAK_PRECISION;
 pub use fault::{Fault, FaultKind, set_fault_handler};
+pub(crate) use frames::BEFORE_FRAME;
 pub use frames::{FrameStats, frame, last_frame, mark};
-pub use pools::{BlockState, Pool, PoolSnapshot, PoolStats, pools};
+pub use larder_core::{BlockState, PoolStats};
+pub use pools::{Pool, PoolSnapshot, pools};
 #[cfg(feature = "stacks")]
 pub use record::ranking::{Rank, Site, top_sites};
 #[cfg(feature = "capture")]

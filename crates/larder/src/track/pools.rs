@@ -3,41 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use larder_core::{BlockState, PoolStats, Watch};
+
 use super::category::Category;
 use super::{internal, usage};
 use crate::os::lock::Lock;
-
-/// An allocator's figures, in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PoolStats {
-    /// How much it could hand out without growing.
-    pub capacity: u64,
-    /// How much it has handed out.
-    pub used: u64,
-    /// The most that `used` has been.
-    pub peak: u64,
-    /// Its longest free run.
-    pub largest_free: u64,
-    /// How many requests it has refused.
-    pub failures: u64,
-    /// How many requests it could serve only by growing, or by turning to another allocator.
-    pub overflows: u64,
-}
-
-/// What a stretch of a pool's memory is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum BlockState {
-    /// It can be handed out.
-    Free,
-    /// It has been handed out.
-    Used,
-    /// It is in use, but may be taken back.
-    Purgeable,
-    /// It is in use, and may not move.
-    Pinned,
-}
 
 type Map = Vec<(Range<u64>, BlockState)>;
 
@@ -151,6 +121,12 @@ impl Pool {
     pub fn publish_map(&self, blocks: impl IntoIterator<Item = (Range<u64>, BlockState)>) {
         let mut map = internal::run(|| Arc::new(condense(blocks.into_iter())));
         self.change(|pool| std::mem::swap(&mut pool.map, &mut map));
+    }
+
+    /// Replaces both with an allocator's own.
+    pub fn watch(&self, allocator: &impl Watch) {
+        self.publish(&allocator.stats());
+        self.publish_map(allocator.blocks());
     }
 }
 

@@ -12,13 +12,14 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(crate) use blocks::usable_size;
 use tenants::Vacancies;
 
-use super::error::{CheckError, HeapError, HeapErrorKind};
+use super::error::{HeapError, HeapErrorKind};
 use super::local::{Local, ThreadHeap};
 use super::roster::Roster;
 use super::shelves::Shelves;
 use super::spans::{HugePages, Spans};
 use super::stats::HeapStats;
 use super::store::Store;
+use crate::CheckError;
 use crate::os::lock::Lock;
 use crate::os::{Os, thread};
 

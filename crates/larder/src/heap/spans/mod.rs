@@ -5,11 +5,12 @@ mod purge;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use super::error::{CheckError, HeapErrorKind};
+use super::error::HeapErrorKind;
 use super::huge::HugeList;
 use super::segment::{FIRST_TILE, HEADER, MAX_SPAN_TILES, SEGMENT, Segment, Span, TILE};
 use super::stats::Ledger;
 use super::tiles::{Among, Tiles};
+use crate::CheckError;
 use crate::os::{HUGE_PAGE, Os};
 
 pub(super) const HUGE_PAGE_TILES: usize = HUGE_PAGE / TILE;

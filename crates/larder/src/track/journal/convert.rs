@@ -75,9 +75,10 @@ pub(super) fn pool(pool: &PoolSnapshot, closed: bool) -> capture::Pool {
         (run.start, run.len) = (range.start, range.end - range.start);
         run.state = match state {
             BlockState::Free => capture::BlockState::Free,
-            BlockState::Used => capture::BlockState::Used,
+
             BlockState::Purgeable => capture::BlockState::Purgeable,
             BlockState::Pinned => capture::BlockState::Pinned,
+            _ => capture::BlockState::Used,
         };
         out.map.push(run);
     }

@@ -1,0 +1,193 @@
+//! The free part of a block, and the arithmetic of taking from it.
+
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::ptr::{self, NonNull};
+
+use crate::poison;
+
+/// The free bytes are those after `taken`, up to and including `last`.
+///
+/// Pointing one byte early makes aligning a single `or`, so bumping upward costs no more than
+/// bumping downward, and the newest allocation can grow where it is.
+#[derive(Debug)]
+pub(super) struct Cursor {
+    taken: Cell<*mut u8>,
+    last: Cell<*mut u8>,
+}
+
+/// Whether an address passes a limit. The two may have wrapped, but are at most `isize::MAX` apart:
+/// no block is longer, and a `Layout` bounds its size and padding together in the same way.
+#[inline(always)]
+fn passes(address: usize, limit: usize) -> bool {
+    (limit.wrapping_sub(address) as isize) < 0
+}
+
+/// Whether the `len` bytes at `start` can hold a layout.
+pub(super) fn fits(start: usize, len: usize, layout: Layout) -> bool {
+    let padding = start.wrapping_neg() & (layout.align() - 1);
+    padding + layout.size() <= len
+}
+
+impl Cursor {
+    /// A cursor with no free bytes.
+    pub(super) const fn new() -> Self {
+        Self {
+            taken: Cell::new(ptr::null_mut()),
+            last: Cell::new(ptr::null_mut()),
+        }
+    }
+
+    /// The first free byte.
+    #[inline(always)]
+    pub(super) fn start(&self) -> *mut u8 {
+        self.taken.get().wrapping_add(1)
+    }
+
+    /// One past the last free byte.
+    #[inline(always)]
+    pub(super) fn end(&self) -> *mut u8 {
+        self.last.get().wrapping_add(1)
+    }
+
+    #[inline(always)]
+    pub(super) fn room(&self) -> usize {
+        self.last.get().addr() - self.taken.get().addr()
+    }
+
+    /// # Safety
+    ///
+    /// By the cursor's next use, the bytes from its start to its end are free, and in one block.
+    #[inline(always)]
+    pub(super) unsafe fn set_start(&self, start: *mut u8) {
+        self.taken.set(start.wrapping_sub(1));
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::set_start`].
+    #[inline(always)]
+    pub(super) unsafe fn set_end(&self, end: *mut u8) {
+        self.last.set(end.wrapping_sub(1));
+    }
+
+    /// Takes from the start.
+    #[inline(always)]
+    pub(super) fn bump(&self, layout: Layout) -> Option<NonNull<u8>> {
+        let padded = self.taken.get().map_addr(|at| at | (layout.align() - 1));
+        let taken = padded.wrapping_add(layout.size());
+        if passes(taken.addr(), self.last.get().addr()) {
+            return None;
+        }
+        self.taken.set(taken);
+        let block = padded.wrapping_add(1);
+        // SAFETY: the block was free, and no allocation holds the highest address, so it is not null.
+        unsafe {
+            poison::allow(block, layout.size());
+            Some(NonNull::new_unchecked(block))
+        }
+    }
+
+    /// Takes from the end.
+    #[inline(always)]
+    pub(super) fn bump_down(&self, layout: Layout) -> Option<NonNull<u8>> {
+        let unaligned = self.end().wrapping_sub(layout.size());
+        let block = unaligned.map_addr(|at| at & !(layout.align() - 1));
+        if passes(self.start().addr(), block.addr()) {
+            return None;
+        }
+        // SAFETY: the block was free, as what lies before it still is.
+        unsafe {
+            self.set_end(block);
+            poison::allow(block, layout.size());
+            Some(NonNull::new_unchecked(block))
+        }
+    }
+
+    /// Whether a block is the last that was taken from the start.
+    #[inline(always)]
+    pub(super) fn follows(&self, block: NonNull<u8>, size: usize) -> bool {
+        block.addr().get() + size == self.start().addr()
+    }
+
+    /// Moves the end of the last block that was taken from the start.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns the `old_size` bytes before the cursor's start, in the same block.
+    #[inline(always)]
+    pub(super) unsafe fn resize(&self, old_size: usize, new: Layout) -> Option<NonNull<u8>> {
+        let block = self.start().wrapping_sub(old_size);
+        let is_aligned = block.addr() & (new.align() - 1) == 0;
+        if !is_aligned || new.size() > old_size + self.room() {
+            return None;
+        }
+        // SAFETY: the old bytes are the caller's, and the new ones were free.
+        unsafe {
+            let end = block.wrapping_add(new.size());
+            self.set_start(end);
+            poison::release(end, old_size.saturating_sub(new.size()));
+            poison::allow(block, new.size());
+            Some(NonNull::new_unchecked(block))
+        }
+    }
+
+    /// Resizes the last block that was taken from the end, by sliding its contents.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns the `old_size` bytes at the cursor's end, in the same block.
+    pub(super) unsafe fn resize_down(&self, old_size: usize, new: Layout) -> Option<NonNull<u8>> {
+        let old = self.end();
+        // SAFETY: the old bytes are the caller's, and count as free only while they are moved.
+        unsafe {
+            self.set_end(old.add(old_size));
+            let Some(block) = self.bump_down(new) else {
+                self.set_end(old);
+                return None;
+            };
+            block.as_ptr().copy_from(old, old_size.min(new.size()));
+            poison::release(old, block.addr().get().saturating_sub(old.addr()));
+            poison::allow(block.as_ptr(), new.size());
+            Some(block)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every small case, and the edges of the address space, against arithmetic that cannot wrap.
+    #[test]
+    #[cfg(not(larder_asan))]
+    fn bumping_agrees_with_wide_arithmetic() {
+        let half = isize::MAX as usize;
+        let starts = (1..20)
+            .chain(half - 9..half + 9)
+            .chain(usize::MAX - 60..usize::MAX - 40);
+        for (start, len) in starts.flat_map(|start| (0..40).map(move |len| (start, len))) {
+            for align in [1, 2, 8, 32, half / 2 + 1, half + 1] {
+                let sizes = (0..42).chain([half + 1 - align]);
+                for layout in sizes.filter_map(|size| Layout::from_size_align(size, align).ok()) {
+                    let take = |bump: fn(&Cursor, Layout) -> Option<NonNull<u8>>| {
+                        let cursor = Cursor::new();
+                        // SAFETY: the addresses are never used.
+                        unsafe {
+                            cursor.set_start(ptr::without_provenance_mut(start));
+                            cursor.set_end(ptr::without_provenance_mut(start + len));
+                        }
+                        bump(&cursor, layout).map(|block| block.addr().get() as i128)
+                    };
+                    let (first, end) = (start as i128, (start + len) as i128);
+                    let (size, align) = (layout.size() as i128, align as i128);
+                    let up = (first + align - 1) / align * align;
+                    let down = (end - size).div_euclid(align) * align;
+                    assert_eq!(take(Cursor::bump), (up + size <= end).then_some(up));
+                    assert_eq!(take(Cursor::bump_down), (down >= first).then_some(down));
+                    assert_eq!(fits(start, len, layout), up + size <= end);
+                }
+            }
+        }
+    }
+}

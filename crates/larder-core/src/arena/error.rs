@@ -1,0 +1,100 @@
+//! Why an arena refused a request.
+
+use core::alloc::Layout;
+use core::error::Error;
+use core::fmt;
+
+/// The cause of an [`ArenaError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ArenaErrorKind {
+    /// The size could never be served, however much were freed.
+    TooLarge,
+    /// The arena's one block has too little left.
+    Full,
+    /// The request would pass the arena's byte limit.
+    LimitReached,
+    /// The request is larger than a block, and the arena is strict.
+    Oversized,
+    /// The backing allocator refused a block.
+    OutOfMemory,
+    /// A formatting trait's implementation returned an error.
+    Format,
+}
+
+/// A refused request. No allocation was changed, and the arena goes on working.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ArenaError {
+    kind: ArenaErrorKind,
+    size: usize,
+    align: usize,
+    available: usize,
+}
+
+impl ArenaError {
+    pub(super) fn new(kind: ArenaErrorKind, layout: Layout, available: usize) -> Self {
+        Self {
+            kind,
+            size: layout.size(),
+            align: layout.align(),
+            available,
+        }
+    }
+
+    /// For Larder's own crates: there was no memory for an arena itself.
+    #[doc(hidden)]
+    pub fn out_of_memory(layout: Layout) -> Self {
+        Self::new(ArenaErrorKind::OutOfMemory, layout, 0)
+    }
+
+    /// For `len` values whose size no `Layout` can hold.
+    pub(super) fn too_many<T>(len: usize, available: usize) -> Self {
+        Self {
+            size: len.saturating_mul(size_of::<T>()),
+            ..Self::new(ArenaErrorKind::TooLarge, Layout::new::<T>(), available)
+        }
+    }
+
+    /// The cause.
+    pub fn kind(&self) -> ArenaErrorKind {
+        self.kind
+    }
+
+    /// The bytes that were asked for, or `usize::MAX` if that is more.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The alignment that was asked for.
+    pub fn align(&self) -> usize {
+        self.align
+    }
+
+    /// The bytes that were left: in the current block or, where a limit or the block size is the
+    /// cause, the most that it allows.
+    pub fn available(&self) -> usize {
+        self.available
+    }
+}
+
+impl fmt::Display for ArenaError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cause = match self.kind {
+            ArenaErrorKind::TooLarge => "the size is too large for this machine, and the arena has",
+            ArenaErrorKind::Full => "the arena has",
+            ArenaErrorKind::LimitReached => "under its limit the arena has",
+            ArenaErrorKind::Oversized => "the arena is strict, and an empty block has",
+            ArenaErrorKind::OutOfMemory => "the backing allocator refused, and the arena has",
+            ArenaErrorKind::Format => {
+                return write!(f, "formatting failed after {} bytes", self.size);
+            }
+        };
+        write!(
+            f,
+            "cannot allocate {} bytes aligned to {}: {cause} {} bytes left",
+            self.size, self.align, self.available
+        )
+    }
+}
+
+impl Error for ArenaError {}

@@ -1,0 +1,349 @@
+//! The arena over one fixed block.
+
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::fmt;
+use core::mem::MaybeUninit;
+use core::ops::Range;
+use core::ptr::NonNull;
+
+use super::cursor::Cursor;
+use super::{Arena, ArenaError, ArenaErrorKind, Mark, MarkError};
+use crate::id::AllocatorId;
+use crate::watch::{self, BlockState, PoolStats, Watch};
+use crate::{Allocator, Borrowed, CheckError, poison};
+
+/// An arena over one fixed block, which it borrows or owns. Every byte of the block can be handed out.
+///
+/// ```text
+/// | front: used → |      free      | ← back: used |
+/// ```
+///
+/// ```
+/// use core::mem::MaybeUninit;
+/// use larder_core::arena::{Arena, LinearArena};
+///
+/// let mut block = [MaybeUninit::uninit(); 256];
+/// let mut arena = LinearArena::new(&mut block);
+///
+/// let (mut front, back) = arena.ends();
+/// let title = back.alloc_str("E1M1");
+/// for _ in 0..1000 {
+///     front.alloc([0u8; 200]);
+///     front.reset();
+/// }
+/// assert_eq!(title, "E1M1");
+/// ```
+pub struct LinearArena<A: Allocator> {
+    block: Block,
+    allocator: A,
+}
+
+// SAFETY: the arena alone uses its block, and cannot move while anything in it is borrowed.
+unsafe impl<A: Allocator + Send> Send for LinearArena<A> {}
+
+struct Block {
+    /// Lies within the `layout.size()` bytes at `start`.
+    cursor: Cursor,
+    start: NonNull<u8>,
+    layout: Layout,
+    /// Brought up to date before anything is freed.
+    peak: Cell<usize>,
+    failures: Cell<u64>,
+    id: AllocatorId,
+}
+
+impl<'a> LinearArena<Borrowed<'a>> {
+    /// An arena over the caller's memory.
+    pub fn new(block: &'a mut [MaybeUninit<u8>]) -> Self {
+        let layout = Layout::for_value(block);
+        // SAFETY: the block is borrowed for as long as the arena lives.
+        unsafe { Self::over(NonNull::from(block).cast(), layout, Borrowed::new()) }
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl LinearArena<crate::collections::Global> {
+    /// An arena that owns a block from the global allocator, aligned to 16.
+    pub fn with_capacity(bytes: usize) -> Result<Self, ArenaError> {
+        Self::with_capacity_in(bytes, crate::collections::Global)
+    }
+}
+
+impl<A: Allocator> LinearArena<A> {
+    /// An arena that owns a block from `allocator`, aligned to 16.
+    pub fn with_capacity_in(bytes: usize, allocator: A) -> Result<Self, ArenaError> {
+        let layout =
+            Layout::from_size_align(bytes, 16).map_err(|_| ArenaError::too_many::<u8>(bytes, 0))?;
+        let refused = |_| ArenaError::out_of_memory(layout);
+        let block = allocator.allocate(layout).map_err(refused)?;
+        // SAFETY: the block is the allocator's, and has this layout.
+        Ok(unsafe { Self::over(block.cast(), layout, allocator) })
+    }
+
+    /// # Safety
+    ///
+    /// The arena may use the block for as long as it lives, and then pass it to `allocator`.
+    unsafe fn over(start: NonNull<u8>, layout: Layout, allocator: A) -> Self {
+        let block = Block {
+            cursor: Cursor::new(),
+            start,
+            layout,
+            peak: Cell::new(0),
+            failures: Cell::new(0),
+            id: AllocatorId::new(),
+        };
+        // SAFETY: the whole block is free, and `drop` allows it again.
+        unsafe {
+            block.cursor.set_start(start.as_ptr());
+            block.cursor.set_end(block.end());
+            poison::forbid(start.as_ptr(), layout.size());
+        }
+        Self { block, allocator }
+    }
+
+    /// Frees everything, at both ends.
+    #[inline]
+    pub fn reset(&mut self) {
+        let (mut front, mut back) = self.ends();
+        front.reset();
+        back.reset();
+    }
+
+    /// The front's position now.
+    #[inline]
+    pub fn mark(&self) -> Mark {
+        self.end(false).mark()
+    }
+
+    /// Frees what was allocated at the front after the mark.
+    #[inline]
+    pub fn restore(&mut self, mark: Mark) -> Result<(), MarkError> {
+        self.ends().0.restore(mark)
+    }
+
+    /// The front and the back, which share the free space. Each can be rewound while the other's
+    /// allocations live on.
+    #[inline]
+    pub fn ends(&mut self) -> (End<'_>, End<'_>) {
+        (self.end(false), self.end(true))
+    }
+
+    #[inline(always)]
+    fn end(&self, is_back: bool) -> End<'_> {
+        let block = &self.block;
+        End { block, is_back }
+    }
+
+    /// The arena's figures.
+    pub fn stats(&self) -> PoolStats {
+        let block = &self.block;
+        block.note_peak();
+        PoolStats {
+            capacity: block.layout.size() as u64,
+            used: block.used() as u64,
+            peak: block.peak.get() as u64,
+            largest_free: block.cursor.room() as u64,
+            failures: block.failures.get(),
+            ..PoolStats::default()
+        }
+    }
+
+    /// Verifies the arena's invariants.
+    pub fn check(&self) -> Result<(), CheckError> {
+        let Block { cursor, start, .. } = &self.block;
+        let order = [
+            start.as_ptr(),
+            cursor.start(),
+            cursor.end(),
+            self.block.end(),
+        ];
+        CheckError::unless(order.is_sorted(), "the free part lies in the block")
+    }
+}
+
+impl<A: Allocator> Watch for LinearArena<A> {
+    fn stats(&self) -> PoolStats {
+        self.stats()
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = (Range<u64>, BlockState)> {
+        watch::end_to_end([
+            (self.end(false).used(), BlockState::Used),
+            (self.block.cursor.room(), BlockState::Free),
+            (self.end(true).used(), BlockState::Used),
+        ])
+    }
+}
+
+impl<A: Allocator> Drop for LinearArena<A> {
+    fn drop(&mut self) {
+        self.reset();
+        let Block { start, layout, .. } = self.block;
+        // SAFETY: the block is the allocator's, and nothing in it is borrowed.
+        unsafe {
+            poison::allow(start.as_ptr(), layout.size());
+            self.allocator.deallocate(start, layout);
+        }
+    }
+}
+
+impl<A: Allocator> fmt::Debug for LinearArena<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("LinearArena").field(&self.stats()).finish()
+    }
+}
+
+impl Block {
+    #[inline(always)]
+    fn end(&self) -> *mut u8 {
+        self.start.as_ptr().wrapping_add(self.layout.size())
+    }
+
+    #[inline(always)]
+    fn used(&self) -> usize {
+        self.layout.size() - self.cursor.room()
+    }
+
+    #[inline(always)]
+    fn note_peak(&self) {
+        self.peak.set(self.peak.get().max(self.used()));
+    }
+
+    #[cold]
+    fn refuse(&self, layout: Layout) -> Result<NonNull<u8>, ArenaError> {
+        if layout.size() == 0 {
+            return Ok(layout.dangling_ptr());
+        }
+        self.failures.set(self.failures.get() + 1);
+        let room = self.cursor.room();
+        Err(ArenaError::new(ArenaErrorKind::Full, layout, room))
+    }
+}
+
+/// The front or the back of a [`LinearArena`].
+pub struct End<'a> {
+    block: &'a Block,
+    is_back: bool,
+}
+
+impl End<'_> {
+    /// Frees everything at this end.
+    #[inline]
+    pub fn reset(&mut self) {
+        self.rewind(0);
+    }
+
+    /// This end's position now.
+    #[inline]
+    pub fn mark(&self) -> Mark {
+        Mark::new(self.block.id, self.is_back, self.used())
+    }
+
+    /// Frees what was allocated at this end after the mark.
+    #[inline]
+    pub fn restore(&mut self, mark: Mark) -> Result<(), MarkError> {
+        self.rewind(mark.used_before(self.mark())?);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn used(&self) -> usize {
+        if self.is_back {
+            self.block.end().addr() - self.block.cursor.end().addr()
+        } else {
+            self.block.cursor.start().addr() - self.block.start.addr().get()
+        }
+    }
+
+    /// `used` is no more than is in use.
+    #[inline(always)]
+    fn rewind(&mut self, used: usize) {
+        let (cursor, freed) = (&self.block.cursor, self.used() - used);
+        self.block.note_peak();
+        // SAFETY: the bytes are this end's, and `&mut self` shows that none is borrowed.
+        unsafe {
+            if self.is_back {
+                poison::release(cursor.end(), freed);
+                cursor.set_end(self.block.end().sub(used));
+            } else {
+                cursor.set_start(self.block.start.as_ptr().add(used));
+                poison::release(cursor.start(), freed);
+            }
+        }
+    }
+}
+
+impl fmt::Debug for End<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = if self.is_back { "Back" } else { "Front" };
+        f.debug_struct(name).field("used", &self.used()).finish()
+    }
+}
+
+// SAFETY: the cursor hands each byte out once, and only `&mut` access to this end frees it.
+unsafe impl<'a> Arena<'a> for &'a End<'_> {
+    #[inline(always)]
+    fn try_alloc_layout(self, layout: Layout) -> Result<NonNull<u8>, ArenaError> {
+        let block = match self.is_back {
+            true => self.block.cursor.bump_down(layout),
+            false => self.block.cursor.bump(layout),
+        };
+        block.map_or_else(|| self.block.refuse(layout), Ok)
+    }
+
+    #[inline(always)]
+    unsafe fn resize_newest(
+        self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        let cursor = &self.block.cursor;
+        if self.is_back && block.as_ptr() == cursor.end() {
+            self.block.note_peak();
+            // SAFETY: the caller owns the block, which lies at the cursor's end.
+            unsafe { cursor.resize_down(old.size(), new) }
+        } else if !self.is_back && cursor.follows(block, old.size()) {
+            if new.size() < old.size() {
+                self.block.note_peak();
+            }
+            // SAFETY: the caller owns the block, which lies before the cursor's start.
+            unsafe { cursor.resize(old.size(), new) }
+        } else {
+            None
+        }
+    }
+
+    #[inline]
+    fn room(self) -> usize {
+        self.block.cursor.room()
+    }
+}
+
+// SAFETY: as for its front.
+unsafe impl<'a, A: Allocator> Arena<'a> for &'a LinearArena<A> {
+    #[inline(always)]
+    fn try_alloc_layout(self, layout: Layout) -> Result<NonNull<u8>, ArenaError> {
+        self.end(false).try_alloc_layout(layout)
+    }
+
+    #[inline(always)]
+    unsafe fn resize_newest(
+        self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.end(false).resize_newest(block, old, new) }
+    }
+
+    #[inline]
+    fn room(self) -> usize {
+        self.block.cursor.room()
+    }
+}
+
+crate::__arena_allocator!([A: Allocator] LinearArena<A>, |arena| arena);
+crate::__arena_allocator!([] End<'_>, |end| end);

@@ -1,0 +1,28 @@
+//! Arenas: allocators that move a pointer, and free everything at once.
+//!
+//! ```
+//! use larder_core::arena::{Arena, BlockArena};
+//!
+//! let mut arena = BlockArena::new();
+//! for level in 1..=3 {
+//!     let name = arena.alloc_fmt(format_args!("level {level}"));
+//!     let heights = arena.alloc_iter((0..100).map(|x| x * level));
+//!     assert_eq!((name.len(), heights[10]), (7, 10 * level));
+//!     arena.reset();
+//! }
+//! ```
+
+mod block;
+mod cursor;
+mod error;
+mod gather;
+mod interface;
+mod linear;
+mod mark;
+
+pub use block::{BlockArena, Oversized};
+pub use error::{ArenaError, ArenaErrorKind};
+pub(crate) use gather::resize;
+pub use interface::{Arena, ArenaBox};
+pub use linear::{End, LinearArena};
+pub use mark::{Mark, MarkError};

@@ -1,0 +1,5 @@
+//! Smart pointers over any allocator.
+
+mod unique;
+
+pub use unique::Unique;

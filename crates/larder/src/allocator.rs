@@ -1,0 +1,62 @@
+//! The heap as an allocator for collections, pointers and arenas.
+
+use std::alloc::Layout;
+use std::ptr::NonNull;
+
+use larder_core::{AllocError, Allocator};
+
+use crate::{Heap, HeapError, route};
+
+#[inline(always)]
+fn granted(
+    block: Result<NonNull<u8>, HeapError>,
+    layout: Layout,
+) -> Result<NonNull<[u8]>, AllocError> {
+    let block = block.map_err(|_| AllocError)?;
+    Ok(NonNull::slice_from_raw_parts(block, layout.size()))
+}
+
+// SAFETY: blocks are disjoint, fit their layouts and outlive every handle. Each is exactly as long
+// as was asked, so it comes back with the layout that decided its class.
+unsafe impl Allocator for Heap {
+    #[inline(always)]
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        let block = NonNull::new(route::allocate_or_null(layout)).ok_or(AllocError)?;
+        Ok(NonNull::slice_from_raw_parts(block, layout.size()))
+    }
+
+    #[inline]
+    fn allocate_zeroed(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        granted(route::allocate_zeroed(layout), layout)
+    }
+
+    #[inline(always)]
+    unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: passed on to the caller.
+        unsafe { route::free(block, Some(layout)) }
+    }
+
+    #[inline]
+    unsafe fn grow(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Result<NonNull<[u8]>, AllocError> {
+        // SAFETY: passed on to the caller.
+        granted(unsafe { route::reallocate(block, Some(old), new) }, new)
+    }
+
+    #[inline]
+    unsafe fn shrink(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Result<NonNull<[u8]>, AllocError> {
+        // SAFETY: passed on to the caller.
+        granted(unsafe { route::reallocate(block, Some(old), new) }, new)
+    }
+}
+
+larder_core::__forward_allocator!([] Heap);

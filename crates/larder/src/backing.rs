@@ -1,0 +1,56 @@
+//! Where scratch and frame arenas get their memory.
+
+use std::alloc::Layout;
+use std::ptr::NonNull;
+
+use larder_core::arena::{ArenaError, BlockArena, Oversized};
+use larder_core::{AllocError, Allocator};
+
+use crate::Heap;
+
+/// Small, since each thread and each depth of nesting has its own. With its header it is 16 KiB.
+pub(crate) const FIRST_BLOCK: usize = (16 << 10) - 48;
+
+/// The heap, under a category of its own: blocks outlive whichever scope happened to need them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Backing;
+
+// SAFETY: as for the heap.
+unsafe impl Allocator for Backing {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        crate::scope!("Arenas");
+        Heap::new().allocate(layout)
+    }
+
+    unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: passed on to the caller.
+        unsafe { Heap::new().deallocate(block, layout) }
+    }
+}
+
+/// An arena that grows to its high-water mark and stays there.
+pub(crate) fn arena<A: Allocator>(backing: A) -> BlockArena<A> {
+    BlockArena::new_in(backing)
+        .with_block_size(FIRST_BLOCK)
+        .with_oversized(Oversized::Keep)
+}
+
+/// Gives a value an address of its own, until [`destroy`].
+pub(crate) fn create<T>(value: T) -> Result<NonNull<T>, ArenaError> {
+    let layout = Layout::new::<T>();
+    let place = (Backing.allocate(layout)).map_err(|_| ArenaError::out_of_memory(layout))?;
+    // SAFETY: the place is new, and fits a `T`.
+    unsafe { place.cast().write(value) };
+    Ok(place.cast())
+}
+
+/// # Safety
+///
+/// `value` came from [`create`], and is not used again.
+pub(crate) unsafe fn destroy<T>(value: NonNull<T>) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        value.drop_in_place();
+        Backing.deallocate(value.cast(), Layout::new::<T>());
+    }
+}
