@@ -169,8 +169,11 @@ impl<T: ?Sized, A: Allocator> Shared<T, A> {
     /// The value, if no other pointer to it exists, shared or weak.
     #[inline]
     pub fn get_mut(this: &mut Self) -> Option<&mut T> {
+        if !this.counts().is_unique() {
+            return None;
+        }
         // SAFETY: there is no other pointer, and none can be made while this one is borrowed.
-        (this.counts().is_unique()).then(|| unsafe { this.value.as_mut() })
+        Some(unsafe { this.value.as_mut() })
     }
 
     /// The number of owners, which other threads may be changing.

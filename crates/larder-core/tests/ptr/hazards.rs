@@ -1,0 +1,79 @@
+//! Initialisers and destructors that panic. The ledger fails any test that leaks or frees twice.
+
+use larder_core::ptr::{Counted, ReleaseQueue, Shared, Unique, Weak};
+
+use crate::support::{Drops, Ledger, panic_message};
+
+#[test]
+fn an_initialiser_panics_part_way_through_a_slice() {
+    let (ledger, drops) = (Ledger::default(), Drops::default());
+    let make = |index| {
+        assert!(index < 2, "no more");
+        drops.probe(index)
+    };
+    assert_eq!(
+        panic_message(|| Unique::from_fn_in(4, make, &ledger)),
+        "no more"
+    );
+    assert_eq!(drops.take(), [0, 1]);
+    assert_eq!(
+        panic_message(|| Shared::from_fn_in(4, make, &ledger)),
+        "no more"
+    );
+    assert_eq!(drops.take(), [0, 1]);
+}
+
+#[test]
+fn an_initialiser_panics_when_it_is_dropped() {
+    let (ledger, drops) = (Ledger::default(), Drops::default());
+    let (bomb, drops) = (drops.bomb(8), &drops);
+    let make = move |index| {
+        let _owned = &bomb;
+        drops.probe(index)
+    };
+    panic_message(|| Shared::from_fn_in(2, make, &ledger));
+    assert_eq!(drops.take(), [8, 0, 1]);
+}
+
+#[test]
+fn a_cyclic_initialiser_panics_after_a_weak_pointer_escapes() {
+    let ledger = Ledger::default();
+    let mut escaped = None;
+    let make = |weak: &Weak<String, _>| {
+        escaped = Some(weak.clone());
+        panic!("no value")
+    };
+    assert_eq!(
+        panic_message(|| Shared::new_cyclic_in(make, &ledger)),
+        "no value"
+    );
+    assert!(escaped.unwrap().upgrade().is_none());
+}
+
+#[test]
+fn a_destructor_panics() {
+    let (ledger, drops) = (Ledger::default(), Drops::default());
+    panic_message(|| drop(Unique::new_in(drops.bomb(1), &ledger)));
+    panic_message(|| drop(Counted::new_in(drops.bomb(2), &ledger)));
+    let shared = Shared::new_in([drops.bomb(3), drops.probe(4)], &ledger);
+    let weak = Shared::downgrade(&shared);
+    panic_message(|| drop(shared));
+    assert!(weak.upgrade().is_none());
+    assert_eq!((drops.take(), ledger.live()), (vec![1, 2, 3, 4], 1));
+}
+
+#[test]
+fn a_destructor_panics_in_a_queue() {
+    let (ledger, drops) = (Ledger::default(), Drops::default());
+    let queue = ReleaseQueue::new_in(&ledger);
+    let defer = |probe| Counted::deferred_in(probe, &queue, &ledger);
+    drop([drops.probe(1), drops.bomb(2), drops.probe(3)].map(defer));
+    panic_message(|| queue.drain());
+    assert_eq!((drops.take(), queue.drain()), (vec![1, 2, 3], 0));
+
+    let late = defer(drops.probe(6));
+    drop([drops.bomb(4), drops.probe(5)].map(defer));
+    panic_message(|| drop(queue));
+    drop(late);
+    assert_eq!(drops.take(), [4, 5, 6]);
+}
