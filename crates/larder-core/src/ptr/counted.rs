@@ -28,7 +28,7 @@ struct State<A: Allocator> {
 ///
 /// It is just the object's address, so it is one word for a sized object, and can be a handle in C.
 /// The last release destroys the object, or leaves that to a [`ReleaseQueue`]. There are no weak
-/// pointers, and a `&T` cannot be made into an owner. An object can have 2³¹ − 1 owners; one more
+/// pointers, and a `&T` cannot be made into an owner. An object can have 2³¹ owners; one more
 /// aborts the program.
 #[repr(transparent)]
 pub struct Counted<T: ?Sized, A: Allocator> {

@@ -6,7 +6,7 @@ use super::sync::{AtomicU32, spin_loop};
 
 /// The most references of one kind to one value. The other half of the range is slack, for threads
 /// that add theirs between the first excess and the abort.
-pub(super) const MAX_REFERENCES: u32 = i32::MAX as u32;
+pub(super) const MAX_REFERENCES: u32 = 1 << 31;
 
 /// In the weak count, while `is_unique` looks at the strong one.
 const LOCKED: u32 = u32::MAX;

@@ -18,7 +18,7 @@ pub(super) type Header<A> = super::header::Header<Counts, A>;
 /// One of the owners of a value in allocator `A`, counted atomically.
 ///
 /// The allocator is kept once, beside the counts, so a pointer to a sized value is one word. A value
-/// can have 2³¹ − 1 owners; one more aborts the program.
+/// can have 2³¹ owners; one more aborts the program.
 pub struct Shared<T: ?Sized, A: Allocator> {
     pub(super) value: NonNull<T>,
     owns: PhantomData<(A, T)>,

@@ -27,8 +27,8 @@ fn aborts_past_the_limit(add: fn(&Counts)) {
         .unwrap();
     let said = String::from_utf8_lossy(&child.stderr);
     assert_eq!(child.status.signal(), Some(SIGABRT), "{said}");
-    assert!(said.contains("reached 2147483647"), "{said}");
-    assert!(said.contains("more than 2147483647 references"), "{said}");
+    assert!(said.contains("reached 2147483648"), "{said}");
+    assert!(said.contains("more than 2147483648 references"), "{said}");
 }
 
 #[test]
