@@ -20,6 +20,8 @@ pub enum ArenaErrorKind {
     OutOfMemory,
     /// A formatting trait's implementation returned an error.
     Format,
+    /// A reserve is for too many threads or scopes. The error's figures count those, not bytes.
+    TooMany,
 }
 
 /// A refused request. No allocation was changed, and the arena goes on working.
@@ -45,6 +47,16 @@ impl ArenaError {
     #[doc(hidden)]
     pub fn out_of_memory(layout: Layout) -> Self {
         Self::new(ArenaErrorKind::OutOfMemory, layout, 0)
+    }
+
+    /// For Larder's own crates: refuses a reserve of more than `limit` arenas.
+    #[doc(hidden)]
+    pub fn check_count(count: usize, limit: usize) -> Result<(), Self> {
+        let error = Self {
+            size: count,
+            ..Self::new(ArenaErrorKind::TooMany, Layout::new::<u8>(), limit)
+        };
+        if count > limit { Err(error) } else { Ok(()) }
     }
 
     /// For `len` values whose size no `Layout` can hold.
@@ -85,6 +97,10 @@ impl fmt::Display for ArenaError {
             ArenaErrorKind::LimitReached => "under its limit the arena has",
             ArenaErrorKind::Oversized => "the arena is strict, and an empty block has",
             ArenaErrorKind::OutOfMemory => "the backing allocator refused, and the arena has",
+            ArenaErrorKind::TooMany => {
+                let (count, limit) = (self.size, self.available);
+                return write!(f, "cannot reserve {count} arenas: the limit is {limit}");
+            }
             ArenaErrorKind::Format => {
                 return write!(f, "formatting failed after {} bytes", self.size);
             }

@@ -23,6 +23,9 @@ pub struct FrameArenas {
 }
 
 impl FrameArenas {
+    /// The most threads that [`Self::reserve`] prepares for.
+    pub const MAX_RESERVED_THREADS: usize = 4096;
+
     /// Makes an empty set, with its name for the tracker.
     pub fn new(name: &str) -> Self {
         #[cfg(not(feature = "tracking"))]
@@ -41,6 +44,7 @@ impl FrameArenas {
     ///
     /// Work stealing can give one thread all of a loop's work, so reserve for that.
     pub fn reserve(&mut self, threads: usize, bytes: usize) -> Result<(), ArenaError> {
+        ArenaError::check_count(threads, Self::MAX_RESERVED_THREADS)?;
         self.end_frame(0);
         let mut existing = 0;
         for private in self.slots.recall() {

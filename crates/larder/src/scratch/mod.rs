@@ -38,6 +38,9 @@ pub struct Scratch {
 }
 
 impl Scratch {
+    /// The most scopes that one [`Self::reserve`] prepares for.
+    pub const MAX_RESERVED_DEPTH: usize = 4096;
+
     /// Opens a scope.
     ///
     /// # Panics
@@ -66,7 +69,10 @@ impl Scratch {
     /// Prepares this thread for `depth` more nested scopes of up to `bytes` each, alignment padding
     /// included. Those then make no call to the heap, and this much is never given back.
     pub fn reserve(depth: usize, bytes: usize) -> Result<(), ArenaError> {
+        ArenaError::check_count(depth, Self::MAX_RESERVED_DEPTH)?;
         let mut scopes = Vec::new();
+        let refused = |_| ArenaError::out_of_memory(Layout::new::<Self>());
+        scopes.try_reserve_exact(depth).map_err(refused)?;
         let result = (0..depth).try_for_each(|_| {
             let scope = scopes.push_mut(Self::try_open()?);
             // SAFETY: the chain is this scope's.
