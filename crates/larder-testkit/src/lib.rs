@@ -1,5 +1,7 @@
 //! What Larder's tests share. It depends on no allocator, so it can judge them all.
 
+mod compiler;
+mod counting;
 mod isolate;
 #[cfg(target_os = "linux")]
 pub mod process;
@@ -8,6 +10,8 @@ mod shadow;
 #[cfg(target_os = "linux")]
 pub mod syscalls;
 
+pub use compiler::Compiler;
+pub use counting::Counting;
 pub use isolate::isolated;
 pub use rng::Rng;
 pub use shadow::{Block, Fault, Retired, Shadow};

@@ -1,4 +1,4 @@
-//! Proves, with a seccomp filter, that a piece of code makes no system call.
+//! Proves, with a seccomp filter, that a piece of code makes no system call, or none for memory.
 
 use std::ffi::{c_int, c_long, c_void};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
@@ -12,6 +12,14 @@ const ALLOWED: [c_long; 4] = [
     libc::SYS_clock_nanosleep,
     libc::SYS_nanosleep,
     libc::SYS_getrusage,
+];
+const MEMORY_CALLS: [c_long; 6] = [
+    libc::SYS_brk,
+    libc::SYS_madvise,
+    libc::SYS_mmap,
+    libc::SYS_mprotect,
+    libc::SYS_mremap,
+    libc::SYS_munmap,
 ];
 const NONE: i32 = -1;
 
@@ -36,19 +44,35 @@ pub fn forbid<State, Output: Copy + Send + Sync + 'static>(
     let thread_output = Arc::clone(&output);
     let worker = thread::spawn(move || {
         let mut state = prepare();
-        install_filter();
+        install_filter(&ALLOWED, libc::SECCOMP_RET_ALLOW, libc::SECCOMP_RET_TRAP);
         thread_output.set(work(&mut state)).ok();
         sleep_forever()
     });
+    wait_for(|| {
+        assert!(!worker.is_finished(), "the preparation failed");
+        output.get().copied()
+    })
+}
+
+/// Forbids this thread to map, unmap, protect or release memory, for good. A thread that tries sleeps
+/// for ever, and [`wait_for`] reports it. So it cannot end: use this in an
+/// [`isolated`](crate::isolated) test.
+pub fn forbid_memory_calls() {
+    install_filter(
+        &MEMORY_CALLS,
+        libc::SECCOMP_RET_TRAP,
+        libc::SECCOMP_RET_ALLOW,
+    );
+}
+
+/// Polls for other threads' result, unless one of them makes a forbidden call.
+pub fn wait_for<Output>(mut poll: impl FnMut() -> Option<Output>) -> Result<Output, SystemCall> {
     loop {
-        if let Some(&output) = output.get() {
-            return Ok(output);
+        match (poll(), FORBIDDEN_CALL.load(Ordering::Relaxed)) {
+            (Some(output), NONE) => return Ok(output),
+            (None, NONE) => thread::sleep(Duration::from_millis(5)),
+            (_, number) => return Err(SystemCall(number.into())),
         }
-        match FORBIDDEN_CALL.load(Ordering::Relaxed) {
-            NONE => assert!(!worker.is_finished(), "the preparation failed"),
-            number => return Err(SystemCall(number.into())),
-        }
-        thread::sleep(Duration::from_millis(5));
     }
 }
 
@@ -71,7 +95,7 @@ fn sleep_forever() -> ! {
     }
 }
 
-fn install_filter() {
+fn install_filter(listed: &[c_long], if_listed: u32, otherwise: u32) {
     let instruction = |code: u32, k: u32, jf: u8| libc::sock_filter {
         code: code as u16,
         jt: 0,
@@ -80,11 +104,11 @@ fn install_filter() {
     };
     let load_number = instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0);
     let mut filter = vec![load_number];
-    for number in ALLOWED {
+    for &number in listed {
         filter.push(instruction(libc::BPF_JMP | libc::BPF_JEQ, number as u32, 1));
-        filter.push(instruction(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0));
+        filter.push(instruction(libc::BPF_RET, if_listed, 0));
     }
-    filter.push(instruction(libc::BPF_RET, libc::SECCOMP_RET_TRAP, 0));
+    filter.push(instruction(libc::BPF_RET, otherwise, 0));
     // Leaked, because freeing it under the filter might make a system call.
     let filter = filter.leak();
     let program = libc::sock_fprog {
