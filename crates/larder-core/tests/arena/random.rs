@@ -84,7 +84,9 @@ fn a_block_arena_survives_the_failure_of_each_backing_allocation() {
         for number in 0..requests {
             run(number..number + 1);
             // The second is the retry with a smaller block.
-            assert!(run(number..number + 2).1 > 0);
+            let (made, refusals) = run(number..number + 2);
+            // Padding depends on addresses, so a run may need fewer blocks than the first did.
+            assert!(refusals > 0 || made <= number);
         }
     }
 }
