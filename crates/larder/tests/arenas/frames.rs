@@ -2,6 +2,7 @@
 
 use std::alloc::Layout;
 use std::sync::Barrier;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use larder::collections::FrameVec;
 use larder::frame::{Frame, FrameArenas};
@@ -140,6 +141,38 @@ fn racing_threads_never_share_or_lose_an_arena() {
             blocks.iter().for_each(|block| block.verify().unwrap());
             arenas.begin();
             assert_eq!(arenas.stats().used, 100 * THREADS as u64);
+        }
+    }
+}
+
+/// Spinning lets two threads claim within nanoseconds of each other, which a sleeping barrier cannot.
+#[test]
+fn two_threads_that_claim_at_the_same_instant_get_an_arena_each() {
+    for reserved in [0, 1, 2].repeat(10) {
+        let mut sets = Vec::from_iter((0..200).map(|_| FrameArenas::new("Duel")));
+        sets.iter_mut()
+            .for_each(|set| set.reserve(reserved, KIB).unwrap());
+        let frames = Vec::from_iter(sets.iter_mut().map(FrameArenas::begin));
+        let arrivals = AtomicUsize::new(0);
+        let claim = |(index, frame): (usize, &Frame)| {
+            arrivals.fetch_add(1, Relaxed);
+            let mut spins = 0;
+            while arrivals.load(Relaxed) < 2 * (index + 1) {
+                spins += 1;
+                if spins > 2000 {
+                    thread::yield_now();
+                }
+            }
+            frame.alloc_layout(Layout::new::<u8>()).addr().get()
+        };
+        let claim_all = || Vec::from_iter(frames.iter().enumerate().map(claim));
+        let [ours, theirs] = thread::scope(|threads| {
+            [threads.spawn(claim_all), threads.spawn(claim_all)].map(|it| it.join().unwrap())
+        });
+        for (index, set) in sets.iter_mut().enumerate() {
+            assert!(ours[index].abs_diff(theirs[index]) >= KIB);
+            set.begin();
+            assert_eq!(set.stats().used, 2);
         }
     }
 }
