@@ -14,28 +14,28 @@ pub(super) fn mix(value: u64) -> u64 {
 }
 
 #[inline]
-pub(super) fn hash_site(category: Category, stack: &[Address]) -> u64 {
+pub(super) fn hash_site(category: Category, stack: &[Address]) -> u32 {
     // The multiplications do not wait for each other.
     let fold = |hash: u64, address: &Address| hash.rotate_left(7).wrapping_add(mix(address.bits()));
-    mix(stack.iter().fold(category.index() as u64, fold))
+    mix(stack.iter().fold(category.index() as u64, fold)) as u32
 }
 
-/// Takes a `u64` as its own hash, and mixes a `usize`.
+/// Hashes a `usize` with one multiplication.
 #[derive(Clone, Copy)]
-pub(super) struct Prehashed;
+pub(super) struct Mixing;
 
-pub(super) struct Passed(u64);
+pub(super) struct Mixed(u64);
 
-impl BuildHasher for Prehashed {
-    type Hasher = Passed;
+impl BuildHasher for Mixing {
+    type Hasher = Mixed;
 
     #[inline]
-    fn build_hasher(&self) -> Passed {
-        Passed(0)
+    fn build_hasher(&self) -> Mixed {
+        Mixed(0)
     }
 }
 
-impl Hasher for Passed {
+impl Hasher for Mixed {
     #[inline]
     fn finish(&self) -> u64 {
         self.0
@@ -45,11 +45,6 @@ impl Hasher for Passed {
         self.0 = bytes
             .iter()
             .fold(self.0, |hash, &byte| mix(hash ^ u64::from(byte)));
-    }
-
-    #[inline]
-    fn write_u64(&mut self, hash: u64) {
-        self.0 = hash;
     }
 
     #[inline]

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use super::Record;
-use super::hash::Prehashed;
+use super::hash::Mixing;
 use crate::track::internal;
 
 const AREA_SHIFT: u32 = 14;
@@ -27,9 +27,9 @@ struct Area {
 }
 
 pub(super) struct LiveBlocks {
-    areas: HashMap<usize, Area, Prehashed>,
+    areas: HashMap<usize, Area, Mixing>,
     empty_areas: usize,
-    samples: HashMap<usize, Record, Prehashed>,
+    samples: HashMap<usize, Record, Mixing>,
 }
 
 fn split(address: usize) -> (usize, u32) {
@@ -59,9 +59,9 @@ impl Area {
 impl LiveBlocks {
     pub(super) const fn new() -> Self {
         Self {
-            areas: HashMap::with_hasher(Prehashed),
+            areas: HashMap::with_hasher(Mixing),
             empty_areas: 0,
-            samples: HashMap::with_hasher(Prehashed),
+            samples: HashMap::with_hasher(Mixing),
         }
     }
 
@@ -129,7 +129,7 @@ impl LiveBlocks {
     /// Unlike `shrink_to`, this cannot abort for want of memory.
     #[cold]
     fn shrink_samples(&mut self) {
-        let mut smaller = HashMap::with_hasher(Prehashed);
+        let mut smaller = HashMap::with_hasher(Mixing);
         if smaller.try_reserve(self.samples.len() * 2).is_ok() {
             smaller.extend(self.samples.drain());
             self.samples = smaller;

@@ -5,6 +5,7 @@
 
 mod hash;
 mod histogram;
+mod index;
 mod live;
 pub(super) mod ranking;
 pub(super) mod sampler;

@@ -1,11 +1,11 @@
 //! Call sites, each a stack under one category, and their figures.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use super::Record;
-use super::hash::{Prehashed, hash_site};
+use super::hash::hash_site;
 use super::histogram::Histogram;
+use super::index::{Index, Slot};
 use crate::track::category::{CATEGORIES, Category};
 use crate::track::counters::Counts;
 use crate::track::unwind::Address;
@@ -77,8 +77,6 @@ impl SiteStats {
 pub(in crate::track) struct Site {
     /// Where its stack lies in [`Sites::addresses`].
     stack: Range<u32>,
-    /// Another site with the same hash.
-    collides_with: Option<u32>,
     pub(in crate::track) category: Category,
     /// Whether it is in [`Sites::touched`].
     is_touched: bool,
@@ -88,7 +86,7 @@ pub(in crate::track) struct Site {
 pub(in crate::track) struct Sites {
     pub(in crate::track) list: Vec<Site>,
     addresses: Vec<Address>,
-    by_hash: HashMap<u64, u32, Prehashed>,
+    by_hash: Index,
     /// The sites whose figures have changed since [`Self::take_touched`]. It has room for all.
     touched: Vec<u32>,
     limit: usize,
@@ -99,7 +97,7 @@ impl Sites {
         Self {
             list: Vec::new(),
             addresses: Vec::new(),
-            by_hash: HashMap::with_hasher(Prehashed),
+            by_hash: Index::new(),
             touched: Vec::new(),
             limit,
         }
@@ -116,20 +114,18 @@ impl Sites {
     }
 
     #[inline]
-    fn id_by_hash(&mut self, hash: u64, category: Category, stack: &[Address]) -> Option<u32> {
-        let mut next = self.by_hash.get(&hash).copied();
-        while let Some(id) = next {
-            let site = &self.list[id as usize];
-            if site.category == category && self.stack(site) == stack {
-                return Some(id);
-            }
-            next = site.collides_with;
-        }
-        self.add(hash, category, stack)
+    fn id_by_hash(&mut self, hash: u32, category: Category, stack: &[Address]) -> Option<u32> {
+        let is_wanted = |slot: &Slot| {
+            let site = &self.list[slot.site as usize];
+            (site.category, site.stack.len()) == (category, stack.len())
+                && self.addresses[slot.stack_start as usize..].starts_with(stack)
+        };
+        let known = self.by_hash.find(hash, is_wanted);
+        known.or_else(|| self.add(hash, category, stack))
     }
 
     #[cold]
-    fn add(&mut self, hash: u64, category: Category, stack: &[Address]) -> Option<u32> {
+    fn add(&mut self, hash: u32, category: Category, stack: &[Address]) -> Option<u32> {
         let limit = self.limit + if stack.is_empty() { CATEGORIES } else { 0 };
         let id = self.list.len();
         if id >= limit {
@@ -137,13 +133,17 @@ impl Sites {
         }
         self.list.try_reserve(1).ok()?;
         self.addresses.try_reserve(stack.len()).ok()?;
-        self.by_hash.try_reserve(1).ok()?;
+        self.by_hash.reserve(id + 1)?;
         self.touched.try_reserve(id + 1 - self.touched.len()).ok()?;
         let start = self.addresses.len() as u32;
         self.addresses.extend_from_slice(stack);
+        self.by_hash.insert(Slot {
+            hash,
+            site: id as u32,
+            stack_start: start,
+        });
         self.list.push(Site {
             stack: start..self.addresses.len() as u32,
-            collides_with: self.by_hash.insert(hash, id as u32),
             category,
             is_touched: false,
             stats: SiteStats::default(),
