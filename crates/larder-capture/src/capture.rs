@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::types::*;
 use crate::validate::{self, Ids};
-use crate::{Error, Update, coarsen, limits};
+use crate::{Error, Sites, Update, coarsen, limits};
 
 /// All that is known of one process's memory. Every id in it is valid, and its size is bounded
 /// by [`limits`].
@@ -19,7 +19,7 @@ pub struct Capture {
     dropped: Dropped,
     categories: Vec<Category>,
     modules: Vec<Module>,
-    sites: Vec<Site>,
+    sites: Sites,
     /// One for each site.
     site_stats: Vec<SiteStats>,
     frames: Vec<Frame>,
@@ -40,6 +40,8 @@ impl Capture {
         let unseen = |symbol: &&Symbol| !self.symbols.contains_key(&symbol.address);
         let named = self.symbols.len() + update.symbols.iter().filter(unseen).count();
         validate::within("named addresses", named, limits::SITES)?;
+        let addresses = self.sites.addresses().len() + update.sites.addresses().len();
+        validate::within("addresses", addresses, limits::ADDRESSES)?;
         validate::trim(&mut update);
 
         self.estimated |= update.estimated || update.level == "sampled";
@@ -56,7 +58,7 @@ impl Capture {
         self.dropped.marks = self.dropped.marks.saturating_add(update.dropped.marks);
         self.dropped.pools = self.dropped.pools.saturating_add(update.dropped.pools);
         self.modules.extend(update.modules);
-        self.sites.extend(update.sites);
+        self.sites.append(&update.sites);
         self.site_stats
             .resize_with(self.sites.len(), SiteStats::default);
         for (id, stats) in update.site_stats {
@@ -84,7 +86,12 @@ impl Capture {
         Ok(())
     }
 
-    fn ids(&self) -> Ids {
+    /// For a file that goes on after an end.
+    pub(crate) fn set_complete(&mut self, is_complete: bool) {
+        self.finished = is_complete;
+    }
+
+    pub(crate) fn ids(&self) -> Ids {
         Ids {
             categories: self.categories.len(),
             modules: self.modules.len(),
@@ -203,7 +210,7 @@ impl Capture {
     }
 
     /// The sites, by id.
-    pub fn sites(&self) -> &[Site] {
+    pub fn sites(&self) -> &Sites {
         &self.sites
     }
 

@@ -18,8 +18,10 @@ mod capture;
 mod coarsen;
 mod error;
 mod file;
+mod histogram;
 pub mod limits;
 mod report;
+mod sites;
 #[cfg(feature = "symbols")]
 mod symbols;
 mod types;
@@ -29,7 +31,9 @@ mod validate;
 pub use capture::Capture;
 pub use error::Error;
 pub use file::{Writer, child_path};
+pub use histogram::Histogram;
 pub use report::*;
+pub use sites::{Site, Sites};
 #[cfg(feature = "symbols")]
 pub use symbols::{Naming, Symbolizer, embed_symbols};
 pub use types::*;

@@ -4,6 +4,8 @@
 pub const FILE_BYTES: u64 = 1 << 30;
 /// More sites, or more named addresses, are refused.
 pub const SITES: usize = 1 << 21;
+/// More distinct addresses in the sites' stacks are refused.
+pub const ADDRESSES: usize = 1 << 24;
 /// More modules are refused.
 pub const MODULES: usize = 1 << 16;
 /// More categories are refused.

@@ -1,11 +1,13 @@
 //! The records of a capture. Times are microseconds since tracking started.
 //!
-//! The order and types of these fields are the file format. A new field is `#[serde(skip)]` and
-//! travels in a section of its own, so that files without it still open.
+//! The order and types of these fields are the file format. A new field is `#[serde(skip)]`, and
+//! is written at the end of its record and read only if it is there, so that older files still open.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+
+use crate::Histogram;
 
 /// Running totals. A reallocation counts as one free and one allocation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,16 +118,6 @@ impl Address {
     }
 }
 
-/// A call stack that allocates, under one category.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Site {
-    /// The category's id.
-    pub category: u32,
-    /// Innermost first, with Larder's own frames on top. Empty for the overflow site.
-    pub stack: Vec<Address>,
-}
-
 /// Figures of one site, in requested bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -140,8 +132,8 @@ pub struct SiteStats {
     pub min_size: u64,
     /// The largest request.
     pub max_size: u64,
-    /// Allocations, indexed by the bit length of their size.
-    pub sizes: Vec<u64>,
+    /// Allocations, by the bit length of their size.
+    pub sizes: Histogram,
     /// Allocations that were reallocations.
     pub reallocs: u64,
     /// The most times that one block was reallocated.
@@ -150,8 +142,8 @@ pub struct SiteStats {
     pub freed_in_frame: u64,
     /// Blocks freed by the thread that allocated them.
     pub freed_on_thread: u64,
-    /// Frees, indexed by the bit length of the block's lifetime in frames.
-    pub lifetimes: Vec<u64>,
+    /// Frees, by the bit length of the block's lifetime in frames.
+    pub lifetimes: Histogram,
     /// The sum of the freed blocks' lifetimes, in milliseconds.
     pub lifetime_ms: u64,
     /// The allocating threads: a bit for each thread number modulo 64.
@@ -258,6 +250,8 @@ pub struct Pool {
     pub failures: u64,
     /// Requests it passed on to another allocator.
     pub overflows: u64,
+    /// How many of those were in the last frame, if it is reset every frame.
+    pub frame_overflows: u64,
     /// Its block map.
     pub map: Vec<Run>,
 }
@@ -281,12 +275,13 @@ pub enum BlockState {
     /// Available.
     #[default]
     Free,
-    /// In use.
-    Used,
     /// In use, but may be evicted.
     Purgeable,
     /// In use, and may neither move nor go.
     Pinned,
+    /// In use. A state from a later version reads as this.
+    #[serde(other)]
+    Used,
 }
 
 /// The process that was recorded.

@@ -1,5 +1,6 @@
 //! What the tracker hands over, and what one chunk of a file holds.
 
+use crate::Sites;
 use crate::types::*;
 
 /// All that changed in a program's memory since the previous update.
@@ -20,7 +21,7 @@ pub struct Update {
     /// Appended; a module's id is its index in the whole list.
     pub modules: Vec<Module>,
     /// Appended; a site's id is its index in the whole list.
-    pub sites: Vec<Site>,
+    pub sites: Sites,
     /// Replaces the figures of the sites with these ids.
     pub site_stats: Vec<(u32, SiteStats)>,
     /// Appended.

@@ -2,8 +2,6 @@
 
 use crate::{Address, Error, Update, limits};
 
-/// A histogram has one entry for each bit length of a `u64`.
-const HISTOGRAM_LEN: usize = 65;
 const ARGUMENTS: usize = 128;
 const BUILD_ID_BYTES: usize = 256;
 
@@ -35,12 +33,15 @@ impl Ids {
             )?,
             sites: within("sites", self.sites + update.sites.len(), limits::SITES)?,
         };
-        for site in &update.sites {
-            exists("category", site.category, ids.categories)?;
-            ids.check_stack(&site.stack)?;
+        for site in update.sites.iter() {
+            exists("category", site.category(), ids.categories)?;
         }
-        for (id, _) in &update.site_stats {
+        ids.check_stack(update.sites.addresses())?;
+        for (id, stats) in &update.site_stats {
             exists("site", *id, ids.sites)?;
+            if !stats.sizes.is_possible() || !stats.lifetimes.is_possible() {
+                return Err(Error::Invalid("a histogram is too long".into()));
+            }
         }
         for window in &update.windows {
             if window.frames.start > window.frames.end || window.start_us > window.end_us {
@@ -63,7 +64,7 @@ impl Ids {
         Ok(ids)
     }
 
-    fn check_stack(self, stack: &[Address]) -> Result<(), Error> {
+    pub(crate) fn check_stack(self, stack: &[Address]) -> Result<(), Error> {
         let mut modules = stack.iter().filter_map(|address| address.module);
         modules.try_for_each(|id| exists("module", id, self.modules))
     }
@@ -92,13 +93,6 @@ pub(crate) fn trim(update: &mut Update) {
     for module in &mut update.modules {
         cut_text(&mut module.path);
         cut(&mut module.build_id, BUILD_ID_BYTES);
-    }
-    for site in &mut update.sites {
-        cut(&mut site.stack, limits::STACK_DEPTH);
-    }
-    for (_, stats) in &mut update.site_stats {
-        cut(&mut stats.sizes, HISTOGRAM_LEN);
-        cut(&mut stats.lifetimes, HISTOGRAM_LEN);
     }
     for mark in &mut update.marks {
         cut_text_at(&mut mark.name, limits::MARK_BYTES);

@@ -23,10 +23,11 @@ fn update(name: &str) -> Update {
         (0, Counts::new(1000, 1000, 4000, 4000)),
         (1, Counts::new(5, 0, 9000, 0)),
     ] {
-        let (mut site, mut stats) = (Site::default(), SiteStats::default());
-        site.stack = vec![Address::new(Some(0), 0x100 + u64::from(id))];
+        let mut stats = SiteStats::default();
         stats.counts = counts;
-        update.sites.push(site);
+        update
+            .sites
+            .push(0, [Address::new(Some(0), 0x100 + u64::from(id))]);
         update.site_stats.push((id, stats));
     }
     update.frames = vec![Frame::default(); 3];

@@ -5,9 +5,9 @@ use std::io::Write;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Dropped, Error, Totals, Update, limits};
+use crate::{Dropped, Error, Sites, Totals, Update, limits};
 
-// The kinds of chunk. A number, and the layout of its records, never changes.
+// The kinds of chunk. A number never changes, and its records only grow at their end.
 const PROCESS: u32 = 1;
 const STATE: u32 = 2;
 const CATEGORIES: u32 = 3;
@@ -22,13 +22,14 @@ const FAULTS: u32 = 11;
 const POOLS: u32 = 12;
 const SYMBOLS: u32 = 13;
 const DROPPED: u32 = 14;
-const END: u32 = 15;
+pub(super) const END: u32 = 15;
 
 pub(super) const HEAD_LEN: usize = 16;
 pub(super) const MAX_PAYLOAD: usize = 64 << 20;
 /// Small chunks mean that a file that is cut short loses little.
 const USUAL_PAYLOAD: usize = 32 << 10;
 const MAX_RECORDS: usize = 4096;
+const SITES_PER_BATCH: usize = 512;
 /// Only a window may be larger. Records grow in memory, so this bounds what a bad one can cost.
 const MAX_RECORD: usize = 1 << 20;
 
@@ -92,7 +93,9 @@ pub(super) fn encode(update: &Update, out: impl Write, offset: u64) -> Result<u6
     encoder.list(FAULTS, &update.faults)?;
     encoder.list(POOLS, &update.pools)?;
     encoder.list(SYMBOLS, &update.symbols)?;
-    encoder.list(SITES, &update.sites)?;
+    for batch in update.sites.batches(SITES_PER_BATCH) {
+        encoder.list(SITES, &[batch])?;
+    }
     encoder.list(SITE_STATS, &update.site_stats)?;
     encoder.list(WINDOWS, &update.windows)?;
     if update.finished {
@@ -109,14 +112,16 @@ struct Encoder<W> {
 
 impl<W: Write> Encoder<W> {
     fn list<T: Serialize>(&mut self, kind: u32, records: &[T]) -> Result<(), Error> {
-        let (mut payload, mut count) = (Vec::new(), 0);
+        let invalid = |error: postcard::Error| Error::Invalid(error.to_string());
+        let (mut payload, mut fields, mut count) = (Vec::new(), Vec::new(), 0);
         for (index, record) in records.iter().enumerate() {
-            let start = payload.len();
-            payload = postcard::to_extend(record, payload)
-                .map_err(|error| Error::Invalid(error.to_string()))?;
-            if payload.len() - start > max_record(kind) {
+            fields.clear();
+            fields = postcard::to_extend(record, fields).map_err(invalid)?;
+            if fields.len() > max_record(kind) {
                 return Err(Error::Invalid("a record is too large".into()));
             }
+            payload = postcard::to_extend(&fields.len(), payload).map_err(invalid)?;
+            payload.extend_from_slice(&fields);
             count += 1;
             if payload.len() >= USUAL_PAYLOAD || count == MAX_RECORDS || index + 1 == records.len()
             {
@@ -147,7 +152,7 @@ impl<W: Write> Encoder<W> {
 
 fn max_record(kind: u32) -> usize {
     if kind == WINDOWS {
-        MAX_PAYLOAD - USUAL_PAYLOAD
+        MAX_PAYLOAD - 2 * USUAL_PAYLOAD
     } else {
         MAX_RECORD
     }
@@ -169,7 +174,7 @@ pub(super) fn decode(kind: u32, payload: &[u8]) -> Option<Update> {
         CATEGORIES => update.category_totals = single(kind, payload)?,
         DROPPED => update.dropped = single(kind, payload)?,
         MODULES => update.modules = list(kind, payload)?,
-        SITES => update.sites = list(kind, payload)?,
+        SITES => update.sites = Sites::from_batch(single(kind, payload)?)?,
         SITE_STATS => update.site_stats = list(kind, payload)?,
         FRAMES => update.frames = list(kind, payload)?,
         MARKS => update.marks = list(kind, payload)?,
@@ -182,6 +187,19 @@ pub(super) fn decode(kind: u32, payload: &[u8]) -> Option<Update> {
         _ => {}
     }
     Some(update)
+}
+
+/// Reads of one chunk only what naming needs: of sites, their addresses; of figures, nothing.
+#[cfg(feature = "symbols")]
+pub(super) fn decode_for_naming(
+    kind: u32,
+    payload: &[u8],
+) -> Option<(Update, Vec<crate::Address>)> {
+    Some(match kind {
+        SITES => (Update::default(), single(kind, payload)?),
+        PROCESS | MODULES | FAULTS | SYMBOLS => (decode(kind, payload)?, Vec::new()),
+        _ => Default::default(),
+    })
 }
 
 fn single<T: DeserializeOwned>(kind: u32, payload: &[u8]) -> Option<T> {
@@ -199,9 +217,12 @@ fn list<T: DeserializeOwned>(kind: u32, mut payload: &[u8]) -> Option<Vec<T>> {
     payload.is_empty().then_some(records)
 }
 
-/// The payload's first record, and its length.
+/// The payload's first record, and its length. Fields from a later version are passed over.
 fn first<T: DeserializeOwned>(kind: u32, payload: &[u8]) -> Option<(T, usize)> {
-    let bytes = &payload[..payload.len().min(max_record(kind))];
-    let (record, rest) = postcard::take_from_bytes(bytes).ok()?;
-    Some((record, bytes.len() - rest.len()))
+    let (fields, rest) = postcard::take_from_bytes::<&[u8]>(payload).ok()?;
+    if fields.len() > max_record(kind) {
+        return None;
+    }
+    let (record, _) = postcard::take_from_bytes(fields).ok()?;
+    Some((record, payload.len() - rest.len()))
 }

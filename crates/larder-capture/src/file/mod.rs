@@ -1,16 +1,21 @@
 //! The capture file: a header, then checksummed chunks. `docs/captures.md` describes it.
 
 mod chunk;
+#[cfg(feature = "symbols")]
+mod outline;
 mod reader;
 mod writer;
 
 use std::path::{Path, PathBuf};
 
+#[cfg(feature = "symbols")]
+pub(crate) use outline::Outline;
 pub use writer::Writer;
 
 /// The high bit and the line feed show up a transfer in text mode.
 const MAGIC: [u8; 8] = *b"\x89LARDER\n";
-/// Rises only when an older reader would misread the file. New kinds of chunk need no new version.
+/// Rises only when an older reader would misread the file. New kinds of chunk, and
+/// new fields at the end of a record, need no new version.
 pub(crate) const VERSION: u32 = 1;
 const HEADER_LEN: usize = 16;
 

@@ -11,21 +11,25 @@ use crate::{Capture, Error, limits};
 impl Capture {
     /// Reads a capture file. A truncated one gives what it holds: see [`Self::is_complete`].
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let file = File::open(path)?;
-        let len = file.metadata()?.len();
-        let mut input = BufReader::with_capacity(1 << 16, file);
-        read_header(&mut input)?;
-        if len > limits::FILE_BYTES {
-            return Err(Error::TooLarge);
-        }
-        read_chunks(input)
+        read_capture(open_chunks(&File::open(path)?)?)
     }
 
     /// Reads a capture from a stream, as [`Self::open`] does from a file.
     pub fn read(mut input: impl Read) -> Result<Self, Error> {
         read_header(&mut input)?;
-        read_chunks(input)
+        read_capture(input)
     }
+}
+
+/// Checks a file's header and size, and returns what follows the header.
+pub(super) fn open_chunks(file: &File) -> Result<impl Read, Error> {
+    let len = file.metadata()?.len();
+    let mut input = BufReader::with_capacity(1 << 16, file);
+    read_header(&mut input)?;
+    if len > limits::FILE_BYTES {
+        return Err(Error::TooLarge);
+    }
+    Ok(input)
 }
 
 fn read_header(input: &mut impl Read) -> Result<(), Error> {
@@ -47,17 +51,48 @@ fn read_header(input: &mut impl Read) -> Result<(), Error> {
     Ok(())
 }
 
-fn read_chunks(mut input: impl Read) -> Result<Capture, Error> {
+fn read_capture(input: impl Read) -> Result<Capture, Error> {
     let mut capture = Capture::default();
-    let mut offset = HEADER_LEN as u64;
+    let ending = read_chunks(input, |kind, payload| {
+        capture.apply(chunk::decode(kind, payload).ok_or_else(malformed)?)
+    })?;
+    capture.set_complete(ending.is_complete);
+    Ok(capture)
+}
+
+pub(super) fn malformed() -> Error {
+    Error::Invalid("a chunk's records are malformed".into())
+}
+
+/// How a file ends.
+#[cfg_attr(not(feature = "symbols"), allow(dead_code))]
+pub(super) struct Ending {
+    /// The length of the file, unless it ends inside a chunk.
+    pub(super) whole_len: Option<u64>,
+    pub(super) is_complete: bool,
+}
+
+/// Hands `visit` the kind and payload of each chunk, once its checksums are found right.
+pub(super) fn read_chunks(
+    mut input: impl Read,
+    mut visit: impl FnMut(u32, &[u8]) -> Result<(), Error>,
+) -> Result<Ending, Error> {
+    const CUT: Ending = Ending {
+        whole_len: None,
+        is_complete: false,
+    };
+    let (mut offset, mut is_complete) = (HEADER_LEN as u64, false);
     let mut bytes = Vec::new();
     loop {
         read_up_to(&mut input, HEAD_LEN, &mut bytes)?;
-        if capture.is_complete() && !bytes.is_empty() {
-            return Err(damaged(offset, "data follows the capture's end"));
+        if bytes.is_empty() {
+            return Ok(Ending {
+                whole_len: Some(offset),
+                is_complete,
+            });
         }
         let Some(head) = bytes.first_chunk() else {
-            return Ok(capture);
+            return Ok(CUT);
         };
         let head = Head::decode(head, offset)
             .ok_or_else(|| damaged(offset, "a chunk's head has the wrong checksum"))?;
@@ -69,16 +104,13 @@ fn read_chunks(mut input: impl Read) -> Result<Capture, Error> {
             return Err(Error::TooLarge);
         }
         if !read_up_to(&mut input, head.len as usize, &mut bytes)? {
-            return Ok(capture);
+            return Ok(CUT);
         }
         if crc32fast::hash(&bytes) != head.checksum {
             return Err(damaged(offset, "a chunk has the wrong checksum"));
         }
-        let update = chunk::decode(head.kind, &bytes)
-            .ok_or_else(|| damaged(offset, "a chunk's records are malformed"))?;
-        capture
-            .apply(update)
-            .map_err(|error| damaged(offset, error))?;
+        visit(head.kind, &bytes).map_err(|error| damaged(offset, error))?;
+        is_complete = head.kind == chunk::END;
         offset = end;
     }
 }

@@ -12,6 +12,10 @@ use crate::{Capture, Error, Update};
 
 /// A file is rewritten once it has grown by this much, and by half.
 const SLACK_BYTES: u64 = 32 << 20;
+/// About what a site's figures and two rows take, and each call of its stack. No rewrite saves
+/// these, so they do not count as growth.
+const SITE_BYTES: u64 = 64;
+const CALL_BYTES: u64 = 2;
 const BUFFER_BYTES: usize = 128 << 10;
 
 /// Appends updates to a capture file, which is readable at every moment.
@@ -24,7 +28,7 @@ pub struct Writer {
     path: PathBuf,
     ids: Ids,
     len: u64,
-    /// The length after the last rewrite, or after the first update.
+    /// The length after the last rewrite, or after the first update, plus room for new sites.
     compact_len: u64,
     finished: bool,
 }
@@ -66,13 +70,17 @@ impl Writer {
             let _ = file.set_len(self.len);
         })?;
         (self.ids, self.finished) = (ids, update.finished);
+        let new_sites =
+            update.sites.len() as u64 * SITE_BYTES + update.sites.call_count() as u64 * CALL_BYTES;
         drop((file, update));
 
-        if self.compact_len == 0 {
-            self.compact_len = self.len;
-        }
+        self.compact_len = match self.compact_len {
+            0 => self.len,
+            len => len + new_sites,
+        };
+        let growth = self.len.saturating_sub(self.compact_len);
         // The last update is written while the program waits to exit.
-        if !self.finished && self.len - self.compact_len > SLACK_BYTES.max(self.compact_len / 2) {
+        if !self.finished && growth > SLACK_BYTES.max(self.compact_len / 2) {
             self.len = replace(&self.path, &Capture::open(&self.path)?.into_update())?;
             self.compact_len = self.len;
         }

@@ -142,14 +142,14 @@ fn sites(
         *freed = freed.saturating_add(*freed_in_frame);
     }
     let summary = |id: u32| {
-        let (site, (sum, freed)) = (&capture.sites()[id as usize], sums[id as usize]);
+        let (site, (sum, freed)) = (capture.sites().at(id as usize), sums[id as usize]);
         FrameSite {
             id,
-            category: capture.categories()[site.category as usize].name.clone(),
+            category: capture.categories()[site.category() as usize].name.clone(),
             allocations_per_frame: sum.allocations as f64 / frames as f64,
             bytes_per_frame: sum.allocated_bytes as f64 / frames as f64,
             freed_in_frame: (freed as f64 / sum.allocations as f64).min(1.0),
-            stack: stack::resolve(capture, &site.stack),
+            stack: stack::resolve(capture, site.stack()),
         }
     };
     highest(sums.iter().map(|(sum, _)| sum.allocations), top)

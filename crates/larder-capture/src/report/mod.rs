@@ -184,6 +184,8 @@ pub struct PoolSummary {
     pub failures: u64,
     /// Requests it passed on to another allocator.
     pub overflows: u64,
+    /// How many of those were in the last frame, if it is reset every frame.
+    pub frame_overflows: u64,
 }
 
 /// A fault in a report: [`Fault`](crate::Fault) with its stacks named.
@@ -299,23 +301,27 @@ fn categories(capture: &Capture) -> Vec<CategorySummary> {
 fn highest(scores: impl Iterator<Item = u64>, top: usize) -> impl Iterator<Item = u32> {
     let scored = scores.zip(0..).filter(|&(score, _)| score > 0);
     let mut ranked: Vec<_> = scored.map(|(score, id)| (Reverse(score), id)).collect();
+    if top < ranked.len() {
+        ranked.select_nth_unstable(top);
+        ranked.truncate(top);
+    }
     ranked.sort_unstable();
-    ranked.into_iter().take(top).map(|(_, id)| id)
+    ranked.into_iter().map(|(_, id)| id)
 }
 
 fn top_sites(capture: &Capture, rank: Rank, top: usize) -> Vec<SiteSummary> {
     let summary = |id: u32| {
         let (site, stats) = (
-            &capture.sites()[id as usize],
+            capture.sites().at(id as usize),
             &capture.site_stats()[id as usize],
         );
         SiteSummary {
             id,
-            category: capture.categories()[site.category as usize].name.clone(),
+            category: capture.categories()[site.category() as usize].name.clone(),
             usage: Usage::new(&stats.counts, stats.peak_bytes),
             min_size: stats.min_size,
             max_size: stats.max_size,
-            stack: stack::resolve(capture, &site.stack),
+            stack: stack::resolve(capture, site.stack()),
         }
     };
     highest(capture.site_stats().iter().map(|stats| rank.of(stats)), top)
@@ -333,6 +339,7 @@ fn pools(capture: &Capture) -> Vec<PoolSummary> {
         largest_free: pool.largest_free,
         failures: pool.failures,
         overflows: pool.overflows,
+        frame_overflows: pool.frame_overflows,
     };
     capture.pools().iter().map(summary).collect()
 }
@@ -343,8 +350,8 @@ fn faults(capture: &Capture, top: usize) -> Vec<FaultSummary> {
         address: fault.address,
         size: fault.size,
         frame: fault.frame,
-        stack: stack::resolve(capture, &fault.stack),
-        allocated_at: stack::resolve(capture, &fault.allocated_at),
+        stack: stack::resolve(capture, fault.stack.iter().copied()),
+        allocated_at: stack::resolve(capture, fault.allocated_at.iter().copied()),
     };
     capture.faults().iter().take(top).map(summary).collect()
 }

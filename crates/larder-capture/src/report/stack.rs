@@ -77,7 +77,7 @@ impl fmt::Display for StackFrame {
     }
 }
 
-pub(super) fn resolve(capture: &Capture, stack: &[Address]) -> Vec<StackFrame> {
+pub(super) fn resolve(capture: &Capture, stack: impl Iterator<Item = Address>) -> Vec<StackFrame> {
     resolve_with(capture.modules(), stack, |address| {
         capture.locations(address)
     })
@@ -85,12 +85,12 @@ pub(super) fn resolve(capture: &Capture, stack: &[Address]) -> Vec<StackFrame> {
 
 pub(crate) fn resolve_with<L: AsRef<[Location]>>(
     modules: &[Module],
-    stack: &[Address],
+    stack: impl Iterator<Item = Address>,
     mut locate: impl FnMut(Address) -> L,
 ) -> Vec<StackFrame> {
     let unknown = [Location::default()];
     let mut frames = Vec::new();
-    for &address in stack {
+    for address in stack {
         let located = locate(address);
         let locations = match located.as_ref() {
             [] => &unknown,

@@ -81,6 +81,13 @@ impl Image {
         Ok(())
     }
 
+    /// Parses the debug information around an address, which is most of the work of naming it.
+    pub(super) fn prepare(&self, return_address: u64) {
+        if let Some(dwarf) = &self.dwarf {
+            let _ = (dwarf.find_frames(return_address.saturating_sub(1))).skip_all_loads();
+        }
+    }
+
     pub(super) fn locate(&self, return_address: u64) -> Vec<Location> {
         // The return address may lie in the next line, or past the function's end.
         let call = return_address.saturating_sub(1);

@@ -3,12 +3,21 @@
 mod debug_file;
 mod image;
 
-use std::collections::{HashMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::fs::{self, File};
 use std::path::Path;
-use std::{fs, io};
+use std::sync::{Mutex, PoisonError};
+use std::{io, thread};
 
+use crate::file::Outline;
 use crate::{Address, Capture, Error, Location, Module, Symbol, Update};
 use image::Image;
+
+/// A larger module is not read while the program runs, whose memory it would compete for.
+const PREPARED_MODULE_BYTES: u64 = 256 << 20;
+/// Each holds a module's debug information while it works.
+const MAX_THREADS: usize = 4;
 
 /// Looks up names in the ELF files of this machine. It reads each module once, on first use, and
 /// keeps no file open.
@@ -32,10 +41,80 @@ impl Symbolizer {
 
     /// A whole stack as people read it: with inlined calls, and without Larder's own frames.
     pub fn describe(&mut self, modules: &[Module], stack: &[Address]) -> Vec<crate::StackFrame> {
-        crate::report::stack::resolve_with(modules, stack, |address| {
+        crate::report::stack::resolve_with(modules, stack.iter().copied(), |address| {
             let module = address.module.and_then(|id| modules.get(id as usize));
             module.map_or_else(Vec::new, |module| self.locate(module, address.offset))
         })
+    }
+
+    /// Reads what it will need for a capture that is still being recorded, on this thread alone, so
+    /// that [`Self::embed`] has little left to do.
+    pub fn prepare(&mut self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let outline = Outline::read(&File::open(path)?)?;
+        let is_small = |module: &Module| {
+            fs::metadata(&module.path).is_ok_and(|file| file.len() <= PREPARED_MODULE_BYTES)
+        };
+        let addresses = distinct(&outline.capture, outline.addresses.iter().copied());
+        for (module, group) in by_module(&outline.capture, &addresses) {
+            if is_small(module)
+                && let Ok(image) = self.image(module)
+            {
+                group
+                    .iter()
+                    .for_each(|address| image.prepare(address.offset));
+            }
+        }
+        Ok(())
+    }
+
+    /// Does what [`embed_symbols`] does, without reading a module that it has read before.
+    pub fn embed(&mut self, path: impl AsRef<Path>) -> Result<Naming, Error> {
+        let file = File::open(&path)?;
+        // Keeps two of these from appending at once. Some file systems have no locks.
+        let _ = file.lock();
+        let mut outline = Outline::read(&file)?;
+        if let Some(pid) = running_recorder(&outline.capture) {
+            return Err(Error::InUse(pid));
+        }
+        let addresses = distinct(&outline.capture, outline.addresses.iter().copied());
+        let (naming, symbols) = self.name(&outline.capture, &addresses);
+        if !symbols.is_empty() {
+            // A reader would refuse the file for whatever this refuses.
+            outline.capture.apply(with_symbols(symbols.clone()))?;
+            outline.add_names(path.as_ref(), symbols)?;
+        }
+        Ok(naming)
+    }
+
+    /// The names that are better than the capture's own. Modules are read side by side.
+    fn name(&mut self, capture: &Capture, addresses: &[Address]) -> (Naming, Vec<Symbol>) {
+        let lacks_line = |&address: &Address| detail(capture.locations(address)) < Detail::Line;
+        let mut jobs: Vec<_> = by_module(capture, addresses)
+            .filter(|(_, group)| group.iter().any(lacks_line))
+            .map(|(module, addresses)| Job {
+                module,
+                addresses,
+                image: self.images.remove(module),
+                symbols: Vec::new(),
+            })
+            .collect();
+        jobs.sort_by_key(|job| Reverse(job.addresses.len()));
+        in_parallel(&mut jobs, |job| job.run(capture));
+
+        let (mut naming, mut symbols) = (Naming::default(), Vec::new());
+        for job in jobs {
+            if let Some(Err(error)) = &job.image {
+                (naming.unusable).push((job.module.path.clone(), error.to_string()));
+            }
+            symbols.extend(job.symbols);
+            (self.images).extend(job.image.map(|image| (job.module.clone(), image)));
+        }
+        let is_named = |address: Address| !capture.locations(address).is_empty();
+        naming.addresses = addresses.len();
+        naming.added = symbols.len();
+        naming.named = addresses.iter().filter(|&&at| is_named(at)).count()
+            + symbols.iter().filter(|new| !is_named(new.address)).count();
+        (naming, symbols)
     }
 
     fn image(&mut self, module: &Module) -> Result<&Image, &io::Error> {
@@ -64,63 +143,73 @@ impl Capture {
     /// Names its addresses from the files of this machine. No name is lost: one is replaced only
     /// by one with a source line.
     pub fn symbolize(&mut self) -> Result<Naming, Error> {
-        let addresses = self.addresses();
-        let mut naming = Naming {
-            addresses: addresses.len(),
-            ..Naming::default()
-        };
-        let mut update = Update::default();
-        for group in addresses.chunk_by(|a, b| a.module == b.module) {
-            let Some(id) = group[0].module else { continue };
-            if group
-                .iter()
-                .all(|&address| detail(self.locations(address)) == Detail::Line)
-            {
-                continue;
-            }
-            let module = &self.modules()[id as usize];
-            match Image::load(module) {
-                Ok(image) => update.symbols.extend(group.iter().filter_map(|&address| {
-                    let locations = image.locate(address.offset);
-                    let better = detail(&locations) > detail(self.locations(address));
-                    better.then_some(Symbol { address, locations })
-                })),
-                Err(error) => naming
-                    .unusable
-                    .push((module.path.clone(), error.to_string())),
-            }
-        }
-        naming.added = update.symbols.len();
-        self.apply(update)?;
-        naming.named = addresses
-            .iter()
-            .filter(|&&at| !self.locations(at).is_empty())
-            .count();
+        let addresses = distinct(self, self.sites().addresses().iter().copied());
+        let (naming, symbols) = Symbolizer::new().name(self, &addresses);
+        self.apply(with_symbols(symbols))?;
         Ok(naming)
     }
+}
 
-    /// The distinct addresses of all stacks, in order.
-    fn addresses(&self) -> Vec<Address> {
-        let sites = self.sites().iter().map(|site| &site.stack);
-        let faults = self
-            .faults()
-            .iter()
-            .flat_map(|fault| [&fault.stack, &fault.allocated_at]);
-        let mut distinct = HashSet::new();
-        let mut previous: &[Address] = &[];
-        for stack in sites.chain(faults) {
-            // Neighbouring stacks share many frames, and comparing is cheaper than hashing.
-            for (depth, address) in stack.iter().enumerate() {
-                if previous.get(depth) != Some(address) {
-                    distinct.insert(*address);
-                }
-            }
-            previous = stack;
-        }
-        let mut addresses = Vec::from_iter(distinct);
-        addresses.sort_unstable();
-        addresses
+fn with_symbols(symbols: Vec<Symbol>) -> Update {
+    Update {
+        symbols,
+        ..Update::default()
     }
+}
+
+/// The addresses of the sites and of the capture's faults, in order and each once.
+fn distinct(capture: &Capture, of_sites: impl Iterator<Item = Address>) -> Vec<Address> {
+    let faults = capture.faults().iter();
+    let of_faults = faults.flat_map(|fault| fault.stack.iter().chain(&fault.allocated_at));
+    let mut addresses: Vec<_> = of_sites.chain(of_faults.copied()).collect();
+    addresses.sort_unstable();
+    addresses.dedup();
+    addresses
+}
+
+fn by_module<'a>(
+    capture: &'a Capture,
+    sorted: &'a [Address],
+) -> impl Iterator<Item = (&'a Module, &'a [Address])> {
+    let groups = sorted.chunk_by(|a, b| a.module == b.module);
+    groups.filter_map(|group| Some((&capture.modules()[group[0].module? as usize], group)))
+}
+
+/// The naming of one module's addresses.
+struct Job<'a> {
+    module: &'a Module,
+    addresses: &'a [Address],
+    image: Option<io::Result<Image>>,
+    symbols: Vec<Symbol>,
+}
+
+impl Job<'_> {
+    fn run(&mut self, capture: &Capture) {
+        let Ok(image) = self.image.get_or_insert_with(|| Image::load(self.module)) else {
+            return;
+        };
+        for &address in self.addresses {
+            let locations = image.locate(address.offset);
+            if detail(&locations) > detail(capture.locations(address)) {
+                self.symbols.push(Symbol { address, locations });
+            }
+        }
+    }
+}
+
+fn in_parallel<T: Send>(items: &mut [T], work: impl Fn(&mut T) + Sync) {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let threads = cores.min(MAX_THREADS).min(items.len());
+    let queue = Mutex::new(items.iter_mut());
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let drain = || std::iter::from_fn(next).for_each(&work);
+    thread::scope(|scope| {
+        for _ in 1..threads {
+            // Without it, the others do its share.
+            let _ = thread::Builder::new().spawn_scoped(scope, drain);
+        }
+        drain();
+    });
 }
 
 #[derive(PartialEq, PartialOrd)]
@@ -141,15 +230,7 @@ fn detail(locations: &[Location]) -> Detail {
 /// Writes the names of a capture's addresses into its file, so that it can be read on a machine
 /// without the binaries. On failure the file is left as it was.
 pub fn embed_symbols(path: impl AsRef<Path>) -> Result<Naming, Error> {
-    let mut capture = Capture::open(&path)?;
-    if let Some(pid) = running_recorder(&capture) {
-        return Err(Error::InUse(pid));
-    }
-    let naming = capture.symbolize()?;
-    if naming.added > 0 {
-        capture.save(path)?;
-    }
-    Ok(naming)
+    Symbolizer::new().embed(path)
 }
 
 /// The process that is still appending to this capture, if any.

@@ -37,8 +37,8 @@ fn play(minutes: u64) {
         }
         if frame % 30 == 29 {
             let stats = make!(SiteStats {
-                sizes: vec![frame; 12],
-                lifetimes: vec![frame; 4]
+                sizes: Histogram::new(0, &[frame; 12]),
+                lifetimes: Histogram::new(0, &[frame; 4])
             });
             update.site_stats = (base..base + 900).map(|id| (id, stats.clone())).collect();
             writer.append(std::mem::take(&mut update)).unwrap();
@@ -84,6 +84,30 @@ fn minutes_of_play_are_merged_without_loss() {
 #[ignore = "needs a release build, and half a minute"]
 fn an_hour_of_play_stays_under_100_mb() {
     play(60);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_grows_only_by_new_sites_is_not_rewritten() {
+    use std::os::unix::fs::MetadataExt;
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut writer = Writer::create(&file).unwrap();
+    writer.append(opening(0)).unwrap();
+    let stack = |id: u64| (0..100).map(move |call| Address::new(Some(0), id * 100 + call));
+    let sites = sites_of((0..15_000).map(|id| stack(id % 2).collect()));
+    for _ in 0..20 {
+        let update = make!(Update {
+            sites: sites.clone()
+        });
+        writer.append(update).unwrap();
+    }
+    let (now, first) = (
+        fs::metadata(&file).unwrap(),
+        file.as_file().metadata().unwrap(),
+    );
+    assert!(now.len() > 36 << 20, "{}", now.len());
+    assert_eq!(now.ino(), first.ino());
 }
 
 #[test]

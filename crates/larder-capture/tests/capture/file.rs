@@ -75,6 +75,45 @@ fn unknown_chunks_are_passed_over() {
 }
 
 #[test]
+fn later_fields_at_the_end_of_any_record_are_passed_over() {
+    let mut chunks = split(&file_bytes(short_run()));
+    for (_, payload) in &mut chunks {
+        let (mut rest, mut grown) = (&payload[..], Vec::new());
+        while !rest.is_empty() {
+            let fields: &[u8];
+            (fields, rest) = postcard::take_from_bytes(rest).unwrap();
+            grown = postcard::to_extend(&[fields, &[0xff; 200]].concat(), grown).unwrap();
+        }
+        *payload = grown;
+    }
+    assert_eq!(
+        Capture::read(&join(1, &chunks)[..]).unwrap(),
+        sum(short_run())
+    );
+    assert_eq!(postcard::from_bytes(&[9]), Ok(BlockState::Used));
+}
+
+#[test]
+fn stacks_read_back_across_updates_and_batches() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut stack = |_| {
+        let calls = 0..random.usize(..20);
+        let address = |_| Address::new(random.bool().then_some(0), random.u64(..3000));
+        calls.map(address).collect()
+    };
+    let stacks: Vec<Vec<_>> = (0..3000).map(&mut stack).collect();
+    let later = stacks.chunks(1300).map(|stacks| {
+        make!(Update {
+            sites: sites_of(stacks.to_vec())
+        })
+    });
+    let bytes = file_bytes([opening(0)].into_iter().chain(later));
+    let capture = Capture::read(&bytes[..]).unwrap();
+    let read = capture.sites().iter();
+    assert!(read.map(|site| Vec::from_iter(site.stack())).eq(stacks));
+}
+
+#[test]
 fn a_truncated_file_gives_what_it_holds_with_a_warning() {
     let bytes = file_bytes(short_run());
     let mut frames = Vec::new();
@@ -94,7 +133,7 @@ fn half_of_one_large_update_gives_about_half() {
         .unwrap()
         .sites()
         .len();
-    assert!((4500..=5000).contains(&sites), "{sites}");
+    assert!((4500..=5500).contains(&sites), "{sites}");
 }
 
 #[test]
@@ -117,7 +156,9 @@ fn a_lost_chunk_and_a_tail_are_noticed() {
     let bytes = file_bytes(short_run());
     let second = 32 + split(&bytes)[0].1.len();
     assert!(refusal(&[&bytes[..16], &bytes[second..]].concat()).contains("damaged at byte 16"));
-    assert!(refusal(&[&bytes[..], b"x"].concat()).contains("follows the capture's end"));
+    assert!(refusal(&[&bytes[..], &[b'x'; 16]].concat()).contains("wrong checksum"));
+    let short_tail = [&bytes[..], b"x"].concat();
+    assert!(!Capture::read(&short_tail[..]).unwrap().is_complete());
 }
 
 #[test]
@@ -132,8 +173,8 @@ fn foreign_newer_and_oversized_files_are_refused() {
     let mut claim = join(1, &[]);
     add_head(&mut claim, [5, u32::MAX, 0]);
     assert!(refusal(&claim).contains("too large"));
-    // A site whose stack claims 2^56 addresses.
-    let site = [&[0][..], &[0xff; 7], &[0x7f]].concat();
+    // Sites that claim 2^56 addresses.
+    let site = [&[8][..], &[0xff; 7], &[0x7f]].concat();
     assert!(refusal(&join(1, &[(5, site)])).contains("malformed"));
 
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -185,19 +226,19 @@ fn mutations_behind_right_checksums_never_panic() {
 #[test]
 fn an_invalid_update_changes_nothing() {
     let stray = vec![Address::new(Some(1), 0)];
+    let mut of_category_1 = Sites::default();
+    of_category_1.push(1, []);
     let bad = [
         (
             "category 1",
             make!(Update {
-                sites: vec![make!(Site { category: 1 })]
+                sites: of_category_1
             }),
         ),
         (
             "module 1",
             make!(Update {
-                sites: vec![make!(Site {
-                    stack: stray.clone()
-                })]
+                sites: sites_of([stray.clone()])
             }),
         ),
         (

@@ -71,8 +71,9 @@ fn only_larders_frames_on_top_are_hidden() {
     update.modules.push(make!(Module {
         path: "/cache/liblarder_malloc-12ab.so".into()
     }));
-    update.sites[0].stack.truncate(names.len() + 1);
-    for (&address, name) in update.sites[0].stack.iter().zip(names) {
+    let site = update.sites.get(0).unwrap();
+    let mut stack: Vec<_> = site.stack().take(names.len() + 1).collect();
+    for (&address, name) in stack.iter().zip(names) {
         let locations = vec![make!(Location {
             function: Some(name.into())
         })];
@@ -81,7 +82,8 @@ fn only_larders_frames_on_top_are_hidden() {
             locations: locations
         }));
     }
-    update.sites[0].stack.insert(0, Address::new(Some(1), 5));
+    stack.insert(0, Address::new(Some(1), 5));
+    update.sites = sites_of([stack]);
     update.site_stats = vec![(0, make!(SiteStats { peak_bytes: 1 }))];
     let report = Report::new(&sum([update]), Rank::PeakBytes, 1);
     let shown: Vec<_> = report.sites[0]

@@ -29,10 +29,15 @@ pub fn opening(sites: u32) -> Update {
             path: "/no/such/game".into(),
             build_id: vec![1, 2, 3]
         })],
-        sites: (0..sites)
-            .map(|id| make!(Site { stack: stack(id) }))
-            .collect(),
+        sites: sites_of((0..sites).map(stack)),
     })
+}
+
+/// Sites of the first category with these stacks.
+pub fn sites_of(stacks: impl IntoIterator<Item = Vec<Address>>) -> Sites {
+    let mut sites = Sites::default();
+    stacks.into_iter().for_each(|stack| sites.push(0, stack));
+    sites
 }
 
 /// Adds frame `number`, in which each site allocates and frees so many blocks of 100 bytes.
@@ -75,7 +80,7 @@ pub fn short_run() -> Vec<Update> {
     add_frame(&mut first, 0, [(0, 5), (1, 1)]);
     let stats = make!(SiteStats {
         counts: Counts::new(7, 6, 700, 600),
-        sizes: vec![0, 7],
+        sizes: Histogram::new(0, &[0, 6, 0, 1]),
         threads: 1
     });
     let location = make!(Location {
@@ -103,6 +108,8 @@ pub fn short_run() -> Vec<Update> {
         })],
         pools: vec![make!(Pool {
             name: "bullets".into(),
+            overflows: 3,
+            frame_overflows: 2,
             map: vec![make!(Run {
                 len: 8,
                 state: BlockState::Pinned

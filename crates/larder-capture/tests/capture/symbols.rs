@@ -63,10 +63,10 @@ impl Subject {
     fn update(&self) -> Update {
         let mut update = opening(1);
         update.modules = vec![self.module.clone()];
-        update.sites[0].stack = vec![
+        update.sites = sites_of([vec![
             Address::new(Some(0), self.offsets[0]),
             Address::new(None, 1),
-        ];
+        ]]);
         update
     }
 }
@@ -146,10 +146,38 @@ fn embedded_names_outlive_the_program() {
     assert_eq!(embed_symbols(&path).unwrap().added, 0);
     let capture = Capture::open(&path).unwrap();
     assert_eq!(
-        shown(capture.locations(capture.sites()[0].stack[0])),
+        shown(capture.locations(capture.sites().addresses()[0])),
         INLINED
     );
     assert!(!capture.is_complete());
+}
+
+#[test]
+fn names_are_appended_and_a_cut_among_them_is_noticed() {
+    let subject = Subject::new("-g", "true");
+    let path = subject.folder.path().join("capture");
+    let mut update = subject.update();
+    update.finished = true;
+    let bare = file_bytes([update]);
+    fs::write(&path, &bare).unwrap();
+
+    // What was read ahead is not read again.
+    let mut symbolizer = Symbolizer::new();
+    symbolizer.prepare(&path).unwrap();
+    fs::remove_file(&subject.module.path).unwrap();
+    assert_eq!(symbolizer.embed(&path).unwrap().added, 1);
+
+    let named = fs::read(&path).unwrap();
+    assert!(named.starts_with(&bare));
+    for len in bare.len() + 1..=named.len() {
+        let capture = Capture::read(&named[..len]).unwrap();
+        assert_eq!(capture.is_complete(), len == named.len());
+    }
+
+    fs::write(&path, &bare[..bare.len() - 3]).unwrap();
+    assert_eq!(symbolizer.embed(&path).unwrap().added, 1);
+    let capture = Capture::open(&path).unwrap();
+    assert!(capture.has_symbols() && !capture.is_complete());
 }
 
 #[test]

@@ -123,6 +123,7 @@ fn pools(report: &Report, out: &mut impl Write) -> Result<()> {
         "largest free",
         "failures",
         "overflows",
+        "in last frame",
         "name",
     ];
     let rows = report.pools.iter().map(|pool| {
@@ -133,6 +134,7 @@ fn pools(report: &Report, out: &mut impl Write) -> Result<()> {
             Size(pool.largest_free).to_string(),
             Count(pool.failures).to_string(),
             Count(pool.overflows).to_string(),
+            Count(pool.frame_overflows).to_string(),
             plain(&pool.name) + if pool.closed { " (closed)" } else { "" },
         ]
     });

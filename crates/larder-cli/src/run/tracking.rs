@@ -1,16 +1,21 @@
 //! The options that concern the tracker, and the capture files that they ask for.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+use std::{fs, thread};
 
-use larder_capture::{Error, Writer, child_path, embed_symbols};
+use larder_capture::{Error, Symbolizer, Writer, child_path};
 
+use super::signals::SignalSet;
 use super::{Failure, say};
 
 const DEFAULT_LEVEL: &str = "sampled";
 const SHORTEST_SLICE: Duration = Duration::from_millis(1);
 const LONGEST_SLICE: Duration = Duration::from_secs(3600);
+/// After a longer run, the time that naming takes hardly counts.
+const READ_AHEAD_FOR: Duration = Duration::from_secs(30);
+const FIRST_PAUSE: Duration = Duration::from_millis(30);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -87,6 +92,7 @@ impl Captures {
         let create = || -> Result<Self, Error> {
             let path = Writer::create(path)?.path().to_owned();
             let created = fs::metadata(&path)?.modified()?;
+            read_ahead(path.clone());
             Ok(Self { path, created })
         };
         let refuse = |error| Failure::own(format!("cannot write a capture to {path:?}: {error}"));
@@ -113,9 +119,31 @@ impl Captures {
     }
 }
 
+/// One for the whole run, so that a module is read once for all captures.
+fn symbolizer() -> MutexGuard<'static, Symbolizer> {
+    static SYMBOLIZER: LazyLock<Mutex<Symbolizer>> = LazyLock::new(Mutex::default);
+    SYMBOLIZER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Reads the modules in a capture's stacks while the program runs, at growing intervals.
+fn read_ahead(path: PathBuf) {
+    let started = Instant::now();
+    let watch = move || {
+        while started.elapsed() < READ_AHEAD_FOR {
+            thread::sleep(FIRST_PAUSE.max(started.elapsed() / 2));
+            // Whatever fails here is tried again, and reported, when the names are embedded.
+            let _ = symbolizer().prepare(&path);
+        }
+    };
+    // The thread inherits the mask, and so leaves all signals to the supervisor.
+    let blocked = SignalSet::all().block();
+    let _ = thread::Builder::new().spawn(watch);
+    blocked.block();
+}
+
 /// Writes the names of its sites into a capture. Without them it is still good.
 pub fn embed_names(path: &Path) {
-    match embed_symbols(path) {
+    match symbolizer().embed(path) {
         // A child that outlives the run keeps its file.
         Ok(_) | Err(Error::InUse(_)) => {}
         Err(error) => say(format_args!("cannot add names to {path:?}: {error}")),

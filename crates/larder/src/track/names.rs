@@ -3,11 +3,13 @@
 use super::unwind::{self, Address};
 
 #[cfg(any(feature = "capture", feature = "symbols"))]
+pub(super) fn captured_address(address: &Address) -> larder_capture::Address {
+    larder_capture::Address::new(address.module().map(|index| index as u32), address.offset())
+}
+
+#[cfg(any(feature = "capture", feature = "symbols"))]
 pub(super) fn captured_stack(stack: &[Address]) -> Vec<larder_capture::Address> {
-    let convert = |address: &Address| {
-        larder_capture::Address::new(address.module().map(|index| index as u32), address.offset())
-    };
-    stack.iter().map(convert).collect()
+    stack.iter().map(captured_address).collect()
 }
 
 #[cfg(any(feature = "capture", feature = "symbols"))]

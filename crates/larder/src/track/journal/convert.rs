@@ -5,11 +5,10 @@ use std::collections::HashMap;
 use larder_capture::{self as capture, Update};
 
 use crate::track::counters::Counts;
-use crate::track::names::{captured_modules, captured_stack};
+use crate::track::names::{captured_address, captured_modules, captured_stack};
 use crate::track::record::RECORDER;
 use crate::track::record::sites::SiteStats;
 use crate::track::settings::{self, SAMPLE_INTERVAL};
-use crate::track::unwind::Address;
 use crate::track::{BlockState, Category, Fault, PoolSnapshot, Usage, pools, totals};
 
 /// How many sites are converted before the recorder's lock is let go, so that the game can go on.
@@ -70,12 +69,12 @@ pub(super) fn pool(pool: &PoolSnapshot, closed: bool) -> capture::Pool {
     (out.capacity, out.used, out.peak) = (stats.capacity, stats.used, stats.peak);
     out.largest_free = stats.largest_free;
     (out.failures, out.overflows) = (stats.failures, stats.overflows);
+    out.frame_overflows = stats.frame_overflows;
     for (range, state) in pool.map() {
         let mut run = capture::Run::default();
         (run.start, run.len) = (range.start, range.end - range.start);
         run.state = match state {
             BlockState::Free => capture::BlockState::Free,
-
             BlockState::Purgeable => capture::BlockState::Purgeable,
             BlockState::Pinned => capture::BlockState::Pinned,
             _ => capture::BlockState::Used,
@@ -99,7 +98,7 @@ fn site_stats(stats: &SiteStats) -> capture::SiteStats {
     out.counts = counts(stats.counts);
     (out.peak_blocks, out.peak_bytes) = (stats.peak_blocks, stats.peak_bytes);
     (out.min_size, out.max_size) = (stats.min_size, stats.max_size);
-    (out.sizes, out.lifetimes) = (stats.sizes.to_vec(), stats.lifetimes.to_vec());
+    (out.sizes, out.lifetimes) = (stats.sizes.captured(), stats.lifetimes.captured());
     (out.reallocs, out.longest_realloc_chain) = (stats.reallocs, stats.longest_chain);
     (out.freed_in_frame, out.freed_on_thread) = (stats.freed_in_frame, stats.freed_on_thread);
     (out.lifetime_ms, out.threads) = (stats.lifetime_ms, stats.threads);
@@ -109,29 +108,31 @@ fn site_stats(stats: &SiteStats) -> capture::SiteStats {
 fn add_sites(update: &mut Update, sent: &mut Sent, changed: Option<&[u32]>) {
     let count = RECORDER.lock().sites.list.len();
     let new: Vec<_> = (std::mem::replace(&mut sent.sites, count) as u32..count as u32).collect();
-    let mut addresses = [Address::default(); crate::track::stack::CAPACITY];
-    for &id in &new {
-        let mut out = capture::Site::default();
+    let (mut addresses, mut sites) = (Vec::new(), Vec::new());
+    for ids in new.chunks(SITES_PER_TURN) {
         let recorder = RECORDER.lock();
-        let site = &recorder.sites.list[id as usize];
-        let len = recorder.sites.stack(site).len();
-        addresses[..len].copy_from_slice(recorder.sites.stack(site));
-        out.category = site.category.index() as u32;
+        for site in ids.iter().map(|&id| &recorder.sites.list[id as usize]) {
+            let start = addresses.len();
+            addresses.extend_from_slice(recorder.sites.stack(site));
+            sites.push((site.category.index() as u32, start..addresses.len()));
+        }
         drop(recorder);
-        out.stack = captured_stack(&addresses[..len]);
-        update.sites.push(out);
+        for (category, stack) in sites.drain(..) {
+            let stack = addresses[stack].iter().map(captured_address);
+            update.sites.push(category, stack);
+        }
+        addresses.clear();
     }
-    let mut copies = Vec::with_capacity(SITES_PER_TURN);
-    for ids in changed.unwrap_or(&new).chunks(SITES_PER_TURN) {
+    let changed = changed.unwrap_or(&new);
+    update.site_stats.reserve_exact(changed.len());
+    let mut turn = Vec::with_capacity(SITES_PER_TURN);
+    for ids in changed.chunks(SITES_PER_TURN) {
         let recorder = RECORDER.lock();
-        copies.extend(
-            ids.iter()
-                .map(|&id| (id, recorder.sites.list[id as usize].stats.clone())),
-        );
+        let convert = |&id: &u32| (id, site_stats(&recorder.sites.list[id as usize].stats));
+        turn.extend(ids.iter().map(convert));
         drop(recorder);
-        update
-            .site_stats
-            .extend(copies.drain(..).map(|(id, stats)| (id, site_stats(&stats))));
+        // This touches new pages, so it is kept from under the lock.
+        update.site_stats.append(&mut turn);
     }
     update.estimated = RECORDER.lock().has_estimates;
 }

@@ -36,32 +36,30 @@ impl<const BUCKETS: usize> Histogram<BUCKETS> {
         buckets.try_into().ok()
     }
 
-    /// The counts, up to the last that is not zero.
-    #[cfg(any(feature = "capture", test))]
-    pub(in crate::track) fn to_vec(&self) -> Vec<u64> {
-        let mut buckets = self.others.as_deref().copied().unwrap_or([0; BUCKETS]);
+    #[cfg(feature = "capture")]
+    pub(in crate::track) fn captured(&self) -> larder_capture::Histogram {
+        let Some(mut buckets) = self.others.as_deref().copied() else {
+            return larder_capture::Histogram::new(self.first_bucket, &[self.first_count]);
+        };
         buckets[usize::from(self.first_bucket)] += self.first_count;
-        let len = buckets
-            .iter()
-            .rposition(|&count| count > 0)
-            .map_or(0, |last| last + 1);
-        buckets[..len].to_vec()
+        larder_capture::Histogram::new(0, &buckets)
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "capture"))]
 mod tests {
     use super::*;
 
     #[test]
     fn values_are_counted_by_bit_length_up_to_the_last_bucket() {
-        let mut histogram = Histogram::<5>::default();
-        assert_eq!(histogram.to_vec(), []);
+        let counts = |histogram: &Histogram<5>| Vec::from_iter(histogram.captured().iter());
+        let mut histogram = Histogram::default();
+        assert_eq!(counts(&histogram), []);
         histogram.add(3, 2);
-        assert_eq!(histogram.to_vec(), [0, 0, 2]);
+        assert_eq!(counts(&histogram), [(2, 2)]);
         [(0, 1), (2, 5), (8, 7), (u64::MAX, 1)]
             .into_iter()
             .for_each(|(value, weight)| histogram.add(value, weight));
-        assert_eq!(histogram.to_vec(), [1, 0, 7, 0, 8]);
+        assert_eq!(counts(&histogram), [(0, 1), (2, 7), (4, 8)]);
     }
 }

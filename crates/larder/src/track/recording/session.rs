@@ -20,6 +20,9 @@ use crate::os::process::warn;
 use crate::track::{internal, journal};
 
 const APPEND_EVERY: Duration = Duration::from_millis(500);
+/// The first appends come sooner, so that `larder run` can read the modules of a brief program
+/// while it runs.
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
 /// Most forked children call `exec` or `_exit` sooner than this, and so never get a file.
 const CHILD_GRACE: Duration = Duration::from_secs(1);
 /// A program may exit from a signal handler, holding a lock that the writer needs.
@@ -181,7 +184,7 @@ impl Session {
                     None => file.insert(Writer::create(&self.path)?),
                 };
                 file.append(update)?;
-                next_append = now + APPEND_EVERY;
+                next_append = now + (now - started).clamp(FIRST_PAUSE, APPEND_EVERY);
             }
             if is_last {
                 return Ok(());
