@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use postcard::ser_flavors::Flavor;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -116,11 +117,12 @@ impl<W: Write> Encoder<W> {
         let (mut payload, mut fields, mut count) = (Vec::new(), Vec::new(), 0);
         for (index, record) in records.iter().enumerate() {
             fields.clear();
-            fields = postcard::to_extend(record, fields).map_err(invalid)?;
+            postcard::serialize_with_flavor(record, Appender(&mut fields)).map_err(invalid)?;
             if fields.len() > max_record(kind) {
                 return Err(Error::Invalid("a record is too large".into()));
             }
-            payload = postcard::to_extend(&fields.len(), payload).map_err(invalid)?;
+            postcard::serialize_with_flavor(&fields.len(), Appender(&mut payload))
+                .map_err(invalid)?;
             payload.extend_from_slice(&fields);
             count += 1;
             if payload.len() >= USUAL_PAYLOAD || count == MAX_RECORDS || index + 1 == records.len()
@@ -146,6 +148,23 @@ impl<W: Write> Encoder<W> {
         self.out.write_all(&head.encode(self.offset))?;
         self.out.write_all(payload)?;
         self.offset = end;
+        Ok(())
+    }
+}
+
+/// Postcard's own vectors call `memmove` for each number, though most are one byte long.
+struct Appender<'a>(&'a mut Vec<u8>);
+
+impl Flavor for Appender<'_> {
+    type Output = ();
+
+    #[inline]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
         Ok(())
     }
 }

@@ -113,6 +113,13 @@ impl Journal {
             }
             totals = totals.plus(counts);
         }
+        // Most of the room is made first, as the game's allocations wait for the lock.
+        let (sites, touched) = {
+            let sites = &RECORDER.lock().sites;
+            (sites.list.len(), sites.touched_count())
+        };
+        self.site_baselines.resize(sites, Baseline::default());
+        window.sites.reserve(touched + touched / 8);
         let mut recorder = RECORDER.lock();
         self.site_baselines
             .resize(recorder.sites.list.len(), Baseline::default());
@@ -135,7 +142,6 @@ impl Journal {
             }
         });
         drop(recorder);
-        window.sites.sort_unstable_by_key(|row| row.id);
         window.frames = self.first_open_frame()..self.frames + 1;
         window.end_us = self.now_us();
         window.start_us = std::mem::replace(&mut self.window_start_us, window.end_us);

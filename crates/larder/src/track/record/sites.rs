@@ -161,6 +161,11 @@ impl Sites {
     }
 
     #[cfg(feature = "capture")]
+    pub(in crate::track) fn touched_count(&self) -> usize {
+        self.touched.len()
+    }
+
+    #[cfg(feature = "capture")]
     pub(in crate::track) fn take_touched(&mut self, mut visit: impl FnMut(u32, &SiteStats)) {
         for id in self.touched.drain(..) {
             let site = &mut self.list[id as usize];
