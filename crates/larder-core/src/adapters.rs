@@ -1,5 +1,8 @@
 //! Every tie to a version of the `Allocator` trait, in one place for when the standard one is stable.
 
+use core::alloc::Layout;
+use core::ptr::NonNull;
+
 /// What the macros below expand to.
 #[doc(hidden)]
 pub mod for_macros {
@@ -74,15 +77,7 @@ macro_rules! __arena_allocator {
                     }
                 }
 
-                #[inline(always)]
-                unsafe fn grow_zeroed(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Granted {
-                    // SAFETY: passed on to the caller, and the new part lies in the result.
-                    unsafe {
-                        let grown = v02::Allocator::grow(self, block, old, new)?;
-                        (grown.cast::<u8>().add(old.size())).write_bytes(0, new.size() - old.size());
-                        Ok(grown)
-                    }
-                }
+                $crate::__grow_zeroed!();
 
                 #[inline(always)]
                 unsafe fn shrink(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Granted {
@@ -139,4 +134,110 @@ macro_rules! __forward_allocator {
             unsafe { v02::Allocator::$method(self, block, old, new) }.map_err(|_| v04::AllocError)
         }
     )*};
+}
+
+/// An allocator that frees and resizes by address. None of its blocks is empty.
+///
+/// # Safety
+///
+/// Blocks are disjoint and fit their layouts, and stay until they are freed or the allocator is dropped.
+pub(crate) unsafe trait ByAddress {
+    fn take(&self, layout: Layout) -> Option<NonNull<u8>>;
+
+    /// # Safety
+    ///
+    /// The caller gives up `block`, which is live.
+    unsafe fn give_back(&self, block: NonNull<u8>);
+
+    /// # Safety
+    ///
+    /// `block` is live, and the caller gives it up on success.
+    unsafe fn resize(&self, block: NonNull<u8>, new: Layout) -> Option<NonNull<u8>>;
+}
+
+/// Any change of a block's size, from or to zero too. An empty block takes no memory, because `Box`
+/// frees empty blocks that it never asked for, and `Vec` keeps some that it did.
+///
+/// # Safety
+///
+/// Unless `old_size` is zero, `block` is live, and the caller gives it up on success.
+#[inline(always)]
+pub(crate) unsafe fn change(
+    allocator: &impl ByAddress,
+    (block, old_size): (NonNull<u8>, usize),
+    new: Layout,
+) -> for_macros::Granted {
+    // SAFETY: passed on to the caller.
+    let changed = unsafe {
+        match (old_size, new.size()) {
+            (0, 0) => Some(new.dangling_ptr()),
+            (0, _) => allocator.take(new),
+            (_, 0) => {
+                allocator.give_back(block);
+                Some(new.dangling_ptr())
+            }
+            _ => allocator.resize(block, new),
+        }
+    };
+    let changed = changed.ok_or(crate::AllocError)?;
+    Ok(NonNull::slice_from_raw_parts(changed, new.size()))
+}
+
+/// Implements `Allocator` for a type that is [`ByAddress`].
+macro_rules! by_address_allocator {
+    ([$($generics:tt)*] $type:ty) => {
+        const _: () = {
+            use $crate::__adapters::{Granted, Layout, NonNull, v02};
+            use $crate::adapters::change;
+
+            // SAFETY: `ByAddress` promises the same.
+            unsafe impl<$($generics)*> v02::Allocator for $type {
+                #[inline(always)]
+                fn allocate(&self, layout: Layout) -> Granted {
+                    // SAFETY: there is no old block.
+                    unsafe { change(self, (NonNull::dangling(), 0), layout) }
+                }
+
+                #[inline(always)]
+                unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+                    // SAFETY: passed on to the caller.
+                    let _ = unsafe { change(self, (block, layout.size()), Layout::new::<()>()) };
+                }
+
+                #[inline]
+                unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Granted {
+                    // SAFETY: passed on to the caller.
+                    unsafe { change(self, (block, old.size()), new) }
+                }
+
+                #[inline]
+                unsafe fn shrink(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Granted {
+                    // SAFETY: passed on to the caller.
+                    unsafe { change(self, (block, old.size()), new) }
+                }
+
+                $crate::__grow_zeroed!();
+            }
+        };
+        $crate::__forward_allocator!([$($generics)*] $type);
+    };
+}
+
+pub(crate) use by_address_allocator;
+
+/// `grow_zeroed` through `grow`, so that it too works in place. For Larder's own crates.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __grow_zeroed {
+    () => {
+        #[inline(always)]
+        unsafe fn grow_zeroed(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Granted {
+            // SAFETY: passed on to the caller, and the new part lies in the result.
+            unsafe {
+                let grown = v02::Allocator::grow(self, block, old, new)?;
+                (grown.cast::<u8>().add(old.size())).write_bytes(0, new.size() - old.size());
+                Ok(grown)
+            }
+        }
+    };
 }

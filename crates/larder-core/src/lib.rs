@@ -12,8 +12,11 @@ mod check;
 #[cfg(feature = "alloc")]
 pub mod collections;
 mod id;
+pub mod lock;
 mod poison;
+pub mod pool;
 pub mod ptr;
+pub mod region;
 mod watch;
 
 #[doc(hidden)]

@@ -36,6 +36,12 @@ pub enum BlockState {
     Pinned,
 }
 
+impl BlockState {
+    pub(crate) fn used_if(is_used: bool) -> Self {
+        if is_used { Self::Used } else { Self::Free }
+    }
+}
+
 /// An allocator that the tracker can show: its owner passes it to `larder::track::Pool::watch`.
 pub trait Watch {
     /// Its figures now.

@@ -7,6 +7,7 @@ pub mod collections;
 pub mod frame;
 mod global;
 mod heap;
+pub mod lock;
 mod os;
 mod retention;
 mod route;
@@ -17,7 +18,8 @@ pub mod track;
 pub use global::Heap;
 pub use heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
 pub use larder_core::{
-    AllocError, Allocator, Arena, BlockState, Borrowed, CheckError, PoolStats, Watch, arena, ptr,
+    AllocError, Allocator, Arena, BlockState, Borrowed, CheckError, PoolStats, Watch, arena, pool,
+    ptr, region,
 };
 pub use scratch::Scratch;
 

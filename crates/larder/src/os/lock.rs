@@ -79,6 +79,14 @@ impl<T> Lock<T> {
         }
     }
 
+    /// # Safety
+    ///
+    /// The caller holds the lock, through a guard that it has forgotten.
+    #[inline]
+    pub(crate) unsafe fn force_unlock(&self) {
+        self.release();
+    }
+
     /// Whether the calling thread is between [`Self::hold_for_fork`] and its release.
     pub(crate) fn is_held_for_fork(&self) -> bool {
         self.forking_thread.load(Relaxed) == thread::id()

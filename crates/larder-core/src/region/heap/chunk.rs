@@ -1,0 +1,127 @@
+//! The pieces that a region's heap is cut into.
+//!
+//! ```text
+//! used:  | header | the user's bytes             |
+//! free:  | header | next | link | ...     | size |
+//!                 ↑ a chunk's address, aligned to two words
+//! ```
+
+use core::ptr::NonNull;
+
+pub(in crate::region) const HEADER: usize = size_of::<usize>();
+/// Every chunk's address and size are multiples of this.
+pub(in crate::region) const GRAIN: usize = 2 * HEADER;
+pub(in crate::region) const MIN_CHUNK: usize = 2 * GRAIN;
+
+pub(super) const FREE: usize = 1;
+/// The chunk before is free, so its size lies just before this header.
+pub(super) const AFTER_FREE: usize = 2;
+
+/// A free chunk's place in its list.
+#[repr(C)]
+pub(super) struct Node {
+    pub(super) next: *mut Node,
+    /// The pointer that leads to this node: in the table of lists, or in the node before.
+    pub(super) link: *mut *mut Node,
+}
+
+/// A chunk of a heap that outlives this value, or the header of size zero that ends a run of chunks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::region) struct Chunk(NonNull<u8>);
+
+/// The size of the chunk that holds this many bytes, which is at most `isize::MAX`.
+#[inline(always)]
+pub(in crate::region) fn size_for(bytes: usize) -> usize {
+    ((bytes + HEADER + GRAIN - 1) & !(GRAIN - 1)).max(MIN_CHUNK)
+}
+
+impl Chunk {
+    /// # Safety
+    ///
+    /// A header lies before the address, or is written there before any other use of the value. The
+    /// value is not used once its chunk has merged into another.
+    #[inline(always)]
+    pub(in crate::region) unsafe fn at(address: NonNull<u8>) -> Self {
+        Self(address)
+    }
+
+    #[inline(always)]
+    pub(in crate::region) fn address(self) -> NonNull<u8> {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(super) fn node(self) -> *mut Node {
+        self.0.as_ptr().cast()
+    }
+
+    #[inline(always)]
+    pub(super) fn header(self) -> usize {
+        // SAFETY: a header lies there.
+        unsafe { self.0.cast::<usize>().sub(1).read() }
+    }
+
+    /// # Safety
+    ///
+    /// The caller makes the heap agree with it.
+    #[inline(always)]
+    pub(super) unsafe fn set_header(self, header: usize) {
+        // SAFETY: a header lies there.
+        unsafe { self.0.cast::<usize>().sub(1).write(header) }
+    }
+
+    /// With the header.
+    #[inline(always)]
+    pub(in crate::region) fn size(self) -> usize {
+        self.header() & !(GRAIN - 1)
+    }
+
+    #[inline(always)]
+    pub(in crate::region) fn usable_size(self) -> usize {
+        self.size() - HEADER
+    }
+
+    #[inline(always)]
+    pub(in crate::region) fn is_free(self) -> bool {
+        self.header() & FREE != 0
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::at`].
+    #[inline(always)]
+    pub(in crate::region) unsafe fn add(self, bytes: usize) -> Self {
+        // SAFETY: passed on to the caller.
+        Self(unsafe { self.0.add(bytes) })
+    }
+
+    /// The chunk before this one, if it is free.
+    #[inline(always)]
+    pub(super) fn free_before(self) -> Option<Self> {
+        // SAFETY: the flag says that a free chunk ends here, with its size.
+        (self.header() & AFTER_FREE != 0).then(|| Self(unsafe { self.0.sub(self.size_before()) }))
+    }
+
+    /// # Safety
+    ///
+    /// The chunk before is free.
+    #[inline(always)]
+    pub(super) unsafe fn size_before(self) -> usize {
+        // SAFETY: passed on to the caller.
+        unsafe { self.0.cast::<usize>().sub(2).read() }
+    }
+
+    /// Writes both ends of a free chunk.
+    ///
+    /// # Safety
+    ///
+    /// The `size` bytes are free, and the chunk before them is not.
+    #[inline(always)]
+    pub(super) unsafe fn make_free(self, size: usize) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.set_header(size | FREE);
+            self.0.add(size).cast::<usize>().sub(2).write(size);
+        }
+    }
+}

@@ -1,0 +1,286 @@
+//! A region behind a lock, for collections, threads and `#[global_allocator]`.
+
+use core::alloc::{GlobalAlloc, Layout};
+use core::cell::UnsafeCell;
+use core::fmt;
+use core::mem::MaybeUninit;
+use core::ops::Range;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+
+use lock_api::{Mutex, RawMutex};
+
+use super::setup::{self, Pools};
+use super::{FreeError, Outstanding, PoolSpec, Region, RegionError, SetupError};
+use crate::adapters::{ByAddress, by_address_allocator};
+use crate::lock::NoLock;
+use crate::{BlockState, PoolStats, Watch};
+
+/// How many cells the map of a shared region has.
+const CELLS: usize = 2048;
+
+/// Memory for one [`SharedRegion`] in a `static`. It takes no room in the program's file.
+pub struct StaticBlock<const BYTES: usize>(Claimable<[MaybeUninit<u8>; BYTES]>);
+
+#[repr(C)]
+struct Claimable<T: ?Sized> {
+    is_claimed: AtomicBool,
+    memory: UnsafeCell<T>,
+}
+
+// SAFETY: only the one caller who claims the memory reaches it.
+unsafe impl<T: ?Sized + Send> Sync for Claimable<T> {}
+
+impl<const BYTES: usize> StaticBlock<BYTES> {
+    /// A block that no region has yet.
+    #[expect(clippy::new_without_default, reason = "it is for statics")]
+    pub const fn new() -> Self {
+        Self(Claimable {
+            is_claimed: AtomicBool::new(false),
+            memory: UnsafeCell::new([MaybeUninit::uninit(); BYTES]),
+        })
+    }
+}
+
+impl<const BYTES: usize> fmt::Debug for StaticBlock<BYTES> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "StaticBlock<{BYTES}>")
+    }
+}
+
+enum Stage<'m> {
+    Ready(Region<'m>),
+    Waiting(&'m Claimable<[MaybeUninit<u8>]>, Pools<'m>),
+}
+
+impl<'m> Stage<'m> {
+    #[inline(always)]
+    fn region(&mut self) -> &mut Region<'m> {
+        if let Self::Waiting(block, pools) = *self {
+            *self = Self::Ready(start(block, pools));
+        }
+        match self {
+            Self::Ready(region) => region,
+            Self::Waiting(..) => unreachable!(),
+        }
+    }
+}
+
+/// It cannot unwind, as an allocator must not.
+#[cold]
+#[expect(improper_ctypes_definitions)]
+extern "C" fn start<'m>(block: &'m Claimable<[MaybeUninit<u8>]>, pools: Pools<'_>) -> Region<'m> {
+    assert!(
+        !block.is_claimed.swap(true, Relaxed),
+        "two regions were given the same static block"
+    );
+    // SAFETY: this is the one claim.
+    let memory = unsafe { &mut *block.memory.get() };
+    Region::create(memory, pools).expect("the layout was checked when the region was declared")
+}
+
+/// A [`Region`] behind a lock of the user's choice, which must not itself allocate. It is an
+/// [`Allocator`](crate::Allocator), and can be the global one:
+///
+/// ```standalone_crate
+/// use larder_core::lock::SpinLock;
+/// use larder_core::region::{SharedRegion, StaticBlock};
+///
+/// static MEMORY: StaticBlock<{ 1 << 20 }> = StaticBlock::new();
+///
+/// #[global_allocator]
+/// static REGION: SharedRegion<'_, SpinLock> = SharedRegion::over(&MEMORY);
+///
+/// let level = vec![0u8; 100_000];
+/// assert!(REGION.inspect(|region| region.contains(level.as_ptr())));
+/// ```
+pub struct SharedRegion<'m, L: RawMutex = NoLock>(Mutex<L, Stage<'m>>);
+
+impl<'m, L: RawMutex> SharedRegion<'m, L> {
+    /// Puts a region behind the lock.
+    pub const fn new(region: Region<'m>) -> Self {
+        Self(Mutex::new(Stage::Ready(region)))
+    }
+
+    /// A region with automatic pools, which is set up on first use. The program aborts then if
+    /// another region has the block.
+    ///
+    /// # Panics
+    ///
+    /// If the block is too small. In a `static`, that is an error at compile time.
+    pub const fn over<const BYTES: usize>(block: &'m StaticBlock<BYTES>) -> Self {
+        Self::declare(block, None)
+    }
+
+    /// Like [`Self::over`], with an explicit layout, which is checked in the same way.
+    pub const fn over_with_pools<const BYTES: usize>(
+        block: &'m StaticBlock<BYTES>,
+        pools: &'m [PoolSpec],
+    ) -> Self {
+        Self::declare(block, Some(pools))
+    }
+
+    const fn declare<const BYTES: usize>(block: &'m StaticBlock<BYTES>, pools: Pools<'m>) -> Self {
+        match setup::validate(BYTES, pools) {
+            Ok(()) => Self(Mutex::new(Stage::Waiting(&block.0, pools))),
+            Err(SetupError::TooSmall { .. }) => panic!("the block is too small for the region"),
+            Err(SetupError::DuplicatePool(_)) => panic!("two pools have one block size"),
+            Err(SetupError::TooManyPools) => panic!("the region has too many pools"),
+            Err(_) => panic!("a pool needs at least one block, of at least one byte"),
+        }
+    }
+
+    #[inline(always)]
+    fn with<R>(&self, work: impl FnOnce(&mut Region<'m>) -> R) -> R {
+        work(self.0.lock().region())
+    }
+
+    /// Looks at the region with the lock held, so `look` must not use this allocator.
+    pub fn inspect<R>(&self, look: impl FnOnce(&Region<'m>) -> R) -> R {
+        self.with(|region| look(region))
+    }
+
+    /// As [`Region::try_alloc`].
+    #[inline(always)]
+    pub fn try_alloc(&self, layout: Layout) -> Result<NonNull<u8>, RegionError> {
+        self.with(|region| region.try_alloc(layout))
+    }
+
+    /// As [`Region::try_realloc`].
+    ///
+    /// # Safety
+    ///
+    /// `block` is a live block of this region. On success only the result may be used.
+    #[inline]
+    pub unsafe fn try_realloc(
+        &self,
+        block: NonNull<u8>,
+        new: Layout,
+    ) -> Result<NonNull<u8>, RegionError> {
+        // SAFETY: passed on to the caller.
+        self.with(|region| unsafe { region.try_realloc(block, new) })
+    }
+
+    /// As [`Region::free`].
+    ///
+    /// # Safety
+    ///
+    /// `block` is a live block of this region, and is not used again.
+    #[inline(always)]
+    pub unsafe fn free(&self, block: NonNull<u8>) {
+        // SAFETY: passed on to the caller.
+        self.with(|region| unsafe { region.free(block) });
+    }
+
+    /// As [`Region::try_free`].
+    ///
+    /// # Safety
+    ///
+    /// If it is a live block, the caller gives it up.
+    pub unsafe fn try_free(&self, block: NonNull<u8>) -> Result<(), FreeError> {
+        // SAFETY: passed on to the caller.
+        self.with(|region| unsafe { region.try_free(block) })
+    }
+
+    /// As [`Region::add_block`].
+    pub fn add_block(&self, memory: &'m mut [MaybeUninit<u8>]) -> Result<(), SetupError> {
+        self.with(|region| region.add_block(memory))
+    }
+
+    /// As [`Region::collect`].
+    pub fn collect(&self) -> usize {
+        self.with(Region::collect)
+    }
+
+    /// As [`Region::stats`].
+    pub fn stats(&self) -> PoolStats {
+        self.inspect(Region::stats)
+    }
+
+    /// As [`Region::shutdown`].
+    pub fn shutdown(self) -> Result<(), Outstanding<'m>> {
+        match self.0.into_inner() {
+            Stage::Ready(region) => region.shutdown(),
+            Stage::Waiting(..) => Ok(()),
+        }
+    }
+}
+
+// SAFETY: blocks are disjoint and fit their layouts, and the memory outlives the region.
+unsafe impl<L: RawMutex> ByAddress for SharedRegion<'_, L> {
+    #[inline(always)]
+    fn take(&self, layout: Layout) -> Option<NonNull<u8>> {
+        self.try_alloc(layout).ok()
+    }
+
+    #[inline(always)]
+    unsafe fn give_back(&self, block: NonNull<u8>) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.free(block) }
+    }
+
+    #[inline]
+    unsafe fn resize(&self, block: NonNull<u8>, new: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.try_realloc(block, new) }.ok()
+    }
+}
+
+by_address_allocator!([L: RawMutex] SharedRegion<'_, L>);
+
+// SAFETY: as for `Allocator`.
+unsafe impl<L: RawMutex> GlobalAlloc for SharedRegion<'_, L> {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        (self.try_alloc(layout)).map_or(ptr::null_mut(), NonNull::as_ptr)
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.free(NonNull::new_unchecked(block)) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        // SAFETY: the caller promises that the block is live, and that the new layout is valid.
+        let resized = unsafe {
+            let new = Layout::from_size_align_unchecked(new_size, layout.align());
+            self.try_realloc(NonNull::new_unchecked(block), new)
+        };
+        resized.map_or(ptr::null_mut(), NonNull::as_ptr)
+    }
+}
+
+impl<L: RawMutex> Watch for SharedRegion<'_, L> {
+    fn stats(&self) -> PoolStats {
+        self.stats()
+    }
+
+    /// Whoever reads the map may allocate from this region. So it is drawn first, on the stack, as
+    /// 2,048 equal cells, of which one is used if any used block reaches into it.
+    fn blocks(&self) -> impl Iterator<Item = (Range<u64>, BlockState)> {
+        let mut used = [0u32; CELLS / 32];
+        let (extent, cell) = self.inspect(|region| {
+            let cell = region.extent().div_ceil(CELLS as u64);
+            for (range, _) in region.blocks().filter(|block| block.1 == BlockState::Used) {
+                for index in range.start / cell..range.end.div_ceil(cell) {
+                    used[index as usize / 32] |= 1 << (index % 32);
+                }
+            }
+            (region.extent(), cell)
+        });
+        (0..extent.div_ceil(cell)).map(move |index| {
+            let is_used = used[index as usize / 32] >> (index % 32) & 1 != 0;
+            let range = index * cell..extent.min((index + 1) * cell);
+            (range, BlockState::used_if(is_used))
+        })
+    }
+}
+
+impl<L: RawMutex> fmt::Debug for SharedRegion<'_, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SharedRegion").field(&self.stats()).finish()
+    }
+}

@@ -1,0 +1,39 @@
+//! Locks for the allocators that can be shared. Any [`RawMutex`] will do.
+
+use std::{fmt, mem};
+
+pub use larder_core::lock::{NoLock, RawMutex, SpinLock};
+
+use crate::os::lock::Lock;
+
+/// Spins briefly, and then sleeps in the operating system. It never allocates, so it can guard a
+/// global allocator.
+pub struct SystemLock(Lock<()>);
+
+// SAFETY: it is a mutex, whose guard stays forgotten until `unlock`.
+unsafe impl RawMutex for SystemLock {
+    const INIT: Self = Self(Lock::new(()));
+    type GuardMarker = lock_api::GuardNoSend;
+
+    #[inline]
+    fn lock(&self) {
+        mem::forget(self.0.lock());
+    }
+
+    #[inline]
+    fn try_lock(&self) -> bool {
+        self.0.try_lock().map(mem::forget).is_some()
+    }
+
+    #[inline]
+    unsafe fn unlock(&self) {
+        // SAFETY: the caller holds the lock.
+        unsafe { self.0.force_unlock() }
+    }
+}
+
+impl fmt::Debug for SystemLock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SystemLock").finish_non_exhaustive()
+    }
+}
