@@ -17,9 +17,26 @@ pub struct Case {
 /// Runs the case that the command line names.
 pub fn main(cases: &[Case]) -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    let Some((case, scale)) = parse(cases, &args) else {
+    run(cases, &args, "WORKER")
+}
+
+/// For a worker that holds several subjects: `WORKER SUBJECT CASE [SCALE]`.
+pub fn main_of_subjects(subjects: &[(&str, Vec<Case>)]) -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let is_named = |name: &str| args.first().is_some_and(|first| first == name);
+    let Some((_, cases)) = subjects.iter().find(|(name, _)| is_named(name)) else {
+        let names: Vec<&str> = subjects.iter().map(|(name, _)| *name).collect();
+        eprintln!("usage: WORKER SUBJECT CASE [SCALE]");
+        eprintln!("  SUBJECT  {}", names.join(", "));
+        return ExitCode::from(2);
+    };
+    run(cases, &args[1..], "WORKER SUBJECT")
+}
+
+fn run(cases: &[Case], args: &[String], command: &str) -> ExitCode {
+    let Some((case, scale)) = parse(cases, args) else {
         let names: Vec<&str> = cases.iter().map(|case| case.name).collect();
-        eprintln!("usage: WORKER CASE [SCALE]");
+        eprintln!("usage: {command} CASE [SCALE]");
         eprintln!("  CASE   {}", names.join(", "));
         eprintln!("  SCALE  how often to repeat the timed part: 1 to 65535, for profiling");
         return ExitCode::from(2);

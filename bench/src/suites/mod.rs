@@ -1,5 +1,6 @@
 //! The suites. Each says what to build, how to take one measurement, and what Larder aims for.
 
+mod arena;
 mod heap;
 mod programs;
 mod track;
@@ -29,6 +30,8 @@ pub enum SuiteName {
     Programs,
     /// The tracker at each level, beside other trackers
     Track,
+    /// Arenas, scopes, frames and shared pointers
+    Arena,
 }
 
 impl SuiteName {
@@ -37,6 +40,7 @@ impl SuiteName {
             Self::Heap => Box::new(heap::Heap),
             Self::Programs => Box::new(programs::Programs::default()),
             Self::Track => Box::new(track::Track::default()),
+            Self::Arena => Box::new(arena::Arena),
         }
     }
 }

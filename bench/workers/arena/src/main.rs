@@ -1,0 +1,32 @@
+//! The `arena` suite's cases, for every subject.
+
+mod floor;
+mod gather;
+mod placement;
+mod pointers;
+mod single;
+mod subjects;
+
+use bench_kit::worker::{self, Case};
+
+#[global_allocator]
+static HEAP: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    let larder = [
+        single::cases::<larder::arena::BlockArena>(),
+        vec![gather::LARDER, pointers::LARDER],
+    ];
+    let bump_scope = [single::cases::<bump_scope::Bump>(), vec![gather::BUMP_POOL]];
+    let subjects: [(&str, Vec<Case>); _] = [
+        ("larder", larder.concat()),
+        ("bumpalo", single::cases::<bumpalo::Bump>()),
+        ("bump-scope", bump_scope.concat()),
+        ("blink-alloc", single::cases::<blink_alloc::BlinkAlloc>()),
+        ("stumpalo", single::cases::<stumpalo::Arena>()),
+        ("floor", single::cases_without_lists::<floor::Floor>()),
+        ("mimalloc", vec![gather::HEAP]),
+        ("std", vec![pointers::STD]),
+    ];
+    worker::main_of_subjects(&subjects)
+}
