@@ -2,6 +2,7 @@
 
 use core::alloc::Layout;
 use core::cell::Cell;
+use core::hint;
 use core::ptr::{self, NonNull};
 
 use crate::poison;
@@ -14,6 +15,22 @@ use crate::poison;
 pub(super) struct Cursor {
     taken: Cell<*mut u8>,
     last: Cell<*mut u8>,
+}
+
+/// What offsets are counted from. It points one byte early too, and may lie outside any block.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) struct Origin(*mut u8);
+
+impl Origin {
+    /// The origin that puts the byte at `at` this far away.
+    pub(super) fn before(at: *mut u8, offset: usize) -> Self {
+        Self(at.wrapping_sub(1).wrapping_sub(offset))
+    }
+
+    #[inline(always)]
+    pub(super) fn at(self, offset: usize) -> *mut u8 {
+        self.0.wrapping_add(offset).wrapping_add(1)
+    }
 }
 
 /// Whether an address passes a limit. The two may have wrapped, but are at most `isize::MAX` apart:
@@ -55,6 +72,31 @@ impl Cursor {
         self.last.get().addr() - self.taken.get().addr()
     }
 
+    /// The origin from which the first free byte's offset is now zero.
+    #[inline(always)]
+    pub(super) fn here(&self) -> Origin {
+        Origin(self.taken.get())
+    }
+
+    /// Frees all that was taken from the start after `origin`.
+    ///
+    /// # Safety
+    ///
+    /// Those bytes are in the cursor's block, and are not used again.
+    #[inline(always)]
+    pub(super) unsafe fn rewind_to(&self, origin: Origin) {
+        let taken = self.taken.get().with_addr(origin.0.addr());
+        // SAFETY: passed on to the caller.
+        unsafe { poison::release(taken.wrapping_add(1), self.offset(origin)) };
+        self.taken.set(taken);
+    }
+
+    /// How far the first free byte is from an origin.
+    #[inline(always)]
+    pub(super) fn offset(&self, origin: Origin) -> usize {
+        self.taken.get().addr().wrapping_sub(origin.0.addr())
+    }
+
     /// # Safety
     ///
     /// By the cursor's next use, the bytes from its start to its end are free, and in one block.
@@ -74,9 +116,14 @@ impl Cursor {
     /// Takes from the start.
     #[inline(always)]
     pub(super) fn bump(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let padded = self.taken.get().map_addr(|at| at | (layout.align() - 1));
+        let mask = layout.align() - 1;
+        let padded = self.taken.get().map_addr(|at| at | mask);
         let taken = padded.wrapping_add(layout.size());
         if passes(taken.addr(), self.last.get().addr()) {
+            // Keeping the mask alive stops the compiler from merging the load into the `or`. On
+            // AMD's processors only a plain load gets the last bump's store with no delay.
+            hint::cold_path();
+            hint::black_box(mask);
             return None;
         }
         self.taken.set(taken);
@@ -114,19 +161,25 @@ impl Cursor {
     ///
     /// # Safety
     ///
-    /// The caller owns the `old_size` bytes before the cursor's start, in the same block.
+    /// The caller owns `block`, which has layout `old` and ends at the cursor's start, in its block.
     #[inline(always)]
-    pub(super) unsafe fn resize(&self, old_size: usize, new: Layout) -> Option<NonNull<u8>> {
-        let block = self.start().wrapping_sub(old_size);
-        let is_aligned = block.addr() & (new.align() - 1) == 0;
-        if !is_aligned || new.size() > old_size + self.room() {
+    pub(super) unsafe fn resize(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        // The caller's pointer may be good for the old bytes only.
+        let block = self.taken.get().with_addr(block.addr().get());
+        let is_aligned = new.align() <= old.align() || block.addr() & (new.align() - 1) == 0;
+        let end = block.wrapping_add(new.size());
+        if !is_aligned || (new.size() > old.size() && passes(end.addr(), self.end().addr())) {
             return None;
         }
         // SAFETY: the old bytes are the caller's, and the new ones were free.
         unsafe {
-            let end = block.wrapping_add(new.size());
             self.set_start(end);
-            poison::release(end, old_size.saturating_sub(new.size()));
+            poison::release(end, old.size().saturating_sub(new.size()));
             poison::allow(block, new.size());
             Some(NonNull::new_unchecked(block))
         }

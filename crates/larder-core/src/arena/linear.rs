@@ -309,7 +309,7 @@ unsafe impl<'a> Arena<'a> for &'a End<'_> {
                 self.block.note_peak();
             }
             // SAFETY: the caller owns the block, which lies before the cursor's start.
-            unsafe { cursor.resize(old.size(), new) }
+            unsafe { cursor.resize(block, old, new) }
         } else {
             None
         }

@@ -12,13 +12,14 @@ use crate::retention::{Lull, Retention};
 
 #[repr(C)]
 pub(super) struct Chain {
-    /// What followed it in the thread's idle list.
+    /// First, so that one register addresses both it and the chain.
+    pub(super) arena: BlockArena<CountedBacking>,
+    /// What follows it in the thread's idle list.
     pub(super) next: *mut Chain,
     /// The value of [`figures::news`] when the chain last reported.
     news: usize,
     /// The highest peak that it has reported in `frame`.
     peak: usize,
-    pub(super) arena: BlockArena<CountedBacking>,
     frame: u32,
     /// The arena's overflows that have been reported.
     overflows: u64,

@@ -1,4 +1,7 @@
-//! Each thread's list of chains that no scope holds.
+//! Each thread's stack of chains that no scope holds.
+//!
+//! The top is kept apart from the list of the rest, so scopes that follow one another, at any depth,
+//! touch no links.
 
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
@@ -6,13 +9,14 @@ use std::ptr::{self, NonNull};
 use super::chain::Chain;
 use crate::backing;
 
-/// Ends a list. Null instead means that nothing would free the list: the thread has not opened a
-/// scope yet, or is ending.
-const END: *mut Chain = ptr::without_provenance_mut(1);
+/// The top has room for a chain. Null instead means that nothing would free one: the thread has not
+/// opened a scope yet, or is ending.
+const VACANT: *mut Chain = ptr::without_provenance_mut(1);
 
 thread_local! {
-    /// Has no destructor, so that reading it needs no check.
-    static FIRST: Cell<*mut Chain> = const { Cell::new(ptr::null_mut()) };
+    /// These two have no destructor, so that reading them needs no check.
+    static TOP: Cell<*mut Chain> = const { Cell::new(ptr::null_mut()) };
+    static REST: Cell<*mut Chain> = const { Cell::new(ptr::null_mut()) };
     static JANITOR: Janitor = const { Janitor };
 }
 
@@ -21,28 +25,34 @@ struct Janitor;
 impl Drop for Janitor {
     fn drop(&mut self) {
         clear();
-        FIRST.set(ptr::null_mut());
+        TOP.set(ptr::null_mut());
     }
 }
 
-/// Lets the list take chains, unless the thread is ending.
+/// Lets the stack take chains, unless the thread is ending.
 pub(super) fn prepare() {
-    if FIRST.get().is_null() && JANITOR.try_with(|_| ()).is_ok() && FIRST.get().is_null() {
-        FIRST.set(END);
+    if TOP.get().is_null() && JANITOR.try_with(|_| ()).is_ok() && TOP.get().is_null() {
+        TOP.set(VACANT);
     }
 }
 
 #[inline(always)]
 pub(super) fn pop() -> Option<NonNull<Chain>> {
-    let first = FIRST.get();
-    if first.addr() <= END.addr() {
-        return None;
+    let top = TOP.get();
+    if top.addr() <= VACANT.addr() {
+        return pop_rest();
     }
+    TOP.with(|top| top.set(VACANT));
+    NonNull::new(top)
+}
+
+#[cold]
+#[inline]
+fn pop_rest() -> Option<NonNull<Chain>> {
+    let first = NonNull::new(REST.get())?;
     // SAFETY: the list owns its chains.
-    unsafe {
-        FIRST.with(|link| link.set((*first).next));
-        Some(NonNull::new_unchecked(first))
-    }
+    REST.set(unsafe { first.as_ref() }.next);
+    Some(first)
 }
 
 /// # Safety
@@ -50,30 +60,32 @@ pub(super) fn pop() -> Option<NonNull<Chain>> {
 /// The caller gives up the chain.
 #[inline(always)]
 pub(super) unsafe fn push(chain: NonNull<Chain>) {
-    let first = FIRST.get();
-    // SAFETY: passed on to the caller.
-    unsafe {
-        if first.is_null() {
-            return destroy(chain);
-        }
-        (*chain.as_ptr()).next = first;
-    }
-    FIRST.with(|link| link.set(chain.as_ptr()));
-}
-
-pub(super) fn clear() {
-    while let Some(chain) = pop() {
-        // SAFETY: it has left the list.
-        unsafe { destroy(chain) };
+    if TOP.get() == VACANT {
+        TOP.with(|top| top.set(chain.as_ptr()));
+    } else {
+        // SAFETY: passed on to the caller.
+        unsafe { displace_top(chain) }
     }
 }
 
 /// # Safety
 ///
-/// The caller gives up the chain.
+/// The caller gives up the chain, and the top is not vacant.
 #[cold]
 #[inline(never)]
-unsafe extern "C" fn destroy(chain: NonNull<Chain>) {
-    // SAFETY: passed on to the caller.
-    unsafe { backing::destroy(chain) }
+unsafe extern "C" fn displace_top(chain: NonNull<Chain>) {
+    let Some(mut top) = NonNull::new(TOP.get()) else {
+        // SAFETY: passed on to the caller.
+        return unsafe { backing::destroy(chain) };
+    };
+    // SAFETY: the stack owns its chains.
+    unsafe { top.as_mut() }.next = REST.replace(top.as_ptr());
+    TOP.set(chain.as_ptr());
+}
+
+pub(super) fn clear() {
+    while let Some(chain) = pop() {
+        // SAFETY: it has left the stack.
+        unsafe { backing::destroy(chain) };
+    }
 }

@@ -135,8 +135,7 @@ impl<A: Allocator> BlockArena<A> {
         self.overflows.set(self.overflows.get() + 1);
         block.before.set(self.position());
         block.next.set(self.own_blocks.replace(Some(block)));
-        self.below.set(self.used() + needed);
-        self.floor.set(self.cursor.start());
+        self.set_floor(self.cursor.start(), self.used() + needed);
         let start = block.start();
         let aligned = start.map_addr(|at| at.next_multiple_of(layout.align()));
         // SAFETY: the block's capacity covers the padding and the request.

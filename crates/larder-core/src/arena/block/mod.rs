@@ -9,7 +9,7 @@ use core::alloc::Layout;
 use core::cell::Cell;
 use core::ptr::NonNull;
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, Origin};
 use super::{Arena, ArenaError};
 use crate::Allocator;
 #[cfg(feature = "alloc")]
@@ -65,6 +65,8 @@ pub struct BlockArena<
     floor: Cell<*mut u8>,
     /// The bytes in use when the cursor is at the floor. Zero only if no earlier block holds any.
     below: Cell<usize>,
+    /// The cursor's offset from it is the bytes in use. It follows from `floor` and `below`.
+    origin: Cell<Origin>,
     /// Brought up to date before anything is freed.
     peak: Cell<usize>,
     first: Cell<Link>,
@@ -105,6 +107,7 @@ impl<A: Allocator> BlockArena<A> {
             cursor: Cursor::new(),
             floor: Cell::new(Position::NOWHERE.floor),
             below: Cell::new(0),
+            origin: Cell::new(Origin::before(Position::NOWHERE.floor, 0)),
             peak: Cell::new(0),
             first: Cell::new(None),
             current: Cell::new(None),
@@ -162,18 +165,27 @@ impl<A: Allocator> BlockArena<A> {
             self.cursor.set_end(end);
         }
         self.current.set(position.block);
-        self.floor.set(position.floor);
-        self.below.set(position.below);
+        self.set_floor(position.floor, position.below);
+    }
+
+    fn set_floor(&self, floor: *mut u8, below: usize) {
+        self.floor.set(floor);
+        self.below.set(below);
+        self.origin.set(Origin::before(floor, below));
     }
 
     #[inline(always)]
     fn used(&self) -> usize {
-        self.below.get() + (self.cursor.start().addr() - self.floor.get().addr())
+        self.cursor.offset(self.origin.get())
     }
 
     #[inline(always)]
     fn note_peak(&self) {
-        self.peak.set(self.peak.get().max(self.used()));
+        // Steady work then stores nothing.
+        if self.used() > self.peak.get() {
+            core::hint::cold_path();
+            self.peak.set(self.used());
+        }
     }
 
     /// The link to the first spare block.
@@ -212,7 +224,7 @@ unsafe impl<'a, A: Allocator> Arena<'a> for &'a BlockArena<A> {
             self.note_peak();
         }
         // SAFETY: the caller owns the block, which lies between the floor and the cursor.
-        unsafe { self.cursor.resize(old.size(), new) }
+        unsafe { self.cursor.resize(block, old, new) }
     }
 
     #[inline]

@@ -1,8 +1,11 @@
 //! How a block arena frees.
 
+use core::{hint, mem};
+
 use super::BlockArena;
 use super::header::{BlockRef, Position};
 use crate::arena::{Mark, MarkError};
+use crate::id::AllocatorId;
 use crate::{Allocator, poison};
 
 impl<A: Allocator> BlockArena<A> {
@@ -23,11 +26,12 @@ impl<A: Allocator> BlockArena<A> {
     /// Frees what was allocated after the mark, and keeps the blocks.
     #[inline(always)]
     pub fn restore(&mut self, mark: Mark) -> Result<(), MarkError> {
-        let used = mark.used_before(self.mark())?;
+        let used = (mark.used_before(self.mark())).inspect_err(|_| hint::cold_path())?;
         self.note_peak();
-        match used.checked_sub(self.below.get()) {
-            Some(above_floor) => self.rewind_in_block(above_floor),
-            None => self.rewind_across_blocks(used),
+        if used >= self.below.get() {
+            self.rewind_in_block(self.origin.get().at(used));
+        } else {
+            self.rewind_across_blocks(used);
         }
         Ok(())
     }
@@ -35,24 +39,51 @@ impl<A: Allocator> BlockArena<A> {
     /// Runs `work`, and then frees what it allocated. Scopes nest.
     #[inline(always)]
     pub fn scope<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
-        struct Restore<'a, A: Allocator>(&'a mut BlockArena<A>, Mark);
+        /// For unwinding alone. Its destructor is one call, so the mark can stay in registers.
+        struct Restore<'a, A: Allocator>(&'a mut BlockArena<A>, AllocatorId, usize);
 
         impl<A: Allocator> Drop for Restore<'_, A> {
             #[inline(always)]
             fn drop(&mut self) {
-                // If the work has rewound further, or replaced the arena, nothing is left to do.
-                let _ = self.0.restore(self.1);
+                self.0.leave_scope(self.1, self.2);
             }
         }
 
-        let mark = self.mark();
-        work(Restore(self, mark).0)
+        let (id, used) = (self.id, self.used());
+        let (origin, entry) = (self.origin.get(), self.cursor.here());
+        let guard = Restore(self, id, used);
+        let result = work(guard.0);
+        mem::forget(guard);
+        // Putting the very address back spares the next allocation a wait for arithmetic.
+        let is_in_block = self.floor.get() <= entry.at(0) && entry <= self.cursor.here();
+        if is_in_block && self.id == id && self.origin.get() == origin {
+            self.note_peak();
+            // SAFETY: `entry` lies between the floor and the cursor, and nothing is borrowed.
+            unsafe { self.cursor.rewind_to(entry) };
+        } else {
+            self.leave_scope(id, used);
+        }
+        result
+    }
+
+    /// If the work has rewound further, or replaced the arena, nothing is left to do.
+    #[cold]
+    #[inline(never)]
+    fn leave_scope(&mut self, id: AllocatorId, used: usize) {
+        let _ = self.restore(Mark::new(id, false, used));
     }
 
     /// Resets the arena and its peak, and returns what the peak was.
     #[inline(always)]
     pub fn reset_and_take_peak(&mut self) -> usize {
-        let peak = self.peak.take().max(self.used());
+        let used = self.used();
+        // Where nothing was freed and no block was left, the cursor is all there is to store.
+        if self.peak.get() | self.below.get() == 0 {
+            self.rewind_in_block(self.floor.get());
+            return used;
+        }
+        hint::cold_path();
+        let peak = self.peak.take().max(used);
         self.rewind_all();
         peak
     }
@@ -87,16 +118,15 @@ impl<A: Allocator> BlockArena<A> {
     #[inline(always)]
     fn rewind_all(&mut self) {
         if self.below.get() == 0 {
-            self.rewind_in_block(0);
+            self.rewind_in_block(self.floor.get());
         } else {
             self.reset_across_blocks();
         }
     }
 
-    /// The cursor is at least `above_floor` bytes above the floor.
+    /// `start` lies between the floor and the cursor.
     #[inline(always)]
-    fn rewind_in_block(&mut self, above_floor: usize) {
-        let start = self.floor.get().wrapping_add(above_floor);
+    fn rewind_in_block(&mut self, start: *mut u8) {
         // SAFETY: the bytes are in the current block, and `&mut self` shows that none is borrowed.
         unsafe {
             poison::release(start, self.cursor.start().addr() - start.addr());
@@ -119,7 +149,7 @@ impl<A: Allocator> BlockArena<A> {
     #[inline(never)]
     fn rewind_across_blocks(&mut self, used: usize) {
         while self.below.get() > used {
-            self.rewind_in_block(0);
+            self.rewind_in_block(self.floor.get());
             let current = self.current.get();
             let own = (self.own_blocks.get()).filter(|own| own.before.get().block == current);
             let Some(left) = own.or(current) else { break };
@@ -134,7 +164,7 @@ impl<A: Allocator> BlockArena<A> {
             }
         }
         // An outdated mark may point into the middle of an oversized request.
-        self.rewind_in_block(used.min(self.used()) - self.below.get());
+        self.rewind_in_block(self.origin.get().at(used.min(self.used())));
     }
 
     /// # Safety
