@@ -25,12 +25,15 @@ pub enum ArenaErrorKind {
 }
 
 /// A refused request. No allocation was changed, and the arena goes on working.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ArenaError {
+///
+/// From [`try_boxed`](super::Arena::try_boxed), it holds the value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ArenaError<T = ()> {
     kind: ArenaErrorKind,
     size: usize,
     align: usize,
     available: usize,
+    value: T,
 }
 
 impl ArenaError {
@@ -40,6 +43,7 @@ impl ArenaError {
             size: layout.size(),
             align: layout.align(),
             available,
+            value: (),
         }
     }
 
@@ -67,6 +71,18 @@ impl ArenaError {
         }
     }
 
+    pub(super) fn holding<T>(self, value: T) -> ArenaError<T> {
+        ArenaError {
+            kind: self.kind,
+            size: self.size,
+            align: self.align,
+            available: self.available,
+            value,
+        }
+    }
+}
+
+impl<T> ArenaError<T> {
     /// The cause.
     pub fn kind(&self) -> ArenaErrorKind {
         self.kind
@@ -87,9 +103,25 @@ impl ArenaError {
     pub fn available(&self) -> usize {
         self.available
     }
+
+    /// Gives the value back.
+    pub fn into_value(self) -> T {
+        self.value
+    }
 }
 
-impl fmt::Display for ArenaError {
+impl<T> fmt::Debug for ArenaError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ArenaError")
+            .field("kind", &self.kind)
+            .field("size", &self.size)
+            .field("align", &self.align)
+            .field("available", &self.available)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Display for ArenaError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cause = match self.kind {
             ArenaErrorKind::TooLarge => "the size is too large for this machine, and the arena has",
@@ -113,4 +145,4 @@ impl fmt::Display for ArenaError {
     }
 }
 
-impl Error for ArenaError {}
+impl<T> Error for ArenaError<T> {}

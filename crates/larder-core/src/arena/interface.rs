@@ -166,14 +166,14 @@ pub unsafe trait Arena<'a>: Allocator + Copy {
         granted(self.try_alloc_fmt(arguments))
     }
 
-    /// Moves a value of any type into the arena, in a box that runs its destructor.
+    /// Moves a value of any type into the arena, in a box that runs its destructor. A refusal gives
+    /// the value back in the error.
     #[inline(always)]
-    fn try_boxed<T>(self, value: T) -> Result<ArenaBox<'a, T>, ArenaError> {
-        let place = self.try_alloc_layout(Layout::new::<T>())?.cast::<T>();
-        // SAFETY: the place fits a `T`, and is ours for `'a`.
-        unsafe {
-            place.write(value);
-            Ok(Unique::from_raw_in(place, Borrowed::new()))
+    fn try_boxed<T>(self, value: T) -> Result<ArenaBox<'a, T>, ArenaError<T>> {
+        match self.try_alloc_layout(Layout::new::<T>()) {
+            // SAFETY: the place fits a `T`, and is ours for `'a`.
+            Ok(place) => Ok(unsafe { box_at(place, value) }),
+            Err(error) => Err(error.holding(value)),
         }
     }
 
@@ -181,7 +181,9 @@ pub unsafe trait Arena<'a>: Allocator + Copy {
     #[inline(always)]
     #[track_caller]
     fn boxed<T>(self, value: T) -> ArenaBox<'a, T> {
-        granted(self.try_boxed(value))
+        let place = granted(self.try_alloc_layout(Layout::new::<T>()));
+        // SAFETY: the place fits a `T`, and is ours for `'a`.
+        unsafe { box_at(place, value) }
     }
 
     /// An empty vector that grows in the arena.
@@ -189,6 +191,18 @@ pub unsafe trait Arena<'a>: Allocator + Copy {
     #[inline(always)]
     fn vec<T>(self) -> Vec<T, Self> {
         Vec::new_in(self)
+    }
+}
+
+/// # Safety
+///
+/// `place` fits a `T`, and is the caller's for `'a`.
+#[inline(always)]
+unsafe fn box_at<'a, T>(place: NonNull<u8>, value: T) -> ArenaBox<'a, T> {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        place.cast().write(value);
+        Unique::from_raw_in(place.cast(), Borrowed::new())
     }
 }
 

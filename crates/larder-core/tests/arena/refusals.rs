@@ -14,6 +14,15 @@ fn assert_says<T>(result: Result<T, ArenaError>, kind: ArenaErrorKind, text: &st
 }
 
 #[test]
+fn a_refused_box_gives_its_value_back() {
+    let arena = LinearArena::with_capacity(16).unwrap();
+    let error = arena.try_boxed((vec![7], [0u8; 40])).unwrap_err();
+    assert_eq!((error.kind(), error.available()), (Full, 16));
+    let roomy = BlockArena::new();
+    assert_eq!(roomy.try_boxed(error.into_value()).unwrap().0, [7]);
+}
+
+#[test]
 fn a_full_arena_says_what_was_left_and_hands_that_out() {
     let arena = LinearArena::with_capacity(100).unwrap();
     arena.alloc([0u8; 60]);
