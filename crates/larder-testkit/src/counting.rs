@@ -10,7 +10,7 @@ use std::thread;
 use allocator_api2::alloc::{AllocError, Allocator};
 
 /// An [`Allocator`] over the system's. It panics on a free that matches no live block, and if it is
-/// dropped while any is live.
+/// dropped while any is live. No block is more aligned than was asked, and a freed one is overwritten.
 #[derive(Debug, Default)]
 pub struct Counting(Mutex<Ledger>);
 
@@ -19,8 +19,15 @@ struct Ledger {
     requests: usize,
     frees: usize,
     refused: Range<usize>,
-    live: BTreeMap<usize, Layout>,
+    live: BTreeMap<usize, (Layout, Start)>,
 }
+
+/// The system's allocation around a block, which a caller's pointer may have no right to.
+#[derive(Debug)]
+struct Start(NonNull<u8>);
+
+// SAFETY: it is only used to free the block.
+unsafe impl Send for Start {}
 
 impl Counting {
     /// An allocator that refuses only what the system does.
@@ -53,12 +60,13 @@ impl Counting {
     }
 }
 
-/// Even an empty block gets an address of its own.
-fn padded(layout: Layout) -> Layout {
-    Layout::from_size_align(layout.size().max(1), layout.align()).expect("a modest alignment")
+/// A block starts one alignment in, so even an empty one gets an address of its own.
+fn padded(layout: Layout) -> Option<Layout> {
+    let align = layout.align().checked_mul(2)?;
+    Layout::from_size_align(layout.size() + layout.align(), align).ok()
 }
 
-// SAFETY: the blocks are the system allocator's.
+// SAFETY: each block lies in a system allocation of its own.
 unsafe impl Allocator for Counting {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
         let mut ledger = self.ledger();
@@ -66,19 +74,29 @@ unsafe impl Allocator for Counting {
         if ledger.refused.contains(&(ledger.requests - 1)) {
             return Err(AllocError);
         }
+        let padded = padded(layout).ok_or(AllocError)?;
         // SAFETY: the size is not zero.
-        let block = NonNull::new(unsafe { System.alloc(padded(layout)) }).ok_or(AllocError)?;
-        ledger.live.insert(block.addr().get(), layout);
+        let start = NonNull::new(unsafe { System.alloc(padded) }).ok_or(AllocError)?;
+        // SAFETY: this skips the padding.
+        let block = unsafe { start.add(layout.align()) };
+        ledger
+            .live
+            .insert(block.addr().get(), (layout, Start(start)));
         Ok(NonNull::slice_from_raw_parts(block, layout.size()))
     }
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         let mut ledger = self.ledger();
-        let recorded = ledger.live.remove(&block.addr().get());
-        assert_eq!(recorded, Some(layout), "a free of {block:?}");
+        let entry = ledger.live.remove(&block.addr().get());
+        let (recorded, start) = entry.expect("a freed block is live");
+        assert_eq!(recorded, layout, "a free of {block:?}");
+        let padded = padded(layout).expect("it was allocated");
         ledger.frees += 1;
         // SAFETY: the block was live with this layout.
-        unsafe { System.dealloc(block.as_ptr(), padded(layout)) }
+        unsafe {
+            block.write_bytes(0xdd, layout.size());
+            System.dealloc(start.0.as_ptr(), padded);
+        }
     }
 }
 

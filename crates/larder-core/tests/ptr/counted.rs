@@ -4,13 +4,14 @@ use std::any::Any;
 use std::thread;
 
 use larder_core::ptr::{Counted, ReleaseQueue, unsize};
+use larder_testkit::Counting;
 
-use crate::support::{Drops, Ledger, Probe};
+use crate::support::{Drops, Probe};
 
 #[test]
 fn handles_keep_the_count() {
-    let (ledger, drops) = (Ledger::default(), Drops::default());
-    let first = Counted::new_in(drops.probe(1), &ledger);
+    let (backing, drops) = (Counting::new(), Drops::default());
+    let first = Counted::new_in(drops.probe(1), &backing);
     let handle = Counted::into_raw(first.clone());
     assert_eq!(handle, Counted::as_raw(&first));
     // SAFETY: it is from `into_raw`, and is still an owner.
@@ -20,37 +21,37 @@ fn handles_keep_the_count() {
     drop((first, second));
     assert_eq!(drops.take(), []);
     // SAFETY: it is from `into_raw`.
-    drop(unsafe { Counted::<Probe, &Ledger>::from_raw(handle) });
-    assert_eq!((drops.take(), ledger.live()), (vec![1], 0));
+    drop(unsafe { Counted::<Probe, &Counting>::from_raw(handle) });
+    assert_eq!((drops.take(), backing.live_blocks()), (vec![1], 0));
 }
 
 #[test]
 fn a_queue_destroys_mixed_objects_in_order_of_release() {
-    let (ledger, other, drops) = (Ledger::default(), Ledger::default(), Drops::default());
-    let queue = ReleaseQueue::new_in(&ledger);
-    let one = Counted::deferred_in(drops.probe(1), &queue, &ledger);
+    let (backing, other, drops) = (Counting::new(), Counting::new(), Drops::default());
+    let queue = ReleaseQueue::new_in(&backing);
+    let one = Counted::deferred_in(drops.probe(1), &queue, &backing);
     let two = Counted::deferred_in([drops.probe(2), drops.probe(3)], &queue, &other);
     let three = unsize!(Counted::deferred_in(7u8, &queue, &other), dyn Any);
     let kept = one.clone();
     // A release that needed memory would now fail.
-    ledger.refuse();
-    other.refuse();
+    backing.refuse(0..usize::MAX);
+    other.refuse(0..usize::MAX);
     drop((one, unsize!(two, [Probe]), three));
     assert_eq!(drops.take(), []);
     drop(kept);
     assert_eq!(queue.drain(), 3);
-    assert_eq!((drops.take(), other.live()), (vec![2, 3, 1], 0));
+    assert_eq!((drops.take(), other.live_blocks()), (vec![2, 3, 1], 0));
     assert_eq!(queue.drain(), 0);
 }
 
 #[test]
 fn a_batch_waits_for_its_fence_even_past_the_queue() {
-    let (ledger, drops) = (Ledger::default(), Drops::default());
-    let queue = ReleaseQueue::new_in(&ledger);
+    let (backing, drops) = (Counting::new(), Drops::default());
+    let queue = ReleaseQueue::new_in(&backing);
     assert!(queue.take().is_empty());
-    drop(Counted::deferred_in(drops.probe(1), &queue, &ledger));
+    drop(Counted::deferred_in(drops.probe(1), &queue, &backing));
     let batch = queue.take();
-    drop(Counted::deferred_in(drops.probe(2), &queue, &ledger));
+    drop(Counted::deferred_in(drops.probe(2), &queue, &backing));
     drop(queue);
     assert_eq!((batch.len(), drops.take()), (1, vec![2]));
     drop(batch);
@@ -59,37 +60,37 @@ fn a_batch_waits_for_its_fence_even_past_the_queue() {
 
 #[test]
 fn an_object_that_outlives_its_queue_is_destroyed_on_release() {
-    let (ledger, drops) = (Ledger::default(), Drops::default());
-    let queue = ReleaseQueue::new_in(&ledger);
-    let object = Counted::deferred_in(drops.probe(1), &queue, &ledger);
+    let (backing, drops) = (Counting::new(), Drops::default());
+    let queue = ReleaseQueue::new_in(&backing);
+    let object = Counted::deferred_in(drops.probe(1), &queue, &backing);
     drop(queue);
     assert_eq!((object.number, drops.take()), (1, vec![]));
     drop(object);
-    assert_eq!((drops.take(), ledger.live()), (vec![1], 0));
+    assert_eq!((drops.take(), backing.live_blocks()), (vec![1], 0));
 }
 
 #[test]
 fn a_long_chain_takes_one_drain_a_link_and_no_deep_stack() {
     struct Node<'a> {
-        _next: Option<Counted<Node<'a>, &'a Ledger>>,
+        _next: Option<Counted<Node<'a>, &'a Counting>>,
     }
 
     let length = if cfg!(miri) { 20 } else { 100_000 };
-    let ledger = Ledger::default();
-    let queue = ReleaseQueue::new_in(&ledger);
-    let link = |_next, _| Some(Counted::deferred_in(Node { _next }, &queue, &ledger));
+    let backing = Counting::new();
+    let queue = ReleaseQueue::new_in(&backing);
+    let link = |_next, _| Some(Counted::deferred_in(Node { _next }, &queue, &backing));
     drop((0..length).fold(None, link));
     assert_eq!([queue.drain(), queue.drain()], [1, 1]);
     drop(queue);
-    assert_eq!(ledger.live(), 0);
+    assert_eq!(backing.live_blocks(), 0);
 }
 
 #[test]
 fn threads_release_while_the_owner_drains() {
     let objects = if cfg!(miri) { 20 } else { 5_000 };
-    let (ledger, drops) = (Ledger::default(), Drops::default());
-    let queue = ReleaseQueue::new_in(&ledger);
-    let make = |number| Counted::deferred_in(drops.probe(number), &queue, &ledger);
+    let (backing, drops) = (Counting::new(), Drops::default());
+    let queue = ReleaseQueue::new_in(&backing);
+    let make = |number| Counted::deferred_in(drops.probe(number), &queue, &backing);
     let all: Vec<_> = (0..objects).map(make).collect();
     let mut drained = 0;
     thread::scope(|scope| {

@@ -1,23 +1,24 @@
-//! Initialisers and destructors that panic. The ledger fails any test that leaks or frees twice.
+//! Initialisers and destructors that panic. The allocator fails any test that leaks or frees twice.
 
 use larder_core::ptr::{Counted, ReleaseQueue, Shared, Unique, Weak};
+use larder_testkit::Counting;
 
-use crate::support::{Drops, Ledger, panic_message};
+use crate::support::{Drops, panic_message};
 
 #[test]
 fn an_initialiser_panics_part_way_through_a_slice() {
-    let (ledger, drops) = (Ledger::default(), Drops::default());
+    let (backing, drops) = (Counting::new(), Drops::default());
     let make = |index| {
         assert!(index < 2, "no more");
         drops.probe(index)
     };
     assert_eq!(
-        panic_message(|| Unique::from_fn_in(4, make, &ledger)),
+        panic_message(|| Unique::from_fn_in(4, make, &backing)),
         "no more"
     );
     assert_eq!(drops.take(), [0, 1]);
     assert_eq!(
-        panic_message(|| Shared::from_fn_in(4, make, &ledger)),
+        panic_message(|| Shared::from_fn_in(4, make, &backing)),
         "no more"
     );
     assert_eq!(drops.take(), [0, 1]);
@@ -25,26 +26,26 @@ fn an_initialiser_panics_part_way_through_a_slice() {
 
 #[test]
 fn an_initialiser_panics_when_it_is_dropped() {
-    let (ledger, drops) = (Ledger::default(), Drops::default());
+    let (backing, drops) = (Counting::new(), Drops::default());
     let (bomb, drops) = (drops.bomb(8), &drops);
     let make = move |index| {
         let _owned = &bomb;
         drops.probe(index)
     };
-    panic_message(|| Shared::from_fn_in(2, make, &ledger));
+    panic_message(|| Shared::from_fn_in(2, make, &backing));
     assert_eq!(drops.take(), [8, 0, 1]);
 }
 
 #[test]
 fn a_cyclic_initialiser_panics_after_a_weak_pointer_escapes() {
-    let ledger = Ledger::default();
+    let backing = Counting::new();
     let mut escaped = None;
     let make = |weak: &Weak<String, _>| {
         escaped = Some(weak.clone());
         panic!("no value")
     };
     assert_eq!(
-        panic_message(|| Shared::new_cyclic_in(make, &ledger)),
+        panic_message(|| Shared::new_cyclic_in(make, &backing)),
         "no value"
     );
     assert!(escaped.unwrap().upgrade().is_none());
@@ -52,21 +53,21 @@ fn a_cyclic_initialiser_panics_after_a_weak_pointer_escapes() {
 
 #[test]
 fn a_destructor_panics() {
-    let (ledger, drops) = (Ledger::default(), Drops::default());
-    panic_message(|| drop(Unique::new_in(drops.bomb(1), &ledger)));
-    panic_message(|| drop(Counted::new_in(drops.bomb(2), &ledger)));
-    let shared = Shared::new_in([drops.bomb(3), drops.probe(4)], &ledger);
+    let (backing, drops) = (Counting::new(), Drops::default());
+    panic_message(|| drop(Unique::new_in(drops.bomb(1), &backing)));
+    panic_message(|| drop(Counted::new_in(drops.bomb(2), &backing)));
+    let shared = Shared::new_in([drops.bomb(3), drops.probe(4)], &backing);
     let weak = Shared::downgrade(&shared);
     panic_message(|| drop(shared));
     assert!(weak.upgrade().is_none());
-    assert_eq!((drops.take(), ledger.live()), (vec![1, 2, 3, 4], 1));
+    assert_eq!((drops.take(), backing.live_blocks()), (vec![1, 2, 3, 4], 1));
 }
 
 #[test]
 fn a_destructor_panics_in_a_queue() {
-    let (ledger, drops) = (Ledger::default(), Drops::default());
-    let queue = ReleaseQueue::new_in(&ledger);
-    let defer = |probe| Counted::deferred_in(probe, &queue, &ledger);
+    let (backing, drops) = (Counting::new(), Drops::default());
+    let queue = ReleaseQueue::new_in(&backing);
+    let defer = |probe| Counted::deferred_in(probe, &queue, &backing);
     drop([drops.probe(1), drops.bomb(2), drops.probe(3)].map(defer));
     panic_message(|| queue.drain());
     assert_eq!((drops.take(), queue.drain()), (vec![1, 2, 3], 0));

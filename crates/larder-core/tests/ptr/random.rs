@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use larder_core::ptr::Shared;
+use larder_testkit::Counting;
 use larder_testkit::Rng;
 
-use crate::support::{Drops, Ledger};
+use crate::support::Drops;
 
 #[test]
 fn shared_behaves_as_arc_does() {
     let mut rng = Rng::for_test(1);
-    let (ledger, drops, expected) = (Ledger::default(), Drops::default(), Drops::default());
+    let (backing, drops, expected) = (Counting::new(), Drops::default(), Drops::default());
     let (mut owners, mut observers) = (Vec::new(), Vec::new());
     for step in 0..if cfg!(miri) { 300 } else { 50_000 } {
         if owners.len() < 3 {
-            let ours = Shared::new_in(drops.probe(step), &ledger);
+            let ours = Shared::new_in(drops.probe(step), &backing);
             owners.push((ours, Arc::new(expected.probe(step))));
         }
         let (mut ours, mut model) = owners.swap_remove(rng.below(owners.len()));

@@ -6,8 +6,9 @@ use std::fmt::Debug;
 use larder_core::Allocator;
 use larder_core::arena::LinearArena;
 use larder_core::ptr::{Counted, ReleaseQueue, Shared, Unique, Weak, unsize};
+use larder_testkit::Counting;
 
-use crate::support::{Drops, Ledger, panic_message};
+use crate::support::{Drops, panic_message};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(align(4096))]
@@ -17,8 +18,8 @@ trait Shape: Any + Debug {}
 impl<T: Any + Debug> Shape for T {}
 
 fn round_trip<T: Any + Copy + Debug + PartialEq + Send>(value: T) {
-    let ledger = Ledger::default();
-    let queue = ReleaseQueue::new_in(&ledger);
+    let backing = Counting::new();
+    let queue = ReleaseQueue::new_in(&backing);
     let check = |held: &dyn Any| {
         assert!((&raw const *held).cast::<T>().is_aligned());
         assert_eq!(held.downcast_ref(), Some(&value));
@@ -28,21 +29,21 @@ fn round_trip<T: Any + Copy + Debug + PartialEq + Send>(value: T) {
             unsize!(unsize!($pointer, dyn Shape), dyn Any)
         };
     }
-    check(&*upcast!(Unique::new_in(value, &ledger)));
-    check(&*upcast!(Counted::new_in(value, &ledger)));
-    check(&*upcast!(Counted::deferred_in(value, &queue, &ledger)));
-    let shared = Shared::new_in(value, &ledger);
+    check(&*upcast!(Unique::new_in(value, &backing)));
+    check(&*upcast!(Counted::new_in(value, &backing)));
+    check(&*upcast!(Counted::deferred_in(value, &queue, &backing)));
+    let shared = Shared::new_in(value, &backing);
     let weak = upcast!(Shared::downgrade(&shared));
     check(&*weak.upgrade().unwrap());
     check(&*upcast!(shared));
     assert!(weak.upgrade().is_none());
 
     let values = [value; 3];
-    assert_eq!(*unsize!(Unique::new_in(values, &ledger), [T]), values);
-    assert_eq!(*unsize!(Shared::new_in(values, &ledger), [T]), values);
+    assert_eq!(*unsize!(Unique::new_in(values, &backing), [T]), values);
+    assert_eq!(*unsize!(Shared::new_in(values, &backing), [T]), values);
     for values in [&values[..0], &values] {
-        assert_eq!(*Unique::from_slice_in(values, &ledger), *values);
-        let shared = Shared::from_slice_in(values, &ledger);
+        assert_eq!(*Unique::from_slice_in(values, &backing), *values);
+        let shared = Shared::from_slice_in(values, &backing);
         assert!(shared.as_ptr().is_aligned() && *shared == *values);
     }
 }
@@ -68,40 +69,40 @@ fn counted_pointers_are_one_word_over_any_allocator() {
 
 #[test]
 fn unsizing_evaluates_its_argument_once() {
-    let ledger = Ledger::default();
-    let mut stack = vec![Unique::new_in(1, &ledger), Unique::new_in(2, &ledger)];
+    let backing = Counting::new();
+    let mut stack = vec![Unique::new_in(1, &backing), Unique::new_in(2, &backing)];
     let top = unsize!(stack.pop().unwrap(), dyn Debug + Send);
     assert_eq!(format!("{top:?} {stack:?}"), "2 [1]");
 }
 
 #[test]
 fn a_refusal_gives_the_value_back() {
-    let (ledger, drops) = (Ledger::default(), Drops::default());
-    let queue = ReleaseQueue::new_in(&ledger);
-    ledger.refuse();
-    let error = Unique::try_new_in(Page(drops.probe(1)), &ledger).unwrap_err();
+    let (backing, drops) = (Counting::new(), Drops::default());
+    let queue = ReleaseQueue::new_in(&backing);
+    backing.refuse(0..usize::MAX);
+    let error = Unique::try_new_in(Page(drops.probe(1)), &backing).unwrap_err();
     assert_eq!((error.size(), error.align()), (4096, 4096));
-    let error = Shared::try_new_in(error.into_value(), &ledger).unwrap_err();
+    let error = Shared::try_new_in(error.into_value(), &backing).unwrap_err();
     assert_eq!((error.size(), error.align()), (8192, 4096));
-    let error = Counted::try_new_in(error.into_value(), &ledger).unwrap_err();
-    let error = Counted::try_deferred_in(error.into_value(), &queue, &ledger).unwrap_err();
+    let error = Counted::try_new_in(error.into_value(), &backing).unwrap_err();
+    let error = Counted::try_deferred_in(error.into_value(), &queue, &backing).unwrap_err();
     let value = error.into_value();
     assert_eq!((value.0.number, drops.take()), (1, vec![]));
 }
 
 #[test]
 fn a_refusal_says_what_was_asked_and_runs_no_initialiser() {
-    let ledger = Ledger::default();
-    ledger.refuse();
+    let backing = Counting::new();
+    backing.refuse(0..usize::MAX);
     let never = |_| -> u32 { unreachable!() };
     assert_eq!(
-        panic_message(|| Unique::from_fn_in(5, never, &ledger)),
+        panic_message(|| Unique::from_fn_in(5, never, &backing)),
         "cannot allocate 20 bytes aligned to 4: the allocator refused"
     );
-    assert!(Shared::try_from_fn_in(5, never, &ledger).is_err());
-    assert!(Shared::try_new_cyclic_in(|_| never(0), &ledger).is_err());
-    assert!(Shared::try_from_str_in("text", &ledger).is_err());
-    assert!(ReleaseQueue::try_new_in(&ledger).is_err());
+    assert!(Shared::try_from_fn_in(5, never, &backing).is_err());
+    assert!(Shared::try_new_cyclic_in(|_| never(0), &backing).is_err());
+    assert!(Shared::try_from_str_in("text", &backing).is_err());
+    assert!(ReleaseQueue::try_new_in(&backing).is_err());
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The races. Loom fails a model if a value's use is not ordered before its change or its drop.
 
+use larder_testkit::Counting;
 use loom::cell::UnsafeCell;
 use loom::thread;
 
@@ -7,7 +8,7 @@ use super::counted::Counted;
 use super::queue::ReleaseQueue;
 use super::shared::Shared;
 use super::weak::Weak;
-use crate::support::{Drops, Ledger, Probe};
+use crate::support::{Drops, Probe};
 
 struct Watched(UnsafeCell<Probe<'static>>);
 
@@ -31,23 +32,23 @@ impl Drop for Watched {
 }
 
 /// Runs a model that makes `values` values, and checks that each was dropped once and freed.
-fn model(values: usize, run: fn(&'static Ledger, &mut dyn FnMut() -> Watched)) {
-    let (ledger, drops): &'static (Ledger, Drops) = Box::leak(Box::default());
+fn model(values: usize, run: fn(&'static Counting, &mut dyn FnMut() -> Watched)) {
+    let (backing, drops): &'static (Counting, Drops) = Box::leak(Box::default());
     loom::model(move || {
         let mut numbers = 0..;
-        run(ledger, &mut || {
+        run(backing, &mut || {
             Watched(UnsafeCell::new(drops.probe(numbers.next().unwrap())))
         });
         let mut dropped = drops.take();
         dropped.sort_unstable();
-        assert_eq!((dropped, ledger.live()), ((0..values).collect(), 0));
+        assert_eq!((dropped, backing.live_blocks()), ((0..values).collect(), 0));
     });
 }
 
 #[test]
 fn the_last_reference_is_dropped_while_a_weak_one_upgrades() {
-    model(1, |ledger, value| {
-        let shared = Shared::new_in(value(), ledger);
+    model(1, |backing, value| {
+        let shared = Shared::new_in(value(), backing);
         let weak = Shared::downgrade(&shared);
         let upgrader = thread::spawn(move || weak.upgrade().map(|shared| shared.read()));
         shared.read();
@@ -58,8 +59,8 @@ fn the_last_reference_is_dropped_while_a_weak_one_upgrades() {
 
 #[test]
 fn unwrapping_races_an_upgrade() {
-    model(1, |ledger, value| {
-        let shared = Shared::new_in(value(), ledger);
+    model(1, |backing, value| {
+        let shared = Shared::new_in(value(), backing);
         let weak = Shared::downgrade(&shared);
         let upgrader = thread::spawn(move || weak.upgrade());
         let unwrapped = Shared::try_unwrap(shared);
@@ -69,12 +70,12 @@ fn unwrapping_races_an_upgrade() {
 
 #[test]
 fn exactly_one_owner_gets_the_value() {
-    model(1, |ledger, value| {
+    model(1, |backing, value| {
         let take = |shared: Shared<Watched, _>| {
             shared.read();
             Shared::into_inner(shared).is_some()
         };
-        let first = Shared::new_in(value(), ledger);
+        let first = Shared::new_in(value(), backing);
         let second = first.clone();
         let other = thread::spawn(move || take(second));
         assert_ne!(take(first), other.join().unwrap());
@@ -83,8 +84,8 @@ fn exactly_one_owner_gets_the_value() {
 
 #[test]
 fn get_mut_races_an_upgrade() {
-    model(1, |ledger, value| {
-        let mut shared = Shared::new_in(value(), ledger);
+    model(1, |backing, value| {
+        let mut shared = Shared::new_in(value(), backing);
         let weak = Shared::downgrade(&shared);
         let reader = thread::spawn(move || {
             let shared = weak.upgrade().unwrap();
@@ -100,8 +101,8 @@ fn get_mut_races_an_upgrade() {
 
 #[test]
 fn get_mut_races_a_downgrade() {
-    model(1, |ledger, value| {
-        let mut shared = Shared::new_in(value(), ledger);
+    model(1, |backing, value| {
+        let mut shared = Shared::new_in(value(), backing);
         let other = shared.clone();
         let trader = thread::spawn(move || Shared::downgrade(&other));
         assert!(Shared::get_mut(&mut shared).is_none());
@@ -112,7 +113,7 @@ fn get_mut_races_a_downgrade() {
 
 #[test]
 fn an_upgrade_races_the_making_of_a_cyclic_value() {
-    model(1, |ledger, value| {
+    model(1, |backing, value| {
         let mut reader = None;
         let make = |weak: &Weak<Watched, _>| {
             let weak = weak.clone();
@@ -121,20 +122,20 @@ fn an_upgrade_races_the_making_of_a_cyclic_value() {
             value.write();
             value
         };
-        let _shared = Shared::new_cyclic_in(make, ledger);
+        let _shared = Shared::new_cyclic_in(make, backing);
         reader.unwrap().join().unwrap();
     });
 }
 
-fn release_elsewhere(object: Counted<Watched, &'static Ledger>) -> thread::JoinHandle<()> {
+fn release_elsewhere(object: Counted<Watched, &'static Counting>) -> thread::JoinHandle<()> {
     thread::spawn(move || object.read())
 }
 
 #[test]
 fn two_releases_race_a_drain() {
-    model(2, |ledger, value| {
-        let queue = ReleaseQueue::new_in(ledger);
-        let objects = [(); 2].map(|()| Counted::deferred_in(value(), &queue, ledger));
+    model(2, |backing, value| {
+        let queue = ReleaseQueue::new_in(backing);
+        let objects = [(); 2].map(|()| Counted::deferred_in(value(), &queue, backing));
         let threads = objects.map(release_elsewhere);
         let early = queue.drain();
         for thread in threads {
@@ -146,9 +147,9 @@ fn two_releases_race_a_drain() {
 
 #[test]
 fn releases_race_the_end_of_the_queue() {
-    model(1, |ledger, value| {
-        let queue = ReleaseQueue::new_in(ledger);
-        let object = Counted::deferred_in(value(), &queue, ledger);
+    model(1, |backing, value| {
+        let queue = ReleaseQueue::new_in(backing);
+        let object = Counted::deferred_in(value(), &queue, backing);
         let threads = [object.clone(), object].map(release_elsewhere);
         drop(queue);
         for thread in threads {
