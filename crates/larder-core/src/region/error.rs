@@ -12,7 +12,7 @@ use super::{Block, Region};
 pub enum RegionErrorKind {
     /// The size is more than the whole region holds.
     TooLarge,
-    /// Fewer bytes are free than were asked for.
+    /// Fewer bytes are free than the request takes with its header.
     Full,
     /// Enough bytes are free, but no run of them holds the request at its alignment.
     Fragmented,

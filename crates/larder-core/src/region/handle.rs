@@ -102,9 +102,10 @@ impl<'m> Region<'m> {
     fn refuse(&mut self, layout: Layout) -> RegionError {
         self.state_mut().failures += 1;
         let (state, available) = (self.state(), self.free_bytes());
-        let kind = if layout.size() > state.capacity {
+        let needed = super::heap::size_for(layout.size());
+        let kind = if needed > state.capacity {
             RegionErrorKind::TooLarge
-        } else if layout.size() > available {
+        } else if needed > available {
             RegionErrorKind::Full
         } else {
             RegionErrorKind::Fragmented
