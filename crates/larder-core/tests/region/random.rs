@@ -1,0 +1,168 @@
+//! Seeded operations against the shadow model.
+
+use larder_core::region::PoolSpec;
+use larder_testkit::Rng;
+
+use crate::model::{Memory, Model, create};
+use crate::{EVERY_KIND, EXPLICIT, HEAP_ALONE, MIB, Pools, bytes, layout};
+
+const FEW_AND_ODD: &[PoolSpec] = &[
+    PoolSpec::new(192, 3),
+    PoolSpec::new(1, 5),
+    PoolSpec::new(13, 70),
+    PoolSpec::new(24, 9),
+];
+
+/// Mostly allocates until a refusal, then mostly frees for a while. Returns whether it was refused.
+fn churn(model: &mut Model<'_>, rng: &mut Rng, largest: usize, steps: usize) -> bool {
+    let (mut relief, failures) = (0, model.region.stats().failures);
+    let mut refusals = 0;
+    for step in 0..steps {
+        let align = 1
+            << if rng.one_in(4) {
+                rng.below(14)
+            } else {
+                rng.below(5)
+            };
+        let request = layout(rng.log_uniform(0..=largest), align);
+        let victim =
+            (!model.live.is_empty()).then(|| model.live[rng.below(model.live.len())].start());
+        let frees = rng.below(10) < if step < relief { 6 } else { 1 };
+        let mut result = None;
+        match victim {
+            Some(victim) if frees && rng.one_in(3) => model.free_checked(victim),
+            Some(victim) if frees => model.free(victim),
+            Some(victim) if rng.one_in(3) => result = Some(model.realloc(victim, request)),
+            _ if rng.one_in(100) => _ = model.region.collect(),
+            _ => result = Some(model.alloc(request)),
+        }
+        if let Some(Err(_)) = result {
+            refusals += 1;
+            if rng.one_in(20) {
+                relief = step + 80;
+            }
+        }
+        model.region.check().unwrap();
+        if step % 32 == 0 {
+            model.verify();
+        }
+    }
+    assert_eq!(model.region.stats().failures - failures, refusals);
+    refusals > 0
+}
+
+fn exercise(pools: Pools, seed: u64) {
+    let mut rng = Rng::for_test(seed);
+    for len in [8_000, 300_000, MIB] {
+        let mut memory = Memory::misaligned(len, rng.below(4096));
+        let mut model = memory.model(pools);
+        let whole = model.region.largest_free();
+        assert!(churn(&mut model, &mut rng, len / 4, 1200));
+        model.free_all();
+        model.region.collect();
+        model.verify();
+        assert_eq!(model.region.largest_free(), whole);
+        model.region.shutdown().unwrap();
+    }
+}
+
+#[test]
+fn automatic_pools() {
+    exercise(None, 1);
+}
+
+#[test]
+fn explicit_pools() {
+    exercise(Some(FEW_AND_ODD), 2);
+}
+
+#[test]
+fn no_pools() {
+    exercise(HEAP_ALONE, 3);
+}
+
+#[test]
+fn added_blocks_touch_the_first_from_below_and_above() {
+    let mut rng = Rng::for_test(4);
+    for pools in [None, Some(FEW_AND_ODD), HEAP_ALONE] {
+        let mut memory = Memory::misaligned(400_000, 7);
+        let (below, rest) = memory.block().split_at_mut(30_001);
+        let (first, rest) = rest.split_at_mut(9_003);
+        let (above, largest) = rest.split_at_mut(1_111);
+        let mut model = Model::new(create(first, pools).unwrap());
+        assert!(churn(&mut model, &mut rng, 4000, 200));
+        for block in [above, below, largest] {
+            let (start, len) = (block.as_ptr().cast(), block.len());
+            assert!(!model.region.contains(start));
+            model.region.add_block(block).unwrap();
+            assert!(model.region.contains(start) && model.region.largest_free() > len * 3 / 4);
+            churn(&mut model, &mut rng, len / 3, 350);
+        }
+        model.free_all();
+        model.verify();
+        model.region.shutdown().unwrap();
+    }
+}
+
+#[test]
+fn waves_of_small_blocks_fill_and_empty_many_pages() {
+    let mut rng = Rng::for_test(5);
+    let mut memory = Memory::new(MIB);
+    let mut model = memory.model(None);
+    for _ in 0..6 {
+        let sizes = [(); 2].map(|()| rng.within(1..=128));
+        for _ in 0..1500 {
+            model.alloc(bytes(sizes[rng.below(2)])).unwrap();
+        }
+        model.verify();
+        rng.shuffle(&mut model.live);
+        for step in 0..model.live.len() * 9 / 10 {
+            model.free(model.live.last().unwrap().start());
+            if step % 64 == 0 {
+                model.region.check().unwrap();
+            }
+        }
+        model.verify();
+    }
+}
+
+#[test]
+fn every_alignment_is_honoured() {
+    for pools in EVERY_KIND {
+        let mut memory = Memory::misaligned(4 * MIB, 3);
+        let mut model = memory.model(pools);
+        for align in (0..=20).map(|shift| 1 << shift) {
+            for size in [0, 1, align + 1] {
+                model.alloc(layout(size, align)).unwrap();
+                model.region.check().unwrap();
+                if align > 4096 {
+                    model.free_all();
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_region_that_was_full_is_whole_again_and_names_a_leak() {
+    for leaks in [false, true] {
+        let mut rng = Rng::for_test(6);
+        let mut memory = Memory::new(MIB);
+        let mut model = memory.model(Some(EXPLICIT));
+        let leak = leaks.then(|| model.region.try_alloc(bytes(90)).unwrap());
+        while model.alloc(bytes(rng.within(1..=1024))).is_ok() {
+            if rng.one_in(5) {
+                model.free(model.live[rng.below(model.live.len())].start());
+            }
+        }
+        assert!(model.region.stats().used > MIB as u64 * 9 / 10);
+        rng.shuffle(&mut model.live);
+        model.free_all();
+        let most = model.alloc(bytes(MIB * 9 / 10)).unwrap();
+        model.free(most);
+        let named = model.region.shutdown().err().map(|outstanding| {
+            Vec::from_iter((outstanding.blocks()).map(|block| (block.start(), block.pool())))
+        });
+        assert_eq!(named, leak.map(|leak| vec![(leak, Some(96))]));
+    }
+}
