@@ -42,6 +42,7 @@ impl FrameArenas {
     /// Prepares for `threads` threads that allocate up to `bytes` each in a frame, alignment padding
     /// included. Such frames make no call to the heap, and this much is never given back.
     ///
+    /// A later, smaller reserve lowers nothing: every arena, new ones too, keeps the largest `bytes`.
     /// Work stealing can give one thread all of a loop's work, so reserve for that.
     pub fn reserve(&mut self, threads: usize, bytes: usize) -> Result<(), ArenaError> {
         ArenaError::check_count(threads, Self::MAX_RESERVED_THREADS)?;
@@ -51,7 +52,8 @@ impl FrameArenas {
             private.arena.reserve(bytes)?;
             existing += 1;
         }
-        let before = mem::replace(&mut self.slots.reserved, bytes);
+        let before = self.slots.reserved;
+        self.slots.reserved = before.max(bytes);
         let added = (existing..threads).try_for_each(|_| self.slots.add());
         if added.is_err() {
             self.slots.reserved = before;

@@ -67,7 +67,9 @@ impl Scratch {
     }
 
     /// Prepares this thread for `depth` more nested scopes of up to `bytes` each, alignment padding
-    /// included. Those then make no call to the heap, and this much is never given back.
+    /// included. Those then make no call to the heap, and only [`Self::trim`] gives this much back.
+    ///
+    /// A later, smaller reserve lowers nothing: each depth keeps the largest `bytes` asked for it.
     pub fn reserve(depth: usize, bytes: usize) -> Result<(), ArenaError> {
         ArenaError::check_count(depth, Self::MAX_RESERVED_DEPTH)?;
         let mut scopes = Vec::new();

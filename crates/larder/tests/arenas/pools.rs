@@ -12,9 +12,11 @@ const RESERVE: usize = 100 * KIB;
 type Play<'a> = &'a mut dyn FnMut(usize) -> PoolStats;
 
 /// Runs a test on a scratch pool, and then on a frame pool.
-fn in_both(reserve: usize, patience: Option<u32>, test: impl Fn(Play)) {
+fn in_both(reserves: &[usize], patience: Option<u32>, test: impl Fn(Play)) {
     tracked(|| {
-        Scratch::reserve(1, reserve).unwrap();
+        for &bytes in reserves {
+            Scratch::reserve(1, bytes).unwrap();
+        }
         Scratch::give_back_after(patience);
         test(&mut |bytes| {
             take(&Scratch::open(), bytes);
@@ -24,7 +26,9 @@ fn in_both(reserve: usize, patience: Option<u32>, test: impl Fn(Play)) {
         });
 
         let mut arenas = FrameArenas::new("Frames");
-        arenas.reserve(1, reserve).unwrap();
+        for &bytes in reserves {
+            arenas.reserve(1, bytes).unwrap();
+        }
         arenas.give_back_after(patience);
         test(&mut |bytes| {
             take(arenas.begin(), bytes);
@@ -37,7 +41,7 @@ fn in_both(reserve: usize, patience: Option<u32>, test: impl Fn(Play)) {
 
 #[test]
 fn a_pool_shows_each_frames_peak_and_overflows() {
-    in_both(0, None, |play| {
+    in_both(&[0], None, |play| {
         let sizes = [2 * KIB, 500 * KIB, 500 * KIB, KIB, 0];
         let frames = sizes.map(play);
         assert_eq!(frames.map(|it| it.used as usize), sizes);
@@ -58,7 +62,7 @@ fn a_pool_shows_each_frames_peak_and_overflows() {
 
 #[test]
 fn capacity_stays_at_the_high_water_mark() {
-    in_both(0, None, |play| {
+    in_both(&[0], None, |play| {
         let (capacity, calls) = (play(SPIKE).capacity, heap_calls());
         assert!((SPIKE..=3 * SPIKE).contains(&(capacity as usize)));
         (0..200).for_each(|_| assert_eq!(play(KIB).capacity, capacity));
@@ -68,7 +72,7 @@ fn capacity_stays_at_the_high_water_mark() {
 
 #[test]
 fn a_reserve_can_be_used_to_the_byte_with_no_heap_call() {
-    in_both(RESERVE, None, |play| {
+    in_both(&[RESERVE], None, |play| {
         let calls = heap_calls();
         assert_eq!((play(RESERVE).overflows, heap_calls()), (0, calls));
         assert_eq!(play(RESERVE + KIB).overflows, 1);
@@ -77,7 +81,7 @@ fn a_reserve_can_be_used_to_the_byte_with_no_heap_call() {
 
 #[test]
 fn capacity_is_given_back_after_a_spike_but_the_reserve_is_not() {
-    in_both(RESERVE, Some(20), |play| {
+    in_both(&[RESERVE], Some(20), |play| {
         let capacity = play(SPIKE).capacity;
         for _ in 0..5 {
             (0..8).for_each(|_| assert_eq!(play(KIB).capacity, capacity));
@@ -88,6 +92,15 @@ fn capacity_is_given_back_after_a_spike_but_the_reserve_is_not() {
         assert!((RESERVE..2 * RESERVE).contains(&(play(RESERVE).capacity as usize)));
         (0..100).for_each(|_| _ = play(KIB));
         assert_eq!(heap_calls(), calls);
+    });
+}
+
+#[test]
+fn a_later_smaller_reserve_does_not_lower_the_floor() {
+    in_both(&[MIB, KIB], Some(2), |play| {
+        let spiked = play(SPIKE).capacity;
+        (0..10).for_each(|_| _ = play(KIB));
+        assert!((MIB as u64..spiked).contains(&play(KIB).capacity));
     });
 }
 
