@@ -1,5 +1,7 @@
-//! Initialisers and destructors that panic. The allocator fails any test that leaks or frees twice.
+//! Panics, and allocators that live in the block they free. `Counting` fails any test that leaks or
+//! frees twice.
 
+use larder_core::arena::LinearArena;
 use larder_core::ptr::{Counted, ReleaseQueue, Shared, Unique, Weak};
 use larder_testkit::Counting;
 
@@ -77,4 +79,21 @@ fn a_destructor_panics_in_a_queue() {
     panic_message(|| drop(queue));
     drop(late);
     assert_eq!(drops.take(), [4, 5, 6]);
+}
+
+#[test]
+fn an_allocator_lives_in_the_block_that_it_frees() {
+    let (backing, drops) = (Counting::new(), Drops::default());
+    let arena = || LinearArena::with_capacity_in(1024, &backing).unwrap();
+    let weak = Shared::downgrade(&Shared::new_in(drops.probe(1), arena()));
+    assert_eq!((drops.take(), backing.live_blocks()), (vec![1], 1));
+    drop(weak);
+
+    let queue = ReleaseQueue::new_in(arena());
+    let late = Counted::deferred_in(drops.probe(3), &queue, arena());
+    drop(Counted::deferred_in(drops.probe(2), &queue, arena()));
+    drop(queue);
+    assert_eq!((drops.take(), backing.live_blocks()), (vec![2], 2));
+    drop(late);
+    assert_eq!((drops.take(), backing.live_blocks()), (vec![3], 0));
 }
