@@ -3,6 +3,7 @@
 mod arena;
 mod heap;
 mod programs;
+mod region;
 mod track;
 
 use crate::options::Options;
@@ -28,6 +29,8 @@ pub enum SuiteName {
     Heap,
     /// Real programs, with each subject preloaded
     Programs,
+    /// Allocation inside one fixed block, and from pools
+    Region,
     /// The tracker at each level, beside other trackers
     Track,
     /// Arenas, scopes, frames and shared pointers
@@ -39,6 +42,7 @@ impl SuiteName {
         match self {
             Self::Heap => Box::new(heap::Heap),
             Self::Programs => Box::new(programs::Programs::default()),
+            Self::Region => Box::new(region::Region::default()),
             Self::Track => Box::new(track::Track::default()),
             Self::Arena => Box::new(arena::Arena),
         }
