@@ -46,8 +46,8 @@ fn random_operations_on_odd_sizes() {
         for step in 0..3000 {
             if live.is_empty() || rng.below(4) < [3, 1][step / 300 % 2] {
                 match pool.try_alloc() {
-                    // SAFETY: the block is new.
                     Ok(start) => {
+                        // SAFETY: the block is new.
                         live.push(unsafe { shadow.admit(start, pool.block_size(), align) }.unwrap())
                     }
                     Err(_) => assert_eq!(live.len(), pool.capacity()),
