@@ -16,7 +16,13 @@ pub mod lock;
 mod poison;
 pub mod pool;
 pub mod ptr;
+#[cfg(feature = "alloc")]
+pub mod range;
 pub mod region;
+#[cfg(feature = "alloc")]
+mod slab;
+#[cfg(feature = "alloc")]
+mod spans;
 mod watch;
 
 #[doc(hidden)]
