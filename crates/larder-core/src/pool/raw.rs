@@ -7,7 +7,8 @@ use super::FreeError;
 use super::bitmap::{self, Bitmap};
 use crate::{CheckError, PoolStats};
 
-const NONE: usize = usize::MAX;
+/// No block has this address.
+const NONE: usize = 0;
 
 /// ```text
 /// | block | block | ... | block | bitmap of the free ones |
@@ -18,8 +19,10 @@ pub(crate) struct RawPool {
     count: usize,
     /// The inverse of the block size's odd factor, modulo the word size.
     inverse: usize,
-    /// The block that was freed last, or [`NONE`]. It is still in the processor's cache, and waits
-    /// here so that neither its free nor its reuse has to touch the bitmap's levels.
+    /// How often two divides the block size.
+    twos: u32,
+    /// The address of the block that was freed last, or [`NONE`]. It may still be in the processor's
+    /// cache, and waits here so that neither its free nor its reuse has to touch the bitmap's levels.
     spare: Cell<usize>,
     free: Bitmap,
     /// How many blocks are not in the bitmap.
@@ -55,6 +58,7 @@ impl RawPool {
             block_size,
             count,
             inverse: inverse_of(block_size >> block_size.trailing_zeros()),
+            twos: block_size.trailing_zeros(),
             spare: Cell::new(NONE),
             // SAFETY: passed on to the caller.
             free: unsafe { Bitmap::full(start.add(blocks).cast(), count) },
@@ -89,23 +93,20 @@ impl RawPool {
 
     #[inline(always)]
     pub(crate) fn allocate(&self) -> Option<NonNull<u8>> {
-        let index = match self.spare.replace(NONE) {
-            NONE => self.take_from_bitmap()?,
-            spare => spare,
-        };
-        // SAFETY: the index is below the count.
-        Some(unsafe { self.start.add(index * self.block_size) })
+        let spare = self.start.as_ptr().with_addr(self.spare.replace(NONE));
+        NonNull::new(spare).or_else(|| self.take_from_bitmap())
     }
 
     #[inline]
-    fn take_from_bitmap(&self) -> Option<usize> {
+    fn take_from_bitmap(&self) -> Option<NonNull<u8>> {
         let Some(index) = self.free.take_first() else {
             self.count_failure();
             return None;
         };
         self.taken.update(|taken| taken + 1);
         self.peak.update(|peak| peak.max(self.taken.get()));
-        Some(index)
+        // SAFETY: the index is below the count.
+        Some(unsafe { self.start.add(index * self.block_size) })
     }
 
     #[cold]
@@ -113,31 +114,41 @@ impl RawPool {
         self.failures.update(|failures| failures + 1);
     }
 
-    /// The index of the live block that starts at an address.
+    /// Divides exactly. An address where no block starts gives an index past the last.
     #[inline(always)]
-    pub(crate) fn find(&self, address: usize) -> Result<usize, FreeError> {
-        // This divides exactly; and any offset that is no multiple gives more than any count.
+    fn index_of(&self, address: usize) -> usize {
         let offset = address.wrapping_sub(self.start.addr().get());
-        let index =
-            (offset.wrapping_mul(self.inverse)).rotate_right(self.block_size.trailing_zeros());
-        if self.is_live(index) {
-            Ok(index)
+        offset.wrapping_mul(self.inverse).rotate_right(self.twos)
+    }
+
+    /// Succeeds if a live block starts at an address.
+    #[inline(always)]
+    pub(crate) fn find(&self, address: usize) -> Result<(), FreeError> {
+        if self.is_live(address) {
+            Ok(())
         } else {
             Err(self.explain(address))
         }
     }
 
     #[inline(always)]
-    fn is_live(&self, index: usize) -> bool {
+    fn is_live(&self, address: usize) -> bool {
+        address != self.spare.get() && self.is_taken(address)
+    }
+
+    /// Whether a block that is not in the bitmap starts at an address.
+    #[inline(always)]
+    fn is_taken(&self, address: usize) -> bool {
+        let index = self.index_of(address);
         // SAFETY: the index is below the count.
-        index < self.count && index != self.spare.get() && !unsafe { self.free.contains(index) }
+        index < self.count && !unsafe { self.free.contains(index) }
     }
 
     #[cold]
     fn explain(&self, address: usize) -> FreeError {
         if !self.contains(address) {
             FreeError::Foreign
-        } else if self.is_live((address - self.start.addr().get()) / self.block_size) {
+        } else if self.is_live(address - (address - self.start.addr().get()) % self.block_size) {
             FreeError::Interior
         } else {
             FreeError::AlreadyFree
@@ -146,10 +157,11 @@ impl RawPool {
 
     #[inline(always)]
     pub(crate) fn free(&self, address: usize) -> Result<(), FreeError> {
-        let earlier = self.spare.replace(self.find(address)?);
+        self.find(address)?;
+        let earlier = self.spare.replace(address);
         if earlier != NONE {
-            // SAFETY: the spare is below the count.
-            unsafe { self.free.insert(earlier) };
+            // SAFETY: the spare is one of the blocks.
+            unsafe { self.free.insert(self.index_of(earlier)) };
             self.taken.update(|taken| taken - 1);
         }
         Ok(())
@@ -159,7 +171,7 @@ impl RawPool {
     pub(crate) fn blocks(&self) -> impl Iterator<Item = (NonNull<u8>, bool)> {
         // SAFETY: the index is below the count.
         let start = |index| unsafe { self.start.add(index * self.block_size) };
-        (0..self.count).map(move |index| (start(index), self.is_live(index)))
+        ((0..self.count).map(start)).map(|block| (block, self.is_live(block.addr().get())))
     }
 
     pub(crate) fn stats(&self) -> PoolStats {
@@ -180,8 +192,7 @@ impl RawPool {
         let adds_up = free == self.count.checked_sub(self.taken.get());
         CheckError::unless(adds_up, "a pool's free and taken blocks add up")?;
         let spare = self.spare.get();
-        // SAFETY: the index is below the count.
-        let is_apart = || spare < self.count && !unsafe { self.free.contains(spare) };
-        CheckError::unless(spare == NONE || is_apart(), "no pool block is free twice")
+        let is_apart = spare == NONE || self.is_taken(spare);
+        CheckError::unless(is_apart, "no pool block is free twice")
     }
 }

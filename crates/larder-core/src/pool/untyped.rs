@@ -14,6 +14,8 @@ use crate::collections::Global;
 use crate::watch::{self, BlockState, PoolStats, Watch};
 use crate::{Allocator, Borrowed, CheckError};
 
+const CACHE_LINE: usize = 64;
+
 /// A fixed number of blocks with one layout, in memory that it borrows or owns.
 ///
 /// A block has no header, and costs one bit. The pool never reads or writes a block, so no misuse of
@@ -96,6 +98,8 @@ impl<A: Allocator> Pool<A> {
         let (size, align) = shape(block);
         let needed = raw::bytes_for(size, count);
         let refused = SetupError::OutOfMemory { needed };
+        // Blocks then span no more cache lines than they must.
+        let align = align.max(1 << (size | CACHE_LINE).trailing_zeros());
         let layout = Layout::from_size_align(needed, align).map_err(|_| refused)?;
         let memory = allocator.allocate(layout).map_err(|_| refused)?;
         Ok(Self {
