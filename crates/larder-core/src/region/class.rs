@@ -8,7 +8,7 @@ use crate::{CheckError, PoolStats};
 
 /// How many freed blocks wait to be reused before further ones go back to their pages. Page trailers
 /// all fall in the same few cache sets, so steady work is best kept away from them.
-const RECENT_LIMIT: usize = 128;
+const RECENT_LIMIT: usize = 512;
 
 type Link = Option<NonNull<u8>>;
 

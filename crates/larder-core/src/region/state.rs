@@ -129,6 +129,14 @@ impl State {
 
     #[inline(never)]
     fn allocate_large(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+        if !self.fixed.is_empty() {
+            return self.allocate_from_fixed(layout);
+        }
+        self.allocate_from_heap(layout)
+    }
+
+    #[inline(never)]
+    fn allocate_from_fixed(&mut self, layout: Layout) -> Option<NonNull<u8>> {
         if let Some(pool) = self.fixed().iter().find(|pool| pool.can_hold(layout))
             && let Some(block) = pool.raw.allocate()
         {

@@ -95,6 +95,17 @@ impl Chunk {
         Self(unsafe { self.0.add(bytes) })
     }
 
+    /// Starts to fetch the place of a header this far on, so that the wait overlaps with others.
+    #[inline(always)]
+    pub(super) fn prefetch_header_at(self, _offset: usize) {
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
+        // SAFETY: the target has SSE, and any address may be prefetched.
+        unsafe {
+            use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().wrapping_add(_offset - HEADER).cast());
+        }
+    }
+
     /// The chunk before this one, if it is free.
     #[inline(always)]
     pub(super) fn free_before(self) -> Option<Self> {

@@ -64,6 +64,22 @@ pub(super) struct Lists {
     filled: [usize; WORDS],
 }
 
+/// Takes a node out of its list, and returns the one after it.
+///
+/// # Safety
+///
+/// The node is listed, and `link` leads to it.
+#[inline(always)]
+unsafe fn unlink(node: *mut Node, link: *mut *mut Node) -> *mut Node {
+    // SAFETY: passed on to the caller. With no next node, this one takes the write meant for it.
+    unsafe {
+        let next = (*node).next;
+        link.write(next);
+        (*select_unpredictable(next.is_null(), node, next)).link = link;
+        next
+    }
+}
+
 impl Lists {
     /// # Safety
     ///
@@ -103,29 +119,35 @@ impl Lists {
 
     /// # Safety
     ///
-    /// The chunk is listed, with this size.
+    /// The chunk is listed.
     #[inline(always)]
-    pub(super) unsafe fn remove(&mut self, chunk: Chunk, size: usize) {
+    pub(super) unsafe fn remove(&mut self, chunk: Chunk) {
         // SAFETY: passed on to the caller.
-        unsafe { self.remove_from(self.scale.list_of(size), chunk) }
+        let (link, next) = unsafe {
+            let link = (*chunk.node()).link;
+            (link, unlink(chunk.node(), link))
+        };
+        // Only a list's first chunk is linked from the table, and the entry says which list it is.
+        let list = link.addr().wrapping_sub(self.table.addr().get()) / size_of::<*mut Node>();
+        self.mark_empty_if(next.is_null() & (list < self.scale.lists), list);
     }
 
     /// # Safety
     ///
-    /// The chunk is in this list.
+    /// The chunk is the first of this list.
     #[inline(always)]
-    pub(super) unsafe fn remove_from(&mut self, list: usize, chunk: Chunk) {
-        let node = chunk.node();
-        // SAFETY: passed on to the caller. With no next node, this one takes the write meant for it.
-        let is_empty = unsafe {
-            let Node { next, link } = node.read();
-            link.write(next);
-            (*select_unpredictable(next.is_null(), node, next)).link = link;
-            self.table.add(list).read().is_null()
-        };
-        let word = &mut self.filled[list / BITS % WORDS];
-        *word ^= usize::from(is_empty) << (list % BITS);
-        self.summary ^= usize::from(*word == 0) << (list / BITS);
+    pub(super) unsafe fn remove_first(&mut self, list: usize, chunk: Chunk) {
+        // SAFETY: passed on to the caller.
+        let next = unsafe { unlink(chunk.node(), self.head(list)) };
+        self.mark_empty_if(next.is_null(), list);
+    }
+
+    /// Without a branch, which would often be mispredicted.
+    #[inline(always)]
+    fn mark_empty_if(&mut self, is_empty: bool, list: usize) {
+        let word = list / BITS % WORDS;
+        self.filled[word] ^= usize::from(is_empty) << (list % BITS);
+        self.summary &= !(usize::from(self.filled[word] == 0) << word);
     }
 
     /// The first list from this one on that is not empty, and its first chunk.
@@ -157,6 +179,7 @@ impl Lists {
         iter::successors(from(list), move |list| from(list + 1))
     }
 
+    #[inline(always)]
     pub(super) fn head(&self, list: usize) -> *mut *mut Node {
         self.table.as_ptr().wrapping_add(list)
     }

@@ -50,7 +50,7 @@ impl Heap {
         unsafe {
             let mut lists = Lists::new(table.cast(), scale);
             while let Some((list, chunk)) = self.lists.first_from(0) {
-                self.lists.remove_from(list, chunk);
+                self.lists.remove_first(list, chunk);
                 lists.insert(chunk, chunk.size());
             }
             self.lists = lists;
@@ -79,10 +79,12 @@ impl Heap {
             return self.allocate_aligned(size, align);
         }
         let (list, chunk) = self.lists.first_from(self.lists.scale.list_above(size))?;
-        // SAFETY: the chunk is in that list, where all are large enough.
+        let whole = chunk.size();
+        chunk.prefetch_header_at(size);
+        // SAFETY: the chunk is the first in that list, where all are large enough.
         unsafe {
-            self.lists.remove_from(list, chunk);
-            self.trim(chunk, chunk.size(), size, 0);
+            self.lists.remove_first(list, chunk);
+            self.trim(chunk, whole, size, 0);
         }
         Some(chunk)
     }
@@ -119,7 +121,7 @@ impl Heap {
         let (whole, gap) = (chunk.size(), gap(chunk, align));
         // SAFETY: passed on to the caller.
         unsafe {
-            self.lists.remove(chunk, whole);
+            self.lists.remove(chunk);
             if gap > 0 {
                 self.lists.insert(chunk, gap);
             }
@@ -162,7 +164,7 @@ impl Heap {
             let (size, next) = (chunk.size(), chunk.add(chunk.size()));
             if next.is_free() {
                 let more = next.size();
-                self.lists.remove(next, more);
+                self.lists.remove(next);
                 size + more
             } else {
                 next.set_header(next.header() | AFTER_FREE);
@@ -178,11 +180,14 @@ impl Heap {
     pub(super) unsafe fn free(&mut self, chunk: Chunk) {
         // SAFETY: passed on to the caller.
         unsafe {
-            let (mut first, mut size) = (chunk, self.absorb_next(chunk));
+            // The next header is on its way while the chunk before is dealt with.
+            chunk.prefetch_header_at(chunk.size());
+            let (mut first, mut lead) = (chunk, 0);
             if let Some(before) = chunk.free_before() {
-                self.lists.remove(before, chunk.size_before());
-                (first, size) = (before, size + chunk.size_before());
+                (first, lead) = (before, chunk.size_before());
+                self.lists.remove(before);
             }
+            let size = lead + self.absorb_next(chunk);
             self.lists.insert(first, size);
         }
     }
@@ -237,7 +242,7 @@ impl Heap {
                 return None;
             }
             let keep = chunk.size().min(size) - HEADER;
-            self.lists.remove(before, lead);
+            self.lists.remove(before);
             let whole = lead - gap + self.absorb_next(chunk);
             let moved = before.add(gap);
             moved.address().copy_from(chunk.address(), keep);
