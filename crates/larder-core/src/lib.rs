@@ -19,6 +19,8 @@ pub mod ptr;
 #[cfg(feature = "alloc")]
 pub mod range;
 pub mod region;
+#[doc(hidden)]
+pub mod size;
 #[cfg(feature = "alloc")]
 mod slab;
 #[cfg(feature = "alloc")]

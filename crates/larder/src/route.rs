@@ -9,6 +9,16 @@ use crate::heap::{self, Class, HeapError, Kind, process, thread};
 #[cfg(feature = "tracking")]
 use crate::track::hooks;
 
+/// Another allocator, which is offered the calls that miss the fast paths, and so costs those nothing.
+#[cfg(feature = "tracking")]
+pub(crate) struct Detour {
+    pub(crate) allocate: fn(Layout) -> Option<*mut u8>,
+    pub(crate) free: unsafe fn(NonNull<u8>) -> bool,
+}
+
+#[cfg(feature = "tracking")]
+pub(crate) static DETOUR: std::sync::OnceLock<Detour> = std::sync::OnceLock::new();
+
 #[inline(always)]
 fn cached(layout: Layout) -> Option<NonNull<u8>> {
     let class = Class::of(layout)?;
@@ -57,6 +67,10 @@ fn missed_or_null(layout: Layout, _class: Class) -> *mut u8 {
 
 #[inline(never)]
 fn slowly_or_null(layout: Layout) -> *mut u8 {
+    #[cfg(feature = "tracking")]
+    if let Some(block) = DETOUR.get().and_then(|detour| (detour.allocate)(layout)) {
+        return block;
+    }
     allocate_uncached(layout, false).map_or(ptr::null_mut(), NonNull::as_ptr)
 }
 
@@ -152,6 +166,9 @@ unsafe extern "C" fn free_slowly(block: NonNull<u8>) {
     unsafe {
         #[cfg(feature = "tracking")]
         if thread::is_diverted() {
+            if DETOUR.get().is_some_and(|detour| (detour.free)(block)) {
+                return;
+            }
             return hooks::free(block);
         }
         process::free(block);

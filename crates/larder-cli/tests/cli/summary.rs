@@ -82,11 +82,7 @@ fn a_reserve_is_faulted_in() {
 fn bad_options_stop_the_run() {
     let sandbox = Sandbox::new();
     for (command, code, text) in [
-        (
-            "$LARDER run --limit 12parsecs",
-            2,
-            "unknown unit \"parsecs\"",
-        ),
+        ("$LARDER run --limit 12parsecs", 2, "unknown unit; use B"),
         (
             "$LARDER run --limit 1M --reserve 2M",
             125,

@@ -1,17 +1,24 @@
 //! The tracking level and its knobs, set by calls or by the environment.
 
+use std::alloc::Layout;
 use std::error::Error;
 use std::ffi::CStr;
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::ptr::NonNull;
 use std::str::FromStr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
+use larder_core::size::{self, SizeError};
+
+use super::tenant::{INSIDE, Thread};
 use super::{fork, internal};
+use crate::Heap;
 use crate::heap::thread::{self, CENTRAL, Gate};
 use crate::os::lock::Lock;
 use crate::os::process;
+use crate::route::{DETOUR, Detour};
 
 /// How much the tracker records. Each level includes those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,6 +75,7 @@ enum Cause {
     UnknownLevel,
     NeedsStacks,
     OutOfMemory,
+    NotASize(SizeError),
     OutOfRange {
         what: &'static str,
         least: usize,
@@ -81,6 +89,7 @@ impl fmt::Display for SettingError {
             Cause::UnknownLevel => write!(f, "the levels are off, categories, sampled and full"),
             Cause::NeedsStacks => write!(f, "this level needs Larder's `stacks` feature"),
             Cause::OutOfMemory => write!(f, "the system has no memory for the blocks' tags"),
+            Cause::NotASize(error) => error.fmt(f),
             Cause::OutOfRange { what, least, most } => {
                 write!(f, "{what} is a whole number from {least} to {most}")
             }
@@ -177,8 +186,10 @@ fn read_environment() {
         read(c"LARDER_STACK_DEPTH", |value| {
             STACK_DEPTH.set(value.trim().parse().ok())
         });
-        read(c"LARDER_SAMPLE_BYTES", |value| {
-            SAMPLE_INTERVAL.set(value.trim().parse().ok())
+        read(c"LARDER_SAMPLE_BYTES", |value| match size::parse(value) {
+            Err(SizeError::TooLarge) => SAMPLE_INTERVAL.set(None),
+            Err(error) => Err(SettingError(Cause::NotASize(error))),
+            Ok(bytes) => SAMPLE_INTERVAL.set(Some(bytes)),
         });
         read(c"LARDER_TRACK", |value| set_level(value.parse()?));
     }
@@ -194,6 +205,46 @@ pub(super) fn divert_heap() -> Result<(), SettingError> {
         fork::watch();
     }
     Ok(())
+}
+
+/// For the preloaded library, which may serve the program from elsewhere. Not a stable interface.
+#[doc(hidden)]
+impl Heap {
+    /// Turns tracking and the fast paths off, and from now on offers each `GlobalAlloc::alloc` to
+    /// `allocate` and each free to `free`. Either may decline.
+    ///
+    /// # Safety
+    ///
+    /// It is called once, and tracking stays off. `allocate` keeps `GlobalAlloc`'s promises, and
+    /// `free` takes exactly its blocks, which reach no other call of the heap. Neither unwinds.
+    pub unsafe fn __open_detour(
+        &self,
+        allocate: fn(Layout) -> Option<*mut u8>,
+        free: unsafe fn(NonNull<u8>) -> bool,
+    ) -> Result<(), SettingError> {
+        set_level(Level::Off)?;
+        divert_heap()?;
+        DETOUR.get_or_init(|| Detour { allocate, free });
+        Ok(())
+    }
+
+    /// Whether a detour may serve this thread's request: it is the program's, not the tracker's.
+    pub fn __admit_to_detour(&self) -> bool {
+        let is_programs = !Thread::current().is_some_and(|thread| thread.has(INSIDE));
+        #[cfg(feature = "capture")]
+        if is_programs {
+            fork::resume_if_forked();
+        }
+        is_programs
+    }
+
+    /// Runs `work` as the tracker's own, unless there is no memory to do so.
+    pub fn __as_tracker<R>(&self, work: impl FnOnce() -> R) -> R {
+        let mut work = Some(work);
+        let mut run = || work.take().map(|work| work());
+        let result = internal::run(&mut run).unwrap_or_else(run);
+        result.expect("the work runs exactly once")
+    }
 }
 
 /// The present level. It starts as `LARDER_TRACK` says, or else off.

@@ -48,6 +48,8 @@ fn a_bad_variable_is_named_and_ignored() {
         ("LARDER_TRACK", &"x".repeat(5000), "the levels are"),
         ("LARDER_STACK_DEPTH", "11", "from 12 to 64"),
         ("LARDER_STACK_DEPTH", "-1", "from 12 to 64"),
+        ("LARDER_SAMPLE_BYTES", "2 parsecs", "unknown unit"),
+        ("LARDER_SAMPLE_BYTES", "1.5 GiB", "from 1 to 1073741824"),
         ("LARDER_SAMPLE_BYTES", "0", "from 1 to 1073741824"),
         ("LARDER_SAMPLE_BYTES", "99999999999999999999999", "from 1"),
     ] {
@@ -65,7 +67,7 @@ fn the_knobs_are_read_from_the_environment() {
         return eprint!("{}", sites_of(category)[0].stack.len());
     }
     let frames = |depth| -> usize {
-        let sampling = [("LARDER_TRACK", "sampled"), ("LARDER_SAMPLE_BYTES", "1")];
+        let sampling = [("LARDER_TRACK", "sampled"), ("LARDER_SAMPLE_BYTES", "1 B")];
         let variables = [sampling[0], sampling[1], ("LARDER_STACK_DEPTH", depth)];
         rerun(&variables).parse().unwrap()
     };
