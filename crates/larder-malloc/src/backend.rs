@@ -1,4 +1,5 @@
-//! Where the memory comes from. No other module names the heap.
+//! Where the memory comes from: the heap, or the region if there is one. Plain allocations and
+//! frees reach the region through the heap's slow paths.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::ffi::c_void;
@@ -7,6 +8,7 @@ use std::ptr::NonNull;
 use larder::{Heap, HeapError};
 
 use crate::protocol::{Figures, Settings};
+use crate::region;
 
 const HEAP: Heap = Heap::new();
 
@@ -29,13 +31,26 @@ pub fn alloc(size: usize, align: usize) -> Option<Block> {
 #[inline(never)]
 fn alloc_empty(align: usize) -> Option<Block> {
     let layout = Layout::from_size_align(1, align).ok()?;
-    HEAP.try_alloc(layout).ok().map(NonNull::cast)
+    // SAFETY: the size is not zero.
+    NonNull::new(unsafe { HEAP.alloc(layout) }.cast())
 }
 
 #[inline(always)]
 pub fn alloc_zeroed(size: usize) -> Option<Block> {
     let layout = Layout::from_size_align(size, DEFAULT_ALIGN).ok()?;
+    if region::active().is_some() {
+        return alloc_zeroed_by_owner(layout);
+    }
     HEAP.try_alloc_zeroed(layout).ok().map(NonNull::cast)
+}
+
+#[cold]
+#[inline(never)]
+fn alloc_zeroed_by_owner(layout: Layout) -> Option<Block> {
+    let block = alloc(layout.size(), layout.align())?;
+    // SAFETY: the block is new, and at least this long.
+    unsafe { block.cast::<u8>().write_bytes(0, layout.size()) };
+    Some(block)
 }
 
 /// # Safety
@@ -44,8 +59,45 @@ pub fn alloc_zeroed(size: usize) -> Option<Block> {
 pub unsafe fn realloc(block: Block, size: usize) -> Option<Block> {
     let layout = Layout::from_size_align(size, DEFAULT_ALIGN).ok()?;
     // SAFETY: the caller's promise.
+    unsafe {
+        match region::active() {
+            Some(_) => realloc_by_owner(block, layout),
+            None => realloc_in_heap(block, layout),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`realloc`], and the block is the heap's.
+#[inline(always)]
+unsafe fn realloc_in_heap(block: Block, layout: Layout) -> Option<Block> {
+    // SAFETY: the caller's promise.
     let resized = unsafe { HEAP.try_realloc(block.cast(), layout) };
     resized.ok().map(NonNull::cast)
+}
+
+/// A block of the program's from before the region began moves into it.
+///
+/// # Safety
+/// As for [`realloc`].
+#[cold]
+#[inline(never)]
+unsafe fn realloc_by_owner(block: Block, layout: Layout) -> Option<Block> {
+    // SAFETY: the caller's promise. Each owner gets its own blocks, and the copy fits both.
+    unsafe {
+        if let Some(region) = region::holding(block) {
+            return region.realloc(block, layout);
+        }
+        let Some(region) = region::for_program() else {
+            return realloc_in_heap(block, layout);
+        };
+        let (moved, kept) = (region.alloc(layout)?, usable_size(block).min(layout.size()));
+        moved
+            .cast::<u8>()
+            .copy_from_nonoverlapping(block.cast(), kept);
+        free(block.as_ptr());
+        Some(moved)
+    }
 }
 
 /// Frees by address alone, since programs get sizes wrong. Keeps `errno`.
@@ -64,12 +116,23 @@ pub unsafe fn free(block: *mut c_void) {
 /// `block` is a live block from this module.
 pub unsafe fn usable_size(block: Block) -> usize {
     // SAFETY: the caller's promise.
-    unsafe { HEAP.usable_size(block.cast()) }
+    unsafe {
+        match region::holding(block) {
+            Some(region) => region.usable_size(block),
+            None => HEAP.usable_size(block.cast()),
+        }
+    }
 }
 
-/// Returns unused memory to the OS, and says how many bytes that was.
+/// Returns unused memory to the OS, and says how many bytes that was. A region keeps its block.
 pub fn trim() -> usize {
-    HEAP.trim()
+    match region::active() {
+        Some(region) => {
+            region.collect();
+            0
+        }
+        None => HEAP.trim(),
+    }
 }
 
 pub fn configure(settings: &Settings) -> Result<(), HeapError> {

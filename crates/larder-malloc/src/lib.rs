@@ -15,6 +15,7 @@ mod frames;
 mod objects;
 mod process;
 mod protocol;
+mod region;
 mod tracking;
 
 // Linked statically, the unwinder saves every C program from loading `libgcc_s.so`. It serves Rust

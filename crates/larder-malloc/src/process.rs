@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use crate::protocol::{OWN_FAILURE, Page, PageAddress, SETTINGS_VARIABLE, Settings};
-use crate::{backend, tracking};
+use crate::{backend, region, tracking};
 
 type Strings = *mut *mut c_char;
 
@@ -60,7 +60,8 @@ fn apply(settings: &Settings) {
         ) -> c_int;
     }
     let is_program = std::os::unix::process::parent_id() == settings.page.owner;
-    if let Some(page) = map_page(&settings.page) {
+    let page = map_page(&settings.page);
+    if let Some(page) = page {
         if is_program {
             page.stage.store(Page::LOADED, Release);
         }
@@ -72,20 +73,36 @@ fn apply(settings: &Settings) {
         });
     }
     if let Err(error) = backend::configure(settings) {
-        complain(format_args!("cannot set the reserve aside: {error}"));
-        report();
-        // SAFETY: no preconditions.
-        unsafe { libc::_exit(OWN_FAILURE.into()) }
+        give_up(format_args!("cannot set the reserve aside: {error}"));
     }
     // Registered first and for no library, it runs after every destructor has freed what it will.
     // SAFETY: a preloaded library is never unloaded.
     unsafe { __cxa_atexit(finish, ptr::null_mut(), ptr::null_mut()) };
     tracking::start(settings, is_program);
+    if let Some(size) = settings.region
+        && let Err(error) = region::start(size, settings, page, is_program)
+    {
+        give_up(format_args!(
+            "cannot set up a region of {size} bytes: {error}"
+        ));
+    }
+}
+
+fn give_up(message: fmt::Arguments) -> ! {
+    complain(message);
+    finish(ptr::null_mut());
+    // SAFETY: no preconditions.
+    unsafe { libc::_exit(OWN_FAILURE.into()) }
 }
 
 extern "C" fn finish(_: *mut c_void) {
-    report();
-    tracking::finish();
+    if let Some(region) = region::active() {
+        region.finish();
+    }
+    region::outside(|| {
+        report();
+        tracking::finish();
+    });
 }
 
 fn report() {

@@ -20,6 +20,7 @@ pub const OWN_FAILURE: u8 = 125;
 pub struct Settings<'a> {
     pub limit: Option<usize>,
     pub reserve: Option<usize>,
+    pub region: Option<usize>,
     pub page: PageAddress,
     pub level: &'a str,
     pub stack_depth: Option<usize>,
@@ -49,9 +50,10 @@ impl<'a> Settings<'a> {
             inode,
         } = self.page;
         let mut text = OsString::from(format!(
-            "{},{},{owner},{fd},{device},{inode},{},{},{},",
+            "{},{},{},{owner},{fd},{device},{inode},{},{},{},",
             optional(self.limit),
             optional(self.reserve),
+            optional(self.region),
             self.level,
             optional(self.stack_depth),
             optional(self.slice.map(|slice| slice.as_micros() as usize)),
@@ -61,11 +63,12 @@ impl<'a> Settings<'a> {
     }
 
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let mut fields = bytes.splitn(10, |&byte| byte == b',');
+        let mut fields = bytes.splitn(11, |&byte| byte == b',');
         let mut text = || str::from_utf8(fields.next()?).ok();
         Some(Self {
             limit: text()?.parse().ok(),
             reserve: text()?.parse().ok(),
+            region: text()?.parse().ok(),
             page: PageAddress {
                 owner: text()?.parse().ok()?,
                 fd: text()?.parse().ok()?,
@@ -135,9 +138,65 @@ pub struct Page {
     pub child_failures: AtomicU64,
     pub child_faults: AtomicU64,
     pub child_untracked: AtomicU64,
+    pub region: RegionPage,
 }
 
 impl Page {
     pub const LOADED: u32 = 1;
     pub const EXITED: u32 = 2;
+}
+
+/// More than a region has automatic pools.
+pub const REGION_POOLS: usize = 64;
+pub const LARGEST_SHOWN: usize = 5;
+
+#[repr(C)]
+pub struct RegionPage {
+    /// As [`Page::stage`], for the program's region.
+    pub stage: AtomicU32,
+    pub program: RegionUse,
+    /// All other processes, forks included.
+    pub children: RegionUse,
+    /// The rest is the program's, and valid at `EXITED`.
+    pub free_at_exit: FreeSpace,
+    pub heap: Outstanding,
+    pub pools: [Outstanding; REGION_POOLS],
+    /// The largest outstanding blocks' sizes, falling, and then zeros.
+    pub largest: [AtomicU64; LARGEST_SHOWN],
+}
+
+/// Up to date at all times.
+#[repr(C)]
+pub struct RegionUse {
+    pub peak: AtomicU64,
+    pub refusals: AtomicU64,
+    pub first_refusal: Refusal,
+}
+
+#[repr(C)]
+pub struct Refusal {
+    /// Zero until the rest is valid.
+    pub pid: AtomicU32,
+    pub size: AtomicU64,
+    pub align: AtomicU64,
+    pub free: FreeSpace,
+}
+
+#[repr(C)]
+pub struct FreeSpace {
+    pub bytes: AtomicU64,
+    pub largest_run: AtomicU64,
+}
+
+impl FreeSpace {
+    pub fn store(&self, bytes: usize, largest_run: usize) {
+        self.bytes.store(bytes as u64, Relaxed);
+        self.largest_run.store(largest_run as u64, Relaxed);
+    }
+}
+
+#[repr(C)]
+pub struct Outstanding {
+    pub blocks: AtomicU64,
+    pub bytes: AtomicU64,
 }

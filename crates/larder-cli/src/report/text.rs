@@ -42,20 +42,11 @@ fn totals(report: &Report, out: &mut impl Write) -> Result<()> {
         writeln!(out, "warning: {warning}")?;
     }
     writeln!(out, "\nTotals")?;
-    writeln!(
-        out,
-        "  allocations  {} ({})",
-        Count(report.allocations),
-        Size(report.allocated_bytes)
-    )?;
-    writeln!(out, "  frees        {}", Count(report.frees))?;
-    writeln!(
-        out,
-        "  live at end  {} in {} blocks",
-        Size(report.live_bytes),
-        Count(report.live_blocks)
-    )?;
-    writeln!(out, "  peak         {}", Size(report.peak_bytes))?;
+    if report.level == "off" && report.allocations == 0 {
+        writeln!(out, "  allocations  not tracked")?;
+    } else {
+        allocations(report, out)?;
+    }
     if report.peak_resident_bytes > 0 {
         writeln!(
             out,
@@ -73,6 +64,23 @@ fn totals(report: &Report, out: &mut impl Write) -> Result<()> {
         FrameKind::Marks => writeln!(out, "  frames       {count}"),
         _ => writeln!(out, "  frames       none marked; {count} time slices"),
     }
+}
+
+fn allocations(report: &Report, out: &mut impl Write) -> Result<()> {
+    writeln!(
+        out,
+        "  allocations  {} ({})",
+        Count(report.allocations),
+        Size(report.allocated_bytes)
+    )?;
+    writeln!(out, "  frees        {}", Count(report.frees))?;
+    writeln!(
+        out,
+        "  live at end  {} in {} blocks",
+        Size(report.live_bytes),
+        Count(report.live_blocks)
+    )?;
+    writeln!(out, "  peak         {}", Size(report.peak_bytes))
 }
 
 fn categories(report: &Report, out: &mut impl Write) -> Result<()> {

@@ -5,6 +5,7 @@ mod library;
 mod page;
 mod program;
 mod protocol;
+mod region;
 mod signals;
 mod summary;
 mod supervise;
@@ -28,6 +29,8 @@ use tracking::Captures;
 /// The exit codes that shells give a program that cannot be run, and one that is not there.
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
+/// The one that clap gives.
+const BAD_OPTION: u8 = 2;
 
 #[derive(clap::Args)]
 #[command(override_usage = "larder run [OPTIONS] -- PROGRAM [ARGS]...")]
@@ -43,6 +46,11 @@ pub struct Options {
     /// Fault SIZE in as each process starts, and keep it
     #[arg(long, value_name = "SIZE", value_parser = size::parse)]
     reserve: Option<usize>,
+
+    /// Serve each process from one fixed block of SIZE, and say whether it fits
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    #[arg(conflicts_with_all = ["limit", "reserve", "stack_depth"])]
+    region: Option<usize>,
 
     #[command(flatten)]
     tracking: tracking::Options,
@@ -90,6 +98,7 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
             "--reserve ({reserve}) is more than --limit ({limit})"
         )));
     }
+    let level = options.tracking.level(options.region.is_some())?;
     let name = &options.command[0];
     let refused = |code, cause: &dyn Display| {
         let message = format!("cannot run {name:?}: {cause}");
@@ -109,8 +118,9 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
     let settings = Settings {
         limit: options.limit,
         reserve: options.reserve,
+        region: options.region,
         page: page.address(),
-        level: options.tracking.track,
+        level,
         stack_depth: options.tracking.stack_depth.map(usize::from),
         slice: options.tracking.slice,
         output: captures.as_ref().map(|captures| &*captures.path),
@@ -140,6 +150,7 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
             ending: &ending,
             page: page.get(),
             limit: options.limit,
+            region: options.region,
             level: settings.level,
             capture: options.tracking.output.as_deref(),
             child_captures: child_captures.len(),

@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Acquire;
 
 use super::protocol::Page;
+use super::region::RegionRows;
 use super::signals;
 use super::supervise::Ending;
 use crate::size::Size;
@@ -17,12 +18,81 @@ pub struct Summary<'a> {
     pub ending: &'a Ending,
     pub page: &'a Page,
     pub limit: Option<usize>,
+    pub region: Option<usize>,
     pub level: &'a str,
     pub capture: Option<&'a Path>,
     pub child_captures: usize,
 }
 
 impl Summary<'_> {
+    /// Why there are no figures from the program's exit.
+    fn no_exit(&self) -> &'static str {
+        match self.page.stage.load(Acquire) {
+            Page::LOADED if self.ending.status.signal().is_some() => {
+                "the program was killed before it could report"
+            }
+            Page::LOADED => "the program ended without its exit handlers",
+            Page::EXITED => "the program exited in the middle of an allocation",
+            _ => "Larder's library never reported from the program",
+        }
+    }
+
+    /// The heap and the tracker then hold only Larder's own blocks, so their figures are left out.
+    fn region(&self, f: &mut fmt::Formatter, size: u64) -> fmt::Result {
+        let (page, no_exit) = (&self.page.region, self.no_exit());
+        write!(
+            f,
+            "{}",
+            RegionRows {
+                size,
+                page,
+                no_exit
+            }
+        )?;
+        self.frames(f)
+    }
+
+    fn frames(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.page.tracked.frames.load(Acquire) {
+            0 => Ok(()),
+            frames => row(f, "frames", frames),
+        }
+    }
+
+    fn heap(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let page = self.page;
+        let size = |figure: &AtomicU64| Size(figure.load(Acquire));
+
+        if page.stage.load(Acquire) == Page::EXITED {
+            row(f, "peak heap", size(&page.peak_committed))?;
+            let (committed, cached) = (size(&page.committed), size(&page.cached));
+            row(
+                f,
+                "heap at exit",
+                format_args!("{committed}, of which {cached} cached"),
+            )?;
+            if self.level != "off" {
+                self.tracked(f)?;
+            }
+        } else {
+            row(f, "heap", format_args!("unknown: {}", self.no_exit()))?;
+        }
+        if let Some(limit) = self.limit {
+            row(f, "limit", Size(limit as u64))?;
+        }
+
+        let children = page.children.load(Acquire);
+        if children > 0 {
+            let largest = size(&page.largest_child_peak);
+            row(
+                f,
+                "children",
+                format_args!("{children} reported; largest peak heap {largest}"),
+            )?;
+        }
+        self.troubles(f)
+    }
+
     /// The tracker's totals for the program's own process.
     fn tracked(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let tracked = &self.page.tracked;
@@ -42,9 +112,7 @@ impl Summary<'_> {
             "live at exit",
             format_args!("{bytes} in {}", Counted(blocks, "block")),
         )?;
-        if count(&tracked.frames) > 0 {
-            row(f, "frames", count(&tracked.frames))?;
-        }
+        self.frames(f)?;
         let (level, own) = (self.level, size(&tracked.tracker_bytes));
         row(f, "tracker", format_args!("{level}, with {own} of its own"))
     }
@@ -85,7 +153,7 @@ impl Summary<'_> {
 }
 
 /// A number and its noun.
-struct Counted(u64, &'static str);
+pub struct Counted(pub u64, pub &'static str);
 
 impl fmt::Display for Counted {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -96,8 +164,7 @@ impl fmt::Display for Counted {
 
 impl fmt::Display for Summary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (name, page, status) = (self.name, self.page, self.ending.status);
-        let size = |figure: &AtomicU64| Size(figure.load(Acquire));
+        let (name, status) = (self.name, self.ending.status);
 
         match (status.code(), status.signal()) {
             (Some(code), _) => write!(f, "{name:?} exited with code {code}")?,
@@ -112,51 +179,10 @@ impl fmt::Display for Summary<'_> {
         }
         row(f, "peak resident", Size(self.ending.peak_resident))?;
 
-        match page.stage.load(Acquire) {
-            Page::EXITED => {
-                row(f, "peak heap", size(&page.peak_committed))?;
-                let (committed, cached) = (size(&page.committed), size(&page.cached));
-                row(
-                    f,
-                    "heap at exit",
-                    format_args!("{committed}, of which {cached} cached"),
-                )?;
-                if self.level != "off" {
-                    self.tracked(f)?;
-                }
-            }
-            Page::LOADED if status.signal().is_some() => {
-                row(
-                    f,
-                    "heap",
-                    "unknown: the program was killed before it could report",
-                )?;
-            }
-            Page::LOADED => row(
-                f,
-                "heap",
-                "unknown: the program ended without its exit handlers",
-            )?,
-            _ => row(
-                f,
-                "heap",
-                "unknown: Larder's library never reported from the program",
-            )?,
+        match self.region {
+            Some(size) => self.region(f, size as u64)?,
+            None => self.heap(f)?,
         }
-        if let Some(limit) = self.limit {
-            row(f, "limit", Size(limit as u64))?;
-        }
-
-        let children = page.children.load(Acquire);
-        if children > 0 {
-            let largest = size(&page.largest_child_peak);
-            row(
-                f,
-                "children",
-                format_args!("{children} reported; largest peak heap {largest}"),
-            )?;
-        }
-        self.troubles(f)?;
         if let Some(path) = self.capture {
             row(f, "capture", format_args!("{path:?}"))?;
             if self.child_captures > 0 {
@@ -171,6 +197,6 @@ impl fmt::Display for Summary<'_> {
     }
 }
 
-fn row(f: &mut fmt::Formatter, label: &str, value: impl fmt::Display) -> fmt::Result {
+pub fn row(f: &mut fmt::Formatter, label: &str, value: impl fmt::Display) -> fmt::Result {
     write!(f, "\n  {label:<14} {value}")
 }

@@ -8,7 +8,7 @@ use std::{fs, thread};
 use larder_capture::{Error, Symbolizer, Writer, child_path};
 
 use super::signals::SignalSet;
-use super::{Failure, say};
+use super::{BAD_OPTION, Failure, say};
 
 const DEFAULT_LEVEL: &str = "sampled";
 const SHORTEST_SLICE: Duration = Duration::from_millis(1);
@@ -20,15 +20,10 @@ const FIRST_PAUSE: Duration = Duration::from_millis(30);
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// How much to track: off, categories, sampled or full
-    #[arg(
-        long,
-        value_name = "LEVEL",
-        env = "LARDER_TRACK",
-        default_value = DEFAULT_LEVEL
-    )]
+    /// How much to track: off, categories, sampled (the default) or full
+    #[arg(long, value_name = "LEVEL", env = "LARDER_TRACK")]
     #[arg(value_parser = parse_level)]
-    pub track: &'static str,
+    track: Option<&'static str>,
 
     /// Write a capture to FILE; each child process gets its own beside it
     #[arg(short, long, value_name = "FILE")]
@@ -44,13 +39,33 @@ pub struct Options {
     pub stack_depth: Option<u8>,
 }
 
+impl Options {
+    /// The level, if it suits the other options.
+    pub fn level(&self, is_in_region: bool) -> Result<&'static str, Failure> {
+        match (self.track.filter(|level| !level.is_empty()), is_in_region) {
+            (None | Some("off"), true) => Ok("off"),
+            (Some(level), true) => Err(Failure {
+                code: BAD_OPTION,
+                message: format!(
+                    "--track or LARDER_TRACK asks for {level}, but the tracker cannot follow blocks \
+                     in a region; use --track off, or leave --region out"
+                ),
+            }),
+            (Some("off"), false) if self.output.is_some() => {
+                let message = "a capture needs tracking, but the level is off";
+                Err(Failure::own(message.into()))
+            }
+            (level, false) => Ok(level.unwrap_or(DEFAULT_LEVEL)),
+        }
+    }
+}
+
 /// As the library reads `LARDER_TRACK`: in any case, and an empty value is no value.
 fn parse_level(text: &str) -> Result<&'static str, &'static str> {
-    let text = if text.is_empty() {
-        DEFAULT_LEVEL
-    } else {
-        text.trim()
-    };
+    if text.is_empty() {
+        return Ok("");
+    }
+    let text = text.trim();
     let mut levels = ["off", "categories", "sampled", "full"].into_iter();
     let level = levels.find(|level| level.eq_ignore_ascii_case(text));
     level.ok_or("the levels are off, categories, sampled and full")
@@ -85,10 +100,6 @@ impl Captures {
         let Some(path) = &options.output else {
             return Ok(None);
         };
-        if options.track == "off" {
-            let message = "a capture needs tracking, but the level is off";
-            return Err(Failure::own(message.into()));
-        }
         let create = || -> Result<Self, Error> {
             let path = Writer::create(path)?.path().to_owned();
             let created = fs::metadata(&path)?.modified()?;

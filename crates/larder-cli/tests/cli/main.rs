@@ -8,6 +8,7 @@ mod malloc;
 mod passing_through;
 mod real_programs;
 mod refusals;
+mod region;
 mod summary;
 mod support;
 mod tracking;

@@ -63,6 +63,7 @@ int main() {
         }
     }
     CHECK(!operator new(SIZE_MAX / 2, nothrow) && !operator new[](SIZE_MAX / 2, align, nothrow));
+    CHECK(!operator new(200 * MIB, nothrow));
     CHECK(live == 0);
 #ifdef REPLACED
     CHECK(made == 80 * 4 * 12);

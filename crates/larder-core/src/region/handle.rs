@@ -185,6 +185,12 @@ impl<'m> Region<'m> {
         state.capacity - state.used - state.classes().iter().map(in_pages).sum::<usize>()
     }
 
+    /// The `peak` of [`Self::stats`], cheap enough to read after every allocation.
+    #[inline]
+    pub fn peak(&self) -> usize {
+        self.state().peak
+    }
+
     /// The blocks that are allocated.
     pub fn used_blocks(&self) -> impl Iterator<Item = Block> {
         self.state().blocks().filter(Block::is_used)

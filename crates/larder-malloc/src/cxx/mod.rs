@@ -189,6 +189,9 @@ macro_rules! nothrow {
                 if ours && let Some(block) = backend::alloc($size, DEFAULT_ALIGN $(.max($align))?) {
                     return block.as_ptr();
                 }
+                if ours && runtime::new_handler().is_none() {
+                    return ptr::null_mut();
+                }
                 type Operator =
                     unsafe extern "C-unwind" fn(usize, $($align: usize,)? Nothrow) -> Pointer;
                 match runtime_symbol!($name).find() {

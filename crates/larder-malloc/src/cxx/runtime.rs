@@ -6,7 +6,7 @@ use std::mem::transmute;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use crate::objects;
+use crate::{objects, region};
 
 /// `std::get_new_handler`. The object that defines it is a C++ runtime, and not another allocator
 /// that also defines `operator new`.
@@ -41,6 +41,10 @@ impl Symbol {
         if !known.is_null() {
             return Some(known);
         }
+        region::outside(|| self.look_up())
+    }
+
+    fn look_up(&self) -> Option<*mut c_void> {
         // SAFETY: `RTLD_NEXT` is a valid scope.
         if let Some(address) = unsafe { self.find_in(libc::RTLD_NEXT) } {
             self.global.store(address, Relaxed);

@@ -10,8 +10,8 @@ use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use super::{Address, Hook, hooked, scope};
-use crate::objects;
 use crate::process::keeping_errno;
+use crate::{objects, region};
 
 type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> Address;
 
@@ -78,7 +78,10 @@ unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> Address 
 unsafe extern "C" fn decide(handle: *mut c_void, name: *const c_char, caller: Address) -> Decision {
     keeping_errno(|| {
         // SAFETY: these are the program's arguments for `dlsym`.
-        match unsafe { Hook::named(name).and_then(|hook| answer(handle, hook, caller)) } {
+        let result = unsafe {
+            Hook::named(name).and_then(|hook| region::outside(|| answer(handle, hook, caller)))
+        };
+        match result {
             Some(result) => Decision {
                 result,
                 pass_to: None,

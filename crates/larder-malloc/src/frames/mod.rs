@@ -14,6 +14,7 @@ use std::ffi::{CStr, c_void};
 use std::mem::transmute;
 
 use crate::process::keeping_errno;
+use crate::region;
 use exports::Hook;
 
 type Address = *mut c_void;
@@ -70,7 +71,12 @@ fn present(call_real: impl FnOnce() -> Word) -> Word {
     PRESENTING_AT.set(here);
     let result = call_real();
     PRESENTING_AT.set(0);
-    keeping_errno(larder::track::frame);
+    keeping_errno(|| {
+        if let Some(region) = region::active() {
+            region.end_frame();
+        }
+        larder::track::frame();
+    });
     result
 }
 

@@ -6,8 +6,8 @@ use std::sync::Mutex;
 
 use super::dlsym::next_dlsym;
 use super::{Address, Hook};
-use crate::objects;
 use crate::process::keeping_errno;
+use crate::{objects, region};
 
 /// Looks a name up, and gives `None` for null and for our own export.
 ///
@@ -87,9 +87,11 @@ fn remembered(
         return Some(answer.real);
     }
     let real = keeping_errno(|| {
-        let real = ask();
-        objects::forget_error();
-        real
+        region::outside(|| {
+            let real = ask();
+            objects::forget_error();
+            real
+        })
     })?;
     if let Ok(mut answers) = ANSWERS.try_lock() {
         if answers.unloads != unloads {

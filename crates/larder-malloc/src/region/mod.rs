@@ -1,0 +1,250 @@
+//! `larder run --region`: serves the program from one fixed block.
+//!
+//! The heap's fast paths are shut, and its slow paths offer each call to the region first. The heap
+//! keeps Larder's own blocks, and those from before the region began.
+
+mod capture;
+mod ledger;
+mod lock;
+
+use std::alloc::Layout;
+use std::fmt;
+use std::io;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+use std::sync::OnceLock;
+
+use larder::Heap;
+use larder::region::{Region, RegionError, SetupError};
+use larder::track::SettingError;
+
+use crate::backend::{Block, DEFAULT_ALIGN};
+use crate::protocol::{Page, Settings};
+use capture::Capture;
+use ledger::Ledger;
+use lock::{ForkLock, Guard};
+
+/// Where blocks fall depends on the region's alignment, which must not vary between runs.
+const START_ALIGN: usize = 2 << 20;
+
+static ACTIVE: OnceLock<Active> = OnceLock::new();
+
+pub struct Active {
+    addresses: Range<usize>,
+    state: ForkLock<State>,
+    capture: Option<Capture>,
+}
+
+struct State {
+    region: Region<'static>,
+    ledger: Ledger,
+    pace: capture::Pace,
+}
+
+pub enum StartError {
+    Map(io::Error),
+    Setup(SetupError),
+    Heap(SettingError),
+}
+
+impl fmt::Display for StartError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Map(error) => write!(f, "the system will not map it: {error}"),
+            Self::Setup(error) => write!(f, "it is too small: {error}"),
+            Self::Heap(error) => error.fmt(f),
+        }
+    }
+}
+
+/// Maps a block for good.
+fn map(size: usize) -> io::Result<&'static mut [MaybeUninit<u8>]> {
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    let padded = size.saturating_add(START_ALIGN);
+    // SAFETY: the mapping is new, has room for the block after the padding, and is never unmapped.
+    unsafe {
+        let mapping = libc::mmap(ptr::null_mut(), padded, access, flags, -1, 0);
+        if mapping == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        let start = mapping.byte_add(mapping.addr().wrapping_neg() % START_ALIGN);
+        Ok(std::slice::from_raw_parts_mut(start.cast(), size))
+    }
+}
+
+/// Comes last in start-up, so that the region holds nothing of Larder's.
+pub fn start(
+    size: usize,
+    settings: &Settings,
+    page: Option<&'static Page>,
+    is_program: bool,
+) -> Result<(), StartError> {
+    let memory = map(size).map_err(StartError::Map)?;
+    let start = memory.as_ptr().addr();
+    let region = Region::new(memory).map_err(StartError::Setup)?;
+    // SAFETY: the two serve and take back the region's blocks, which the backend keeps from the
+    // heap's other calls. Nothing sets a level later.
+    unsafe { Heap::new().__open_detour(serve, take_back) }.map_err(StartError::Heap)?;
+    let active = Active {
+        addresses: start..start + size,
+        capture: settings
+            .output
+            .map(|path| Capture::new(path, is_program, &region)),
+        state: ForkLock::new(State {
+            region,
+            ledger: Ledger::new(page, is_program),
+            pace: capture::Pace::new(size),
+        }),
+    };
+    // Registered after the tracker's, these take our lock first, which is how the locks nest.
+    // SAFETY: a preloaded library is never unloaded.
+    unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child)) };
+    ACTIVE.get_or_init(|| active);
+    Ok(())
+}
+
+/// The region, if there is one and the calling thread is working for the program.
+#[inline(always)]
+pub fn for_program() -> Option<&'static Active> {
+    let active = ACTIVE.get()?;
+    std::hint::cold_path();
+    Heap::new().__admit_to_detour().then_some(active)
+}
+
+/// The region, if the block is one of its own.
+#[inline(always)]
+pub fn holding(block: Block) -> Option<&'static Active> {
+    active().filter(|active| active.addresses.contains(&block.addr().get()))
+}
+
+#[inline(always)]
+pub fn active() -> Option<&'static Active> {
+    ACTIVE.get()
+}
+
+/// Runs work whose allocations are Larder's own, and so stay out of the region.
+pub fn outside<R>(work: impl FnOnce() -> R) -> R {
+    match active() {
+        Some(_) => Heap::new().__as_tracker(work),
+        None => work(),
+    }
+}
+
+fn serve(layout: Layout) -> Option<*mut u8> {
+    let block = for_program()?.alloc(layout);
+    Some(block.map_or(ptr::null_mut(), |block| block.as_ptr().cast()))
+}
+
+/// # Safety
+/// The caller gives up `block`, which is live.
+unsafe fn take_back(block: NonNull<u8>) -> bool {
+    // SAFETY: the caller's promise, and the block is the region's.
+    let free = |active: &Active| unsafe { active.state.lock().region.free(block) };
+    holding(block.cast()).map(free).is_some()
+}
+
+impl Active {
+    #[inline(never)]
+    pub fn alloc(&self, layout: Layout) -> Option<Block> {
+        let layout = layout.align_to(DEFAULT_ALIGN).ok()?;
+        let mut state = self.state.lock();
+        let result = state.region.try_alloc(layout);
+        self.account(state, result)
+    }
+
+    /// # Safety
+    /// `block` is a live block of the region. It stays live only on failure.
+    #[inline(never)]
+    pub unsafe fn realloc(&self, block: Block, layout: Layout) -> Option<Block> {
+        let mut state = self.state.lock();
+        // SAFETY: the caller's promise.
+        let result = unsafe { state.region.try_realloc(block.cast(), layout) };
+        self.account(state, result)
+    }
+
+    /// # Safety
+    /// `block` is a live block of the region.
+    pub unsafe fn usable_size(&self, block: Block) -> usize {
+        // SAFETY: the caller's promise.
+        unsafe { self.state.lock().region.usable_size(block.cast()) }
+    }
+
+    pub fn collect(&self) {
+        self.state.lock().region.collect();
+    }
+
+    /// Reports before the program has its answer, since it may not live long after.
+    #[inline(always)]
+    fn account(
+        &self,
+        mut guard: Guard<State>,
+        result: Result<NonNull<u8>, RegionError>,
+    ) -> Option<Block> {
+        let state = &mut *guard;
+        match result {
+            Ok(block) => {
+                if state.ledger.note_peak(state.region.peak())
+                    && let Some(capture) = &self.capture
+                    && state.pace.has_grown(state.region.peak())
+                {
+                    capture.show(&state.region);
+                }
+                Some(block.cast())
+            }
+            Err(error) => {
+                if state.ledger.note_refusal(&error)
+                    && let Some(capture) = &self.capture
+                {
+                    capture.show_refusal(&state.region);
+                    drop(guard);
+                    capture.wait_until_written();
+                }
+                None
+            }
+        }
+    }
+
+    pub fn end_frame(&self) {
+        if let Some(capture) = &self.capture {
+            let state = &mut *self.state.lock();
+            match state.pace.is_map_stale() {
+                true => capture.show(&state.region),
+                false => capture.show_figures(&state.region),
+            }
+        }
+    }
+
+    pub fn finish(&self) {
+        // The program may be exiting from a signal handler, with the lock held.
+        let Some(mut state) = self.state.lock_or_give_up() else {
+            return;
+        };
+        // A refusal collects too, so the two measures of fragmentation compare.
+        state.region.collect();
+        state.ledger.note_exit(&state.region);
+        if let Some(capture) = &self.capture {
+            capture.show(&state.region);
+        }
+    }
+}
+
+unsafe extern "C" fn before_fork() {
+    if let Some(active) = active() {
+        active.state.hold_for_fork();
+    }
+}
+
+unsafe extern "C" fn after_fork() {
+    if let Some(active) = active() {
+        active.state.release_after_fork();
+    }
+}
+
+unsafe extern "C" fn in_child() {
+    if let Some(active) = active() {
+        active.state.lock().ledger.become_child();
+        active.state.release_after_fork();
+    }
+}
