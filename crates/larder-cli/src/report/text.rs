@@ -18,8 +18,16 @@ pub fn show(report: &Report, ranked_by: &str, out: &mut impl Write) -> Result<()
     pools(report, out)?;
     marks(report, out)?;
     faults(report, out)?;
+    if is_untracked(report) {
+        return Ok(());
+    }
     frames(report, out)?;
     sites(report, ranked_by, out)
+}
+
+/// Its zeros would say that the program allocated nothing.
+fn is_untracked(report: &Report) -> bool {
+    report.level == "off" && report.allocations == 0
 }
 
 fn seconds(time_us: u64) -> String {
@@ -42,7 +50,7 @@ fn totals(report: &Report, out: &mut impl Write) -> Result<()> {
         writeln!(out, "warning: {warning}")?;
     }
     writeln!(out, "\nTotals")?;
-    if report.level == "off" && report.allocations == 0 {
+    if is_untracked(report) {
         writeln!(out, "  allocations  not tracked")?;
     } else {
         allocations(report, out)?;
