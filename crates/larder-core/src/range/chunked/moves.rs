@@ -96,14 +96,14 @@ impl<B: Backend> RangeAllocator<B> {
     }
 
     fn end_plan(&mut self, commits: bool, fence: Option<u64>) {
-        let plan = mem::replace(&mut self.plan, Plan::new());
         let unowned = |place, size| Leftover {
             fence,
             place,
             size,
             data: None,
         };
-        for step in plan.steps {
+        // One at a time, so that the rest stay planned if the back end panics.
+        while let Some(step) = self.plan.steps.pop() {
             let left = if let Some(mut orphan) = step.orphan {
                 orphan.fence = orphan.fence.max(fence);
                 self.dispose(orphan);
@@ -117,7 +117,7 @@ impl<B: Backend> RangeAllocator<B> {
             };
             self.dispose(unowned(left, step.size));
         }
-        for place in plan.withheld {
+        while let Some(place) = self.plan.withheld.pop() {
             self.dispose(unowned(place, 0));
         }
     }
