@@ -1,5 +1,7 @@
 //! Creating and releasing chunks.
 
+use core::mem;
+
 use super::tier::{Chunk, NO_OWNER};
 use super::{Outcome, Place, RangeAllocator};
 use crate::range::{Backend, RangeError};
@@ -41,8 +43,9 @@ impl<B: Backend> RangeAllocator<B> {
         })?;
 
         let key = self.backend.key(&self.backend.pointer(&memory, 0));
+        self.by_key.insert(key, (tier, chunks.chunks.next_slot()));
         let end = chunks.spans.add_span(base, chunks.span, NO_OWNER);
-        let (index, _) = chunks.chunks.insert(Chunk {
+        chunks.chunks.insert(Chunk {
             memory,
             size,
             end,
@@ -50,10 +53,29 @@ impl<B: Backend> RangeAllocator<B> {
             used: 0,
         });
         chunks.empty += 1;
-        self.by_key.insert(key, (tier, index));
         self.capacity = capacity;
         self.chunks_created += 1;
         Ok(chunks.spans[end].after)
+    }
+
+    /// The back end's data for a run that has just been taken. If the back end panics, the run is freed.
+    #[inline(always)]
+    pub(super) fn attach(&mut self, place: Place, size: u64) -> B::Data {
+        struct Undo<'a, B: Backend>(&'a mut RangeAllocator<B>, Place, u64);
+
+        impl<B: Backend> Drop for Undo<'_, B> {
+            fn drop(&mut self) {
+                self.0.used += self.2;
+                self.0.release(self.1, self.2);
+            }
+        }
+
+        let undo = Undo(self, place, size);
+        let chunks = &undo.0.tiers[place.tier as usize];
+        let (chunk, offset) = chunks.locate(place.node);
+        let data = (undo.0.backend).attach(&chunks.chunks[chunk].memory, offset, size);
+        mem::forget(undo);
+        data
     }
 
     /// Frees a run that was counted as `size` bytes, and its chunk if that is one empty chunk too many.

@@ -195,6 +195,8 @@ impl<B: Backend> RangeAllocator<B> {
 
         let chunks = &mut self.tiers[tier as usize];
         chunks.take(node, fit, size, self.records.next_slot());
+        let data = self.attach(Place { tier, node }, size);
+        let chunks = &self.tiers[tier as usize];
         let (chunk, offset) = chunks.locate(node);
         let memory = &chunks.chunks[chunk].memory;
         let (slot, generation) = self.records.insert(Record {
@@ -202,7 +204,7 @@ impl<B: Backend> RangeAllocator<B> {
             size,
             align,
             mobility: Mobility::Movable,
-            data: self.backend.attach(memory, offset, size),
+            data,
         });
         if let Some(by_offset) = &mut self.by_offset {
             by_offset.insert((tier, chunk, offset), slot);
