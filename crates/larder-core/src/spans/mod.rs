@@ -245,8 +245,14 @@ impl Spans {
     /// Looks at each run that [`Self::find`] may overlook.
     #[cold]
     pub(crate) fn search(&self, size: u64, align: u64) -> Option<NodeId> {
+        self.search_first(usize::MAX, size, align)
+    }
+
+    /// As [`Self::search`], but gives up after `tries` runs.
+    pub(crate) fn search_first(&self, tries: usize, size: u64, align: u64) -> Option<NodeId> {
         (self.filled_bins(bin_of(size)))
             .flat_map(|bin| self.listed(bin))
+            .take(tries)
             .find(|&id| self[id].can_hold(size, align))
     }
 

@@ -7,6 +7,9 @@ use super::{Outcome, Place, RangeAllocator};
 use crate::range::{Backend, RangeError};
 use crate::spans::NodeId;
 
+/// How many tight runs are tried before a chunk is created. Only a refusal is worth trying them all.
+const TRIES_BEFORE_GROWTH: usize = 256;
+
 impl<B: Backend> RangeAllocator<B> {
     /// A free run for a request that the constant-time look has not placed.
     #[cold]
@@ -16,10 +19,18 @@ impl<B: Backend> RangeAllocator<B> {
         (len, align): (u64, u64),
         size: u64,
     ) -> Outcome<NodeId, B> {
-        match self.tiers[tier as usize].spans.search(len, align) {
-            Some(node) => Ok(node),
-            None => self.grow(tier, size).inspect_err(|_| self.failures += 1),
+        let spans = &self.tiers[tier as usize].spans;
+        if let Some(node) = spans.search_first(TRIES_BEFORE_GROWTH, len, align) {
+            return Ok(node);
         }
+        (self.grow(tier, size))
+            .or_else(|error| {
+                self.tiers[tier as usize]
+                    .spans
+                    .search(len, align)
+                    .ok_or(error)
+            })
+            .inspect_err(|_| self.failures += 1)
     }
 
     /// Adds a chunk, and returns its one free run.

@@ -177,7 +177,7 @@ impl<B: Backend> RangeAllocator<B> {
         Ok(tier as u32)
     }
 
-    /// Allocates a range, in a new chunk if no free run can hold it.
+    /// Allocates a range, in a new chunk if no free run is found to hold it.
     #[inline]
     pub fn try_alloc(&mut self, size: u64, align: u64) -> Outcome<(RangeHandle, B::Pointer), B> {
         let tier = self
