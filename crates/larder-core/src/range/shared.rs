@@ -1,12 +1,13 @@
 //! A range allocator behind a lock.
 
+use alloc::vec::Vec;
 use core::fmt;
-use core::ops::DerefMut;
+use core::ops::{DerefMut, Range};
 
 use lock_api::{Mutex, RawMutex};
 
 use super::{Backend, RangeAllocator, RangeError, RangeHandle};
-use crate::PoolStats;
+use crate::{BlockState, PoolStats, Watch};
 
 /// A [`RangeAllocator`] that threads can share, behind a lock of the user's choice. The back end is
 /// called with the lock held.
@@ -57,6 +58,17 @@ impl<B: Backend, L: RawMutex> SharedRanges<B, L> {
     /// Takes the allocator back.
     pub fn into_inner(self) -> RangeAllocator<B> {
         self.0.into_inner()
+    }
+}
+
+impl<B: Backend, L: RawMutex> Watch for SharedRanges<B, L> {
+    fn stats(&self) -> PoolStats {
+        self.stats()
+    }
+
+    /// A copy, so that the lock is not held while the map is read.
+    fn blocks(&self) -> impl Iterator<Item = (Range<u64>, BlockState)> {
+        Vec::from_iter(self.lock().blocks()).into_iter()
     }
 }
 
