@@ -7,6 +7,7 @@ mod backend;
 mod chunked;
 mod error;
 mod host;
+mod host_ranges;
 mod offset;
 mod shared;
 
@@ -14,5 +15,6 @@ pub use backend::Backend;
 pub use chunked::{Move, RangeAllocator, RangeHandle, Tier};
 pub use error::RangeError;
 pub use host::{HostChunk, HostMemory};
+pub use host_ranges::HostRanges;
 pub use offset::{OffsetAllocator, OffsetHandle};
 pub use shared::SharedRanges;
