@@ -66,7 +66,7 @@ impl Row {
         };
         let peers = self
             .medians()
-            .filter(|(name, _)| ![LARDER, FLOOR].contains(name));
+            .filter(|(name, _)| !name.starts_with(LARDER) && *name != FLOOR);
         let best = peers.map(|(_, value)| cost(value)).reduce(f64::min)?;
         Some(best / cost(self.median(LARDER)?))
     }
@@ -132,7 +132,13 @@ mod tests {
 
     fn row(metric: &str) -> Row {
         let mut row = Row::new("case", metric.into(), LARDER, 4.0);
-        for (subject, value) in [("a", 8.0), ("b", 16.0), (FLOOR, 1.0)] {
+        for (subject, value) in [
+            ("a", 8.0),
+            ("b", 16.0),
+            (FLOOR, 1.0),
+            ("larder-tiers", 32.0),
+            ("larder-off", 2.0),
+        ] {
             row.add(subject, value);
         }
         row

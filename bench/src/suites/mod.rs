@@ -3,6 +3,7 @@
 mod arena;
 mod heap;
 mod programs;
+mod range;
 mod region;
 mod track;
 
@@ -10,6 +11,8 @@ use crate::options::Options;
 use crate::results::{Row, Target};
 use crate::runner::Figures;
 use anyhow::Result;
+use std::cell::RefCell;
+use std::collections::HashMap;
 
 pub trait Suite {
     fn cases(&self) -> Vec<&'static str>;
@@ -23,6 +26,25 @@ pub trait Suite {
     fn targets(&self, rows: &[Row]) -> Vec<Target>;
 }
 
+/// Figures that are the same in every run, by case and subject.
+#[derive(Default)]
+struct Repeatable(RefCell<HashMap<[String; 2], Figures>>);
+
+impl Repeatable {
+    fn measure_once(
+        &self,
+        case: &str,
+        subject: &str,
+        measure: impl FnOnce() -> Result<Figures>,
+    ) -> Result<Figures> {
+        let (mut known, key) = (self.0.borrow_mut(), [case, subject].map(String::from));
+        if !known.contains_key(&key) {
+            known.insert(key.clone(), measure()?);
+        }
+        Ok(known[&key].clone())
+    }
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum SuiteName {
     /// Allocation patterns, with each subject as Rust's global allocator
@@ -31,6 +53,8 @@ pub enum SuiteName {
     Programs,
     /// Allocation inside one fixed block, and from pools
     Region,
+    /// Offsets in a span, and in chunks
+    Range,
     /// The tracker at each level, beside other trackers
     Track,
     /// Arenas, scopes, frames and shared pointers
@@ -43,6 +67,7 @@ impl SuiteName {
             Self::Heap => Box::new(heap::Heap),
             Self::Programs => Box::new(programs::Programs::default()),
             Self::Region => Box::new(region::Region::default()),
+            Self::Range => Box::new(range::Range::default()),
             Self::Track => Box::new(track::Track::default()),
             Self::Arena => Box::new(arena::Arena),
         }

@@ -1,13 +1,11 @@
 //! The `region` suite: every subject is in the worker `region`.
 
-use super::Suite;
+use super::{Repeatable, Suite};
 use crate::results::Bound::{AtLeast, AtMost};
 use crate::results::{LARDER, Row, Target, geometric_mean, with_metric};
 use crate::runner::{Figures, run_worker};
 use crate::{builder, options::Options};
 use anyhow::Result;
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::process::Command;
 
 const WORKER: &str = "region";
@@ -17,8 +15,7 @@ const BATCH: &str = "pool-batch";
 
 #[derive(Default)]
 pub struct Region {
-    /// Fill is the same in every run, so each case and subject is measured once.
-    fills: RefCell<HashMap<[String; 2], Figures>>,
+    fills: Repeatable,
 }
 
 impl Suite for Region {
@@ -52,15 +49,12 @@ impl Suite for Region {
         if subject != LARDER && case.starts_with("pool") != (subject == SLAB) {
             return Ok(Figures::new());
         }
-        let key = [subject, case].map(String::from);
-        if let Some(figures) = self.fills.borrow().get(&key) {
-            return Ok(figures.clone());
+        let path = builder::worker_path(WORKER, options);
+        let run = || run_worker(Command::new(&path).args([subject, case]));
+        match case.starts_with("fill") {
+            true => self.fills.measure_once(case, subject, run),
+            false => run(),
         }
-        let figures = run_worker(Command::new(builder::worker_path(WORKER, options)).args(&key))?;
-        if case.starts_with("fill") {
-            self.fills.borrow_mut().insert(key, figures.clone());
-        }
-        Ok(figures)
     }
 
     fn targets(&self, rows: &[Row]) -> Vec<Target> {
