@@ -78,10 +78,14 @@ impl Heap {
         if align > GRAIN {
             return self.allocate_aligned(size, align);
         }
-        let (list, chunk) = self.lists.first_from(self.lists.scale.list_above(size))?;
+        // The request's own list may hold smaller chunks too, but its first is the closest fit to try.
+        let (mut list, mut chunk) = self.lists.first_from(self.lists.scale.list_of(size))?;
+        if chunk.size() < size {
+            (list, chunk) = self.lists.first_from(list + 1)?;
+        }
         let whole = chunk.size();
         chunk.prefetch_header_at(size);
-        // SAFETY: the chunk is the first in that list, where all are large enough.
+        // SAFETY: the chunk is the first in that list, and large enough.
         unsafe {
             self.lists.remove_first(list, chunk);
             self.trim(chunk, whole, size, 0);
