@@ -40,7 +40,7 @@ impl Subject for BlockArena {
 
     #[inline(always)]
     fn put_in_scope(&mut self, value: u64) {
-        self.scope(|scope| scope.put_value(value));
+        self.scope(|scope| escape(scope.alloc(value)));
     }
 
     #[inline(always)]

@@ -18,7 +18,7 @@ pub(super) struct Cursor {
 }
 
 /// What offsets are counted from. It points one byte early too, and may lie outside any block.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy)]
 pub(super) struct Origin(*mut u8);
 
 impl Origin {

@@ -20,7 +20,7 @@ mod interface;
 mod linear;
 mod mark;
 
-pub use block::{BlockArena, Oversized};
+pub use block::{BlockArena, Oversized, Scope};
 pub use error::{ArenaError, ArenaErrorKind};
 pub(crate) use gather::resize;
 pub use interface::{Arena, ArenaBox};

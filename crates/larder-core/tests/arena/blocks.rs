@@ -89,12 +89,17 @@ fn scopes_nest_and_end_on_a_panic() {
     let mut arena = BlockArena::new();
     arena.alloc(1u8);
     arena.scope(|outer| {
-        outer.alloc(2u8);
+        let (kept, room) = (outer.alloc(2u8), outer.room());
         let failing = || outer.scope(|inner| panic!("{}", inner.alloc_str("failed")));
         assert!(panic::catch_unwind(AssertUnwindSafe(failing)).is_err());
-        assert_eq!(outer.stats().used, 2);
+        assert_eq!((*kept, outer.room()), (2, room));
+        outer.scope(|inner| _ = inner.alloc_slice(&[0u8; 100_000]));
+        assert_eq!((*kept, outer.room()), (2, room));
     });
-    assert_eq!((arena.stats().used, arena.reset_and_take_peak()), (1, 8));
+    assert_eq!(
+        (arena.stats().used, arena.reset_and_take_peak()),
+        (1, 100_002)
+    );
     assert_eq!(arena.stats().peak, 0);
 }
 

@@ -12,8 +12,7 @@
 //!             .map(|ids| threads.spawn(move || frame.alloc_iter(ids.filter(|id| id % 10 == 0))))
 //!             .map(|thread| thread.join().unwrap())
 //!     });
-//!     let mut visible = frame.vec::<u32>();
-//!     halves.iter().for_each(|half| visible.extend_from_slice(half));
+//!     let visible = frame.alloc_iter(halves.iter().flat_map(|half| half.iter().copied()));
 //!     assert_eq!(visible.len(), 100);
 //! }
 //! ```

@@ -4,6 +4,7 @@ mod grow;
 mod header;
 mod inspect;
 mod rewind;
+mod scope;
 
 use core::alloc::Layout;
 use core::cell::Cell;
@@ -16,6 +17,7 @@ use crate::Allocator;
 use crate::collections::Global;
 use crate::id::AllocatorId;
 use header::{Header, Link, Position};
+pub use scope::Scope;
 
 /// With its header, a block then takes 64 KiB.
 const DEFAULT_BLOCK_SIZE: usize = (64 << 10) - size_of::<Header>();
@@ -69,6 +71,8 @@ pub struct BlockArena<
     origin: Cell<Origin>,
     /// Brought up to date before anything is freed.
     peak: Cell<usize>,
+    /// How often the floor has been set.
+    turns: Cell<u64>,
     first: Cell<Link>,
     current: Cell<Link>,
     /// The blocks of oversized requests, newest first.
@@ -109,6 +113,7 @@ impl<A: Allocator> BlockArena<A> {
             below: Cell::new(0),
             origin: Cell::new(Origin::before(Position::NOWHERE.floor, 0)),
             peak: Cell::new(0),
+            turns: Cell::new(0),
             first: Cell::new(None),
             current: Cell::new(None),
             own_blocks: Cell::new(None),
@@ -171,6 +176,7 @@ impl<A: Allocator> BlockArena<A> {
     fn set_floor(&self, floor: *mut u8, below: usize) {
         self.floor.set(floor);
         self.below.set(below);
+        self.turns.update(|turns| turns + 1);
         self.origin.set(Origin::before(floor, below));
     }
 

@@ -1,11 +1,11 @@
 //! How a block arena frees.
 
-use core::{hint, mem};
+use core::hint;
 
 use super::BlockArena;
 use super::header::{BlockRef, Position};
 use crate::arena::{Mark, MarkError};
-use crate::id::AllocatorId;
+
 use crate::{Allocator, poison};
 
 impl<A: Allocator> BlockArena<A> {
@@ -36,50 +36,14 @@ impl<A: Allocator> BlockArena<A> {
         Ok(())
     }
 
-    /// Runs `work`, and then frees what it allocated. Scopes nest.
-    #[inline(always)]
-    pub fn scope<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
-        /// For unwinding alone. Its destructor is one call, so the mark can stay in registers.
-        struct Restore<'a, A: Allocator>(&'a mut BlockArena<A>, AllocatorId, usize);
-
-        impl<A: Allocator> Drop for Restore<'_, A> {
-            #[inline(always)]
-            fn drop(&mut self) {
-                self.0.leave_scope(self.1, self.2);
-            }
-        }
-
-        let (id, used) = (self.id, self.used());
-        let (origin, entry) = (self.origin.get(), self.cursor.here());
-        let guard = Restore(self, id, used);
-        let result = work(guard.0);
-        mem::forget(guard);
-        // Putting the very address back spares the next allocation a wait for arithmetic.
-        let is_in_block = self.floor.get() <= entry.at(0) && entry <= self.cursor.here();
-        if is_in_block && self.id == id && self.origin.get() == origin {
-            self.note_peak();
-            // SAFETY: `entry` lies between the floor and the cursor, and nothing is borrowed.
-            unsafe { self.cursor.rewind_to(entry) };
-        } else {
-            self.leave_scope(id, used);
-        }
-        result
-    }
-
-    /// If the work has rewound further, or replaced the arena, nothing is left to do.
-    #[cold]
-    #[inline(never)]
-    fn leave_scope(&mut self, id: AllocatorId, used: usize) {
-        let _ = self.restore(Mark::new(id, false, used));
-    }
-
     /// Resets the arena and its peak, and returns what the peak was.
     #[inline(always)]
     pub fn reset_and_take_peak(&mut self) -> usize {
         let used = self.used();
         // Where nothing was freed and no block was left, the cursor is all there is to store.
         if self.peak.get() | self.below.get() == 0 {
-            self.rewind_in_block(self.floor.get());
+            // SAFETY: with nothing below it, the floor is the origin; and nothing is borrowed.
+            unsafe { self.cursor.rewind_to(self.origin.get()) };
             return used;
         }
         hint::cold_path();
@@ -147,7 +111,7 @@ impl<A: Allocator> BlockArena<A> {
     /// Undoes each turn to another block, the latest first.
     #[cold]
     #[inline(never)]
-    fn rewind_across_blocks(&mut self, used: usize) {
+    pub(super) fn rewind_across_blocks(&mut self, used: usize) {
         while self.below.get() > used {
             self.rewind_in_block(self.floor.get());
             let current = self.current.get();
