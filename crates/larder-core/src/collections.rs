@@ -12,9 +12,7 @@ use crate::Allocator;
 pub type AnyAllocator<'a> = &'a dyn Allocator;
 
 /// A hash map in allocator `A`. Make one with `HashMap::new_in`.
-#[cfg(feature = "hashbrown")]
 pub type HashMap<K, V, A> = hashbrown::HashMap<K, V, hashbrown::DefaultHashBuilder, A>;
 
 /// A hash set in allocator `A`. Make one with `HashSet::new_in`.
-#[cfg(feature = "hashbrown")]
 pub type HashSet<T, A> = hashbrown::HashSet<T, hashbrown::DefaultHashBuilder, A>;

@@ -4,6 +4,8 @@
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
 
 mod adapters;
 pub mod arena;
@@ -26,6 +28,8 @@ mod slab;
 #[cfg(feature = "alloc")]
 mod spans;
 mod watch;
+#[cfg(feature = "alloc")]
+pub mod zone;
 
 #[doc(hidden)]
 pub use adapters::for_macros as __adapters;

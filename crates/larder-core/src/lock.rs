@@ -7,6 +7,19 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 pub use lock_api::RawMutex;
 use lock_api::{GuardNoSend, GuardSend};
 
+/// A lock that can tell threads apart. An asset cache needs that to tell a loader that waits for
+/// itself from one that waits for another thread.
+pub trait ThreadAware: RawMutex {
+    /// A number that no other running thread which can take the lock has.
+    fn current_thread() -> usize;
+}
+
+impl ThreadAware for NoLock {
+    fn current_thread() -> usize {
+        0
+    }
+}
+
 /// For an allocator that stays on one thread: it cannot be shared with another, and costs next to nothing.
 #[derive(Debug)]
 pub struct NoLock(Cell<bool>);

@@ -24,9 +24,7 @@ pub type ScratchVec<'s, T> = Vec<T, &'s Scratch>;
 pub type FrameVec<'f, T> = Vec<T, Frame<'f>>;
 
 /// A hash map in a scratch scope.
-#[cfg(feature = "hashbrown")]
 pub type ScratchMap<'s, K, V> = HashMap<K, V, &'s Scratch>;
 
 /// A hash map in a frame.
-#[cfg(feature = "hashbrown")]
 pub type FrameMap<'f, K, V> = HashMap<K, V, Frame<'f>>;

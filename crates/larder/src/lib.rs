@@ -19,7 +19,7 @@ pub use global::Heap;
 pub use heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
 pub use larder_core::{
     AllocError, Allocator, Arena, BlockState, Borrowed, CheckError, PoolStats, Watch, arena, pool,
-    ptr, range, region,
+    ptr, range, region, zone,
 };
 pub use scratch::Scratch;
 

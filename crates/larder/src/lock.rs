@@ -2,7 +2,7 @@
 
 use std::{fmt, mem};
 
-pub use larder_core::lock::{NoLock, RawMutex, SpinLock};
+pub use larder_core::lock::{NoLock, RawMutex, SpinLock, ThreadAware};
 
 use crate::os::lock::Lock;
 
@@ -30,6 +30,10 @@ unsafe impl RawMutex for SystemLock {
         // SAFETY: the caller holds the lock.
         unsafe { self.0.force_unlock() }
     }
+}
+
+impl ThreadAware for SystemLock {
+ fn current_thread() -> usize { crate::os::thread::id() }
 }
 
 impl fmt::Debug for SystemLock {

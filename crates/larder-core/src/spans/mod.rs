@@ -260,10 +260,17 @@ impl Spans {
     /// The node stays the same, and two spare ones may be needed.
     #[inline(always)]
     pub(crate) fn take(&mut self, id: NodeId, size: u64, align: u64, tag: u32) -> u64 {
+        let offset = self[id].offset + self[id].padding(align);
+        self.take_at(id, offset, size, tag);
+        offset
+    }
+
+    /// Like [`Self::take`], for any part of the free run.
+    #[inline(always)]
+    pub(crate) fn take_at(&mut self, id: NodeId, offset: u64, size: u64, tag: u32) {
         self.unlist(id);
         let hole = self[id];
-        let padding = hole.padding(align);
-        let (offset, rest) = (hole.offset + padding, hole.size - padding - size);
+        let (padding, rest) = (offset - hole.offset, hole.end() - offset - size);
         let node = &mut self[id];
         (node.offset, node.size, node.next, node.previous_or_tag) = (offset, size, USED, tag);
         if padding > 0 {
@@ -274,7 +281,6 @@ impl Spans {
             let back = self.insert(id, hole.after, offset + size, rest);
             self.list(back);
         }
-        offset
     }
 
     /// Changes a used run's tag.
@@ -305,6 +311,12 @@ impl Spans {
         }
         self[id] = node;
         self.list(id);
+    }
+
+    /// The free runs, roughly from the largest down.
+    pub(crate) fn largest_free_runs(&self) -> impl Iterator<Item = NodeId> {
+        iter::successors(self.bins.last(), |&bin| self.bins.last_below(bin))
+            .flat_map(|bin| self.listed(bin))
     }
 
     pub(crate) fn largest_free(&self) -> u64 {

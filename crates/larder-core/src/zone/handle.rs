@@ -1,0 +1,205 @@
+//! The public face of a zone.
+
+use alloc::boxed::Box;
+
+use lock_api::Mutex;
+
+use super::memory::Memory;
+use super::state::State;
+use super::{Event, FreedTag, Keep, Pinned, PinnedMut, Request, Tag, ZoneError};
+use crate::id::AllocatorId;
+use crate::lock::{NoLock, RawMutex};
+
+/// A block of a [`Zone`], wherever it is moved. Once the block is purged or freed, calls say so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ZoneHandle {
+    pub(super) slot: u32,
+    pub(super) generation: u32,
+    pub(super) zone: AllocatorId,
+}
+
+/// Blocks in one fixed budget, which are purged and moved to make room for others. Its own records
+/// lie outside that budget, in the global allocator.
+///
+/// A request is refused only if no stretch between pinned or locked blocks could hold it, after
+/// purging that stretch and sliding its blocks together. A refused request purges nothing.
+pub struct Zone<'m, L: RawMutex = NoLock> {
+    pub(super) state: Mutex<L, State<'m>>,
+}
+
+impl<'m> Zone<'m> {
+    /// A zone in the caller's memory.
+    pub fn new(memory: &'m mut [u8]) -> Result<Self, ZoneError> {
+        let state = Mutex::new(State::new(Memory::borrow(memory))?);
+        Ok(Self { state })
+    }
+
+    /// A zone in memory from the global allocator.
+    pub fn with_capacity(bytes: usize) -> Result<Self, ZoneError> {
+        let state = Mutex::new(State::new(Memory::allocate(bytes)?)?);
+        Ok(Self { state })
+    }
+
+    /// Puts the zone behind a lock, so that threads can share it. Pins do not hold the lock.
+    pub fn with_lock<L: RawMutex>(self) -> Zone<'m, L> {
+        let state = Mutex::new(self.state.into_inner());
+        Zone { state }
+    }
+}
+
+impl<'m, L: RawMutex> Zone<'m, L> {
+    /// Sets the function that hears of each [`Event`] as it happens. It runs with the zone's lock held,
+    /// so it must not use the zone, or drop a pin.
+    pub fn set_hook(&mut self, hook: impl FnMut(Event) + Send + 'm) {
+        self.state.get_mut().hook = Some(Box::new(hook));
+    }
+
+    /// Allocates a block, in a hole if there is one, and else by the cheapest purging and sliding that
+    /// is found. It holds whatever bytes were there before.
+    #[inline]
+    pub fn try_alloc(&self, request: Request) -> Result<ZoneHandle, ZoneError> {
+        let mut state = self.state.lock();
+        let slot = state.allocate(request)?;
+        Ok(state.handle(slot))
+    }
+
+    /// Allocates a block that is pinned from the start, so that it cannot be purged before it is filled.
+    pub fn try_alloc_pinned(&self, request: Request) -> Result<PinnedMut<'_, L>, ZoneError> {
+        let mut state = self.state.lock();
+        let slot = state.allocate(request)?;
+        PinnedMut::new(self, &mut state, slot)
+    }
+
+    /// Gives a purged block memory again, under the same handle. That counts as a reload, and lets the
+    /// zone learn how often the block is needed.
+    pub fn refill(
+        &self,
+        handle: ZoneHandle,
+        request: Request,
+    ) -> Result<PinnedMut<'_, L>, ZoneError> {
+        let mut state = self.state.lock();
+        let slot = state.slot(handle)?;
+        state.refill(slot, request)?;
+        PinnedMut::new(self, &mut state, slot)
+    }
+
+    /// Frees a block that is neither pinned nor locked. A purged block keeps a small record until it
+    /// is freed too.
+    #[inline]
+    pub fn free(&self, handle: ZoneHandle) -> Result<(), ZoneError> {
+        let mut state = self.state.lock();
+        let slot = state.slot(handle)?;
+        state.require_loose(slot)?;
+        state.free(slot);
+        Ok(())
+    }
+
+    /// Pins a block for reading, which counts as a use. Any number of readers may have it at once.
+    #[inline(always)]
+    pub fn pin(&self, handle: ZoneHandle) -> Result<Pinned<'_, L>, ZoneError> {
+        let mut state = self.state.lock();
+        let slot = state.slot(handle)?;
+        Pinned::new(self, &mut state, slot)
+    }
+
+    /// Pins a block for writing, which counts as a use. It must have no other pin.
+    #[inline]
+    pub fn pin_mut(&self, handle: ZoneHandle) -> Result<PinnedMut<'_, L>, ZoneError> {
+        let mut state = self.state.lock();
+        let slot = state.slot(handle)?;
+        PinnedMut::new(self, &mut state, slot)
+    }
+
+    /// Keeps a block where it is until [`Self::unlock`], with no guard, and returns its bytes for a
+    /// device or a mixer to use. Writing them while the block is pinned is undefined behaviour.
+    pub fn lock(&self, handle: ZoneHandle) -> Result<*mut [u8], ZoneError> {
+        let mut state = self.state.lock();
+        let slot = state.resident(handle)?;
+        if state.blocks[slot].is_locked {
+            return Err(ZoneError::Locked);
+        }
+        state.set_locked(slot, true);
+        let block = &state.blocks[slot];
+        Ok(core::ptr::slice_from_raw_parts_mut(
+            state.memory.pointer(block.address),
+            block.len,
+        ))
+    }
+
+    /// Lets a locked block be moved and purged again.
+    pub fn unlock(&self, handle: ZoneHandle) -> Result<(), ZoneError> {
+        let mut state = self.state.lock();
+        let slot = state.resident(handle)?;
+        state.set_locked(slot, false);
+        Ok(())
+    }
+
+    /// Gives a block that is neither pinned nor locked a new size, and keeps as much of its contents as
+    /// fits. To grow, it may be moved, and others purged and moved.
+    pub fn resize(&self, handle: ZoneHandle, size: usize) -> Result<(), ZoneError> {
+        let mut state = self.state.lock();
+        let slot = state.resident(handle)?;
+        state.require_loose(slot)?;
+        state.resize(slot, size)
+    }
+
+    /// A block's size. Asking does not count as a use.
+    pub fn size(&self, handle: ZoneHandle) -> Result<usize, ZoneError> {
+        let state = self.state.lock();
+        Ok(state.blocks[state.resident(handle)?].len)
+    }
+
+    /// Makes a block permanent, or purgeable at some level.
+    pub fn set_keep(&self, handle: ZoneHandle, keep: Keep) -> Result<(), ZoneError> {
+        let mut state = self.state.lock();
+        let slot = state.resident(handle)?;
+        state.set_keep(slot, keep)
+    }
+
+    /// Gives a block another tag.
+    pub fn set_tag(&self, handle: ZoneHandle, tag: Tag) -> Result<(), ZoneError> {
+        let mut state = self.state.lock();
+        let slot = state.slot(handle)?;
+        state.blocks[slot].tag = tag;
+        Ok(())
+    }
+
+    /// Gives all the blocks of one tag another, and returns how many there were.
+    pub fn retag(&self, from: Tag, to: Tag) -> usize {
+        let (mut state, mut count) = (self.state.lock(), 0);
+        for slot in 0..state.blocks.end() {
+            if state
+                .blocks
+                .get(slot)
+                .is_some_and(|block| block.tag == from)
+            {
+                state.blocks[slot].tag = to;
+                count += 1;
+            }
+        }
+        count
+    }
+
+    /// Frees all the blocks of a tag, purged ones included, except those that are pinned or locked.
+    pub fn free_tag(&self, tag: Tag) -> FreedTag {
+        let (mut state, mut report) = (self.state.lock(), FreedTag::default());
+        for slot in 0..state.blocks.end() {
+            let Some(block) = state.blocks.get(slot).filter(|block| block.tag == tag) else {
+                continue;
+            };
+            if state.require_loose(slot).is_err() {
+                report.skipped.push(state.handle(slot));
+                continue;
+            }
+            report.blocks += 1;
+            report.bytes += if block.is_purged() { 0 } else { block.len };
+            state.free(slot);
+        }
+        report
+    }
+
+    /// Ends a frame. Until the first call, the least recently used blocks are purged first.
+    pub fn end_frame(&self) {
+        self.state.lock().end_frame();
+    }
+}
