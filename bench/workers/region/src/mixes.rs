@@ -94,7 +94,7 @@ unsafe fn replace_all(heap: &mut impl Heap, blocks: &mut [Block], steps: &[(u32,
 /// clock costs time.
 pub fn churn<H: Heap>(sizes: Sizes, live: u32, scale: usize) -> Figures {
     let rng = &mut Rng::with_seed(1);
-    let [warm_up, timed, clocked] = [500_000, 1_000_000, 200_000]
+    let [warm_up, timed, clocked] = [400_000, 400_000, 200_000]
         .map(|count| &*table(count, |_| (rng.u32(..live), Request::draw(sizes, rng))));
     let [frees, allocations] = [(); 2].map(|()| table(clocked.len(), |_| 0.0));
     // SAFETY: the memory is new, and is never unmapped.

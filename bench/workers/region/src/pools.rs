@@ -78,7 +78,7 @@ pub fn churn<P: ObjectPool>(live: usize, scale: usize) -> Figures {
     let rng = &mut Rng::with_seed(1);
     let slots = table(250_000, |_| rng.u32(..live as u32));
     let (mut pool, keys) = filled::<P>(live);
-    let round = time_rounds(20 * scale, || {
+    let round = time_rounds(8 * scale, || {
         for &slot in &*slots {
             let key = &mut keys[slot as usize];
             // SAFETY: the key is live, and is overwritten next.
@@ -99,7 +99,7 @@ pub fn batch<P: ObjectPool>(scale: usize) -> Figures {
         &slots[..LIVE / 2]
     });
     let (mut pool, keys) = filled::<P>(LIVE);
-    let round = time_rounds(5 * scale, || {
+    let round = time_rounds(2 * scale, || {
         for half in halves {
             for &slot in half {
                 // SAFETY: the key is live, and is overwritten below.
