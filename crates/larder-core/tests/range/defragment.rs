@@ -177,3 +177,24 @@ fn dropping_with_a_plan_pending_returns_everything() {
     drop(ranges);
     device.assert_all_returned();
 }
+
+#[test]
+fn large_allocations_and_small_budgets_never_ping_pong() {
+    for mut rng in (0..3000).map(Rng::new) {
+        let mut ranges = Device::new(KIB, 1).plain().with_kept_chunks(rng.below(2));
+        let largest = rng.within(100..=700);
+        let handles = Vec::from_iter((0..rng.within(10..=50)).map(|_| {
+            let size = rng.within(1..=largest) as u64;
+            ranges.try_alloc(size, 1 << rng.below(8)).unwrap().0
+        }));
+        for &handle in handles.iter().filter(|_| rng.one_in(2)) {
+            ranges.free(handle).unwrap();
+        }
+        let (budget, mut plans) = (rng.within(largest / 2..=2 * largest) as u64, 0);
+        while !ranges.plan_moves(budget).unwrap().is_empty() {
+            ranges.commit_moves();
+            plans += 1;
+            assert!(plans <= handles.len());
+        }
+    }
+}

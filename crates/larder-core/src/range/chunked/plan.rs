@@ -18,7 +18,7 @@ struct Source {
 impl<B: Backend> RangeAllocator<B> {
     /// Plans up to `budget` bytes of moves out of the emptiest chunks, into the free runs of others.
     /// A chunk is begun only if all that it holds can go; if the budget runs out in it, the next plan
-    /// goes on there. Nothing is left to gain when the list is empty.
+    /// goes on there. The list is empty when no such chunk is found.
     ///
     /// The caller copies each range, and then commits or cancels. Until then every allocation keeps
     /// its old address, and allocating and freeing go on as usual, but not into those chunks.
@@ -65,7 +65,7 @@ impl<B: Backend> RangeAllocator<B> {
         sources.sort_unstable_by_key(|source| (source.used, source.chunk));
 
         // Moving into an empty chunk gains nothing, and moving into the next source spoils it.
-        let idle: Vec<_> = (empty.iter())
+        let mut idle: Vec<_> = (empty.iter())
             .flat_map(|&(chunk, ..)| self.withhold(tier, chunk))
             .collect();
         let mut ahead = 0u64;
@@ -75,16 +75,25 @@ impl<B: Backend> RangeAllocator<B> {
                 source.withheld = Some(self.withhold(tier, source.chunk));
             }
         }
+        let mut passed_over = Vec::new();
         for source in &mut sources {
             let mut withheld = source.withheld.take();
             if affordable > 0
                 && *left > 0
                 && let Some(residents) = self.residents(tier, source.chunk, budget)
             {
+                if source.used > *left {
+                    // If half a chunk went into an emptier source, the next plan could send it back.
+                    for chunk in passed_over.drain(..) {
+                        idle.extend(self.withhold(tier, chunk));
+                    }
+                }
                 let holes = withheld.get_or_insert_with(|| self.withhold(tier, source.chunk));
                 if self.evacuate(tier, &residents, left) {
                     self.plan.withheld.append(holes);
                     affordable -= 1;
+                } else {
+                    passed_over.push(source.chunk);
                 }
             }
             (withheld.into_iter().flatten()).for_each(|place| self.release(place, 0));
