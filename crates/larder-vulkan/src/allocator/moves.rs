@@ -1,0 +1,117 @@
+//! Defragmentation.
+
+use std::sync::MutexGuard;
+
+use super::{DeviceAllocator, State};
+use crate::pool::Pool;
+use crate::pools::Pools;
+use crate::{Allocation, Error, Placement};
+
+/// A copy for the caller to make. The two places are in different memory objects of one type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Move {
+    /// The allocation, which keeps this handle.
+    pub allocation: Allocation,
+    /// Where it is.
+    pub from: Placement,
+    /// Where it will be.
+    pub to: Placement,
+}
+
+impl State {
+    pub(super) fn is_moving(&self, allocation: Allocation) -> bool {
+        (self.moving.as_ref()).is_some_and(|moving| moving.contains(&allocation))
+    }
+
+    fn end_plan(&mut self, end: impl Fn(&mut Pool)) {
+        self.pools.iter_mut().for_each(|(_, pool)| end(pool));
+        self.pools.recount();
+        self.moving = None;
+    }
+}
+
+impl DeviceAllocator {
+    /// Says whether an allocation may be moved, as at first it may. One that has a memory object to
+    /// itself never is. One with a planned move cannot be made immovable until the plan has ended.
+    pub fn set_movable(&self, allocation: Allocation, is_movable: bool) -> Result<(), Error> {
+        let mut state = self.lock();
+        let pool = state.pools.of(allocation)?;
+        pool.set_movable(allocation.range, is_movable)
+            .map_err(Error::of_range)
+    }
+
+    /// Plans up to `budget` bytes of moves that empty whole chunks. If the list is empty, nothing is
+    /// left to gain and there is no plan to end.
+    ///
+    /// For each move the caller creates a resource like the old one, binds it at [`Move::to`] and
+    /// copies the contents, or else calls [`Self::skip_move`]; then it commits or cancels. Allocating
+    /// and freeing go on meanwhile.
+    pub fn plan_moves(&self, budget: u64) -> Result<Vec<Move>, Error> {
+        let mut state = self.lock();
+        if state.moving.is_some() {
+            return Err(Error::MovesPending);
+        }
+        let moves = plan(&mut state.pools, budget);
+        let moves = moves.inspect_err(|_| state.end_plan(Pool::cancel_moves))?;
+        if !moves.is_empty() {
+            state.moving = Some(moves.iter().map(|step| step.allocation).collect());
+            state.pools.recount();
+            drop(state);
+            // A write that began before the plan must end before the caller copies.
+            drop(self.lock_for_moves());
+        }
+        Ok(moves)
+    }
+
+    fn lock_for_moves(&self) -> MutexGuard<'_, State> {
+        self.lock_unclaimed(State::is_moving)
+    }
+
+    /// Leaves an allocation where it is when the planned moves are committed.
+    pub fn skip_move(&self, allocation: Allocation) -> Result<(), Error> {
+        let mut state = self.lock();
+        let pool = state.pools.of(allocation)?;
+        pool.skip_move(allocation.range).map_err(Error::of_range)?;
+        if let Some(moving) = &mut state.moving {
+            moving.remove(&allocation);
+        }
+        Ok(())
+    }
+
+    /// Gives the planned allocations their new places, and frees the old ones. The copies, and all
+    /// other work on the old places, must have finished.
+    pub fn commit_moves(&self) {
+        self.lock_for_moves().end_plan(Pool::commit_moves);
+    }
+
+    /// Gives the planned allocations their new places now, and frees the old ones when
+    /// [`Self::retire`] reaches `fence`. So the copies need only have been queued.
+    pub fn commit_moves_after(&self, fence: u64) {
+        (self.lock_for_moves()).end_plan(|pool| pool.commit_moves_after(fence));
+    }
+
+    /// Leaves every allocation where it is, and frees the new places. No copy may still be running.
+    pub fn cancel_moves(&self) {
+        self.lock().end_plan(Pool::cancel_moves);
+    }
+}
+
+fn plan(pools: &mut Pools, mut budget: u64) -> Result<Vec<Move>, Error> {
+    let mut moves = Vec::new();
+    for (number, pool) in pools.iter_mut() {
+        for step in pool.plan_moves(budget).map_err(Error::of_range)? {
+            budget = budget.saturating_sub(step.size);
+            let size = *pool.data(step.handle).map_err(Error::of_range)?;
+            moves.push(Move {
+                allocation: Allocation {
+                    pool: number,
+                    range: step.handle,
+                },
+                from: step.from.with_size(size),
+                to: step.to.with_size(size),
+            });
+        }
+    }
+    Ok(moves)
+}
