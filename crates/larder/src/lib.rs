@@ -1,4 +1,17 @@
-//! Larder is the memory system for game engines. Start with [`Heap`].
+//! Larder is the memory system for game engines.
+//!
+//! | For | Use |
+//! |---|---|
+//! | Everything, as the global allocator | [`Heap`] |
+//! | Knowing who allocates, frame by frame | [`scope!`] and the `track` module |
+//! | Temporaries | [`Scratch`] |
+//! | What lasts one frame | [`frame`] |
+//! | What lasts one level or one load | [`arena`] |
+//! | Many objects of one size | [`pool`] |
+//! | A whole `malloc` in one fixed block | [`region`] |
+//! | GPU memory and large buffers | [`range`] |
+//! | Cached assets in a fixed budget | [`zone`] |
+//! | Collections and smart pointers in any of these | [`collections`], [`ptr`] |
 
 mod allocator;
 mod backing;
