@@ -1,5 +1,7 @@
 //! Pools that other allocators publish.
 
+use larder::lock::SystemLock;
+use larder::range::{HostMemory, RangeAllocator, SharedRanges};
 use larder::track::BlockState::{Free, Pinned, Purgeable, Used};
 use larder::track::{self, Category, Level, Pool, PoolStats};
 
@@ -80,5 +82,27 @@ fn a_reader_never_sees_half_a_publication() {
                 assert_eq!(seen, stats(seen.used));
             }
         });
+    });
+}
+
+#[test]
+fn shared_ranges_appear_with_their_chunks_end_to_end() {
+    at(Level::Full, || {
+        let ranges = RangeAllocator::new(HostMemory::new(1024)).unwrap();
+        let ranges = SharedRanges::<_, SystemLock>::new(ranges);
+        ranges.try_alloc(1000, 1).unwrap();
+        let (fixed, _) = ranges.try_alloc(256, 1).unwrap();
+        ranges.lock().set_movable(fixed, false).unwrap();
+        let pool = Pool::new("Meshes");
+        pool.watch(&ranges);
+        let [shown] = track::pools().try_into().unwrap();
+        assert_eq!((shown.stats().capacity, shown.stats().used), (2048, 1264));
+        let map = [
+            (0..1008, Used),
+            (1008..1024, Free),
+            (1024..1280, Pinned),
+            (1280..2048, Free),
+        ];
+        assert_eq!((shown.name(), shown.map()), ("Meshes", &map[..]));
     });
 }
