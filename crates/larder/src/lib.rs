@@ -30,6 +30,8 @@ pub mod track;
 
 pub use global::Heap;
 pub use heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
+#[doc(hidden)]
+pub use larder_core::size;
 pub use larder_core::{
     AllocError, Allocator, Arena, BlockState, Borrowed, CheckError, PoolStats, Watch, arena, pool,
     ptr, range, region, zone,
