@@ -49,3 +49,8 @@ pub enum Event {
     /// It has stopped.
     ThrashingEnded,
 }
+
+// SAFETY: its pointers are only addresses, which give no access without unsafe code.
+unsafe impl Send for Event {}
+// SAFETY: likewise.
+unsafe impl Sync for Event {}
