@@ -10,6 +10,7 @@ use crate::{BlockState, CheckError, PoolStats, Watch};
 
 /// A range of an [`OffsetAllocator`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(Rust, packed(4))]
 pub struct OffsetHandle {
     offset: u64,
     node: NodeId,
@@ -86,19 +87,20 @@ impl OffsetAllocator {
     }
 
     /// Allocates a range. It is refused only if no free run can hold it.
-    #[inline]
+    #[inline(always)]
     pub fn try_alloc(&mut self, size: u64, align: u64) -> Result<OffsetHandle, RangeError> {
         RangeError::validate(size, align)?;
-        let found = (self.spans.find(size, align)).or_else(|| self.spans.search(size, align));
-        let node = found.ok_or_else(|| self.refuse(size, align))?;
         self.spans.reserve(2).map_err(RangeError::no_memory)?;
-        self.serial = self.serial.wrapping_add(1);
+        let serial = self.serial.wrapping_add(1);
+        let taken = self.spans.take_snug(self.end, size, align, serial);
+        let (node, offset) = taken.ok_or_else(|| self.refuse(size, align))?;
+        self.serial = serial;
         self.used += size;
         self.peak = self.peak.max(self.used);
         Ok(OffsetHandle {
-            offset: self.spans.take(node, size, align, self.serial),
+            offset,
             node,
-            serial: self.serial,
+            serial,
             allocator: self.id,
         })
     }
@@ -115,7 +117,7 @@ impl OffsetAllocator {
     }
 
     /// The size of a live range.
-    #[inline]
+    #[inline(always)]
     pub fn size(&self, handle: OffsetHandle) -> Result<u64, RangeError> {
         if handle.allocator != self.id {
             return Err(RangeError::ForeignHandle);
@@ -127,7 +129,7 @@ impl OffsetAllocator {
     }
 
     /// Frees a range, and merges it with its free neighbours.
-    #[inline]
+    #[inline(always)]
     pub fn free(&mut self, handle: OffsetHandle) -> Result<(), RangeError> {
         self.used -= self.size(handle)?;
         self.spans.free(handle.node);

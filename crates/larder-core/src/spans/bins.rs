@@ -62,13 +62,13 @@ impl Bins {
         core::mem::replace(&mut self.heads[bin], node)
     }
 
-    /// Notes that a node has left a bin, and was followed by `next`.
+    /// Notes that a node has left a bin, where it lay between these two.
     #[inline(always)]
-    pub(super) fn remove(&mut self, bin: usize, node: NodeId, next: NodeId) {
+    pub(super) fn remove(&mut self, bin: usize, previous: NodeId, next: NodeId) {
         let head = &mut self.heads[bin];
-        *head = select_unpredictable(*head == node, next, *head);
+        *head = select_unpredictable(previous == END, next, *head);
         let word = &mut self.filled[bin / 64 % WORDS];
-        *word ^= u64::from(*head == END) << (bin % 64);
+        *word ^= u64::from((previous == END) & (next == END)) << (bin % 64);
         self.summary ^= u64::from(*word == 0) << (bin / 64 % WORDS);
     }
 
@@ -77,11 +77,12 @@ impl Bins {
     pub(super) fn first_from(&self, bin: usize) -> Option<usize> {
         let word = bin / 64 % WORDS;
         let here = self.filled[word] & (u64::MAX << (bin % 64));
-        // No size reaches the last word, so it stands for "none".
-        let later = (self.summary & (!1 << word) | 1 << (WORDS - 1)).trailing_zeros() as usize;
-        let there = self.filled[later % WORDS];
-        let (word, bits) = select_unpredictable(here != 0, (word, here), (later, there));
-        (bits != 0).then(|| word * 64 + bits.trailing_zeros() as usize)
+        if here != 0 {
+            return Some(word * 64 + here.trailing_zeros() as usize);
+        }
+        let later = self.summary & (!1 << word);
+        let word = (later != 0).then(|| later.trailing_zeros() as usize)?;
+        Some(word * 64 + self.filled[word].trailing_zeros() as usize)
     }
 
     pub(super) fn last(&self) -> Option<usize> {

@@ -3,21 +3,18 @@
 
 mod bins;
 mod check;
+mod fit;
 
 use alloc::vec::Vec;
 use core::iter;
 use core::ops::{Index, IndexMut};
 
-use bins::{Bins, END, bin_above, bin_of};
+use bins::{Bins, END, bin_of};
 
 pub(crate) type NodeId = u32;
 
 /// In [`Node::next`], marks a node that is no free run.
 const USED: NodeId = NodeId::MAX;
-
-/// How many of the closest free runs are tried for an aligned request, before one is taken that is
-/// sure to hold it.
-const CLOSE_TRIES: usize = 3;
 
 /// The nodes' own memory has run out.
 #[derive(Clone, Copy, Debug)]
@@ -200,8 +197,8 @@ impl Spans {
     }
 
     #[inline(always)]
-    fn list(&mut self, id: NodeId) {
-        let next = self.bins.push(bin_of(self[id].size), id);
+    fn list(&mut self, id: NodeId, size: u64) {
+        let next = self.bins.push(bin_of(size), id);
         self[next].previous_or_tag = id;
         let node = &mut self[id];
         (node.next, node.previous_or_tag) = (next, END);
@@ -212,7 +209,17 @@ impl Spans {
         let node = self[id];
         self[node.previous_or_tag].next = node.next;
         self[node.next].previous_or_tag = node.previous_or_tag;
-        self.bins.remove(bin_of(node.size), id, node.next);
+        (self.bins).remove(bin_of(node.size), node.previous_or_tag, node.next);
+    }
+
+    /// Unlists the first run of a bin that has one.
+    #[inline(always)]
+    fn pop(&mut self, bin: usize) -> NodeId {
+        let id = self.bins.head(bin);
+        let next = self[id].next;
+        self[next].previous_or_tag = END;
+        self.bins.remove(bin, END, next);
+        id
     }
 
     fn listed(&self, bin: usize) -> impl Iterator<Item = NodeId> {
@@ -224,63 +231,6 @@ impl Spans {
         iter::successors(self.bins.first_from(from), |bin| {
             self.bins.first_from(bin + 1)
         })
-    }
-
-    /// A free run that holds a request, found in constant time. It may overlook one that only just does.
-    #[inline(always)]
-    pub(crate) fn find(&self, size: u64, align: u64) -> Option<NodeId> {
-        let mut bin = bin_above(size);
-        for _ in 0..CLOSE_TRIES {
-            bin = self.bins.first_from(bin)?;
-            let id = self.bins.head(bin);
-            if self[id].padding(align) <= self[id].size - size {
-                return Some(id);
-            }
-            bin += 1;
-        }
-        let ample = bin_above(size.checked_add(align - 1)?);
-        Some(self.bins.head(self.bins.first_from(ample)?))
-    }
-
-    /// Looks at each run that [`Self::find`] may overlook.
-    #[cold]
-    pub(crate) fn search(&self, size: u64, align: u64) -> Option<NodeId> {
-        self.search_first(usize::MAX, size, align)
-    }
-
-    /// As [`Self::search`], but gives up after `tries` runs.
-    pub(crate) fn search_first(&self, tries: usize, size: u64, align: u64) -> Option<NodeId> {
-        (self.filled_bins(bin_of(size)))
-            .flat_map(|bin| self.listed(bin))
-            .take(tries)
-            .find(|&id| self[id].can_hold(size, align))
-    }
-
-    /// Makes a used run of the first aligned part of a free one that can hold it, and returns its offset.
-    /// The node stays the same, and two spare ones may be needed.
-    #[inline(always)]
-    pub(crate) fn take(&mut self, id: NodeId, size: u64, align: u64, tag: u32) -> u64 {
-        let offset = self[id].offset + self[id].padding(align);
-        self.take_at(id, offset, size, tag);
-        offset
-    }
-
-    /// Like [`Self::take`], for any part of the free run.
-    #[inline(always)]
-    pub(crate) fn take_at(&mut self, id: NodeId, offset: u64, size: u64, tag: u32) {
-        self.unlist(id);
-        let hole = self[id];
-        let (padding, rest) = (offset - hole.offset, hole.end() - offset - size);
-        let node = &mut self[id];
-        (node.offset, node.size, node.next, node.previous_or_tag) = (offset, size, USED, tag);
-        if padding > 0 {
-            let front = self.insert(hole.before, id, hole.offset, padding);
-            self.list(front);
-        }
-        if rest > 0 {
-            let back = self.insert(id, hole.after, offset + size, rest);
-            self.list(back);
-        }
     }
 
     /// Changes a used run's tag.
@@ -309,8 +259,10 @@ impl Spans {
             node.size += after.size;
             self[node.after].before = id;
         }
-        self[id] = node;
-        self.list(id);
+        let run = &mut self[id];
+        (run.offset, run.size) = (node.offset, node.size);
+        (run.before, run.after) = (node.before, node.after);
+        self.list(id, node.size);
     }
 
     /// The free runs, roughly from the largest down.
