@@ -2,11 +2,14 @@
 
 mod budgets;
 mod choice;
+mod driver;
 mod hazards;
 mod mock;
 mod model;
 mod moves;
 mod refusals;
+#[path = "../../examples/streaming.rs"]
+mod streaming;
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
