@@ -2,9 +2,9 @@
 //! GPU, and reads it all back. It needs a Vulkan 1.2 driver and the validation layer.
 
 #[path = "support/gpu.rs"]
-pub mod gpu;
+pub(crate) mod gpu;
 #[path = "support/resource.rs"]
-pub mod resource;
+pub(crate) mod resource;
 
 use std::collections::HashMap;
 
