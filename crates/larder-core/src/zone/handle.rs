@@ -111,12 +111,17 @@ impl<'m, L: RawMutex> Zone<'m, L> {
     }
 
     /// Keeps a block where it is until [`Self::unlock`], with no guard, and returns its bytes for a
-    /// device or a mixer to use. Writing them while the block is pinned is undefined behaviour.
+    /// device or a mixer to use. A block that is pinned for writing is refused. It is undefined
+    /// behaviour to write the bytes under any pin, or to read them under one for writing.
     pub fn lock(&self, handle: ZoneHandle) -> Result<*mut [u8], ZoneError> {
         let mut state = self.state.lock();
         let slot = state.resident(handle)?;
         if state.blocks[slot].is_locked {
             return Err(ZoneError::Locked);
+        }
+        // A load that fails must be able to take its block back.
+        if state.blocks[slot].is_pinned_mutably() {
+            return Err(ZoneError::Pinned);
         }
         state.set_locked(slot, true);
         let block = &state.blocks[slot];

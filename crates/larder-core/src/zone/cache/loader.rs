@@ -47,8 +47,6 @@ impl<'l, 'm, L: RawMutex> Loader<'l, 'm, L> {
     fn take_back(&mut self, state: &mut State<'_>) {
         if let Some(block) = self.block.take() {
             let slot = block.release(state);
-            // It may have been locked through its earlier handle.
-            state.set_locked(slot, false);
             if Some(state.handle(slot)) == self.earlier {
                 state.unload(slot);
             } else {

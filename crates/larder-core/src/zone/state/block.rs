@@ -40,6 +40,10 @@ impl Block {
         self.pins == PURGED
     }
 
+    pub(in crate::zone) fn is_pinned_mutably(&self) -> bool {
+        self.pins == PINNED_MUTABLY
+    }
+
     /// For a block that is not purged.
     #[inline(always)]
     pub(in crate::zone) fn is_immovable(&self) -> bool {
