@@ -45,6 +45,9 @@ struct Index<K, L> {
 
 /// Finds assets by key in a zone, and has the caller load those that are not there.
 ///
+/// Keys are hashed, compared, cloned and dropped with the zone's lock held, so that must not use the
+/// zone or the cache.
+///
 /// ```
 /// use larder_core::zone::{AssetCache, Request, Zone, ZoneError};
 ///
@@ -165,7 +168,8 @@ impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
     /// Pins an asset, after having `load` fill its block if it is not in memory.
     ///
     /// The loader runs without the lock, and may ask for other assets. Another thread that asks for
-    /// this one meanwhile waits for it, and runs its own loader only if this one fails.
+    /// this one meanwhile waits for it, and runs its own loader only if this one fails. Loaders that
+    /// need each other get [`ZoneError::Cycle`], unless their circle spans both threads and caches.
     #[inline(always)]
     pub fn get_or_load<Q, E>(
         &self,
