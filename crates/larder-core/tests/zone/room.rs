@@ -154,6 +154,16 @@ fn a_block_grows_to_fill_the_whole_zone() {
 }
 
 #[test]
+fn a_growing_block_slides_a_dear_neighbour_and_purges_a_cheap_block_beyond() {
+    let zone = Zone::with_capacity(300).unwrap();
+    let [growing, dear, cheap] =
+        [Keep::Permanent, Keep::Highest, Keep::Low].map(|keep| filled(&zone, cached(100, keep), 1));
+    zone.resize(growing, 200).unwrap();
+    assert_eq!(zone.size(cheap), Err(ZoneError::Purged));
+    assert_holds(&zone, dear, 100, 1);
+}
+
+#[test]
 fn there_is_no_table_of_blocks_to_fill() {
     const COUNT: usize = 100_000;
     let zone = Zone::with_capacity(COUNT * 4).unwrap();

@@ -43,11 +43,12 @@ impl State<'_> {
         let free_of_charge = plan.filter(|plan| plan.cost == 0.0);
 
         let prices = self.prices();
-        let in_place = [prices.up_to(0.0), prices.up_to(f32::INFINITY)].map(|prices| {
+        let choices = prices.by_level().into_iter().chain([prices.up_to(0.0)]);
+        let in_place = choices.filter_map(|prices| {
             let (reach, cost, moves) = self.reach_by_clearing(slot, size, prices);
             (reach >= size).then_some((prices, cost, moves))
         });
-        let in_place = (in_place.into_iter().flatten()).min_by(|a, b| a.1.total_cmp(&b.1));
+        let in_place = in_place.min_by(|a, b| a.1.total_cmp(&b.1));
         let plan = plan.filter(|plan| in_place.is_none_or(|(_, cost, _)| plan.cost < cost));
         if let Some(plan) = free_of_charge.or(plan) {
             let hole = self.carry_out(plan, size, align)?;

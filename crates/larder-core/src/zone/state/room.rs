@@ -47,6 +47,17 @@ impl Prices {
     pub(super) fn up_to(self, threshold: f32) -> Self {
         Self { threshold, ..self }
     }
+
+    /// Prices that purge the lowest level, then the next too, and so on.
+    pub(super) fn by_level(self) -> [Self; 4] {
+        [
+            1.0,
+            LEVEL_FACTOR,
+            LEVEL_FACTOR * LEVEL_FACTOR,
+            f32::INFINITY,
+        ]
+        .map(|factor| self.up_to(THRESHOLDS[1] * factor))
+    }
 }
 
 /// Purging or sliding down each block from `start` on makes room.
@@ -163,14 +174,8 @@ impl State<'_> {
         let mut starts_stretch = true;
         for (node, _) in self.spans.runs(self.edge) {
             if starts_stretch {
-                let levels = [
-                    1.0,
-                    LEVEL_FACTOR,
-                    LEVEL_FACTOR * LEVEL_FACTOR,
-                    f32::INFINITY,
-                ];
-                for factor in levels {
-                    self.try_run(search, node, prices.up_to(THRESHOLDS[1] * factor));
+                for prices in prices.by_level() {
+                    self.try_run(search, node, prices);
                 }
             }
             starts_stretch = self
