@@ -33,7 +33,9 @@ unsafe impl RawMutex for SystemLock {
 }
 
 impl ThreadAware for SystemLock {
- fn current_thread() -> usize { crate::os::thread::id() }
+    fn current_thread() -> usize {
+        crate::os::thread::id()
+    }
 }
 
 impl fmt::Debug for SystemLock {
