@@ -64,6 +64,10 @@ impl Pressure {
             frames >= BAD_FRAMES && bytes > capacity / BAD_SHARE
         };
         self.is_thrashing ^= changes;
+        // The bytes in use may fit and still be purged, if they are at a low level or in the way.
+        if self.is_thrashing && self.enough <= capacity {
+            self.note_need(capacity.saturating_add(bytes));
+        }
         self.thrashed[frame as usize % WINDOW] = 0;
         self.last_used[frame as usize % WINDOW] = 0;
         changes
