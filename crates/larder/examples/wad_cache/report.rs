@@ -41,10 +41,11 @@ impl fmt::Display for Report {
             writeln!(f, "{label:15}{count} ({})", size(bytes))?;
         }
         writeln!(f, "longest pause  {:.0?}", self.longest_pause)?;
-        match self.thrashing_frames {
-            0 => writeln!(f, "thrashed       no")?,
-            frames => writeln!(f, "thrashed       in {frames} of {} frames", self.frames)?,
+        let frames = self.thrashing_frames;
+        if frames == 0 {
+            return writeln!(f, "thrashed       no\nenough         this budget");
         }
+        writeln!(f, "thrashed       in {frames} of {} frames", self.frames)?;
         writeln!(f, "enough         about {}", size(zone.enough as u64))
     }
 }

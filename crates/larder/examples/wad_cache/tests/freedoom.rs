@@ -17,6 +17,8 @@ fn both_games_are_walked_in_two_mebibytes() {
         let report = walk_freedoom(file, "2MiB");
         assert_eq!(report.maps, maps);
         assert!(report.cache.hits > report.cache.loads, "{report}");
+        let asks_for_more = report.zone.enough > report.budget;
+        assert!(report.thrashing_frames == 0 || asks_for_more, "{report}");
     }
 }
 
