@@ -255,6 +255,12 @@ fn warnings(capture: &Capture) -> Vec<String> {
             capture.totals().time_us as f64 / 1e6
         ));
     }
+    if capture.level() == "off" {
+        warnings.push(match capture.totals().counts.allocations {
+            0 => "tracking was off: the totals are zero because nothing was counted".into(),
+            _ => "tracking was off at the end: blocks allocated meanwhile are not counted".into(),
+        });
+    }
     let untracked = capture.totals().untracked;
     if untracked > 0 {
         warnings.push(format!(

@@ -58,6 +58,19 @@ fn without_frame_marks_slices_count() {
 }
 
 #[test]
+fn figures_taken_with_tracking_off_carry_a_warning() {
+    let warnings = |level: &str, allocations| {
+        let mut update = opening(0);
+        (update.level, update.finished) = (level.into(), true);
+        update.totals.counts.allocations = allocations;
+        Report::new(&sum([update]), Rank::Allocations, 1).warnings
+    };
+    assert!(warnings("off", 0)[0].contains("nothing was counted"));
+    assert!(warnings("off", 5)[0].contains("off at the end"));
+    assert_eq!(warnings("categories", 0), [""; 0]);
+}
+
+#[test]
 fn only_larders_frames_on_top_are_hidden() {
     let names = [
         "larder::track::record",
