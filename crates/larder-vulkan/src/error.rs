@@ -74,7 +74,8 @@ pub enum Error {
         /// The allocation's size.
         size: u64,
     },
-    /// Moves have been planned, and neither committed nor cancelled.
+    /// Moves have been planned, and neither committed nor cancelled; or the fence of their copies has
+    /// not been retired.
     MovesPending,
     /// The allocator could get no memory for its own records.
     OutOfMemory,
@@ -134,7 +135,10 @@ impl fmt::Display for Error {
                 f,
                 "{len} bytes at offset {offset} reach past an allocation of {size}"
             ),
-            Self::MovesPending => write!(f, "planned moves must be committed or cancelled first"),
+            Self::MovesPending => write!(
+                f,
+                "planned moves must first be cancelled, or committed and their fence retired"
+            ),
             Self::OutOfMemory => write!(f, "there is no memory for the allocator's own records"),
         }
     }

@@ -77,7 +77,7 @@ impl DeviceAllocator {
         } else {
             Dedication::None
         };
-        let (allocation, at) = self.place(&Request {
+        let (allocation, at) = self.place_immovable(&Request {
             requirements,
             tiling: tiling.unwrap_or(Tiling::Optimal),
             usage,
@@ -98,6 +98,17 @@ impl DeviceAllocator {
             self.free(allocation)?;
             return Err(error);
         }
+        self.set_movable(allocation, true)?;
+        Ok((allocation, at))
+    }
+
+    /// Otherwise another thread's plan could release the memory before it is bound.
+    fn place_immovable(&self, request: &Request) -> Result<(Allocation, Placement), Error> {
+        self.validate(request.requirements)?;
+        let mut state = self.lock();
+        let (allocation, at) = self.place(&mut state, request)?;
+        let pool = state.pools.of(allocation)?;
+        (pool.set_movable(allocation.range, false)).map_err(Error::of_range)?;
         Ok((allocation, at))
     }
 }

@@ -9,7 +9,7 @@ use crate::{Allocation, Error};
 
 impl DeviceAllocator {
     /// Copies bytes to an offset in a mapped allocation, and flushes them. It is refused while a move
-    /// of the allocation is planned, which could lose them.
+    /// of the allocation is planned or its copy is not retired, either of which could lose them.
     pub fn write(&self, allocation: Allocation, offset: u64, bytes: &[u8]) -> Result<(), Error> {
         let claim = self.claim(allocation, offset, bytes.len() as u64, Access::Write)?;
         // SAFETY: the claim has that many mapped bytes to itself.
@@ -18,7 +18,7 @@ impl DeviceAllocator {
     }
 
     /// Invalidates bytes at an offset in a mapped allocation, and copies them out. Bytes that were
-    /// never written have any value.
+    /// never written have any value. It is refused while a move's copy is not retired.
     pub fn read(&self, allocation: Allocation, offset: u64, bytes: &mut [u8]) -> Result<(), Error> {
         let claim = self.claim(allocation, offset, bytes.len() as u64, Access::Read)?;
         claim.invalidate()?;
@@ -56,7 +56,8 @@ impl DeviceAllocator {
         }
         let at = to_chunk_end.skip(offset);
         let start = at.mapped.ok_or(Error::NotMapped)?;
-        if access == Access::Write && state.is_moving(allocation) {
+        let would_be_lost = access == Access::Write && state.is_moving(allocation);
+        if would_be_lost || state.arrival_of(allocation).is_some() {
             return Err(Error::MovesPending);
         }
         let atom = self.driver.atom_of(at.memory_type).filter(|_| len > 0);

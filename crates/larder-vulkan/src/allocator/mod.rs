@@ -5,7 +5,7 @@ mod host;
 mod inspect;
 mod moves;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use ash::vk;
@@ -32,6 +32,8 @@ struct State {
     pools: Pools,
     /// While there is a plan, the allocations that committing it would move.
     moving: Option<HashSet<Allocation>>,
+    /// The moved allocations whose copies may still be running, each with the fence that ends that.
+    arriving: HashMap<Allocation, u64>,
     /// The allocations whose bytes a thread is working on outside the lock. None of them is freed,
     /// moved or claimed again meanwhile.
     claimed: Vec<Allocation>,
@@ -63,6 +65,7 @@ impl DeviceAllocator {
             state: Mutex::new(State {
                 pools: Pools::new(&driver),
                 moving: None,
+                arriving: HashMap::new(),
                 claimed: Vec::new(),
                 waiting: 0,
             }),
@@ -105,18 +108,29 @@ impl DeviceAllocator {
         tiling: Tiling,
         usage: Usage,
     ) -> Result<(Allocation, Placement), Error> {
-        self.place(&Request {
+        self.validate(requirements)?;
+        let request = Request {
             requirements,
             tiling,
             usage,
             dedication: Dedication::None,
-        })
+        };
+        self.place(&mut self.lock(), &request)
     }
 
-    fn place(&self, request: &Request) -> Result<(Allocation, Placement), Error> {
+    fn place(
+        &self,
+        state: &mut State,
+        request: &Request,
+    ) -> Result<(Allocation, Placement), Error> {
+        state.pools.place(request, &self.ranking)
+    }
+
+    #[inline]
+    fn validate(&self, requirements: vk::MemoryRequirements) -> Result<(), Error> {
         let vk::MemoryRequirements {
             size, alignment, ..
-        } = request.requirements;
+        } = requirements;
         let max = self.driver.max_size;
         if size == 0 {
             Err(Error::ZeroSize)
@@ -125,7 +139,7 @@ impl DeviceAllocator {
         } else if size > max {
             Err(Error::TooLarge { size, max })
         } else {
-            self.lock().pools.place(request, &self.ranking)
+            Ok(())
         }
     }
 
@@ -137,10 +151,15 @@ impl DeviceAllocator {
         Ok(start.with_size(*pool.data(allocation.range).map_err(Error::of_range)?))
     }
 
-    /// Frees an allocation that the GPU has finished with.
+    /// Frees an allocation that the GPU has finished with. If it is being moved, its memory waits
+    /// for the copy.
     pub fn free(&self, allocation: Allocation) -> Result<(), Error> {
         let mut state = self.lock_for(allocation);
+        let arrival = state.arrival_of(allocation);
         let pool = state.pools.of(allocation)?;
+        if let Some(fence) = arrival {
+            return (pool.free_after(allocation.range, fence)).map_err(Error::of_range);
+        }
         let padded = pool.size(allocation.range).map_err(Error::of_range)?;
         pool.free(allocation.range).map_err(Error::of_range)?;
         match state.moving {
@@ -155,6 +174,7 @@ impl DeviceAllocator {
     /// be a timeline semaphore's value or a frame number.
     pub fn free_after(&self, allocation: Allocation, fence: u64) -> Result<(), Error> {
         let mut state = self.lock_for(allocation);
+        let fence = fence.max(state.arrival_of(allocation).unwrap_or(0));
         let pool = state.pools.of(allocation)?;
         pool.free_after(allocation.range, fence)
             .map_err(Error::of_range)
@@ -163,7 +183,9 @@ impl DeviceAllocator {
     /// Frees all that waited for a fence of at most `completed`, and returns how many allocations
     /// that ended.
     pub fn retire(&self, completed: u64) -> usize {
-        let pools = &mut self.lock().pools;
+        let mut state = self.lock();
+        state.arriving.retain(|_, &mut fence| fence > completed);
+        let pools = &mut state.pools;
         let ended = pools
             .iter_mut()
             .map(|(_, pool)| pool.retire(completed))

@@ -24,6 +24,12 @@ impl State {
         (self.moving.as_ref()).is_some_and(|moving| moving.contains(&allocation))
     }
 
+    /// The fence that a moved allocation's copy ends by, until that is retired.
+    #[inline]
+    pub(super) fn arrival_of(&self, allocation: Allocation) -> Option<u64> {
+        self.arriving.get(&allocation).copied()
+    }
+
     fn end_plan(&mut self, end: impl Fn(&mut Pool)) {
         self.pools.iter_mut().for_each(|(_, pool)| end(pool));
         self.pools.recount();
@@ -46,7 +52,8 @@ impl DeviceAllocator {
     ///
     /// For each move the caller creates a resource like the old one, binds it at [`Move::to`] and
     /// copies the contents, or else calls [`Self::skip_move`]; then it commits or cancels. Allocating
-    /// and freeing go on meanwhile.
+    /// and freeing go on meanwhile, so the list may hold an allocation that another thread has only
+    /// just made: skip any that is unknown.
     pub fn plan_moves(&self, budget: u64) -> Result<Vec<Move>, Error> {
         let mut state = self.lock();
         if state.moving.is_some() {
@@ -87,8 +94,15 @@ impl DeviceAllocator {
 
     /// Gives the planned allocations their new places now, and frees the old ones when
     /// [`Self::retire`] reaches `fence`. So the copies need only have been queued.
+    ///
+    /// Until then the host's access to a moved allocation is refused, and freeing one keeps its memory.
     pub fn commit_moves_after(&self, fence: u64) {
-        (self.lock_for_moves()).end_plan(|pool| pool.commit_moves_after(fence));
+        let state = &mut *self.lock_for_moves();
+        for &allocation in state.moving.iter().flatten() {
+            let arrival = state.arriving.entry(allocation).or_default();
+            *arrival = fence.max(*arrival);
+        }
+        state.end_plan(|pool| pool.commit_moves_after(fence));
     }
 
     /// Leaves every allocation where it is, and frees the new places. No copy may still be running.

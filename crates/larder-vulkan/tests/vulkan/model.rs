@@ -18,6 +18,8 @@ struct Model {
     rng: Rng,
     live: Vec<Allocation>,
     resources: HashMap<Allocation, (u64, u8)>,
+    /// Those whose copies have not been retired.
+    arriving: Vec<Allocation>,
     moved: usize,
     refused: usize,
 }
@@ -51,7 +53,7 @@ impl Model {
         let (handle, fill) = self.resources.remove(&allocation).unwrap();
         let at = self.mock.placement(allocation).unwrap();
         let mut contents = self.mock.gpu_read(at);
-        if at.mapped().is_some() {
+        if at.mapped().is_some() && !self.arriving.contains(&allocation) {
             self.mock.read(allocation, 0, &mut contents).unwrap();
         }
         assert!(contents == vec![fill; at.size() as usize]);
@@ -68,6 +70,7 @@ impl Model {
                 let mut driver = self.mock.driver();
                 driver.resources.get_mut(&handle).unwrap().bound_at = None;
                 driver.bind(handle, step.to.memory().as_raw(), step.to.offset());
+                self.arriving.push(step.allocation);
                 self.moved += 1;
             }
         }
@@ -89,6 +92,7 @@ impl Model {
             }
         }
         self.mock.check().unwrap();
+        self.arriving.clear();
         match self.rng.one_in(4) {
             true => self.mock.cancel_moves(),
             false => self.commit(&moves, frame),
@@ -123,6 +127,7 @@ fn contents_survive_allocating_and_freeing_between_plan_and_commit() {
             rng: Rng::for_test(6),
             live: Vec::new(),
             resources: HashMap::new(),
+            arriving: Vec::new(),
             moved: 0,
             refused: 0,
         };

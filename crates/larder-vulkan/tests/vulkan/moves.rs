@@ -1,10 +1,12 @@
 //! Defragmentation.
 
+use std::sync::Arc;
+
 use ash::vk::Handle;
 use larder_vulkan::Usage::Upload;
 use larder_vulkan::{Allocation, Error};
 
-use crate::mock::{Card, Mock};
+use crate::mock::{Card, Mock, buffer};
 use crate::{KIB, assert_refused};
 
 const SIZE: u64 = 128 * KIB;
@@ -50,6 +52,58 @@ fn old_places_last_until_the_copies_fence() {
     mock.retire(3);
     mock.trim();
     assert_eq!(mock.objects(), 1);
+}
+
+#[test]
+fn new_places_last_until_the_copies_fence() {
+    let (mock, live) = scattered();
+    let step = mock.plan_moves(u64::MAX).unwrap()[0];
+    let target = step.to.memory().as_raw();
+    mock.driver().memory(target).jobs = 1;
+    mock.commit_moves_after(3);
+    for (index, allocation) in live.into_iter().enumerate() {
+        match index % 2 {
+            0 => mock.free(allocation).unwrap(),
+            _ => mock.free_after(allocation, 1).unwrap(),
+        }
+    }
+    assert_refused!(mock.free(step.allocation), Error::StaleHandle);
+    mock.retire(2);
+    // Twelve were moved, and each keeps both its places.
+    assert_eq!((mock.trim(), mock.stats().used), (0, 24 * SIZE));
+    mock.driver().memory(target).jobs = 0;
+    assert_eq!(mock.retire(3), 12);
+    mock.trim();
+    assert_eq!(mock.objects(), 0);
+}
+
+#[test]
+fn the_host_keeps_off_a_new_place_until_the_copies_fence() {
+    let (mock, _) = scattered();
+    let moved = mock.plan_moves(u64::MAX).unwrap()[0].allocation;
+    mock.commit_moves_after(3);
+    mock.retire(2);
+    assert_refused!(mock.write(moved, 0, &[1]), Error::MovesPending);
+    assert_refused!(mock.read(moved, 0, &mut [0]), Error::MovesPending);
+    mock.retire(3);
+    mock.write(moved, 0, &[1]).unwrap();
+    mock.read(moved, 0, &mut [0]).unwrap();
+}
+
+#[test]
+fn an_allocation_is_not_moved_while_it_is_being_bound() {
+    let mock = Arc::new(Mock::new(Card::discrete()));
+    let full = [(); 32].map(|()| mock.alloc(SIZE, Upload).unwrap().0);
+    let other = Arc::clone(&mock);
+    // What another thread may do, once the new allocation has opened a second chunk.
+    mock.driver().before_bind = Some(Box::new(move || {
+        other.free(full[0]).unwrap();
+        other.set_movable(full[1], false).unwrap();
+        assert_eq!(other.plan_moves(SIZE), Ok(Vec::new()));
+    }));
+    let (bound, _) = mock.add(buffer(SIZE, 4), Upload).unwrap();
+    assert!(mock.driver().before_bind.is_none());
+    assert_eq!(mock.plan_moves(SIZE).unwrap()[0].allocation, bound);
 }
 
 #[test]

@@ -227,6 +227,8 @@ extern "system" fn bind<R: Handle>(
     memory: vk::DeviceMemory,
     offset: u64,
 ) -> vk::Result {
+    let interruption = state_of(mock).before_bind.take();
+    interruption.into_iter().for_each(|run| run());
     let mut state = state_of(mock);
     if state.fails_to_bind {
         return vk::Result::ERROR_OUT_OF_HOST_MEMORY;

@@ -53,6 +53,8 @@ pub struct State {
     pub exhausted_types: u32,
     pub fails_to_map: bool,
     pub fails_to_bind: bool,
+    /// Runs as the next bind begins.
+    pub before_bind: Option<Box<dyn FnOnce() + Send>>,
     /// By heap.
     pub budgets: [u64; 3],
     pub used_by_others: [u64; 3],
@@ -72,6 +74,7 @@ impl State {
             exhausted_types: 0,
             fails_to_map: false,
             fails_to_bind: false,
+            before_bind: None,
             budgets: [0; 3],
             used_by_others: [0; 3],
             maps: 0,
