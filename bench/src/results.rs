@@ -4,7 +4,7 @@ use bench_kit::clock::quantile;
 
 pub const LARDER: &str = "larder";
 /// A physical limit, shown beside the peers but not one of them.
-const FLOOR: &str = "floor";
+pub const FLOOR: &str = "floor";
 
 /// Every subject's samples of one metric on one case.
 pub struct Row {

@@ -6,6 +6,7 @@ mod programs;
 mod range;
 mod region;
 mod track;
+mod zone;
 
 use crate::options::Options;
 use crate::results::{Row, Target};
@@ -59,6 +60,8 @@ pub enum SuiteName {
     Track,
     /// Arenas, scopes, frames and shared pointers
     Arena,
+    /// An asset cache that purges and compacts
+    Zone,
 }
 
 impl SuiteName {
@@ -70,6 +73,7 @@ impl SuiteName {
             Self::Range => Box::new(range::Range::default()),
             Self::Track => Box::new(track::Track::default()),
             Self::Arena => Box::new(arena::Arena),
+            Self::Zone => Box::new(zone::Zone::default()),
         }
     }
 }
