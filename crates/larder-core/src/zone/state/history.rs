@@ -1,10 +1,15 @@
 //! How a block has been used, and how long it is likely to wait for its next use.
 
-/// Gaps between uses are averaged as logarithms, in these parts of a bit, so that one long absence
-/// does not outweigh steady use.
-const BIT: i32 = 16;
-/// The gap that a new block is taken to have: two frames.
-const FIRST_GAP: u16 = BIT as u16;
+/// A block's usual gap between the frames that use it is a running mean, in these parts of a frame.
+const FRAME: u32 = 64;
+/// Each new gap is one part in this many of the mean.
+const MEMORY: u32 = 8;
+/// No gap counts as more frames than this, so that one long absence does not outweigh steady use.
+const LONGEST_GAP: u32 = 128;
+/// The frames that a new block's gap is taken to be.
+const FIRST_GAP: u32 = 8;
+/// What a frame of the usual gap adds to the expected wait. A frame of age adds one.
+const GAP_WEIGHT: f32 = 0.5;
 
 /// The zone's time.
 #[derive(Clone, Copy, Default)]
@@ -19,7 +24,7 @@ pub(in crate::zone) struct Clock {
 pub(super) struct History {
     pub(super) frame: u32,
     tick: u32,
-    log_gap: u16,
+    gap: u16,
 }
 
 impl History {
@@ -27,7 +32,7 @@ impl History {
         Self {
             frame: now.frame,
             tick: now.tick,
-            log_gap: FIRST_GAP,
+            gap: (FIRST_GAP * FRAME) as u16,
         }
     }
 
@@ -40,9 +45,9 @@ impl History {
     #[inline(always)]
     pub(super) fn note_use(&mut self, now: Clock) {
         let age = self.age(now);
-        let (log, old) = ((age | 1).ilog2() as i32 * BIT, i32::from(self.log_gap));
-        let change = core::hint::select_unpredictable(age == 0, 0, (log - old) >> 2);
-        self.log_gap = (old + change) as u16;
+        let gap = u32::from(self.gap);
+        let learnt = (gap * (MEMORY - 1) + age.min(LONGEST_GAP) * FRAME) / MEMORY;
+        self.gap = core::hint::select_unpredictable(age == 0, gap, learnt) as u16;
         (self.frame, self.tick) = (now.frame, now.tick);
     }
 
@@ -58,7 +63,6 @@ impl History {
             0 => 1.5,
             age => age as f32,
         };
-        let (bits, fraction) = (i32::from(self.log_gap) / BIT, i32::from(self.log_gap) % BIT);
-        age + (1u64 << bits) as f32 * (1.0 + fraction as f32 / BIT as f32)
+        age + f32::from(self.gap) * (GAP_WEIGHT / FRAME as f32)
     }
 }

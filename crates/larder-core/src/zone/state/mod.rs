@@ -6,6 +6,7 @@ mod history;
 mod moving;
 mod pins;
 mod pressure;
+mod prices;
 mod resize;
 mod room;
 

@@ -1,7 +1,7 @@
 //! Resizing a block.
 
 use super::State;
-use super::room::{MOVE_COST, Prices};
+use super::prices::{MOVE_COST, Prices};
 use crate::spans::NodeId;
 use crate::zone::{Event, ZoneError};
 

@@ -1,64 +1,23 @@
 //! Making room: finding the cheapest run of blocks to purge or slide, and then doing so.
 //!
-//! Runs are tried from a sample of the purgeable blocks and from the largest holes, so the work does
-//! not grow with the zone. Only if none of them will do is every stretch searched.
+//! Runs are tried around the coldest of a sample of blocks and around the largest holes, so the work
+//! does not grow with the zone. Only if none of them will do is every stretch searched.
 
-use super::{Block, Clock, State};
+use super::State;
+use super::prices::{COLDEST_COST, HOTTEST_COST, LEVEL_FACTOR, MOVE_COST, Prices, SAMPLE, Sampled};
 use crate::spans::NodeId;
-use crate::zone::{Event, Keep, ZoneError};
+use crate::zone::{Event, ZoneError};
 
-/// How many purgeable blocks are tried as the start of a run.
-const SAMPLE: usize = 96;
-/// How many of the largest holes are.
-const HOLES: usize = 16;
-/// No further run is tried once this many blocks have been looked at.
+/// How many of the sampled blocks have runs tried around them.
+const BLOCKS: usize = 12;
+/// How many of the largest holes do.
+const HOLES: usize = 8;
+/// The best plan so far is settled for once this many blocks have been looked at.
 const EFFORT: usize = 4096;
 
-/// The cost of moving a byte.
-pub(super) const MOVE_COST: f32 = 0.2;
-/// The cost of purging a byte of the coldest block. For a hot one it is up to one more.
-const PURGE_COST: f32 = 0.25;
-const LEVEL_FACTOR: f32 = 16.0;
 /// Each run is tried with each of these: blocks that cost more a byte to purge are slid instead.
-const THRESHOLDS: [f32; 2] = [PURGE_COST + 0.4, PURGE_COST + 1.0];
-
-/// What purging costs at this moment, and from what cost on a block is slid instead.
-#[derive(Clone, Copy)]
-pub(super) struct Prices {
-    now: Clock,
-    longest_wait: f32,
-    lowest_level: usize,
-    threshold: f32,
-}
-
-impl Prices {
-    /// The cost of purging a block, if it is to be purged.
-    #[inline]
-    pub(super) fn purging(&self, block: &Block) -> Option<f32> {
-        if block.keep == Keep::Permanent {
-            return None;
-        }
-        let coldness = (block.history.expected_wait(self.now) / self.longest_wait).min(1.0);
-        let levels = self.lowest_level..block.keep as usize;
-        let cost = levels.fold(PURGE_COST + 1.0 - coldness, |cost, _| cost * LEVEL_FACTOR);
-        (cost <= self.threshold).then_some(cost * block.size() as f32)
-    }
-
-    pub(super) fn up_to(self, threshold: f32) -> Self {
-        Self { threshold, ..self }
-    }
-
-    /// Prices that purge the lowest level, then the next too, and so on.
-    pub(super) fn by_level(self) -> [Self; 4] {
-        [
-            1.0,
-            LEVEL_FACTOR,
-            LEVEL_FACTOR * LEVEL_FACTOR,
-            f32::INFINITY,
-        ]
-        .map(|factor| self.up_to(THRESHOLDS[1] * factor))
-    }
-}
+/// The first ends soonest, and so cuts the others short.
+const THRESHOLDS: [f32; 2] = [HOTTEST_COST, 1.6];
 
 /// Purging or sliding down each block from `start` on makes room.
 #[derive(Clone, Copy)]
@@ -73,7 +32,16 @@ struct Search {
     size: u64,
     align: u64,
     best: Option<Plan>,
-    effort: usize,
+    effort_left: usize,
+}
+
+impl Search {
+    /// Counts a step along a run that has cost this much, and says whether it is worth taking.
+    #[inline(always)]
+    fn goes_on(&mut self, cost: f32) -> bool {
+        self.effort_left = self.effort_left.saturating_sub(1);
+        (self.best).is_none_or(|best| cost < best.cost && self.effort_left > 0)
+    }
 }
 
 impl State<'_> {
@@ -97,75 +65,37 @@ impl State<'_> {
         if size > (census.free + census.purgeable) as u64 {
             return None;
         }
-        let mut sample = [0; SAMPLE];
+        let mut sample = [Sampled::default(); SAMPLE];
         let (sample, prices) = self.sample(&mut sample);
         let mut search = Search {
             size,
             align,
             best: None,
-            effort: 0,
+            effort_left: EFFORT,
         };
-        let blocks = sample.iter().map(|&slot| self.blocks[slot].node);
-        for start in self.spans.largest_free_runs().take(HOLES).chain(blocks) {
+        let coldest = (sample.iter().take(BLOCKS)).map(|it| self.blocks[it.slot].node);
+        let holes = self.spans.largest_free_runs().take(HOLES);
+        for node in coldest.clone().chain(holes) {
             for threshold in THRESHOLDS {
-                self.try_run(&mut search, start, prices.up_to(threshold));
+                self.try_around(&mut search, node, prices.up_to(threshold));
             }
-            if search.effort > EFFORT {
+            if search.effort_left == 0 {
                 break;
             }
         }
-        if search
-            .best
-            .is_none_or(|plan| plan.cost > size as f32 * LEVEL_FACTOR * PURGE_COST)
-        {
-            // A dearer level may be cheaper than so much sliding.
-            for &slot in sample.iter().take(HOLES) {
-                self.try_run(
-                    &mut search,
-                    self.blocks[slot].node,
-                    prices.up_to(f32::INFINITY),
-                );
+        // A dearer level may be cheaper than so much sliding.
+        let dearer_level = size as f32 * LEVEL_FACTOR * COLDEST_COST;
+        if search.best.is_none_or(|plan| plan.cost > dearer_level) {
+            search.effort_left = EFFORT;
+            for node in coldest {
+                self.try_run(&mut search, node, prices.up_to(f32::INFINITY));
             }
         }
         if search.best.is_none() {
+            search.effort_left = usize::MAX;
             self.search_everywhere(&mut search, prices);
         }
         search.best
-    }
-
-    pub(super) fn prices(&mut self) -> Prices {
-        self.sample(&mut [0; SAMPLE]).1
-    }
-
-    /// Loose blocks from the lowest levels, the coldest first, and the prices that they set.
-    fn sample<'s>(&mut self, sample: &'s mut [u32; SAMPLE]) -> (&'s [u32], Prices) {
-        let mut prices = Prices {
-            now: self.clock,
-            longest_wait: 0.0,
-            lowest_level: 0,
-            threshold: f32::INFINITY,
-        };
-        let mut len = 0;
-        for (index, level) in self.levels.iter().enumerate() {
-            let (room, is_lowest) = (SAMPLE - len, len == 0);
-            for turn in 0..room.min(level.len()) {
-                self.random = (self.random.wrapping_mul(0x5851_f42d_4c95_7f2d)).wrapping_add(1);
-                let random = (((self.random >> 32) * level.len() as u64) >> 32) as usize;
-                let slot = level[if level.len() <= room { turn } else { random }];
-                let block = &self.blocks[slot];
-                if block.is_immovable() {
-                    continue;
-                }
-                sample[len] = slot;
-                let wait = block.history.expected_wait(self.clock);
-                if is_lowest && wait > prices.longest_wait {
-                    (prices.longest_wait, prices.lowest_level) = (wait, index);
-                    sample.swap(0, len);
-                }
-                len += 1;
-            }
-        }
-        (&sample[..len], prices)
     }
 
     /// Tries each stretch between immovable blocks from its start, which finds room if there is any.
@@ -184,6 +114,40 @@ impl State<'_> {
         }
     }
 
+    /// Tries the run that starts with a block or a hole, and the one that ends with it.
+    fn try_around(&self, search: &mut Search, node: NodeId, prices: Prices) {
+        self.try_run(search, node, prices);
+        if let Some(start) = self.start_before(search, node, prices) {
+            self.try_run(search, start, prices);
+        }
+    }
+
+    /// Where a run would have to start in order to end here, unless that is no use.
+    fn start_before(&self, search: &mut Search, end: NodeId, prices: Prices) -> Option<NodeId> {
+        let after = self.spans[end].after;
+        let mut node = if self.spans[after].is_used() {
+            end
+        } else {
+            after
+        };
+        let (mut wanted, mut cost) = (search.size.saturating_add(search.align - 1), 0.0);
+        while search.goes_on(cost) {
+            let run = &self.spans[node];
+            let purging = match self.block_in(node) {
+                None if !run.is_used() => Some(0.0),
+                Some((_, block)) if !block.is_immovable() => prices.purging(block),
+                _ => return None,
+            };
+            cost += purging.unwrap_or(MOVE_COST * run.size as f32);
+            wanted = wanted.saturating_sub(purging.map_or(0, |_| run.size));
+            if wanted == 0 {
+                return Some(node);
+            }
+            node = run.before;
+        }
+        None
+    }
+
     /// Works out what it costs to make room from a run on, and keeps that plan if it is the best yet.
     fn try_run(&self, search: &mut Search, start: NodeId, prices: Prices) {
         let before = self.spans[start].before;
@@ -200,9 +164,8 @@ impl State<'_> {
         };
         // All from here to the end of `node` would be free.
         let (mut free_from, mut node) = (self.spans[start].offset, start);
-        while search.best.is_none_or(|best| plan.cost < best.cost) {
+        while search.goes_on(plan.cost) {
             let run = &self.spans[node];
-            search.effort += 1;
             if run.is_used() {
                 let Some((_, block)) = self.block_in(node).filter(|it| !it.1.is_immovable()) else {
                     return;
