@@ -2,10 +2,8 @@
 
 use alloc::boxed::Box;
 
-use lock_api::Mutex;
-
 use super::memory::Memory;
-use super::state::State;
+use super::state::{SharedState, State};
 use super::{Event, FreedTag, Keep, Pinned, PinnedMut, Request, Tag, ZoneError};
 use crate::id::AllocatorId;
 use crate::lock::{NoLock, RawMutex};
@@ -24,25 +22,25 @@ pub struct ZoneHandle {
 /// A request is refused only if no stretch between pinned or locked blocks could hold it, after
 /// purging that stretch and sliding its blocks together. A refused request purges nothing.
 pub struct Zone<'m, L: RawMutex = NoLock> {
-    pub(super) state: Mutex<L, State<'m>>,
+    pub(super) state: SharedState<'m, L>,
 }
 
 impl<'m> Zone<'m> {
     /// A zone in the caller's memory.
     pub fn new(memory: &'m mut [u8]) -> Result<Self, ZoneError> {
-        let state = Mutex::new(State::new(Memory::borrow(memory))?);
+        let state = SharedState::new(State::new(Memory::borrow(memory))?);
         Ok(Self { state })
     }
 
     /// A zone in memory from the global allocator.
     pub fn with_capacity(bytes: usize) -> Result<Self, ZoneError> {
-        let state = Mutex::new(State::new(Memory::allocate(bytes)?)?);
+        let state = SharedState::new(State::new(Memory::allocate(bytes)?)?);
         Ok(Self { state })
     }
 
     /// Puts the zone behind a lock, so that threads can share it. Pins do not hold the lock.
     pub fn with_lock<L: RawMutex>(self) -> Zone<'m, L> {
-        let state = Mutex::new(self.state.into_inner());
+        let state = self.state.with_lock();
         Zone { state }
     }
 }
@@ -51,7 +49,7 @@ impl<'m, L: RawMutex> Zone<'m, L> {
     /// Sets the function that hears of each [`Event`] as it happens. It runs with the zone's lock held,
     /// so it must not use the zone, or drop a pin.
     pub fn set_hook(&mut self, hook: impl FnMut(Event) + Send + 'm) {
-        self.state.get_mut().hook = Some(Box::new(hook));
+        self.state.lock().hook = Some(Box::new(hook));
     }
 
     /// Allocates a block, in a hole if there is one, and else by the cheapest purging and sliding that
@@ -97,7 +95,7 @@ impl<'m, L: RawMutex> Zone<'m, L> {
     /// Pins a block for reading, which counts as a use. Any number of readers may have it at once.
     #[inline(always)]
     pub fn pin(&self, handle: ZoneHandle) -> Result<Pinned<'_, L>, ZoneError> {
-        let mut state = self.state.lock();
+        let mut state = self.state.lock_unsettled();
         let slot = state.slot(handle)?;
         Pinned::new(self, &mut state, slot)
     }

@@ -44,7 +44,10 @@ impl<'z, L: RawMutex> Pinned<'z, L> {
         is_mutable: bool,
     ) -> Result<Self, ZoneError> {
         Ok(Self {
-            bytes: state.pin(slot, is_mutable)?,
+            bytes: match is_mutable {
+                true => state.pin_mut(slot)?,
+                false => state.pin(slot)?,
+            },
             // SAFETY: a pin stores nothing in the zone, so the zone's own lifetime may be shortened.
             zone: unsafe { &*core::ptr::from_ref(zone).cast::<Zone<'z, L>>() },
             slot,
@@ -147,7 +150,7 @@ impl<L: RawMutex> DerefMut for PinnedMut<'_, L> {
 impl<L: RawMutex> Drop for Pinned<'_, L> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.zone.state.lock().unpin(self.slot);
+        self.zone.state.lock_unsettled().unpin(self.slot);
     }
 }
 

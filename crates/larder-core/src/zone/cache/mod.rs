@@ -127,7 +127,10 @@ impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
         K: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        self.locked(|index, state| self.hit(index, state, key).ok())
+        let mut state = self.zone.state.lock_unsettled();
+        // SAFETY: the lock is held.
+        let index = unsafe { &mut *self.index.get() };
+        self.hit(index, &mut state, key).ok()
     }
 
     #[inline(always)]

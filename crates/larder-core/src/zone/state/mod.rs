@@ -9,13 +9,16 @@ mod pressure;
 mod prices;
 mod resize;
 mod room;
+mod shared;
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use block::{Block, PURGED};
 use history::{Clock, History};
+use pins::Backlog;
 use pressure::Pressure;
+pub(super) use shared::SharedState;
 
 use super::memory::Memory;
 use super::request::LEVELS;
@@ -46,6 +49,7 @@ pub(super) struct Totals {
 
 pub(super) struct State<'m> {
     pub(super) blocks: Slab<Block>,
+    backlog: Backlog,
     pub(super) clock: Clock,
     id: AllocatorId,
     /// The bytes of permanent and of purgeable blocks, and how many of each are immovable.
@@ -72,6 +76,7 @@ impl<'m> State<'m> {
         let edge = spans.add_span(memory.addresses().start, size, EDGE);
         Ok(Self {
             blocks: Slab::new(),
+            backlog: Backlog::EMPTY,
             clock: Clock::default(),
             id: AllocatorId::new(),
             held: [0; 2],
