@@ -51,12 +51,20 @@ pub fn quick_cache(scale: usize) -> Figures {
     let mut cache = quick_cache::unsync::Cache::<u32, Box<[u8]>>::new(2 * ASSETS as usize);
     (0..ASSETS).for_each(|asset| cache.insert(asset, [1; SIZE].into()));
     let cache = black_box(&cache);
-    time_hits(scale, |asset| read(cache.get(&asset).expect("a hit")), || ())
+    time_hits(
+        scale,
+        |asset| read(cache.get(&asset).expect("a hit")),
+        || (),
+    )
 }
 
 pub fn quick_cache_sync(scale: usize) -> Figures {
     let cache = quick_cache::sync::Cache::<u32, Arc<[u8]>>::new(2 * ASSETS as usize);
     (0..ASSETS).for_each(|asset| cache.insert(asset, [1; SIZE].into()));
     let cache = black_box(&cache);
-    time_hits(scale, |asset| read(&cache.get(&asset).expect("a hit")), || ())
+    time_hits(
+        scale,
+        |asset| read(&cache.get(&asset).expect("a hit")),
+        || (),
+    )
 }
