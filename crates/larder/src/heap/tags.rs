@@ -39,7 +39,7 @@ pub(crate) unsafe fn of<'a>(block: NonNull<u8>) -> &'a AtomicU8 {
 #[inline(always)]
 unsafe fn in_band<'a>(block: NonNull<u8>, shift: u32) -> &'a AtomicU8 {
     let address =
-        |block: usize| (block & !(SEGMENT - 1)) | (((block % SEGMENT) | SEGMENT) >> shift);
+        |block: usize| (block & !(SEGMENT - 1)) + (((block % SEGMENT) | SEGMENT) >> shift);
     // SAFETY: the bands lie between the header and the first tile, and are committed.
     unsafe { &*block.as_ptr().map_addr(address).cast() }
 }

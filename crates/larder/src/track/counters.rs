@@ -23,17 +23,23 @@ pub(super) struct Row {
     freed_bytes: AtomicU64,
     /// The live bytes that the shared sums have heard of.
     published: AtomicU64,
-    /// The low halves of the live bytes above and below which it is time to publish again.
-    high: AtomicU32,
-    low: AtomicU32,
+    /// Until the low halves of the bytes allocated or freed pass these, the live bytes are close to
+    /// those published. So each count needs one comparison, and none with the other count.
+    allocated_limit: AtomicU32,
+    freed_limit: AtomicU32,
 }
 
-/// Has every thread publish at its next allocation, and so take note of a new budget.
+/// Has every thread review at its next allocation, and so take note of a new budget.
 pub(super) fn expire_limits(category: Category) {
     for rows in all_rows() {
         let row = &rows[category.index()];
-        row.high.store(row.live_bytes() as u32, Relaxed);
+        row.allocated_limit
+            .store(row.allocated_bytes.load(Relaxed) as u32, Relaxed);
     }
+}
+
+fn slack(category: Category) -> i64 {
+    budget::slack(category).min(PEAK_PRECISION) as i64
 }
 
 #[inline(always)]
@@ -45,32 +51,25 @@ fn bump(counter: &AtomicU64, amount: usize) -> u64 {
 
 /// Compares wrapping counts that are less than 2 GiB apart.
 #[inline(always)]
-fn exceeds(count: u32, limit: u32) -> bool {
-    count.wrapping_sub(limit) as i32 > 0
+fn passes(count: u64, limit: &AtomicU32) -> bool {
+    (limit.load(Relaxed).wrapping_sub(count as u32) as i32) < 0
 }
 
 impl Row {
-    /// Says whether it is time to [`Self::publish`], unless the block is above [`PEAK_PRECISION`],
-    /// when it always is.
+    /// Says whether it is time to [`Self::review`]. After a block above [`PEAK_PRECISION`], it always is.
     #[inline(always)]
     #[must_use]
     pub(super) fn count_allocation(&self, bytes: usize) -> bool {
         bump(&self.allocations, 1);
-        let live = bump(&self.allocated_bytes, bytes).wrapping_sub(self.freed_bytes.load(Relaxed));
-        exceeds(live as u32, self.high.load(Relaxed))
+        passes(bump(&self.allocated_bytes, bytes), &self.allocated_limit)
     }
 
-    /// Says whether it is time to [`Self::publish`], unless the block is above [`PEAK_PRECISION`],
-    /// when it always is.
+    /// Says whether it is time to [`Self::review`]. After a block above [`PEAK_PRECISION`], it always is.
     #[inline(always)]
     #[must_use]
     pub(super) fn count_free(&self, bytes: usize) -> bool {
         bump(&self.frees, 1);
-        let live = self
-            .allocated_bytes
-            .load(Relaxed)
-            .wrapping_sub(bump(&self.freed_bytes, bytes));
-        exceeds(self.low.load(Relaxed), live as u32)
+        passes(bump(&self.freed_bytes, bytes), &self.freed_limit)
     }
 
     /// It wraps below zero in a thread that frees what others allocate.
@@ -80,15 +79,38 @@ impl Row {
             .wrapping_sub(self.freed_bytes.load(Relaxed))
     }
 
+    fn unpublished(&self) -> i64 {
+        self.live_bytes().wrapping_sub(self.published.load(Relaxed)) as i64
+    }
+
+    /// Lets the live bytes rise and fall by this much more.
+    fn allow(&self, rise: i64, fall: i64) {
+        let limit = |count: &AtomicU64, more| count.load(Relaxed).wrapping_add_signed(more) as u32;
+        (self.allocated_limit).store(limit(&self.allocated_bytes, rise), Relaxed);
+        self.freed_limit
+            .store(limit(&self.freed_bytes, fall), Relaxed);
+    }
+
+    /// Publishes, unless frees have made up for most of the allocations. The caller holds no lock.
+    #[inline]
+    pub(super) fn review(&self, category: Category) {
+        let (change, slack) = (self.unpublished(), slack(category));
+        if change.abs() > slack / 2 {
+            return self.publish(category);
+        }
+        self.allow(slack - change, slack + change);
+        if category.budget().is_some() {
+            let live = GAUGES[category.index()].live.load(Relaxed) + change;
+            budget::review(category, live.max(0) as u64);
+        }
+    }
+
     /// This may call the budget handler, so the caller holds no lock.
     #[inline]
     pub(super) fn publish(&self, category: Category) {
-        let live = self.live_bytes();
-        let change = live.wrapping_sub(self.published.load(Relaxed)) as i64;
-        let slack = budget::slack(category).min(PEAK_PRECISION) as u32;
-        self.published.store(live, Relaxed);
-        self.high.store((live as u32).wrapping_add(slack), Relaxed);
-        self.low.store((live as u32).wrapping_sub(slack), Relaxed);
+        let (change, slack) = (self.unpublished(), slack(category));
+        self.published.store(self.live_bytes(), Relaxed);
+        self.allow(slack, slack);
         OVERALL.add(change);
         budget::review(category, GAUGES[category.index()].add(change));
     }

@@ -21,6 +21,7 @@ fn if_unremarkable(
 ) -> Option<NonNull<u8>> {
     let tenant = thread.tenant();
     if tenant.flags.get() != 0 {
+        std::hint::cold_path();
         return None;
     }
     #[cfg(feature = "stacks")]
@@ -36,13 +37,16 @@ fn if_unremarkable(
 #[inline(always)]
 pub(crate) fn allocate_cached(class: Class, size: usize) -> Option<NonNull<u8>> {
     let thread = Thread(thread::above(&settings::COUNTING_GATE)?);
-    let block = if_unremarkable(thread, size, || thread.0.pop(class))?;
+    let Some(block) = if_unremarkable(thread, size, || thread.0.pop(class)) else {
+        std::hint::cold_path();
+        return None;
+    };
     let (category, row) = (thread.category(), thread.current_row());
     let is_due = row.count_allocation(class.size());
     // SAFETY: that gate opens only once tags are enabled, and the block is ours.
     retag(unsafe { tags::of_classed(block, class) }, category);
     Some(if is_due {
-        publish_and_return(thread, category, block)
+        review_and_return(thread, category, block)
     } else {
         block
     })
@@ -84,7 +88,7 @@ pub(super) unsafe fn reallocate_cached(
         let row = thread.row(category);
         let is_due = row.count_free(from.size()) | row.count_allocation(to.size());
         Some(if is_due {
-            publish_and_return(thread, category, resized)
+            review_and_return(thread, category, resized)
         } else {
             resized
         })
@@ -93,12 +97,12 @@ pub(super) unsafe fn reallocate_cached(
 
 #[cold]
 #[inline(never)]
-extern "C" fn publish_and_return(
+extern "C" fn review_and_return(
     thread: Thread,
     category: Category,
     block: NonNull<u8>,
 ) -> NonNull<u8> {
-    thread.row(category).publish(category);
+    thread.row(category).review(category);
     // Hidden so that the call is a tail call, and the fast path saves no registers.
     std::hint::black_box(block)
 }
@@ -134,7 +138,7 @@ pub(crate) unsafe fn free_cached(
     // SAFETY: passed on to the caller.
     let is_cached = unsafe { thread.0.push(class, block) };
     if is_cached && row.count_free(class.size()) {
-        publish_and_return(thread, category, block);
+        review_and_return(thread, category, block);
     }
     is_cached
 }

@@ -24,6 +24,7 @@ pub(super) fn tag_for(category: Category) -> u8 {
 #[inline(always)]
 pub(super) fn retag(tag: &AtomicU8, category: Category) {
     if tag.load(Relaxed) != tag_for(category) {
+        std::hint::cold_path();
         tag.store(tag_for(category), Relaxed);
     }
 }
