@@ -48,8 +48,10 @@ impl<'m> Zone<'m> {
 impl<'m, L: RawMutex> Zone<'m, L> {
     /// Sets the function that hears of each [`Event`] as it happens. It runs with the zone's lock held,
     /// so it must not use the zone, or drop a pin.
-    pub fn set_hook(&mut self, hook: impl FnMut(Event) + Send + 'm) {
-        self.state.lock().hook = Some(Box::new(hook));
+    pub fn set_hook(&self, hook: impl FnMut(Event) + Send + 'm) {
+        let hook = Box::new(hook);
+        // The old one is dropped after the lock is released.
+        let _old = self.state.lock().hook.replace(hook);
     }
 
     /// Allocates a block, in a hole if there is one, and else by the cheapest purging and sliding that

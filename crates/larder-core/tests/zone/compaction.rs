@@ -73,8 +73,8 @@ fn timed_steps_reach_the_same_layout_however_slow_the_machine() {
 
 #[test]
 fn a_block_larger_than_the_budget_is_skipped_and_reported() {
-    let mut zone = Zone::with_capacity(1000).unwrap();
-    let events = listen(&mut zone);
+    let zone = Zone::with_capacity(1000).unwrap();
+    let events = listen(&zone);
     let [hole, large, gap, small] =
         [10, 101, 10, 100].map(|size| filled(&zone, Request::bytes(size), size as u8));
     for it in [hole, gap] {
@@ -104,8 +104,8 @@ const SOUND: Request = Request::bytes(100).keep(Keep::Low).tag(Tag::SOUND);
 
 #[test]
 fn the_hook_hears_of_a_purge_and_a_move_in_order() {
-    let mut zone = Zone::with_capacity(300).unwrap();
-    let events = listen(&mut zone);
+    let zone = Zone::with_capacity(300).unwrap();
+    let events = listen(&zone);
     let (sound, kept) = (
         filled(&zone, SOUND, 1),
         filled(&zone, Request::bytes(100), 2),
@@ -127,7 +127,7 @@ fn the_hook_hears_of_a_purge_and_a_move_in_order() {
 #[test]
 fn a_hook_that_panics_at_any_event_leaves_the_zone_whole() {
     for (fatal, is_resize) in (0..4).flat_map(|fatal| [(fatal, false), (fatal, true)]) {
-        let mut zone = Zone::with_capacity(300).unwrap();
+        let zone = Zone::with_capacity(300).unwrap();
         let mut turns = 0..;
         zone.set_hook(move |_| assert_ne!(turns.next(), Some(fatal)));
         let (sound, kept) = (

@@ -17,7 +17,7 @@ use larder_core::zone::{Event, Request, Zone, ZoneHandle, ZoneUsage};
 use larder_core::{BlockState, Watch};
 
 /// Everything that the zone's hook hears from now on.
-fn listen(zone: &mut Zone<'_>) -> Receiver<Event> {
+fn listen(zone: &Zone<'_>) -> Receiver<Event> {
     let (sender, events) = mpsc::channel();
     zone.set_hook(move |event| _ = sender.send(event));
     events

@@ -50,8 +50,8 @@ fn with_model(rng: &mut Rng, capacity: usize, work: impl FnOnce(&mut Model<'_, '
     let start = buffer.as_ptr().align_offset(MAX_ALIGN) + rng.within(1..=MAX_ALIGN);
     let memory = &mut buffer[start..][..capacity];
     let address = memory.as_ptr().addr();
-    let mut zone = Zone::new(memory).unwrap();
-    let events = listen(&mut zone);
+    let zone = Zone::new(memory).unwrap();
+    let events = listen(&zone);
     work(&mut Model::new(&zone, events, address..address + capacity));
     drop(zone);
     buffer.drain(start..start + capacity);

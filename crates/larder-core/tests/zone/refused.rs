@@ -20,7 +20,7 @@ fn source(body: &str) -> String {
         fn send(_: impl Send) {{}}
         fn main() {{
             let mut memory = vec![0; 100];
-            let mut zone = Zone::new(&mut memory).unwrap();
+            let zone = Zone::new(&mut memory).unwrap();
             {body}
         }}"
     )
@@ -85,7 +85,7 @@ fn a_cache_takes_keys_to_a_thread_where_they_may_not_go() {
 #[test]
 fn a_hook_that_uses_its_zone_aborts() {
     let body = "thread_local!(static ZONE: Zone<'static> = {
-            let mut zone = Zone::with_capacity(1).unwrap();
+            let zone = Zone::with_capacity(1).unwrap();
             zone.set_hook(|_| _ = ZONE.with(Zone::usage));
             zone
         });

@@ -79,8 +79,8 @@ fn a_short_slide_is_preferred_to_a_large_purge() {
 
 /// Which of the blocks each further one displaces, in a zone that they fill.
 fn order_of_purging(keeps: &[Keep], uses: &[usize]) -> Vec<usize> {
-    let mut zone = Zone::with_capacity(100 * keeps.len()).unwrap();
-    let events = listen(&mut zone);
+    let zone = Zone::with_capacity(100 * keeps.len()).unwrap();
+    let events = listen(&zone);
     let blocks = Vec::from_iter(keeps.iter().map(|&it| filled(&zone, cached(100, it), 0)));
     for &index in uses {
         zone.pin(blocks[index]).unwrap();

@@ -10,8 +10,8 @@ use crate::listen;
 const CAPACITY: usize = 100_000;
 
 fn cache_of(capacity: usize) -> (AssetCache<'static, usize>, Receiver<Event>) {
-    let mut zone = Zone::with_capacity(capacity).unwrap();
-    let events = listen(&mut zone);
+    let zone = Zone::with_capacity(capacity).unwrap();
+    let events = listen(&zone);
     (AssetCache::new(zone), events)
 }
 
