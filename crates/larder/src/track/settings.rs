@@ -134,7 +134,7 @@ pub(super) static STACK_DEPTH: Knob = Knob {
     range: 12..=MAX_STACK_DEPTH,
 };
 pub(super) static SAMPLE_INTERVAL: Knob = Knob {
-    value: AtomicUsize::new(32 << 10),
+    value: AtomicUsize::new(64 << 10),
     what: "the sample interval",
     range: 1..=1 << 30,
 };
@@ -276,7 +276,7 @@ pub fn set_stack_depth(frames: usize) -> Result<(), SettingError> {
 }
 
 /// Sets the mean number of bytes between samples: 1 to 1 GiB. It starts as `LARDER_SAMPLE_BYTES`
-/// says, or else 32 KiB.
+/// says, or else 64 KiB.
 pub fn set_sample_interval(bytes: usize) -> Result<(), SettingError> {
     read_environment_once();
     SAMPLE_INTERVAL.set(Some(bytes))
