@@ -1,0 +1,22 @@
+//! Runs the manual's examples as tests.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!(concat!("../../../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "README.md",
+    heap: "docs/heap.md",
+    tracker: "docs/tracker.md",
+    captures: "docs/captures.md",
+    arenas: "docs/arenas.md",
+    pointers: "docs/pointers.md",
+    region: "docs/region.md",
+    ranges: "docs/ranges.md",
+    vulkan: "docs/vulkan.md",
+    zone: "docs/zone.md",
+}
