@@ -8,7 +8,22 @@ use crate::{builder, options::Options};
 use anyhow::Result;
 use std::process::Command;
 
+/// Larder with `HugePages::Never`, on the cases that huge pages bear on. It is not a peer.
+const SMALL_PAGES: &str = "larder-4k";
+const HUGE_PAGE_CASES: [&str; 2] = ["churn", "growth-stall"];
+
 pub struct Heap;
+
+fn worker(subject: &str) -> String {
+    format!(
+        "heap-{}",
+        if subject == SMALL_PAGES {
+            LARDER
+        } else {
+            subject
+        }
+    )
+}
 
 impl Suite for Heap {
     fn cases(&self) -> Vec<&'static str> {
@@ -17,7 +32,13 @@ impl Suite for Heap {
 
     fn subjects(&self) -> Vec<&'static str> {
         vec![
-            LARDER, "mimalloc", "snmalloc", "rpmalloc", "jemalloc", "glibc",
+            LARDER,
+            "mimalloc",
+            "snmalloc",
+            "rpmalloc",
+            "jemalloc",
+            "glibc",
+            SMALL_PAGES,
         ]
     }
 
@@ -27,12 +48,18 @@ impl Suite for Heap {
     }
 
     fn build(&self, subject: &str, options: &Options) -> Result<()> {
-        builder::worker(&format!("heap-{subject}"), options)
+        builder::worker(&worker(subject), options)
     }
 
     fn measure(&self, case: &str, subject: &str, options: &Options) -> Result<Figures> {
-        let worker = builder::worker_path(&format!("heap-{subject}"), options);
-        run_worker(Command::new(worker).arg(case))
+        let mut command = Command::new(builder::worker_path(&worker(subject), options));
+        if subject == SMALL_PAGES {
+            if !HUGE_PAGE_CASES.contains(&case) {
+                return Ok(Figures::new());
+            }
+            command.env("NO_HUGE_PAGES", "1");
+        }
+        run_worker(command.arg(case))
     }
 
     fn targets(&self, rows: &[Row]) -> Vec<Target> {

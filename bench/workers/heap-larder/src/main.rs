@@ -4,5 +4,8 @@
 static HEAP: larder::Heap = larder::Heap::new();
 
 fn main() -> std::process::ExitCode {
+    if std::env::var_os("NO_HUGE_PAGES").is_some() {
+        HEAP.set_huge_pages(larder::HugePages::Never);
+    }
     bench_kit::worker::main(heap_cases::CASES)
 }
