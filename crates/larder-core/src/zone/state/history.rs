@@ -1,15 +1,15 @@
 //! How a block has been used, and how long it is likely to wait for its next use.
 
-/// A block's usual gap between the frames that use it is a running mean, in these parts of a frame.
+/// A block's usual gap between uses is a running mean, in these parts of a frame.
 const FRAME: u32 = 64;
 /// Each new gap is one part in this many of the mean.
 const MEMORY: u32 = 8;
 /// No gap counts as more frames than this, so that one long absence does not outweigh steady use.
 const LONGEST_GAP: u32 = 128;
-/// The frames that a new block's gap is taken to be.
-const FIRST_GAP: u32 = 8;
+/// A new block's gap, in frames. With a longer one, newcomers are purged while they are in use.
+const FIRST_GAP: u32 = 1;
 /// What a frame of the usual gap adds to the expected wait. A frame of age adds one.
-const GAP_WEIGHT: f32 = 0.5;
+const GAP_WEIGHT: f32 = 0.6;
 
 /// The zone's time.
 #[derive(Clone, Copy, Default)]
@@ -44,10 +44,8 @@ impl History {
 
     #[inline(always)]
     pub(super) fn note_use(&mut self, now: Clock) {
-        let age = self.age(now);
-        let gap = u32::from(self.gap);
-        let learnt = (gap * (MEMORY - 1) + age.min(LONGEST_GAP) * FRAME) / MEMORY;
-        self.gap = core::hint::select_unpredictable(age == 0, gap, learnt) as u16;
+        let latest = self.age(now).min(LONGEST_GAP) * FRAME;
+        self.gap = ((u32::from(self.gap) * (MEMORY - 1) + latest) / MEMORY) as u16;
         (self.frame, self.tick) = (now.frame, now.tick);
     }
 

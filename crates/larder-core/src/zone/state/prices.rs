@@ -12,7 +12,7 @@ pub(super) const SAMPLE: usize = 48;
 const COLD_SHARE: usize = 16;
 
 /// The cost of moving a byte.
-pub(super) const MOVE_COST: f32 = 0.1;
+pub(super) const MOVE_COST: f32 = 0.07;
 /// The bounds on the cost of purging a byte of the lowest level.
 pub(super) const COLDEST_COST: f32 = 0.25;
 pub(super) const HOTTEST_COST: f32 = 3.75;
