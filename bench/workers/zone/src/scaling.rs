@@ -7,9 +7,10 @@ use bench_kit::worker::Figures;
 use larder_core::zone::{AssetCache, Keep, Request, Zone, ZoneError, ZoneHandle};
 
 const SIZES: Sizes = Sizes(&[(1.0, 16, 256)]);
-/// How many operations of one kind are timed together.
-const BATCH: usize = 250;
-const ROUNDS: usize = 400;
+/// How many operations of one kind are timed together. The pages of many more records would overflow
+/// the processor's cache of addresses.
+const BATCH: usize = 50;
+const ROUNDS: usize = 2000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Picks {
