@@ -32,7 +32,7 @@ fn riddled(memory: &mut [u8], sizes: Sizes) -> Zone<'_> {
 /// Compacts once untimed, and returns the moves in each step, as the hook heard of them.
 fn rehearse(memory: &mut [u8], sizes: Sizes) -> Vec<Vec<Move>> {
     let (base, mut steps) = (memory.as_ptr().addr(), Vec::<Vec<Move>>::new());
-    let mut zone = riddled(memory, sizes);
+    let zone = riddled(memory, sizes);
     zone.set_hook(|event| match (event, steps.last_mut()) {
         (Event::BeforeCompaction, _) => steps.push(Vec::new()),
         (Event::Moved { from, to, size, .. }, Some(step)) => {
