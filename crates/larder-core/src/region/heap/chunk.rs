@@ -15,7 +15,9 @@ pub(in crate::region) const MIN_CHUNK: usize = 2 * GRAIN;
 
 pub(super) const FREE: usize = 1;
 /// The chunk before is free, so its size lies just before this header.
-pub(super) const AFTER_FREE: usize = 2;
+pub(super) const AFTER_FREE: usize = 1 << if HAS_FLAG_BYTE { usize::BITS - 8 } else { 1 };
+/// No size reaches the top byte of 64 bits, so [`AFTER_FREE`] has that to itself.
+const HAS_FLAG_BYTE: bool = usize::BITS == 64;
 
 /// A free chunk's place in its list.
 #[repr(C)]
@@ -70,10 +72,32 @@ impl Chunk {
         unsafe { self.0.cast::<usize>().sub(1).write(header) }
     }
 
+    /// Clears [`AFTER_FREE`]. The header is seldom in the cache, so where it can, this does not read it.
+    ///
+    /// # Safety
+    ///
+    /// The chunk before is used.
+    #[inline(always)]
+    pub(super) unsafe fn mark_after_used(self) {
+        let top_byte = if cfg!(target_endian = "little") {
+            1
+        } else {
+            HEADER
+        };
+        // SAFETY: a header lies there, and the caller makes the heap agree with it.
+        unsafe {
+            if HAS_FLAG_BYTE {
+                self.0.sub(top_byte).write(0);
+            } else {
+                self.set_header(self.header() & !AFTER_FREE);
+            }
+        }
+    }
+
     /// With the header.
     #[inline(always)]
     pub(in crate::region) fn size(self) -> usize {
-        self.header() & !(GRAIN - 1)
+        self.header() & !(AFTER_FREE | (GRAIN - 1))
     }
 
     #[inline(always)]

@@ -84,7 +84,6 @@ impl Heap {
             (list, chunk) = self.lists.first_from(list + 1)?;
         }
         let whole = chunk.size();
-        chunk.prefetch_header_at(size);
         // SAFETY: the chunk is the first in that list, and large enough.
         unsafe {
             self.lists.remove_first(list, chunk);
@@ -149,8 +148,7 @@ impl Heap {
                 self.lists.insert(chunk.add(size), whole - size);
             } else {
                 chunk.set_header(whole | flags);
-                let next = chunk.add(whole);
-                next.set_header(next.header() & !AFTER_FREE);
+                chunk.add(whole).mark_after_used();
             }
         }
     }
