@@ -16,7 +16,7 @@ const MIB: u64 = 1 << 20;
 /// chunks, and yet 4,096 of the smallest make 16 GiB.
 const TIERS: [(u64, u64); 3] = [
     (256 * KIB, 4 * MIB),
-    (4 * MIB, 32 * MIB),
+    (4 * MIB, 16 * MIB),
     (16 * MIB, 64 * MIB),
 ];
 /// However small the heap.
