@@ -98,7 +98,7 @@ impl Row {
         if change.abs() > slack / 2 {
             return self.publish(category);
         }
-        self.allow(slack - change, slack + change);
+        self.allow(slack - change.max(0), slack + change.min(0));
         if category.budget().is_some() {
             let live = GAUGES[category.index()].live.load(Relaxed) + change;
             budget::review(category, live.max(0) as u64);
