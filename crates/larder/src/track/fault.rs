@@ -26,6 +26,16 @@ pub enum FaultKind {
     ForeignFree,
     /// A thread allocated inside [`forbid_allocation`](super::forbid_allocation). It got its block.
     ForbiddenAllocation,
+    /// Bytes just after a block were written. The `guard` level finds this and those below.
+    Overflow,
+    /// Bytes just before a block were written.
+    Underflow,
+    /// A block was written after it had been freed.
+    WriteAfterFree,
+    /// The C API released a scratch mark while a later one was open, or twice.
+    ScratchOrder,
+    /// The C API's frame memory was used after its reset.
+    StaleFrameMemory,
 }
 
 impl fmt::Display for FaultKind {
@@ -34,6 +44,11 @@ impl fmt::Display for FaultKind {
             Self::DoubleFree => "double free",
             Self::ForeignFree => "foreign free",
             Self::ForbiddenAllocation => "forbidden allocation",
+            Self::Overflow => "write past the end",
+            Self::Underflow => "write before the start",
+            Self::WriteAfterFree => "write after free",
+            Self::ScratchOrder => "out-of-order release",
+            Self::StaleFrameMemory => "use after the frame's reset",
         })
     }
 }
@@ -46,6 +61,7 @@ pub struct Fault {
     pub(super) size: Option<usize>,
     pub(super) stack: Stack,
     pub(super) allocated_at: Option<Stack>,
+    pub(super) freed_at: Option<Stack>,
 }
 
 impl Fault {
@@ -69,9 +85,35 @@ impl Fault {
         &self.stack
     }
 
-    /// Where a block that was freed twice had been allocated, if the first free was recent.
+    /// Where the block was allocated, if that is still known.
     pub fn allocated_at(&self) -> Option<&Stack> {
         self.allocated_at.as_ref()
+    }
+
+    /// Where the block was freed, if it had been. Only the `guard` level knows.
+    pub fn freed_at(&self) -> Option<&Stack> {
+        self.freed_at.as_ref()
+    }
+
+    /// Reports misuse that the C API has found. Not a stable interface.
+    #[doc(hidden)]
+    pub fn __report(
+        kind: FaultKind,
+        (address, size): (usize, Option<usize>),
+        stack: Stack,
+        allocated_at: Option<Stack>,
+        freed_at: Option<Stack>,
+    ) {
+        let fault = Self {
+            kind,
+            address,
+            size,
+            stack,
+            allocated_at,
+            freed_at,
+        };
+        let earlier = COUNT.fetch_add(1, Relaxed);
+        super::internal::run(|| contain(|| tell(&fault, earlier)));
     }
 }
 
@@ -84,6 +126,9 @@ impl fmt::Display for Fault {
         write!(f, " at\n{}", self.stack)?;
         if let Some(stack) = &self.allocated_at {
             write!(f, "\n  the block was allocated at\n{stack}")?;
+        }
+        if let Some(stack) = &self.freed_at {
+            write!(f, "\n  and freed at\n{stack}")?;
         }
         Ok(())
     }
@@ -123,25 +168,27 @@ pub(super) fn report(
     allocated_at: Option<Stack>,
 ) {
     let earlier = COUNT.fetch_add(1, Relaxed);
-    let tell = || {
-        let address = block.addr().get();
-        let fault = Fault {
-            kind,
-            address,
-            size,
-            stack: Stack::current(),
-            allocated_at,
-        };
-        #[cfg(feature = "capture")]
-        super::journal::note_fault(&fault);
-        match HANDLER.get() {
-            Some(handler) => handler(&fault),
-            None if earlier < MOST_PRINTED => process::warn(format_args!("{fault}")),
-            None if earlier == MOST_PRINTED => {
-                process::warn(format_args!("further faults are counted but not printed"));
-            }
-            None => {}
-        }
+    let describe = || Fault {
+        kind,
+        address: block.addr().get(),
+        size,
+        stack: Stack::current(),
+        allocated_at,
+        freed_at: None,
     };
-    keeping_errno(|| thread.inside(|| contain(tell)));
+    keeping_errno(|| thread.inside(|| contain(|| tell(&describe(), earlier))));
+}
+
+/// The thread is inside the tracker, and holds none of its locks.
+fn tell(fault: &Fault, earlier: u64) {
+    #[cfg(feature = "capture")]
+    super::journal::note_fault(fault);
+    match HANDLER.get() {
+        Some(handler) => handler(fault),
+        None if earlier < MOST_PRINTED => process::warn(format_args!("{fault}")),
+        None if earlier == MOST_PRINTED => {
+            process::warn(format_args!("further faults are counted but not printed"));
+        }
+        None => {}
+    }
 }

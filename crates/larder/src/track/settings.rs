@@ -33,9 +33,17 @@ pub enum Level {
     Sampled,
     /// The stack of every allocation; bad frees are reported. Needs the `stacks` feature.
     Full,
+    /// Also checks each block's surroundings, and freed blocks. It can only be chosen at start-up.
+    Guard,
 }
 
-const LEVELS: [Level; 4] = [Level::Off, Level::Categories, Level::Sampled, Level::Full];
+pub(super) const LEVELS: [Level; 5] = [
+    Level::Off,
+    Level::Categories,
+    Level::Sampled,
+    Level::Full,
+    Level::Guard,
+];
 
 impl Level {
     fn name(self) -> &'static str {
@@ -44,6 +52,7 @@ impl Level {
             Self::Categories => "categories",
             Self::Sampled => "sampled",
             Self::Full => "full",
+            Self::Guard => "guard",
         }
     }
 }
@@ -62,7 +71,9 @@ impl FromStr for Level {
         LEVELS
             .into_iter()
             .find(is_named)
-            .ok_or(SettingError(Cause::UnknownLevel))
+            .ok_or(SettingError::because(
+                "the levels are off, categories, sampled, full and guard",
+            ))
     }
 }
 
@@ -72,9 +83,7 @@ pub struct SettingError(Cause);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Cause {
-    UnknownLevel,
-    NeedsStacks,
-    OutOfMemory,
+    Because(&'static str),
     NotASize(SizeError),
     OutOfRange {
         what: &'static str,
@@ -86,9 +95,7 @@ enum Cause {
 impl fmt::Display for SettingError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Cause::UnknownLevel => write!(f, "the levels are off, categories, sampled and full"),
-            Cause::NeedsStacks => write!(f, "this level needs Larder's `stacks` feature"),
-            Cause::OutOfMemory => write!(f, "the system has no memory for the blocks' tags"),
+            Cause::Because(reason) => f.write_str(reason),
             Cause::NotASize(error) => error.fmt(f),
             Cause::OutOfRange { what, least, most } => {
                 write!(f, "{what} is a whole number from {least} to {most}")
@@ -98,6 +105,12 @@ impl fmt::Display for SettingError {
 }
 
 impl Error for SettingError {}
+
+impl SettingError {
+    pub(super) fn because(reason: &'static str) -> Self {
+        Self(Cause::Because(reason))
+    }
+}
 
 pub(super) struct Knob {
     value: AtomicUsize,
@@ -160,7 +173,8 @@ pub(super) fn current() -> Level {
         0 => Level::Off,
         1 => Level::Categories,
         2 => Level::Sampled,
-        _ => Level::Full,
+        3 => Level::Full,
+        _ => Level::Guard,
     }
 }
 
@@ -199,7 +213,9 @@ fn read_environment() {
 pub(super) fn divert_heap() -> Result<(), SettingError> {
     if !thread::is_diverted() {
         if !(CENTRAL.enable_tags() && internal::HEAP.enable_tags()) {
-            return Err(SettingError(Cause::OutOfMemory));
+            return Err(SettingError::because(
+                "the system has no memory for the blocks' tags",
+            ));
         }
         thread::divert();
         fork::watch();
@@ -257,7 +273,9 @@ pub fn level() -> Level {
 pub fn set_level(level: Level) -> Result<(), SettingError> {
     read_environment_once();
     if level > Level::Categories && !cfg!(feature = "stacks") {
-        return Err(SettingError(Cause::NeedsStacks));
+        return Err(SettingError::because(
+            "this level needs Larder's `stacks` feature",
+        ));
     }
     if level != Level::Off {
         divert_heap()?;

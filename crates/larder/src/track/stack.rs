@@ -51,6 +51,13 @@ impl Stack {
         }
     }
 
+    /// The caller's stack, in the tracker's own memory. Not a stable interface.
+    #[doc(hidden)]
+    #[inline(never)]
+    pub fn __here() -> Self {
+        super::internal::run(Self::current).unwrap_or_default()
+    }
+
     /// How many calls it holds, Larder's own among them.
     pub fn len(&self) -> usize {
         #[cfg(feature = "stacks")]

@@ -1,0 +1,13 @@
+//! Larder's C API: `include/larder.h` is generated from this crate, and `docs/c.md` is its manual.
+//! The crate has no Rust interface.
+
+// The names are C's, and the header states the contract that all functions share.
+#![allow(non_camel_case_types, clippy::missing_safety_doc)]
+
+mod arguments;
+mod object;
+mod pool_stats;
+mod status;
+
+#[global_allocator]
+static HEAP: larder::Heap = larder::Heap::new();

@@ -1,0 +1,4 @@
+//! The C and C++ API, tested by programs in those languages.
+
+mod header;
+mod support;
