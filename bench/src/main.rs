@@ -1,6 +1,7 @@
 //! Runs Larder beside its peers and prints the figures. See README.md.
 
 mod builder;
+mod cxx;
 mod options;
 mod report;
 mod results;
