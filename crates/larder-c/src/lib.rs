@@ -5,8 +5,10 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
 mod arguments;
+mod buffers;
 mod object;
 mod pool_stats;
+mod region;
 mod status;
 
 #[global_allocator]

@@ -42,3 +42,10 @@ impl From<PoolStats> for larder_pool_figures {
         }
     }
 }
+
+/// The failure of publishing an allocator that has no name.
+pub(crate) fn not_shown() -> crate::status::Failed {
+    crate::arguments::invalid(
+        "the allocator was made with no name, so the tracker does not show it",
+    )
+}

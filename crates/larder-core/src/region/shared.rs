@@ -183,6 +183,35 @@ impl<'m, L: RawMutex> SharedRegion<'m, L> {
         self.with(|region| unsafe { region.try_free(block) })
     }
 
+    /// For Larder's own crates: frees a block unless it lies outside the region.
+    ///
+    /// # Safety
+    ///
+    /// If it lies inside, as for [`Self::free`].
+    #[doc(hidden)]
+    #[inline]
+    pub unsafe fn __free_if_contained(&self, block: NonNull<u8>) -> Result<(), FreeError> {
+        self.with(|region| {
+            if !region.contains(block.as_ptr()) {
+                return Err(FreeError::Foreign);
+            }
+            // SAFETY: passed on to the caller.
+            unsafe { region.free(block) };
+            Ok(())
+        })
+    }
+
+    /// For Larder's own crates: the lock, to be held across `fork`.
+    ///
+    /// # Safety
+    ///
+    /// The caller unlocks only what it has locked.
+    #[doc(hidden)]
+    pub unsafe fn __lock(&self) -> &L {
+        // SAFETY: passed on to the caller.
+        unsafe { self.0.raw() }
+    }
+
     /// As [`Region::add_block`].
     pub fn add_block(&self, memory: &'m mut [MaybeUninit<u8>]) -> Result<(), SetupError> {
         self.with(|region| region.add_block(memory))
