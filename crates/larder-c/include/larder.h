@@ -55,9 +55,120 @@ typedef int32_t larder_status;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// A whole `malloc` inside memory that you supply. Any thread may use it.
+typedef struct larder_region larder_region;
+
+// One pool of a region's layout.
+typedef struct larder_region_pool {
+    // Blocks are aligned to the largest power of two that divides this, up to 64.
+    size_t block_size;
+    // How many blocks it has.
+    size_t count;
+} larder_region_pool;
+
+// How a region is made.
+typedef struct larder_region_options {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // The name under which the tracker shows it, or null for it not to be shown.
+    const char *name;
+    // Exactly these pools, set aside at the start. With null, pools are automatic.
+    const struct larder_region_pool *pools;
+    // How many there are, up to 64. With `pools` set and none, the region is a heap alone.
+    size_t pool_count;
+    // Unless 0, every free and reallocation is checked as by `larder_region_free_checked`.
+    size_t checks_frees;
+} larder_region_options;
+
+// An allocator's figures, in bytes.
+typedef struct larder_pool_figures {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // How much it could hand out without growing.
+    uint64_t capacity;
+    // How much it has handed out. If it is reset every frame, this is the last frame's peak.
+    uint64_t used;
+    // The most that `used` has been.
+    uint64_t peak;
+    // Its longest free run.
+    uint64_t largest_free;
+    // How many requests it has refused.
+    uint64_t failures;
+    // How many requests it could serve only by growing.
+    uint64_t overflows;
+    // How many of those were in the last frame, if it is reset every frame.
+    uint64_t frame_overflows;
+} larder_pool_figures;
+
+// A live block of a region.
+typedef struct larder_region_block {
+    // Its address.
+    void *start;
+    // Its usable size, which is at least what was asked for.
+    size_t size;
+    // The block size of its pool, or 0 if it is in the region's heap.
+    size_t pool;
+} larder_region_block;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Makes a region in `size` bytes at `block`, which are its own until it is destroyed. `options` may
+// be null.
+struct larder_region *larder_region_create(void *block,
+                                           size_t size,
+                                           const struct larder_region_options *options);
+
+// Ends a region, whatever is still allocated in it, and gives its memory back to you.
+larder_status larder_region_destroy(struct larder_region *region);
+
+// Gives a region more memory, from anywhere. No allocation spans two blocks.
+larder_status larder_region_add_block(struct larder_region *region, void *block, size_t size);
+
+// Allocates a block. A size of zero gives a unique one.
+void *larder_region_alloc(struct larder_region *region, size_t size, size_t align);
+
+// Gives a block a new size and alignment, in place where there is room. A null block is allocated,
+// and a size of zero does not free. On failure the block is untouched.
+void *larder_region_realloc(struct larder_region *region, void *block, size_t size, size_t align);
+
+// Frees a live block, or null, in constant time. An address outside the region is refused.
+larder_status larder_region_free(struct larder_region *region, void *block);
+
+// Frees a block, and refuses any address at which no live one starts. Outside the pools this walks
+// the region's heap.
+larder_status larder_region_free_checked(struct larder_region *region, void *block);
+
+// Hands the automatic pools' empty pages back to the region's heap, as happens before any refusal.
+larder_status larder_region_collect(struct larder_region *region);
+
+// Whether an address lies in the region's memory, in a live block or not.
+bool larder_region_contains(const struct larder_region *region, const void *address);
+
+// How many bytes of a live block may be used, or 0 on failure.
+size_t larder_region_usable_size(const struct larder_region *region, const void *block);
+
+// The region's figures. `used` counts headers too, and an overflow is a spill from a full pool.
+larder_status larder_region_stats(const struct larder_region *region,
+                                  struct larder_pool_figures *figures);
+
+// The figures of the region's pool with this block size.
+larder_status larder_region_pool_stats(const struct larder_region *region,
+                                       size_t block_size,
+                                       struct larder_pool_figures *figures);
+
+// Sets `*count` to the number of live blocks, and lists the first `capacity` of them.
+larder_status larder_region_outstanding(const struct larder_region *region,
+                                        struct larder_region_block *blocks,
+                                        size_t capacity,
+                                        size_t *count);
+
+// Verifies the region's records. It finds most writes past a block's end or into a freed one.
+larder_status larder_region_check(const struct larder_region *region);
+
+// Renews the figures and the map that the tracker shows under the region's name.
+larder_status larder_region_publish(const struct larder_region *region);
 
 // The code of this thread's last failed call. A call that works leaves it as it is.
 larder_status larder_last_status(void);
