@@ -4,12 +4,15 @@
 // The names are C's, and the header states the contract that all functions share.
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
+mod arena;
 mod arguments;
 mod buffers;
+mod backing;
 mod object;
 mod pool_stats;
 mod region;
 mod status;
+mod temporary;
 
 #[global_allocator]
 static HEAP: larder::Heap = larder::Heap::new();

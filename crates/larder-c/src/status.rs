@@ -112,5 +112,9 @@ pub extern "C" fn larder_last_status() -> larder_status {
 /// Why that call failed, in UTF-8. The text lasts until this thread's next failure.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_last_message() -> *const c_char {
+    message()
+}
+
+pub(crate) fn message() -> *const c_char {
     MESSAGE.with(|buffer| buffer.get().cast_const().cast())
 }

@@ -8,6 +8,10 @@ use core::sync::atomic::{AtomicU32, Ordering};
 pub(crate) struct AllocatorId(NonZeroU32);
 
 impl AllocatorId {
+    pub(crate) fn number(self) -> u32 {
+        self.0.get()
+    }
+
     pub(crate) fn new() -> Self {
         static NEXT: AtomicU32 = AtomicU32::new(1);
         Self(NonZeroU32::new(NEXT.fetch_add(1, Ordering::Relaxed)).unwrap_or(NonZeroU32::MAX))

@@ -36,6 +36,9 @@ pub use larder_core::{
     AllocError, Allocator, Arena, BlockState, Borrowed, CheckError, PoolStats, Watch, arena, pool,
     ptr, range, region, zone,
 };
+/// For the C API. Not a stable interface.
+#[doc(hidden)]
+pub use os::thread::Lifeline as __Lifeline;
 pub use scratch::Scratch;
 
 /// Attributes this thread's allocations to a category, until the end of the enclosing block.

@@ -1,4 +1,5 @@
 //! The C and C++ API, tested by programs in those languages.
 
+mod arenas;
 mod header;
 mod support;

@@ -23,6 +23,22 @@ impl Mark {
         }
     }
 
+    /// For the C API: the arena's number, and the bytes in use.
+    #[doc(hidden)]
+    pub fn __to_parts(self) -> (u64, u64) {
+        (self.arena.number().into(), self.used as u64)
+    }
+
+    /// For the C API: the mark that had those parts, if it is of the same arena as this one.
+    #[doc(hidden)]
+    pub fn __with_parts(self, arena: u64, used: u64) -> Result<Self, MarkError> {
+        if arena != self.__to_parts().0 {
+            return Err(MarkError::Foreign);
+        }
+        let used = used.try_into().map_err(|_| MarkError::Stale)?;
+        Ok(Self { used, ..self })
+    }
+
     /// The bytes that stay in use on going back from `now` to this mark.
     #[inline(always)]
     pub(super) fn used_before(self, now: Self) -> Result<usize, MarkError> {

@@ -99,21 +99,22 @@ static WITHDRAW_EXIT_HOOK: extern "C" fn() = {
 /// Tells when a thread has ended without its exit hook, as one does whose first allocation comes
 /// after the last round of destructors. It is a robust mutex, which the kernel marks.
 ///
-/// It must not move or be freed once it has been reset.
-pub(crate) struct Lifeline(UnsafeCell<libc::pthread_mutex_t>);
+/// It must not move once it has been reset, nor be freed while it is held.
+pub struct Lifeline(UnsafeCell<libc::pthread_mutex_t>);
 
 // SAFETY: a pthread mutex is made to be shared.
 unsafe impl Sync for Lifeline {}
 
+#[allow(missing_docs, clippy::new_without_default)]
 impl Lifeline {
-    pub(crate) const fn new() -> Self {
+    pub const fn new() -> Self {
         Self(UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER))
     }
 
     /// # Safety
     ///
-    /// No thread uses or holds the lifeline, and it stays where it is for good.
-    pub(crate) unsafe fn reset(&self) {
+    /// No thread uses or holds the lifeline, and it is neither moved nor freed while held.
+    pub unsafe fn reset(&self) {
         // SAFETY: the attributes are initialised before use, and the mutex is unused.
         unsafe {
             let mut attributes = std::mem::zeroed();
@@ -125,7 +126,7 @@ impl Lifeline {
         }
     }
 
-    pub(crate) fn hold(&self) {
+    pub fn hold(&self) {
         // SAFETY: the mutex is initialised.
         keeping_errno(|| unsafe { libc::pthread_mutex_lock(self.0.get()) });
     }
@@ -133,13 +134,13 @@ impl Lifeline {
     /// # Safety
     ///
     /// This thread holds the lifeline.
-    pub(crate) unsafe fn let_go(&self) {
+    pub unsafe fn let_go(&self) {
         // SAFETY: passed on to the caller.
         keeping_errno(|| unsafe { libc::pthread_mutex_unlock(self.0.get()) });
     }
 
     /// Whether its holder has ended. If so, this thread now holds it.
-    pub(crate) fn take_if_cut(&self) -> bool {
+    pub fn take_if_cut(&self) -> bool {
         // SAFETY: the mutex is initialised, and is unlocked only after this thread locked it.
         keeping_errno(|| unsafe {
             match libc::pthread_mutex_trylock(self.0.get()) {

@@ -1,0 +1,149 @@
+//! What C does with an arena.
+
+use std::ffi::c_void;
+
+use larder::Arena;
+
+use super::{Kind, exclusive, larder_arena, refusal, shared};
+use crate::arguments::{self, invalid};
+use crate::object;
+use crate::pool_stats::larder_pool_figures;
+use crate::status::{
+    LARDER_CORRUPT, LARDER_OUT_OF_MEMORY, LARDER_STALE, fail, larder_status, or_null, status_of,
+};
+
+/// A position in an arena. Do not change its fields.
+#[repr(C)]
+#[derive(Default)]
+pub struct larder_arena_mark_t {
+    /// 0 if the mark could not be taken.
+    pub arena: u64,
+    pub used: u64,
+}
+
+/// Frees an arena and all that is in it. Null is fine.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_arena_destroy(arena: *mut larder_arena) -> larder_status {
+    status_of(|| match arena.is_null() {
+        true => Ok(()),
+        // SAFETY: passed on to the caller.
+        false => unsafe { object::destroy(arena) }.map(drop),
+    })
+}
+
+/// Allocates until the arena is reset or rewound. A size of 0 takes one byte.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_arena_alloc(
+    arena: *mut larder_arena,
+    size: usize,
+    align: usize,
+) -> *mut c_void {
+    or_null(|| {
+        // SAFETY: passed on to the caller.
+        let kind = unsafe { &shared(arena)?.kind };
+        let layout = arguments::layout(size.max(1), align)?;
+        let block = any_kind!(kind, |arena| arena.try_alloc_layout(layout));
+        Ok(block.map_err(refusal)?.as_ptr().cast())
+    })
+}
+
+/// The arena's position now. A mark can be restored many times, or never.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_arena_mark(arena: *const larder_arena) -> larder_arena_mark_t {
+    let mut mark = larder_arena_mark_t::default();
+    status_of(|| {
+        // SAFETY: passed on to the caller.
+        (mark.arena, mark.used) = unsafe { shared(arena)? }.mark().__to_parts();
+        Ok(())
+    });
+    mark
+}
+
+/// Frees what was allocated after the mark. Another arena's, or one past the arena's position, gives
+/// `LARDER_STALE`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_arena_restore(
+    arena: *mut larder_arena,
+    mark: larder_arena_mark_t,
+) -> larder_status {
+    status_of(|| {
+        // SAFETY: passed on to the caller.
+        let arena = unsafe { exclusive(arena)? };
+        (arena.mark().__with_parts(mark.arena, mark.used))
+            .and_then(|mark| any_kind!(&mut arena.kind, |arena| arena.restore(mark)))
+            .map_err(|error| fail(LARDER_STALE, error))
+    })
+}
+
+/// Frees everything in the arena, which keeps its blocks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_arena_reset(arena: *mut larder_arena) -> larder_status {
+    // SAFETY: passed on to the caller.
+    status_of(|| {
+        unsafe { exclusive(arena) }.map(|arena| any_kind!(&mut arena.kind, |arena| arena.reset()))
+    })
+}
+
+/// Makes sure that `bytes` more, alignment padding included, can be allocated with no call to the
+/// heap. A linear arena cannot grow, and only says whether it has the room.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_arena_reserve(
+    arena: *mut larder_arena,
+    bytes: usize,
+) -> larder_status {
+    status_of(|| {
+        // SAFETY: passed on to the caller.
+        let arena = unsafe { shared(arena)? };
+        match (&arena.kind, arena.stats().largest_free) {
+            (Kind::Blocks(arena), _) => arena.reserve(bytes).map_err(refusal),
+            (_, room) if bytes as u64 <= room => Ok(()),
+            (_, room) => Err(fail(
+                LARDER_OUT_OF_MEMORY,
+                format_args!("cannot reserve {bytes} bytes: the arena has {room} bytes left"),
+            )),
+        }
+    })
+}
+
+/// Gives unused blocks back to the heap, until the capacity is at most `keep` or none is left.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_arena_trim(arena: *mut larder_arena, keep: usize) -> larder_status {
+    status_of(|| {
+        // SAFETY: passed on to the caller.
+        if let Kind::Blocks(arena) = unsafe { &mut exclusive(arena)?.kind } {
+            arena.shrink_to(keep);
+        }
+        Ok(())
+    })
+}
+
+/// The arena's figures. `used` includes alignment padding.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_arena_stats(
+    arena: *const larder_arena,
+    figures: *mut larder_pool_figures,
+) -> larder_status {
+    // SAFETY: passed on to the caller.
+    status_of(|| unsafe { arguments::write(figures, "figures", shared(arena)?.stats().into()) })
+}
+
+/// Verifies the arena's records.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_arena_check(arena: *const larder_arena) -> larder_status {
+    status_of(|| {
+        // SAFETY: passed on to the caller.
+        let kind = unsafe { &shared(arena)?.kind };
+        any_kind!(kind, |arena| arena.check()).map_err(|error| fail(LARDER_CORRUPT, error))
+    })
+}
+
+/// Renews the figures and the map that the tracker shows under the arena's name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_arena_publish(arena: *const larder_arena) -> larder_status {
+    // SAFETY: passed on to the caller.
+    status_of(|| {
+        unsafe { shared(arena)? }
+            .publish()
+            .ok_or_else(|| invalid("the arena has no name"))
+    })
+}

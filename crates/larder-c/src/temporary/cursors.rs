@@ -1,0 +1,54 @@
+//! The structs that `larder/inline.h` reads and writes. They are part of the ABI.
+
+use std::alloc::Layout;
+use std::cell::Cell;
+
+/// Private to `larder/inline.h`: the addresses from `limit` up to `top` are free.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct larder_cursor {
+    pub top: usize,
+    pub limit: usize,
+}
+
+/// Private to `larder/inline.h`: where a thread's arenas stand.
+#[repr(C)]
+pub struct larder_cursors {
+    pub scratch: larder_cursor,
+    pub frame: larder_cursor,
+    /// The mark that can be released without the library. Never 0.
+    pub innermost: u64,
+    /// The newest mark, or 0 if only the library may open marks.
+    pub last_id: u64,
+}
+
+/// A position in a thread's scratch arena. Do not change its fields.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct larder_mark_t {
+    /// 0 if the mark could not be opened.
+    pub id: u64,
+    pub outer: u64,
+    pub top: usize,
+}
+
+/// Stands for a mark where there is none.
+pub(super) const NO_MARK: u64 = 1;
+
+/// Where a request would lie between two addresses, at the top. The size is not zero.
+pub(super) fn place(layout: Layout, limit: usize, top: usize) -> Option<usize> {
+    let address = top.checked_sub(layout.size())? & !(layout.align() - 1);
+    (address >= limit).then_some(address)
+}
+
+/// [`larder_cursors`] as the library sees it: C changes it between calls, and within callbacks.
+#[repr(C)]
+#[derive(Default)]
+pub(super) struct Cursors {
+    pub(super) scratch: Cell<larder_cursor>,
+    pub(super) frame: Cell<larder_cursor>,
+    pub(super) innermost: Cell<u64>,
+    pub(super) last_id: Cell<u64>,
+}
+
+const _: () = assert!(size_of::<Cursors>() == size_of::<larder_cursors>());

@@ -1,0 +1,105 @@
+//! What all threads' arenas add up to. Every change is made on a slow path, and shown at once.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use larder::PoolStats;
+use larder::track::Pool;
+
+pub(super) static SCRATCH: Figures = Figures::new("C scratch");
+pub(super) static FRAME: Figures = Figures::new("C frame");
+
+pub(super) struct Figures {
+    pub(super) name: &'static str,
+    capacity: AtomicU64,
+    used: AtomicU64,
+    peak: AtomicU64,
+    failures: AtomicU64,
+    overflows: AtomicU64,
+    overflows_before_frame: AtomicU64,
+    frame_overflows: AtomicU64,
+    is_shown: AtomicBool,
+    pool: OnceLock<Pool>,
+}
+
+impl Figures {
+    const fn new(name: &'static str) -> Self {
+        Self {
+            name,
+            capacity: AtomicU64::new(0),
+            used: AtomicU64::new(0),
+            peak: AtomicU64::new(0),
+            failures: AtomicU64::new(0),
+            overflows: AtomicU64::new(0),
+            overflows_before_frame: AtomicU64::new(0),
+            frame_overflows: AtomicU64::new(0),
+            is_shown: AtomicBool::new(false),
+            pool: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn stats(&self) -> PoolStats {
+        let mut stats = PoolStats::default();
+        stats.capacity = self.capacity.load(Relaxed);
+        stats.used = self.used.load(Relaxed);
+        stats.peak = self.peak.load(Relaxed);
+        stats.failures = self.failures.load(Relaxed);
+        stats.overflows = self.overflows.load(Relaxed);
+        stats.frame_overflows = self.frame_overflows.load(Relaxed);
+        stats
+    }
+
+    fn publish(&self) {
+        let Some(pool) = self.pool.get() else { return };
+        loop {
+            let stats = self.stats();
+            pool.publish(&stats);
+            // These may have replaced another thread's later figures.
+            if stats == self.stats() {
+                break;
+            }
+        }
+    }
+
+    pub(super) fn add_capacity(&self, bytes: usize) {
+        self.capacity.fetch_add(bytes as u64, Relaxed);
+        // Nobody waits for the first thread, which a forked child may not have.
+        if !self.is_shown.swap(true, Relaxed) {
+            self.pool.get_or_init(|| Pool::new(self.name));
+        }
+        self.publish();
+    }
+
+    pub(super) fn remove_capacity(&self, bytes: usize) {
+        self.capacity.fetch_sub(bytes as u64, Relaxed);
+        self.publish();
+    }
+
+    pub(super) fn count_failure(&self) {
+        self.failures.fetch_add(1, Relaxed);
+        self.publish();
+    }
+
+    pub(super) fn count_overflow(&self) {
+        self.overflows.fetch_add(1, Relaxed);
+        self.publish();
+    }
+
+    /// Replaces one thread's share of `used`.
+    pub(super) fn change_use(&self, old: usize, new: usize) {
+        let change = (new as u64).wrapping_sub(old as u64);
+        let used = self.used.fetch_add(change, Relaxed).wrapping_add(change);
+        self.peak.fetch_max(used, Relaxed);
+        self.publish();
+    }
+
+    pub(super) fn end_frame(&self, used: usize) {
+        self.used.store(used as u64, Relaxed);
+        self.peak.fetch_max(used as u64, Relaxed);
+        let overflows = self.overflows.load(Relaxed);
+        let before = self.overflows_before_frame.swap(overflows, Relaxed);
+        self.frame_overflows.store(overflows - before, Relaxed);
+        self.publish();
+    }
+}

@@ -1,0 +1,133 @@
+//! Thread scratch and the frame arena: what `larder/inline.h` calls when it cannot do the work itself.
+//!
+//! These arenas are apart from Rust's `Scratch` and `FrameArenas`, so C can never free what safe
+//! code borrows. One copy of this crate serves the whole process, through [`table`].
+
+mod chain;
+mod cursors;
+mod figures;
+mod frame;
+mod guard;
+mod scratch;
+mod system;
+mod table;
+mod threads;
+
+use std::ffi::c_void;
+use std::ptr;
+
+use crate::arguments;
+use crate::pool_stats::larder_pool_figures;
+use crate::status::{larder_status, or_null, status_of};
+use cursors::{larder_cursors, larder_mark_t};
+use table::ask;
+
+/// For `larder/inline.h`: this thread's cursors, which stay where they are until it has ended.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_thread_cursors(abi_version: u32) -> *mut larder_cursors {
+    or_null(|| {
+        table::check_abi(abi_version)?;
+        let mut cursors = ptr::null_mut();
+        ask(|host| (host.cursors)(&mut cursors)).map(|()| cursors)
+    })
+}
+
+/// `larder_scratch_mark` as a function of the library, for languages that cannot use the header.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_scratch_mark_call() -> larder_mark_t {
+    let mut mark = larder_mark_t::default();
+    status_of(|| ask(|host| (host.scratch_mark)(&mut mark)));
+    mark
+}
+
+/// `larder_scratch_alloc` as a function of the library.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_scratch_alloc_call(size: usize, align: usize) -> *mut c_void {
+    let mut block = ptr::null_mut();
+    or_null(|| ask(|host| (host.scratch_alloc)(size, align, &mut block)).map(|()| block))
+}
+
+/// `larder_scratch_release` as a function of the library.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_scratch_release_call(mark: larder_mark_t) -> larder_status {
+    status_of(|| ask(|host| (host.scratch_release)(&mark, false)))
+}
+
+/// Releases an open mark together with all later ones, such as those that a `longjmp` has skipped.
+/// Below the `guard` level, a mark that was released before is not always noticed.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_scratch_unwind(mark: larder_mark_t) -> larder_status {
+    status_of(|| ask(|host| (host.scratch_release)(&mark, true)))
+}
+
+/// Makes sure that this thread can allocate `bytes` more of scratch, alignment padding included,
+/// with no call to the heap. The room is kept until `larder_scratch_trim`.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_scratch_reserve(bytes: usize) -> larder_status {
+    status_of(|| ask(|host| (host.scratch_reserve)(bytes)))
+}
+
+/// Gives the heap this thread's unused scratch blocks, and all those of threads that have ended.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_scratch_trim() -> larder_status {
+    status_of(|| ask(|host| (host.scratch_trim)()))
+}
+
+/// The figures of all threads' scratch. `used` sums their high-water marks since they last trimmed,
+/// each rounded up to 1 KiB.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_scratch_stats(figures: *mut larder_pool_figures) -> larder_status {
+    // SAFETY: passed on to the caller.
+    unsafe { stats(figures, |host| host.scratch_stats) }
+}
+
+/// `larder_frame_alloc` as a function of the library.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_frame_alloc_call(size: usize, align: usize) -> *mut c_void {
+    let mut block = ptr::null_mut();
+    or_null(|| ask(|host| (host.frame_alloc)(size, align, &mut block)).map(|()| block))
+}
+
+/// Frees the frame memory of every thread. Meanwhile no other thread may allocate or reserve any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_frame_reset() -> larder_status {
+    // SAFETY: passed on to the caller.
+    status_of(|| ask(|host| unsafe { (host.frame_reset)() }))
+}
+
+/// Makes sure that this thread can allocate `bytes` more of frame memory, alignment padding
+/// included, with no call to the heap. The room is kept until `larder_frame_trim`.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_frame_reserve(bytes: usize) -> larder_status {
+    status_of(|| ask(|host| (host.frame_reserve)(bytes)))
+}
+
+/// Gives the heap every thread's unused frame blocks. Meanwhile no other thread may allocate or
+/// reserve frame memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_frame_trim() -> larder_status {
+    // SAFETY: passed on to the caller.
+    status_of(|| ask(|host| unsafe { (host.frame_trim)() }))
+}
+
+/// The figures of all threads' frame arenas. `used` is that of the frame that was last reset.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_frame_stats(figures: *mut larder_pool_figures) -> larder_status {
+    // SAFETY: passed on to the caller.
+    unsafe { stats(figures, |host| host.frame_stats) }
+}
+
+/// # Safety
+///
+/// As for [`arguments::write`].
+unsafe fn stats(
+    out: *mut larder_pool_figures,
+    of: fn(&table::Table) -> table::Stats,
+) -> larder_status {
+    status_of(|| {
+        let mut figures = larder::PoolStats::default().into();
+        ask(|host| of(host)(&mut figures))?;
+        // SAFETY: passed on to the caller.
+        unsafe { arguments::write(out, "figures", figures) }
+    })
+}

@@ -1,0 +1,209 @@
+//! One thread's scratch arena.
+//!
+//! Open marks form a list: the cursors name the innermost, and each mark its outer one. A turn to
+//! another block hides the list in that block's header, so the one comparison that checks a
+//! release's order also sends it here when it has to cross blocks.
+
+use std::alloc::Layout;
+use std::cell::Cell;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::chain::Chain;
+use super::cursors::{Cursors, NO_MARK, larder_cursor, larder_mark_t};
+use super::figures::SCRATCH;
+use super::guard::OpenMarks;
+use crate::status::{LARDER_STALE, Outcome, fail};
+
+/// The cursor's limit is the high-water mark, which so costs the inline code nothing to keep.
+const HIGH_WATER_STEP: usize = 1 << 10;
+
+/// Threads count their marks from far apart, which tells whose a mark is.
+const ID_BITS: u32 = 42;
+const ID_RANGES: u32 = 1 << 21;
+
+pub(super) struct State {
+    chain: Chain,
+    high_water: Cell<usize>,
+    first_id: Cell<u64>,
+    /// At the `guard` level.
+    open: Option<OpenMarks>,
+}
+
+impl State {
+    pub(super) fn new(is_guarded: bool) -> Self {
+        Self {
+            chain: Chain::new(&SCRATCH),
+            high_water: Cell::new(0),
+            first_id: Cell::new(0),
+            open: is_guarded.then(OpenMarks::default),
+        }
+    }
+}
+
+pub(super) struct Scratch<'a> {
+    pub(super) cursors: &'a Cursors,
+    pub(super) state: &'a State,
+}
+
+impl Scratch<'_> {
+    /// Frees everything, and leaves the arena ready for a new thread.
+    pub(super) fn clear(&self) {
+        static THREADS: AtomicU32 = AtomicU32::new(0);
+
+        let first_id = u64::from(THREADS.fetch_add(1, Relaxed) % ID_RANGES + 1) << ID_BITS;
+        self.state.first_id.set(first_id);
+        self.cursors.last_id.take();
+        self.state.open.as_ref().inspect(|open| open.clear());
+        self.last_id().set(first_id);
+        self.cursors.innermost.set(NO_MARK);
+        self.state.chain.leave_all();
+        self.move_to(0);
+        self.trim();
+    }
+
+    fn last_id(&self) -> &Cell<u64> {
+        (self.state.open.as_ref()).map_or(&self.cursors.last_id, |open| &open.last_id)
+    }
+
+    fn top(&self) -> usize {
+        self.cursors.scratch.get().top
+    }
+
+    fn move_to(&self, top: usize) {
+        let high_water = self.state.high_water.get();
+        let limit = (self.state.chain.current()).map_or(0, |block| block.top_at(high_water));
+        self.cursors.scratch.set(larder_cursor { top, limit });
+    }
+
+    fn set_high_water(&self, used: usize) {
+        let new = used.next_multiple_of(HIGH_WATER_STEP);
+        let old = self.state.high_water.replace(new);
+        if old != new {
+            SCRATCH.change_use(old, new);
+        }
+    }
+
+    fn enter(&self) {
+        if let Some(block) = self.state.chain.enter(self.top()) {
+            block
+                .mark_before
+                .set(self.cursors.innermost.replace(NO_MARK));
+            self.move_to(block.end());
+        }
+    }
+
+    fn leave(&self) {
+        if let Some(block) = self.state.chain.leave() {
+            self.cursors.innermost.set(block.mark_before.get());
+            self.move_to(block.top_before.get());
+        }
+    }
+
+    /// Leaves the blocks that hold neither data nor a mark.
+    fn leave_empty(&self) {
+        while (self.state.chain.current()).is_some_and(|block| block.end() == self.top())
+            && self.cursors.innermost.get() == NO_MARK
+            && !(self.state.open.as_ref()).is_some_and(|open| open.is_any_at(self.top()))
+        {
+            self.leave();
+        }
+    }
+
+    pub(super) fn allocate(&self, layout: Layout) -> Outcome<usize> {
+        let State {
+            chain, high_water, ..
+        } = self.state;
+        loop {
+            if let Some(top) = chain.place(layout, self.top()) {
+                self.set_high_water(high_water.get().max(chain.used(top)));
+                self.move_to(top);
+                return Ok(top);
+            }
+            chain.prepare(layout)?;
+            self.enter();
+        }
+    }
+
+    pub(super) fn mark(&self) -> Outcome<larder_mark_t> {
+        self.last_id().update(|id| id + 1);
+        let id = self.last_id().get();
+        let outer = match &self.state.open {
+            // The cursors never name a guarded mark, so each release comes here.
+            Some(open) => open.push(id, || self.top()).map(|()| NO_MARK)?,
+            None => self.cursors.innermost.replace(id),
+        };
+        let top = self.top();
+        Ok(larder_mark_t { id, outer, top })
+    }
+
+    /// With `unwinds`, later marks may still be open.
+    pub(super) fn release(&self, mark: &larder_mark_t, unwinds: bool) -> Outcome {
+        let blocks_to_leave = self.check(mark, unwinds).map_err(|cause| {
+            (self.state.open.as_ref()).inspect(|open| open.report(mark));
+            fail(
+                LARDER_STALE,
+                format_args!("cannot release the scratch mark: {cause}"),
+            )
+        })?;
+        (self.state.open.as_ref()).inspect(|open| open.close(mark.id));
+        (0..blocks_to_leave).for_each(|_| self.leave());
+        self.cursors.innermost.set(mark.outer);
+        self.move_to(mark.top);
+        if blocks_to_leave > 0 {
+            // An empty arena starts in its largest block, where the same work stays inline.
+            self.leave_empty();
+            if self.state.chain.current().is_none() {
+                self.enter();
+            }
+        }
+        Ok(())
+    }
+
+    /// How many blocks were entered after the mark, or why it cannot be released.
+    fn check(&self, mark: &larder_mark_t, unwinds: bool) -> Result<usize, &'static str> {
+        const RELEASED: &str = "it has been released already";
+        const EARLY: &str = "it is out of order, as a later one is open";
+        let chain = &self.state.chain;
+        if !(self.state.first_id.get() + 1..=self.last_id().get()).contains(&mark.id) {
+            return Err("this thread did not open it");
+        }
+        if let Some(open) = &self.state.open {
+            match open.depth_of(mark.id) {
+                None => return Err(RELEASED),
+                Some(1..) if !unwinds => return Err(EARLY),
+                Some(_) => {}
+            }
+        } else {
+            let hidden = chain.blocks().map(|block| block.mark_before.get());
+            let mut marks = [self.cursors.innermost.get()].into_iter().chain(hidden);
+            let innermost = marks.find(|&id| id != NO_MARK).unwrap_or(NO_MARK);
+            if mark.id > innermost {
+                return Err(RELEASED);
+            } else if mark.id < innermost && !unwinds {
+                return Err(EARLY);
+            }
+        }
+        let mut top = self.top();
+        for (later, block) in chain.blocks().enumerate() {
+            if (top..=block.end()).contains(&mark.top) {
+                return Ok(later);
+            }
+            top = block.top_before.get();
+        }
+        (mark.top == 0)
+            .then(|| chain.blocks().count())
+            .ok_or(RELEASED)
+    }
+
+    pub(super) fn reserve(&self, bytes: usize) -> Outcome {
+        self.state.chain.reserve(bytes, self.top())
+    }
+
+    pub(super) fn trim(&self) {
+        self.leave_empty();
+        self.set_high_water(self.state.chain.used(self.top()));
+        self.move_to(self.top());
+        self.state.chain.free_spares();
+    }
+}
