@@ -6,8 +6,8 @@
 
 mod arena;
 mod arguments;
-mod buffers;
 mod backing;
+mod buffers;
 mod object;
 mod pool_stats;
 mod region;
