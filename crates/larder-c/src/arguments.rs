@@ -2,7 +2,8 @@
 
 use std::alloc::Layout;
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
+use std::path::PathBuf;
 use std::ptr::NonNull;
 
 use crate::status::{Failed, LARDER_INVALID_ARGUMENT, LARDER_OUT_OF_MEMORY, Outcome, fail};
@@ -29,6 +30,31 @@ pub(crate) fn required<T>(pointer: *const T, name: &str) -> Outcome<NonNull<T>> 
 pub(crate) unsafe fn text<'a>(text: *const c_char, name: &str) -> Outcome<Cow<'a, str>> {
     // SAFETY: passed on to the caller.
     Ok(unsafe { CStr::from_ptr(required(text, name)?.as_ptr()) }.to_string_lossy())
+}
+
+/// A Unix path is any bytes, and others are UTF-8.
+///
+/// # Safety
+///
+/// `path` is null, or a C string.
+pub(crate) unsafe fn path(path: *const c_char) -> Outcome<PathBuf> {
+    // SAFETY: passed on to the caller.
+    let path = unsafe { CStr::from_ptr(required(path, "path")?.as_ptr()) };
+    #[cfg(unix)]
+    return Ok(
+        <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(path.to_bytes()).into(),
+    );
+    #[cfg(not(unix))]
+    (path.to_str().map(PathBuf::from)).map_err(|_| invalid("`path` is not UTF-8"))
+}
+
+pub(crate) fn callback<F>(function: Option<F>, name: &str) -> Outcome<F> {
+    function.ok_or_else(|| invalid(format_args!("`{name}` is null")))
+}
+
+/// Text for C, in which a zero byte would end it early.
+pub(crate) fn c_text(text: &str) -> CString {
+    CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
 }
 
 #[inline]

@@ -8,11 +8,16 @@ mod arena;
 mod arguments;
 mod backing;
 mod buffers;
+mod handler;
+mod heap;
+mod heap_control;
+mod libraries;
 mod object;
 mod pool_stats;
 mod region;
 mod status;
 mod temporary;
+mod track;
 
 #[global_allocator]
 static HEAP: larder::Heap = larder::Heap::new();

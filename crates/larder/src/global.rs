@@ -40,6 +40,13 @@ impl Heap {
         route::allocate(layout)
     }
 
+    /// The fast path alone, for a caller with a slow path of its own. Not a stable interface.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn __alloc_cached(&self, layout: Layout) -> Option<NonNull<u8>> {
+        route::cached(layout)
+    }
+
     /// Allocates a block of zeros, without touching pages that are fresh from the OS.
     #[inline]
     pub fn try_alloc_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, HeapError> {

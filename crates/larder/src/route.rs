@@ -20,7 +20,7 @@ pub(crate) struct Detour {
 pub(crate) static DETOUR: std::sync::OnceLock<Detour> = std::sync::OnceLock::new();
 
 #[inline(always)]
-fn cached(layout: Layout) -> Option<NonNull<u8>> {
+pub(crate) fn cached(layout: Layout) -> Option<NonNull<u8>> {
     let class = Class::of(layout)?;
     thread::fast()?.pop(class)
 }

@@ -30,6 +30,7 @@ mod internal;
 mod journal;
 #[cfg(feature = "stacks")]
 mod names;
+mod numbers;
 mod pools;
 #[cfg(feature = "stacks")]
 mod record;

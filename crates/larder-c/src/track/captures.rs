@@ -1,0 +1,69 @@
+//! Writing captures.
+
+use std::ffi::c_char;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use larder::track::{self, Recording};
+
+use crate::object::{self, Object};
+use crate::status::{
+    Failed, LARDER_BUSY, LARDER_IO_ERROR, LARDER_OUT_OF_MEMORY, LARDER_UNSUPPORTED, fail,
+    larder_status, or_null, status_of,
+};
+use crate::{HEAP, arguments};
+
+/// A capture that is being written. A process has one at a time.
+pub struct larder_capture {
+    recording: Recording,
+    path: PathBuf,
+}
+
+impl Object for larder_capture {
+    const NAME: &str = "larder_capture";
+}
+
+fn unwritten(path: &Path, error: io::Error) -> Failed {
+    let status = match error.kind() {
+        ErrorKind::ResourceBusy => LARDER_BUSY,
+        ErrorKind::OutOfMemory => LARDER_OUT_OF_MEMORY,
+        ErrorKind::Unsupported => LARDER_UNSUPPORTED,
+        _ => LARDER_IO_ERROR,
+    };
+    // The path comes last, where a long one cannot crowd out the cause.
+    let path = path.display();
+    fail(status, format_args!("{error}, writing the capture {path}"))
+}
+
+/// Starts recording to a file, which is replaced, and brought up to date twice a second. The tracking
+/// level stays as it is. It fails with `LARDER_BUSY` during another, such as `larder run` makes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_capture_start(path: *const c_char) -> *mut larder_capture {
+    or_null(|| {
+        // SAFETY: the caller's promise.
+        let path = HEAP.__as_tracker(|| unsafe { arguments::path(path) })?;
+        let recording = Recording::start(&path).map_err(|error| unwritten(&path, error))?;
+        HEAP.__as_tracker(|| object::create(larder_capture { recording, path }))
+    })
+}
+
+/// Writes the rest, and destroys the capture object. It does so too when the result says why the
+/// recording stopped early.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_capture_finish(capture: *mut larder_capture) -> larder_status {
+    status_of(|| {
+        // SAFETY: the caller gives the object up.
+        let larder_capture { recording, path } = unsafe { object::destroy(capture) }?;
+        recording.finish().map_err(|error| unwritten(&path, error))
+    })
+}
+
+/// Writes a capture of the present moment: totals, categories, sites and pools, but no frames.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_save_capture(path: *const c_char) -> larder_status {
+    status_of(|| {
+        // SAFETY: the caller's promise.
+        let path = HEAP.__as_tracker(|| unsafe { arguments::path(path) })?;
+        track::save(&path).map_err(|error| unwritten(&path, error))
+    })
+}
