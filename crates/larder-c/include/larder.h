@@ -67,8 +67,17 @@ typedef int32_t larder_status;
 // A linear or a block arena. One thread at a time may use it.
 typedef struct larder_arena larder_arena;
 
+// A capture that is being written. A process has one at a time.
+typedef struct larder_capture larder_capture;
+
+// Shows an allocator in the tracker and its captures. Any thread may publish to it.
+typedef struct larder_pool larder_pool;
+
 // A whole `malloc` inside memory that you supply. Any thread may use it.
 typedef struct larder_region larder_region;
+
+// A call stack, lent to a callback.
+typedef struct larder_stack larder_stack;
 
 // Zero is the default of each field. A linear arena heeds only the name.
 typedef struct larder_arena_options {
@@ -110,6 +119,40 @@ typedef struct larder_pool_figures {
     // How many of those were in the last frame, if it is reset every frame.
     uint64_t frame_overflows;
 } larder_pool_figures;
+
+// The heap's use of memory, in bytes. These figures need no tracking.
+typedef struct larder_heap_figures {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // Address space held now. Most of it costs no memory until it is committed.
+    uint64_t mapped;
+    // The most that `mapped` has been.
+    uint64_t peak_mapped;
+    // Memory held now, in use or cached, with the heap's own records. The limit applies to this.
+    uint64_t committed;
+    // The most that `committed` has been.
+    uint64_t peak_committed;
+    // The part of `committed` that is free for reuse, `thread_cached` included.
+    uint64_t cached;
+    // Free blocks in live threads' caches.
+    uint64_t thread_cached;
+    // The part of `committed` in huge blocks, each of which has its own mapping.
+    uint64_t huge_bytes;
+    // The size of the reserve, used or not.
+    uint64_t reserved;
+    // How many threads have a cache now.
+    uint64_t threads;
+    // All address space ever mapped.
+    uint64_t total_mapped;
+    // All address space ever unmapped.
+    uint64_t total_unmapped;
+    // How many requests the heap has refused.
+    uint64_t failures;
+} larder_heap_figures;
+
+// Is told of a request that is about to be refused for want of memory. It may free something and
+// return true to have the request retried, up to 256 times.
+typedef bool (*larder_low_memory_handler)(void *context, size_t size, size_t align);
 
 // One pool of a region's layout.
 typedef struct larder_region_pool {
@@ -167,6 +210,232 @@ typedef struct larder_mark_t {
     size_t top;
 } larder_mark_t;
 
+// What allocations are attributed to. The numbers run from 0 without a gap, and are the same in
+// every module. A block stays with the category that allocated it, whoever resizes or frees it.
+typedef uint32_t larder_category;
+
+// Is told that a category has risen above its budget: once, until it has been within it again.
+typedef void (*larder_budget_handler)(void *context,
+                                      larder_category category,
+                                      uint64_t budget,
+                                      uint64_t live_bytes);
+
+// What kind of misuse a fault is: a `LARDER_FAULT_` value. Later versions may add kinds.
+typedef uint32_t larder_fault_kind;
+
+// One case of misuse. It and all that it points to last until the handler returns.
+typedef struct larder_fault {
+    // How much of this struct the library knows.
+    size_t struct_size;
+    // What happened.
+    larder_fault_kind kind;
+    // The address in question.
+    const void *address;
+    // The bytes that were asked for, or `SIZE_MAX` if that is not known.
+    size_t size;
+    // The whole report, with its stacks, as it would have been printed.
+    const char *report;
+    // The offending call, or the one that noticed.
+    const struct larder_stack *stack;
+    // Where the block was allocated, or null if that is not known.
+    const struct larder_stack *allocated_at;
+    // Where the block was freed, or null.
+    const struct larder_stack *freed_at;
+} larder_fault;
+
+// Is told of each fault.
+typedef void (*larder_fault_handler)(void *context, const struct larder_fault *fault);
+
+// The heap's use by one category, or by all. Bytes are usable bytes, and a reallocation counts as a
+// free and an allocation. The figures are exact while no other thread allocates.
+typedef struct larder_usage {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // Blocks that are live now.
+    uint64_t live_blocks;
+    // Their bytes.
+    uint64_t live_bytes;
+    // The most that `live_bytes` has been, to within 32 KiB for each thread and category.
+    uint64_t peak_bytes;
+    // The bytes that were asked for, of the live blocks that were allocated under full tracking.
+    uint64_t requested_bytes;
+    // Blocks ever allocated.
+    uint64_t allocations;
+    // Blocks ever freed.
+    uint64_t frees;
+    // Bytes ever allocated.
+    uint64_t allocated_bytes;
+    // Bytes ever freed.
+    uint64_t freed_bytes;
+} larder_usage;
+
+// The tracker's own figures.
+typedef struct larder_tracker_figures {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // How many things could not be recorded. If this is not 0, other figures are incomplete.
+    uint64_t untracked;
+    // The memory that the tracker itself holds. It is in no other figure.
+    uint64_t tracker_bytes;
+    // How many frames have been marked.
+    uint64_t frames;
+    // How many faults there have been.
+    uint64_t faults;
+} larder_tracker_figures;
+
+// What all threads did between two frame marks. Bytes are usable bytes.
+typedef struct larder_frame_usage {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // Blocks allocated.
+    uint64_t allocations;
+    // Blocks freed.
+    uint64_t frees;
+    // Bytes allocated.
+    uint64_t allocated_bytes;
+    // Bytes freed.
+    uint64_t freed_bytes;
+    // Bytes live at the frame's end.
+    uint64_t live_bytes;
+} larder_frame_usage;
+
+// What a stretch of a pool's memory is doing: a `LARDER_RUN_` value.
+typedef uint32_t larder_run_state;
+
+// A stretch of a pool's memory. This struct will not grow.
+typedef struct larder_run {
+    // Where it starts.
+    uint64_t offset;
+    // Its bytes.
+    uint64_t size;
+    // What it is doing.
+    larder_run_state state;
+} larder_run;
+
+// What a pool's owner last published.
+typedef struct larder_pool_snapshot {
+    // How much of this struct the library knows.
+    size_t struct_size;
+    // The pool's name.
+    const char *name;
+    // Its figures.
+    const struct larder_pool_figures *figures;
+    // Its map.
+    const struct larder_run *runs;
+    // How many runs that has.
+    size_t run_count;
+} larder_pool_snapshot;
+
+// Is lent a pool's snapshot, and returns whether to go on. It may call Larder.
+typedef bool (*larder_pool_visitor)(void *context, const struct larder_pool_snapshot *pool);
+
+// How much the tracker records: a `LARDER_LEVEL_` value. Each includes those before it.
+typedef uint32_t larder_level;
+
+// What call sites are ranked by: a `LARDER_RANK_` value.
+typedef uint32_t larder_rank;
+
+// One stack under one category. Bytes are requested bytes; under sampling, all figures are estimates.
+typedef struct larder_site {
+    // How much of this struct the library knows.
+    size_t struct_size;
+    // The category.
+    larder_category category;
+    // The stack. It is empty for allocations whose own site could not be recorded.
+    const struct larder_stack *stack;
+    // Blocks that are live now.
+    uint64_t live_blocks;
+    // Their bytes.
+    uint64_t live_bytes;
+    // The most that `live_blocks` has been.
+    uint64_t peak_blocks;
+    // Blocks ever allocated, by reallocation too.
+    uint64_t allocations;
+    // Bytes ever allocated.
+    uint64_t allocated_bytes;
+    // How many of the allocations were reallocations.
+    uint64_t reallocs;
+    // Blocks that were freed in the frame that allocated them.
+    uint64_t freed_in_frame;
+    // Blocks that were freed on the thread that allocated them.
+    uint64_t freed_on_thread;
+} larder_site;
+
+// Is lent a site, and returns whether to go on. It may call Larder.
+typedef bool (*larder_site_visitor)(void *context, const struct larder_site *site);
+
+// What is allocated outside any scope.
+#define LARDER_CATEGORY_NONE 0
+
+// Stands for every name after the first 250, or longer than 256 bytes.
+#define LARDER_CATEGORY_OVERFLOW 1
+
+// One that only a later version has a name for. The report says what it is.
+#define LARDER_FAULT_OTHER 0
+
+// A block was freed or resized after it had been freed. The call did nothing.
+#define LARDER_FAULT_DOUBLE_FREE 1
+
+// An address at which the heap has no block was freed or resized. The call did nothing.
+#define LARDER_FAULT_FOREIGN_FREE 2
+
+// A thread allocated in a no-allocation scope. It got its block.
+#define LARDER_FAULT_FORBIDDEN_ALLOCATION 3
+
+// Bytes just after a block were written.
+#define LARDER_FAULT_OVERFLOW 4
+
+// Bytes just before a block were written.
+#define LARDER_FAULT_UNDERFLOW 5
+
+// A block was written after it had been freed.
+#define LARDER_FAULT_WRITE_AFTER_FREE 6
+
+// A scratch mark was released while a later one was open, or twice.
+#define LARDER_FAULT_SCRATCH_ORDER 7
+
+// Frame memory was used after its reset.
+#define LARDER_FAULT_STALE_FRAME_MEMORY 8
+
+// It can be handed out.
+#define LARDER_RUN_FREE 0
+
+// It has been handed out.
+#define LARDER_RUN_USED 1
+
+// It is in use, but may be taken back.
+#define LARDER_RUN_PURGEABLE 2
+
+// It is in use, and may not move.
+#define LARDER_RUN_PINNED 3
+
+// New blocks are not tracked. Those that were still count until they are freed.
+#define LARDER_LEVEL_OFF 0
+
+// Exact figures for each category and frame.
+#define LARDER_LEVEL_CATEGORIES 1
+
+// Call stacks for a random sample, weighted by bytes.
+#define LARDER_LEVEL_SAMPLED 2
+
+// The stack of every allocation; bad frees are reported.
+#define LARDER_LEVEL_FULL 3
+
+// Also checks each block's surroundings, and freed blocks. It can only be chosen at start-up.
+#define LARDER_LEVEL_GUARD 4
+
+// The bytes that a site holds now.
+#define LARDER_RANK_LIVE_BYTES 0
+
+// The blocks that it holds now.
+#define LARDER_RANK_LIVE_BLOCKS 1
+
+// All the bytes that it has ever allocated.
+#define LARDER_RANK_ALLOCATED_BYTES 2
+
+// All the blocks that it has ever allocated.
+#define LARDER_RANK_ALLOCATIONS 3
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -212,6 +481,101 @@ larder_status larder_arena_check(const struct larder_arena *arena);
 
 // Renews the figures and the map that the tracker shows under the arena's name.
 larder_status larder_arena_publish(const struct larder_arena *arena);
+
+// Allocates a block aligned to 16, which any thread or module may free. A size of 0 gives a unique
+// block.
+void *larder_alloc(size_t size);
+
+// Allocates a block with an alignment of up to 1 GiB. The size need not be a multiple of it.
+void *larder_alloc_aligned(size_t size, size_t align);
+
+// Allocates a block of zeros, without touching pages that are fresh from the OS.
+void *larder_alloc_zeroed(size_t size, size_t align);
+
+// `larder_realloc_aligned` with an alignment of 16.
+void *larder_realloc(void *block, size_t size);
+
+// Gives a block a new size and alignment, and keeps as much of its contents as fits. A null block
+// allocates. A size of 0 gives a unique block, so null always means failure and an untouched block.
+void *larder_realloc_aligned(void *block, size_t size, size_t align);
+
+// Frees a block. Null does nothing.
+void larder_free(void *block);
+
+// Frees a block faster, given the size and alignment that were last asked for it, which must be
+// right. Null does nothing.
+void larder_free_sized(void *block, size_t size, size_t align);
+
+// Frees the block that a pointer of any type leads to, and nulls that pointer:
+// `larder_free_and_null(&mesh)`.
+larder_status larder_free_and_null(void *address_of_pointer);
+
+// How many bytes of a block may be used: at least as many as were asked for. Null gives 0.
+size_t larder_usable_size(const void *block);
+
+// Gives the heap's figures.
+larder_status larder_heap_stats(struct larder_heap_figures *figures);
+
+// Hands free memory back to the OS now, and returns how many bytes that was. The reserve and other
+// live threads' caches stay.
+size_t larder_trim(void);
+
+// Faults in free memory and keeps it, so that frames which stay within it make no system call and
+// take no page fault. This replaces any earlier reserve, and 0 gives it up.
+larder_status larder_reserve(size_t bytes);
+
+// Sets up the calling thread's cache now, rather than in its first allocation.
+larder_status larder_warm_thread(void);
+
+// Whether the calling thread has a cache.
+bool larder_is_thread_warm(void);
+
+// Whether an address lies in the heap's memory, in a live block or not. This takes a lock.
+bool larder_heap_contains(const void *address);
+
+// Verifies the heap's records. `LARDER_CORRUPT` names the first broken invariant.
+larder_status larder_heap_check(void);
+
+// Chooses whether memory that is committed from now on may use huge pages. At first it may.
+void larder_allow_huge_pages(bool allow);
+
+// Sets a hard limit on committed memory, or lifts it with `SIZE_MAX`. A request that would pass it
+// is refused, after the heap has trimmed itself and asked the low-memory handler.
+void larder_set_limit(size_t bytes);
+
+// Sets the process's low-memory handler, or removes it with null. It runs inside the allocation, so
+// it should only try locks. It may allocate, and is not called again for that.
+void larder_set_low_memory_handler(larder_low_memory_handler handler, void *context);
+
+// `larder_alloc` under the category of this name. The text decides, not its address.
+void *larder_malloc_in(const char *name, size_t size);
+
+// Allocates `count` times `size` zero bytes under the category of this name.
+void *larder_calloc_in(const char *name, size_t count, size_t size);
+
+// `larder_realloc` under the category of this name. A block that has a category keeps it.
+void *larder_realloc_in(const char *name, void *block, size_t size);
+
+// `larder_free` in the same shape. The name is not read, since a block knows its category.
+void larder_free_in(const char *name, void *block);
+
+// For a `z_stream`'s `zalloc`. Its `opaque` is a category's name, or null for "zlib".
+void *larder_zlib_alloc(void *name, unsigned int count, unsigned int size);
+
+// For a `z_stream`'s `zfree`.
+void larder_zlib_free(void *name, void *block);
+
+// For `lua_newstate`. Its `ud` is a category's name, or null for "Lua".
+void *larder_lua_alloc(void *name, void *block, size_t old_size, size_t new_size);
+
+// For `SDL_SetMemoryFunctions`, with the next two and `larder_free`. The category is "SDL".
+void *larder_sdl_malloc(size_t size);
+
+// SDL's `calloc`.
+void *larder_sdl_calloc(size_t count, size_t size);
+
+// SDL's `realloc`.
+void *larder_sdl_realloc(void *block, size_t size);
 
 // Makes a region in `size` bytes at `block`, which are its own until it is destroyed. `options` may
 // be null.
@@ -318,6 +682,114 @@ larder_status larder_frame_trim(void);
 
 // The figures of all threads' frame arenas. `used` is that of the frame that was last reset.
 larder_status larder_frame_stats(struct larder_pool_figures *figures);
+
+// Sets a category's budget of live bytes, or lifts it with `SIZE_MAX`. Allocations past it succeed.
+larder_status larder_set_budget(larder_category category, size_t bytes);
+
+// A category's budget: `SIZE_MAX` if it has none, and on failure.
+size_t larder_category_budget(larder_category category);
+
+// Sets the process's budget handler. With null, a line goes to standard error instead. It runs
+// inside an allocation or a frame mark, so it should only try locks. It may allocate and free.
+void larder_set_budget_handler(larder_budget_handler handler, void *context);
+
+// Starts recording to a file, which is replaced, and brought up to date twice a second. The tracking
+// level stays as it is. It fails with `LARDER_BUSY` during another, such as `larder run` makes.
+struct larder_capture *larder_capture_start(const char *path);
+
+// Writes the rest, and destroys the capture object. It does so too when the result says why the
+// recording stopped early.
+larder_status larder_capture_finish(struct larder_capture *capture);
+
+// Writes a capture of the present moment: totals, categories, sites and pools, but no frames.
+larder_status larder_save_capture(const char *path);
+
+// The category of this name, which is registered if it is new. Null gives `LARDER_CATEGORY_NONE`.
+larder_category larder_category_named(const char *name);
+
+// A category's name, which lasts as long as the process.
+const char *larder_category_name(larder_category category);
+
+// How many categories there are, the two built-in ones included.
+uint32_t larder_category_count(void);
+
+// The category that this thread allocates under. Enter it on another thread to take it along.
+larder_category larder_current_category(void);
+
+// Makes this the thread's category, and returns the one before, to pass to `larder_scope_leave`.
+// It returns that on failure too.
+larder_category larder_scope_enter(larder_category category);
+
+// Ends a scope, given what `larder_scope_enter` returned.
+void larder_scope_leave(larder_category outer);
+
+// Sets the process's fault handler. With null, the first 32 faults go to standard error instead. It
+// runs inside the offending call, so it should only try locks.
+void larder_set_fault_handler(larder_fault_handler handler, void *context);
+
+// Opens a no-allocation scope: at every level, each allocation on this thread succeeds and is a
+// fault. Frees are allowed. These scopes nest.
+void larder_no_allocation_enter(void);
+
+// Ends the last no-allocation scope that this thread opened, in the module that opened it.
+larder_status larder_no_allocation_leave(void);
+
+// Gives one category's figures.
+larder_status larder_category_stats(larder_category category, struct larder_usage *usage);
+
+// Gives the figures of all categories together.
+larder_status larder_total_stats(struct larder_usage *usage);
+
+// Gives the tracker's own figures.
+larder_status larder_tracker_stats(struct larder_tracker_figures *figures);
+
+// Ends a frame in the tracker. Call it once a frame, from any thread. It frees nothing.
+void larder_mark_frame(void);
+
+// Gives the figures of the last frame that ended since tracking began: zeros if none has.
+larder_status larder_last_frame(struct larder_frame_usage *usage);
+
+// Names this moment in the capture that is being recorded, if there is one.
+larder_status larder_mark(const char *name);
+
+// Adds a pool. Names need not be unique, and are cut to 256 bytes. Past 1,024 at once, a pool shows
+// nothing and counts as `untracked`.
+struct larder_pool *larder_pool_create(const char *name);
+
+// Removes a pool.
+larder_status larder_pool_destroy(struct larder_pool *pool);
+
+// Replaces a pool's figures. It does not allocate, and is cheap enough for every frame.
+larder_status larder_pool_publish(struct larder_pool *pool,
+                                  const struct larder_pool_figures *figures);
+
+// Replaces a pool's map with runs in rising order, which may be null if there are none. Like
+// neighbours are merged, and others too until at most 4,096 are left.
+larder_status larder_pool_publish_map(struct larder_pool *pool,
+                                      const struct larder_run *runs,
+                                      size_t count);
+
+// Visits every pool in the process, oldest first.
+larder_status larder_list_pools(larder_pool_visitor visitor, void *context);
+
+// Changes the level. Blocks keep counting the way they were allocated.
+larder_status larder_set_level(larder_level level);
+
+// The present level. It starts as `LARDER_TRACK` says, or else off.
+larder_level larder_current_level(void);
+
+// Sets how many of the program's calls a stack holds: 12 to 64.
+larder_status larder_set_stack_depth(size_t calls);
+
+// Sets the mean number of bytes between samples: 1 to 1 GiB.
+larder_status larder_set_sample_interval(size_t bytes);
+
+// Visits the `count` sites that rank highest, highest first, but none that scores 0. Sites are
+// recorded from `LARDER_LEVEL_SAMPLED` up.
+larder_status larder_top_sites(larder_rank rank,
+                               size_t count,
+                               larder_site_visitor visitor,
+                               void *context);
 
 #ifdef __cplusplus
 }  // extern "C"
