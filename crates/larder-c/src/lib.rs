@@ -4,6 +4,7 @@
 // The names are C's, and the header states the contract that all functions share.
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
+mod abi;
 mod arena;
 mod arguments;
 mod backing;

@@ -19,6 +19,12 @@ impl CheckError {
             Err(Self { invariant })
         }
     }
+
+    /// For Larder's own crates.
+    #[doc(hidden)]
+    pub fn invariant(&self) -> &'static str {
+        self.invariant
+    }
 }
 
 impl fmt::Display for CheckError {

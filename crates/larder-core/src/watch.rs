@@ -5,6 +5,8 @@ use core::ops::Range;
 /// An allocator's figures, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+// It crosses between modules, so it only grows at its end.
+#[repr(C)]
 pub struct PoolStats {
     /// How much it could hand out without growing.
     pub capacity: u64,

@@ -18,6 +18,8 @@ mod protocol;
 mod region;
 mod tracking;
 
+larder::__stamp_role!(Preloaded);
+
 // Linked statically, the unwinder saves every C program from loading `libgcc_s.so`. It serves Rust
 // panics only: a C++ exception passes through our frames on the program's own unwinder, so the
 // frames of `operator new` must hold nothing to drop.

@@ -36,9 +36,9 @@ pub(crate) fn arena<A: Allocator>(backing: A) -> BlockArena<A> {
 }
 
 /// Gives a value an address of its own, until [`destroy`].
-pub(crate) fn create<T>(value: T) -> Result<NonNull<T>, ArenaError> {
+pub(crate) fn create<T>(backing: impl Allocator, value: T) -> Result<NonNull<T>, ArenaError> {
     let layout = Layout::new::<T>();
-    let place = (Backing.allocate(layout)).map_err(|_| ArenaError::out_of_memory(layout))?;
+    let place = (backing.allocate(layout)).map_err(|_| ArenaError::out_of_memory(layout))?;
     // SAFETY: the place is new, and fits a `T`.
     unsafe { place.cast().write(value) };
     Ok(place.cast())
@@ -46,11 +46,11 @@ pub(crate) fn create<T>(value: T) -> Result<NonNull<T>, ArenaError> {
 
 /// # Safety
 ///
-/// `value` came from [`create`], and is not used again.
-pub(crate) unsafe fn destroy<T>(value: NonNull<T>) {
+/// `value` came from [`create`] with this backing, and is not used again.
+pub(crate) unsafe fn destroy<T>(backing: impl Allocator, value: NonNull<T>) {
     // SAFETY: passed on to the caller.
     unsafe {
         value.drop_in_place();
-        Backing.deallocate(value.cast(), Layout::new::<T>());
+        backing.deallocate(value.cast(), Layout::new::<T>());
     }
 }

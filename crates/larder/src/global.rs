@@ -5,7 +5,8 @@ use std::ptr::{self, NonNull};
 
 use crate::heap::thread::{self, CENTRAL};
 use crate::heap::{self, HeapError, HeapStats, HugePages, process};
-use crate::{CheckError, route};
+use crate::module::table::Event;
+use crate::{CheckError, module, route};
 
 /// The process's thread-caching heap. Every value of this type is a handle on the same heap.
 ///
@@ -88,21 +89,35 @@ impl Heap {
     #[inline]
     pub unsafe fn usable_size(&self, block: NonNull<u8>) -> usize {
         // SAFETY: passed on to the caller.
-        unsafe { heap::usable_size(block) }
+        unsafe {
+            match module::host() {
+                Some(host) => host.usable_size(block),
+                None => heap::usable_size(block),
+            }
+        }
     }
 
     /// Whether an address lies in the heap's memory, in a live block or not. This takes a lock.
     pub fn contains(&self, address: *const u8) -> bool {
+        if let Some(host) = module::host() {
+            return host.contains(address);
+        }
         NonNull::new(address.cast_mut()).is_some_and(|address| CENTRAL.contains(address))
     }
 
     /// Sets up the calling thread's cache now, rather than in its first allocation.
     pub fn warm_thread(&self) -> Result<(), HeapError> {
+        if let Some(host) = module::host() {
+            return host.warm_thread();
+        }
         process::warm_thread()
     }
 
     /// Whether the calling thread has a cache.
     pub fn is_thread_warm(&self) -> bool {
+        if let Some(host) = module::host() {
+            return host.is_thread_warm();
+        }
         thread::current().is_some()
     }
 
@@ -112,6 +127,10 @@ impl Heap {
     /// Without this call, memory goes back once it has been free for about a second, as long as the
     /// program goes on allocating.
     pub fn trim(&self) -> usize {
+        if let Some(host) = module::host() {
+            return host.trim();
+        }
+        module::guests::reap();
         CENTRAL.trim(thread::current())
     }
 
@@ -123,12 +142,18 @@ impl Heap {
     ///
     /// This replaces any earlier reserve, and zero gives it up. On failure the earlier one stands.
     pub fn reserve(&self, bytes: usize) -> Result<(), HeapError> {
+        if let Some(host) = module::host() {
+            return host.reserve(bytes);
+        }
         process::reserve(bytes)
     }
 
     /// Sets or lifts a hard limit on [`HeapStats::committed`]. A request that would pass it is
     /// refused, after the heap has trimmed itself and asked the low-memory handler.
     pub fn set_limit(&self, bytes: Option<usize>) {
+        if let Some(host) = module::host() {
+            return host.set_limit(bytes);
+        }
         CENTRAL.set_limit(bytes);
     }
 
@@ -140,21 +165,33 @@ impl Heap {
     /// A panic counts as `false`.
     pub fn set_low_memory_handler(&self, handler: Option<fn(&HeapError) -> bool>) {
         process::LOW_MEMORY_HANDLER.set(handler);
+        if let Some(host) = module::host() {
+            host.listen(Event::LOW_MEMORY, handler.is_some());
+        }
     }
 
     /// Chooses when memory that is committed from now on uses huge pages.
     pub fn set_huge_pages(&self, policy: HugePages) {
+        if let Some(host) = module::host() {
+            return host.set_huge_pages(policy);
+        }
         CENTRAL.set_huge_pages(policy);
     }
 
     /// The heap's figures.
     pub fn stats(&self) -> HeapStats {
+        if let Some(host) = module::host() {
+            return host.stats();
+        }
         CENTRAL.stats()
     }
 
     /// Verifies the heap's accounts and its pages' free lists, and names the first broken invariant.
     /// Other threads may go on allocating.
     pub fn check(&self) -> Result<(), CheckError> {
+        if let Some(host) = module::host() {
+            return host.check();
+        }
         CENTRAL.check()
     }
 }

@@ -12,6 +12,7 @@
 //! | GPU memory and large buffers | [`range`] |
 //! | Cached assets in a fixed budget | [`zone`] |
 //! | Collections and smart pointers in any of these | [`collections`], [`ptr`] |
+//! | One heap for a program and its plugins | [`plugin!`], [`module`] |
 
 mod allocator;
 mod backing;
@@ -21,6 +22,7 @@ pub mod frame;
 mod global;
 mod heap;
 pub mod lock;
+pub mod module;
 mod os;
 mod retention;
 mod route;

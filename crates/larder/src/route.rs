@@ -1,11 +1,15 @@
 //! Sends each call down the fast path, which is inlined, or else to the tracker or the slow path.
 //!
+//! In a copy that forwards to another, the fast path's gate is closed, so each call gets as far as
+//! the look for a host.
+//!
 //! Where a function takes an `Option<Layout>`, that is the block's layout if the caller knows it.
 
 use std::alloc::Layout;
 use std::ptr::{self, NonNull};
 
 use crate::heap::{self, Class, HeapError, Kind, process, thread};
+use crate::module;
 #[cfg(feature = "tracking")]
 use crate::track::hooks;
 
@@ -67,6 +71,9 @@ fn missed_or_null(layout: Layout, _class: Class) -> *mut u8 {
 
 #[inline(never)]
 fn slowly_or_null(layout: Layout) -> *mut u8 {
+    if let Some(host) = module::host() {
+        return host.allocate_or_null(layout);
+    }
     #[cfg(feature = "tracking")]
     if let Some(block) = DETOUR.get().and_then(|detour| (detour.allocate)(layout)) {
         return block;
@@ -84,6 +91,9 @@ fn allocate_slowly(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapErro
         // SAFETY: the block is at least this long.
         unsafe { block.write_bytes(0, if zeroed { layout.size() } else { 0 }) };
         return Ok(block);
+    }
+    if let Some(host) = module::host() {
+        return host.allocate(layout, zeroed);
     }
     allocate_uncached(layout, zeroed)
 }
@@ -164,6 +174,9 @@ unsafe extern "C" fn free_missed(block: NonNull<u8>) {
 unsafe extern "C" fn free_slowly(block: NonNull<u8>) {
     // SAFETY: as for `free`.
     unsafe {
+        if let Some(host) = module::host() {
+            return host.free(block);
+        }
         #[cfg(feature = "tracking")]
         if thread::is_diverted() {
             if DETOUR.get().is_some_and(|detour| (detour.free)(block)) {
@@ -186,9 +199,27 @@ pub(crate) unsafe fn reallocate(
 ) -> Result<NonNull<u8>, HeapError> {
     // SAFETY: passed on to the caller.
     unsafe {
+        if thread::fast().is_none() {
+            std::hint::cold_path();
+            return reallocate_slowly(block, layout, new);
+        }
+        resize_or_move(block, layout, new, allocate, || free(block, layout))
+    }
+}
+
+#[inline(never)]
+unsafe fn reallocate_slowly(
+    block: NonNull<u8>,
+    layout: Option<Layout>,
+    new: Layout,
+) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: as for `reallocate`.
+    unsafe {
+        if let Some(host) = module::host() {
+            return host.reallocate(block, new);
+        }
         #[cfg(feature = "tracking")]
         if thread::is_diverted() {
-            std::hint::cold_path();
             return hooks::reallocate(block, layout, new);
         }
         resize_or_move(block, layout, new, allocate, || free(block, layout))

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use larder_core::arena::{ArenaError, BlockArena};
 
 use crate::backing::{self, Backing};
+use crate::module::guest::unique_number;
 use crate::retention::Lull;
 
 pub(super) type FrameArena = BlockArena<Backing>;
@@ -22,12 +23,6 @@ thread_local! {
     static RECENT: [Cell<(u64, *const FrameArena)>; WAYS] =
         const { [const { Cell::new((0, ptr::null())) }; WAYS] };
     static THREAD: Cell<u64> = const { Cell::new(NOBODY) };
-}
-
-/// Never zero, and never the same twice.
-fn unique_number() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    NEXT.fetch_add(1, Relaxed)
 }
 
 /// No later thread has the same number, so an arena never changes hands within a frame.
@@ -115,16 +110,19 @@ impl Slots {
     fn add_for(&self, user: u64) -> Result<&Slot, ArenaError> {
         let arena = backing::arena(Backing);
         let slot = arena.reserve(self.reserved).and_then(|()| {
-            backing::create(Slot {
-                private: UnsafeCell::new(Private {
-                    arena,
-                    lull: Lull::default(),
-                    counted: (0, 0),
-                }),
-                user: AtomicU64::new(user),
-                last_user: NOBODY,
-                next: ptr::null_mut(),
-            })
+            backing::create(
+                Backing,
+                Slot {
+                    private: UnsafeCell::new(Private {
+                        arena,
+                        lull: Lull::default(),
+                        counted: (0, 0),
+                    }),
+                    user: AtomicU64::new(user),
+                    last_user: NOBODY,
+                    next: ptr::null_mut(),
+                },
+            )
         });
         let slot = slot.inspect_err(|_| _ = self.failures.fetch_add(1, Relaxed))?;
         self.first.update(Release, Relaxed, |first| {
@@ -166,6 +164,6 @@ impl Slots {
 impl Drop for Slots {
     fn drop(&mut self) {
         // SAFETY: the list owns its slots.
-        (self.pointers()).for_each(|slot| unsafe { backing::destroy(slot) });
+        (self.pointers()).for_each(|slot| unsafe { backing::destroy(Backing, slot) });
     }
 }

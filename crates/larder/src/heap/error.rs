@@ -29,6 +29,20 @@ pub struct HeapError {
 }
 
 impl HeapError {
+    pub(crate) fn new(
+        kind: HeapErrorKind,
+        size: usize,
+        align: usize,
+        available: Option<usize>,
+    ) -> Self {
+        Self {
+            kind,
+            size,
+            align,
+            available,
+        }
+    }
+
     /// The cause.
     pub fn kind(&self) -> HeapErrorKind {
         self.kind

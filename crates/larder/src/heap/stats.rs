@@ -5,6 +5,8 @@ use super::error::HeapErrorKind;
 /// The heap's use of memory, in bytes. These figures are always kept, and need no tracking.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+// It crosses between modules, so it only grows at its end.
+#[repr(C)]
 pub struct HeapStats {
     /// Address space held now. Most of it costs no memory until it is committed.
     pub mapped: usize,

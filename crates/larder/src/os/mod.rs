@@ -8,10 +8,33 @@ pub(crate) mod slot;
 
 use std::ptr::NonNull;
 
-pub(crate) use linux::memory::Native;
-pub(crate) use linux::thread;
 #[cfg(feature = "tracking")]
-pub(crate) use linux::{keeping_errno, process};
+pub(crate) use linux::keeping_errno;
+pub(crate) use linux::memory::Native;
+pub(crate) use linux::{modules, process, thread};
+
+/// What a module says of itself, where other modules can read it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Stamp {
+    /// It holds a copy of this crate.
+    Copy { version: u32, beacon: NonNull<()> },
+    /// Its copy has this [`Role`].
+    Role(u32),
+    /// It was compiled against the C header.
+    User { version: u32 },
+}
+
+/// The part that a library's copy takes. Without one it keeps to itself. Not a stable interface.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Role {
+    /// It uses the host, and never is one.
+    Plugin = 1,
+    /// It uses the host, or becomes it.
+    Library = 2,
+    /// It is the host even of the executable.
+    Preloaded = 3,
+}
 
 /// The size of the pages that [`Os::populate`] may use when asked to.
 pub(crate) const HUGE_PAGE: usize = 2 << 20;

@@ -7,6 +7,7 @@ use larder_core::arena::{ArenaError, BlockArena};
 
 use super::figures::{self, CountedBacking};
 use super::idle;
+use super::lent::Lent;
 use crate::backing;
 use crate::retention::{Lull, Retention};
 
@@ -41,7 +42,7 @@ impl Chain {
             reserved: 0,
             lull: Lull::default(),
         };
-        backing::create(chain).inspect_err(|_| figures::count_failure())
+        backing::create(Lent, chain).inspect_err(|_| figures::count_failure())
     }
 
     pub(super) fn reserve(&mut self, bytes: usize) -> Result<(), ArenaError> {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, fence};
 
 use larder_core::{AllocError, Allocator, PoolStats};
 
-use crate::backing::Backing;
+use super::lent::Lent;
 
 /// Every scope reads it as it closes, so it has a cache line to itself.
 #[repr(align(128))]
@@ -98,6 +98,7 @@ pub(super) fn show_in_tracker() {
     use std::sync::OnceLock;
     use std::sync::atomic::AtomicBool;
 
+    use crate::module::guest::ON_UNLOAD;
     use crate::track::{BEFORE_FRAME, Pool};
 
     static POOL: OnceLock<Pool> = OnceLock::new();
@@ -116,6 +117,7 @@ pub(super) fn show_in_tracker() {
     if !IS_SHOWN.swap(true, Relaxed) {
         POOL.get_or_init(|| Pool::new("Scratch"));
         BEFORE_FRAME.set(Some(end_frame));
+        ON_UNLOAD.set(Some(|()| _ = POOL.get().map(Pool::close)));
     }
 }
 
@@ -123,10 +125,10 @@ pub(super) fn show_in_tracker() {
 #[derive(Default)]
 pub(super) struct CountedBacking;
 
-// SAFETY: as for `Backing`.
+// SAFETY: as for `Lent`.
 unsafe impl Allocator for CountedBacking {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        let block = Backing.allocate(layout)?;
+        let block = Lent.allocate(layout)?;
         CAPACITY.fetch_add(layout.size() as u64, Relaxed);
         NEWS.0.fetch_add(1, Relaxed);
         Ok(block)
@@ -135,6 +137,6 @@ unsafe impl Allocator for CountedBacking {
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         CAPACITY.fetch_sub(layout.size() as u64, Relaxed);
         // SAFETY: passed on to the caller.
-        unsafe { Backing.deallocate(block, layout) }
+        unsafe { Lent.deallocate(block, layout) }
     }
 }

@@ -7,7 +7,9 @@ use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
 use super::chain::Chain;
+use super::lent::{self, Lent};
 use crate::backing;
+use crate::module::guest::ON_THREAD_END;
 
 /// The top has room for a chain. Null instead means that nothing would free one: the thread has not
 /// opened a scope yet, or is ending.
@@ -24,14 +26,27 @@ struct Janitor;
 
 impl Drop for Janitor {
     fn drop(&mut self) {
-        clear();
-        TOP.set(ptr::null_mut());
+        close(&());
     }
+}
+
+fn close((): &()) {
+    clear();
+    TOP.set(ptr::null_mut());
+}
+
+/// Has [`close`] called when the thread ends, unless it is too late.
+fn watch_thread() -> bool {
+    let Some(host) = lent::lender() else {
+        return JANITOR.try_with(|_| ()).is_ok();
+    };
+    ON_THREAD_END.set(Some(close));
+    host.watch_thread()
 }
 
 /// Lets the stack take chains, unless the thread is ending.
 pub(super) fn prepare() {
-    if TOP.get().is_null() && JANITOR.try_with(|_| ()).is_ok() && TOP.get().is_null() {
+    if TOP.get().is_null() && watch_thread() && TOP.get().is_null() {
         TOP.set(VACANT);
     }
 }
@@ -76,7 +91,7 @@ pub(super) unsafe fn push(chain: NonNull<Chain>) {
 unsafe extern "C" fn displace_top(chain: NonNull<Chain>) {
     let Some(mut top) = NonNull::new(TOP.get()) else {
         // SAFETY: passed on to the caller.
-        return unsafe { backing::destroy(chain) };
+        return unsafe { backing::destroy(Lent, chain) };
     };
     // SAFETY: the stack owns its chains.
     unsafe { top.as_mut() }.next = REST.replace(top.as_ptr());
@@ -86,6 +101,6 @@ unsafe extern "C" fn displace_top(chain: NonNull<Chain>) {
 pub(super) fn clear() {
     while let Some(chain) = pop() {
         // SAFETY: it has left the stack.
-        unsafe { backing::destroy(chain) };
+        unsafe { backing::destroy(Lent, chain) };
     }
 }

@@ -3,6 +3,7 @@
 mod chain;
 mod figures;
 mod idle;
+mod lent;
 
 use std::alloc::Layout;
 use std::fmt;

@@ -7,8 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::category::{CATEGORIES, Category};
 use super::counters::{self, Counts};
+use super::remote;
 use super::tenant::Thread;
 use crate::callback::{Callback, contain};
+use crate::module::{self, table::Event};
 use crate::os::{keeping_errno, process};
 
 const NO_BUDGET: usize = usize::MAX;
@@ -18,7 +20,7 @@ const SLACK_DIVISOR: usize = 64;
 
 static BUDGETS: [AtomicUsize; CATEGORIES] = [const { AtomicUsize::new(NO_BUDGET) }; CATEGORIES];
 static IS_OVER: [AtomicBool; CATEGORIES] = [const { AtomicBool::new(false) }; CATEGORIES];
-static HANDLER: Callback<OverBudget, ()> = Callback::new();
+pub(super) static HANDLER: Callback<OverBudget, ()> = Callback::new();
 
 /// A category's live bytes have risen above its budget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +52,11 @@ impl fmt::Display for OverBudget {
 /// panic is contained.
 pub fn set_budget_handler(handler: Option<fn(&OverBudget)>) {
     HANDLER.set(handler);
+    module::host().inspect(|host| host.listen(Event::OVER_BUDGET, handler.is_some()));
+}
+
+pub(super) fn print(event: &OverBudget) {
+    process::warn(format_args!("{event}"));
 }
 
 impl Category {
@@ -59,6 +66,9 @@ impl Category {
     /// [`PEAK_PRECISION`](super::PEAK_PRECISION) if that is less, for each thread; and exactly at
     /// each frame mark.
     pub fn set_budget(self, bytes: Option<usize>) {
+        if let Some(host) = remote::host() {
+            return host.set_budget(self, bytes);
+        }
         let bytes = bytes.unwrap_or(NO_BUDGET);
         BUDGETS[self.index()].store(bytes, Relaxed);
         IS_OVER[self.index()].store(false, Relaxed);
@@ -67,6 +77,11 @@ impl Category {
 
     /// Its budget, if it has one.
     pub fn budget(self) -> Option<usize> {
+        remote::host().map_or_else(|| self.own_budget(), |host| host.budget(self))
+    }
+
+    #[inline]
+    fn own_budget(self) -> Option<usize> {
         Some(BUDGETS[self.index()].load(Relaxed)).filter(|&bytes| bytes != NO_BUDGET)
     }
 }
@@ -80,7 +95,7 @@ pub(super) fn slack(category: Category) -> usize {
 /// Looks for a crossing, given an estimate of the live bytes. The caller holds no lock.
 #[inline]
 pub(super) fn review(category: Category, estimate: u64) {
-    if let Some(budget) = category.budget()
+    if let Some(budget) = category.own_budget()
         && (estimate > budget as u64) != IS_OVER[category.index()].load(Relaxed)
     {
         confirm(category, budget as u64);
@@ -107,7 +122,7 @@ fn confirm(category: Category, budget: u64) {
         in_handler.inspect(|flag| flag.set(true));
         match HANDLER.get() {
             Some(handler) => _ = keeping_errno(|| contain(|| handler(&event))),
-            None => process::warn(format_args!("{event}")),
+            None => print(&event),
         }
         in_handler.inspect(|flag| flag.set(false));
     }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicUsize};
 
-use super::internal;
+use super::{internal, remote};
 use crate::os::lock::Lock;
 
 const BUILT_IN: [&str; 2] = ["(none)", "(overflow)"];
@@ -34,6 +34,9 @@ impl Category {
 
     /// The category of this name, which is registered if it is new.
     pub fn named(name: &str) -> Self {
+        if let Some(host) = remote::host() {
+            return host.category_named(name);
+        }
         let find = || Self::all().find(|category| category.name() == name);
         find().unwrap_or_else(|| {
             let _registering = REGISTERING.lock();
@@ -55,6 +58,9 @@ impl Category {
 
     /// Its name.
     pub fn name(self) -> &'static str {
+        if let Some(host) = remote::host() {
+            return host.category_name(self);
+        }
         match self.index().checked_sub(BUILT_IN.len()) {
             None => BUILT_IN[self.index()],
             Some(index) => NAMES[index].get().copied().unwrap_or_default(),
@@ -62,7 +68,9 @@ impl Category {
     }
 
     pub(super) fn all() -> impl Iterator<Item = Self> + Clone {
-        (0..REGISTERED.load(Acquire) as u8).map(Self)
+        let count =
+            remote::host().map_or(REGISTERED.load(Acquire) as u8, |host| host.category_count());
+        (0..count.min(CATEGORIES as u8)).map(Self)
     }
 
     #[inline(always)]

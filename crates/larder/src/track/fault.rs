@@ -8,12 +8,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::stack::Stack;
 use super::tenant::Thread;
 use crate::callback::{Callback, contain};
+use crate::module::{self, table::Event};
 use crate::os::{keeping_errno, process};
 
 /// A fault in every frame would bury the program's own output.
 const MOST_PRINTED: u64 = 32;
 
-static HANDLER: Callback<Fault, ()> = Callback::new();
+pub(super) static HANDLER: Callback<Fault, ()> = Callback::new();
 static COUNT: AtomicU64 = AtomicU64::new(0);
 
 /// What kind of misuse a [`Fault`] is.
@@ -112,8 +113,10 @@ impl Fault {
             allocated_at,
             freed_at,
         };
-        let earlier = COUNT.fetch_add(1, Relaxed);
-        super::internal::run(|| contain(|| tell(&fault, earlier)));
+        match super::remote::host() {
+            Some(host) => host.report(&fault),
+            None => _ = super::internal::run(|| raise(&fault)),
+        }
     }
 }
 
@@ -140,6 +143,7 @@ impl fmt::Display for Fault {
 /// them. What it allocates counts as the tracker's own. A panic is contained.
 pub fn set_fault_handler(handler: Option<fn(&Fault)>) {
     HANDLER.set(handler);
+    module::host().inspect(|host| host.listen(Event::FAULT, handler.is_some()));
 }
 
 pub(super) fn count() -> u64 {
@@ -167,7 +171,6 @@ pub(super) fn report(
     size: Option<usize>,
     allocated_at: Option<Stack>,
 ) {
-    let earlier = COUNT.fetch_add(1, Relaxed);
     let describe = || Fault {
         kind,
         address: block.addr().get(),
@@ -176,19 +179,25 @@ pub(super) fn report(
         allocated_at,
         freed_at: None,
     };
-    keeping_errno(|| thread.inside(|| contain(|| tell(&describe(), earlier))));
+    keeping_errno(|| thread.inside(|| contain(|| raise(&describe()))));
 }
 
 /// The thread is inside the tracker, and holds none of its locks.
-fn tell(fault: &Fault, earlier: u64) {
-    #[cfg(feature = "capture")]
-    super::journal::note_fault(fault);
-    match HANDLER.get() {
-        Some(handler) => handler(fault),
-        None if earlier < MOST_PRINTED => process::warn(format_args!("{fault}")),
-        None if earlier == MOST_PRINTED => {
-            process::warn(format_args!("further faults are counted but not printed"));
-        }
-        None => {}
+pub(super) fn raise(fault: &Fault) {
+    COUNT.fetch_add(1, Relaxed);
+    contain(|| {
+        #[cfg(feature = "capture")]
+        super::journal::note_fault(fault);
+        HANDLER.get().unwrap_or(print)(fault);
+    });
+}
+
+pub(super) fn print(fault: &Fault) {
+    static PRINTED: AtomicU64 = AtomicU64::new(0);
+
+    match PRINTED.fetch_add(1, Relaxed) {
+        ..MOST_PRINTED => process::warn(format_args!("{fault}")),
+        MOST_PRINTED => process::warn(format_args!("further faults are counted but not printed")),
+        _ => {}
     }
 }

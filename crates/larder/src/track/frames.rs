@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::budget;
 use super::category::Category;
 use super::counters::{Counts, GAUGES, OVERALL};
+use super::{budget, remote};
 use crate::callback::Callback;
 use crate::heap::thread;
 use crate::os::lock::Lock;
@@ -13,6 +13,8 @@ use crate::os::lock::Lock;
 /// What all threads did between two frame marks. Bytes are usable bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+// It crosses between modules, so it only grows at its end.
+#[repr(C)]
 pub struct FrameStats {
     /// Blocks allocated.
     pub allocations: u64,
@@ -49,6 +51,10 @@ pub(super) fn marked() -> u64 {
 
 /// Ends a frame. Call it once a frame, from any thread.
 pub fn frame() {
+    if let Some(host) = remote::host() {
+        return host.frame();
+    }
+    crate::module::guests::end_frame();
     if let Some(publish) = BEFORE_FRAME.get() {
         publish(&());
     }
@@ -92,14 +98,15 @@ pub fn frame() {
 
 /// The figures of the last frame that has ended since tracking began.
 pub fn last_frame() -> Option<FrameStats> {
-    FRAMES.lock().last
+    remote::host().map_or_else(|| FRAMES.lock().last, |host| host.last_frame())
 }
 
 /// Names this moment in the capture that is being recorded, if there is one: "level 2 loaded", say.
 /// A name is cut to [`Category::MAX_NAME_LEN`] bytes.
 pub fn mark(name: &str) {
+    if let Some(host) = remote::host() {
+        return host.mark(name);
+    }
     #[cfg(feature = "capture")]
     super::journal::note_mark(super::pools::cut(name));
-    #[cfg(not(feature = "capture"))]
-    let _ = name;
 }

@@ -43,6 +43,9 @@ impl Thread {
 
 /// Runs the tracker's own work, and keeps `errno`. `None` means that there was no memory to start.
 pub(super) fn run<R>(work: impl FnOnce() -> R) -> Option<R> {
+    if let Some(host) = super::remote::host() {
+        return Some(keeping_errno(|| host.inside(work)));
+    }
     let own = Thread::warm().map(|thread| thread.0);
     thread::with_heap(own, |local| keeping_errno(|| Thread(local).inside(work)))
 }

@@ -36,6 +36,7 @@ mod pools;
 mod record;
 #[cfg(feature = "capture")]
 mod recording;
+pub(crate) mod remote;
 mod scope;
 mod settings;
 mod stack;
@@ -60,5 +61,5 @@ pub use record::ranking::{Rank, Site, top_sites};
 pub use recording::{Recording, RecordingOptions, save};
 pub use scope::{NoAllocation, Scope, forbid_allocation};
 pub use settings::{Level, SettingError, level, set_level, set_sample_interval, set_stack_depth};
-pub use stack::Stack;
+pub use stack::{Call, Stack};
 pub use usage::{Totals, Usage, totals};

@@ -1,5 +1,6 @@
-//! Turns a stack into a capture's terms, and into text.
+//! Turns a stack into a capture's terms, and into named calls.
 
+use super::Call;
 use super::unwind::{self, Address};
 
 #[cfg(any(feature = "capture", feature = "symbols"))]
@@ -26,7 +27,7 @@ pub(super) fn captured_modules(from: usize) -> Vec<larder_capture::Module> {
 }
 
 #[cfg(feature = "symbols")]
-fn calls(stack: &[Address]) -> Vec<String> {
+pub(super) fn calls(stack: &[Address]) -> Vec<Call> {
     use larder_capture::Symbolizer;
     use std::sync::Mutex;
 
@@ -39,25 +40,37 @@ fn calls(stack: &[Address]) -> Vec<String> {
     if let Ok(mut spare) = SPARE.try_lock() {
         *spare = Some(symbolizer);
     }
-    calls.iter().map(ToString::to_string).collect()
+    let convert = |call: larder_capture::StackFrame| Call {
+        text: call.to_string(),
+        function: call.function,
+        file: call.file,
+        line: call.line,
+        module: call.module,
+        offset: call.offset,
+    };
+    calls.into_iter().map(convert).collect()
 }
 
 #[cfg(not(feature = "symbols"))]
-fn calls(stack: &[Address]) -> Vec<String> {
+pub(super) fn calls(stack: &[Address]) -> Vec<Call> {
     let modules = unwind::modules_from(0);
-    let call = |address: &Address| match address.module().and_then(|index| modules.get(index)) {
-        Some(module) => format!("{}+{:#x}", module.path.display(), address.offset()),
-        None => format!("{:#x}", address.offset()),
+    let call = |address: &Address| {
+        let module = address.module().and_then(|index| modules.get(index));
+        let (module, offset) = (
+            module.map(|it| it.path.display().to_string()),
+            address.offset(),
+        );
+        Call {
+            text: match &module {
+                Some(module) => format!("{module}+{offset:#x}"),
+                None => format!("{offset:#x}"),
+            },
+            function: None,
+            file: None,
+            line: None,
+            module,
+            offset,
+        }
     };
     stack.iter().map(call).collect()
-}
-
-/// One indented line for each call. A name cannot bring control characters to a terminal.
-pub(super) fn describe(stack: &[Address]) -> String {
-    let line = |call: String| format!("    {}", call.replace(char::is_control, "\u{fffd}"));
-    calls(stack)
-        .into_iter()
-        .map(line)
-        .collect::<Vec<_>>()
-        .join("\n")
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use larder_core::{BlockState, PoolStats, Watch};
 
 use super::category::Category;
-use super::{internal, usage};
+use super::{internal, remote, usage};
 use crate::os::lock::Lock;
 
 type Map = Vec<(Range<u64>, BlockState)>;
@@ -15,9 +15,9 @@ type Map = Vec<(Range<u64>, BlockState)>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PoolSnapshot {
     pub(super) id: u32,
-    name: Arc<str>,
-    stats: PoolStats,
-    map: Option<Arc<Map>>,
+    pub(super) name: Arc<str>,
+    pub(super) stats: PoolStats,
+    pub(super) map: Option<Arc<Map>>,
     /// Counts up with each publication, so that a capture stores only what has changed.
     pub(super) version: u64,
 }
@@ -65,7 +65,7 @@ pub(super) static POOLS: Lock<Registry> = Lock::new(Registry {
 /// ```
 #[derive(Debug)]
 pub struct Pool {
-    slot: Option<usize>,
+    pub(super) slot: Option<usize>,
 }
 
 pub(super) fn cut(name: &str) -> &str {
@@ -81,6 +81,11 @@ impl Pool {
 
     /// Adds a pool. Names need not be unique, and are cut to [`Category::MAX_NAME_LEN`] bytes.
     pub fn new(name: &str) -> Self {
+        if let Some(host) = remote::host() {
+            return Self {
+                slot: host.open_pool(name),
+            };
+        }
         let slot = internal::run(|| Arc::from(cut(name))).and_then(Self::register);
         if slot.is_none() {
             usage::count_untracked();
@@ -114,11 +119,17 @@ impl Pool {
 
     /// Replaces the pool's figures. It does not allocate, and is cheap enough for every frame.
     pub fn publish(&self, stats: &PoolStats) {
-        self.change(|pool| pool.stats = *stats);
+        match remote::host().zip(self.slot) {
+            Some((host, slot)) => host.publish(slot, stats),
+            None => self.change(|pool| pool.stats = *stats),
+        }
     }
 
     /// Replaces the pool's block map. The blocks are ranges of offsets, in rising order.
     pub fn publish_map(&self, blocks: impl IntoIterator<Item = (Range<u64>, BlockState)>) {
+        if let Some((host, slot)) = remote::host().zip(self.slot) {
+            return host.inside(|| host.publish_map(slot, &condense(blocks.into_iter())));
+        }
         let mut map = internal::run(|| Arc::new(condense(blocks.into_iter())));
         self.change(|pool| std::mem::swap(&mut pool.map, &mut map));
     }
@@ -128,15 +139,23 @@ impl Pool {
         self.publish(&allocator.stats());
         self.publish_map(allocator.blocks());
     }
-}
 
-impl Drop for Pool {
-    fn drop(&mut self) {
+    /// Does what dropping does. The pool is not used again.
+    pub(crate) fn close(&self) {
+        if let Some((host, slot)) = remote::host().zip(self.slot) {
+            return host.close_pool(slot);
+        }
         let _last = self.slot.and_then(|slot| POOLS.lock().slots[slot].take());
         #[cfg(feature = "capture")]
         if let Some(last) = &_last {
             super::journal::note_closed_pool(last);
         }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.close();
     }
 }
 
@@ -188,6 +207,9 @@ fn join(
 
 /// Every pool, as its owner last published it, oldest first.
 pub fn pools() -> Vec<PoolSnapshot> {
+    if let Some(host) = remote::host() {
+        return host.pools();
+    }
     // One at a time, so that the list grows outside the lock.
     let read = |slot: usize| POOLS.lock().slots[slot].clone();
     let mut pools: Vec<_> = (0..Pool::LIMIT).filter_map(read).collect();

@@ -6,8 +6,8 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 
 use super::category::Category;
-use super::settings;
 use super::tenant::{FORBIDDING, Thread};
+use super::{remote, settings};
 
 /// Keeps a category current on this thread until it is dropped.
 ///
@@ -22,25 +22,38 @@ pub struct Scope {
 impl Drop for Scope {
     #[inline]
     fn drop(&mut self) {
-        if let Some(thread) = Thread::current() {
-            thread.set_category(self.outer);
+        swap_category(self.outer);
+    }
+}
+
+/// Makes a category the thread's, and returns the one that was.
+#[inline]
+pub(super) fn swap_category(new: Category) -> Category {
+    #[cold]
+    fn without_heap(new: Category) -> Category {
+        match remote::host() {
+            Some(host) => host.swap_category(new),
+            None => Thread::warm().map_or(Category::NONE, |thread| thread.set_category(new)),
         }
     }
+
+    Thread::current().map_or_else(|| without_heap(new), |thread| thread.set_category(new))
 }
 
 impl Category {
     /// The category that this thread allocates under.
     #[inline]
     pub fn current() -> Self {
-        Thread::current().map_or(Self::NONE, Thread::category)
+        (Thread::current().map(Thread::category))
+            .or_else(|| Some(remote::host()?.current_category()))
+            .unwrap_or(Self::NONE)
     }
 
     /// Makes this the thread's category, until the result is dropped.
     #[inline]
     pub fn enter(self) -> Scope {
-        let outer = Thread::warm().map_or(Self::NONE, |thread| thread.set_category(self));
         Scope {
-            outer,
+            outer: swap_category(self),
             stays_on_thread: PhantomData,
         }
     }
@@ -107,20 +120,28 @@ pub struct NoAllocation {
 /// An allocation or reallocation inside it succeeds, and is reported with its stack; see
 /// [`set_fault_handler`](super::set_fault_handler). Frees are allowed.
 pub fn forbid_allocation() -> NoAllocation {
-    let thread = Thread::warm().filter(|_| settings::divert_heap().is_ok());
-    if thread.is_none() {
-        super::usage::count_untracked();
-    }
     NoAllocation {
-        was_forbidding: thread.is_some_and(|thread| thread.set(FORBIDDING, true)),
+        was_forbidding: swap_forbidding(true),
         stays_on_thread: PhantomData,
     }
 }
 
 impl Drop for NoAllocation {
     fn drop(&mut self) {
-        if let Some(thread) = Thread::current() {
-            thread.set(FORBIDDING, self.was_forbidding);
-        }
+        swap_forbidding(self.was_forbidding);
     }
+}
+
+pub(super) fn swap_forbidding(is_forbidding: bool) -> bool {
+    if let Some(host) = remote::host() {
+        return host.swap_forbidding(is_forbidding);
+    }
+    if !is_forbidding {
+        return Thread::current().is_some_and(|thread| thread.set(FORBIDDING, false));
+    }
+    let thread = Thread::warm().filter(|_| settings::divert_heap().is_ok());
+    if thread.is_none() {
+        super::usage::count_untracked();
+    }
+    thread.is_some_and(|thread| thread.set(FORBIDDING, true))
 }

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use larder_core::size::{self, SizeError};
 
 use super::tenant::{INSIDE, Thread};
-use super::{fork, internal};
+use super::{fork, internal, remote};
 use crate::Heap;
 use crate::heap::thread::{self, CENTRAL, Gate};
 use crate::os::lock::Lock;
@@ -110,6 +110,13 @@ impl SettingError {
     pub(super) fn because(reason: &'static str) -> Self {
         Self(Cause::Because(reason))
     }
+
+    pub(super) fn reason(self) -> &'static str {
+        match self.0 {
+            Cause::Because(reason) => reason,
+            Cause::NotASize(_) | Cause::OutOfRange { .. } => "the value is out of range",
+        }
+    }
 }
 
 pub(super) struct Knob {
@@ -196,7 +203,7 @@ fn read_environment() {
         });
     }
 
-    if !HAS_READ_ENVIRONMENT.swap(true, Relaxed) {
+    if !HAS_READ_ENVIRONMENT.swap(true, Relaxed) && crate::module::host().is_none() {
         read(c"LARDER_STACK_DEPTH", |value| {
             STACK_DEPTH.set(value.trim().parse().ok())
         });
@@ -265,12 +272,22 @@ impl Heap {
 
 /// The present level. It starts as `LARDER_TRACK` says, or else off.
 pub fn level() -> Level {
+    if let Some(host) = remote::host() {
+        return host.level();
+    }
     read_environment_once();
     current()
 }
 
 /// Changes the level, at any time. Blocks keep counting the way they were allocated.
 pub fn set_level(level: Level) -> Result<(), SettingError> {
+    if let Some(host) = crate::module::host() {
+        let refusal = SettingError::because("the process's Larder was built without tracking");
+        return match host.tracker() {
+            Some(tracker) => tracker.set_level(level),
+            None => (level == Level::Off).then_some(()).ok_or(refusal),
+        };
+    }
     read_environment_once();
     if level > Level::Categories && !cfg!(feature = "stacks") {
         return Err(SettingError::because(
@@ -290,12 +307,16 @@ pub fn set_level(level: Level) -> Result<(), SettingError> {
 /// `LARDER_STACK_DEPTH` says, or else 12.
 pub fn set_stack_depth(frames: usize) -> Result<(), SettingError> {
     read_environment_once();
-    STACK_DEPTH.set(Some(frames))
+    STACK_DEPTH.set(Some(frames))?;
+    remote::host().inspect(|host| host.set_stack_depth(frames));
+    Ok(())
 }
 
 /// Sets the mean number of bytes between samples: 1 to 1 GiB. It starts as `LARDER_SAMPLE_BYTES`
 /// says, or else 64 KiB.
 pub fn set_sample_interval(bytes: usize) -> Result<(), SettingError> {
     read_environment_once();
-    SAMPLE_INTERVAL.set(Some(bytes))
+    SAMPLE_INTERVAL.set(Some(bytes))?;
+    remote::host().inspect(|host| host.set_sample_interval(bytes));
+    Ok(())
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::{internal, remote};
+
 #[cfg(feature = "stacks")]
 use super::settings::MAX_STACK_DEPTH;
 #[cfg(feature = "stacks")]
@@ -55,7 +57,36 @@ impl Stack {
     #[doc(hidden)]
     #[inline(never)]
     pub fn __here() -> Self {
-        super::internal::run(Self::current).unwrap_or_default()
+        match remote::host() {
+            Some(host) => host.stack_here(),
+            None => internal::run(Self::current).unwrap_or_default(),
+        }
+    }
+
+    /// Its calls, with those that were inlined and without Larder's own. Functions, files and lines
+    /// need the `symbols` feature; the first use reads the modules' debug information.
+    pub fn calls(&self) -> Vec<Call> {
+        if let Some(host) = remote::host() {
+            return host.calls(self);
+        }
+        #[cfg(feature = "stacks")]
+        return internal::run(|| super::names::calls(&self.addresses)).unwrap_or_default();
+        #[cfg(not(feature = "stacks"))]
+        Vec::new()
+    }
+
+    pub(super) fn bits(&self) -> &[u64] {
+        #[cfg(feature = "stacks")]
+        return Address::all_bits(&self.addresses);
+        #[cfg(not(feature = "stacks"))]
+        &[]
+    }
+
+    pub(super) fn from_bits(_bits: &[u64]) -> Self {
+        Self {
+            #[cfg(feature = "stacks")]
+            addresses: _bits.iter().copied().map(Address::from_bits).collect(),
+        }
     }
 
     /// How many calls it holds, Larder's own among them.
@@ -74,11 +105,61 @@ impl Stack {
 
 impl fmt::Display for Stack {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        #[cfg(feature = "stacks")]
-        if !self.is_empty() {
-            let text = super::internal::run(|| super::names::describe(&self.addresses));
-            return f.write_str(&text.unwrap_or_default());
+        if self.is_empty() {
+            return write!(f, "    (no stack)");
         }
-        write!(f, "    (no stack)")
+        let mut separator = "";
+        for call in self.calls() {
+            write!(f, "{}    {call}", std::mem::replace(&mut separator, "\n"))?;
+        }
+        Ok(())
+    }
+}
+
+/// One call in a [`Stack`]. Displaying it gives as much as is known, on one line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub(super) text: String,
+    pub(super) function: Option<String>,
+    pub(super) file: Option<String>,
+    pub(super) line: Option<u32>,
+    pub(super) module: Option<String>,
+    pub(super) offset: u64,
+}
+
+impl Call {
+    /// The calling function's name.
+    pub fn function(&self) -> Option<&str> {
+        self.function.as_deref()
+    }
+
+    /// Its source file.
+    pub fn file(&self) -> Option<&str> {
+        self.file.as_deref()
+    }
+
+    /// The line in that file.
+    pub fn line(&self) -> Option<u32> {
+        self.line
+    }
+
+    /// The path of its executable or library.
+    pub fn module(&self) -> Option<&str> {
+        self.module.as_deref()
+    }
+
+    /// The return address, as the module's file counts it.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+}
+
+/// A name cannot bring control characters to a terminal.
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plain = |c: char| if c.is_control() { '\u{fffd}' } else { c };
+        self.text
+            .chars()
+            .try_for_each(|c| fmt::Write::write_char(f, plain(c)))
     }
 }

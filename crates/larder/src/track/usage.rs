@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::category::{CATEGORIES, Category};
 use super::counters::{Counts, GAUGES, OVERALL};
-use super::{fault, frames, internal};
+use super::{fault, frames, internal, remote};
 
 /// The heap's use by one category, or by all. Bytes are usable bytes, and a reallocation counts as a
 /// free and an allocation.
@@ -13,6 +13,8 @@ use super::{fault, frames, internal};
 /// The figures are exact while no other thread allocates, and never negative when one does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+// It crosses between modules, so it only grows at its end.
+#[repr(C)]
 pub struct Usage {
     /// Blocks that are live now.
     pub live_blocks: u64,
@@ -35,6 +37,8 @@ pub struct Usage {
 /// The tracker's overall figures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+// It crosses between modules, so it only grows at its end.
+#[repr(C)]
 pub struct Totals {
     /// All categories together.
     pub usage: Usage,
@@ -76,6 +80,9 @@ impl Usage {
 impl Category {
     /// Its figures.
     pub fn stats(self) -> Usage {
+        if let Some(host) = remote::host() {
+            return host.category_stats(self);
+        }
         let counts = Counts::of(self);
         Usage::new(
             counts,
@@ -96,6 +103,9 @@ fn tracker_bytes() -> usize {
 
 /// The tracker's overall figures.
 pub fn totals() -> Totals {
+    if let Some(host) = remote::host() {
+        return host.totals();
+    }
     let counts = Category::all()
         .map(Counts::of)
         .fold(Counts::ZERO, Counts::plus);

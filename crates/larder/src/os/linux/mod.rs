@@ -4,7 +4,7 @@
 compile_error!("Larder's heap runs on Linux only");
 
 pub(super) mod memory;
-#[cfg(feature = "tracking")]
+pub(crate) mod modules;
 pub(crate) mod process;
 pub(crate) mod thread;
 

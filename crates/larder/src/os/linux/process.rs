@@ -1,11 +1,13 @@
 //! The environment and standard error, usable inside an allocation and before `main`.
 
+#[cfg(feature = "tracking")]
 use std::ffi::CStr;
 use std::fmt::{self, Write};
 
 use super::keeping_errno;
 
 /// Calls `read` with a variable's value, if it is set and not empty.
+#[cfg(feature = "tracking")]
 pub(crate) fn with_variable(name: &CStr, read: impl FnOnce(&str)) {
     // SAFETY: the value stays valid unless the environment is changed, which is unsafe to do while
     // other threads run.

@@ -62,6 +62,9 @@ impl Rank {
 
 /// The `count` sites that rank highest, highest first. Those that score zero are left out.
 pub fn top_sites(rank: Rank, count: usize) -> Vec<Site> {
+    if let Some(host) = crate::track::remote::host() {
+        return host.top_sites(rank, count);
+    }
     // Until then there are no sites, and the tracker's allocations would go to the user's heap.
     if !crate::heap::thread::is_diverted() {
         return Vec::new();

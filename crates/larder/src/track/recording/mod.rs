@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use larder_capture::Capture;
 
+use super::remote::recording::guest::{self, Hosted};
 use super::{internal, journal};
-use session::Session;
-pub(super) use session::resume_in_child;
+use crate::module;
+pub(super) use session::{Session, resume_in_child};
 
 /// How a [`Recording`] is made.
 #[derive(Clone, Debug)]
@@ -41,7 +42,8 @@ impl RecordingOptions {
 ///
 /// The file is brought up to date twice a second, so it survives a crash. If it cannot be written,
 /// the recording ends with one message on standard error, and the program runs on. A forked child
-/// records to a file of its own, with its process ID in the name.
+/// records to a file of its own, with its process ID in the name. While `larder run` is recording,
+/// its capture is the only one: starting another succeeds, says so, and writes nothing.
 ///
 /// ```no_run
 /// use larder::track::{self, Level, Recording};
@@ -54,7 +56,29 @@ impl RecordingOptions {
 /// # Ok(()) }
 /// ```
 #[must_use = "dropping it ends the recording"]
-pub struct Recording(&'static Session);
+pub struct Recording(Writer);
+
+enum Writer {
+    Own(&'static Session),
+    Hosts(Hosted),
+}
+
+impl Writer {
+    fn finish(&self) -> io::Result<()> {
+        match self {
+            Self::Own(session) => session.finish(),
+            Self::Hosts(session) => session.finish(),
+        }
+    }
+}
+
+pub(super) fn start_session(path: &Path, slice: Duration) -> io::Result<&'static Session> {
+    if !journal::start() {
+        let message = "another capture is being recorded, or the tracker cannot start";
+        return Err(io::Error::new(ErrorKind::ResourceBusy, message));
+    }
+    inside(|| Session::start(path, slice)).inspect_err(|_| journal::stop())
+}
 
 impl Recording {
     /// Starts recording to `path`, replacing any file there. The tracking level stays as it is.
@@ -68,14 +92,11 @@ impl Recording {
             let message = "a time slice lasts from a millisecond to an hour";
             return Err(io::Error::new(ErrorKind::InvalidInput, message));
         }
-        let path = path.as_ref();
-        if !journal::start() {
-            let message = "another capture is being recorded, or the tracker cannot start";
-            return Err(io::Error::new(ErrorKind::ResourceBusy, message));
-        }
-        inside(|| Session::start(path, options.slice))
-            .inspect_err(|_| journal::stop())
-            .map(Self)
+        let writer = match module::host() {
+            Some(host) => Writer::Hosts(Hosted::start(host, path.as_ref(), options.slice)?),
+            None => Writer::Own(start_session(path.as_ref(), options.slice)?),
+        };
+        Ok(Self(writer))
     }
 
     /// Writes the rest and ends the recording. An error says why the capture stopped early.
@@ -101,6 +122,9 @@ impl std::fmt::Debug for Recording {
 /// On failure, any earlier file at `path` is left as it was.
 pub fn save(path: impl AsRef<Path>) -> io::Result<()> {
     let path = path.as_ref();
+    if let Some(host) = module::host() {
+        return guest::save(host, path);
+    }
     inside(|| {
         let mut update = journal::snapshot();
         update.process = Some(system::process());

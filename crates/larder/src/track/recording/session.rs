@@ -32,7 +32,7 @@ const OWN_THREADS: u64 = 2;
 /// The latest session. Sessions are never freed, so a child can read its parent's without a lock.
 static LATEST: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
 
-pub(super) struct Session {
+pub(in crate::track) struct Session {
     pid: u32,
     path: PathBuf,
     slice: Duration,
@@ -112,7 +112,7 @@ impl Session {
     }
 
     /// Ends this process's recording. A second call does nothing.
-    pub(super) fn finish(&self) -> io::Result<()> {
+    pub(in crate::track) fn finish(&self) -> io::Result<()> {
         if let Some(heir) = self.heir.get() {
             return heir.finish();
         }

@@ -48,6 +48,15 @@ impl Address {
         Self(number << Self::OFFSET_BITS | offset & Self::OFFSET_MASK)
     }
 
+    pub(crate) const fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+
+    pub(crate) fn all_bits(addresses: &[Self]) -> &[u64] {
+        // SAFETY: an address is a transparent `u64`.
+        unsafe { std::slice::from_raw_parts(addresses.as_ptr().cast(), addresses.len()) }
+    }
+
     pub(crate) const fn bits(self) -> u64 {
         self.0
     }

@@ -1,0 +1,209 @@
+//! Finds the host, on first use: constructors may allocate before any set-up could run.
+//!
+//! The *first* copy, in the order of loading, that is in the executable or has a role that may host
+//! decides for all. It chooses the preloaded library if there is one, and else itself. Since it is
+//! never unloaded and later modules come after it, every copy gets the same answer at any time.
+
+use std::ops::ControlFlow;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
+
+use super::check::{AbiVersion, ModuleError, Name};
+use super::table::Table;
+use super::{guest, serve};
+use crate::heap;
+use crate::os::{Role, Stamp, modules, process, thread};
+
+/// What a copy's stamp leads to. This, and the version at the table's start, are the same in every ABI.
+#[repr(C)]
+struct Beacon {
+    /// The table of the copy's host, which may be itself.
+    host: extern "C" fn() -> &'static Table,
+}
+
+static BEACON: Beacon = Beacon { host: chosen_table };
+modules::stamp_copy!(AbiVersion::CURRENT.to_bits(), BEACON);
+
+extern "C" fn chosen_table() -> &'static Table {
+    host().unwrap_or(&serve::TABLE)
+}
+
+/// Stands in the place of the host's table when that is this copy's own.
+const ITSELF: *mut Table = ptr::without_provenance_mut(1);
+
+static HOST: AtomicPtr<Table> = AtomicPtr::new(ptr::null_mut());
+static IS_TRANSIENT: AtomicBool = AtomicBool::new(false);
+static IS_PRELOADED: AtomicBool = AtomicBool::new(false);
+static MUST_STAY: AtomicBool = AtomicBool::new(false);
+
+/// The table to forward to, unless this copy has a heap of its own.
+#[inline(always)]
+pub(crate) fn host() -> Option<&'static Table> {
+    match HOST.load(Acquire) {
+        ITSELF => None,
+        // SAFETY: a host is never unloaded.
+        table => unsafe { table.as_ref() }.or_else(|| bind_or_abort()),
+    }
+}
+
+/// Whether this copy is a guest that could be unloaded. The answer never changes.
+pub(crate) fn is_transient() -> bool {
+    host().is_some() && IS_TRANSIENT.load(Relaxed)
+}
+
+#[cfg(feature = "tracking")]
+pub(crate) fn is_preloaded() -> bool {
+    host().is_none() && IS_PRELOADED.load(Relaxed)
+}
+
+/// Tells this copy from every other that is loaded now.
+pub(super) fn identity() -> usize {
+    ptr::from_ref(&BEACON).addr()
+}
+
+pub(super) fn is_loaded(identity: usize) -> bool {
+    let mut is_found = false;
+    modules::for_each(|module| {
+        is_found |= copies(module).any(|(_, beacon)| beacon.addr().get() == identity);
+        ControlFlow::Continue(())
+    });
+    is_found
+}
+
+/// Falling back to a heap of its own would let blocks cross between two heaps.
+#[cold]
+#[inline(never)]
+extern "C" fn bind_or_abort() -> Option<&'static Table> {
+    bind().unwrap_or_else(|error| {
+        process::warn(format_args!("{error}"));
+        std::process::abort()
+    })
+}
+
+/// Threads may race here: they all store the same.
+fn bind() -> Result<Option<&'static Table>, ModuleError> {
+    let table = elect()?;
+    if table.is_some() {
+        heap::thread::divert();
+    }
+    let pointer = table.map_or(ITSELF, |table| ptr::from_ref(table).cast_mut());
+    HOST.store(pointer, Release);
+    Ok(table)
+}
+
+pub(super) fn role(module: &modules::Module<'_>) -> Option<Role> {
+    let has =
+        |role: &Role| (module.stamps()).any(|it| matches!(it, Stamp::Role(n) if n == *role as u32));
+    [Role::Preloaded, Role::Plugin, Role::Library]
+        .into_iter()
+        .find(has)
+}
+
+fn copies(module: &modules::Module<'_>) -> impl Iterator<Item = (u32, NonNull<Beacon>)> {
+    module.stamps().filter_map(|stamp| match stamp {
+        Stamp::Copy { version, beacon } => Some((version, beacon.cast())),
+        _ => None,
+    })
+}
+
+struct Own {
+    name: Name,
+    version: AbiVersion,
+    role: Option<Role>,
+    is_executable: bool,
+}
+
+#[derive(Default)]
+struct Survey {
+    own: Option<Own>,
+    first: Option<NonNull<Beacon>>,
+    preloaded: Option<NonNull<Beacon>>,
+}
+
+fn survey() -> Survey {
+    let mut survey = Survey::default();
+    modules::for_each(|module| {
+        for (version, beacon) in copies(module) {
+            let (role, is_executable) = (role(module), module.is_executable);
+            if is_executable || matches!(role, Some(Role::Library | Role::Preloaded)) {
+                survey.first.get_or_insert(beacon);
+            }
+            if role == Some(Role::Preloaded) {
+                survey.preloaded.get_or_insert(beacon);
+            }
+            if beacon.addr().get() == identity() {
+                survey.own = Some(Own {
+                    name: Name::of(module),
+                    version: AbiVersion::from_bits(version),
+                    role,
+                    is_executable,
+                });
+            }
+        }
+        ControlFlow::Continue(())
+    });
+    survey
+}
+
+fn elect() -> Result<Option<&'static Table>, ModuleError> {
+    let survey = survey();
+    let takes_part = |own: &Own| own.is_executable || own.role.is_some();
+    let Some(own) = survey.own.filter(takes_part) else {
+        return Ok(None);
+    };
+    if own.role == Some(Role::Preloaded) {
+        IS_PRELOADED.store(true, Relaxed);
+        return Ok(None);
+    }
+    let refusal = |host| ModuleError {
+        name: own.name,
+        built_for: own.version,
+        host,
+    };
+    let first = survey.first.ok_or_else(|| refusal(None))?;
+    let decider = match first.addr().get() == identity() {
+        true => survey.preloaded,
+        false => Some(first),
+    };
+    let Some(decider) = decider else {
+        MUST_STAY.store(!own.is_executable, Relaxed);
+        return Ok(None);
+    };
+    // SAFETY: the loader has relocated that module, which stays loaded.
+    let table = (unsafe { decider.as_ref() }.host)();
+    if table.version.serves(own.version) {
+        IS_TRANSIENT.store(!own.is_executable, Relaxed);
+        return Ok(Some(table));
+    }
+    let error = refusal(Some(table.version));
+    if !own.is_executable {
+        return Err(error);
+    }
+    process::warn(format_args!("{error}, so it keeps a heap of its own"));
+    Ok(None)
+}
+
+thread::at_load!(join);
+modules::at_unload!(leave);
+
+/// A refusal waits for the first use, so that the program can ask, and unload the plugin.
+extern "C" fn join() {
+    if HOST.load(Acquire).is_null() && bind().is_err() {
+        return;
+    }
+    if MUST_STAY.load(Relaxed) {
+        modules::stay_loaded();
+    }
+    if let Some(host) = host() {
+        guest::number(host);
+    }
+}
+
+extern "C" fn leave() {
+    if !HOST.load(Acquire).is_null()
+        && let Some(host) = host().filter(|_| is_transient())
+    {
+        guest::leave(host);
+    }
+}

@@ -1,0 +1,129 @@
+//! The interface between a host and its guests.
+//!
+//! All of it is ABI: nothing changes, and a new entry goes at the end and raises the minor version.
+
+use std::ffi::c_void;
+use std::ptr::NonNull;
+
+use super::AbiVersion;
+use super::wire::{self, MaybeSize, Plain, Sink, Text};
+use crate::heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
+
+pub(crate) type Block = Option<NonNull<u8>>;
+
+/// The heap's entries have the contracts of [`Heap`](crate::Heap)'s methods. Where there is a place
+/// for a refusal, it is filled in on failure.
+#[repr(C)]
+pub(crate) struct Table {
+    pub(super) version: AbiVersion,
+    /// The tracker's own table, if the host has a tracker.
+    pub(super) tracker: Option<NonNull<c_void>>,
+
+    pub(super) allocate: unsafe extern "C" fn(usize, usize, bool, Option<&mut Refusal>) -> Block,
+    pub(super) reallocate: unsafe extern "C" fn(NonNull<u8>, usize, usize, &mut Refusal) -> Block,
+    pub(super) free: unsafe extern "C" fn(NonNull<u8>),
+    pub(super) usable_size: unsafe extern "C" fn(NonNull<u8>) -> usize,
+    pub(super) contains: extern "C" fn(*const u8) -> bool,
+    pub(super) warm_thread: extern "C" fn(&mut Refusal) -> bool,
+    pub(super) is_thread_warm: extern "C" fn() -> bool,
+    pub(super) trim: extern "C" fn() -> usize,
+    pub(super) reserve: extern "C" fn(usize, &mut Refusal) -> bool,
+    pub(super) set_limit: extern "C" fn(MaybeSize),
+    pub(super) set_huge_pages: extern "C" fn(u32),
+    pub(super) stats: extern "C" fn(Sink<'_, Plain<HeapStats>>),
+    /// The broken invariant, or nothing.
+    pub(super) check: extern "C" fn() -> Text<'static>,
+
+    pub(super) attach: extern "C" fn(usize, Receive) -> Guest,
+    pub(super) detach: extern "C" fn(Guest),
+    /// Makes a guest, or nobody, the one that is told of an event that has one handler.
+    pub(super) listen: extern "C" fn(Event, Guest),
+    /// Has every guest told when this thread ends. False if it is ending already.
+    pub(super) watch_thread: extern "C" fn() -> bool,
+    /// Has a block, which starts with a `Loan`, freed if the guest is unloaded before it repays.
+    pub(super) lend: unsafe extern "C" fn(Guest, NonNull<Loan>),
+    pub(super) repay: unsafe extern "C" fn(Guest, NonNull<Loan>),
+    pub(super) unique_number: extern "C" fn() -> u64,
+    pub(super) share: extern "C" fn(u32, NonNull<()>) -> NonNull<()>,
+}
+
+// SAFETY: it is never written, and neither is the table that it points to.
+unsafe impl Sync for Table {}
+
+/// A guest's number, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Guest(pub(super) u32);
+
+impl Guest {
+    pub(crate) const NOBODY: Self = Self(0);
+}
+
+/// What a host tells its guests. A guest ignores those that it does not know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Event(pub(super) u32);
+
+#[cfg_attr(not(feature = "tracking"), expect(dead_code))]
+impl Event {
+    /// With a [`Refusal`]; answers whether to retry.
+    pub(crate) const LOW_MEMORY: Self = Self(0);
+    /// With the tracker's description; these two answer whether they had a handler.
+    pub(crate) const OVER_BUDGET: Self = Self(1);
+    pub(crate) const FAULT: Self = Self(2);
+    pub(crate) const FRAME_ENDS: Self = Self(3);
+    pub(crate) const THREAD_ENDS: Self = Self(4);
+}
+
+pub(super) type Receive = unsafe extern "C" fn(Event, *const c_void) -> bool;
+
+/// Links a block into the host's list of what one guest holds.
+#[repr(C, align(16))]
+pub(crate) struct Loan {
+    pub(super) next: *mut Loan,
+    pub(super) previous: *mut Loan,
+}
+
+pub(super) const HUGE_PAGES: [HugePages; 2] = [HugePages::Auto, HugePages::Never];
+
+const ERROR_KINDS: [HeapErrorKind; 5] = [
+    HeapErrorKind::OutOfMemory,
+    HeapErrorKind::TooLarge,
+    HeapErrorKind::BadAlignment,
+    HeapErrorKind::LimitReached,
+    HeapErrorKind::InvalidBlock,
+];
+
+/// A [`HeapError`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Refusal {
+    kind: u32,
+    size: usize,
+    align: usize,
+    available: MaybeSize,
+}
+
+impl Refusal {
+    pub(super) fn blank() -> Self {
+        Self::from(HeapError::new(HeapErrorKind::OutOfMemory, 0, 0, None))
+    }
+}
+
+impl From<HeapError> for Refusal {
+    fn from(error: HeapError) -> Self {
+        Self {
+            kind: wire::number(&ERROR_KINDS, error.kind()),
+            size: error.size(),
+            align: error.align(),
+            available: MaybeSize::new(error.available()),
+        }
+    }
+}
+
+impl From<Refusal> for HeapError {
+    fn from(refusal: Refusal) -> Self {
+        let kind = wire::numbered(&ERROR_KINDS, refusal.kind).unwrap_or(HeapErrorKind::OutOfMemory);
+        Self::new(kind, refusal.size, refusal.align, refusal.available.get())
+    }
+}
