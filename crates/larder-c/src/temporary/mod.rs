@@ -40,6 +40,14 @@ pub extern "C" fn larder_scratch_mark_call() -> larder_mark_t {
     mark
 }
 
+/// The `id` of this thread's innermost open scratch mark, or 0 if there is none.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_scratch_innermost() -> u64 {
+    let mut id = 0;
+    status_of(|| ask(|host| (host.scratch_innermost)(&mut id)));
+    id
+}
+
 /// `larder_scratch_alloc` as a function of the library.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_scratch_alloc_call(size: usize, align: usize) -> *mut c_void {

@@ -160,6 +160,16 @@ impl Scratch<'_> {
         Ok(())
     }
 
+    pub(super) fn innermost(&self) -> Option<u64> {
+        if let Some(open) = &self.state.open {
+            return open.innermost();
+        }
+        let blocks = self.state.chain.blocks();
+        let hidden = blocks.map(|block| block.mark_before.get());
+        let mut marks = [self.cursors.innermost.get()].into_iter().chain(hidden);
+        marks.find(|&id| id != NO_MARK)
+    }
+
     /// How many blocks were entered after the mark, or why it cannot be released.
     fn check(&self, mark: &larder_mark_t, unwinds: bool) -> Result<usize, &'static str> {
         const RELEASED: &str = "it has been released already";
@@ -175,9 +185,7 @@ impl Scratch<'_> {
                 Some(_) => {}
             }
         } else {
-            let hidden = chain.blocks().map(|block| block.mark_before.get());
-            let mut marks = [self.cursors.innermost.get()].into_iter().chain(hidden);
-            let innermost = marks.find(|&id| id != NO_MARK).unwrap_or(NO_MARK);
+            let innermost = self.innermost().unwrap_or(NO_MARK);
             if mark.id > innermost {
                 return Err(RELEASED);
             } else if mark.id < innermost && !unwinds {

@@ -32,6 +32,7 @@ pub(super) struct Table {
     pub(super) scratch_reserve: extern "C" fn(usize) -> larder_status,
     pub(super) scratch_trim: extern "C" fn() -> larder_status,
     pub(super) scratch_stats: Stats,
+    pub(super) scratch_innermost: extern "C" fn(&mut u64) -> larder_status,
     pub(super) frame_alloc: Allocate,
     pub(super) frame_reset: unsafe extern "C" fn() -> larder_status,
     pub(super) frame_reserve: extern "C" fn(usize) -> larder_status,
@@ -49,6 +50,7 @@ static OURS: Table = Table {
     scratch_reserve,
     scratch_trim,
     scratch_stats,
+    scratch_innermost,
     frame_alloc,
     frame_reset,
     frame_reserve,
@@ -133,6 +135,10 @@ extern "C" fn scratch_alloc(size: usize, align: usize, out: &mut *mut c_void) ->
 
 extern "C" fn scratch_release(mark: &larder_mark_t, unwinds: bool) -> larder_status {
     status_of(|| threads::current()?.scratch().release(mark, unwinds))
+}
+
+extern "C" fn scratch_innermost(out: &mut u64) -> larder_status {
+    status_of(|| threads::current().map(|thread| *out = thread.scratch().innermost().unwrap_or(0)))
 }
 
 extern "C" fn scratch_reserve(bytes: usize) -> larder_status {

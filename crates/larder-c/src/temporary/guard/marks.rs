@@ -57,6 +57,10 @@ impl OpenMarks {
         Ok(())
     }
 
+    pub(crate) fn innermost(&self) -> Option<u64> {
+        self.open.borrow().last().map(|mark| mark.id)
+    }
+
     /// How many later marks are open, if this one is.
     pub(crate) fn depth_of(&self, id: u64) -> Option<usize> {
         self.open
