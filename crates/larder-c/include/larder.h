@@ -154,6 +154,9 @@ typedef struct larder_heap_figures {
 // return true to have the request retried, up to 256 times.
 typedef bool (*larder_low_memory_handler)(void *context, size_t size, size_t align);
 
+// Answers a request that the heap has refused. Unlike other callbacks, it may throw.
+typedef void *(*larder_fallback)(size_t size, size_t align);
+
 // One pool of a region's layout.
 typedef struct larder_region_pool {
     // Blocks are aligned to the largest power of two that divides this, up to 64.
@@ -577,6 +580,10 @@ void *larder_sdl_calloc(size_t count, size_t size);
 // SDL's `realloc`.
 void *larder_sdl_realloc(void *block, size_t size);
 
+// `larder_alloc`, but a refusal gives the result of `fallback`, unless that is null. A wrapper that
+// has nothing left to test compiles to one jump.
+void *larder_alloc_or_else(size_t size, larder_fallback fallback);
+
 // Makes a region in `size` bytes at `block`, which are its own until it is destroyed. `options` may
 // be null.
 struct larder_region *larder_region_create(void *block,
@@ -644,6 +651,9 @@ struct larder_cursors *larder_thread_cursors(uint32_t abi_version);
 
 // `larder_scratch_mark` as a function of the library, for languages that cannot use the header.
 struct larder_mark_t larder_scratch_mark_call(void);
+
+// The `id` of this thread's innermost open scratch mark, or 0 if there is none.
+uint64_t larder_scratch_innermost(void);
 
 // `larder_scratch_alloc` as a function of the library.
 void *larder_scratch_alloc_call(size_t size, size_t align);

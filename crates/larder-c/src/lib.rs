@@ -14,6 +14,7 @@ mod heap;
 mod heap_control;
 mod libraries;
 mod object;
+mod or_else;
 mod pool_stats;
 mod region;
 mod status;
