@@ -17,6 +17,10 @@
 
 #include "larder/base.h"
 
+// The version of the ABI that this header describes: the major part in the upper 16 bits, the
+// minor in the lower. A library serves its own major version, up to its own minor version.
+#define LARDER_ABI_VERSION 65536
+
 // A request that is larger than a block gets its own, which the rewind frees.
 #define LARDER_OVERSIZED_OWN_BLOCK 0
 
@@ -443,6 +447,13 @@ typedef bool (*larder_site_visitor)(void *context, const struct larder_site *sit
 extern "C" {
 #endif // __cplusplus
 
+// Whether the library serves code that was compiled with this `LARDER_ABI_VERSION`.
+larder_status larder_check_abi(uint32_t version);
+
+// Looks for a loaded module, in C, C++ or Rust, that was built for an ABI that this process cannot
+// serve. Call it after loading a plugin and before using it, and unload the plugin if it is refused.
+larder_status larder_check_modules(void);
+
 // An arena over one fixed block: the caller's, which must outlast it, or with a null `block` one
 // from the heap. `options` may be null.
 struct larder_arena *larder_arena_create_linear(void *block,
@@ -807,4 +818,5 @@ larder_status larder_top_sites(larder_rank rank,
 
 #endif  /* LARDER_H */
 
+#include "larder/stamp.h"
 #include "larder/inline.h"
