@@ -19,4 +19,5 @@ pages! {
     ranges: "docs/ranges.md",
     vulkan: "docs/vulkan.md",
     zone: "docs/zone.md",
+    modules: "docs/modules.md",
 }
