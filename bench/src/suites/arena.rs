@@ -1,10 +1,10 @@
-//! The `arena` suite: every subject is in the worker `arena`.
+//! The `arena` suite: every subject is in the worker `arena`, or for C++'s cases in cxx/arena.
 
 use super::Suite;
 use crate::results::Bound::AtLeast;
 use crate::results::{LARDER, Row, Target, geometric_mean};
 use crate::runner::{Figures, run_worker};
-use crate::{builder, options::Options};
+use crate::{builder, cxx, options::Options};
 use anyhow::Result;
 use std::process::Command;
 
@@ -21,23 +21,43 @@ const GATHER: &str = "gather-merge";
 const SHARED: &str = "shared-clone";
 const ARENAS: [&str; 5] = [LARDER, "bumpalo", "bump-scope", "blink-alloc", "stumpalo"];
 
+const CXX_ALLOCATIONS: [&str; 4] = [
+    "cxx-scratch-u64",
+    "cxx-scratch-layouts",
+    "cxx-frame-u64",
+    "cxx-frame-layouts",
+];
+const CXX_SCOPE: &str = "cxx-scratch-scope";
+const PMR: &str = "pmr";
+
 pub struct Arena;
+
+fn is_cxx(case: &str) -> bool {
+    case == CXX_SCOPE || CXX_ALLOCATIONS.contains(&case)
+}
 
 fn takes_part(subject: &str, case: &str) -> bool {
     match case {
         GATHER => [LARDER, "bump-scope", "mimalloc"].contains(&subject),
         SHARED => [LARDER, "std"].contains(&subject),
+        _ if is_cxx(case) => [LARDER, PMR].contains(&subject),
         _ => ARENAS.contains(&subject) || (subject == "floor" && !case.starts_with("push")),
     }
 }
 
 impl Suite for Arena {
     fn cases(&self) -> Vec<&'static str> {
-        [&ONE_THREAD[..], &[GATHER, SHARED]].concat()
+        [
+            &ONE_THREAD[..],
+            &[GATHER, SHARED],
+            &CXX_ALLOCATIONS,
+            &[CXX_SCOPE],
+        ]
+        .concat()
     }
 
     fn subjects(&self) -> Vec<&'static str> {
-        [&ARENAS[..], &["floor", "mimalloc", "std"]].concat()
+        [&ARENAS[..], &["floor", "mimalloc", "std", PMR]].concat()
     }
 
     fn method(&self, options: &Options) -> String {
@@ -45,15 +65,27 @@ impl Suite for Arena {
         format!("Arenas and pointers, {lto} LTO")
     }
 
-    fn build(&self, _subject: &str, options: &Options) -> Result<()> {
-        builder::worker(WORKER, options)
+    fn build(&self, subject: &str, options: &Options) -> Result<()> {
+        let mut cases = options.select_cases(self.cases())?;
+        cases.retain(|case| takes_part(subject, case));
+        if cases.iter().any(|case| is_cxx(case)) {
+            cxx::worker(WORKER, &["arena/main.cpp"], &cxx::larder_library()?)?;
+        }
+        if cases.iter().any(|case| !is_cxx(case)) {
+            builder::worker(WORKER, options)?;
+        }
+        Ok(())
     }
 
     fn measure(&self, case: &str, subject: &str, options: &Options) -> Result<Figures> {
         if !takes_part(subject, case) {
             return Ok(Figures::new());
         }
-        run_worker(Command::new(builder::worker_path(WORKER, options)).args([subject, case]))
+        let worker = match is_cxx(case) {
+            true => cxx::worker_path(WORKER),
+            false => builder::worker_path(WORKER, options),
+        };
+        run_worker(Command::new(worker).args([subject, case]))
     }
 
     fn targets(&self, rows: &[Row]) -> Vec<Target> {
@@ -89,6 +121,13 @@ impl Suite for Arena {
                 "Shared's clone and drop over Arc's",
                 AtLeast(1.0),
                 speed_over(SHARED, "std"),
+            ),
+            Target::for_each(
+                "C++ scratch and frame allocation over monotonic_buffer_resource, worst case",
+                AtLeast(1.5),
+                CXX_ALLOCATIONS
+                    .into_iter()
+                    .filter_map(|case| Some((case, speed_over(case, PMR)?))),
             ),
         ]
     }
