@@ -2,7 +2,7 @@
 
 use larder::module::{self, AbiVersion};
 
-use crate::status::{LARDER_ABI_MISMATCH, fail, larder_status, status_of};
+use crate::status::{LARDER_ABI_MISMATCH, Outcome, fail, larder_status, status_of};
 
 larder::__stamp_role!(Library);
 
@@ -15,6 +15,10 @@ const _: () = assert!(LARDER_ABI_VERSION == AbiVersion::CURRENT.to_bits());
 /// Whether the library serves code that was compiled with this `LARDER_ABI_VERSION`.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_check_abi(version: u32) -> larder_status {
+    status_of(|| require(version))
+}
+
+pub(crate) fn require(version: u32) -> Outcome {
     let (ours, theirs) = (AbiVersion::CURRENT, AbiVersion::from_bits(version));
     let refuse = || {
         let cause = format_args!(
@@ -22,7 +26,7 @@ pub extern "C" fn larder_check_abi(version: u32) -> larder_status {
         );
         fail(LARDER_ABI_MISMATCH, cause)
     };
-    status_of(|| ours.serves(theirs).then_some(()).ok_or_else(refuse))
+    ours.serves(theirs).then_some(()).ok_or_else(refuse)
 }
 
 /// Looks for a loaded module, in C, C++ or Rust, that was built for an ABI that this process cannot

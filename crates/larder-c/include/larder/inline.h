@@ -6,11 +6,14 @@
 #if defined(__GNUC__)
 #define LARDER_THREAD_LOCAL_ __thread
 #define LARDER_LIKELY_(condition) __builtin_expect(!!(condition), 1)
-#define LARDER_COLD_ static __attribute__((cold, noinline, unused))
+#define LARDER_COLD_ static inline __attribute__((cold))
+#define LARDER_ALIGN_(align)                                                                       \
+    (__builtin_constant_p(align) && (align) == 0 ? LARDER_DEFAULT_ALIGN : (align))
 #else
 #define LARDER_THREAD_LOCAL_ __declspec(thread)
 #define LARDER_LIKELY_(condition) (condition)
 #define LARDER_COLD_ static __declspec(noinline) inline
+#define LARDER_ALIGN_(align) ((align) == 0 ? LARDER_DEFAULT_ALIGN : (align))
 #endif
 
 #ifdef __cplusplus
@@ -21,90 +24,119 @@
 #define LARDER_POINTER_(address) ((void *)(address))
 #endif
 
-// Each source file remembers the thread's cursors. A destructor would keep its library loaded.
-static inline larder_cursors **larder_known_cursors_(void) {
-    static LARDER_THREAD_LOCAL_ larder_cursors *cursors;
+// No cursor stands below this address, so sizes up to it cannot wrap around.
+#define LARDER_LOWEST_TOP_ 65536
+
+// Each source file remembers the thread's cursors, with no destructor to keep its library loaded.
+static inline larder_cursors **larder_cursors_(void) {
+    // With these, every fast path fails.
+    static larder_cursors unknown = {
+        {LARDER_LOWEST_TOP_, LARDER_LOWEST_TOP_}, 1, {LARDER_LOWEST_TOP_, LARDER_LOWEST_TOP_}, 0};
+    static LARDER_THREAD_LOCAL_ larder_cursors *cursors = &unknown;
     return &cursors;
 }
 
 LARDER_COLD_ bool larder_find_cursors_(void) {
-    larder_cursors **known = larder_known_cursors_();
-    if (*known == LARDER_NULL_) {
-        *known = larder_thread_cursors(0x10000u);
+    larder_cursors *cursors = *larder_cursors_();
+    if (cursors->last_id == 0) {
+        cursors = larder_thread_cursors(LARDER_ABI_VERSION);
+        if (cursors == LARDER_NULL_) {
+            return false;
+        }
+        *larder_cursors_() = cursors;
     }
-    return *known != LARDER_NULL_;
+    return true;
 }
 
 // Takes a block from the top of the free part, which needs fewer steps than from the bottom.
+// A size or an alignment of zero fails here, at no cost to other requests.
 static inline bool larder_bump_(larder_cursor *cursor, size_t size, size_t align, void **block) {
-    const uintptr_t mask = (align != 0 ? align : LARDER_DEFAULT_ALIGN) - 1;
-    const uintptr_t top = cursor->top, lowered = top - size, aligned = lowered & ~mask;
-    // The second test fails both for a size of zero and for one that wraps around.
-    if (LARDER_LIKELY_((align & mask) == 0 && lowered < top && aligned >= cursor->limit)) {
+    const uintptr_t aligned = (cursor->top - size) & (0 - align);
+    if (LARDER_LIKELY_(size - 1 < LARDER_LOWEST_TOP_) &&
+        LARDER_LIKELY_((align & (align - 1)) == 0) && LARDER_LIKELY_(aligned > cursor->limit)) {
         cursor->top = aligned;
         *block = LARDER_POINTER_(aligned);
-#if defined(__GNUC__)
-        if (aligned == 0) {
-            __builtin_unreachable(); // Spares the caller its test for null.
-        }
-#endif
         return true;
     }
     return false;
 }
 
-// Opens a mark in this thread's scratch arena. If the thread cannot be set up, the mark's `id` is 0.
-static inline larder_mark_t larder_scratch_mark(void) {
-    larder_cursors *cursors = *larder_known_cursors_();
-    larder_mark_t mark = {0, 0, 0};
-    if (LARDER_LIKELY_(cursors != LARDER_NULL_ && cursors->last_id != 0)) {
-        mark.id = ++cursors->last_id;
-        mark.outer = cursors->innermost;
-        mark.top = cursors->scratch.top;
-        cursors->innermost = mark.id;
-    } else if (larder_find_cursors_()) {
-        // A copy, so that `mark` can stay in registers.
-        const larder_mark_t opened = larder_scratch_mark_call();
-        mark.id = opened.id;
-        mark.outer = opened.outer;
-        mark.top = opened.top;
+LARDER_COLD_ void *larder_scratch_alloc_slowly_(size_t size, size_t align) {
+    void *block = LARDER_NULL_;
+    larder_cursor *cursor = &(*larder_cursors_())->scratch;
+    if (align == 0 && larder_bump_(cursor, size, LARDER_DEFAULT_ALIGN, &block)) {
+        return block;
     }
+    return larder_find_cursors_() ? larder_scratch_alloc_call(size, align) : block;
+}
+
+LARDER_COLD_ void *larder_frame_alloc_slowly_(size_t size, size_t align) {
+    void *block = LARDER_NULL_;
+    larder_cursor *cursor = &(*larder_cursors_())->frame;
+    if (align == 0 && larder_bump_(cursor, size, LARDER_DEFAULT_ALIGN, &block)) {
+        return block;
+    }
+    return larder_find_cursors_() ? larder_frame_alloc_call(size, align) : block;
+}
+
+// These two pass a mark's fields one by one, so that the fast paths can keep them in registers.
+LARDER_COLD_ uint64_t larder_scratch_mark_slowly_(uint64_t *outer) {
+    larder_mark_t mark = {0, 0, 0};
+    if (larder_find_cursors_()) {
+        mark = larder_scratch_mark_call();
+    }
+    *outer = mark.outer;
+    return mark.id;
+}
+
+LARDER_COLD_ larder_status larder_scratch_release_slowly_(uint64_t id, uint64_t outer, size_t top) {
+    const larder_mark_t mark = {id, outer, top};
+    return larder_find_cursors_() ? larder_scratch_release_call(mark) : larder_last_status();
+}
+
+// Opens a mark in this thread's scratch arena. If that fails, the mark's `id` is 0.
+static inline larder_mark_t larder_scratch_mark(void) {
+    larder_cursors *cursors = *larder_cursors_();
+    uint64_t id = cursors->last_id, outer = cursors->innermost;
+    if (LARDER_LIKELY_(id != 0)) {
+        cursors->innermost = cursors->last_id = ++id;
+    } else {
+        uint64_t found;
+        id = larder_scratch_mark_slowly_(&found);
+        outer = found;
+    }
+    const larder_mark_t mark = {id, outer, (*larder_cursors_())->scratch.top};
     return mark;
 }
 
 // Allocates until the innermost open mark is released or, with none open, until the thread ends.
 static inline void *larder_scratch_alloc(size_t size, size_t align) {
-    larder_cursors *cursors = *larder_known_cursors_();
     void *block;
-    if (LARDER_LIKELY_(cursors != LARDER_NULL_ &&
-                       larder_bump_(&cursors->scratch, size, align, &block))) {
+    if (larder_bump_(&(*larder_cursors_())->scratch, size, LARDER_ALIGN_(align), &block)) {
         return block;
     }
-    return larder_find_cursors_() ? larder_scratch_alloc_call(size, align) : LARDER_NULL_;
+    return larder_scratch_alloc_slowly_(size, align);
 }
 
 // Frees all that was allocated since the mark, which must be this thread's innermost open one.
 // Any other gives LARDER_STALE.
 static inline larder_status larder_scratch_release(larder_mark_t mark) {
-    larder_cursors *cursors = *larder_known_cursors_();
-    if (LARDER_LIKELY_(cursors != LARDER_NULL_ && cursors->innermost == mark.id)) {
+    larder_cursors *cursors = *larder_cursors_();
+    if (LARDER_LIKELY_(cursors->innermost == mark.id)) {
         cursors->innermost = mark.outer;
         cursors->scratch.top = mark.top;
         return LARDER_OK;
     }
-    const larder_mark_t copy = {mark.id, mark.outer, mark.top};
-    return larder_find_cursors_() ? larder_scratch_release_call(copy) : larder_last_status();
+    return larder_scratch_release_slowly_(mark.id, mark.outer, mark.top);
 }
 
 // Allocates until the next larder_frame_reset(), even if this thread ends first.
 static inline void *larder_frame_alloc(size_t size, size_t align) {
-    larder_cursors *cursors = *larder_known_cursors_();
     void *block;
-    if (LARDER_LIKELY_(cursors != LARDER_NULL_ &&
-                       larder_bump_(&cursors->frame, size, align, &block))) {
+    if (larder_bump_(&(*larder_cursors_())->frame, size, LARDER_ALIGN_(align), &block)) {
         return block;
     }
-    return larder_find_cursors_() ? larder_frame_alloc_call(size, align) : LARDER_NULL_;
+    return larder_frame_alloc_slowly_(size, align);
 }
 
 #endif

@@ -3,21 +3,33 @@
 use std::alloc::Layout;
 use std::cell::Cell;
 
-/// Private to `larder/inline.h`: the addresses from `limit` up to `top` are free.
+/// Private to `larder/inline.h`: the addresses between `limit` and `top`, both left out, are free.
 #[repr(C)]
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct larder_cursor {
     pub top: usize,
     pub limit: usize,
 }
 
-/// Private to `larder/inline.h`: where a thread's arenas stand.
+/// The top of an arena that is in no block. The inline code counts on no top being lower, and the
+/// heap has no block there.
+pub(super) const NOWHERE: usize = 1 << 16;
+
+impl Default for larder_cursor {
+    fn default() -> Self {
+        let (top, limit) = (NOWHERE, NOWHERE);
+        Self { top, limit }
+    }
+}
+
+/// Private to `larder/inline.h`: where a thread's arenas stand. Fields that are written together lie
+/// apart, or compilers would join them into slower vector stores.
 #[repr(C)]
 pub struct larder_cursors {
     pub scratch: larder_cursor,
-    pub frame: larder_cursor,
     /// The mark that can be released without the library. Never 0.
     pub innermost: u64,
+    pub frame: larder_cursor,
     /// The newest mark, or 0 if only the library may open marks.
     pub last_id: u64,
 }
@@ -46,8 +58,8 @@ pub(super) fn place(layout: Layout, limit: usize, top: usize) -> Option<usize> {
 #[derive(Default)]
 pub(super) struct Cursors {
     pub(super) scratch: Cell<larder_cursor>,
-    pub(super) frame: Cell<larder_cursor>,
     pub(super) innermost: Cell<u64>,
+    pub(super) frame: Cell<larder_cursor>,
     pub(super) last_id: Cell<u64>,
 }
 

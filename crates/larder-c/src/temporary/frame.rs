@@ -26,7 +26,7 @@ impl Frame<'_> {
 
     fn enter(&self) {
         if let Some(block) = self.chain.enter(self.cursor.get().top) {
-            let (top, limit) = (block.end(), block.start());
+            let (top, limit) = (block.end(), block.start() - 1);
             self.cursor.set(larder_cursor { top, limit });
         }
     }

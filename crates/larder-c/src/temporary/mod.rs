@@ -26,9 +26,8 @@ use table::ask;
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_thread_cursors(abi_version: u32) -> *mut larder_cursors {
     or_null(|| {
-        table::check_abi(abi_version)?;
         let mut cursors = ptr::null_mut();
-        ask(|host| (host.cursors)(&mut cursors)).map(|()| cursors)
+        ask(|host| (host.cursors)(abi_version, &mut cursors)).map(|()| cursors)
     })
 }
 

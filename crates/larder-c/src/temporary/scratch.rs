@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::chain::Chain;
-use super::cursors::{Cursors, NO_MARK, larder_cursor, larder_mark_t};
+use super::cursors::{Cursors, NO_MARK, NOWHERE, larder_cursor, larder_mark_t};
 use super::figures::SCRATCH;
 use super::guard::OpenMarks;
 use crate::status::{LARDER_STALE, Outcome, fail};
@@ -58,7 +58,7 @@ impl Scratch<'_> {
         self.last_id().set(first_id);
         self.cursors.innermost.set(NO_MARK);
         self.state.chain.leave_all();
-        self.move_to(0);
+        self.move_to(NOWHERE);
         self.trim();
     }
 
@@ -72,7 +72,7 @@ impl Scratch<'_> {
 
     fn move_to(&self, top: usize) {
         let high_water = self.state.high_water.get();
-        let limit = (self.state.chain.current()).map_or(0, |block| block.top_at(high_water));
+        let limit = (self.state.chain.current()).map_or(top, |block| block.top_at(high_water) - 1);
         self.cursors.scratch.set(larder_cursor { top, limit });
     }
 
@@ -199,7 +199,7 @@ impl Scratch<'_> {
             }
             top = block.top_before.get();
         }
-        (mark.top == 0)
+        (mark.top == NOWHERE)
             .then(|| chain.blocks().count())
             .ok_or(RELEASED)
     }

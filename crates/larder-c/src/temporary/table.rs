@@ -7,25 +7,27 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use larder::module;
+
 use super::cursors::{larder_cursors, larder_mark_t};
 use super::figures::{FRAME, Figures, SCRATCH};
 use super::{guard, system, threads};
-use crate::arguments;
 use crate::pool_stats::larder_pool_figures;
 use crate::status::{LARDER_OK, Outcome, fail, larder_status, status_of};
+use crate::{abi, arguments};
 
-const KEY: u32 = u32::from_be_bytes(*b"aren");
+const KEY: u32 = 0;
 
 type Allocate = extern "C" fn(usize, usize, &mut *mut c_void) -> larder_status;
 pub(super) type Stats = extern "C" fn(&mut larder_pool_figures) -> larder_status;
 
-/// Entries are only ever added, at the end. Check `size` before calling one that is not here yet.
-/// None may return a status that the first release lacks.
+/// Entries are only ever added, at the end. Check `size` before calling a later one. An entry keeps
+/// to the statuses that existed when it was added, which are all that an older caller knows.
 #[repr(C)]
 pub(super) struct Table {
     size: usize,
     last_message: extern "C" fn() -> *const c_char,
-    pub(super) cursors: extern "C" fn(&mut *mut larder_cursors) -> larder_status,
+    pub(super) cursors: extern "C" fn(u32, &mut *mut larder_cursors) -> larder_status,
     pub(super) scratch_mark: extern "C" fn(&mut larder_mark_t) -> larder_status,
     pub(super) scratch_alloc: Allocate,
     pub(super) scratch_release: extern "C" fn(&larder_mark_t, bool) -> larder_status,
@@ -63,7 +65,9 @@ fn host() -> &'static Table {
 
     let mut host = HOST.load(Acquire);
     if host.is_null() {
-        host = share(KEY, NonNull::from(&OURS).cast()).cast().as_ptr();
+        host = module::__share(KEY, NonNull::from(&OURS).cast())
+            .cast()
+            .as_ptr();
         HOST.store(host, Release);
     }
     // SAFETY: only tables are offered under the key, and the winner's module stays loaded.
@@ -71,19 +75,9 @@ fn host() -> &'static Table {
 }
 
 // An early offer keeps a plugin from winning, and so from being kept loaded.
-system::at_load!(if !may_unload() {
+system::at_load!(if !module::__may_unload() {
     host();
 });
-
-fn share(_: u32, ours: NonNull<()>) -> NonNull<()> {
-    ours
-}
-fn may_unload() -> bool {
-    false
-}
-pub(super) fn check_abi(_: u32) -> Outcome {
-    Ok(())
-}
 
 /// Makes a call to the host, whose failure becomes this copy's too.
 #[inline]
@@ -104,8 +98,11 @@ extern "C" fn last_message() -> *const c_char {
     crate::status::message()
 }
 
-extern "C" fn cursors(out: &mut *mut larder_cursors) -> larder_status {
-    status_of(|| threads::current().map(|thread| *out = thread.cursors()))
+extern "C" fn cursors(abi_version: u32, out: &mut *mut larder_cursors) -> larder_status {
+    status_of(|| {
+        abi::require(abi_version)?;
+        threads::current().map(|thread| *out = thread.cursors())
+    })
 }
 
 extern "C" fn scratch_mark(out: &mut larder_mark_t) -> larder_status {

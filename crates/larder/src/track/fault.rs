@@ -127,11 +127,18 @@ impl fmt::Display for Fault {
             write!(f, " ({size} bytes)")?;
         }
         write!(f, " at\n{}", self.stack)?;
+        let (allocated, freed) = match self.kind {
+            FaultKind::ScratchOrder => (
+                "the mark was opened",
+                "and was released, or a later mark was left open,",
+            ),
+            _ => ("the block was allocated", "and freed"),
+        };
         if let Some(stack) = &self.allocated_at {
-            write!(f, "\n  the block was allocated at\n{stack}")?;
+            write!(f, "\n  {allocated} at\n{stack}")?;
         }
         if let Some(stack) = &self.freed_at {
-            write!(f, "\n  and freed at\n{stack}")?;
+            write!(f, "\n  {freed} at\n{stack}")?;
         }
         Ok(())
     }
