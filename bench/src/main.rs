@@ -23,7 +23,7 @@ fn main() -> ExitCode {
 }
 
 fn run(options: options::Options) -> anyhow::Result<()> {
-    let suite = options.suite.load();
+    let suite = options.suite.load(&options);
     let cases = options.select_cases(suite.cases())?;
     let subjects = options.select_subjects(suite.subjects())?;
 

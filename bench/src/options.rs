@@ -23,6 +23,9 @@ pub struct Options {
     /// Use workers built without link-time optimisation
     #[arg(long)]
     pub no_lto: bool,
+    /// In `programs`, compare the guard level with Valgrind's memcheck instead, which takes minutes
+    #[arg(long)]
+    pub memcheck: bool,
     /// Measure what was last built
     #[arg(long, conflicts_with = "build_only")]
     pub no_build: bool,

@@ -65,9 +65,10 @@ pub enum SuiteName {
 }
 
 impl SuiteName {
-    pub fn load(self) -> Box<dyn Suite> {
+    pub fn load(self, options: &Options) -> Box<dyn Suite> {
         match self {
             Self::Heap => Box::new(heap::Heap),
+            Self::Programs if options.memcheck => Box::new(programs::Memcheck::default()),
             Self::Programs => Box::new(programs::Programs::default()),
             Self::Region => Box::new(region::Region::default()),
             Self::Range => Box::new(range::Range::default()),

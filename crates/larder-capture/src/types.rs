@@ -226,6 +226,10 @@ pub struct Fault {
     pub stack: Vec<Address>,
     /// Where the block was allocated; empty if unknown.
     pub allocated_at: Vec<Address>,
+    /// Where the block was freed; empty if unknown, or if it was not.
+    pub freed_at: Vec<Address>,
+    /// What more is known, in words; often empty.
+    pub detail: String,
 }
 
 /// The last figures that an allocator's owner published, in bytes.

@@ -57,6 +57,7 @@ impl Ids {
         for fault in &update.faults {
             ids.check_stack(&fault.stack)?;
             ids.check_stack(&fault.allocated_at)?;
+            ids.check_stack(&fault.freed_at)?;
         }
         for symbol in &update.symbols {
             ids.check_stack(&[symbol.address])?;
@@ -101,6 +102,8 @@ pub(crate) fn trim(update: &mut Update) {
         cut_text(&mut fault.kind);
         cut(&mut fault.stack, limits::STACK_DEPTH);
         cut(&mut fault.allocated_at, limits::STACK_DEPTH);
+        cut(&mut fault.freed_at, limits::STACK_DEPTH);
+        cut_text(&mut fault.detail);
     }
     for pool in &mut update.pools {
         cut_text(&mut pool.name);

@@ -12,6 +12,7 @@ pages! {
     readme: "README.md",
     heap: "docs/heap.md",
     tracker: "docs/tracker.md",
+    guard: "docs/guard.md",
     captures: "docs/captures.md",
     arenas: "docs/arenas.md",
     pointers: "docs/pointers.md",

@@ -11,6 +11,8 @@ static RECORDING: Mutex<Option<Recording>> = Mutex::new(None);
 
 /// A failure is reported, and the program runs on.
 pub fn start(settings: &Settings, is_program: bool) {
+    // `larder run` has weighed the variable against its options.
+    larder::Heap::new().__ignore_level_variable();
     if let Some(Err(error)) = settings.stack_depth.map(track::set_stack_depth) {
         complain(format_args!("{error}"));
     }

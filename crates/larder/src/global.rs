@@ -6,6 +6,8 @@ use std::ptr::{self, NonNull};
 use crate::heap::thread::{self, CENTRAL};
 use crate::heap::{self, HeapError, HeapStats, HugePages, process};
 use crate::module::table::Event;
+#[cfg(feature = "stacks")]
+use crate::track::guard;
 use crate::{CheckError, module, route};
 
 /// The process's thread-caching heap. Every value of this type is a handle on the same heap.
@@ -81,7 +83,8 @@ impl Heap {
         unsafe { route::free(block, None) }
     }
 
-    /// How many bytes of a block may be used: at least as many as were asked for.
+    /// How many bytes of a block may be used: at least as many as were asked for, and at the `guard`
+    /// level no more.
     ///
     /// # Safety
     ///
@@ -92,6 +95,8 @@ impl Heap {
         unsafe {
             match module::host() {
                 Some(host) => host.usable_size(block),
+                #[cfg(feature = "stacks")]
+                None if guard::is_on() => guard::usable_size(block),
                 None => heap::usable_size(block),
             }
         }
@@ -131,7 +136,7 @@ impl Heap {
             return host.trim();
         }
         module::guests::reap();
-        CENTRAL.trim(thread::current())
+        process::trim()
     }
 
     /// Faults in `bytes` of free memory and keeps it, so that frames which stay within it make no
@@ -188,10 +193,15 @@ impl Heap {
 
     /// Verifies the heap's accounts and its pages' free lists, and names the first broken invariant.
     /// Other threads may go on allocating.
+    ///
+    /// At the `guard` level it also finds writes beside a block or into a freed one. Each is
+    /// reported as a fault, and fails one check.
     pub fn check(&self) -> Result<(), CheckError> {
         if let Some(host) = module::host() {
             return host.check();
         }
+        #[cfg(feature = "stacks")]
+        guard::check()?;
         CENTRAL.check()
     }
 }

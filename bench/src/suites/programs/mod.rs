@@ -1,6 +1,9 @@
 //! The `programs` suite: the repository's workloads, with each subject preloaded.
 
 mod libraries;
+mod memcheck;
+
+pub use memcheck::Memcheck;
 
 use super::Suite;
 use crate::results::Bound::AtMost;
@@ -16,6 +19,26 @@ const PEERS: [&str; 5] = ["mimalloc", "mimalloc2", "jemalloc", "tcmalloc", "glib
 pub struct Programs {
     /// Each program's run on glibc, untimed. It also brings the program into the page cache.
     references: RefCell<HashMap<String, Run>>,
+}
+
+impl Programs {
+    /// The figures of a run, if it ended as on glibc.
+    fn compare(&self, case: &str, run: Run) -> Result<Figures> {
+        let mut references = self.references.borrow_mut();
+        if !references.contains_key(case) {
+            references.insert(case.into(), Run::of(case, "glibc")?);
+        }
+        let usual = &references[case].outcome;
+        ensure!(
+            run.outcome == *usual,
+            "it gave {}, where glibc gave {usual}",
+            run.outcome
+        );
+        Ok(vec![
+            ("ns".into(), run.seconds * 1e9),
+            ("rss_mib".into(), run.peak_kib / 1024.0),
+        ])
+    }
 }
 
 impl Suite for Programs {
@@ -36,20 +59,7 @@ impl Suite for Programs {
     }
 
     fn measure(&self, case: &str, subject: &str, _: &Options) -> Result<Figures> {
-        let mut references = self.references.borrow_mut();
-        if !references.contains_key(case) {
-            references.insert(case.into(), Run::of(case, "glibc")?);
-        }
-        let (run, usual) = (Run::of(case, subject)?, &references[case].outcome);
-        ensure!(
-            run.outcome == *usual,
-            "it gave {}, where glibc gave {usual}",
-            run.outcome
-        );
-        Ok(vec![
-            ("ns".into(), run.seconds * 1e9),
-            ("rss_mib".into(), run.peak_kib / 1024.0),
-        ])
+        self.compare(case, Run::of(case, subject)?)
     }
 
     fn targets(&self, rows: &[Row]) -> Vec<Target> {
@@ -82,21 +92,31 @@ struct Run {
 }
 
 impl Run {
-    fn of(case: &str, subject: &str) -> Result<Self> {
+    /// Variables and a prefix for the program may follow.
+    fn command(case: &str) -> Command {
         let mut command = Command::new(builder::repository().join("workloads/run"));
         // glibc goes through `env` too, so that every subject pays for it.
         isolated(&mut command).args([case, "env"]);
+        command
+    }
+
+    fn of(case: &str, subject: &str) -> Result<Self> {
+        let mut command = Self::command(case);
         if let Some(library) = libraries::preload(subject)? {
             command.arg(format!("LD_PRELOAD={library}"));
         }
-        let line = output_of(&mut command)?;
+        Self::by(&mut command)
+    }
+
+    fn by(command: &mut Command) -> Result<Self> {
+        let line = output_of(command)?;
         let [_, exit, seconds, peak_kib, hash] = line.split_whitespace().collect::<Vec<_>>()[..]
         else {
             bail!("workloads/run printed `{}`", line.trim());
         };
         ensure!(
             hash != "EMPTY",
-            "no output on {subject}, and exit code {exit} (workloads/packages lists what must be installed)"
+            "no output, and exit code {exit} (workloads/packages lists what must be installed)"
         );
         Ok(Self {
             outcome: format!("exit code {exit} and output hash {hash}"),

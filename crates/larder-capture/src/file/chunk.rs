@@ -242,6 +242,11 @@ fn first<T: DeserializeOwned>(kind: u32, payload: &[u8]) -> Option<(T, usize)> {
     if fields.len() > max_record(kind) {
         return None;
     }
+    // A fault may end before its freeing stack and its detail. A zero reads as an empty one.
+    let fields = match kind {
+        FAULTS => &[fields, &[0, 0]].concat(),
+        _ => fields,
+    };
     let (record, _) = postcard::take_from_bytes(fields).ok()?;
     Some((record, payload.len() - rest.len()))
 }

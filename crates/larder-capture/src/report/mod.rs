@@ -204,6 +204,10 @@ pub struct FaultSummary {
     pub stack: Vec<StackFrame>,
     /// Where the block was allocated; empty if unknown.
     pub allocated_at: Vec<StackFrame>,
+    /// Where the block was freed; empty if unknown, or if it was not.
+    pub freed_at: Vec<StackFrame>,
+    /// What more is known, in words; often empty.
+    pub detail: String,
 }
 
 impl Report {
@@ -358,6 +362,8 @@ fn faults(capture: &Capture, top: usize) -> Vec<FaultSummary> {
         frame: fault.frame,
         stack: stack::resolve(capture, fault.stack.iter().copied()),
         allocated_at: stack::resolve(capture, fault.allocated_at.iter().copied()),
+        freed_at: stack::resolve(capture, fault.freed_at.iter().copied()),
+        detail: fault.detail.clone(),
     };
     capture.faults().iter().take(top).map(summary).collect()
 }

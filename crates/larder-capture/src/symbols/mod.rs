@@ -160,7 +160,9 @@ fn with_symbols(symbols: Vec<Symbol>) -> Update {
 /// The addresses of the sites and of the capture's faults, in order and each once.
 fn distinct(capture: &Capture, of_sites: impl Iterator<Item = Address>) -> Vec<Address> {
     let faults = capture.faults().iter();
-    let of_faults = faults.flat_map(|fault| fault.stack.iter().chain(&fault.allocated_at));
+    let of_faults = faults
+        .flat_map(|fault| [&fault.stack, &fault.allocated_at, &fault.freed_at])
+        .flatten();
     let mut addresses: Vec<_> = of_sites.chain(of_faults.copied()).collect();
     addresses.sort_unstable();
     addresses.dedup();

@@ -201,10 +201,18 @@ fn faults(report: &Report, out: &mut impl Write) -> Result<()> {
             write!(out, ", {}", Size(fault.size))?;
         }
         writeln!(out)?;
+        if !fault.detail.is_empty() {
+            writeln!(out, "     {}", plain(&fault.detail))?;
+        }
         stack(&fault.stack, out)?;
-        if !fault.allocated_at.is_empty() {
-            writeln!(out, "     allocated at")?;
-            stack(&fault.allocated_at, out)?;
+        for (event, calls) in [
+            ("allocated", &fault.allocated_at),
+            ("freed", &fault.freed_at),
+        ] {
+            if !calls.is_empty() {
+                writeln!(out, "     {event} at")?;
+                stack(calls, out)?;
+            }
         }
     }
     Ok(())
@@ -263,7 +271,7 @@ fn sites(report: &Report, ranked_by: &str, out: &mut impl Write) -> Result<()> {
     if report.site_count == 0 {
         return writeln!(
             out,
-            "\nNo sites were recorded. They need level sampled or full."
+            "\nNo sites were recorded. They need level sampled, full or guard."
         );
     }
     let (shown, all) = (report.sites.len(), Count(report.site_count as u64));

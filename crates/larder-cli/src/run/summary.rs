@@ -132,7 +132,11 @@ impl Summary<'_> {
                 "faults",
                 &tracked.faults,
                 &page.child_faults,
-                "bad free",
+                if self.level == "guard" {
+                    "misuse"
+                } else {
+                    "bad free"
+                },
                 "",
             ),
             (

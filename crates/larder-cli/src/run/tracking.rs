@@ -20,7 +20,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(30);
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// How much to track: off, categories, sampled (the default) or full
+    /// How much to track: off, categories, sampled (the default), full or guard
     #[arg(long, value_name = "LEVEL", env = "LARDER_TRACK")]
     #[arg(value_parser = parse_level)]
     track: Option<&'static str>,
@@ -66,9 +66,9 @@ fn parse_level(text: &str) -> Result<&'static str, &'static str> {
         return Ok("");
     }
     let text = text.trim();
-    let mut levels = ["off", "categories", "sampled", "full"].into_iter();
+    let mut levels = ["off", "categories", "sampled", "full", "guard"].into_iter();
     let level = levels.find(|level| level.eq_ignore_ascii_case(text));
-    level.ok_or("the levels are off, categories, sampled and full")
+    level.ok_or("the levels are off, categories, sampled, full and guard")
 }
 
 fn parse_slice(text: &str) -> Result<Duration, &'static str> {

@@ -3,6 +3,7 @@
 
 mod extraction;
 mod frames;
+mod guard;
 mod install;
 mod malloc;
 mod passing_through;

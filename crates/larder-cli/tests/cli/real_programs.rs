@@ -1,4 +1,4 @@
-//! The programs in `workloads/` give their usual output.
+//! The programs in `workloads/` give their usual output, and the `guard` level reports nothing.
 
 use std::fs;
 
@@ -26,13 +26,16 @@ fn gives_its_usual_output(name: &str, usual_code: &str) {
         (read("result"), read("stderr"))
     };
     let (usual, _) = run("system", &[]);
-    let (result, errors) = run("larder", &[LARDER, "run", "--"]);
     assert!(!usual.is_empty());
-    assert_eq!(result, usual);
-    assert!(
-        errors.contains("\n  peak heap"),
-        "it did not run on Larder:\n{errors}"
-    );
+    for level in ["sampled", "guard"] {
+        let (result, errors) = run(level, &[LARDER, "run", "--track", level, "--"]);
+        assert_eq!(result, usual);
+        assert!(
+            errors.contains(&format!(" {level}, with ")),
+            "it did not run on Larder:\n{errors}"
+        );
+        assert!(!errors.contains("\n  faults"), "{errors}");
+    }
 }
 
 macro_rules! workloads {

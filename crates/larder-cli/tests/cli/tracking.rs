@@ -81,8 +81,12 @@ fn the_library_alone_tracks_only_when_the_variable_says_so() {
 fn bad_options_stop_the_run() {
     let sandbox = Sandbox::new();
     for (command, code, text) in [
-        ("$LARDER run --track most", 2, "sampled and full"),
-        ("LARDER_TRACK=most $LARDER run", 2, "sampled and full"),
+        ("$LARDER run --track most", 2, "sampled, full and guard"),
+        (
+            "LARDER_TRACK=most $LARDER run",
+            2,
+            "sampled, full and guard",
+        ),
         ("$LARDER run --stack-depth 11", 2, "12..=64"),
         ("$LARDER run -o x --slice 5", 2, "such as 50ms"),
         ("$LARDER run --slice 5s", 2, "--output"),

@@ -2,6 +2,7 @@
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
+use std::sync::OnceLock;
 
 use super::Block;
 use super::class::MIN_BLOCK;
@@ -13,6 +14,14 @@ use crate::callback::{Callback, contain};
 const MAX_RETRIES: usize = 256;
 
 pub(crate) static LOW_MEMORY_HANDLER: Callback<HeapError, bool> = Callback::new();
+
+/// Frees what the tracker holds back from the heap.
+pub(crate) static GIVE_UP_SPARE_MEMORY: OnceLock<fn()> = OnceLock::new();
+
+pub(crate) fn trim() -> usize {
+    GIVE_UP_SPARE_MEMORY.get().inspect(|give_up| give_up());
+    CENTRAL.trim(thread::current())
+}
 
 fn handler_asks_to_retry(error: &HeapError) -> bool {
     LOW_MEMORY_HANDLER.get().is_some_and(|handler| {
@@ -41,7 +50,7 @@ fn reclaim_and_retry(layout: Layout, mut kind: HeapErrorKind) -> Result<Block, H
             if retry > 0 && !handler_asks_to_retry(&describe(kind)) {
                 break;
             }
-            CENTRAL.trim(thread::current());
+            trim();
             match attempt(layout) {
                 Ok(block) => return Ok(block),
                 Err(cause) => kind = cause,

@@ -63,6 +63,7 @@ pub struct Fault {
     pub(super) stack: Stack,
     pub(super) allocated_at: Option<Stack>,
     pub(super) freed_at: Option<Stack>,
+    pub(super) detail: Option<String>,
 }
 
 impl Fault {
@@ -81,7 +82,7 @@ impl Fault {
         self.size
     }
 
-    /// The offending call.
+    /// The offending call, or for a stray write, the call that noticed it.
     pub fn stack(&self) -> &Stack {
         &self.stack
     }
@@ -94,6 +95,11 @@ impl Fault {
     /// Where the block was freed, if it had been. Only the `guard` level knows.
     pub fn freed_at(&self) -> Option<&Stack> {
         self.freed_at.as_ref()
+    }
+
+    /// What more is known, in words, such as the offsets that were written.
+    pub fn detail(&self) -> Option<&str> {
+        self.detail.as_deref()
     }
 
     /// Reports misuse that the C API has found. Not a stable interface.
@@ -112,6 +118,7 @@ impl Fault {
             stack,
             allocated_at,
             freed_at,
+            detail: None,
         };
         match super::remote::host() {
             Some(host) => host.report(&fault),
@@ -126,7 +133,10 @@ impl fmt::Display for Fault {
         if let Some(size) = self.size {
             write!(f, " ({size} bytes)")?;
         }
-        write!(f, " at\n{}", self.stack)?;
+        match &self.detail {
+            Some(detail) => write!(f, ": {detail}\n  noticed at\n{}", self.stack)?,
+            None => write!(f, " at\n{}", self.stack)?,
+        }
         let (allocated, freed) = match self.kind {
             FaultKind::ScratchOrder => (
                 "the mark was opened",
@@ -185,6 +195,7 @@ pub(super) fn report(
         stack: Stack::current(),
         allocated_at,
         freed_at: None,
+        detail: None,
     };
     keeping_errno(|| thread.inside(|| contain(|| raise(&describe()))));
 }

@@ -34,6 +34,8 @@ extern "C" fn before() {
         settings::SWITCHING.hold_for_fork();
         pools::POOLS.hold_for_fork();
         category::REGISTERING.hold_for_fork();
+        #[cfg(feature = "stacks")]
+        super::guard::LEDGER.hold_for_fork();
         internal::HEAP.before_fork();
     }
 }
@@ -42,6 +44,8 @@ extern "C" fn after_in_parent() {
     // SAFETY: the C library called `before`.
     unsafe {
         internal::HEAP.after_fork();
+        #[cfg(feature = "stacks")]
+        super::guard::LEDGER.release_after_fork();
         category::REGISTERING.release_after_fork();
         pools::POOLS.release_after_fork();
         settings::SWITCHING.release_after_fork();

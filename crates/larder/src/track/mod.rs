@@ -24,6 +24,8 @@ mod events;
 mod fault;
 mod fork;
 mod frames;
+#[cfg(feature = "stacks")]
+pub(crate) mod guard;
 pub(crate) mod hooks;
 mod internal;
 #[cfg(feature = "capture")]

@@ -33,7 +33,8 @@ pub enum Level {
     Sampled,
     /// The stack of every allocation; bad frees are reported. Needs the `stacks` feature.
     Full,
-    /// Also checks each block's surroundings, and freed blocks. It can only be chosen at start-up.
+    /// Also finds writes beside a block or into a freed one. Choose it at start-up: earlier blocks
+    /// are not guarded, and it cannot be left. Needs the `stacks` feature.
     Guard,
 }
 
@@ -160,6 +161,7 @@ pub(super) static SAMPLE_INTERVAL: Knob = Knob {
 };
 
 static LEVEL: AtomicU8 = AtomicU8::new(Level::Off as u8);
+static IGNORES_LEVEL_VARIABLE: AtomicBool = AtomicBool::new(false);
 static HAS_READ_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
 
 /// Open at the levels that have a tracked fast path.
@@ -212,7 +214,9 @@ fn read_environment() {
             Err(error) => Err(SettingError(Cause::NotASize(error))),
             Ok(bytes) => SAMPLE_INTERVAL.set(Some(bytes)),
         });
-        read(c"LARDER_TRACK", |value| set_level(value.parse()?));
+        if !IGNORES_LEVEL_VARIABLE.load(Relaxed) {
+            read(c"LARDER_TRACK", |value| set_level(value.parse()?));
+        }
     }
 }
 
@@ -233,6 +237,11 @@ pub(super) fn divert_heap() -> Result<(), SettingError> {
 /// For the preloaded library, which may serve the program from elsewhere. Not a stable interface.
 #[doc(hidden)]
 impl Heap {
+    /// Keeps `LARDER_TRACK` from choosing a level that could not be left, if it is still unread.
+    pub fn __ignore_level_variable(&self) {
+        IGNORES_LEVEL_VARIABLE.store(true, Relaxed);
+    }
+
     /// Turns tracking and the fast paths off, and from now on offers each `GlobalAlloc::alloc` to
     /// `allocate` and each free to `free`. Either may decline.
     ///
@@ -246,6 +255,11 @@ impl Heap {
         free: unsafe fn(NonNull<u8>) -> bool,
     ) -> Result<(), SettingError> {
         set_level(Level::Off)?;
+        if current() == Level::Guard {
+            return Err(SettingError::because(
+                "the guard level is on, and cannot be left",
+            ));
+        }
         divert_heap()?;
         DETOUR.get_or_init(|| Detour { allocate, free });
         Ok(())
@@ -280,6 +294,8 @@ pub fn level() -> Level {
 }
 
 /// Changes the level, at any time. Blocks keep counting the way they were allocated.
+///
+/// Once the level is [`Level::Guard`], this succeeds and changes nothing.
 pub fn set_level(level: Level) -> Result<(), SettingError> {
     if let Some(host) = crate::module::host() {
         let refusal = SettingError::because("the process's Larder was built without tracking");
@@ -294,10 +310,24 @@ pub fn set_level(level: Level) -> Result<(), SettingError> {
             "this level needs Larder's `stacks` feature",
         ));
     }
+    if level == Level::Guard && DETOUR.get().is_some() {
+        return Err(SettingError::because(
+            "the guard level cannot follow blocks in a region",
+        ));
+    }
     if level != Level::Off {
         divert_heap()?;
     }
     let _switching = SWITCHING.lock();
+    if current() == Level::Guard {
+        return Ok(());
+    }
+    #[cfg(feature = "stacks")]
+    if level == Level::Guard {
+        super::guard::prepare();
+        // No guarded block may ever reach the tracked fast path.
+        COUNTING_GATE.set_open(false);
+    }
     LEVEL.store(level as u8, Release);
     COUNTING_GATE.set_open(matches!(level, Level::Categories | Level::Sampled));
     Ok(())

@@ -12,8 +12,11 @@ use super::unwind::{self, Address};
 /// The most frames of Larder's own that stand above the program's in an optimised build.
 #[cfg(feature = "stacks")]
 const OWN_FRAMES: usize = if cfg!(debug_assertions) { 16 } else { 3 };
+/// The `guard` level adds these.
 #[cfg(feature = "stacks")]
-pub(super) const CAPACITY: usize = MAX_STACK_DEPTH + OWN_FRAMES;
+pub(super) const GUARD_FRAMES: usize = 1;
+#[cfg(feature = "stacks")]
+pub(super) const CAPACITY: usize = MAX_STACK_DEPTH + OWN_FRAMES + GUARD_FRAMES;
 
 /// A call stack, innermost call first. It is empty without the `stacks` feature.
 ///

@@ -8,6 +8,8 @@ mod categories;
 mod compiled_out;
 mod faults;
 mod frames;
+mod guard;
+mod guard_sound;
 mod hazards;
 mod memory;
 mod pools;

@@ -18,7 +18,10 @@ fn levels_have_names() {
         );
     }
     let error = "all".parse::<Level>().unwrap_err().to_string();
-    assert_eq!(error, "the levels are off, categories, sampled and full");
+    assert_eq!(
+        error,
+        "the levels are off, categories, sampled, full and guard"
+    );
 }
 
 #[test]
@@ -44,7 +47,11 @@ fn a_bad_variable_is_named_and_ignored() {
         return assert_eq!(track::level(), Level::Off);
     }
     for (name, value, cause) in [
-        ("LARDER_TRACK", "on", "off, categories, sampled and full"),
+        (
+            "LARDER_TRACK",
+            "on",
+            "off, categories, sampled, full and guard",
+        ),
         ("LARDER_TRACK", &"x".repeat(5000), "the levels are"),
         ("LARDER_STACK_DEPTH", "11", "from 12 to 64"),
         ("LARDER_STACK_DEPTH", "-1", "from 12 to 64"),

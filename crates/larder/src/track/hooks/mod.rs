@@ -4,6 +4,8 @@
 //! it was allocated, whatever the level has become. Blocks from before have a tag of zero.
 
 mod cached;
+#[cfg(feature = "stacks")]
+mod guarded;
 mod tag;
 
 use std::alloc::Layout;
@@ -18,11 +20,11 @@ pub(super) use tag::{INTERNAL, Origin};
 use tag::{UNTRACKED, tag_for};
 
 use super::category::Category;
-#[cfg(feature = "stacks")]
-use super::record;
 use super::settings::{self, Level};
 use super::tenant::{FORBIDDING, INSIDE, Thread};
 use super::{PEAK_PRECISION, fault, internal, usage};
+#[cfg(feature = "stacks")]
+use super::{guard, record};
 use crate::heap::{self, Class, HeapError, HeapErrorKind, process, tags, thread};
 use crate::route;
 
@@ -100,6 +102,10 @@ unsafe fn allocate_tracked(
         if thread.has(INSIDE) {
             return internal::allocate(layout, zeroed);
         }
+        #[cfg(feature = "stacks")]
+        if guard::is_on() {
+            return guarded::allocate(thread, layout, zeroed);
+        }
         let block = allocate_untagged(thread, layout, zeroed)?;
         note_allocation(thread, block, layout.size(), None);
         Ok(block)
@@ -127,12 +133,12 @@ unsafe fn note_allocation(
         tag.store(tag_for(category), Relaxed);
         #[cfg(feature = "stacks")]
         if level >= Level::Sampled
-            && record::allocation(thread, level, block, (size, usable), category, resized)
+            && record::allocation(thread, level, block, (size, usable), category, resized).is_some()
         {
             tag.store(RECORDED, Relaxed);
         }
         let row = thread.row(category);
-        if row.count_allocation(usable) || usable > PEAK_PRECISION || level == Level::Full {
+        if row.count_allocation(usable) || usable > PEAK_PRECISION || level >= Level::Full {
             row.publish(category);
         }
     } else {
@@ -155,7 +161,7 @@ unsafe fn note_allocation(
 #[inline(always)]
 unsafe fn detach(_thread: Thread, block: NonNull<u8>, _is_final: bool) -> Option<Origin> {
     #[cfg(feature = "stacks")]
-    if settings::current() == Level::Full && !_thread.has(INSIDE) {
+    if settings::current() >= Level::Full && !_thread.has(INSIDE) {
         return record::detach(_thread, block, _is_final);
     }
     // SAFETY: passed on to the caller.
@@ -171,7 +177,7 @@ unsafe fn detach(_thread: Thread, block: NonNull<u8>, _is_final: bool) -> Option
 fn count_free(thread: Thread, origin: Origin, usable: usize) -> Option<Category> {
     let category = origin.category()?;
     let is_due = thread.row(category).count_free(usable) || usable > PEAK_PRECISION;
-    (is_due || settings::current() == Level::Full).then_some(category)
+    (is_due || settings::current() >= Level::Full).then_some(category)
 }
 
 /// # Safety
@@ -183,6 +189,10 @@ pub(crate) unsafe fn free(block: NonNull<u8>) {
         let thread = Thread(local);
         // SAFETY: passed on to the caller, and `detach` vouches for the block.
         unsafe {
+            #[cfg(feature = "stacks")]
+            if guard::is_on() && guarded::free(thread, block) {
+                return;
+            }
             match detach(thread, block, true) {
                 None => {}
                 Some(Origin::Internal) => internal::free(block),
@@ -244,6 +254,12 @@ unsafe fn reallocate_tracked(
 ) -> Result<NonNull<u8>, HeapError> {
     // SAFETY: as for `reallocate`, and `detach` vouches for the block.
     unsafe {
+        #[cfg(feature = "stacks")]
+        if guard::is_on()
+            && let Some(result) = guarded::reallocate(thread, block, new)
+        {
+            return result;
+        }
         // The record goes first: once the block has moved, another thread may get its address.
         let origin = match detach(thread, block, false) {
             None => return Err(process::refuse(HeapErrorKind::InvalidBlock, new.size())),

@@ -9,7 +9,7 @@ use crate::track::names::{captured_address, captured_modules, captured_stack};
 use crate::track::record::RECORDER;
 use crate::track::record::sites::SiteStats;
 use crate::track::settings::{self, SAMPLE_INTERVAL};
-use crate::track::{BlockState, Category, Fault, PoolSnapshot, Usage, pools, totals};
+use crate::track::{BlockState, Category, Fault, PoolSnapshot, Stack, Usage, pools, totals};
 
 /// How many sites are converted before the recorder's lock is let go, so that the game can go on.
 const SITES_PER_TURN: usize = 256;
@@ -57,9 +57,10 @@ pub(super) fn fault(fault: &Fault, frame: u64) -> capture::Fault {
     out.size = fault.size.unwrap_or(0) as u64;
     out.frame = frame;
     out.stack = captured_stack(&fault.stack.addresses);
-    out.allocated_at = fault
-        .allocated_at()
-        .map_or(Vec::new(), |at| captured_stack(&at.addresses));
+    let if_known = |at: Option<&Stack>| at.map_or(Vec::new(), |at| captured_stack(&at.addresses));
+    out.allocated_at = if_known(fault.allocated_at());
+    out.freed_at = if_known(fault.freed_at());
+    out.detail = fault.detail().unwrap_or_default().into();
     out
 }
 

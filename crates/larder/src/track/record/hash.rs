@@ -22,9 +22,9 @@ pub(super) fn hash_site(category: Category, stack: &[Address]) -> u32 {
 
 /// Hashes a `usize` with one multiplication.
 #[derive(Clone, Copy)]
-pub(super) struct Mixing;
+pub(in crate::track) struct Mixing;
 
-pub(super) struct Mixed(u64);
+pub(in crate::track) struct Mixed(u64);
 
 impl BuildHasher for Mixing {
     type Hasher = Mixed;

@@ -3,7 +3,8 @@
 //! One lock guards it. Stacks are unwound before it is taken, and only the tracker's own heap is used
 //! under it.
 
-mod hash;
+pub(super) mod frees;
+pub(super) mod hash;
 mod histogram;
 mod index;
 mod live;
@@ -16,6 +17,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
+use frees::Frees;
 use live::LiveBlocks;
 use shortcuts::Shortcuts;
 use sites::{SITE_LIMIT, Sites};
@@ -74,6 +76,7 @@ pub(super) struct Recorder {
     live: LiveBlocks,
     shortcuts: Shortcuts,
     pub(super) sites: Sites,
+    frees: Frees,
     /// A ring, of which `next_freed` is the oldest entry once it is full.
     freed: Vec<Freed>,
     next_freed: usize,
@@ -85,6 +88,7 @@ pub(super) static RECORDER: Lock<Recorder> = Lock::new(Recorder {
     live: LiveBlocks::new(),
     shortcuts: Shortcuts::new(),
     sites: Sites::new(SITE_LIMIT),
+    frees: Frees::new(),
     freed: Vec::new(),
     next_freed: 0,
     has_estimates: false,
@@ -113,12 +117,12 @@ impl Recorder {
     }
 
     #[inline(always)]
-    fn add(&mut self, block: NonNull<u8>, usable: usize, record: Record) -> Option<()> {
+    fn add(&mut self, block: NonNull<u8>, usable: usize, record: Record) -> Option<u32> {
         self.live.insert(block.addr().get(), usable, record)?;
         self.sites.touch(record.site).count_allocation(&record);
         self.has_estimates |= !record.is_exact();
         Self::adjust_requested(&record, u64::wrapping_add);
-        Some(())
+        Some(record.site)
     }
 
     /// The caller holds the lock.
@@ -164,15 +168,16 @@ impl Recorder {
             .iter()
             .chain(newer)
             .rfind(|freed| freed.address == block.addr().get())?;
-        let addresses = self
-            .sites
-            .stack(&self.sites.list[freed.site as usize])
-            .to_vec();
-        Some((freed.size, Stack { addresses }))
+        Some((freed.size, self.sites.copy_stack(freed.site)))
     }
 }
 
-/// Records a new block, if the level or the sampler says so, and returns whether it did.
+/// The thread is inside the tracker.
+pub(super) fn stack_of_site(site: u32) -> Stack {
+    RECORDER.lock().sites.copy_stack(site)
+}
+
+/// Records a new block, if the level or the sampler says so, and returns its site if it did.
 #[inline(always)]
 pub(super) fn allocation(
     thread: Thread,
@@ -181,12 +186,10 @@ pub(super) fn allocation(
     (size, usable): (usize, usize),
     category: Category,
     resized: Option<Origin>,
-) -> bool {
-    let is_exact = level == Level::Full;
+) -> Option<u32> {
+    let is_exact = level >= Level::Full;
     let sample = || thread.tenant().sampler.sample(size, SAMPLE_INTERVAL.get());
-    let Some(weight) = is_exact.then_some(1).or_else(sample) else {
-        return false;
-    };
+    let weight = is_exact.then_some(1).or_else(sample)?;
     let chain = match resized {
         None => 0,
         Some(Origin::Recorded(before)) => before.chain.saturating_add(1),
@@ -204,26 +207,27 @@ pub(super) fn allocation(
         category,
         exact: is_exact.into(),
     };
-    let is_recorded = Start::with(
+    let depth = stack::depth(chain > 0) + usize::from(level == Level::Guard) * stack::GUARD_FRAMES;
+    let site = Start::with(
         #[inline(always)]
-        |start| add_from(thread, start, block, usable, record),
+        |start| add_from(thread, start, depth, block, usable, record),
     );
     #[cfg(any(feature = "tracy", test))]
-    if is_recorded && is_exact {
+    if site.is_some() && is_exact {
         thread.inside(|| super::events::allocated(block, size, category));
     }
-    is_recorded
+    site
 }
 
 #[inline(always)]
 fn add_from(
     thread: Thread,
     start: &Start,
+    depth: usize,
     block: NonNull<u8>,
     usable: usize,
     record: Record,
-) -> bool {
-    let depth = stack::depth(record.chain > 0);
+) -> Option<u32> {
     let added = thread.inside(
         #[inline(always)]
         || {
@@ -240,7 +244,7 @@ fn add_from(
     if added.is_none() {
         usage::count_untracked();
     }
-    added.is_some()
+    added
 }
 
 #[inline(never)]
@@ -250,7 +254,7 @@ fn add_by_walking(
     block: NonNull<u8>,
     usable: usize,
     record: Record,
-) -> Option<()> {
+) -> Option<u32> {
     let mut stack = [Address::default(); stack::CAPACITY];
     let (len, footprint) = unwind::capture_from(start, &mut stack[..depth]);
     let mut recorder = RECORDER.lock();

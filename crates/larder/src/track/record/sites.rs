@@ -8,6 +8,7 @@ use super::histogram::Histogram;
 use super::index::{Index, Slot};
 use crate::track::category::{CATEGORIES, Category};
 use crate::track::counters::Counts;
+use crate::track::stack::Stack;
 use crate::track::unwind::Address;
 
 /// Past this many sites, each category's new ones share one with no stack.
@@ -105,6 +106,11 @@ impl Sites {
 
     pub(in crate::track) fn stack(&self, site: &Site) -> &[Address] {
         &self.addresses[site.stack.start as usize..site.stack.end as usize]
+    }
+
+    pub(super) fn copy_stack(&self, id: u32) -> Stack {
+        let addresses = self.stack(&self.list[id as usize]).to_vec();
+        Stack { addresses }
     }
 
     /// Finds or adds a site. `None` means that there is no room for it.

@@ -206,6 +206,7 @@ pub(super) struct FaultForm<'a> {
     stack: StackForm<'a>,
     allocated_at: StackForm<'a>,
     freed_at: StackForm<'a>,
+    detail: Text<'a>,
 }
 
 impl<'a> FaultForm<'a> {
@@ -217,6 +218,7 @@ impl<'a> FaultForm<'a> {
             stack: StackForm::new(&fault.stack),
             allocated_at: StackForm::optional(fault.allocated_at()),
             freed_at: StackForm::optional(fault.freed_at()),
+            detail: Text::new(fault.detail().unwrap_or_default()),
         }
     }
 
@@ -229,6 +231,7 @@ impl<'a> FaultForm<'a> {
             stack: self.stack.get(),
             allocated_at: self.allocated_at.unless_empty(),
             freed_at: self.freed_at.unless_empty(),
+            detail: self.detail.unless_empty().map(str::to_owned),
         })
     }
 }
