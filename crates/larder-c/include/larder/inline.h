@@ -6,7 +6,12 @@
 #if defined(__GNUC__)
 #define LARDER_THREAD_LOCAL_ __thread
 #define LARDER_LIKELY_(condition) __builtin_expect(!!(condition), 1)
-#define LARDER_COLD_ static inline __attribute__((cold))
+// Unoptimised builds would keep an unused function that is not inline.
+#ifdef __OPTIMIZE__
+#define LARDER_COLD_ static __attribute__((cold, noinline, unused))
+#else
+#define LARDER_COLD_ static inline
+#endif
 #define LARDER_ALIGN_(align)                                                                       \
     (__builtin_constant_p(align) && (align) == 0 ? LARDER_DEFAULT_ALIGN : (align))
 #else
@@ -51,12 +56,14 @@ LARDER_COLD_ bool larder_find_cursors_(void) {
 // Takes a block from the top of the free part, which needs fewer steps than from the bottom.
 // A size or an alignment of zero fails here, at no cost to other requests.
 static inline bool larder_bump_(larder_cursor *cursor, size_t size, size_t align, void **block) {
-    const uintptr_t aligned = (cursor->top - size) & (0 - align);
     if (LARDER_LIKELY_(size - 1 < LARDER_LOWEST_TOP_) &&
-        LARDER_LIKELY_((align & (align - 1)) == 0) && LARDER_LIKELY_(aligned > cursor->limit)) {
-        cursor->top = aligned;
-        *block = LARDER_POINTER_(aligned);
-        return true;
+        LARDER_LIKELY_((align & (align - 1)) == 0)) {
+        const uintptr_t aligned = (cursor->top - size) & (0 - align);
+        if (LARDER_LIKELY_(aligned > cursor->limit)) {
+            cursor->top = aligned;
+            *block = LARDER_POINTER_(aligned);
+            return true;
+        }
     }
     return false;
 }
@@ -105,7 +112,8 @@ static inline larder_mark_t larder_scratch_mark(void) {
         id = larder_scratch_mark_slowly_(&found);
         outer = found;
     }
-    const larder_mark_t mark = {id, outer, (*larder_cursors_())->scratch.top};
+    // GCC keeps a const struct in memory.
+    larder_mark_t mark = {id, outer, (*larder_cursors_())->scratch.top};
     return mark;
 }
 
