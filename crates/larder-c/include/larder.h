@@ -193,18 +193,19 @@ typedef struct larder_region_block {
     size_t pool;
 } larder_region_block;
 
-// Private to `larder/inline.h`: the addresses from `limit` up to `top` are free.
+// Private to `larder/inline.h`: the addresses between `limit` and `top`, both left out, are free.
 typedef struct larder_cursor {
     size_t top;
     size_t limit;
 } larder_cursor;
 
-// Private to `larder/inline.h`: where a thread's arenas stand.
+// Private to `larder/inline.h`: where a thread's arenas stand. Fields that are written together lie
+// apart, or compilers would join them into slower vector stores.
 typedef struct larder_cursors {
     struct larder_cursor scratch;
-    struct larder_cursor frame;
     // The mark that can be released without the library. Never 0.
     uint64_t innermost;
+    struct larder_cursor frame;
     // The newest mark, or 0 if only the library may open marks.
     uint64_t last_id;
 } larder_cursors;
