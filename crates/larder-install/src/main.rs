@@ -1,0 +1,84 @@
+//! Builds Larder's C and C++ libraries, and installs them with their headers and package files.
+//! `docs/install.md` is the manual.
+
+mod archive;
+mod cargo;
+mod layout;
+mod package_files;
+mod platform;
+mod staging;
+mod tool;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use layout::Layout;
+use platform::Platform;
+use staging::Staging;
+
+/// Every error is a sentence for the user.
+type Result<T> = std::result::Result<T, String>;
+
+const LARDER_C: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../larder-c");
+
+/// Builds Larder's C and C++ libraries, and installs them under a prefix.
+#[derive(Parser)]
+#[command(version)]
+struct Options {
+    /// Where to install
+    #[arg(long, value_name = "DIR")]
+    prefix: PathBuf,
+    /// The libraries' folder, within the prefix
+    #[arg(long, value_name = "DIR", default_value = "lib")]
+    libdir: PathBuf,
+    /// Stage the files under this folder, as if it were the root
+    #[arg(long, value_name = "DIR", env = "DESTDIR")]
+    destdir: Option<std::ffi::OsString>,
+    /// The Rust target to build for [default: this machine]
+    #[arg(long, value_name = "TRIPLE", env = "CARGO_BUILD_TARGET")]
+    target: Option<String>,
+    /// Cargo's profile; `debug` builds quickly and runs slowly
+    #[arg(long, value_name = "NAME", default_value = "release")]
+    profile: String,
+}
+
+fn main() -> ExitCode {
+    match install(&Options::parse()) {
+        Ok(files) => {
+            for file in files {
+                println!("{}", file.display());
+            }
+            ExitCode::SUCCESS
+        }
+        Err(message) => {
+            eprintln!("larder-install: {message}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn install(options: &Options) -> Result<Vec<PathBuf>> {
+    let destdir = options.destdir.as_deref().map(Path::new);
+    let layout = Layout::new(&options.prefix, &options.libdir, destdir)?;
+    let platform = Platform::of(options.target.as_deref())?;
+    // Before the build, which takes a while.
+    staging::check_writable(&layout.headers)?;
+    staging::check_writable(&layout.libraries)?;
+
+    let built = cargo::build(&platform, &options.profile)?;
+    let work = tempfile::tempdir().map_err(|e| format!("cannot make a temporary folder: {e}"))?;
+    let archive = archive::hide_internals(&built.archive, &platform, work.path())?;
+
+    let library = |name: &str| layout.libraries.join(name);
+    let mut staging = Staging::default();
+    staging.copy_folder(&Path::new(LARDER_C).join("include"), &layout.headers)?;
+    staging.copy(&archive, &library(platform.archive))?;
+    staging.copy_executable(&built.shared, &library(&platform.shared))?;
+    staging.link(&platform.shared, &library(platform.link_name))?;
+    for (path, text) in package_files::all(&layout, &platform, &built.system_libraries) {
+        staging.write(&text, &library(path))?;
+    }
+    staging.commit()
+}
