@@ -5,7 +5,10 @@ use crate::layout::Layout;
 use crate::platform::Platform;
 
 const TEMPLATES: [(&str, &str); 4] = [
-    ("pkgconfig/larder.pc", include_str!("../templates/larder.pc")),
+    (
+        "pkgconfig/larder.pc",
+        include_str!("../templates/larder.pc"),
+    ),
     (
         "pkgconfig/larder-static.pc",
         include_str!("../templates/larder-static.pc"),

@@ -1,0 +1,9 @@
+//! Build 2 of the Rust plugin.
+
+mod rust_plugin;
+
+const BUILD: u32 = 2;
+
+fn enter_own_category() -> larder::track::Scope {
+    larder::track::Category::named("Rust plugin 2").enter()
+}
