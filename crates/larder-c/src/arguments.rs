@@ -63,13 +63,24 @@ pub(crate) fn layout(size: usize, align: usize) -> Outcome<Layout> {
         0 => LARDER_DEFAULT_ALIGN,
         align => align,
     };
-    Layout::from_size_align(size, align).map_err(|_| match align.is_power_of_two() {
-        true => fail(
+    Layout::from_size_align(size, align).map_err(|_| no_layout(size, align))
+}
+
+#[cold]
+fn no_layout(size: usize, align: usize) -> Failed {
+    const MAX_ALIGN: usize = larder::Heap::MAX_ALIGN;
+    if !align.is_power_of_two() {
+        invalid(format_args!("the alignment {align} is no power of two"))
+    } else if align > MAX_ALIGN {
+        invalid(format_args!(
+            "cannot align to {align}: the largest alignment is {MAX_ALIGN}"
+        ))
+    } else {
+        fail(
             LARDER_OUT_OF_MEMORY,
             format_args!("cannot allocate {size} bytes: the size is too large for this machine"),
-        ),
-        false => invalid(format_args!("the alignment {align} is no power of two")),
-    })
+        )
+    }
 }
 
 /// A struct that later versions may lengthen.

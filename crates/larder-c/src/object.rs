@@ -15,9 +15,21 @@ pub(crate) trait Object: Sized {
 
 /// The seal tells an object from one of another type or release, and usually from a destroyed one.
 #[repr(C)]
-struct Sealed<T> {
+pub(crate) struct Sealed<T> {
     seal: u64,
     value: T,
+}
+
+impl<T: Object> Sealed<T> {
+    pub(crate) fn new(value: T) -> Self {
+        let seal = const { seal::<T>() };
+        Self { seal, value }
+    }
+
+    /// What [`open`] takes, for an object that is only lent.
+    pub(crate) fn as_ptr(&self) -> *const T {
+        std::ptr::from_ref(self).cast()
+    }
 }
 
 const fn seal<T: Object>() -> u64 {
@@ -34,9 +46,8 @@ const fn seal<T: Object>() -> u64 {
 pub(crate) fn create<T: Object>(value: T) -> Outcome<*mut T> {
     let block = HEAP.try_alloc(Layout::new::<Sealed<T>>());
     let block = block.map_err(|error| fail(LARDER_OUT_OF_MEMORY, error))?;
-    let seal = const { seal::<T>() };
     // SAFETY: the block is new, and fits.
-    unsafe { block.cast().write(Sealed { seal, value }) };
+    unsafe { block.cast().write(Sealed::new(value)) };
     Ok(block.cast().as_ptr())
 }
 

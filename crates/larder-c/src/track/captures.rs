@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use larder::track::{self, Recording};
 
+use super::as_tracker;
+use crate::arguments;
 use crate::object::{self, Object};
 use crate::status::{
     Failed, LARDER_BUSY, LARDER_IO_ERROR, LARDER_OUT_OF_MEMORY, LARDER_UNSUPPORTED, fail,
     larder_status, or_null, status_of,
 };
-use crate::{HEAP, arguments};
 
 /// A capture that is being written. A process has one at a time.
 pub struct larder_capture {
@@ -36,34 +37,38 @@ fn unwritten(path: &Path, error: io::Error) -> Failed {
 }
 
 /// Starts recording to a file, which is replaced, and brought up to date twice a second. The tracking
-/// level stays as it is. It fails with `LARDER_BUSY` during another, such as `larder run` makes.
+/// level stays as it is. It fails with `LARDER_BUSY` during another of the program's. While `larder run`
+/// is recording, it succeeds, says so on standard error, and writes nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_capture_start(path: *const c_char) -> *mut larder_capture {
-    or_null(|| {
+    let start = || {
         // SAFETY: the caller's promise.
-        let path = HEAP.__as_tracker(|| unsafe { arguments::path(path) })?;
+        let path = unsafe { arguments::path(path) }?;
         let recording = Recording::start(&path).map_err(|error| unwritten(&path, error))?;
-        HEAP.__as_tracker(|| object::create(larder_capture { recording, path }))
-    })
+        object::create(larder_capture { recording, path })
+    };
+    or_null(|| as_tracker(start)?)
 }
 
 /// Writes the rest, and destroys the capture object. It does so too when the result says why the
 /// recording stopped early.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_capture_finish(capture: *mut larder_capture) -> larder_status {
-    status_of(|| {
+    let finish = || {
         // SAFETY: the caller gives the object up.
         let larder_capture { recording, path } = unsafe { object::destroy(capture) }?;
         recording.finish().map_err(|error| unwritten(&path, error))
-    })
+    };
+    status_of(|| as_tracker(finish)?)
 }
 
 /// Writes a capture of the present moment: totals, categories, sites and pools, but no frames.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_save_capture(path: *const c_char) -> larder_status {
-    status_of(|| {
+    let save = || {
         // SAFETY: the caller's promise.
-        let path = HEAP.__as_tracker(|| unsafe { arguments::path(path) })?;
+        let path = unsafe { arguments::path(path) }?;
         track::save(&path).map_err(|error| unwritten(&path, error))
-    })
+    };
+    status_of(|| as_tracker(save)?)
 }

@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use larder::track::{self, Category};
+use larder::track::Category;
 
-use crate::HEAP;
-use crate::arguments::{c_text, invalid, required};
+use super::as_tracker;
+use crate::arguments::{invalid, required};
 use crate::status::{Outcome, boundary};
 
 /// What allocations are attributed to. The numbers run from 0 without a gap, and are the same in
@@ -22,6 +22,7 @@ pub const LARDER_CATEGORY_NONE: larder_category = 0;
 pub const LARDER_CATEGORY_OVERFLOW: larder_category = 1;
 
 const CATEGORIES: usize = LARDER_CATEGORY_OVERFLOW as usize + 1 + Category::LIMIT;
+const NAME_BYTES: usize = Category::MAX_NAME_LEN + 1;
 const HINT_BITS: u32 = 10;
 
 /// The category that a name at each address, hashed, last was. It is only a hint, because a buffer
@@ -48,17 +49,17 @@ pub(crate) unsafe fn named(name: *const c_char) -> Outcome<Category> {
     let name = unsafe { CStr::from_ptr(name) };
     let hinted = Category::__from_number(hint.load(Acquire).into());
     let hinted = hinted.filter(|category| category.name().as_bytes() == name.to_bytes());
-    Ok(hinted.unwrap_or_else(|| look_up(name, hint)))
+    hinted.map_or_else(|| look_up(name, hint), Ok)
 }
 
 #[cold]
-fn look_up(name: &CStr, hint: &AtomicU8) -> Category {
+fn look_up(name: &CStr, hint: &AtomicU8) -> Outcome<Category> {
     let category = match name.to_str() {
         Ok(name) => Category::named(name),
-        Err(_) => HEAP.__as_tracker(|| Category::named(&name.to_string_lossy())),
+        Err(_) => as_tracker(|| Category::named(&name.to_string_lossy()))?,
     };
     hint.store(category.__number() as u8, Release);
-    category
+    Ok(category)
 }
 
 /// The category of this name, which is registered if it is new. Null gives `LARDER_CATEGORY_NONE`.
@@ -71,12 +72,19 @@ pub unsafe extern "C" fn larder_category_named(name: *const c_char) -> larder_ca
 /// A category's name, which lasts as long as the process.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_category_name(category: larder_category) -> *const c_char {
-    static NAMES: [OnceLock<&CStr>; CATEGORIES] = [const { OnceLock::new() }; CATEGORIES];
+    /// Larder's own copies do not end in a zero. These are static, so that asking never allocates.
+    static NAMES: [OnceLock<[u8; NAME_BYTES]>; CATEGORIES] = [const { OnceLock::new() }; _];
 
     let name = boundary(|| {
         let name = numbered(category)?.name();
-        let copy = || HEAP.__as_tracker(|| &*Box::leak(c_text(name).into_boxed_c_str()));
-        Ok(NAMES[category as usize].get_or_init(copy).as_ptr())
+        let copy = || {
+            let mut copy = [0; NAME_BYTES];
+            for (to, byte) in copy[..Category::MAX_NAME_LEN].iter_mut().zip(name.bytes()) {
+                *to = if byte == 0 { b'?' } else { byte };
+            }
+            copy
+        };
+        Ok(NAMES[category as usize].get_or_init(copy).as_ptr().cast())
     });
     name.unwrap_or(ptr::null())
 }
@@ -84,7 +92,7 @@ pub extern "C" fn larder_category_name(category: larder_category) -> *const c_ch
 /// How many categories there are, the two built-in ones included.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_category_count() -> u32 {
-    boundary(|| Ok(HEAP.__as_tracker(|| track::categories().len() as u32))).unwrap_or(0)
+    boundary(|| Ok(Category::__count())).unwrap_or(0)
 }
 
 /// The category that this thread allocates under. Enter it on another thread to take it along.

@@ -7,9 +7,10 @@ use std::ptr;
 
 use larder::track::{self, Fault, FaultKind, NoAllocation};
 
-use super::sites::larder_stack;
+use super::stacks::larder_stack;
 use crate::arguments::{c_text, invalid};
 use crate::handler::Handler;
+use crate::object::Sealed;
 use crate::status::{boundary, larder_status, status_of};
 
 /// What kind of misuse a fault is: a `LARDER_FAULT_` value. Later versions may add kinds.
@@ -80,15 +81,18 @@ fn tell(fault: &Fault) {
         return;
     };
     let report = c_text(&fault.to_string());
+    let stack = larder_stack::lend(fault.stack());
+    let allocated_at = fault.allocated_at().map(larder_stack::lend);
+    let freed_at = fault.freed_at().map(larder_stack::lend);
     let fault = larder_fault {
         struct_size: size_of::<larder_fault>(),
         kind: kind_of(fault),
         address: ptr::with_exposed_provenance(fault.address()),
         size: fault.size().unwrap_or(usize::MAX),
         report: report.as_ptr(),
-        stack: larder_stack::lend(fault.stack()),
-        allocated_at: fault.allocated_at().map_or(ptr::null(), larder_stack::lend),
-        freed_at: fault.freed_at().map_or(ptr::null(), larder_stack::lend),
+        stack: stack.as_ptr(),
+        allocated_at: allocated_at.as_ref().map_or(ptr::null(), Sealed::as_ptr),
+        freed_at: freed_at.as_ref().map_or(ptr::null(), Sealed::as_ptr),
     };
     // SAFETY: whoever set the handler vouches for it and its context.
     unsafe { handler(context, &fault) };

@@ -4,6 +4,7 @@ use std::ffi::c_char;
 
 use larder::track::{self, Usage};
 
+use super::as_tracker;
 use super::categories::{larder_category, numbered};
 use crate::arguments::{Versioned, text, write};
 use crate::status::{boundary, larder_status, status_of};
@@ -153,6 +154,10 @@ pub unsafe extern "C" fn larder_last_frame(usage: *mut larder_frame_usage) -> la
 /// Names this moment in the capture that is being recorded, if there is one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_mark(name: *const c_char) -> larder_status {
-    // SAFETY: the caller's promise.
-    status_of(|| unsafe { text(name, "name") }.map(|name| track::mark(&name)))
+    status_of(|| {
+        // SAFETY: the caller's promise.
+        let name = as_tracker(|| unsafe { text(name, "name") })??;
+        track::mark(&name);
+        Ok(())
+    })
 }

@@ -8,3 +8,15 @@ mod figures;
 mod pools;
 mod settings;
 mod sites;
+mod stacks;
+
+use crate::HEAP;
+use crate::heap::refused;
+use crate::status::Outcome;
+
+/// Runs work that allocates as the tracker's own, so that it counts under no category and the heap's
+/// limit cannot make it abort. That takes a heap for the thread, which can be refused.
+fn as_tracker<R>(work: impl FnOnce() -> R) -> Outcome<R> {
+    HEAP.warm_thread().map_err(refused)?;
+    Ok(HEAP.__as_tracker(work))
+}

@@ -6,7 +6,7 @@ use std::slice;
 
 use larder::track::{self, BlockState, Pool, PoolStats};
 
-use crate::HEAP;
+use super::as_tracker;
 use crate::arguments::{c_text, callback, invalid, read, required, text};
 use crate::object::{self, Object};
 use crate::pool_stats::larder_pool_figures;
@@ -87,9 +87,11 @@ fn check_map(runs: &[larder_run]) -> Outcome {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_pool_create(name: *const c_char) -> *mut larder_pool {
     or_null(|| {
-        // SAFETY: the caller's promise.
-        let pool = Pool::new(&unsafe { text(name, "name") }?);
-        HEAP.__as_tracker(|| object::create(larder_pool(pool)))
+        as_tracker(|| {
+            // SAFETY: the caller's promise.
+            let pool = Pool::new(&unsafe { text(name, "name") }?);
+            object::create(larder_pool(pool))
+        })?
     })
 }
 
@@ -142,8 +144,7 @@ pub unsafe extern "C" fn larder_pool_publish_map(
             _ => unsafe { slice::from_raw_parts(required(runs, "runs")?.as_ptr(), count) },
         };
         check_map(runs)?;
-        pool.0.publish_map(runs.iter().flat_map(larder_run::block));
-        Ok(())
+        as_tracker(|| pool.0.publish_map(runs.iter().flat_map(larder_run::block)))
     })
 }
 
@@ -174,11 +175,11 @@ pub unsafe extern "C" fn larder_list_pools(
 ) -> larder_status {
     status_of(|| {
         let visitor = callback(visitor, "visitor")?;
-        for pool in HEAP.__as_tracker(track::pools) {
-            let (name, runs): (_, Vec<_>) = HEAP.__as_tracker(|| {
+        for pool in as_tracker(track::pools)? {
+            let (name, runs): (_, Vec<_>) = as_tracker(|| {
                 let runs = pool.map().iter().map(larder_run::new);
                 (c_text(pool.name()), runs.collect())
-            });
+            })?;
             let figures = pool.stats().into();
             let lent = larder_pool_snapshot {
                 struct_size: size_of::<larder_pool_snapshot>(),

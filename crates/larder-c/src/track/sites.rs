@@ -1,11 +1,12 @@
-//! The top call sites, and the names of their calls.
+//! The top call sites.
 
 use std::ffi::c_void;
-use std::ptr;
 
-use larder::track::{self, Rank, Stack};
+use larder::track::{self, Rank};
 
+use super::as_tracker;
 use super::categories::larder_category;
+use super::stacks::larder_stack;
 use crate::arguments::{callback, invalid};
 use crate::status::{larder_status, status_of};
 
@@ -20,15 +21,6 @@ pub const LARDER_RANK_LIVE_BLOCKS: larder_rank = 1;
 pub const LARDER_RANK_ALLOCATED_BYTES: larder_rank = 2;
 /// All the blocks that it has ever allocated.
 pub const LARDER_RANK_ALLOCATIONS: larder_rank = 3;
-
-/// A call stack, lent to a callback.
-pub struct larder_stack;
-
-impl larder_stack {
-    pub(super) fn lend(stack: &Stack) -> *const Self {
-        ptr::from_ref(stack).cast()
-    }
-}
 
 /// One stack under one category. Bytes are requested bytes; under sampling, all figures are estimates.
 #[repr(C)]
@@ -79,11 +71,12 @@ pub unsafe extern "C" fn larder_top_sites(
             LARDER_RANK_ALLOCATIONS => Rank::Allocations,
             _ => return Err(invalid(format_args!("{rank} is no rank"))),
         };
-        for site in track::top_sites(rank, count) {
+        for site in as_tracker(|| track::top_sites(rank, count))? {
+            let stack = larder_stack::lend(&site.stack);
             let lent = larder_site {
                 struct_size: size_of::<larder_site>(),
                 category: site.category.__number(),
-                stack: larder_stack::lend(&site.stack),
+                stack: stack.as_ptr(),
                 live_blocks: site.live_blocks,
                 live_bytes: site.live_bytes,
                 peak_blocks: site.peak_blocks,

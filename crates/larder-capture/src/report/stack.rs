@@ -44,10 +44,20 @@ impl StackFrame {
         parts.iter().any(|part| file.contains(part))
     }
 
+    /// A function of the C API, which a static link puts in the program's own module.
+    fn is_c_api(&self) -> bool {
+        let is_path = self
+            .function
+            .as_ref()
+            .is_some_and(|name| name.contains(':'));
+        self.is_named(&[if is_path { "larder_c::" } else { "larder_" }])
+    }
+
     fn is_larders(&self) -> bool {
         self.module_name()
             .is_some_and(|name| name.starts_with("liblarder"))
             || self.is_named(&["larder::", "larder_malloc::", "__rust_", "__rustc::__rust_"])
+            || self.is_c_api()
             || self.is_in_file(&[
                 "crates/larder/src/",
                 concat!("/larder-", env!("CARGO_PKG_VERSION"), "/src/"),

@@ -67,7 +67,8 @@ impl Category {
         }
     }
 
-    pub(super) fn all() -> impl Iterator<Item = Self> + Clone {
+    #[inline]
+    pub(super) fn all() -> impl ExactSizeIterator<Item = Self> + Clone {
         let count =
             remote::host().map_or(REGISTERED.load(Acquire) as u8, |host| host.category_count());
         (0..count.min(CATEGORIES as u8)).map(Self)

@@ -76,7 +76,10 @@ pub(crate) fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, Heap
             return result;
         }
     }
-    let block = allocate_from_heap(layout, zeroed)?;
+    let block = match allocate_from_heap(layout, zeroed) {
+        Ok(block) => block,
+        Err(refusal) => return rescue_own_work(layout, zeroed, refusal),
+    };
     // Tracking began meanwhile, or the thread could get no heap. The block may bear an old tag.
     if thread::is_diverted() {
         if settings::current() != Level::Off && Thread::current().is_none() {
@@ -86,6 +89,22 @@ pub(crate) fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, Heap
         unsafe { tags::of(block) }.store(UNTRACKED, Relaxed);
     }
     Ok(block)
+}
+
+/// Until the heap is diverted, the tracker's own work is served from the program's heap. That work
+/// cannot take a refusal, so at the limit it moves to the tracker's heap.
+#[cold]
+fn rescue_own_work(
+    layout: Layout,
+    zeroed: bool,
+    refusal: HeapError,
+) -> Result<NonNull<u8>, HeapError> {
+    let is_own_work = Thread::current().is_some_and(|thread| thread.has(INSIDE));
+    if !is_own_work || settings::divert_heap().is_err() {
+        return Err(refusal);
+    }
+    // SAFETY: the heap has just been diverted.
+    unsafe { internal::allocate(layout, zeroed) }
 }
 
 /// # Safety
