@@ -91,3 +91,15 @@ pub fn command(program: &Path) -> Command {
 pub fn passes(source: &str) -> Output {
     succeed(&mut command(&compile(source, Link::Shared, &[])))
 }
+
+/// What it takes to compile and link with an installed library, whose headers' warnings are its own.
+#[track_caller]
+pub fn package_flags(package: &str) -> Vec<String> {
+    let output = succeed(Command::new("pkg-config").args(["--cflags", "--libs", package]));
+    let as_system = |flag: &str| match flag.strip_prefix("-I") {
+        Some(folder) => format!("-isystem{folder}"),
+        None => flag.into(),
+    };
+    let flags = text(&output.stdout);
+    flags.split_whitespace().map(as_system).collect()
+}
