@@ -2,4 +2,7 @@
 
 mod arenas;
 mod header;
+mod heap_and_tracker;
+mod manual;
+mod panics;
 mod support;
