@@ -10,13 +10,17 @@ mod settings;
 mod sites;
 mod stacks;
 
+use larder::HeapErrorKind;
+
 use crate::HEAP;
 use crate::heap::refused;
 use crate::status::Outcome;
 
 /// Runs work that allocates as the tracker's own, so that it counts under no category and the heap's
-/// limit cannot make it abort. That takes a heap for the thread, which can be refused.
+/// limit cannot make it abort. It is refused if the system has no memory for the thread's heap.
 fn as_tracker<R>(work: impl FnOnce() -> R) -> Outcome<R> {
-    HEAP.warm_thread().map_err(refused)?;
-    Ok(HEAP.__as_tracker(work))
+    match HEAP.warm_thread() {
+        Err(error) if error.kind() != HeapErrorKind::LimitReached => Err(refused(error)),
+        _ => Ok(HEAP.__as_tracker(work)),
+    }
 }

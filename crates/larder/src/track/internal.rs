@@ -50,14 +50,20 @@ pub(super) fn run<R>(work: impl FnOnce() -> R) -> Option<R> {
     thread::with_heap(own, |local| keeping_errno(|| Thread(local).inside(work)))
 }
 
-/// Makes all that the calling thread does from now on the tracker's own work.
+/// Runs the whole life of one of the tracker's threads. At the program's limit, it does so on a
+/// borrowed heap.
 #[cfg(feature = "capture")]
-pub(super) fn adopt_this_thread() {
-    if let Some(thread) = Thread::warm() {
+pub(super) fn adopt_this_thread(life: impl FnOnce()) {
+    let mut life = Some(life);
+    let mut live = || life.take().map_or((), |life| life());
+    let adopted = thread::with_heap(Thread::warm().map(|thread| thread.0), |local| {
+        let thread = Thread(local);
         thread.set(INSIDE, true);
         // It allocates too much to borrow a heap each time. The heap is taken back when it has ended.
         thread.tenant().private_heap.set(HEAP.move_in().ok());
-    }
+        live();
+    });
+    adopted.unwrap_or_else(live);
 }
 
 #[inline]

@@ -21,12 +21,13 @@ impl Thread {
         work: F,
     ) -> io::Result<Self> {
         extern "C" fn main<F: FnOnce()>(start: *mut c_void) -> *mut c_void {
-            internal::adopt_this_thread();
-            // SAFETY: `spawn` gave this box up to us.
-            let (name, work) = *unsafe { Box::from_raw(start.cast::<(&CStr, F)>()) };
-            // SAFETY: the name is a C string.
-            unsafe { libc::pthread_setname_np(libc::pthread_self(), name.as_ptr()) };
-            work();
+            internal::adopt_this_thread(|| {
+                // SAFETY: `spawn` gave this box up to us.
+                let (name, work) = *unsafe { Box::from_raw(start.cast::<(&CStr, F)>()) };
+                // SAFETY: the name is a C string.
+                unsafe { libc::pthread_setname_np(libc::pthread_self(), name.as_ptr()) };
+                work();
+            });
             ptr::null_mut()
         }
 

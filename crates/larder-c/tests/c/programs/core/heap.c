@@ -194,12 +194,12 @@ static void the_tracker_works_at_the_limit(larder_level level) {
     CHECK(larder_current_level() == level && larder_alloc(MIB) == NULL);
 }
 
-static void a_thread_that_can_get_no_heap_is_refused(void) {
+static void a_limit_of_zero_refuses_all_but_the_tracker(void) {
     larder_set_limit(0);
     FAILS(larder_warm_thread(), LARDER_OUT_OF_MEMORY, LARDER_OUT_OF_MEMORY, "limit leaves 0");
     FAILS(larder_alloc(1), NULL, LARDER_OUT_OF_MEMORY, "limit leaves 0");
-    FAILS(larder_pool_create("Early"), NULL, LARDER_OUT_OF_MEMORY, "limit leaves 0");
-    FAILS(larder_capture_start("early.larder"), NULL, LARDER_OUT_OF_MEMORY, "limit leaves 0");
+    CHECK_OK(larder_pool_destroy(larder_pool_create("Early")));
+    CHECK_OK(larder_capture_finish(larder_capture_start("early.larder")));
     larder_set_limit(SIZE_MAX);
     CHECK(larder_alloc(1) != NULL);
 }
@@ -245,7 +245,7 @@ int main(void) {
     RUN(the_limit(LARDER_LEVEL_FULL));
     RUN(the_tracker_works_at_the_limit(LARDER_LEVEL_OFF));
     RUN(the_tracker_works_at_the_limit(LARDER_LEVEL_FULL));
-    RUN(a_thread_that_can_get_no_heap_is_refused());
+    RUN(a_limit_of_zero_refuses_all_but_the_tracker());
     RUN(the_low_memory_handler());
     return 0;
 }
