@@ -372,6 +372,27 @@ typedef struct larder_site {
 // Is lent a site, and returns whether to go on. It may call Larder.
 typedef bool (*larder_site_visitor)(void *context, const struct larder_site *site);
 
+// One call in a stack.
+typedef struct larder_call {
+    // How much of this struct the library knows.
+    size_t struct_size;
+    // As much as is known, on one line with no control characters. It is never null.
+    const char *text;
+    // The calling function's name, demangled, or null if that is not known.
+    const char *function;
+    // Its source file, or null.
+    const char *file;
+    // The line in that file, or 0.
+    uint32_t line;
+    // The path of its executable or library, or null.
+    const char *module;
+    // The return address, as the module's file counts it.
+    uint64_t offset;
+} larder_call;
+
+// Is lent a call, and returns whether to go on. It may call Larder.
+typedef bool (*larder_call_visitor)(void *context, const struct larder_call *call);
+
 // What is allocated outside any scope.
 #define LARDER_CATEGORY_NONE 0
 
@@ -716,7 +737,8 @@ size_t larder_category_budget(larder_category category);
 void larder_set_budget_handler(larder_budget_handler handler, void *context);
 
 // Starts recording to a file, which is replaced, and brought up to date twice a second. The tracking
-// level stays as it is. It fails with `LARDER_BUSY` during another, such as `larder run` makes.
+// level stays as it is. It fails with `LARDER_BUSY` during another of the program's. While `larder run`
+// is recording, it succeeds, says so on standard error, and writes nothing.
 struct larder_capture *larder_capture_start(const char *path);
 
 // Writes the rest, and destroys the capture object. It does so too when the result says why the
@@ -812,6 +834,20 @@ larder_status larder_top_sites(larder_rank rank,
                                size_t count,
                                larder_site_visitor visitor,
                                void *context);
+
+// Visits a stack's calls, innermost first, with those that were inlined and without Larder's own.
+// The first look-up in a module reads its debug information, which can take long.
+larder_status larder_stack_calls(const struct larder_stack *stack,
+                                 larder_call_visitor visitor,
+                                 void *context);
+
+// Writes a stack as text, with an indented line for each call, cut to fit and ending in a zero.
+// Unless it is null, `length` gets the whole text's bytes, without the zero. The buffer may be null
+// if its capacity is 0.
+larder_status larder_stack_text(const struct larder_stack *stack,
+                                char *buffer,
+                                size_t capacity,
+                                size_t *length);
 
 #ifdef __cplusplus
 }  // extern "C"
