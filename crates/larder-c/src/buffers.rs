@@ -67,3 +67,16 @@ impl<T> Listing<T> {
         unsafe { self.count.write(count) };
     }
 }
+
+/// Ends a function with a result that its caller need not want.
+///
+/// # Safety
+///
+/// `out` is null, or can be written.
+pub(crate) unsafe fn put_optional<T>(out: *mut T, value: T) -> Outcome {
+    if let Some(out) = NonNull::new(out) {
+        // SAFETY: passed on to the caller.
+        unsafe { out.write(value) };
+    }
+    Ok(())
+}

@@ -13,13 +13,16 @@ mod handler;
 mod heap;
 mod heap_control;
 mod libraries;
+mod exclusive;
 mod object;
 mod or_else;
 mod pool_stats;
+mod ranges;
 mod region;
 mod status;
 mod temporary;
 mod track;
+mod zone;
 
 #[global_allocator]
 static HEAP: larder::Heap = larder::Heap::new();

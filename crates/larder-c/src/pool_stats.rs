@@ -1,8 +1,12 @@
 //! The figures that every allocator but the heap gives of itself.
 
-use larder::PoolStats;
+use std::ffi::c_char;
 
-use crate::arguments::Versioned;
+use larder::PoolStats;
+use larder::track::Pool;
+
+use crate::arguments::{Versioned, invalid, text};
+use crate::status::{Failed, Outcome};
 
 /// An allocator's figures, in bytes.
 #[repr(C)]
@@ -44,8 +48,19 @@ impl From<PoolStats> for larder_pool_figures {
 }
 
 /// The failure of publishing an allocator that has no name.
-pub(crate) fn not_shown() -> crate::status::Failed {
-    crate::arguments::invalid(
-        "the allocator was made with no name, so the tracker does not show it",
-    )
+pub(crate) fn not_shown() -> Failed {
+    invalid("the allocator was made with no name, so the tracker does not show it")
+}
+
+/// An allocator's place in the tracker, if its options give it a name.
+///
+/// # Safety
+///
+/// `name` is null or a C string.
+pub(crate) unsafe fn show(name: *const c_char) -> Outcome<Option<Pool>> {
+    if name.is_null() {
+        return Ok(None);
+    }
+    // SAFETY: passed on to the caller.
+    Ok(Some(Pool::new(&unsafe { text(name, "options->name") }?)))
 }

@@ -29,6 +29,8 @@ pub enum larder_status {
     LARDER_CORRUPT = 8,
     /// A defect in Larder. Please report it.
     LARDER_INTERNAL_ERROR = 9,
+    /// The zone has purged the block. Its handle can be refilled or freed.
+    LARDER_PURGED = 10,
 }
 
 pub(crate) use larder_status::*;

@@ -16,6 +16,24 @@ pub struct ZoneHandle {
     pub(super) zone: AllocatorId,
 }
 
+/// For the C API. Every call checks a handle, so a made-up one does no harm.
+#[doc(hidden)]
+impl ZoneHandle {
+    /// The slot comes first.
+    pub fn __to_bits(self) -> [u32; 3] {
+        [self.slot, self.generation, self.zone.number()]
+    }
+
+    pub fn __from_bits([slot, generation, zone]: [u32; 3]) -> Option<Self> {
+        let zone = AllocatorId::from_number(zone)?;
+        Some(Self {
+            slot,
+            generation,
+            zone,
+        })
+    }
+}
+
 /// Blocks in one fixed budget, which are purged and moved to make room for others. Its own records
 /// lie outside that budget, in the global allocator.
 ///

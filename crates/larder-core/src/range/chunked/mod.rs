@@ -31,6 +31,24 @@ pub struct RangeHandle {
     allocator: AllocatorId,
 }
 
+/// For the C API. Every call checks a handle, so a made-up one does no harm.
+#[doc(hidden)]
+impl RangeHandle {
+    /// The slot comes first.
+    pub fn __to_bits(self) -> [u32; 3] {
+        [self.slot, self.generation, self.allocator.number()]
+    }
+
+    pub fn __from_bits([slot, generation, allocator]: [u32; 3]) -> Option<Self> {
+        let allocator = AllocatorId::from_number(allocator)?;
+        Some(Self {
+            slot,
+            generation,
+            allocator,
+        })
+    }
+}
+
 /// A used run, whose tag is its record's slot if it has one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Place {

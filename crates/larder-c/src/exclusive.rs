@@ -1,0 +1,68 @@
+//! The lock of an object that calls back into C.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use larder::lock::{RawMutex, SystemLock, ThreadAware};
+
+use crate::arguments::invalid;
+use crate::status::{LARDER_BUSY, Outcome, fail};
+
+/// Makes other threads wait, and refuses the thread that is already inside.
+pub(crate) struct Exclusive<T> {
+    lock: SystemLock,
+    holder: AtomicUsize,
+    value: UnsafeCell<Option<T>>,
+}
+
+struct Held<'a, T>(&'a Exclusive<T>);
+
+impl<T> Drop for Held<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.holder.store(0, Relaxed);
+        // SAFETY: this is made only once the lock is taken.
+        unsafe { self.0.lock.unlock() };
+    }
+}
+
+impl<T> Exclusive<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self {
+            lock: SystemLock::INIT,
+            holder: AtomicUsize::new(0),
+            value: UnsafeCell::new(Some(value)),
+        }
+    }
+
+    #[inline]
+    fn enter<R>(&self, work: impl FnOnce(&mut Option<T>) -> Outcome<R>) -> Outcome<R> {
+        let thread = SystemLock::current_thread();
+        if self.holder.load(Relaxed) == thread {
+            return Err(fail(
+                LARDER_BUSY,
+                "an allocator cannot be used from its own callback",
+            ));
+        }
+        self.lock.lock();
+        self.holder.store(thread, Relaxed);
+        let _held = Held(self);
+        // SAFETY: this thread has the lock, and was not inside.
+        work(unsafe { &mut *self.value.get() })
+    }
+
+    #[inline]
+    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut T) -> Outcome<R>) -> Outcome<R> {
+        let destroyed = || invalid("the allocator is being destroyed");
+        self.enter(|value| work(value.as_mut().ok_or_else(destroyed)?))
+    }
+
+    /// Drops the value while the object can still refuse its callbacks.
+    pub(crate) fn close(&self, last_look: impl FnOnce(&T)) -> Outcome {
+        self.enter(|value| {
+            drop(value.take().inspect(last_look));
+            Ok(())
+        })
+    }
+}
