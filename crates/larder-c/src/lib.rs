@@ -19,6 +19,8 @@ mod or_else;
 mod pool_stats;
 mod ranges;
 mod region;
+#[cfg(target_os = "linux")]
+mod replace;
 mod status;
 mod temporary;
 mod track;

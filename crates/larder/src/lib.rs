@@ -14,6 +14,10 @@
 //! | Collections and smart pointers in any of these | [`collections`], [`ptr`] |
 //! | One heap for a program and its plugins | [`plugin!`], [`module`] |
 
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+#[path = "malloc.rs"]
+pub mod __malloc;
 mod allocator;
 mod backing;
 mod callback;

@@ -13,6 +13,20 @@ pub(crate) struct RegionLock {
 }
 
 impl RegionLock {
+    pub(crate) fn hold_for_fork(&self) {
+        self.lock.lock();
+        self.forking_thread
+            .store(SystemLock::current_thread(), Relaxed);
+    }
+
+    pub(crate) fn release_after_fork(&self) {
+        if self.is_held_for_fork() {
+            self.forking_thread.store(0, Relaxed);
+            // SAFETY: the mark shows that this thread holds the lock.
+            unsafe { self.lock.unlock() };
+        }
+    }
+
     #[inline]
     fn is_held_for_fork(&self) -> bool {
         let thread = self.forking_thread.load(Relaxed);

@@ -7,6 +7,8 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use larder::region::{FreeError, PoolSpec, Region, SharedRegion};
 use larder::track::Pool;
@@ -21,6 +23,10 @@ use lock::RegionLock;
 pub struct larder_region {
     pub(crate) shared: SharedRegion<'static, RegionLock>,
     checks_frees: bool,
+    /// It stands in for `malloc`, and so cannot be destroyed.
+    pub(crate) is_permanent: bool,
+    /// Whether it has more memory than its first block.
+    pub(crate) is_extended: AtomicBool,
     shown: OnceLock<Pool>,
 }
 
@@ -98,6 +104,8 @@ impl larder_region {
         Ok(Self {
             shared: SharedRegion::new(region.map_err(invalid)?),
             checks_frees: options.checks_frees != 0,
+            is_permanent: false,
+            is_extended: AtomicBool::new(false),
             shown: OnceLock::new(),
         })
     }
@@ -177,7 +185,12 @@ pub unsafe extern "C" fn larder_region_create(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_region_destroy(region: *mut larder_region) -> larder_status {
     // SAFETY: C's contract.
-    status_of(|| unsafe { object::destroy(region) }.map(|region| _ = region.publish()))
+    status_of(|| unsafe {
+        if open(region)?.is_permanent {
+            return Err(fail(LARDER_BUSY, "the region stands in for malloc"));
+        }
+        object::destroy(region).map(|region| _ = region.publish())
+    })
 }
 
 /// Gives a region more memory, from anywhere. No allocation spans two blocks.
@@ -195,6 +208,7 @@ pub unsafe extern "C" fn larder_region_add_block(
         if shared.inspect(|region| region.contains(first) || region.contains(last)) {
             return Err(invalid("the block overlaps the region's memory"));
         }
+        open(region)?.is_extended.store(true, Relaxed);
         shared.add_block(memory(block, size)?).map_err(invalid)
     })
 }

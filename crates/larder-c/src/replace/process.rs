@@ -1,0 +1,96 @@
+//! The start, the forks and the end of a process whose `malloc` is replaced.
+
+use std::ffi::{c_int, c_void};
+use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+use std::{fs, process, ptr, thread};
+
+use super::source::{REPLACEMENT, Supply};
+use super::{larder_region_supplier, outstanding};
+
+/// The process that lists its blocks at exit, or zero. A fork's child has its parent's blocks.
+static LISTING_PROCESS: AtomicU32 = AtomicU32::new(0);
+
+/// Says whether this process lists its outstanding blocks at exit. At first it does, and the child of
+/// a `fork` does not.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_replace_list_at_exit(lists: bool) {
+    LISTING_PROCESS.store(if lists { process::id() } else { 0 }, Relaxed);
+}
+
+/// For `larder/replace.h`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_replace_start(supplier: larder_region_supplier) {
+    larder_replace_list_at_exit(true);
+    if Supply(supplier).region().is_some() {
+        // SAFETY: the handlers last as long as the executable that calls this.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork)) };
+    }
+}
+
+unsafe extern "C" fn before_fork() {
+    if let Some(replacement) = REPLACEMENT.get() {
+        // SAFETY: `after_fork` undoes just this.
+        unsafe { replacement.region.shared.__lock() }.hold_for_fork();
+    }
+}
+
+unsafe extern "C" fn after_fork() {
+    if let Some(replacement) = REPLACEMENT.get() {
+        // SAFETY: it releases only what `before_fork` took.
+        unsafe { replacement.region.shared.__lock() }.release_after_fork();
+    }
+}
+
+/// For `larder/replace.h`.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_replace_stop() {
+    unsafe extern "C" {
+        fn __cxa_atexit(
+            run: extern "C" fn(*mut c_void),
+            with: *mut c_void,
+            owner: *mut c_void,
+        ) -> c_int;
+    }
+    if let Some(replacement) = REPLACEMENT.get() {
+        replacement.region.publish();
+    }
+    // Registered from a destructor and for no library, it runs after all the other destructors.
+    // SAFETY: a library that the executable is linked with is never unloaded.
+    unsafe { __cxa_atexit(finish, ptr::null_mut(), ptr::null_mut()) };
+}
+
+extern "C" fn finish(_: *mut c_void) {
+    if LISTING_PROCESS.load(Relaxed) == process::id() && outstanding::is_any() {
+        let is_alone = is_alone();
+        if is_alone {
+            empty_runtimes();
+        }
+        outstanding::list(is_alone);
+    }
+}
+
+/// A thread that has been joined may take a moment more to end.
+fn is_alone() -> bool {
+    // The folder has a link for each thread, and two of its own.
+    let is_now = || fs::metadata("/proc/self/task").is_ok_and(|folder| folder.nlink() == 3);
+    (0..20).any(|attempt| {
+        thread::sleep(Duration::from_millis(attempt.min(1)));
+        is_now()
+    })
+}
+
+/// Has the C++ and C runtimes free what they keep until exit, through their hooks for leak checkers.
+fn empty_runtimes() {
+    for name in [c"_ZN9__gnu_cxx9__freeresEv", c"__libc_freeres"] {
+        // SAFETY: both take and return nothing, and are for a lone thread after the destructors.
+        unsafe {
+            let hook = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+            if !hook.is_null() {
+                std::mem::transmute::<*mut c_void, extern "C" fn()>(hook)();
+            }
+        }
+    }
+}

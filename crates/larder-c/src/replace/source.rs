@@ -1,0 +1,223 @@
+//! Where a replaced `malloc` gets its memory: the heap, or a region that is made on first use.
+//!
+//! With a region, the heap keeps the tracker's own blocks and those from the region's making.
+
+use std::alloc::Layout;
+use std::ffi::CStr;
+use std::io::Write;
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use larder::__malloc::{Block, DEFAULT_ALIGN, Source};
+use larder::lock::{SystemLock, ThreadAware};
+
+use super::larder_region_supplier;
+use crate::arguments::{invalid, text};
+use crate::region::{larder_region, larder_region_options};
+use crate::status::*;
+use crate::{HEAP, object};
+
+pub(super) struct Replacement {
+    object: *mut larder_region,
+    pub(super) region: &'static larder_region,
+    first_block: Range<usize>,
+}
+
+// SAFETY: a region is for any thread.
+unsafe impl Send for Replacement {}
+// SAFETY: likewise.
+unsafe impl Sync for Replacement {}
+
+pub(super) static REPLACEMENT: OnceLock<Replacement> = OnceLock::new();
+
+/// `malloc` and `free` have no way to report a mistake.
+fn or_abort<T>(outcome: Outcome<T>, doing: &str) -> T {
+    outcome.unwrap_or_else(|_| {
+        // SAFETY: the message always ends in a zero.
+        let cause = unsafe { CStr::from_ptr(larder_last_message()) }.to_string_lossy();
+        let _ = writeln!(std::io::stderr(), "larder: {doing}: {cause}");
+        std::process::abort()
+    })
+}
+
+impl Replacement {
+    #[cold]
+    fn start(supplier: larder_region_supplier) -> Option<&'static Self> {
+        static STARTING_THREAD: AtomicUsize = AtomicUsize::new(0);
+        let thread = SystemLock::current_thread();
+        (STARTING_THREAD.load(Relaxed) != thread).then(|| {
+            REPLACEMENT.get_or_init(|| {
+                STARTING_THREAD.store(thread, Relaxed);
+                or_abort(Self::new(supplier), "cannot replace malloc by a region")
+            })
+        })
+    }
+
+    fn new(supplier: larder_region_supplier) -> Outcome<Self> {
+        let supplier = supplier.ok_or_else(|| invalid("`supplier` is null"))?;
+        // SAFETY: C's contract. Zeros are valid options, and the region is never destroyed.
+        unsafe {
+            let (mut size, mut options) = (0, std::mem::zeroed::<larder_region_options>());
+            (options.struct_size, options.name) = (size_of_val(&options), c"malloc".as_ptr());
+            let block = supplier(&mut size, &mut options);
+            let mut region = larder_region::new(block, size, &options)?;
+            region.is_permanent = true;
+            if !options.name.is_null() {
+                region.show(&text(options.name, "options->name")?);
+            }
+            let object = object::create(region)?;
+            Ok(Self {
+                object,
+                region: object::open(object)?.as_ref(),
+                first_block: block.addr()..block.addr() + size,
+            })
+        }
+    }
+
+    /// The region, if the block is its own. The tracker's frees must not wait for its lock, which a
+    /// `fork` takes before the tracker's.
+    fn holding(block: Block) -> Option<&'static larder_region> {
+        let Self {
+            region,
+            first_block,
+            ..
+        } = REPLACEMENT.get()?;
+        let is_added = || {
+            region
+                .shared
+                .inspect(|it| it.contains(block.as_ptr().cast()))
+        };
+        (first_block.contains(&block.addr().get())
+            || region.is_extended.load(Relaxed) && is_added())
+        .then_some(*region)
+    }
+}
+
+/// The region that stands in for `malloc`, or null if there is none. It cannot be destroyed.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_replace_region() -> *mut larder_region {
+    REPLACEMENT.get().map_or_else(
+        || {
+            fail(LARDER_UNSUPPORTED, "no region stands in for malloc");
+            ptr::null_mut()
+        },
+        |replacement| replacement.object,
+    )
+}
+
+/// The heap, or with a supplier the region.
+#[derive(Clone, Copy)]
+pub(super) struct Supply(pub(super) larder_region_supplier);
+
+impl Supply {
+    /// The region, unless this request is the heap's.
+    #[inline(always)]
+    pub(super) fn region(self) -> Option<&'static larder_region> {
+        self.0?;
+        self.region_for_program()
+    }
+
+    #[inline(never)]
+    fn region_for_program(self) -> Option<&'static larder_region> {
+        if !HEAP.__admit_to_detour() {
+            return None;
+        }
+        Some(
+            REPLACEMENT
+                .get()
+                .or_else(|| Replacement::start(self.0))?
+                .region,
+        )
+    }
+
+    #[inline(always)]
+    fn holder(self, block: Block) -> Option<&'static larder_region> {
+        self.0.and_then(|_| Replacement::holding(block))
+    }
+
+    /// How many bytes went back to the system. A region keeps its block.
+    pub(super) fn trim(self) -> usize {
+        match self.region() {
+            Some(region) => {
+                region.shared.collect();
+                0
+            }
+            None => HEAP.trim(),
+        }
+    }
+}
+
+#[inline(never)]
+fn alloc_in(region: &larder_region, layout: Layout) -> Option<Block> {
+    region.shared.try_alloc(layout).ok().map(NonNull::cast)
+}
+
+/// # Safety
+///
+/// The caller gives up `block`, which is a live one of the region.
+#[inline(never)]
+unsafe fn free_in(region: &larder_region, block: Block) {
+    // SAFETY: passed on to the caller.
+    or_abort(unsafe { region.free(block.cast(), false) }, "free");
+}
+
+impl Source for Supply {
+    #[inline(always)]
+    fn alloc(self, size: usize, align: usize) -> Option<Block> {
+        let layout = Layout::from_size_align(size, align.max(DEFAULT_ALIGN)).ok()?;
+        match self.region() {
+            Some(region) => alloc_in(region, layout),
+            None => HEAP.try_alloc(layout).ok().map(NonNull::cast),
+        }
+    }
+
+    #[inline(always)]
+    fn alloc_zeroed(self, size: usize) -> Option<Block> {
+        let layout = Layout::from_size_align(size, DEFAULT_ALIGN).ok()?;
+        let Some(region) = self.region() else {
+            return HEAP.try_alloc_zeroed(layout).ok().map(NonNull::cast);
+        };
+        // SAFETY: the block is new, and at least this long.
+        alloc_in(region, layout).inspect(|block| unsafe { block.cast::<u8>().write_bytes(0, size) })
+    }
+
+    #[inline(always)]
+    unsafe fn realloc(self, block: Block, size: usize) -> Option<Block> {
+        let layout = Layout::from_size_align(size, DEFAULT_ALIGN).ok()?;
+        // SAFETY: C's contract, and each block goes to its own allocator.
+        let resized = unsafe {
+            match self.holder(block) {
+                Some(region) => {
+                    or_abort(region.vet(block.cast()), "realloc");
+                    region.shared.try_realloc(block.cast(), layout).ok()
+                }
+                None => HEAP.try_realloc(block.cast(), layout).ok(),
+            }
+        };
+        resized.map(NonNull::cast)
+    }
+
+    #[inline(always)]
+    unsafe fn free(self, block: Block) {
+        // SAFETY: C's contract, and each block goes to its own allocator.
+        unsafe {
+            match self.holder(block) {
+                Some(region) => free_in(region, block),
+                None => HEAP.free(block.cast()),
+            }
+        }
+    }
+
+    unsafe fn usable_size(self, block: Block) -> usize {
+        // SAFETY: C's contract, and each block goes to its own allocator.
+        unsafe {
+            match self.holder(block) {
+                Some(region) => region.shared.inspect(|it| it.usable_size(block.cast())),
+                None => HEAP.usable_size(block.cast()),
+            }
+        }
+    }
+}
