@@ -78,8 +78,12 @@ impl Module<'_> {
 
     pub(crate) fn stamps(&self) -> impl Iterator<Item = Stamp> {
         let info = self.info;
-        // SAFETY: the loader describes a mapped module.
-        let headers = unsafe { slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+        // A static executable calls `malloc` before it has noted its own headers.
+        let headers = match info.dlpi_phdr.is_null() {
+            true => &[],
+            // SAFETY: the loader describes a mapped module.
+            false => unsafe { slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) },
+        };
         let is_mapped = move |start, len| {
             headers.iter().any(|load| {
                 load.p_type == libc::PT_LOAD
