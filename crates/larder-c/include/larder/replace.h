@@ -29,12 +29,21 @@
 // By a region whose block and options come from a larder_region_supplier.
 #define LARDER_REPLACE_WITH_SUPPLIER(supplier) LARDER_DETAIL_REPLACE(supplier)
 
+// The runtimes' hooks for leak checkers. Weak references also find those that are linked statically.
+__attribute__((weak)) void larder_detail_empty_cxx(void) __asm__("_ZN9__gnu_cxx9__freeresEv");
+__attribute__((weak)) void larder_detail_empty_libc(void) __asm__("__libc_freeres");
+
+static inline void larder_detail_empty_runtimes(void) {
+    if (larder_detail_empty_cxx) larder_detail_empty_cxx();
+    if (larder_detail_empty_libc) larder_detail_empty_libc();
+}
+
 #define LARDER_DETAIL_REPLACE(from)                                                                \
     __attribute__((constructor(101))) static void larder_detail_start(void) {                      \
         larder_replace_start(from);                                                                \
     }                                                                                              \
     __attribute__((destructor(101))) static void larder_detail_stop(void) {                        \
-        larder_replace_stop();                                                                     \
+        larder_replace_stop(larder_detail_empty_runtimes);                                         \
     }                                                                                              \
     LARDER_DETAIL_FAMILY(from, )                                                                   \
     LARDER_DETAIL_SECOND_NAMES(from)                                                               \

@@ -1,5 +1,6 @@
 //! The region: a whole `malloc` inside memory that the caller supplies.
 
+mod extents;
 mod inspect;
 mod lock;
 
@@ -7,8 +8,6 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use larder::region::{FreeError, PoolSpec, Region, SharedRegion};
 use larder::track::Pool;
@@ -17,6 +16,7 @@ use crate::arguments::{Versioned, invalid, layout, required, text};
 use crate::buffers;
 use crate::object::{self, Object};
 use crate::status::*;
+use extents::Extents;
 use lock::RegionLock;
 
 /// A whole `malloc` inside memory that you supply. Any thread may use it.
@@ -25,8 +25,7 @@ pub struct larder_region {
     checks_frees: bool,
     /// It stands in for `malloc`, and so cannot be destroyed.
     pub(crate) is_permanent: bool,
-    /// Whether it has more memory than its first block.
-    pub(crate) is_extended: AtomicBool,
+    pub(crate) extents: Extents,
     shown: OnceLock<Pool>,
 }
 
@@ -105,7 +104,7 @@ impl larder_region {
             shared: SharedRegion::new(region.map_err(invalid)?),
             checks_frees: options.checks_frees != 0,
             is_permanent: false,
-            is_extended: AtomicBool::new(false),
+            extents: Extents::new(block.addr()..block.addr() + size),
             shown: OnceLock::new(),
         })
     }
@@ -189,7 +188,12 @@ pub unsafe extern "C" fn larder_region_destroy(region: *mut larder_region) -> la
         if open(region)?.is_permanent {
             return Err(fail(LARDER_BUSY, "the region stands in for malloc"));
         }
-        object::destroy(region).map(|region| _ = region.publish())
+        let region = object::destroy(region)?;
+        // Drawing the last map would follow damaged headers.
+        if region.shown.get().is_some() && region.shared.inspect(|it| it.check()).is_ok() {
+            region.publish();
+        }
+        Ok(())
     })
 }
 
@@ -202,14 +206,10 @@ pub unsafe extern "C" fn larder_region_add_block(
 ) -> larder_status {
     // SAFETY: C's contract.
     status_of(|| unsafe {
-        let shared = &open(region)?.shared;
-        let first = buffers::bytes(block, size)?.as_ptr();
-        let last = first.wrapping_add(size.saturating_sub(1));
-        if shared.inspect(|region| region.contains(first) || region.contains(last)) {
-            return Err(invalid("the block overlaps the region's memory"));
-        }
-        open(region)?.is_extended.store(true, Relaxed);
-        shared.add_block(memory(block, size)?).map_err(invalid)
+        let region = open(region)?;
+        let start = buffers::bytes(block, size)?.addr().get();
+        let give = || (region.shared.add_block(memory(block, size)?)).map_err(invalid);
+        region.extents.add(start..start + size, give)
     })
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::os::unix::fs::MetadataExt;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -12,6 +13,7 @@ use super::{larder_region_supplier, outstanding};
 
 /// The process that lists its blocks at exit, or zero. A fork's child has its parent's blocks.
 static LISTING_PROCESS: AtomicU32 = AtomicU32::new(0);
+static EMPTY_RUNTIMES: OnceLock<Option<unsafe extern "C" fn()>> = OnceLock::new();
 
 /// Says whether this process lists its outstanding blocks at exit. At first it does, and the child of
 /// a `fork` does not.
@@ -24,7 +26,10 @@ pub extern "C" fn larder_replace_list_at_exit(lists: bool) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_replace_start(supplier: larder_region_supplier) {
     larder_replace_list_at_exit(true);
-    if Supply(supplier).region().is_some() {
+    if let Some(region) = Supply(supplier).region() {
+        if let Some(name) = REPLACEMENT.get().and_then(|it| it.name.as_deref()) {
+            region.show(name);
+        }
         // SAFETY: the handlers last as long as the executable that calls this.
         unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork)) };
     }
@@ -44,9 +49,9 @@ unsafe extern "C" fn after_fork() {
     }
 }
 
-/// For `larder/replace.h`.
+/// For `larder/replace.h`. `empty_runtimes` may be called after the last destructor, by a lone thread.
 #[unsafe(no_mangle)]
-pub extern "C" fn larder_replace_stop() {
+pub unsafe extern "C" fn larder_replace_stop(empty_runtimes: Option<unsafe extern "C" fn()>) {
     unsafe extern "C" {
         fn __cxa_atexit(
             run: extern "C" fn(*mut c_void),
@@ -57,6 +62,7 @@ pub extern "C" fn larder_replace_stop() {
     if let Some(replacement) = REPLACEMENT.get() {
         replacement.region.publish();
     }
+    EMPTY_RUNTIMES.get_or_init(|| empty_runtimes);
     // Registered from a destructor and for no library, it runs after all the other destructors.
     // SAFETY: a library that the executable is linked with is never unloaded.
     unsafe { __cxa_atexit(finish, ptr::null_mut(), ptr::null_mut()) };
@@ -65,8 +71,9 @@ pub extern "C" fn larder_replace_stop() {
 extern "C" fn finish(_: *mut c_void) {
     if LISTING_PROCESS.load(Relaxed) == process::id() && outstanding::is_any() {
         let is_alone = is_alone();
-        if is_alone {
-            empty_runtimes();
+        if is_alone && let Some(Some(empty_runtimes)) = EMPTY_RUNTIMES.get() {
+            // SAFETY: the promise of `larder_replace_stop`'s caller.
+            unsafe { empty_runtimes() };
         }
         outstanding::list(is_alone);
     }
@@ -80,17 +87,4 @@ fn is_alone() -> bool {
         thread::sleep(Duration::from_millis(attempt.min(1)));
         is_now()
     })
-}
-
-/// Has the C++ and C runtimes free what they keep until exit, through their hooks for leak checkers.
-fn empty_runtimes() {
-    for name in [c"_ZN9__gnu_cxx9__freeresEv", c"__libc_freeres"] {
-        // SAFETY: both take and return nothing, and are for a lone thread after the destructors.
-        unsafe {
-            let hook = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
-            if !hook.is_null() {
-                std::mem::transmute::<*mut c_void, extern "C" fn()>(hook)();
-            }
-        }
-    }
 }

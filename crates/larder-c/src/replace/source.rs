@@ -5,7 +5,6 @@
 use std::alloc::Layout;
 use std::ffi::CStr;
 use std::io::Write;
-use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
@@ -23,7 +22,8 @@ use crate::{HEAP, object};
 pub(super) struct Replacement {
     object: *mut larder_region,
     pub(super) region: &'static larder_region,
-    first_block: Range<usize>,
+    /// The tracker learns it later: the first allocation may be made under one of its locks.
+    pub(super) name: Option<String>,
 }
 
 // SAFETY: a region is for any thread.
@@ -65,34 +65,21 @@ impl Replacement {
             let block = supplier(&mut size, &mut options);
             let mut region = larder_region::new(block, size, &options)?;
             region.is_permanent = true;
-            if !options.name.is_null() {
-                region.show(&text(options.name, "options->name")?);
-            }
+            let name = (!options.name.is_null()).then(|| text(options.name, "options->name"));
+            let name = name.transpose()?.map(String::from);
             let object = object::create(region)?;
             Ok(Self {
                 object,
                 region: object::open(object)?.as_ref(),
-                first_block: block.addr()..block.addr() + size,
+                name,
             })
         }
     }
 
-    /// The region, if the block is its own. The tracker's frees must not wait for its lock, which a
-    /// `fork` takes before the tracker's.
+    /// The region, if the block is its own.
     fn holding(block: Block) -> Option<&'static larder_region> {
-        let Self {
-            region,
-            first_block,
-            ..
-        } = REPLACEMENT.get()?;
-        let is_added = || {
-            region
-                .shared
-                .inspect(|it| it.contains(block.as_ptr().cast()))
-        };
-        (first_block.contains(&block.addr().get())
-            || region.is_extended.load(Relaxed) && is_added())
-        .then_some(*region)
+        let (region, address) = (REPLACEMENT.get()?.region, block.addr().get());
+        (region.extents.overlap(address..address.saturating_add(1))).then_some(region)
     }
 }
 

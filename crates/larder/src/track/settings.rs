@@ -267,6 +267,9 @@ impl Heap {
 
     /// Whether a detour may serve this thread's request: it is the program's, not the tracker's.
     pub fn __admit_to_detour(&self) -> bool {
+        if let Some(host) = remote::host() {
+            return !host.is_inside();
+        }
         let is_programs = !Thread::current().is_some_and(|thread| thread.has(INSIDE));
         #[cfg(feature = "capture")]
         if is_programs {

@@ -96,6 +96,12 @@ impl Tracker {
         work()
     }
 
+    pub(in crate::track) fn is_inside(&self) -> bool {
+        let is_inside = (self.swap_inside)(true);
+        (self.swap_inside)(is_inside);
+        is_inside
+    }
+
     pub(in crate::track) fn category_stats(&self, category: Category) -> Usage {
         wire::answer(|sink| (self.category_stats)(index(category), sink)).unwrap_or_default()
     }
