@@ -1,8 +1,10 @@
 //! The C and C++ API, tested by programs in those languages.
 
+mod allocators;
 mod arenas;
 mod header;
 mod heap_and_tracker;
 mod manual;
 mod panics;
+mod replace;
 mod support;

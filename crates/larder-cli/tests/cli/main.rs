@@ -10,6 +10,7 @@ mod passing_through;
 mod real_programs;
 mod refusals;
 mod region;
+mod replaced;
 mod summary;
 mod support;
 mod tracking;

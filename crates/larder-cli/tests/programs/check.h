@@ -18,10 +18,15 @@
 
 #define MIB ((size_t)1 << 20)
 
+/* Part of the name of the file that defines malloc. */
+#ifndef PROVIDER
+#define PROVIDER "liblarder_malloc"
+#endif
+
 static inline int is_larders(const char *symbol) {
     Dl_info info;
     return dladdr(dlsym(RTLD_DEFAULT, symbol), &info) &&
-           (strstr(info.dli_fname, "liblarder_malloc") || strstr(info.dli_fname, "/proc/self/fd"));
+           (strstr(info.dli_fname, PROVIDER) || strstr(info.dli_fname, "/proc/self/fd"));
 }
 
 static inline int is_aligned(const void *block, size_t align) {

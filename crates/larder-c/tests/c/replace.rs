@@ -1,0 +1,83 @@
+//! Replacing `malloc` and `new` at link time.
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
+
+use std::path::Path;
+
+use crate::support::{Link, command, compile, succeed, text};
+
+const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/c/programs");
+
+/// The preloaded library's own conformance program.
+fn keeps_the_contract(link: Link, mode: &str, parts: &str) {
+    let replacement = format!("{PROGRAMS}/replacement.c");
+    let flags = [
+        "-D_GNU_SOURCE",
+        "-DPROVIDER=\"contract\"",
+        "-w",
+        "-fno-builtin",
+        "-rdynamic",
+        mode,
+        &replacement,
+    ];
+    let program = compile(
+        "../../../../larder-cli/tests/programs/contract.c",
+        link,
+        &flags,
+    );
+    let common = "exports alignment zero_sizes contents refusals errno_kept wrong_sizes";
+    for part in common.split(' ').chain(parts.split_whitespace()) {
+        succeed(command(&program).arg(part));
+    }
+}
+
+#[test]
+fn the_heap_keeps_mallocs_contract() {
+    keeps_the_contract(Link::Shared, "-DHEAP", "trim");
+}
+
+#[test]
+fn a_region_keeps_mallocs_contract() {
+    keeps_the_contract(Link::Static, "-DREGION", "");
+}
+
+fn listing(program: &Path, level: &str, ending: &str) -> String {
+    let output = succeed(command(program).env("LARDER_TRACK", level).arg(ending));
+    assert_eq!(text(&output.stdout), "done\n");
+    text(&output.stderr)
+}
+
+#[test]
+fn a_region_lists_exactly_what_is_outstanding() {
+    let program = compile("replaced.cpp", Link::Shared, &["-DREGION"]);
+    for level in ["off", "full"] {
+        assert_eq!(listing(&program, level, "tidy"), "");
+        let leak = listing(&program, level, "leak");
+        assert!(leak.contains("bytes in 1 block\n  5000 bytes at"), "{leak}");
+    }
+    assert_eq!(listing(&program, "off", "quiet"), "");
+    let twice = command(&program).arg("twice").output().unwrap();
+    assert!(!twice.status.success() && text(&twice.stderr).contains("freed already"));
+    let tiny = command(&program).env("TINY_REGION", "1").output().unwrap();
+    assert!(!tiny.status.success() && text(&tiny.stderr).contains("cannot replace malloc"));
+}
+
+#[test]
+fn an_optimised_executable_with_no_libraries_lists_exactly_too() {
+    let flags = ["-DREGION", "-O2", "-flto", "-static"];
+    let program = compile("replaced.cpp", Link::Static, &flags);
+    assert_eq!(listing(&program, "off", "tidy"), "");
+    let leak = listing(&program, "off", "leak");
+    assert!(leak.contains("5000 bytes in 1 block\n"), "{leak}");
+}
+
+#[test]
+fn the_tracked_heap_lists_what_is_outstanding_with_its_site() {
+    let program = compile("replaced.cpp", Link::Static, &[]);
+    assert_eq!(listing(&program, "off", "leak"), "");
+    assert_eq!(listing(&program, "full", "tidy"), "");
+    let leak = listing(&program, "full", "leak");
+    assert!(
+        leak.contains("5000 bytes in 1 block") && leak.contains("forget_a_block"),
+        "{leak}"
+    );
+}

@@ -1,0 +1,63 @@
+//! Programs that have replaced `malloc` at link time, under `larder run`.
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+use crate::support::{Sandbox, assert_says, figure, repository, stderr, stdout, success};
+
+/// A sandbox that holds the C API's test program as `./replaced`.
+fn with_replaced(mode: &str) -> Sandbox {
+    // The C API's own tests build in the same folder.
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("larder-c");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--offline", "-p", "larder-c", "--target-dir"]);
+    success(cargo.arg(&target).output().unwrap());
+
+    let include = format!("-I{}/crates/larder-c/include", repository().display());
+    let library = format!("{}/debug/liblarder_c.a", target.display());
+    let sandbox = Sandbox::new();
+    sandbox.compile(
+        "../../../larder-c/tests/c/programs/replaced.cpp",
+        "replaced",
+        &[mode, &include, &library, "-ldl", "-lm"],
+    );
+    sandbox
+}
+
+fn run(sandbox: &Sandbox, options: &[&str], ending: &str) -> Output {
+    let output = success(sandbox.run(&[options, &["--", "./replaced", ending]].concat()));
+    assert_eq!(stdout(&output), "done\n");
+    output
+}
+
+#[test]
+fn a_replacing_heap_is_the_commands() {
+    let sandbox = with_replaced("-DHEAP");
+    let tidy = run(&sandbox, &["--track", "full"], "tidy");
+    assert!(!stderr(&tidy).contains("outstanding"), "{}", stderr(&tidy));
+    assert!(figure(&tidy, "allocations").unwrap() > 10);
+
+    let leak = run(&sandbox, &["--track", "full"], "leak");
+    assert_says(&leak, "forget_a_block");
+
+    run(&sandbox, &["--track", "full", "-o", "heap.larder"], "quiet");
+    let report = sandbox.report("heap.larder").to_string();
+    assert!(report.contains("forget_a_block"), "{report}");
+
+    run(&sandbox, &["--region", "1M"], "tidy");
+}
+
+#[test]
+fn a_replacing_region_keeps_the_program() {
+    let sandbox = with_replaced("-DREGION");
+    for options in [["--track", "full"], ["--region", "1M"]] {
+        let leak = run(&sandbox, &options, "leak");
+        assert_says(&leak, "outstanding at exit: 5000 bytes in 1 block\n");
+    }
+
+    let recorded = run(&sandbox, &["-o", "region.larder"], "leak");
+    assert_says(&recorded, "  5000 bytes at");
+    assert_says(&recorded, "Other threads are running");
+    let pools = sandbox.report("region.larder")["pools"].to_string();
+    assert!(pools.contains("\"malloc\""), "{pools}");
+}
