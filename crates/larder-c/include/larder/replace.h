@@ -29,13 +29,17 @@
 // By a region whose block and options come from a larder_region_supplier.
 #define LARDER_REPLACE_WITH_SUPPLIER(supplier) LARDER_DETAIL_REPLACE(supplier)
 
-// The runtimes' hooks for leak checkers. Weak references also find those that are linked statically.
+// The runtimes' hooks for leak checkers. The first is weak, since a C program has none.
 __attribute__((weak)) void larder_detail_empty_cxx(void) __asm__("_ZN9__gnu_cxx9__freeresEv");
-__attribute__((weak)) void larder_detail_empty_libc(void) __asm__("__libc_freeres");
+#ifdef __GLIBC__
+void larder_detail_empty_libc(void) __asm__("__libc_freeres");
+#endif
 
 static inline void larder_detail_empty_runtimes(void) {
     if (larder_detail_empty_cxx) larder_detail_empty_cxx();
-    if (larder_detail_empty_libc) larder_detail_empty_libc();
+#ifdef __GLIBC__
+    larder_detail_empty_libc();
+#endif
 }
 
 #define LARDER_DETAIL_REPLACE(from)                                                                \

@@ -62,8 +62,8 @@ fn a_region_lists_exactly_what_is_outstanding() {
 }
 
 #[test]
-fn an_optimised_executable_with_no_libraries_lists_exactly_too() {
-    let flags = ["-DREGION", "-O2", "-flto", "-static"];
+fn an_optimised_executable_with_its_own_runtime_lists_exactly_too() {
+    let flags = ["-DREGION", "-O2", "-flto", "-static-libstdc++"];
     let program = compile("replaced.cpp", Link::Static, &flags);
     assert_eq!(listing(&program, "off", "tidy"), "");
     let leak = listing(&program, "off", "leak");

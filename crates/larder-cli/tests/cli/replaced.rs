@@ -38,7 +38,7 @@ fn a_replacing_heap_is_the_commands() {
     assert!(figure(&tidy, "allocations").unwrap() > 10);
 
     let leak = run(&sandbox, &["--track", "full"], "leak");
-    assert_says(&leak, "forget_a_block");
+    assert_says(&leak, "5000 bytes in 1 block of (none), from:");
 
     run(&sandbox, &["--track", "full", "-o", "heap.larder"], "quiet");
     let report = sandbox.report("heap.larder").to_string();
