@@ -33,6 +33,36 @@
 // The alignment of a request that passes zero.
 #define LARDER_DEFAULT_ALIGN 16
 
+// Separate chunks for each class of size, and a dedicated one for a request above them all.
+#define LARDER_RANGES_TIERED 1
+
+// Keep `kept_chunks` empty chunks in each tier, in place of one.
+#define LARDER_RANGES_SET_KEPT_CHUNKS 2
+
+// Never purged, though it may be moved.
+#define LARDER_KEEP_PERMANENT 0
+
+// Purged first: a prefetch, or something cheap to make again.
+#define LARDER_KEEP_LOW 1
+
+// An ordinary cached asset.
+#define LARDER_KEEP_NORMAL 2
+
+// An asset that is slow to load.
+#define LARDER_KEEP_HIGH 3
+
+// Purged only when little else will do.
+#define LARDER_KEEP_HIGHEST 4
+
+// For what lasts as long as the program.
+#define LARDER_TAG_STATIC 0
+
+// For what lasts until the level ends.
+#define LARDER_TAG_LEVEL 1
+
+// For sounds and music.
+#define LARDER_TAG_SOUND 2
+
 // The outcome of a call. Later versions may add codes.
 enum larder_status
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
@@ -59,12 +89,43 @@ enum larder_status
     LARDER_CORRUPT = 8,
     // A defect in Larder. Please report it.
     LARDER_INTERNAL_ERROR = 9,
+    // The zone has purged the block. Its handle can be refilled or freed.
+    LARDER_PURGED = 10,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
 typedef enum larder_status larder_status;
 #else
 typedef int32_t larder_status;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// What a zone has done. Later versions may add kinds.
+enum larder_zone_event_kind
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // A block has been moved, and its owner updated.
+    LARDER_ZONE_MOVED = 1,
+    // A block has been purged, and its owner nulled.
+    LARDER_ZONE_PURGED = 2,
+    // A step of compaction has left a block, which is larger than its whole budget.
+    LARDER_ZONE_SKIPPED = 3,
+    // Blocks are about to be moved: by a compaction, or to make room.
+    LARDER_ZONE_BEFORE_COMPACTION = 4,
+    // Those moves are over.
+    LARDER_ZONE_AFTER_COMPACTION = 5,
+    // The zone has begun to thrash. `size` is an estimate of the capacity that would be enough.
+    LARDER_ZONE_THRASHING_BEGAN = 6,
+    // It has stopped.
+    LARDER_ZONE_THRASHING_ENDED = 7,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum larder_zone_event_kind larder_zone_event_kind;
+#else
+typedef uint32_t larder_zone_event_kind;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -77,11 +138,17 @@ typedef struct larder_capture larder_capture;
 // Shows an allocator in the tracker and its captures. Any thread may publish to it.
 typedef struct larder_pool larder_pool;
 
+// Divides memory that it never touches, such as a GPU's. Any thread may use it.
+typedef struct larder_ranges larder_ranges;
+
 // A whole `malloc` inside memory that you supply. Any thread may use it.
 typedef struct larder_region larder_region;
 
 // A call stack, lent to a callback.
 typedef struct larder_stack larder_stack;
+
+// Blocks in one fixed budget, which are purged and moved to make room. Any thread may use it.
+typedef struct larder_zone larder_zone;
 
 // Zero is the default of each field. A linear arena heeds only the name.
 typedef struct larder_arena_options {
@@ -161,6 +228,92 @@ typedef bool (*larder_low_memory_handler)(void *context, size_t size, size_t ali
 // Answers a request that the heap has refused. Unlike other callbacks, it may throw.
 typedef void *(*larder_fallback)(size_t size, size_t align);
 
+// An allocation of a range allocator, wherever it is moved. All zeros is never one.
+typedef struct larder_range_handle {
+    // Private. Handles are equal if these are.
+    uint32_t bits[3];
+} larder_range_handle;
+
+// An allocation, and where it is now.
+typedef struct larder_range {
+    // Its handle.
+    struct larder_range_handle handle;
+    // The number that the back end gave its chunk.
+    uint64_t chunk;
+    // Where it starts in that chunk.
+    uint64_t offset;
+    // Its size, with the padding to the minimum alignment.
+    uint64_t size;
+    // What the back end's `attach` made for it, or null.
+    void *data;
+} larder_range;
+
+// A copy for you to make. Its two ranges are in different chunks, and overlap no other move's.
+typedef struct larder_range_move {
+    // The allocation, which keeps this handle.
+    struct larder_range_handle handle;
+    // The chunk that it is in.
+    uint64_t from_chunk;
+    // Where it starts there.
+    uint64_t from_offset;
+    // The chunk that it will be in.
+    uint64_t to_chunk;
+    // Where it will start there.
+    uint64_t to_offset;
+    // Its size.
+    uint64_t size;
+} larder_range_move;
+
+// Supplies a range allocator's chunks. The callbacks run under its lock, and a call that they make
+// to it fails with `LARDER_BUSY`.
+typedef struct larder_range_backend {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // Passed to each callback.
+    void *context;
+    // The size of a chunk: a multiple of the minimum alignment.
+    uint64_t chunk_size;
+    // The power of two that every offset and size is rounded up to, or 0 for 16.
+    uint64_t min_alignment;
+    // What a chunk's start is aligned to, or 0 if that does not limit requests.
+    uint64_t max_alignment;
+    // Creates a chunk, sets `*chunk` to a number that no other live one has, and returns 0. Any
+    // other result is a failure, whose message gives it.
+    int32_t (*create_chunk)(void *context, uint64_t size, uint64_t *chunk);
+    // Releases a chunk that was created with this size.
+    void (*release_chunk)(void *context, uint64_t chunk, uint64_t size);
+    // Optional: makes the data of a new allocation.
+    void *(*attach)(void *context, uint64_t chunk, uint64_t offset, uint64_t size);
+    // Optional: takes an allocation's data back, when its memory is free.
+    void (*detach)(void *context, void *data);
+    // Optional: brings an allocation's data up to date after a move.
+    void (*moved)(void *context, void **data, uint64_t chunk, uint64_t offset);
+} larder_range_backend;
+
+// A class of requests, which has its own chunks.
+typedef struct larder_range_tier {
+    // The largest request that it serves.
+    uint64_t limit;
+    // The size of its chunks.
+    uint64_t chunk_size;
+} larder_range_tier;
+
+// How a range allocator is made.
+typedef struct larder_ranges_options {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // The name under which the tracker shows it, or null for it not to be shown.
+    const char *name;
+    // Tiers of your own, by rising limit, or null.
+    const struct larder_range_tier *tiers;
+    // How many there are, up to 32.
+    size_t tier_count;
+    // Any of the `LARDER_RANGES_` flags.
+    uint32_t flags;
+    // See `LARDER_RANGES_SET_KEPT_CHUNKS`.
+    uint32_t kept_chunks;
+} larder_ranges_options;
+
 // One pool of a region's layout.
 typedef struct larder_region_pool {
     // Blocks are aligned to the largest power of two that divides this, up to 64.
@@ -192,6 +345,10 @@ typedef struct larder_region_block {
     // The block size of its pool, or 0 if it is in the region's heap.
     size_t pool;
 } larder_region_block;
+
+// Gives the block that replaces `malloc`, sets `*size`, and may fill in `*options`. It is called
+// once, at the first allocation, which may come before any constructor.
+typedef void *(*larder_region_supplier)(size_t *size, struct larder_region_options *options);
 
 // Private to `larder/inline.h`: the addresses between `limit` and `top`, both left out, are free.
 typedef struct larder_cursor {
@@ -392,6 +549,108 @@ typedef struct larder_call {
 
 // Is lent a call, and returns whether to go on. It may call Larder.
 typedef bool (*larder_call_visitor)(void *context, const struct larder_call *call);
+
+// How a zone is made.
+typedef struct larder_zone_options {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // The name under which the tracker shows it, or null for it not to be shown.
+    const char *name;
+    // Memory of the zone's capacity, its own until it is destroyed. With null, it is the heap's.
+    void *block;
+} larder_zone_options;
+
+// A block of a zone, wherever it is moved. All zeros is never one.
+typedef struct larder_zone_handle {
+    // Private. Handles are equal if these are.
+    uint32_t bits[3];
+} larder_zone_handle;
+
+// One event. Fields that do not apply are zero.
+typedef struct larder_zone_event {
+    // How much of this struct the library knows.
+    size_t struct_size;
+    // What has happened.
+    larder_zone_event_kind kind;
+    // The block's tag.
+    uint32_t tag;
+    // The block.
+    struct larder_zone_handle handle;
+    // Its size.
+    size_t size;
+    // Its address before the event.
+    const void *from;
+    // Its address after it.
+    void *to;
+} larder_zone_event;
+
+// Hears of each event, under the zone's lock. A call that it makes to the zone fails with
+// `LARDER_BUSY`.
+typedef void (*larder_zone_callback)(void *context, const struct larder_zone_event *event);
+
+// What a block is asked for with.
+typedef struct larder_zone_request {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // Its size.
+    size_t size;
+    // Its alignment, which is kept across moves.
+    size_t align;
+    // One of the `LARDER_KEEP_` levels.
+    uint32_t keep;
+    // Its lifetime: a `LARDER_TAG_` or any other number up to 65535.
+    uint32_t tag;
+    // Null, or a pointer that the zone sets now, updates on a move and nulls on a purge or free.
+    void **owner;
+    // Null, or where to put the block's address. The block is then pinned from the start.
+    void **pinned;
+} larder_zone_request;
+
+// What a compaction, or a step of one, has done.
+typedef struct larder_zone_compaction {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // How many blocks it moved.
+    size_t moved_blocks;
+    // How many bytes they had.
+    size_t moved_bytes;
+    // How many blocks it left, as each was larger than the whole budget.
+    size_t skipped_blocks;
+    // The size of the largest of those.
+    size_t largest_skipped;
+    // 1 if it reached the end of the zone. The next step starts again from the beginning.
+    size_t is_done;
+} larder_zone_compaction;
+
+// What a zone holds, in bytes, and what it has done.
+typedef struct larder_zone_figures {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // In no block.
+    uint64_t free_bytes;
+    // In pinned blocks.
+    uint64_t pinned_bytes;
+    // In other permanent blocks.
+    uint64_t permanent_bytes;
+    // In other purgeable blocks.
+    uint64_t purgeable_bytes;
+    // How many blocks have been purged.
+    uint64_t purges;
+    // Their bytes.
+    uint64_t purged_bytes;
+    // How many purged blocks have been filled again.
+    uint64_t reloads;
+    // Their bytes.
+    uint64_t reloaded_bytes;
+    // How many times a block has been moved.
+    uint64_t moves;
+    // The bytes that were moved.
+    uint64_t moved_bytes;
+    // 1 if blocks are being reloaded, frame after frame, soon after their last use.
+    uint64_t is_thrashing;
+    // An estimate of the capacity that would have avoided all such reloads, and all refusals.
+    uint64_t enough;
+} larder_zone_figures;
 
 // What is allocated outside any scope.
 #define LARDER_CATEGORY_NONE 0
@@ -617,6 +876,84 @@ void *larder_sdl_realloc(void *block, size_t size);
 // has nothing left to test compiles to one jump.
 void *larder_alloc_or_else(size_t size, larder_fallback fallback);
 
+// Allocates a range of at least one byte, in a new chunk if no free run holds it.
+larder_status larder_ranges_alloc(struct larder_ranges *ranges,
+                                  uint64_t size,
+                                  uint64_t align,
+                                  struct larder_range *range);
+
+// Says where an allocation is now.
+larder_status larder_ranges_get(const struct larder_ranges *ranges,
+                                struct larder_range_handle handle,
+                                struct larder_range *range);
+
+// Finds the allocation that starts at an offset. The first call builds an index, which every later
+// allocation and free keeps up.
+larder_status larder_ranges_find(struct larder_ranges *ranges,
+                                 uint64_t chunk,
+                                 uint64_t offset,
+                                 struct larder_range *range);
+
+// Frees an allocation now. If a move of it is planned, its memory waits for the plan's end.
+larder_status larder_ranges_free(struct larder_ranges *ranges, struct larder_range_handle handle);
+
+// Ends a handle now, but keeps its memory and data until `larder_ranges_retire` reaches `fence`.
+larder_status larder_ranges_free_after(struct larder_ranges *ranges,
+                                       struct larder_range_handle handle,
+                                       uint64_t fence);
+
+// Frees all that waited for a fence of at most `completed`. `ended`, unless null, gets the number of
+// allocations.
+larder_status larder_ranges_retire(struct larder_ranges *ranges,
+                                   uint64_t completed,
+                                   size_t *ended);
+
+// Releases the empty chunks that were being kept. `released`, unless null, gets their bytes.
+larder_status larder_ranges_trim(struct larder_ranges *ranges, uint64_t *released);
+
+// The allocator's figures. `used` includes deferred frees and the targets of planned moves, and an
+// overflow is a request that needed a new chunk.
+larder_status larder_ranges_stats(const struct larder_ranges *ranges,
+                                  struct larder_pool_figures *figures);
+
+// Verifies the allocator's records.
+larder_status larder_ranges_check(const struct larder_ranges *ranges);
+
+// Renews the figures and the map that the tracker shows under the allocator's name.
+larder_status larder_ranges_publish(const struct larder_ranges *ranges);
+
+// Plans up to `budget` bytes of copies that empty the emptiest chunks. Make them, and then commit or
+// cancel. The array lasts until the next plan, or the allocator's end.
+larder_status larder_ranges_plan_moves(struct larder_ranges *ranges,
+                                       uint64_t budget,
+                                       const struct larder_range_move **moves,
+                                       size_t *count);
+
+// Gives the planned allocations their new places, and frees the old. The copies must have finished.
+larder_status larder_ranges_commit_moves(struct larder_ranges *ranges);
+
+// Gives them their new places now, and frees the old at `fence`. The copies need only be queued.
+larder_status larder_ranges_commit_moves_after(struct larder_ranges *ranges, uint64_t fence);
+
+// Leaves every allocation where it is. No copy may be running.
+larder_status larder_ranges_cancel_moves(struct larder_ranges *ranges);
+
+// Leaves one allocation out of the commit.
+larder_status larder_ranges_skip_move(struct larder_ranges *ranges,
+                                      struct larder_range_handle handle);
+
+// Says whether an allocation may be moved, as at first it may.
+larder_status larder_ranges_set_movable(struct larder_ranges *ranges,
+                                        struct larder_range_handle handle,
+                                        bool is_movable);
+
+// Makes a range allocator, which has no chunk yet. `options` may be null.
+struct larder_ranges *larder_ranges_create(const struct larder_range_backend *backend,
+                                           const struct larder_ranges_options *options);
+
+// Detaches all data and releases all chunks, without waiting for any fence.
+larder_status larder_ranges_destroy(struct larder_ranges *ranges);
+
 // Makes a region in `size` bytes at `block`, which are its own until it is destroyed. `options` may
 // be null.
 struct larder_region *larder_region_create(void *block,
@@ -672,6 +1009,55 @@ larder_status larder_region_check(const struct larder_region *region);
 
 // Renews the figures and the map that the tracker shows under the region's name.
 larder_status larder_region_publish(const struct larder_region *region);
+
+// For `larder/replace.h`.
+void *larder_replace_malloc(larder_region_supplier supplier, size_t size);
+
+// For `larder/replace.h`.
+void *larder_replace_calloc(larder_region_supplier supplier, size_t count, size_t size);
+
+// For `larder/replace.h`.
+void *larder_replace_realloc(larder_region_supplier supplier, void *block, size_t size);
+
+// For `larder/replace.h`.
+void larder_replace_free(larder_region_supplier supplier, void *block);
+
+// For `larder/replace.h`.
+void *larder_replace_aligned_alloc(larder_region_supplier supplier, size_t align, size_t size);
+
+// For `larder/replace.h`.
+int32_t larder_replace_posix_memalign(larder_region_supplier supplier,
+                                      void **out,
+                                      size_t align,
+                                      size_t size);
+
+// For `larder/replace.h`.
+void *larder_replace_memalign(larder_region_supplier supplier, size_t align, size_t size);
+
+// For `larder/replace.h`.
+void *larder_replace_valloc(larder_region_supplier supplier, size_t size);
+
+// For `larder/replace.h`.
+void *larder_replace_pvalloc(larder_region_supplier supplier, size_t size);
+
+// For `larder/replace.h`.
+size_t larder_replace_usable_size(larder_region_supplier supplier, void *block);
+
+// For `larder/replace.h`.
+int32_t larder_replace_trim(larder_region_supplier supplier);
+
+// Says whether this process lists its outstanding blocks at exit. At first it does, and the child of
+// a `fork` does not.
+void larder_replace_list_at_exit(bool lists);
+
+// For `larder/replace.h`.
+void larder_replace_start(larder_region_supplier supplier);
+
+// For `larder/replace.h`. `empty_runtimes` may be called after the last destructor, by a lone thread.
+void larder_replace_stop(void (*empty_runtimes)(void));
+
+// The region that stands in for `malloc`, or null if there is none. It cannot be destroyed.
+struct larder_region *larder_replace_region(void);
 
 // The code of this thread's last failed call. A call that works leaves it as it is.
 larder_status larder_last_status(void);
@@ -848,6 +1234,120 @@ larder_status larder_stack_text(const struct larder_stack *stack,
                                 char *buffer,
                                 size_t capacity,
                                 size_t *length);
+
+// Makes a zone of `capacity` bytes. Its records lie outside those, in the heap. `options` may be
+// null.
+struct larder_zone *larder_zone_create(size_t capacity, const struct larder_zone_options *options);
+
+// Ends a zone and all its blocks, pinned or not. It writes to no owner pointer.
+larder_status larder_zone_destroy(struct larder_zone *zone);
+
+// Holds a block still, and gives its address. Pins nest, and each counts as a use. A purged block
+// gives `LARDER_PURGED`. `address` may be null.
+larder_status larder_zone_pin(struct larder_zone *zone,
+                              struct larder_zone_handle handle,
+                              void **address);
+
+// Takes one pin away. Without any, the block may be moved or purged.
+larder_status larder_zone_unpin(struct larder_zone *zone, struct larder_zone_handle handle);
+
+// Counts as a use of a block, for one that is reached through its owner pointer.
+larder_status larder_zone_touch(struct larder_zone *zone, struct larder_zone_handle handle);
+
+// Gives a block's size. Asking is not a use.
+larder_status larder_zone_size(const struct larder_zone *zone,
+                               struct larder_zone_handle handle,
+                               size_t *size);
+
+// Gives a block that is not pinned a new size, and keeps as much of its contents as fits.
+larder_status larder_zone_resize(struct larder_zone *zone,
+                                 struct larder_zone_handle handle,
+                                 size_t size);
+
+// Frees a block that is not pinned, and nulls its owner. A purged block keeps a small record until
+// it is freed too.
+larder_status larder_zone_free(struct larder_zone *zone, struct larder_zone_handle handle);
+
+// Gives a block another owner pointer and sets it, or with null takes its owner away. The old one is
+// left as it is.
+larder_status larder_zone_set_owner(struct larder_zone *zone,
+                                    struct larder_zone_handle handle,
+                                    void **owner);
+
+// Finds the block, purged or not, that an owner pointer belongs to.
+larder_status larder_zone_find(const struct larder_zone *zone,
+                               void *const *owner,
+                               struct larder_zone_handle *handle);
+
+// Sets the function that hears of each event, or with null takes it away.
+larder_status larder_zone_set_callback(struct larder_zone *zone,
+                                       larder_zone_callback callback,
+                                       void *context);
+
+// Makes a block permanent, or purgeable at some level.
+larder_status larder_zone_set_keep(struct larder_zone *zone,
+                                   struct larder_zone_handle handle,
+                                   uint32_t keep);
+
+// Gives a block another tag.
+larder_status larder_zone_set_tag(struct larder_zone *zone,
+                                  struct larder_zone_handle handle,
+                                  uint32_t tag);
+
+// Gives all the blocks of one tag another. `count`, unless null, gets their number.
+larder_status larder_zone_retag(struct larder_zone *zone,
+                                uint32_t from,
+                                uint32_t to,
+                                size_t *count);
+
+// Frees the blocks of a tag and nulls their owners, except those that are pinned. `freed` and
+// `skipped`, unless null, get the two numbers.
+larder_status larder_zone_free_tag(struct larder_zone *zone,
+                                   uint32_t tag,
+                                   size_t *freed,
+                                   size_t *skipped);
+
+// Allocates a block, by purging and sliding others if no hole fits. If the request's owner is that
+// of a purged block, this refills that block. `handle` may be null if there is an owner.
+larder_status larder_zone_alloc(struct larder_zone *zone,
+                                const struct larder_zone_request *request,
+                                struct larder_zone_handle *handle);
+
+// Gives a purged block memory again, under its old handle. It keeps its owner unless the request
+// has one.
+larder_status larder_zone_refill(struct larder_zone *zone,
+                                 struct larder_zone_handle handle,
+                                 const struct larder_zone_request *request);
+
+// Slides every block that may move towards the start of the zone. `result` may be null.
+larder_status larder_zone_compact(struct larder_zone *zone, struct larder_zone_compaction *result);
+
+// Goes on compacting from where the last step stopped, and moves at most `bytes`.
+larder_status larder_zone_compact_step(struct larder_zone *zone,
+                                       size_t bytes,
+                                       struct larder_zone_compaction *result);
+
+// Goes on compacting for about this long.
+larder_status larder_zone_compact_for(struct larder_zone *zone,
+                                      uint64_t microseconds,
+                                      struct larder_zone_compaction *result);
+
+// Ends a frame. Until the first call, the least recently used blocks are purged first.
+larder_status larder_zone_end_frame(struct larder_zone *zone);
+
+// The figures that every allocator gives. An overflow is a request that had to purge or slide.
+larder_status larder_zone_stats(const struct larder_zone *zone,
+                                struct larder_pool_figures *figures);
+
+// The figures that only a zone has.
+larder_status larder_zone_usage(const struct larder_zone *zone,
+                                struct larder_zone_figures *figures);
+
+// Verifies the zone's records.
+larder_status larder_zone_check(const struct larder_zone *zone);
+
+// Renews the figures and the map that the tracker shows under the zone's name.
+larder_status larder_zone_publish(const struct larder_zone *zone);
 
 #ifdef __cplusplus
 }  // extern "C"
