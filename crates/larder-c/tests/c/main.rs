@@ -2,6 +2,7 @@
 
 mod allocators;
 mod arenas;
+mod guard;
 mod header;
 mod heap_and_tracker;
 mod manual;
