@@ -18,6 +18,7 @@ fn each_misuse_is_named_with_its_stacks() {
     );
     for (misuse, kind, detail, [noticed, allocated, freed]) in [
         ("twice", "double free", "", [release, load, unload]),
+        ("small_stack", "double free", "", [release, load, unload]),
         (
             "foreign",
             "foreign free",
@@ -54,6 +55,11 @@ fn each_misuse_is_named_with_its_stacks() {
         assert_says(&output, &format!("larder: {kind} of 0x"));
         assert_says(&output, detail);
         assert_eq!(figure(&output, "faults"), Some(1), "{}", stderr(&output));
+        for (heading, function) in [("", noticed), ("allocated", allocated), ("freed", freed)] {
+            if let Some(function) = function {
+                assert_says(&output, &format!("{heading} at\n    {function} at "));
+            }
+        }
 
         let fault = &sandbox.report("a.larder")["faults"][0];
         let top = |stack: &str| fault[stack][0]["function"].as_str();
