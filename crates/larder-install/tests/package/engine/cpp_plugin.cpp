@@ -5,8 +5,12 @@ LARDER_DEFINE_OPERATORS()
 
 namespace {
 
-// Allocated while the plugin is loaded, and freed while it is unloaded.
-const std::string name = "a name too long to be kept inside the string";
+// Not a static object, since glibc's table of those grows when plugins' lives overlap.
+const std::string *name;
+
+[[gnu::constructor]] void at_load() { name = new std::string(50, 'n'); }
+
+[[gnu::destructor]] void at_unload() { delete name; }
 
 Cell *make_own(std::size_t count, std::uint8_t fill) {
     const larder::Scope scope(BUILD == 1 ? "C++ plugin 1" : "C++ plugin 2");
@@ -17,7 +21,7 @@ void *scratch_alloc(std::size_t size) { return larder_scratch_alloc(size, 0); }
 
 void *frame_alloc(std::size_t size) { return larder_frame_alloc(size, 0); }
 
-void append_name(std::vector<std::string> &names) { names.push_back(name); }
+void append_name(std::vector<std::string> &names) { names.push_back(*name); }
 
 } // namespace
 
