@@ -125,6 +125,8 @@ larder_usage usage_of(const char *category) {
 
 // Small, large and huge blocks count under the host's scope, or under one that all modules name.
 void share_categories(const Plugins &plugins) {
+    // Under `larder run`, what glibc allocates for a thread's first use of a module counts too.
+    for (const Module *module : plugins.modules) module->destroy(module->make_common(1, 0), 1);
     for (const std::size_t count : {1u, 1u << 14, 1u << 22}) {
         for (std::size_t maker = 0; maker < 3; ++maker) {
             const Module &from = *plugins.modules[maker], &to = *plugins.modules[(maker + 1) % 3];
