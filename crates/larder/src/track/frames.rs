@@ -105,8 +105,9 @@ pub fn last_frame() -> Option<FrameStats> {
 /// A name is cut to [`Category::MAX_NAME_LEN`] bytes.
 pub fn mark(name: &str) {
     if let Some(host) = remote::host() {
-        return host.mark(name);
+        host.mark(name);
+    } else {
+        #[cfg(feature = "capture")]
+        super::journal::note_mark(super::pools::cut(name));
     }
-    #[cfg(feature = "capture")]
-    super::journal::note_mark(super::pools::cut(name));
 }
