@@ -95,8 +95,8 @@ fn refused(error: ZoneError) -> Failed {
 /// As for [`object::open`].
 #[inline]
 unsafe fn with(zone: *const larder_zone, body: impl FnOnce(&State) -> Outcome) -> larder_status {
-    // SAFETY: passed on to the caller.
     status_of(|| {
+        // SAFETY: passed on to the caller.
         unsafe { object::open(zone)?.as_ref() }
             .0
             .with(|state| body(state))
