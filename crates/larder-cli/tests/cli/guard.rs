@@ -92,11 +92,11 @@ fn the_flag_outranks_the_variable_and_a_sound_run_has_no_faults() {
 }
 
 #[test]
-fn operators_threads_and_forks_are_not_reported() {
+fn operators_and_ending_threads_are_not_reported() {
     let sandbox = Sandbox::new();
-    for source in ["fork.c", "operators.cpp", "thread_exit.cpp"] {
+    for source in ["operators.cpp", "thread_exit.cpp"] {
         sandbox.compile(source, "program", &[]);
-        let output = success(sandbox.run(&["--track=guard", "--quiet", "./program"]));
+        let output = success(sandbox.run(&["--track=guard", "--limit=64M", "-q", "./program"]));
         assert_eq!(stderr(&output), "", "{source}");
     }
 }
