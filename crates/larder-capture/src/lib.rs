@@ -1,7 +1,7 @@
 //! Larder's memory captures: their types, file format, symbols and analysis.
 //!
 //! The tracker hands [`Update`]s to a [`Writer`]. [`Capture::open`] adds them up again, and a
-//! [`Report`] says what they mean.
+//! [`Report`] says what they mean. An [`Analysis`] also selects frames, advises and compares.
 //!
 //! ```no_run
 //! use larder_capture::{Capture, Rank, Report};
@@ -14,6 +14,7 @@
 
 #![forbid(unsafe_code)]
 
+mod analysis;
 mod capture;
 mod coarsen;
 mod error;
@@ -25,9 +26,11 @@ mod sites;
 #[cfg(feature = "symbols")]
 mod symbols;
 mod types;
+pub mod units;
 mod update;
 mod validate;
 
+pub use analysis::{Across, Advice, Analysis, CallerChange, CategoryChange, Change, Diff, Figures, Growth, Origin, Plan, Resident, SelectionError};
 pub use capture::Capture;
 pub use error::Error;
 pub use file::{Writer, child_path};

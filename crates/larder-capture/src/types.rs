@@ -166,6 +166,13 @@ pub struct Frame {
     pub merged: u64,
 }
 
+impl Frame {
+    /// How many frames it stands for.
+    pub(crate) fn weight(&self) -> u64 {
+        self.merged.saturating_add(1)
+    }
+}
+
 /// What categories and sites did over a stretch of time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -180,6 +187,13 @@ pub struct Window {
     pub categories: Vec<Row>,
     /// The sites that changed.
     pub sites: Vec<Row>,
+}
+
+impl Window {
+    /// At least one, whatever a file says.
+    pub(crate) fn frame_count(&self) -> u64 {
+        self.frames.end.saturating_sub(self.frames.start).max(1)
+    }
 }
 
 /// What one category or site did in a window.
@@ -258,6 +272,8 @@ pub struct Pool {
     pub frame_overflows: u64,
     /// Its block map.
     pub map: Vec<Run>,
+    /// A zone's estimate of the capacity that it needs. Zero for other pools.
+    pub enough: u64,
 }
 
 /// Neighbouring blocks of a pool in one state.

@@ -22,6 +22,8 @@ pub struct PoolStats {
     pub overflows: u64,
     /// How many of those were in the last frame, if it is reset every frame.
     pub frame_overflows: u64,
+    /// A zone's estimate of the capacity that it needs. Zero for other allocators.
+    pub enough: u64,
 }
 
 /// What a stretch of a pool's memory is doing.

@@ -242,9 +242,10 @@ fn first<T: DeserializeOwned>(kind: u32, payload: &[u8]) -> Option<(T, usize)> {
     if fields.len() > max_record(kind) {
         return None;
     }
-    // A fault may end before its freeing stack and its detail. A zero reads as an empty one.
+    // A fault may end before its freeing stack and its detail, and a pool before its estimate. A
+    // zero reads as an empty one.
     let fields = match kind {
-        FAULTS => &[fields, &[0, 0]].concat(),
+        FAULTS | POOLS => &[fields, &[0, 0]].concat(),
         _ => fields,
     };
     let (record, _) = postcard::take_from_bytes(fields).ok()?;

@@ -1,9 +1,14 @@
 //! What happens in a frame, once start-up is over.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
-use super::{StackFrame, highest, stack};
-use crate::{Capture, Counts, Frame, Row};
+use super::StackFrame;
+use super::sites::highest;
+use crate::analysis::Activity;
+use crate::analysis::selection::{frame_count, numbered};
+use crate::{Analysis, Capture, Origin};
 
 /// What divides a capture into frames.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -16,15 +21,19 @@ pub enum FrameKind {
     Slices,
 }
 
-/// Figures of the frames after start-up, which lasts until the first frame mark, or without one
-/// for the first time slice. What follows the last frame is left out too.
+/// Figures of the selected frames. Unless others are chosen, they are those after start-up, which
+/// lasts until the first frame mark, or without one for the first time slice.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct PerFrame {
     /// How many frames these figures cover.
     pub frames: u64,
+    /// Their numbers. Each range stops before its `end`.
+    pub ranges: Vec<Range<u64>>,
     /// How many of them allocate.
     pub allocating_frames: u64,
+    /// The mean allocations in one.
+    pub mean_allocations: f64,
     /// The allocations of the median frame.
     pub median_allocations: u64,
     /// The most allocations in one frame.
@@ -37,9 +46,11 @@ pub struct PerFrame {
     pub worst_bytes: u64,
     /// The sites that allocate most often in these frames.
     pub sites: Vec<FrameSite>,
+    /// The same, gathered under their real callers.
+    pub callers: Vec<FrameCaller>,
 }
 
-/// What one site does in the frames after start-up.
+/// What one site does in the selected frames.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct FrameSite {
@@ -55,104 +66,130 @@ pub struct FrameSite {
     pub freed_in_frame: f64,
     /// Innermost first.
     pub stack: Vec<StackFrame>,
+    /// Where its real caller is in `stack`, past the allocator's wrappers.
+    pub caller_index: usize,
 }
 
-pub(super) fn count(capture: &Capture) -> (u64, FrameKind) {
-    match total(capture.frames().iter().filter(|frame| !frame.is_slice)) {
-        0 => (total(capture.frames()), FrameKind::Slices),
+/// What one real caller does in the selected frames.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FrameCaller {
+    /// Its mean allocations in a frame.
+    pub allocations_per_frame: f64,
+    /// The mean bytes it allocates in a frame.
+    pub bytes_per_frame: f64,
+    /// The share of its blocks, from 0 to 1, that are freed in the frame that allocated them.
+    pub freed_in_frame: f64,
+    /// Where it is.
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+impl FrameKind {
+    /// "frame" or "slice".
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::Marks => "frame",
+            Self::Slices => "slice",
+        }
+    }
+}
+
+pub(crate) fn count(capture: &Capture) -> (u64, FrameKind) {
+    match frame_count(capture.frames().iter().filter(|frame| !frame.is_slice)) {
+        0 => (frame_count(capture.frames()), FrameKind::Slices),
         marked => (marked, FrameKind::Marks),
     }
 }
 
-/// How many frames a record stands for.
-fn weight(frame: &Frame) -> u64 {
-    frame.merged.saturating_add(1)
+/// A record's selected frames, and the figures of each.
+struct Selected {
+    first: u64,
+    count: u64,
+    allocations: u64,
+    bytes: u64,
 }
 
-fn total<'a>(frames: impl IntoIterator<Item = &'a Frame>) -> u64 {
-    frames.into_iter().map(weight).fold(0, u64::saturating_add)
+fn selected(analysis: &Analysis) -> Vec<Selected> {
+    let each = numbered(analysis.capture).map(|(numbers, frame)| Selected {
+        first: numbers.start,
+        count: analysis.selection.overlap(&numbers),
+        allocations: frame.counts.allocations.div_ceil(frame.weight()),
+        bytes: frame.counts.allocated_bytes.div_ceil(frame.weight()),
+    });
+    each.filter(|frames| frames.count > 0).collect()
 }
 
-fn allocations(frame: &Frame) -> u64 {
-    frame.counts.allocations.div_ceil(weight(frame))
-}
-
-fn bytes(frame: &Frame) -> u64 {
-    frame.counts.allocated_bytes.div_ceil(weight(frame))
-}
-
-fn median(frames: &[Frame], figure: fn(&Frame) -> u64) -> Option<u64> {
-    let mut figures: Vec<_> = frames
-        .iter()
-        .map(|frame| (figure(frame), weight(frame)))
-        .collect();
+fn median(frames: &[Selected], count: u64, figure: fn(&Selected) -> u64) -> Option<u64> {
+    let mut figures: Vec<_> = frames.iter().map(|it| (figure(it), it.count)).collect();
     figures.sort_unstable();
-    let (half, mut seen) = (total(frames).div_ceil(2), 0u64);
+    let mut seen = 0u64;
     figures.into_iter().find_map(|(figure, weight)| {
         seen = seen.saturating_add(weight);
-        (seen >= half).then_some(figure)
+        (seen >= count.div_ceil(2)).then_some(figure)
     })
 }
 
+pub(crate) fn mean_allocations(analysis: &Analysis) -> f64 {
+    let selection = &analysis.selection;
+    let parts = numbered(analysis.capture).map(|(numbers, frame)| {
+        frame.counts.allocations as f64 * selection.overlap(&numbers) as f64 / frame.weight() as f64
+    });
+    parts.fold(0.0, |sum, part| sum + part) / selection.frame_count().max(1) as f64
+}
+
 impl PerFrame {
-    pub(super) fn new(capture: &Capture, top: usize) -> Option<Self> {
-        let start_up = capture.start_up();
-        let steady = &capture.frames()[start_up.len()..];
+    pub(crate) fn new(analysis: &Analysis, top: usize) -> Option<Self> {
+        let (selected, frames) = (selected(analysis), analysis.selection.frame_count());
         // Of equal frames, the earliest.
-        let (worst, _) = steady
-            .iter()
-            .enumerate()
-            .rev()
-            .max_by_key(|(_, frame)| allocations(frame))?;
-        let frames = total(steady);
-        let time_us = start_up.last()?.end_us..steady.last()?.end_us;
+        let worst = selected.iter().rev().max_by_key(|it| it.allocations)?;
+        let allocating = selected.iter().filter(|it| it.allocations > 0);
+        let activity = analysis.activity();
         Some(Self {
             frames,
-            allocating_frames: total(steady.iter().filter(|frame| frame.counts.allocations > 0)),
-            median_allocations: median(steady, allocations)?,
-            worst_allocations: allocations(&steady[worst]),
-            worst_frame: total(&capture.frames()[..start_up.len() + worst]),
-            median_bytes: median(steady, bytes)?,
-            worst_bytes: steady.iter().map(bytes).max()?,
-            sites: sites(capture, time_us, frames, top),
+            ranges: analysis.selection.ranges().to_vec(),
+            allocating_frames: allocating.map(|it| it.count).sum(),
+            mean_allocations: mean_allocations(analysis),
+            median_allocations: median(&selected, frames, |it| it.allocations)?,
+            worst_allocations: worst.allocations,
+            worst_frame: worst.first,
+            median_bytes: median(&selected, frames, |it| it.bytes)?,
+            worst_bytes: selected.iter().map(|it| it.bytes).max()?,
+            sites: sites(analysis, &activity, top),
+            callers: callers(analysis, &activity, top),
         })
     }
 }
 
-fn sites(
-    capture: &Capture,
-    time_us: std::ops::Range<u64>,
-    frames: u64,
-    top: usize,
-) -> Vec<FrameSite> {
-    let mut sums = vec![(Counts::default(), 0u64); capture.sites().len()];
-    let windows = capture
-        .windows()
-        .iter()
-        .filter(|window| time_us.contains(&window.start_us));
-    for Row {
-        id,
-        counts,
-        freed_in_frame,
-        ..
-    } in windows.flat_map(|window| &window.sites)
-    {
-        let (sum, freed) = &mut sums[*id as usize];
-        sum.add(counts);
-        *freed = freed.saturating_add(*freed_in_frame);
-    }
+fn sites(analysis: &Analysis, activity: &[Activity], top: usize) -> Vec<FrameSite> {
+    let frames = analysis.selection.frame_count() as f64;
     let summary = |id: u32| {
-        let (site, (sum, freed)) = (capture.sites().at(id as usize), sums[id as usize]);
+        let (sum, (stack, caller_index)) = (activity[id as usize], analysis.stack(id));
         FrameSite {
             id,
-            category: capture.categories()[site.category() as usize].name.clone(),
-            allocations_per_frame: sum.allocations as f64 / frames as f64,
-            bytes_per_frame: sum.allocated_bytes as f64 / frames as f64,
-            freed_in_frame: (freed as f64 / sum.allocations as f64).min(1.0),
-            stack: stack::resolve(capture, site.stack()),
+            category: analysis.category_name(id).to_owned(),
+            allocations_per_frame: sum.allocations / frames,
+            bytes_per_frame: sum.bytes / frames,
+            freed_in_frame: sum.share_freed_in_frame(),
+            stack,
+            caller_index,
         }
     };
-    highest(sums.iter().map(|(sum, _)| sum.allocations), top)
-        .map(summary)
-        .collect()
+    let scores = activity.iter().map(|sum| sum.allocations.ceil() as u64);
+    highest(scores, top).map(summary).collect()
+}
+
+fn callers(analysis: &Analysis, activity: &[Activity], top: usize) -> Vec<FrameCaller> {
+    let frames = analysis.selection.frame_count() as f64;
+    let weights = (0..).zip(activity.iter().map(|sum| sum.allocations));
+    let groups = analysis.callers.rank(weights.filter(|&(_, it)| it > 0.0));
+    Vec::from_iter(groups.iter().take(top).map(|group| {
+        let sum = Activity::of(activity, &group.sites);
+        FrameCaller {
+            allocations_per_frame: sum.allocations / frames,
+            bytes_per_frame: sum.bytes / frames,
+            freed_in_frame: sum.share_freed_in_frame(),
+            origin: analysis.origin(&group.sites),
+        }
+    }))
 }

@@ -1,45 +1,17 @@
 //! What a capture says, ready to be shown. These types serialise to the JSON report.
 
-mod frames;
+pub(crate) mod frames;
+pub(crate) mod sites;
 pub(crate) mod stack;
 
 use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use crate::{Capture, Counts, Mark, SiteStats};
-pub use frames::{FrameKind, FrameSite, PerFrame};
+use crate::{Analysis, Capture, Counts, Growth, Mark, Resident};
+pub use sites::{CallerSummary, Rank, SiteSummary};
+pub use frames::{FrameCaller, FrameKind, FrameSite, PerFrame};
 pub use stack::StackFrame;
-
-/// What sites are ranked by.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Rank {
-    /// All the bytes they allocated.
-    #[default]
-    AllocatedBytes,
-    /// All the blocks they allocated.
-    Allocations,
-    /// The bytes they hold at the end.
-    LiveBytes,
-    /// The blocks they hold at the end.
-    LiveBlocks,
-    /// The most bytes they held at once.
-    PeakBytes,
-}
-
-impl Rank {
-    fn of(self, stats: &SiteStats) -> u64 {
-        match self {
-            Self::AllocatedBytes => stats.counts.allocated_bytes,
-            Self::Allocations => stats.counts.allocations,
-            Self::LiveBytes => stats.counts.live_bytes(),
-            Self::LiveBlocks => stats.counts.live_blocks(),
-            Self::PeakBytes => stats.peak_bytes,
-        }
-    }
-}
 
 /// The summary of a capture. Bytes are usable bytes, except those of sites, which are requested.
 #[derive(Clone, Debug, Serialize)]
@@ -71,6 +43,8 @@ pub struct Report {
     pub peak_bytes: u64,
     /// The highest resident size that was sampled, the tracker's memory included.
     pub peak_resident_bytes: u64,
+    /// Where that memory was.
+    pub resident: Option<Resident>,
     /// Events that could not be recorded.
     pub untracked: u64,
     /// The tracker's own memory.
@@ -79,8 +53,12 @@ pub struct Report {
     pub frames: u64,
     /// Which of the two `frames` counts.
     pub frame_kind: FrameKind,
-    /// The frames after start-up, if there are any.
+    /// The selected frames, if there are any.
     pub per_frame: Option<PerFrame>,
+    /// The callers whose live memory keeps rising in them, by bytes.
+    pub growth: Vec<Growth>,
+    /// The bytes of all growth, listed or not.
+    pub growth_bytes: u64,
     /// The categories that were used or have a budget, highest peak first.
     pub categories: Vec<CategorySummary>,
     /// The number of sites, listed or not.
@@ -89,6 +67,8 @@ pub struct Report {
     pub rank: Rank,
     /// The top sites.
     pub sites: Vec<SiteSummary>,
+    /// The top real callers, in the same order, each with all its sites.
+    pub callers: Vec<CallerSummary>,
     /// The named marks.
     pub marks: Vec<Mark>,
     /// The pools.
@@ -145,25 +125,6 @@ pub struct CategorySummary {
     pub over_budget: bool,
 }
 
-/// A site in a report.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct SiteSummary {
-    /// Its id in the capture.
-    pub id: u32,
-    /// Its category's name.
-    pub category: String,
-    /// Its figures.
-    #[serde(flatten)]
-    pub usage: Usage,
-    /// The smallest request.
-    pub min_size: u64,
-    /// The largest request.
-    pub max_size: u64,
-    /// Innermost first. Empty for the site that gathers what has no stack.
-    pub stack: Vec<StackFrame>,
-}
-
 /// A pool in a report: [`Pool`](crate::Pool) without its map.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -186,6 +147,8 @@ pub struct PoolSummary {
     pub overflows: u64,
     /// How many of those were in the last frame, if it is reset every frame.
     pub frame_overflows: u64,
+    /// A zone's estimate of the capacity that it needs. Zero for other pools.
+    pub enough: u64,
 }
 
 /// A fault in a report: [`Fault`](crate::Fault) with its stacks named.
@@ -213,11 +176,16 @@ pub struct FaultSummary {
 impl Report {
     /// Summarises `capture`, with at most `top` entries in each list of sites or faults.
     pub fn new(capture: &Capture, rank: Rank, top: usize) -> Self {
-        let totals = capture.totals();
-        let resident = capture.samples().iter().map(|sample| sample.resident_bytes);
+        Self::of(&Analysis::new(capture), rank, top)
+    }
+
+    pub(crate) fn of(analysis: &Analysis, rank: Rank, top: usize) -> Self {
+        let capture = analysis.capture;
+        let (totals, resident) = (capture.totals(), Resident::highest(capture));
+        let (growth, growth_bytes) = analysis.growth(top);
         let (frames, frame_kind) = frames::count(capture);
         Self {
-            warnings: warnings(capture),
+            warnings: warnings(analysis),
             command: capture
                 .process()
                 .map(|process| process.command.clone())
@@ -232,16 +200,20 @@ impl Report {
             live_blocks: totals.counts.live_blocks(),
             live_bytes: totals.counts.live_bytes(),
             peak_bytes: totals.peak_bytes,
-            peak_resident_bytes: resident.max().unwrap_or(0),
+            peak_resident_bytes: resident.map_or(0, |it| it.resident_bytes),
+resident,
             untracked: totals.untracked,
             tracker_bytes: totals.tracker_bytes,
             frames,
             frame_kind,
-            per_frame: PerFrame::new(capture, top),
+            per_frame: PerFrame::new(analysis, top),
+growth,
+growth_bytes,
             categories: categories(capture),
             site_count: capture.sites().len(),
             rank,
-            sites: top_sites(capture, rank, top),
+            sites: sites::top_sites(analysis, rank, top),
+callers: sites::top_callers(analysis, rank, top),
             marks: capture.marks().to_vec(),
             pools: pools(capture),
             fault_count: totals.faults.max(capture.faults().len() as u64),
@@ -250,8 +222,8 @@ impl Report {
     }
 }
 
-fn warnings(capture: &Capture) -> Vec<String> {
-    let mut warnings = Vec::new();
+pub(crate) fn warnings(analysis: &Analysis) -> Vec<String> {
+let (capture, mut warnings) = (analysis.capture, Vec::new());
     if !capture.is_complete() {
         warnings.push(format!(
             "the capture is truncated after {:.1} s: the program crashed, was killed or still \
@@ -288,6 +260,9 @@ fn warnings(capture: &Capture) -> Vec<String> {
     if capture.frames().iter().any(|frame| frame.merged > 0) {
         warnings.push("the oldest frames were merged, and count with their means".into());
     }
+    if (analysis.selection.windows(capture)).any(|(_, share)| share < 1.0) {
+        warnings.push("the selection cuts through merged frames, whose sites count in proportion".into());
+    }
     warnings
 }
 
@@ -307,38 +282,6 @@ fn categories(capture: &Capture) -> Vec<CategorySummary> {
     rows
 }
 
-/// The ids of the `top` highest scores above zero, highest first.
-fn highest(scores: impl Iterator<Item = u64>, top: usize) -> impl Iterator<Item = u32> {
-    let scored = scores.zip(0..).filter(|&(score, _)| score > 0);
-    let mut ranked: Vec<_> = scored.map(|(score, id)| (Reverse(score), id)).collect();
-    if top < ranked.len() {
-        ranked.select_nth_unstable(top);
-        ranked.truncate(top);
-    }
-    ranked.sort_unstable();
-    ranked.into_iter().map(|(_, id)| id)
-}
-
-fn top_sites(capture: &Capture, rank: Rank, top: usize) -> Vec<SiteSummary> {
-    let summary = |id: u32| {
-        let (site, stats) = (
-            capture.sites().at(id as usize),
-            &capture.site_stats()[id as usize],
-        );
-        SiteSummary {
-            id,
-            category: capture.categories()[site.category() as usize].name.clone(),
-            usage: Usage::new(&stats.counts, stats.peak_bytes),
-            min_size: stats.min_size,
-            max_size: stats.max_size,
-            stack: stack::resolve(capture, site.stack()),
-        }
-    };
-    highest(capture.site_stats().iter().map(|stats| rank.of(stats)), top)
-        .map(summary)
-        .collect()
-}
-
 fn pools(capture: &Capture) -> Vec<PoolSummary> {
     let summary = |pool: &crate::Pool| PoolSummary {
         name: pool.name.clone(),
@@ -350,6 +293,7 @@ fn pools(capture: &Capture) -> Vec<PoolSummary> {
         failures: pool.failures,
         overflows: pool.overflows,
         frame_overflows: pool.frame_overflows,
+enough: pool.enough,
     };
     capture.pools().iter().map(summary).collect()
 }

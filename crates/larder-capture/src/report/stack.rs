@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::analysis::wrappers::{Names, file_name};
 use crate::{Address, Capture, Location, Module};
 
 /// One call in a stack.
@@ -26,58 +27,27 @@ pub struct StackFrame {
 
 impl StackFrame {
     fn module_name(&self) -> Option<&str> {
-        self.module.as_deref()?.rsplit(['/', '\\']).next()
+        self.module.as_deref().map(file_name)
     }
 
-    /// Whether the function, or for `<A as B>::f` the type, has a path that starts in these ways.
-    fn is_named(&self, prefixes: &[&str]) -> bool {
-        let name = self
-            .function
-            .as_deref()
-            .unwrap_or_default()
-            .trim_start_matches('<');
-        prefixes.iter().any(|prefix| name.starts_with(prefix))
+    fn names(&self) -> Names<'_> {
+        Names::new(self.function.as_deref(), self.file.as_deref(), self.module.as_deref())
     }
 
-    fn is_in_file(&self, parts: &[&str]) -> bool {
-        let file = self.file.as_deref().unwrap_or_default();
-        parts.iter().any(|part| file.contains(part))
-    }
-
-    /// A function of the C API, which a static link puts in the program's own module.
-    fn is_c_api(&self) -> bool {
-        let is_path = self
-            .function
-            .as_ref()
-            .is_some_and(|name| name.contains(':'));
-        self.is_named(&[if is_path { "larder_c::" } else { "larder_" }])
-    }
-
-    fn is_larders(&self) -> bool {
-        self.module_name()
-            .is_some_and(|name| name.starts_with("liblarder"))
-            || self.is_named(&["larder::", "larder_malloc::", "__rust_", "__rustc::__rust_"])
-            || self.is_c_api()
-            || self.is_in_file(&[
-                "crates/larder/src/",
-                concat!("/larder-", env!("CARGO_PKG_VERSION"), "/src/"),
-            ])
-    }
-
-    fn is_standard_library(&self) -> bool {
-        self.is_named(&["core::", "alloc::", "std::"])
-            || self.is_in_file(&["library/core/", "library/alloc/", "library/std/"])
+    /// The function, or without one the module and offset.
+    pub fn name(&self) -> String {
+        match (&self.function, self.module_name()) {
+            (Some(function), _) => function.clone(),
+            (None, Some(module)) => format!("{module}+{:#x}", self.offset),
+            (None, None) => format!("{:#x}", self.offset),
+        }
     }
 }
 
 /// The function with its file and line, or as much as is known, down to module and offset.
 impl fmt::Display for StackFrame {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match (&self.function, self.module_name()) {
-            (Some(function), _) => f.write_str(function)?,
-            (None, Some(module)) => write!(f, "{module}+{:#x}", self.offset)?,
-            (None, None) => write!(f, "{:#x}", self.offset)?,
-        }
+        f.write_str(&self.name())?;
         match (&self.file, self.line, self.module_name()) {
             (Some(file), Some(line), _) => write!(f, " at {file}:{line}"),
             (Some(file), None, _) => write!(f, " at {file}"),
@@ -96,6 +66,21 @@ pub(super) fn resolve(capture: &Capture, stack: impl Iterator<Item = Address>) -
 pub(crate) fn resolve_with<L: AsRef<[Location]>>(
     modules: &[Module],
     stack: impl Iterator<Item = Address>,
+    locate: impl FnMut(Address) -> L,
+) -> Vec<StackFrame> {
+    let mut frames = expand(modules, stack, locate);
+    frames.drain(..own_count(&frames));
+    frames
+}
+
+pub(crate) fn module_path(modules: &[Module], address: Address) -> Option<&str> {
+    Some(&modules.get(address.module? as usize)?.path)
+}
+
+/// A frame for each call, inlined or not, and one for an address with no names.
+pub(crate) fn expand<L: AsRef<[Location]>>(
+    modules: &[Module],
+    stack: impl Iterator<Item = Address>,
     mut locate: impl FnMut(Address) -> L,
 ) -> Vec<StackFrame> {
     let unknown = [Location::default()];
@@ -106,9 +91,7 @@ pub(crate) fn resolve_with<L: AsRef<[Location]>>(
             [] => &unknown,
             known => known,
         };
-        let module = address
-            .module
-            .and_then(|id| Some(&modules.get(id as usize)?.path));
+        let module = module_path(modules, address);
         frames.extend(
             locations
                 .iter()
@@ -118,21 +101,20 @@ pub(crate) fn resolve_with<L: AsRef<[Location]>>(
                     file: location.file.clone(),
                     line: location.line,
                     inlined: index + 1 < locations.len(),
-                    module: module.cloned(),
+                    module: module.map(str::to_owned),
                     offset: address.offset,
                 }),
         );
     }
+    frames
+}
+
+/// How many frames on top are Larder's own, unless that is all of them.
+pub(crate) fn own_count(frames: &[StackFrame]) -> usize {
     // Larder calls through the standard library too. Further down, as in `Category::run`, its
     // frames are part of the program's story.
-    let top = frames
-        .iter()
-        .take_while(|frame| frame.is_larders() || frame.is_standard_library());
-    let own = frames[..top.count()]
-        .iter()
-        .rposition(StackFrame::is_larders);
-    if let Some(last) = own.filter(|last| last + 1 < frames.len()) {
-        frames.drain(..=last);
-    }
-    frames
+    let names = || frames.iter().map(StackFrame::names);
+    let top = names().take_while(|it| it.is_larders() || it.is_standard_library());
+    let own = names().take(top.count()).rposition(Names::is_larders);
+    own.map(|last| last + 1).filter(|&count| count < frames.len()).unwrap_or(0)
 }

@@ -1,0 +1,184 @@
+//! Changes to the program that its capture speaks for.
+
+mod buffers;
+mod pools;
+mod temporaries;
+mod zones;
+
+use serde::Serialize;
+
+use super::{Activity, Analysis, Origin};
+use crate::report::{self, frames};
+use crate::{FrameKind, SiteStats};
+
+/// A caller must allocate in this share of the selected frames. Loading does not.
+const RECURRING_SHARE: f64 = 0.1;
+/// How many callers one piece of advice names.
+const NAMED_ORIGINS: usize = 3;
+
+/// What to do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Change {
+    /// Allocate from scratch memory.
+    #[non_exhaustive]
+    Scratch {},
+    /// Allocate from a frame arena.
+    #[non_exhaustive]
+    FrameArena {
+        /// Enough for the worst frame.
+        bytes: u64,
+        /// How many such arenas must be alive at once.
+        frames_in_flight: u64,
+    },
+    /// Allocate from a pool.
+    #[non_exhaustive]
+    Pool {
+        /// The size of its blocks.
+        size: u64,
+        /// How many it needs.
+        blocks: u64,
+    },
+    /// Give a growing buffer its capacity at once.
+    #[non_exhaustive]
+    Reserve {
+        /// The most that it reached.
+        bytes: u64,
+    },
+    /// Give a zone another capacity.
+    #[non_exhaustive]
+    ZoneBudget {
+        /// The name of its pool.
+        zone: String,
+        /// The capacity.
+        bytes: u64,
+    },
+}
+
+/// One change, with its evidence.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Advice {
+    /// What to do, in figures.
+    #[serde(flatten)]
+    pub change: Change,
+    /// What to do, in words.
+    pub action: String,
+    /// Why.
+    pub evidence: String,
+    /// The heap allocations that it saves in a mean frame. Two changes to one caller do not add up.
+    pub saves_per_frame: f64,
+    /// The callers to change, the weightiest first. A zone has none.
+    pub origins: Vec<Origin>,
+}
+
+/// All the advice for a capture.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// What a reader must know to judge it. Show these in every output.
+    pub warnings: Vec<String>,
+    /// How many frames it rests on.
+    pub frames: u64,
+    /// Whether those are marked frames or time slices.
+    pub frame_kind: FrameKind,
+    /// The mean allocations in one of them.
+    pub allocations_per_frame: f64,
+    /// Zones that are too small, and then the changes that save the most.
+    pub advice: Vec<Advice>,
+    /// The listed pools, as Rust source for `Region::with_pools`.
+    pub region_layout: Option<String>,
+}
+
+/// Advice whose callers are not described yet, since most is never shown.
+struct Draft {
+    change: Change,
+    action: String,
+    evidence: String,
+    saves_per_frame: f64,
+    /// For each caller, its sites.
+    callers: Vec<Vec<u32>>,
+}
+
+/// What advice is drawn from.
+struct Evidence<'a> {
+    analysis: &'a Analysis<'a>,
+    activity: Vec<Activity>,
+    frames: f64,
+    /// "frame" or "slice".
+    unit: &'static str,
+}
+
+impl Evidence<'_> {
+    fn stats(&self, site: u32) -> &SiteStats {
+        &self.analysis.capture.site_stats()[site as usize]
+    }
+
+    fn sum(&self, sites: &[u32], figure: fn(&SiteStats) -> u64) -> u64 {
+        (sites.iter().map(|&site| figure(self.stats(site)))).fold(0, u64::saturating_add)
+    }
+
+    fn max(&self, sites: &[u32], figure: fn(&SiteStats) -> u64) -> u64 {
+        (sites.iter().map(|&site| figure(self.stats(site)))).fold(0, u64::max)
+    }
+
+    /// The sites that allocate in the selection and pass a test, by caller, if they do so often.
+    fn recurring(&self, test: impl Fn(u32) -> bool) -> Vec<Vec<u32>> {
+        let active = (0..).zip(self.activity.iter().map(|it| it.allocations));
+        let chosen = active.filter(|&(site, allocations)| allocations > 0.0 && test(site));
+        let groups = self.analysis.callers.rank(chosen).into_iter();
+        let recurs = |sites: &Vec<u32>| {
+            let each = || sites.iter().map(|&site| self.activity[site as usize].frames);
+            each().any(|frames| frames >= 2.0) && each().sum::<f64>() >= self.frames * RECURRING_SHARE
+        };
+        groups.map(|group| group.sites).filter(recurs).collect()
+    }
+}
+
+impl Analysis<'_> {
+    /// Ranks changes for the selected frames, and gives the first `top`.
+    pub fn advise(&self, top: usize) -> Plan {
+        let (frames, (_, frame_kind)) = (self.selection.frame_count(), frames::count(self.capture));
+        let mut warnings = report::warnings(self);
+        if self.capture.sites().is_empty() {
+            warnings.push("no sites were recorded: advice on them needs level sampled or full".into());
+        } else if frames == 0 {
+            warnings.push("the capture has no frames after start-up to base advice on".into());
+        } else if frame_kind == FrameKind::Slices {
+            let words = "no frames were marked, so time slices stand in: check that a block really ends within a frame before moving it";
+            warnings.push(words.into());
+        }
+        let evidence = Evidence {
+            analysis: self,
+            activity: self.activity(),
+            frames: frames as f64,
+            unit: frame_kind.unit(),
+        };
+        let mut drafts = temporaries::advise(&evidence);
+        drafts.extend(pools::advise(&evidence));
+        drafts.extend(buffers::advise(&evidence));
+        drafts.sort_by(|a, b| b.saves_per_frame.total_cmp(&a.saves_per_frame));
+        // Reloading assets costs more than any allocation, and spare capacity less.
+        let (short, roomy) = zones::advise(self.capture);
+        let drafts = short.into_iter().chain(drafts).chain(roomy);
+
+        let advice = Vec::from_iter(drafts.take(top).map(|draft| Advice {
+            change: draft.change,
+            action: draft.action,
+            evidence: draft.evidence,
+            saves_per_frame: draft.saves_per_frame,
+            origins: (draft.callers.iter().take(NAMED_ORIGINS))
+                .map(|sites| self.origin(sites))
+                .collect(),
+        }));
+        Plan {
+            warnings,
+            frames,
+            frame_kind,
+            allocations_per_frame: frames::mean_allocations(self),
+            region_layout: pools::layout(&advice),
+            advice,
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! What a capture means. The terminal, the page and the panel only show what is found here.
+
+mod activity;
+mod advice;
+mod callers;
+mod diff;
+mod growth;
+mod resident;
+pub(crate) mod selection;
+mod shape;
+pub(crate) mod suggest;
+pub(crate) mod wrappers;
+
+use crate::{Capture, Rank, Report};
+pub(crate) use activity::Activity;
+pub use advice::{Advice, Change, Plan};
+pub(crate) use callers::Callers;
+pub use callers::Origin;
+pub use diff::{CallerChange, CategoryChange, Diff, Figures};
+pub use growth::{Across, Growth};
+pub use resident::Resident;
+pub(crate) use selection::Selection;
+pub use selection::SelectionError;
+
+/// A capture, with the real caller of each site and a selection of its frames.
+///
+/// The selection decides the per-frame figures, growth and advice. At first it is every frame after
+/// start-up. In a *point*, as [`Self::select`] and [`Self::diff_between`] take it, digits are a frame's
+/// number and all else is a mark's name. There `*` stands for any text, and `name#2` is the second
+/// such mark.
+///
+/// ```no_run
+/// use larder_capture::{Analysis, Capture};
+///
+/// let capture = Capture::open("game.larder")?;
+/// let mut analysis = Analysis::new(&capture);
+/// analysis.select(Some("level * loaded"), Some("loading *"))?;
+/// for advice in analysis.advise(5).advice {
+///     println!("{}", advice.action);
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Analysis<'a> {
+    pub(crate) capture: &'a Capture,
+    pub(crate) callers: Callers,
+    pub(crate) selection: Selection,
+}
+
+impl<'a> Analysis<'a> {
+    /// Finds the callers. Give the capture its names first.
+    pub fn new(capture: &'a Capture) -> Self {
+        Self {
+            capture,
+            callers: Callers::find(capture),
+            selection: Selection::steady(capture),
+        }
+    }
+
+    /// Selects the frames between two points. Where `from` names several marks, each begins a stretch
+    /// that lasts until the next `to`. A numbered frame is inside; one that a mark cuts is not.
+    pub fn select(&mut self, from: Option<&str>, to: Option<&str>) -> Result<(), SelectionError> {
+        self.selection = Selection::between(self.capture, from, to)?;
+        Ok(())
+    }
+
+    /// The summary, with at most `top` entries in each ranking.
+    pub fn report(&self, rank: Rank, top: usize) -> Report {
+        Report::of(self, rank, top)
+    }
+}

@@ -1,0 +1,46 @@
+//! Figures as people read them.
+
+use std::fmt;
+
+const UNITS: [&str; 5] = ["B", "KiB", "MiB", "GiB", "TiB"];
+
+/// Shows a number of bytes in the largest unit that leaves at least 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Size(pub u64);
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (mut value, mut unit) = (self.0 as f64, 0);
+        // From here on, one decimal place would round to 1024.0.
+        while value >= 1023.95 && unit + 1 < UNITS.len() {
+            value /= 1024.0;
+            unit += 1;
+        }
+        let places = usize::from(unit > 0);
+        write!(f, "{value:.places$} {}", UNITS[unit])
+    }
+}
+
+/// Shows a number with its thousands set apart.
+#[derive(Clone, Copy, Debug)]
+pub struct Count(pub u64);
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            0..1000 => write!(f, "{}", self.0),
+            count => write!(f, "{},{:03}", Count(count / 1000), count % 1000),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_shown_in_the_nearest_unit() {
+        let shown = [0, 1023, 1024, (1 << 20) - 1, 3 << 29].map(|bytes| Size(bytes).to_string());
+        assert_eq!(shown, ["0 B", "1023 B", "1.0 KiB", "1.0 MiB", "1.5 GiB"]);
+    }
+}
