@@ -30,7 +30,10 @@ pub mod units;
 mod update;
 mod validate;
 
-pub use analysis::{Across, Advice, Analysis, CallerChange, CategoryChange, Change, Diff, Figures, Growth, Origin, Plan, Resident, SelectionError};
+pub use analysis::{
+    Across, Advice, Analysis, CallerChange, CategoryChange, Change, Diff, Figures, Growth, Origin,
+    Plan, Resident, SelectionError,
+};
 pub use capture::Capture;
 pub use error::Error;
 pub use file::{Writer, child_path};

@@ -94,7 +94,12 @@ fn roles(capture: &Capture) -> Vec<Role> {
             || role.shown() + 1 == locations.len()
                 && Names::of(location, module).sounds_like_an_allocator();
         let place = match &location.function {
-            Some(name) => Place::Named(address.module, name, location.file.as_deref(), location.line),
+            Some(name) => Place::Named(
+                address.module,
+                name,
+                location.file.as_deref(),
+                location.line,
+            ),
             None => Place::Unnamed(address),
         };
         let next = places.len() as u32;
@@ -194,7 +199,9 @@ impl Origin {
 impl Analysis<'_> {
     /// A site's whole stack, Larder's frames included, and the index of its real caller.
     fn expanded(&self, site: u32) -> (Vec<StackFrame>, usize) {
-        let (capture, addresses) = (self.capture, || self.capture.sites().at(site as usize).stack());
+        let (capture, addresses) = (self.capture, || {
+            self.capture.sites().at(site as usize).stack()
+        });
         let (depth, inlined) = self.callers.position(capture, site).unwrap_or_default();
         let calls = |address| capture.locations(address).len().max(1);
         let before: usize = addresses().take(depth).map(calls).sum();

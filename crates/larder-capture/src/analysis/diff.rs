@@ -112,7 +112,12 @@ enum Identity<'a> {
     Unknown,
 }
 
-fn sums_until(capture: &Capture, time_us: u64, ids: usize, rows: fn(&Window) -> &[Row]) -> Vec<Figures> {
+fn sums_until(
+    capture: &Capture,
+    time_us: u64,
+    ids: usize,
+    rows: fn(&Window) -> &[Row],
+) -> Vec<Figures> {
     let mut all = vec![Figures::default(); ids];
     let windows = capture.windows().iter().filter(|it| it.end_us <= time_us);
     for row in windows.flat_map(rows) {
@@ -135,7 +140,11 @@ impl<'a> Side<'a> {
         }
         let totals = capture.totals();
         let of_site = |(stats, activity): (&crate::SiteStats, Activity)| {
-            Figures::new(&stats.counts, stats.peak_bytes, activity.allocations / frames)
+            Figures::new(
+                &stats.counts,
+                stats.peak_bytes,
+                activity.allocations / frames,
+            )
         };
         Self {
             analysis,
@@ -211,7 +220,13 @@ fn pairs<'a>(sides: &'a [Side<'a>; 2]) -> BTreeMap<(&'a str, Identity<'a>), Pair
 fn categories(sides: &[Side; 2]) -> Vec<CategoryChange> {
     let mut by_name = BTreeMap::<&str, [Figures; 2]>::new();
     for (index, side) in sides.iter().enumerate() {
-        for (category, figures) in side.analysis.capture.categories().iter().zip(&side.categories) {
+        for (category, figures) in side
+            .analysis
+            .capture
+            .categories()
+            .iter()
+            .zip(&side.categories)
+        {
             by_name.entry(&category.name).or_default()[index].add(figures);
         }
     }
@@ -271,7 +286,9 @@ impl Analysis<'_> {
         let levels = [self, after].map(|it| it.capture.level());
         if levels[0] != levels[1] {
             let [before, after] = levels.map(str::escape_debug);
-            warnings.push(format!("the tracking levels differ: {before}, then {after}"));
+            warnings.push(format!(
+                "the tracking levels differ: {before}, then {after}"
+            ));
         }
         compare([Side::whole(self), Side::whole(after)], warnings, top)
     }
@@ -282,12 +299,18 @@ impl Analysis<'_> {
         let time = |text, pick: fn(u64, u64) -> u64| {
             Ok(match Point::find(self.capture, text)? {
                 Point::Frame(number) => selection::start_of(self.capture, number + 1),
-                Point::Marks(marks) => (marks.iter().map(|it| it.time_us).reduce(pick)).unwrap_or(0),
+                Point::Marks(marks) => {
+                    (marks.iter().map(|it| it.time_us).reduce(pick)).unwrap_or(0)
+                }
             })
         };
         let times = [time(from, u64::min)?, time(to, u64::max)?];
         let mut warnings = report::warnings(self);
-        let is_inside = |it: &Window| times.iter().any(|&time| it.start_us < time && time < it.end_us);
+        let is_inside = |it: &Window| {
+            times
+                .iter()
+                .any(|&time| it.start_us < time && time < it.end_us)
+        };
         if self.capture.windows().iter().any(is_inside) {
             warnings.push("a point lies among merged frames, and counts from their start".into());
         }

@@ -79,7 +79,8 @@ impl Rise {
         let halfway = floors[..=top / 2].iter().map(|it| it.bytes).max()?;
 
         let lasts_until_exit = top + 1 + floors.len().div_ceil(8) >= floors.len();
-        let is_steady = rises.len() >= LEAST_RISES && fallen <= total / 4 && last - first >= top / 4;
+        let is_steady =
+            rises.len() >= LEAST_RISES && fallen <= total / 4 && last - first >= top / 4;
         // A cache fills and stops. A buffer that doubles may rest for half the time.
         let goes_on = highest.bytes - halfway >= total / 4 && (last * 8 >= top * 5 || blocks == 0);
         (lasts_until_exit && is_steady && goes_on).then(|| Self {

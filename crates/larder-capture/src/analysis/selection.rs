@@ -150,14 +150,17 @@ impl Selection {
             Some(text) => Point::find(capture, text)?.numbers(same, next),
             None => vec![frame_count(capture.start_up())],
         };
-        let (ends, is_numbered) = match to.map(|text| Point::find(capture, text)).transpose()? {
-            Some(point) => (point.numbers(next, same), matches!(point, Point::Frame(_))),
-            None => (vec![count], true),
+        let (ends, is_repeated) = match to.map(|text| Point::find(capture, text)).transpose()? {
+            Some(point) => (
+                point.numbers(next, same),
+                matches!(point, Point::Marks(it) if it.len() > 1),
+            ),
+            None => (vec![count], false),
         };
         let mut ranges: Vec<Range<u64>> = Vec::new();
         for &start in &starts {
             // The last level of a game is ended by no further loading.
-            let open_end = (!is_numbered && start > starts[0]).then_some(count);
+            let open_end = (is_repeated && start > starts[0]).then_some(count);
             let end = ends.get(ends.partition_point(|&end| end < start)).copied();
             let end = end.or(open_end).unwrap_or(0).min(count);
             match ranges.last_mut() {

@@ -68,7 +68,9 @@ pub(super) fn pass_wrappers(
         open.retain(|&site| {
             let wrapped = top(site, depths[site])
                 .filter(|&(address, ..)| through[address].is_wrapper(sites.len()));
-            wrapped.map(|(_, next, _)| depths[site] = next as u8).is_some()
+            wrapped
+                .map(|(_, next, _)| depths[site] = next as u8)
+                .is_some()
         });
     }
 }

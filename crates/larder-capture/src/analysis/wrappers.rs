@@ -115,8 +115,9 @@ impl<'a> Names<'a> {
 
     pub(crate) fn is_larders(self) -> bool {
         // A static link puts the C API in the program's own module.
-let is_c_api = self.function.starts_with("larder_") && !self.function.contains([':', '(']);
-is_c_api || self.is_in_module(LARDER_MODULES)
+        let is_c_api = self.function.starts_with("larder_") && !self.function.contains([':', '(']);
+        is_c_api
+            || self.is_in_module(LARDER_MODULES)
             || self.is_named(LARDER_PATHS)
             || self.is_in_file(LARDER_FILES)
     }
@@ -124,19 +125,18 @@ is_c_api || self.is_in_module(LARDER_MODULES)
     /// Rust's or C++'s, whose paths look alike.
     pub(crate) fn is_standard_library(self) -> bool {
         // Only `alloc` implements its own traits, here for `T`, `u8` and the like.
-        let is_for_any_type = self.function.starts_with('<') && self.function.contains(" as alloc::");
+        let is_for_any_type =
+            self.function.starts_with('<') && self.function.contains(" as alloc::");
         self.is_named(RUST_PATHS) || self.is_in_file(RUST_FILES) || is_for_any_type
     }
 
     pub(crate) fn is_wrapper(self) -> bool {
-        
         self.is_larders()
             || self.is_standard_library()
             || self.is_in_module(LIBRARY_MODULES)
             || self.is_named(LIBRARY_PATHS)
             || self.is_in_file(LIBRARY_FILES)
             || C_FUNCTIONS.contains(&self.function)
-            
             || self.function == "_start"
     }
 

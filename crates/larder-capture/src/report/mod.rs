@@ -9,8 +9,8 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use crate::{Analysis, Capture, Counts, Growth, Mark, Resident};
-pub use sites::{CallerSummary, Rank, SiteSummary};
 pub use frames::{FrameCaller, FrameKind, FrameSite, PerFrame};
+pub use sites::{CallerSummary, Rank, SiteSummary};
 pub use stack::StackFrame;
 
 /// The summary of a capture. Bytes are usable bytes, except those of sites, which are requested.
@@ -201,19 +201,19 @@ impl Report {
             live_bytes: totals.counts.live_bytes(),
             peak_bytes: totals.peak_bytes,
             peak_resident_bytes: resident.map_or(0, |it| it.resident_bytes),
-resident,
+            resident,
             untracked: totals.untracked,
             tracker_bytes: totals.tracker_bytes,
             frames,
             frame_kind,
             per_frame: PerFrame::new(analysis, top),
-growth,
-growth_bytes,
+            growth,
+            growth_bytes,
             categories: categories(capture),
             site_count: capture.sites().len(),
             rank,
             sites: sites::top_sites(analysis, rank, top),
-callers: sites::top_callers(analysis, rank, top),
+            callers: sites::top_callers(analysis, rank, top),
             marks: capture.marks().to_vec(),
             pools: pools(capture),
             fault_count: totals.faults.max(capture.faults().len() as u64),
@@ -223,7 +223,7 @@ callers: sites::top_callers(analysis, rank, top),
 }
 
 pub(crate) fn warnings(analysis: &Analysis) -> Vec<String> {
-let (capture, mut warnings) = (analysis.capture, Vec::new());
+    let (capture, mut warnings) = (analysis.capture, Vec::new());
     if !capture.is_complete() {
         warnings.push(format!(
             "the capture is truncated after {:.1} s: the program crashed, was killed or still \
@@ -261,7 +261,9 @@ let (capture, mut warnings) = (analysis.capture, Vec::new());
         warnings.push("the oldest frames were merged, and count with their means".into());
     }
     if (analysis.selection.windows(capture)).any(|(_, share)| share < 1.0) {
-        warnings.push("the selection cuts through merged frames, whose sites count in proportion".into());
+        warnings.push(
+            "the selection cuts through merged frames, whose sites count in proportion".into(),
+        );
     }
     warnings
 }
@@ -293,7 +295,7 @@ fn pools(capture: &Capture) -> Vec<PoolSummary> {
         failures: pool.failures,
         overflows: pool.overflows,
         frame_overflows: pool.frame_overflows,
-enough: pool.enough,
+        enough: pool.enough,
     };
     capture.pools().iter().map(summary).collect()
 }

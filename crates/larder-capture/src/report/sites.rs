@@ -96,7 +96,9 @@ pub(super) fn top_sites(analysis: &Analysis, rank: Rank, top: usize) -> Vec<Site
             caller_index,
         }
     };
-    highest(all.iter().map(|stats| rank.of(stats)), top).map(summary).collect()
+    highest(all.iter().map(|stats| rank.of(stats)), top)
+        .map(summary)
+        .collect()
 }
 
 pub(crate) fn usage(analysis: &Analysis, sites: &[u32]) -> Usage {
@@ -110,7 +112,11 @@ pub(crate) fn usage(analysis: &Analysis, sites: &[u32]) -> Usage {
 }
 
 pub(super) fn top_callers(analysis: &Analysis, rank: Rank, top: usize) -> Vec<CallerSummary> {
-    let weights = analysis.capture.site_stats().iter().map(|it| rank.of(it) as f64);
+    let weights = analysis
+        .capture
+        .site_stats()
+        .iter()
+        .map(|it| rank.of(it) as f64);
     let groups = analysis.callers.rank((0..).zip(weights));
     Vec::from_iter(groups.iter().take(top).map(|group| CallerSummary {
         usage: usage(analysis, &group.sites),

@@ -31,7 +31,11 @@ impl StackFrame {
     }
 
     fn names(&self) -> Names<'_> {
-        Names::new(self.function.as_deref(), self.file.as_deref(), self.module.as_deref())
+        Names::new(
+            self.function.as_deref(),
+            self.file.as_deref(),
+            self.module.as_deref(),
+        )
     }
 
     /// The function, or without one the module and offset.
@@ -116,5 +120,7 @@ pub(crate) fn own_count(frames: &[StackFrame]) -> usize {
     let names = || frames.iter().map(StackFrame::names);
     let top = names().take_while(|it| it.is_larders() || it.is_standard_library());
     let own = names().take(top.count()).rposition(Names::is_larders);
-    own.map(|last| last + 1).filter(|&count| count < frames.len()).unwrap_or(0)
+    own.map(|last| last + 1)
+        .filter(|&count| count < frames.len())
+        .unwrap_or(0)
 }

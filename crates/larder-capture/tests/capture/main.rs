@@ -1,8 +1,14 @@
 //! Tests of captures through the public interface.
 
+mod advice;
+mod callers;
 mod caps;
+mod diff;
 mod file;
+mod growth;
 mod report;
+mod script;
+mod selection;
 mod support;
 #[cfg(all(feature = "symbols", target_os = "linux"))]
 mod symbols;

@@ -7,7 +7,9 @@ use crate::units::Size;
 fn regrowing_share(evidence: &Evidence, site: u32) -> f64 {
     let stats = evidence.stats(site);
     let regrowths = match stats.sizes.iter().next() {
-        Some((_, smallest)) if stats.reallocs == 0 && evidence.analysis.regrows_a_container(site) => {
+        Some((_, smallest))
+            if stats.reallocs == 0 && evidence.analysis.regrows_a_container(site) =>
+        {
             stats.counts.allocations.saturating_sub(smallest)
         }
         // One step may as well be a shrink to fit.
@@ -44,5 +46,9 @@ pub(super) fn advise(evidence: &Evidence) -> Vec<Draft> {
             callers: vec![sites],
         }
     };
-    evidence.recurring(is_growing).into_iter().map(draft).collect()
+    evidence
+        .recurring(is_growing)
+        .into_iter()
+        .map(draft)
+        .collect()
 }

@@ -129,8 +129,13 @@ impl Evidence<'_> {
         let chosen = active.filter(|&(site, allocations)| allocations > 0.0 && test(site));
         let groups = self.analysis.callers.rank(chosen).into_iter();
         let recurs = |sites: &Vec<u32>| {
-            let each = || sites.iter().map(|&site| self.activity[site as usize].frames);
-            each().any(|frames| frames >= 2.0) && each().sum::<f64>() >= self.frames * RECURRING_SHARE
+            let each = || {
+                sites
+                    .iter()
+                    .map(|&site| self.activity[site as usize].frames)
+            };
+            each().any(|frames| frames >= 2.0)
+                && each().sum::<f64>() >= self.frames * RECURRING_SHARE
         };
         groups.map(|group| group.sites).filter(recurs).collect()
     }
@@ -142,7 +147,8 @@ impl Analysis<'_> {
         let (frames, (_, frame_kind)) = (self.selection.frame_count(), frames::count(self.capture));
         let mut warnings = report::warnings(self);
         if self.capture.sites().is_empty() {
-            warnings.push("no sites were recorded: advice on them needs level sampled or full".into());
+            warnings
+                .push("no sites were recorded: advice on them needs level sampled or full".into());
         } else if frames == 0 {
             warnings.push("the capture has no frames after start-up to base advice on".into());
         } else if frame_kind == FrameKind::Slices {
@@ -163,14 +169,16 @@ impl Analysis<'_> {
         let (short, roomy) = zones::advise(self.capture);
         let drafts = short.into_iter().chain(drafts).chain(roomy);
 
-        let advice = Vec::from_iter(drafts.take(top).map(|draft| Advice {
-            change: draft.change,
-            action: draft.action,
-            evidence: draft.evidence,
-            saves_per_frame: draft.saves_per_frame,
-            origins: (draft.callers.iter().take(NAMED_ORIGINS))
-                .map(|sites| self.origin(sites))
-                .collect(),
+        let advice = Vec::from_iter(drafts.take(top).map(|draft| {
+            Advice {
+                change: draft.change,
+                action: draft.action,
+                evidence: draft.evidence,
+                saves_per_frame: draft.saves_per_frame,
+                origins: (draft.callers.iter().take(NAMED_ORIGINS))
+                    .map(|sites| self.origin(sites))
+                    .collect(),
+            }
         }));
         Plan {
             warnings,

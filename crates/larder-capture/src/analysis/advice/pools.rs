@@ -38,7 +38,8 @@ pub(super) fn advise(evidence: &Evidence) -> Vec<Draft> {
         let sites = callers.concat();
         let peak = evidence.sum(&sites, |it| it.peak_blocks);
         let blocks = peak.saturating_add(peak.div_ceil(8));
-        let saves_per_frame = Activity::of(&evidence.activity, &sites).allocations / evidence.frames;
+        let saves_per_frame =
+            Activity::of(&evidence.activity, &sites).allocations / evidence.frames;
         let from = match callers.len() {
             1 => String::new(),
             count => format!(" from {count} callers"),

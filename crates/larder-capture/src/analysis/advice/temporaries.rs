@@ -58,7 +58,8 @@ fn worst_frames(evidence: &Evidence, groups: &[(Vec<u32>, Life)]) -> Vec<u64> {
                     *bytes = 0.0;
                 }
                 let padding = row.counts.allocations as f64 * PADDING;
-                *bytes += (row.counts.allocated_bytes as f64 + padding) / window.frame_count() as f64;
+                *bytes +=
+                    (row.counts.allocated_bytes as f64 + padding) / window.frame_count() as f64;
                 *worst = worst.max(*bytes);
             }
         }
@@ -71,7 +72,9 @@ pub(super) fn advise(evidence: &Evidence) -> Vec<Draft> {
     // One line gets one allocator, so its longest-lived stack decides.
     let longest = |sites: Vec<u32>| {
         let has = |wanted| sites.iter().any(|&it| life(evidence, it) == Some(wanted));
-        let life = [Life::NextFrame, Life::Frame].into_iter().find(|&it| has(it));
+        let life = [Life::NextFrame, Life::Frame]
+            .into_iter()
+            .find(|&it| has(it));
         (sites, life.unwrap_or(Life::Call))
     };
     let groups = evidence.recurring(|site| is_temporary(evidence, site));

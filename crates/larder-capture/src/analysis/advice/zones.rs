@@ -10,7 +10,11 @@ fn draft(pool: &Pool, evidence: String) -> Draft {
     let wanted = pool.enough.saturating_add(pool.enough / 8);
     let bytes = wanted.checked_next_multiple_of(GRAIN).unwrap_or(wanted);
     Draft {
-        action: format!("Give the zone \"{}\" a budget of {}", pool.name, Size(bytes)),
+        action: format!(
+            "Give the zone \"{}\" a budget of {}",
+            pool.name,
+            Size(bytes)
+        ),
         change: Change::ZoneBudget {
             zone: pool.name.clone(),
             bytes,
@@ -35,7 +39,10 @@ pub(super) fn advise(capture: &Capture) -> (Vec<Draft>, Vec<Draft>) {
             );
             short.push(draft(pool, evidence));
         } else if pool.enough.saturating_add(GRAIN) <= pool.capacity / 2 {
-            roomy.push(draft(pool, format!("it has {has}, and never held more than {needs}")));
+            roomy.push(draft(
+                pool,
+                format!("it has {has}, and never held more than {needs}"),
+            ));
         }
     }
     (short, roomy)

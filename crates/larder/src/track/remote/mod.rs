@@ -69,6 +69,6 @@ pub(crate) struct Tracker {
 }
 
 const _: () = assert!(
-    size_of::<Usage>() == 64 && size_of::<PoolStats>() == 56,
+    size_of::<Usage>() == 64 && size_of::<PoolStats>() == 64,
     "one lies inside `Totals` and the other is sent to the host, so a new field needs new entries"
 );

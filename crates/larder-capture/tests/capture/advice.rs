@@ -1,0 +1,108 @@
+//! Which change each habit calls for.
+
+use larder_capture::*;
+
+use crate::script::{Script, function};
+use crate::support::make;
+
+fn advise(script: Script) -> Plan {
+    Analysis::new(&script.capture()).advise(20)
+}
+
+fn summary(advice: &Advice) -> String {
+    let (caller, saves) = (function(&advice.origins[0]), advice.saves_per_frame);
+    format!("{caller}: {} ({saves})", advice.action)
+}
+
+#[test]
+fn each_habit_gets_its_change_in_order_of_saving() {
+    let mut script = Script::new();
+    let [path, cull, events, handed, bullets, loader, leak] = [
+        "path", "cull", "events", "handed", "bullets", "loader", "leak",
+    ]
+    .map(|it| script.site(&[it]));
+    script.play(100, |it, frame| {
+        for _ in 0..50 {
+            it.allocate(path, 1, 300);
+            it.keep(path, 0);
+        }
+        it.allocate(cull, 40, if frame == 7 { 2032 } else { 100 });
+        it.keep(cull, 0);
+        it.keep(events, 0);
+        it.allocate(events, 30, 16);
+        it.allocate(handed, 1, 1000);
+        it.keep(handed, 0);
+        it.stats(handed).freed_on_thread = 0;
+        it.keep(bullets, 70);
+        it.allocate(bullets, 10, 44);
+        it.allocate(loader, 9000 * u64::from(frame == 50), 8);
+        it.keep(loader, 0);
+        it.allocate(leak, 5, 24);
+    });
+    let plan = advise(script);
+    let expected = [
+        "path: Move to scratch memory (50)",
+        "cull: Move to a frame arena of 80.0 KiB (40)",
+        "events: Move to a ring of two frame arenas of 1.0 KiB each (30)",
+        "bullets: Pool 90 blocks of 48 bytes (10)",
+        "handed: Move to a frame arena of 1.0 KiB (1)",
+    ];
+    assert_eq!(Vec::from_iter(plan.advice.iter().map(summary)), expected);
+    assert_eq!(plan.region_layout.unwrap(), "[PoolSpec::new(48, 90)]");
+    assert_eq!(
+        (plan.allocations_per_frame, plan.warnings.len()),
+        (226.0, 0)
+    );
+}
+
+#[test]
+fn buffers_that_grow_in_steps_are_reserved() {
+    let mut script = Script::new();
+    let in_c = script.site(&["realloc", "append@1"]);
+    let in_cpp = script.site(&[
+        "void std::vector<int>::_M_realloc_insert<int>(int)",
+        "push@2",
+    ]);
+    script.play(10, |it, _| {
+        for size in [16, 32, 64, 128] {
+            for site in [in_c, in_cpp] {
+                it.keep(site, 0);
+                it.allocate(site, 1, size);
+            }
+        }
+        it.stats(in_c).reallocs += 3;
+        it.stats(in_c).longest_realloc_chain = 3;
+    });
+    let plan = advise(script);
+    let reserves =
+        (plan.advice.iter()).filter(|it| matches!(it.change, Change::Reserve { bytes: 128, .. }));
+    let expected =
+        ["append", "push"].map(|it| format!("{it}: Reserve 128 B before filling the buffer (3)"));
+    assert_eq!(Vec::from_iter(reserves.map(summary)), expected);
+}
+
+#[test]
+fn zones_get_the_budget_that_they_need() {
+    let mut script = Script::new();
+    for (id, name, capacity, enough) in [
+        (0, "Roomy", 64, 8),
+        (1, "Right", 9, 8),
+        (2, "Tight", 4, 8),
+        (3, "No zone", 9, 0),
+    ] {
+        script.update.pools.push(make!(Pool {
+            id: id,
+            name: name.into(),
+            capacity: capacity << 20,
+            enough: enough << 20
+        }));
+    }
+    let plan = advise(script);
+    let expected =
+        ["Tight", "Roomy"].map(|it| format!("Give the zone \"{it}\" a budget of 9.0 MiB"));
+    assert_eq!(
+        Vec::from_iter(plan.advice.into_iter().map(|it| it.action)),
+        expected
+    );
+    assert!(plan.warnings[0].contains("no sites were recorded"));
+}

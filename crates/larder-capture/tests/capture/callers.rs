@@ -1,0 +1,110 @@
+//! Which line a site is shown under.
+
+use larder_capture::*;
+
+use crate::script::{Script, function};
+
+fn callers(stacks: &[(Vec<&str>, u64)]) -> Vec<CallerSummary> {
+    let mut script = Script::new();
+    for (stack, size) in stacks {
+        let site = script.site(stack);
+        script.allocate(site, 1, *size);
+    }
+    Report::new(&script.capture(), Rank::AllocatedBytes, 100).callers
+}
+
+#[test]
+fn standard_libraries_are_passed_by_name() {
+    for wrapper in [
+        "alloc::raw_vec::RawVec<T,A>::grow_one",
+        "<alloc::string::String as core::fmt::Write>::write_str",
+        "<T as alloc::string::ToString>::to_string",
+        "hashbrown::raw::RawTable<T,A>::reserve_rehash",
+        "void std::vector<Foo, std::allocator<Foo> >::_M_realloc_insert<Foo const&>(Foo const&)",
+        "std::unique_ptr<Foo, std::default_delete<Foo> > std::make_unique<Foo>()",
+        "operator new[](unsigned long)",
+        "strdup",
+    ] {
+        let stack = vec!["larder::global::alloc", wrapper, "game::load@7", "main@1"];
+        let origin = &callers(&[(stack, 8)])[0].origin;
+        assert_eq!(origin.caller, "game::load at game.rs:7", "{wrapper}");
+        assert_eq!(
+            (origin.via.as_deref(), origin.stack.len()),
+            (Some(wrapper), 2)
+        );
+    }
+}
+
+#[test]
+fn a_programs_own_functions_are_not_taken_for_wrappers() {
+    for own in [
+        "<game::Mesh as core::clone::Clone>::clone",
+        "std::vector<int, std::allocator<int> > load<int>(char const*)",
+        "larder_demo::play",
+        "allocate_bullet",
+    ] {
+        assert_eq!(
+            function(&callers(&[(vec![own, "main@1"], 8)])[0].origin),
+            own
+        );
+    }
+}
+
+#[test]
+fn one_line_gathers_its_addresses_and_stacks() {
+    let found = callers(&[
+        (
+            vec!["alloc::vec::Vec<T>::push / game::add@3", "game::a@1"],
+            10,
+        ),
+        (
+            vec!["alloc::vec::Vec<T>::reserve / game::add@3", "game::b@2"],
+            30,
+        ),
+        (vec!["game::add@4", "game::a@1"], 20),
+    ]);
+    let (first, origin) = (&found[0].usage, &found[0].origin);
+    assert_eq!(
+        (found.len(), first.allocated_bytes, origin.sites),
+        (2, 40, 2)
+    );
+    assert_eq!(origin.stack[1].name(), "game::b");
+}
+
+#[test]
+fn a_stack_of_nothing_but_library_is_shown_whole() {
+    let stack = vec!["larder::global::alloc", "std::io::stdout", "std::rt::init"];
+    assert_eq!(
+        function(&callers(&[(stack, 8)])[0].origin),
+        "std::io::stdout"
+    );
+}
+
+#[test]
+fn a_stripped_engines_wrappers_are_passed_by_shape() {
+    let labels = Vec::from_iter((0..40).map(|it| format!("?{it}")));
+    let (users, outer) = labels.split_at(20);
+    let mut stacks = Vec::new();
+    for (size, user) in (1..).zip(users) {
+        stacks.push((vec!["?malloc_wrapper", "?new_wrapper", user, "?main"], size));
+    }
+    // Called from everywhere too, but it chooses the size itself.
+    for caller in outer {
+        stacks.push((
+            vec!["?malloc_wrapper", "?new_wrapper", "?make_sprite", caller],
+            100,
+        ));
+    }
+    let found = callers(&stacks);
+    assert_eq!((found.len(), found[0].origin.sites), (21, 20));
+    assert!(found.iter().all(|it| it.origin.stack.len() == 2));
+}
+
+#[test]
+fn with_source_lines_the_name_must_fit_the_shape() {
+    let users = Vec::from_iter((0..10).map(|it| format!("user@{it}")));
+    for (top, expected) in [("Memory::alloc@1", 10), ("read_file@1", 1)] {
+        let stacks = (1..).zip(&users).map(|(size, it)| (vec![top, it], size));
+        assert_eq!(callers(&Vec::from_iter(stacks)).len(), expected);
+    }
+}

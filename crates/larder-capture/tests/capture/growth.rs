@@ -1,0 +1,138 @@
+//! What counts as growth, and what does not.
+
+use larder_capture::*;
+
+use crate::script::{Script, function};
+use crate::support::make;
+
+fn growth(script: Script) -> Vec<Growth> {
+    Report::new(&script.capture(), Rank::LiveBytes, 10).growth
+}
+
+fn of_one_site(mut step: impl FnMut(&mut Script, u32, u64)) -> Vec<Growth> {
+    let mut script = Script::new();
+    let site = script.site(&["subject@1"]);
+    script.play(500, |it, frame| step(it, site, frame));
+    growth(script)
+}
+
+#[test]
+fn a_leak_is_found_though_all_is_freed_at_exit() {
+    let found = of_one_site(|it, site, frame| {
+        it.allocate(site, 50 * u64::from(frame % 100 == 0), 32);
+        it.keep(site, if frame == 499 { 0 } else { 1000 });
+    });
+    assert_eq!(
+        (found.len(), found[0].blocks, found[0].bytes),
+        (1, 250, 8000)
+    );
+}
+
+#[test]
+fn a_leak_is_found_under_churn() {
+    let mut rng = fastrand::Rng::with_seed(9);
+    let found = of_one_site(|it, site, frame| {
+        it.allocate(site, 40, 16);
+        it.keep(site, frame as usize + rng.usize(..30));
+    });
+    assert!((440..=500).contains(&found[0].blocks), "{found:?}");
+}
+
+#[test]
+fn a_buffer_that_keeps_doubling_is_found() {
+    let found = of_one_site(|it, site, frame| {
+        if frame.is_power_of_two() {
+            it.keep(site, 0);
+            it.allocate(site, 1, frame * 100);
+        }
+    });
+    assert_eq!(found.len(), 1);
+}
+
+#[test]
+fn what_levels_off_or_comes_and_goes_is_no_growth() {
+    let fills = |it: &mut Script, site, _| {
+        it.allocate(site, 1, 64);
+        it.keep(site, 200);
+    };
+    let lasts_a_level = |it: &mut Script, site, frame| {
+        it.allocate(site, 1, 64);
+        it.keep(site, if frame % 100 == 99 { 0 } else { 100 });
+    };
+    let loads_once =
+        |it: &mut Script, site, frame| it.allocate(site, 900 * u64::from(frame == 350), 8);
+    let is_freed_midway = |it: &mut Script, site, frame| match frame {
+        0..250 => it.allocate(site, 1, 8),
+        _ => it.keep(site, 0),
+    };
+    let steps: [fn(&mut Script, u32, u64); 4] = [fills, lasts_a_level, loads_once, is_freed_midway];
+    assert_eq!(steps.map(|step| of_one_site(step).len()), [0; 4]);
+
+    for seed in 0..40 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let found = of_one_site(|it, site, _| {
+            it.allocate(site, rng.u64(..20), 8);
+            it.keep(site, rng.usize(50..150));
+        });
+        assert!(found.is_empty(), "seed {seed}: {found:?}");
+    }
+}
+
+#[test]
+fn marks_find_a_leak_in_levels_of_unequal_length() {
+    let mut script = Script::new();
+    let site = script.site(&["load@1"]);
+    for frames in [5, 5, 5, 5, 5, 900] {
+        script.mark("level");
+        script.allocate(site, 10, 8);
+        script.play(frames, |_, _| {});
+    }
+    let found = growth(script);
+    assert_eq!((found[0].across, found[0].blocks), (Across::Marks, 50));
+}
+
+#[test]
+fn a_leak_spread_over_many_stacks_is_found_at_its_caller() {
+    let mut script = Script::new();
+    script.play(100, |it, frame| {
+        let site = it.site(&["leak@1", &format!("user@{frame}")]);
+        it.allocate(site, 1, 8);
+    });
+    let found = growth(script);
+    assert_eq!(
+        (function(&found[0].origin), found[0].origin.sites),
+        ("leak".into(), 100)
+    );
+}
+
+#[test]
+fn without_sites_categories_are_judged() {
+    let mut script = Script::new();
+    script.play(100, |_, _| {});
+    for (bytes, window) in (0..).zip(&mut script.update.windows) {
+        window.categories = vec![make!(Row {
+            counts: Counts::new(1, 0, 1, 0),
+            live_bytes: bytes
+        })];
+    }
+    assert_eq!(growth(script)[0].origin.category, "Render");
+}
+
+#[test]
+fn resident_memory_is_split_into_parts_that_add_up() {
+    let split = |resident_bytes| {
+        let it = Resident::of(&make!(Sample {
+            resident_bytes: resident_bytes,
+            heap_bytes: 70,
+            live_bytes: 50,
+            tracker_bytes: 5
+        }));
+        [
+            it.live_bytes,
+            it.kept_bytes,
+            it.tracker_bytes,
+            it.outside_bytes,
+        ]
+    };
+    assert_eq!([split(100), split(60)], [[50, 20, 5, 25], [50, 5, 5, 0]]);
+}
