@@ -100,6 +100,7 @@ pub unsafe extern "C" fn larder_realloc_aligned(
 }
 
 /// Frees a block. Null does nothing.
+/// cbindgen:postfix=LARDER_NOEXCEPT_
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_free(block: *mut c_void) {
     if let Some(block) = NonNull::new(block) {
@@ -110,6 +111,7 @@ pub unsafe extern "C" fn larder_free(block: *mut c_void) {
 
 /// Frees a block faster, given the size and alignment that were last asked for it, which must be
 /// right. Null does nothing.
+/// cbindgen:postfix=LARDER_NOEXCEPT_
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_free_sized(block: *mut c_void, size: usize, align: usize) {
     if block.is_null() {

@@ -17,4 +17,11 @@
 #define LARDER_INIT(type) ((type){.struct_size = sizeof(type)})
 #endif
 
+// Lets a noexcept caller, such as `operator delete`, end in a jump rather than a call.
+#ifdef __cplusplus
+#define LARDER_NOEXCEPT_ noexcept
+#else
+#define LARDER_NOEXCEPT_
+#endif
+
 #endif
