@@ -2,6 +2,7 @@
 
 mod builder;
 mod cxx;
+mod mimalloc;
 mod options;
 mod report;
 mod results;
