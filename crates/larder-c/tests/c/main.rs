@@ -3,6 +3,7 @@
 mod allocators;
 mod arenas;
 mod guard;
+mod cpp;
 mod header;
 mod heap_and_tracker;
 mod manual;
