@@ -795,11 +795,11 @@ void *larder_realloc(void *block, size_t size);
 void *larder_realloc_aligned(void *block, size_t size, size_t align);
 
 // Frees a block. Null does nothing.
-void larder_free(void *block);
+void larder_free(void *block) LARDER_NOEXCEPT_;
 
 // Frees a block faster, given the size and alignment that were last asked for it, which must be
 // right. Null does nothing.
-void larder_free_sized(void *block, size_t size, size_t align);
+void larder_free_sized(void *block, size_t size, size_t align) LARDER_NOEXCEPT_;
 
 // Frees the block that a pointer of any type leads to, and nulls that pointer:
 // `larder_free_and_null(&mesh)`.
