@@ -5,7 +5,7 @@ use core::ops::Range;
 /// An allocator's figures, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-// It crosses between modules, so it only grows at its end.
+// It crosses between modules as a list of `u64`, so it only grows by those, at its end.
 #[repr(C)]
 pub struct PoolStats {
     /// How much it could hand out without growing.

@@ -13,7 +13,7 @@ use super::{fault, frames, internal, remote};
 /// The figures are exact while no other thread allocates, and never negative when one does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-// It crosses between modules, so it only grows at its end.
+// It crosses between modules inside `Totals`, so it cannot grow.
 #[repr(C)]
 pub struct Usage {
     /// Blocks that are live now.

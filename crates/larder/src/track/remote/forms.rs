@@ -153,6 +153,27 @@ impl Run {
     }
 }
 
+const POOL_FIGURES: usize = size_of::<PoolStats>() / size_of::<u64>();
+
+/// A guest's [`PoolStats`], of which an earlier version has fewer figures. The rest are zero.
+#[repr(transparent)]
+pub(super) struct PoolStatsForm<'a>(Slice<'a, u64>);
+
+impl<'a> PoolStatsForm<'a> {
+    pub(super) fn new(stats: &'a PoolStats) -> Self {
+        // SAFETY: it is `repr(C)`, and each field is a `u64`.
+        let figures = unsafe { &*std::ptr::from_ref(stats).cast::<[u64; POOL_FIGURES]>() };
+        Self(Slice::new(figures))
+    }
+
+    pub(super) fn get(self) -> PoolStats {
+        let given = self.0.get();
+        let figures = std::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
+        // SAFETY: as in `new`.
+        unsafe { std::mem::transmute::<[u64; POOL_FIGURES], PoolStats>(figures) }
+    }
+}
+
 #[repr(C)]
 pub(super) struct PoolForm<'a> {
     pub(super) name: Text<'a>,
@@ -242,4 +263,16 @@ pub(super) struct IoErrorForm<'a> {
     pub(super) kind: u32,
     /// The system's code, or zero.
     pub(super) code: i32,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_earlier_guests_pool_has_zero_for_the_figures_that_it_lacks() {
+        let mut expected = PoolStats::default();
+        (expected.capacity, expected.used) = (9, 5);
+        assert_eq!(PoolStatsForm(Slice::new(&[9, 5, 7][..2])).get(), expected);
+    }
 }

@@ -4,7 +4,9 @@ use std::ffi::c_void;
 use std::ops::Range;
 
 use super::Tracker;
-use super::forms::{CallForm, FaultForm, OverBudgetForm, PoolForm, Run, StackForm, category};
+use super::forms::{
+    CallForm, FaultForm, OverBudgetForm, PoolForm, PoolStatsForm, Run, StackForm, category,
+};
 use crate::module::table::Event;
 use crate::module::wire::{self, MaybeSize, Sink, Slice, Text};
 use crate::track::settings::LEVELS;
@@ -135,7 +137,7 @@ impl Tracker {
     }
 
     pub(in crate::track) fn publish(&self, slot: usize, stats: &PoolStats) {
-        (self.publish)(slot, stats);
+        (self.publish)(slot, PoolStatsForm::new(stats));
     }
 
     pub(in crate::track) fn publish_map(&self, slot: usize, map: &[(Range<u64>, BlockState)]) {

@@ -11,9 +11,9 @@ use std::ptr::NonNull;
 pub(crate) use guest::receive;
 pub(crate) use serve::{TRACKER, guest_marks_frames, relay};
 
-use super::{FrameStats, PoolStats, Totals, Usage};
+use super::{FrameStats, Totals, Usage};
 use crate::module::wire::{MaybeSize, Plain, Sink, Slice, Text};
-use forms::{CallForm, FaultForm, IoErrorForm, PoolForm, Run, SiteForm, StackForm};
+use forms::{CallForm, FaultForm, IoErrorForm, PoolForm, PoolStatsForm, Run, SiteForm, StackForm};
 
 /// The host's tracker, if this copy is a guest and the host has one.
 #[inline(always)]
@@ -51,7 +51,7 @@ pub(crate) struct Tracker {
     mark: extern "C" fn(Text<'_>),
 
     open_pool: extern "C" fn(Text<'_>) -> MaybeSize,
-    publish: extern "C" fn(usize, &PoolStats),
+    publish: extern "C" fn(usize, PoolStatsForm<'_>),
     publish_map: extern "C" fn(usize, Slice<'_, Run>),
     close_pool: extern "C" fn(usize),
     pools: extern "C" fn(Sink<'_, PoolForm<'static>>),
@@ -69,6 +69,6 @@ pub(crate) struct Tracker {
 }
 
 const _: () = assert!(
-    size_of::<Usage>() == 64 && size_of::<PoolStats>() == 64,
-    "one lies inside `Totals` and the other is sent to the host, so a new field needs new entries"
+    size_of::<Usage>() == 64,
+    "it lies inside `Totals`, so a new field needs new entries"
 );

@@ -6,7 +6,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::forms::{
-    CallForm, FaultForm, OverBudgetForm, PoolForm, Run, SiteForm, StackForm, category,
+    CallForm, FaultForm, OverBudgetForm, PoolForm, PoolStatsForm, Run, SiteForm, StackForm,
+    category,
 };
 use super::{Tracker, recording};
 use crate::module::table::Event;
@@ -15,8 +16,8 @@ use crate::module::{self, guests};
 use crate::track::settings::LEVELS;
 use crate::track::tenant::{INSIDE, Thread};
 use crate::track::{
-    self, Category, Fault, FrameStats, Level, OverBudget, Pool, PoolStats, Stack, Totals, Usage,
-    budget, fault, internal, scope,
+    self, Category, Fault, FrameStats, Level, OverBudget, Pool, Stack, Totals, Usage, budget,
+    fault, internal, scope,
 };
 
 pub(crate) static TRACKER: Tracker = Tracker {
@@ -174,8 +175,8 @@ extern "C" fn open_pool(name: Text<'_>) -> MaybeSize {
     MaybeSize::new(ManuallyDrop::new(Pool::new(name.get())).slot)
 }
 
-extern "C" fn publish(slot: usize, stats: &PoolStats) {
-    pool(slot).publish(stats);
+extern "C" fn publish(slot: usize, stats: PoolStatsForm<'_>) {
+    pool(slot).publish(&stats.get());
 }
 
 extern "C" fn publish_map(slot: usize, runs: Slice<'_, Run>) {
