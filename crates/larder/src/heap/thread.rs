@@ -147,11 +147,9 @@ fn move_in() -> Result<Local, HeapErrorKind> {
     Ok(local)
 }
 
-thread::at_load!(watch_forks);
-
 /// Handlers that are registered first prepare last. Ours must, because another may wait for a
-/// thread that is allocating.
-pub(crate) extern "C" fn watch_forks() {
+/// thread that is allocating. So this is also called when the module is loaded.
+pub(crate) fn watch_forks() {
     static WATCHING: AtomicBool = AtomicBool::new(false);
 
     if !WATCHING.load(Relaxed) && !WATCHING.swap(true, Relaxed) {

@@ -11,22 +11,22 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use super::check::{AbiVersion, ModuleError, Name};
 use super::table::Table;
-use super::{guest, serve};
+use super::{guest, guests, serve};
 use crate::heap;
 use crate::os::{Role, Stamp, modules, process, thread};
 
 /// What a copy's stamp leads to. This, and the version at the table's start, are the same in every ABI.
 #[repr(C)]
 struct Beacon {
-    /// The table of the copy's host, which may be itself.
-    host: extern "C" fn() -> &'static Table,
+    /// The table of the copy's host, which may be itself. It may be shorter than ours.
+    host: extern "C" fn() -> NonNull<Table>,
 }
 
 static BEACON: Beacon = Beacon { host: chosen_table };
 modules::stamp_copy!(AbiVersion::CURRENT.to_bits(), BEACON);
 
-extern "C" fn chosen_table() -> &'static Table {
-    host().unwrap_or(&serve::TABLE)
+extern "C" fn chosen_table() -> NonNull<Table> {
+    host().unwrap_or(&serve::TABLE).into()
 }
 
 /// Stands in the place of the host's table when that is this copy's own.
@@ -172,11 +172,14 @@ fn elect() -> Result<Option<&'static Table>, ModuleError> {
     };
     // SAFETY: the loader has relocated that module, which stays loaded.
     let table = (unsafe { decider.as_ref() }.host)();
-    if table.version.serves(own.version) {
+    // SAFETY: the table of every ABI starts with its version.
+    let version = unsafe { table.cast::<AbiVersion>().read() };
+    if version.serves(own.version) {
         IS_TRANSIENT.store(!own.is_executable, Relaxed);
-        return Ok(Some(table));
+        // SAFETY: it has all of our entries, and a host is never unloaded.
+        return Ok(Some(unsafe { table.as_ref() }));
     }
-    let error = refusal(Some(table.version));
+    let error = refusal(Some(version));
     if !own.is_executable {
         return Err(error);
     }
@@ -192,11 +195,25 @@ extern "C" fn join() {
     if HOST.load(Acquire).is_null() && bind().is_err() {
         return;
     }
+    watch_forks();
     if MUST_STAY.load(Relaxed) {
         modules::stay_loaded();
     }
     if let Some(host) = host() {
         guest::number(host);
+    }
+}
+
+/// A guest has no handlers for the locks that it does not use: the C library lets a module be
+/// unloaded while another thread is in its handler.
+fn watch_forks() {
+    if host().is_none() {
+        heap::thread::watch_forks();
+        guests::watch_forks();
+    }
+    #[cfg(feature = "tracking")]
+    if host().and_then(Table::tracker).is_none() {
+        crate::track::fork::watch();
     }
 }
 

@@ -173,7 +173,8 @@ impl Door {
             std::mem::transmute::<*mut (), Option<Receive>>(receive)
                 .is_some_and(|receive| receive(event, payload))
         };
-        self.callers.fetch_sub(1, SeqCst);
+        // If the guest forked, the child has counted this call out already.
+        (self.callers).update(SeqCst, SeqCst, |callers| callers.saturating_sub(1));
         answer
     }
 }
@@ -224,7 +225,7 @@ pub(super) extern "C" fn watch_thread() -> bool {
     HERALD.try_with(|_| ()).is_ok()
 }
 
-fn watch_forks() {
+pub(super) fn watch_forks() {
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 
     extern "C" fn before() {
@@ -237,7 +238,15 @@ fn watch_forks() {
         unsafe { RECORDS.release_after_fork() }
     }
 
+    /// The threads that were in guests are gone, and must not be waited for.
+    extern "C" fn after_in_child() {
+        for door in &DOORS[..USED.load(Relaxed)] {
+            door.callers.store(0, SeqCst);
+        }
+        after();
+    }
+
     if !IS_WATCHING.swap(true, Relaxed) {
-        thread::on_fork(before, after, after);
+        thread::on_fork(before, after, after_in_child);
     }
 }

@@ -6,9 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{category, frames, internal, pools, settings};
 use crate::os::thread;
 
-thread::at_load!(watch);
-
-pub(super) extern "C" fn watch() {
+pub(crate) fn watch() {
     static WATCHING: AtomicBool = AtomicBool::new(false);
 
     if !WATCHING.swap(true, Relaxed) {

@@ -22,7 +22,7 @@ mod counters;
 #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
 mod events;
 mod fault;
-mod fork;
+pub(crate) mod fork;
 mod frames;
 #[cfg(feature = "stacks")]
 pub(crate) mod guard;
