@@ -175,8 +175,8 @@ pub(in crate::track) mod guest {
 
         pub(in crate::track) fn finish(&self) -> io::Result<()> {
             let finish = self.tracker.finish_recording;
-            // SAFETY: the host gave the session.
             (self.session).map_or(Ok(()), |session| {
+                // SAFETY: the host gave the session.
                 ask(|sink| unsafe { finish(session, sink) })
             })
         }
