@@ -224,7 +224,7 @@ impl<'m> Region<'m> {
             failures: state.failures,
             overflows: self.pools().map(|(_, pool)| pool.overflows).sum(),
             frame_overflows: 0,
-enough: 0,
+            enough: 0,
         }
     }
 

@@ -66,7 +66,7 @@ impl<L: RawMutex> Zone<'_, L> {
             failures: state.totals.failures,
             overflows: state.totals.overflows,
             frame_overflows: after - before,
-enough: state.pressure.enough.max(state.totals.peak) as u64,
+            enough: state.pressure.enough.max(state.totals.peak) as u64,
         }
     }
 

@@ -21,7 +21,7 @@ impl<A: Allocator> BlockArena<A> {
             failures: self.failures.get(),
             overflows: self.overflows.get(),
             frame_overflows: 0,
-enough: 0,
+            enough: 0,
         }
     }
 

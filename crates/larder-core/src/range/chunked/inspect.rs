@@ -22,7 +22,7 @@ impl<B: Backend> RangeAllocator<B> {
             failures: self.failures,
             overflows: self.chunks_created,
             frame_overflows: 0,
-enough: 0,
+            enough: 0,
         }
     }
 

@@ -71,7 +71,7 @@ pub(super) fn pool(pool: &PoolSnapshot, closed: bool) -> capture::Pool {
     out.largest_free = stats.largest_free;
     (out.failures, out.overflows) = (stats.failures, stats.overflows);
     out.frame_overflows = stats.frame_overflows;
-out.enough = stats.enough;
+    out.enough = stats.enough;
     for (range, state) in pool.map() {
         let mut run = capture::Run::default();
         (run.start, run.len) = (range.start, range.end - range.start);
