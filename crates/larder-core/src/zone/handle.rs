@@ -64,6 +64,12 @@ impl<'m> Zone<'m> {
 }
 
 impl<'m, L: RawMutex> Zone<'m, L> {
+    /// Makes room in the zone's records for `blocks` more blocks, in memory or purged. Otherwise they
+    /// grow as a `Vec` does, in the global allocator.
+    pub fn reserve(&self, blocks: usize) -> Result<(), ZoneError> {
+        self.state.lock().reserve(blocks)
+    }
+
     /// Sets the function that hears of each [`Event`] as it happens. It runs with the zone's lock held,
     /// so it must not use the zone, or drop a pin.
     pub fn set_hook(&self, hook: impl FnMut(Event) + Send + 'm) {

@@ -19,11 +19,35 @@ struct Load<K, L> {
     waiting: Vec<usize>,
 }
 
-pub(super) struct Loads<K, L>(Vec<Load<K, L>>);
+pub(super) struct Loads<K, L> {
+    running: Vec<Load<K, L>>,
+    /// Kept to be used again, so that a load need not allocate.
+    gates: Vec<Gate<L>>,
+}
 
 impl<K, L: RawMutex> Loads<K, L> {
     pub(super) const fn new() -> Self {
-        Self(Vec::new())
+        Self {
+            running: Vec::new(),
+            gates: Vec::new(),
+        }
+    }
+
+    /// A gate that no loader or waiter has. They get theirs only under the zone's lock.
+    pub(super) fn unused_gate(&mut self) -> Gate<L> {
+        if let Some(gate) = self.gates.iter().find(|it| Arc::strong_count(it) == 1) {
+            return Arc::clone(gate);
+        }
+        let gate = Arc::new(Mutex::new(()));
+        self.gates.push(Arc::clone(&gate));
+        gate
+    }
+
+    /// Prepares for one more load.
+    pub(super) fn reserve(&mut self) -> Result<(), ZoneError> {
+        (self.running.try_reserve(1)).map_err(|_| ZoneError::OutOfMemory)?;
+        drop(self.unused_gate());
+        Ok(())
     }
 
     /// If the key is being loaded, notes that `thread` waits for it, and returns the gate.
@@ -32,29 +56,39 @@ impl<K, L: RawMutex> Loads<K, L> {
         K: Borrow<Q>,
         Q: Eq + ?Sized,
     {
-        let Some(index) = self.0.iter().position(|load| load.key.borrow() == key) else {
+        let Some(index) = self
+            .running
+            .iter()
+            .position(|load| load.key.borrow() == key)
+        else {
             return Ok(None);
         };
         // No wait closes a circle, so following them ends.
-        let mut awaited = Some(&self.0[index]);
+        let mut awaited = Some(&self.running[index]);
         while let Some(load) = awaited {
             if load.thread == thread {
                 return Err(ZoneError::Cycle);
             }
             awaited = self
-                .0
+                .running
                 .iter()
                 .find(|next| next.waiting.contains(&load.thread));
         }
-        self.0[index].waiting.push(thread);
-        Ok(Some(Arc::clone(&self.0[index].gate)))
+        self.running[index].waiting.push(thread);
+        Ok(Some(Arc::clone(&self.running[index].gate)))
     }
 
     pub(super) fn begin(&mut self, key: K, thread: usize, gate: &Gate<L>) -> Result<(), ZoneError> {
-        if self.0.iter().filter(|load| load.thread == thread).count() >= MAX_NESTING {
+        if self
+            .running
+            .iter()
+            .filter(|load| load.thread == thread)
+            .count()
+            >= MAX_NESTING
+        {
             return Err(ZoneError::TooDeep);
         }
-        self.0.push(Load {
+        self.running.push(Load {
             key,
             thread,
             gate: Arc::clone(gate),
@@ -66,9 +100,9 @@ impl<K, L: RawMutex> Loads<K, L> {
     /// Returns the load's key.
     pub(super) fn end(&mut self, gate: &Gate<L>) -> Option<K> {
         let index = self
-            .0
+            .running
             .iter()
             .position(|load| Arc::ptr_eq(&load.gate, gate))?;
-        Some(self.0.swap_remove(index).key)
+        Some(self.running.swap_remove(index).key)
     }
 }

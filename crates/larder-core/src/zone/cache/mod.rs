@@ -4,14 +4,12 @@ mod loader;
 mod loads;
 
 use alloc::borrow::ToOwned;
-use alloc::sync::Arc;
 use core::borrow::Borrow;
 use core::cell::UnsafeCell;
 use core::fmt;
 use core::hash::Hash;
 
 use hashbrown::HashMap;
-use lock_api::Mutex;
 
 use super::state::State;
 use super::{Pinned, Request, Zone, ZoneError, ZoneHandle};
@@ -120,6 +118,17 @@ impl<'m, K, L: RawMutex> AssetCache<'m, K, L> {
 }
 
 impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
+    /// Makes room for the keys and records of `assets` more assets, in memory or purged. Loading those,
+    /// one at a time, then calls the global allocator only if cloning a key does.
+    pub fn reserve(&self, assets: usize) -> Result<(), ZoneError> {
+        self.locked(|index, state| {
+            state.reserve(assets)?;
+            (index.handles.try_reserve(assets.saturating_add(1)))
+                .map_err(|_| ZoneError::OutOfMemory)?;
+            index.loads.reserve()
+        })
+    }
+
     /// Pins an asset, if it is in memory and nobody is writing it.
     #[inline(always)]
     pub fn get<Q>(&self, key: &Q) -> Option<Pinned<'_, L>>
@@ -206,7 +215,8 @@ impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
             Load(Option<ZoneHandle>),
         }
 
-        let (gate, thread) = (Arc::new(Mutex::<L, ()>::new(())), L::current_thread());
+        let gate = self.locked(|index, _| index.loads.unused_gate());
+        let thread = L::current_thread();
         let _closed = gate.lock();
         let earlier = loop {
             let turn = self.locked(|index, state| {

@@ -177,6 +177,19 @@ impl<'m> State<'m> {
         ZoneError::NoRoom(census)
     }
 
+    /// Makes room in the records for `count` more blocks, at whichever levels.
+    pub(super) fn reserve(&mut self, count: usize) -> Result<(), ZoneError> {
+        self.blocks.reserve(count).map_err(ZoneError::no_memory)?;
+        // A block has its run, the hole before it, and a spare while it slides.
+        let blocks = self.blocks.end() as usize;
+        let runs = blocks.saturating_mul(3).saturating_add(4);
+        self.spans.reserve(runs).map_err(ZoneError::no_memory)?;
+        for level in &mut self.levels {
+            (level.try_reserve(blocks + 1 - level.len())).map_err(|_| ZoneError::OutOfMemory)?;
+        }
+        Ok(())
+    }
+
     /// Makes sure that one more block can be counted at a level.
     fn reserve_rank(&mut self, keep: Keep) -> Result<(), ZoneError> {
         let level = self.levels.get_mut(keep as usize);
