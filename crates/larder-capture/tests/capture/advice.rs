@@ -56,6 +56,22 @@ fn each_habit_gets_its_change_in_order_of_saving() {
 }
 
 #[test]
+fn gathered_lists_belong_in_a_frame_arena_even_if_they_grow_in_steps() {
+    let mut script = Script::new();
+    let cull = script.site(&["cull"]);
+    script.play(10, |it, _| {
+        for size in [16, 32, 64] {
+            it.keep(cull, 0);
+            it.allocate(cull, 20, size);
+        }
+        it.keep(cull, 0);
+        it.stats(cull).reallocs += 40;
+    });
+    let change = &advise(script).advice[0].change;
+    assert!(matches!(change, Change::FrameArena { .. }), "{change:?}");
+}
+
+#[test]
 fn buffers_that_grow_in_steps_are_reserved() {
     let mut script = Script::new();
     let in_c = script.site(&["realloc", "append@1"]);

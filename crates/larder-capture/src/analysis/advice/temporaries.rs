@@ -24,7 +24,9 @@ fn life(evidence: &Evidence, site: u32) -> Option<Life> {
         let brief: f64 = brief.map(|(_, count)| count as f64).sum();
         return (brief >= stats.counts.allocations as f64 * NEARLY_ALL).then_some(Life::NextFrame);
     }
-    let per_frame = activity.allocations / activity.frames.max(1.0);
+    // A list that grows in steps is still one block.
+    let regrown = stats.reallocs as f64 / stats.counts.allocations.max(1) as f64;
+    let per_frame = activity.allocations * (1.0 - regrown) / activity.frames.max(1.0);
     let is_gathered =
         stats.peak_blocks >= GATHERED_BLOCKS && stats.peak_blocks as f64 >= per_frame / 2.0;
     Some(match is_gathered || crosses_threads(evidence, site) {
