@@ -21,6 +21,8 @@ mod error;
 mod file;
 mod histogram;
 pub mod limits;
+#[cfg(feature = "page")]
+mod page;
 mod report;
 mod sites;
 #[cfg(feature = "symbols")]

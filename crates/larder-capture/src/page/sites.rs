@@ -1,0 +1,146 @@
+//! The sites' table. Past its caps sites share rows, so that sums stay whole.
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::calls::{Builder, Ends, Tree};
+use crate::{Analysis, SiteStats};
+
+/// How many sites have a row and a stack of their own.
+const STACKS: usize = 50_000;
+/// Deep stacks that share little reach this first.
+const NODES: usize = 500_000;
+/// How many callers have a row for their remaining sites. One last row has all others.
+const REMAINDERS: usize = 20_000;
+
+/// Columns with an entry for each row.
+#[derive(Default, Serialize)]
+pub(super) struct Table<'a> {
+    /// Numbered from 0, as they first occur.
+    caller: Vec<u32>,
+    category: Vec<u32>,
+    caller_node: Vec<i32>,
+    innermost_node: Vec<i32>,
+    site_count: Vec<u32>,
+    allocations: Vec<u64>,
+    allocated_bytes: Vec<u64>,
+    live_blocks: Vec<u64>,
+    live_bytes: Vec<u64>,
+    peak_bytes: Vec<u64>,
+    min_size: Vec<u64>,
+    max_size: Vec<u64>,
+
+    /// The rows before this one are single sites with their stacks.
+    listed: usize,
+    /// The sites in the last row, whose callers are not named.
+    unnamed: u32,
+    category_names: Vec<&'a str>,
+    tree: Tree,
+}
+
+impl Table<'_> {
+    fn open_row(&mut self, caller: u32, category: u32, ends: Ends) -> u32 {
+        self.caller.push(caller);
+        self.category.push(category);
+        self.caller_node.push(ends.caller);
+        self.innermost_node.push(ends.innermost);
+        self.site_count.push(0);
+        self.min_size.push(u64::MAX);
+        self.max_size.push(0);
+        self.sums().into_iter().for_each(|column| column.push(0));
+        self.caller.len() as u32 - 1
+    }
+
+    fn sums(&mut self) -> [&mut Vec<u64>; 5] {
+        [
+            &mut self.allocations,
+            &mut self.allocated_bytes,
+            &mut self.live_blocks,
+            &mut self.live_bytes,
+            &mut self.peak_bytes,
+        ]
+    }
+
+    fn add(&mut self, row: usize, stats: &SiteStats) {
+        self.site_count[row] += 1;
+        self.min_size[row] = self.min_size[row].min(stats.min_size);
+        self.max_size[row] = self.max_size[row].max(stats.max_size);
+        for (column, figure) in self.sums().into_iter().zip(figures(stats)) {
+            column[row] = column[row].saturating_add(figure);
+        }
+    }
+}
+
+/// In the order of [`Table::sums`].
+fn figures(stats: &SiteStats) -> [u64; 5] {
+    let counts = &stats.counts;
+    [
+        counts.allocations,
+        counts.allocated_bytes,
+        counts.live_blocks(),
+        counts.live_bytes(),
+        stats.peak_bytes,
+    ]
+}
+
+/// All sites, by the largest share that each has of any figure, so that the top of every ranking is
+/// listed. Allocations in the selected frames count as one more figure.
+fn by_importance(analysis: &Analysis) -> Vec<u32> {
+    let activity = analysis.activity();
+    let all = || {
+        (analysis.capture.site_stats().iter().zip(&activity)).map(|(stats, activity)| {
+            let whole = figures(stats).map(|figure| figure as f64);
+            whole.into_iter().chain([activity.allocations])
+        })
+    };
+    let mut totals = [1.0; 6];
+    for figures in all() {
+        (totals.iter_mut().zip(figures)).for_each(|(total, figure)| *total += figure);
+    }
+    let shares = all().map(|it| {
+        it.zip(totals)
+            .map(|(part, total)| part / total)
+            .fold(0.0, f64::max)
+    });
+    let mut ranked = Vec::from_iter(shares.zip(0..));
+    ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+    ranked.into_iter().map(|(_, site)| site).collect()
+}
+
+/// The table, and each site's row in it.
+pub(super) fn table<'a>(analysis: &'a Analysis) -> (Table<'a>, Vec<u32>) {
+    let capture = analysis.capture;
+    let (mut table, mut stacks) = (Table::default(), Builder::new(analysis));
+    let names = capture.categories().iter().map(|it| it.name.as_str());
+    table.category_names = names.chain(["(any)"]).collect();
+
+    let mut numbers = HashMap::default();
+    let mut number = |caller: Option<u32>| {
+        let next = numbers.len() as u32;
+        *numbers.entry(caller).or_insert(next)
+    };
+    let (mut remainders, mut last_row) = (HashMap::default(), None);
+    let mut rows = vec![0; capture.sites().len()];
+    for site in by_importance(analysis) {
+        let caller = Some(analysis.callers.id(site));
+        let category = capture.sites().at(site as usize).category();
+        let row = if table.listed < STACKS && stacks.node_count() < NODES {
+            table.listed += 1;
+            table.open_row(number(caller), category, stacks.stack(site))
+        } else if remainders.len() < REMAINDERS || remainders.contains_key(&caller) {
+            *(remainders.entry(caller)).or_insert_with(|| {
+                table.open_row(number(caller), category, stacks.caller_alone(site))
+            })
+        } else {
+            table.unnamed += 1;
+            *last_row.get_or_insert_with(|| {
+                let any = capture.categories().len() as u32;
+                table.open_row(number(None), any, stacks.stand_in("(callers left out)"))
+            })
+        };
+        table.add(row as usize, &capture.site_stats()[site as usize]);
+        rows[site as usize] = row;
+    }
+    table.tree = stacks.tree;
+    (table, rows)
+}

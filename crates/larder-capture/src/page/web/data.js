@@ -1,0 +1,157 @@
+// The types of the figures that the Rust side writes into the page, where they are explained.
+
+/**
+ * @typedef {object} Data
+ * @property {Report} report
+ * @property {Plan} plan
+ * @property {boolean} more_advice
+ * @property {number} mark_count
+ * @property {string[]} fault_addresses
+ * @property {Timeline} timeline
+ * @property {Step[]} steps
+ * @property {{frames: Frames, rows: [number, number, number, number][]}[]} spans
+ * @property {Sites} sites
+ * @property {(PoolMap | null)[]} maps
+ */
+
+/** @typedef {{start: number, end: number}} Frames Frame numbers, up to before `end`. */
+
+/**
+ * @typedef {object} Report
+ * @property {string[]} warnings
+ * @property {string[]} command
+ * @property {string} level
+ * @property {number} duration_us
+ * @property {number} allocations
+ * @property {number} frees
+ * @property {number} allocated_bytes
+ * @property {number} live_blocks
+ * @property {number} live_bytes
+ * @property {number} peak_bytes
+ * @property {Resident | null} resident
+ * @property {number} frames
+ * @property {"marks" | "slices"} frame_kind
+ * @property {{ranges: Frames[], mean_allocations: number, median_allocations: number} | null} per_frame
+ * @property {Growth[]} growth
+ * @property {number} growth_bytes
+ * @property {Category[]} categories
+ * @property {number} site_count
+ * @property {Mark[]} marks
+ * @property {Pool[]} pools
+ * @property {number} fault_count
+ * @property {Fault[]} faults
+ */
+
+/** @typedef {{name: string, frame: number, time_us: number}} Mark */
+
+/**
+ * @typedef {object} Resident
+ * @property {number} time_us
+ * @property {number} resident_bytes
+ * @property {number} live_bytes
+ * @property {number} kept_bytes
+ * @property {number} tracker_bytes
+ * @property {number} outside_bytes
+ */
+
+/**
+ * @typedef {object} StackFrame
+ * @property {string | null} function
+ * @property {string | null} file
+ * @property {number | null} line
+ * @property {boolean} inlined
+ * @property {string | null} module
+ * @property {number} offset
+ */
+
+/** @typedef {{category: string, via: string | null, sites: number, stack: StackFrame[]}} Origin */
+/** @typedef {Origin & {blocks: number, bytes: number, across: string, floors: number[]}} Growth */
+/** @typedef {{action: string, evidence: string, saves_per_frame: number, origins: Origin[]}} Advice */
+/** @typedef {{warnings: string[], advice: Advice[], region_layout: string | null}} Plan */
+
+/**
+ * @typedef {object} Fault
+ * @property {string} kind
+ * @property {number} address
+ * @property {number} size
+ * @property {number} frame
+ * @property {StackFrame[]} stack
+ * @property {StackFrame[]} allocated_at
+ * @property {StackFrame[]} freed_at
+ * @property {string} detail
+ */
+
+/**
+ * @typedef {object} Category
+ * @property {string} name
+ * @property {number} allocations
+ * @property {number} allocated_bytes
+ * @property {number} live_blocks
+ * @property {number} live_bytes
+ * @property {number} peak_bytes
+ * @property {number | null} budget
+ * @property {boolean} over_budget
+ */
+
+/**
+ * @typedef {object} Pool
+ * @property {string} name
+ * @property {boolean} closed
+ * @property {number} capacity
+ * @property {number} used
+ * @property {number} peak
+ * @property {number} largest_free
+ * @property {number} failures
+ * @property {number} overflows
+ * @property {number} frame_overflows
+ * @property {number} enough
+ */
+
+/** @typedef {{runs: [number, number, string][], is_at_cap: boolean}} PoolMap */
+/** @typedef {[number, number[]]} Point A time, and the bytes in each band. */
+/** @typedef {{end_us: number, bands: string[], others: number, live: Point[], resident: Point[]}} Timeline */
+
+/**
+ * @typedef {object} Step
+ * @property {Frames} frames
+ * @property {number} end_us
+ * @property {number} allocations
+ * @property {number} bytes
+ * @property {number} allocating_frames
+ * @property {number} worst_allocations
+ * @property {number} worst_frame
+ * @property {number} worst_bytes
+ */
+
+/**
+ * @typedef {object} Sites
+ * @property {number[]} caller
+ * @property {number[]} category
+ * @property {number[]} caller_node
+ * @property {number[]} innermost_node
+ * @property {number[]} site_count
+ * @property {number[]} allocations
+ * @property {number[]} allocated_bytes
+ * @property {number[]} live_blocks
+ * @property {number[]} live_bytes
+ * @property {number[]} peak_bytes
+ * @property {number[]} min_size
+ * @property {number[]} max_size
+ * @property {number} listed
+ * @property {number} unnamed
+ * @property {string[]} category_names
+ * @property {Tree} tree
+ */
+
+/**
+ * @typedef {object} Tree
+ * @property {string[]} texts
+ * @property {{name: number, place: number, inlined: boolean, library: boolean}[]} calls
+ * @property {number[]} node_parents
+ * @property {number[]} node_calls
+ */
+
+/** @returns {Data} */
+export function readData() {
+  return JSON.parse(document.getElementById("data")?.textContent ?? "");
+}

@@ -1,0 +1,76 @@
+// The selected frames, and the sums of the prepared series over them.
+
+/** @import { Data, Frames, Step } from "./data.js" */
+
+/** How many of some frames are in rising, separate ranges. @param {Frames[]} ranges @param {Frames} frames */
+function overlap(ranges, frames) {
+  let sum = 0;
+  for (const { start, end } of ranges) {
+    if (start >= frames.end) break;
+    sum += Math.max(0, Math.min(end, frames.end) - Math.max(start, frames.start));
+  }
+  return sum;
+}
+
+/** @param {Frames} frames */
+export function frameCount(frames) {
+  return Math.max(1, frames.end - frames.start);
+}
+
+export class FrameSelection {
+  /** @type {(() => void)[]} */
+  #listeners = [];
+
+  /** @param {Data} data */
+  constructor(data) {
+    this.data = data;
+    /** What the report was made for. */
+    this.initial = data.report.per_frame?.ranges ?? [];
+    this.ranges = this.initial;
+    this.frames = 0;
+    /** @type {Step[]} */
+    this.steps = [];
+    /** By row of the sites' table. */
+    this.activity = {
+      allocations: new Float64Array(data.sites.caller.length),
+      bytes: new Float64Array(data.sites.caller.length),
+      freedInFrame: new Float64Array(data.sites.caller.length),
+    };
+    this.select(this.initial);
+  }
+
+  /** Calls a listener now, and after each change. @param {() => void} listener */
+  watch(listener) {
+    this.#listeners.push(listener);
+    listener();
+  }
+
+  /** @param {Frames[]} ranges */
+  select(ranges) {
+    this.ranges = ranges;
+    this.frames = ranges.reduce((sum, range) => sum + frameCount(range), 0);
+    this.steps = this.data.steps.filter((step) => this.share(step.frames) > 0);
+    const { allocations, bytes, freedInFrame } = this.activity;
+    [allocations, bytes, freedInFrame].forEach((column) => column.fill(0));
+    for (const span of this.data.spans) {
+      const share = this.share(span.frames);
+      if (share === 0) continue;
+      for (const row of span.rows) {
+        allocations[row[0]] += row[1] * share;
+        bytes[row[0]] += row[2] * share;
+        freedInFrame[row[0]] += row[3] * share;
+      }
+    }
+    this.#listeners.forEach((listener) => listener());
+  }
+
+  /** How much of some frames is selected, from 0 to 1. @param {Frames} frames */
+  share(frames) {
+    return overlap(this.ranges, frames) / frameCount(frames);
+  }
+
+  /** Whether it has only a part of some frames whose sites the capture has merged. */
+  cutsMergedFrames() {
+    return this.data.spans.some((span) => this.share(span.frames) % 1 !== 0);
+  }
+}

@@ -1,0 +1,169 @@
+// The sites, gathered under their real callers.
+
+import { categoryColour } from "./categories.js";
+import { el, fill, inBatches, key, note, section } from "./dom.js";
+import { count, counted, frameUnit, percent, rate, size } from "./format.js";
+import { rangeWords } from "./per-frame.js";
+import { matchingRows } from "./search.js";
+import { sortableTable } from "./table.js";
+import { callLine, callOfNode, nodesOutwards, stackList } from "./stack.js";
+
+/** @import { Sites } from "./data.js" */
+/** @import { FrameSelection } from "./selection.js" */
+/** @typedef {number[]} Caller The rows of one real caller. */
+
+/** @param {Sites} sites @param {number[]} rows @returns {Caller[]} */
+function byCaller(sites, rows) {
+  /** @type {Map<number, Caller>} */
+  const callers = new Map();
+  for (const row of rows) {
+    const known = callers.get(sites.caller[row]);
+    if (known) known.push(row);
+    else callers.set(sites.caller[row], [row]);
+  }
+  return [...callers.values()];
+}
+
+/** @param {ArrayLike<number>} column @param {Caller} caller */
+function sumOf(column, caller) {
+  return caller.reduce((sum, row) => sum + column[row], 0);
+}
+
+/** @param {FrameSelection} selection @param {number} row */
+function siteStack({ data: { sites, report }, activity, frames }, row) {
+  const nodes = nodesOutwards(sites.tree, sites.innermost_node[row]);
+  const calls = nodes.map((node) => callOfNode(sites.tree, node));
+  const [least, most] = [size(sites.min_size[row]), size(sites.max_size[row])];
+  const facts = [
+    `${counted(sites.allocations[row], "block")} of ${least === most ? most : `${least} to ${most}`}`,
+    frames > 0 && `${rate(activity.allocations[row] / frames)} a ${frameUnit(report)}`,
+    `peak ${size(sites.peak_bytes[row])}`,
+    `${size(sites.live_bytes[row])} live at the end`,
+    row >= sites.listed && `${counted(sites.site_count[row], "site")} together`,
+  ];
+  const stack = stackList(calls, nodes.indexOf(sites.caller_node[row]));
+  return el("div", {}, el("p", "facts", facts.filter(Boolean).join(" · ")), stack);
+}
+
+/** A caller's name, which opens its stacks in a row below. @param {FrameSelection} selection @param {Caller} caller */
+function callerCell(selection, caller) {
+  const { sites } = selection.data;
+  const stacks = sumOf(sites.site_count, caller);
+  const toggle = el(
+    "button",
+    { type: "button", class: "opens", "aria-expanded": "false" },
+    callLine(callOfNode(sites.tree, sites.caller_node[caller[0]])),
+    stacks > 1 && el("span", "tag", counted(stacks, "stack")),
+  );
+  toggle.addEventListener("click", () => {
+    const [row, wasOpen] = [toggle.closest("tr"), toggle.ariaExpanded === "true"];
+    toggle.ariaExpanded = String(!wasOpen);
+    if (wasOpen) return row?.nextElementSibling?.remove();
+    const { allocations } = selection.activity;
+    const busiest = caller.toSorted((a, b) => allocations[b] - allocations[a]);
+    const list = el("div");
+    const more = inBatches(list, busiest, 2, (site) => siteStack(selection, site));
+    row?.after(el("tr", "stacks", el("td", { colspan: row.cells.length }, list, more)));
+  });
+  return toggle;
+}
+
+/** @param {FrameSelection} selection @returns {import("./table.js").Column<Caller>[]} */
+function siteColumns(selection) {
+  const { data, activity } = selection;
+  const { sites } = data;
+  const unit = frameUnit(data.report);
+  /** @param {string} title @param {string} hint @param {(caller: Caller) => number} value @param {typeof size} format */
+  const column = (title, hint, value, format) => ({
+    title,
+    hint,
+    value,
+    /** @param {Caller} caller */
+    show: (caller) => (value(caller) > 0 ? format(value(caller)) : el("span", "faint", format(0))),
+  });
+  /** @param {Float64Array} figures @returns {(caller: Caller) => number} */
+  const perFrame = (figures) => (caller) => sumOf(figures, caller) / Math.max(1, selection.frames);
+  /** @param {number[]} figures @returns {(caller: Caller) => number} */
+  const whole = (figures) => (caller) => sumOf(figures, caller);
+  /** @param {Caller} caller */
+  const freed = (caller) => {
+    const allocations = sumOf(activity.allocations, caller);
+    return allocations > 0 ? Math.min(1, sumOf(activity.freedInFrame, caller) / allocations) : 0;
+  };
+  /** @param {Caller} caller */
+  const category = (caller) => sites.category_names[sites.category[caller[0]]];
+  const ofFrames = [
+    column(`Per ${unit}`, `Mean allocations in a selected ${unit}`, perFrame(activity.allocations), rate),
+    column(`Bytes/${unit}`, `Mean bytes in a selected ${unit}`, perFrame(activity.bytes), size),
+    column("Short-lived", `Blocks freed in the ${unit} that allocated them`, freed, percent),
+  ];
+  return [
+    {
+      title: "Caller",
+      isText: true,
+      value: (caller) => callOfNode(sites.tree, sites.caller_node[caller[0]]).name.toLowerCase(),
+      show: (caller) => callerCell(selection, caller),
+    },
+    {
+      title: "Category",
+      isText: true,
+      value: (caller) => category(caller).toLowerCase(),
+      show: (it) => key(categoryColour(data, category(it)), el("span", "cut", category(it))),
+    },
+    ...(data.steps.length > 0 ? ofFrames : []),
+    column("Allocations", "In the whole capture", whole(sites.allocations), count),
+    column("Allocated", "In the whole capture", whole(sites.allocated_bytes), size),
+    column("Peak", "The peaks of its stacks, added up", whole(sites.peak_bytes), size),
+    column("Live", "At the end of the capture", whole(sites.live_bytes), size),
+  ];
+}
+
+/** @param {import("./data.js").Data} data */
+function leftOut({ sites, report }) {
+  if (sites.listed === report.site_count) return null;
+  return note(
+    `The ${count(sites.listed)} weightiest of ${count(report.site_count)} sites have their stacks here. `,
+    "The others count under their callers",
+    sites.unnamed > 0 ? `, but for ${count(sites.unnamed)} that share one row.` : ".",
+  );
+}
+
+/** @param {FrameSelection} selection @param {(rows: number[]) => void} onSearch Is given the rows that match. */
+export function sitesSection(selection, onSearch) {
+  const { data } = selection;
+  const { sites } = data;
+  if (sites.caller.length === 0) {
+    const why = "No call stacks were recorded. Track at level “sampled” or “full” to see who allocates.";
+    return data.report.allocations > 0 ? section("Sites", note(why)) : null;
+  }
+  const unit = frameUnit(data.report);
+  const firstSort = data.steps.length > 0 && !selection.activity.allocations.some(Boolean) ? 5 : 2;
+  const table = sortableTable("Sites", siteColumns(selection), firstSort);
+  const status = el("span", { class: "facts", role: "status" });
+  let callers = byCaller(sites, matchingRows(sites, ""));
+
+  const draw = () => {
+    table.setRows(callers);
+    fill(status, [
+      callers.length > 0 ? counted(callers.length, "caller") : "No caller matches",
+      data.steps.length > 0 && ` · per-${unit} figures are for ${rangeWords(selection)}`,
+      selection.cutsMergedFrames() && `, in proportion where the capture merged ${unit}s`,
+    ]);
+  };
+  selection.watch(draw);
+
+  const placeholder = "Search functions, files and categories ( / )";
+  const search = el("input", { type: "search", placeholder, "aria-label": "Search the sites" });
+  search.addEventListener("input", () => {
+    const rows = matchingRows(sites, search.value);
+    callers = byCaller(sites, rows);
+    draw();
+    onSearch(rows);
+  });
+  document.addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.target === search || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    search.focus();
+  });
+  return section("Sites", el("div", "tools", search, status), table.element, leftOut(data));
+}
