@@ -1,11 +1,16 @@
 //! The `larder` command.
 
+mod advise;
+mod diff;
+mod failure;
+mod input;
+mod output;
 mod plain;
+mod progress;
 mod report;
 #[cfg(target_os = "linux")]
 mod run;
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-mod size;
+mod show;
 mod symbolize;
 
 use std::process::ExitCode;
@@ -25,8 +30,12 @@ enum Command {
     /// Run a program on Larder's heap, and summarise its memory use
     #[cfg(target_os = "linux")]
     Run(run::Options),
-    /// Show what a capture holds: totals, categories, frames and top sites
+    /// Show what a capture holds: totals, what allocates every frame, and what grows
     Report(report::Options),
+    /// Rank the changes that would save the most allocations
+    Advise(advise::Options),
+    /// Compare two captures, or two points of one
+    Diff(diff::Options),
     /// Write function names into a capture, so that it can be read without the binaries
     Symbolize(symbolize::Options),
 }
@@ -35,7 +44,9 @@ fn main() -> ExitCode {
     match Arguments::parse().command {
         #[cfg(target_os = "linux")]
         Command::Run(options) => run::run(&options),
-        Command::Report(options) => report::run(&options),
-        Command::Symbolize(options) => symbolize::run(&options),
+        Command::Report(options) => failure::status(report::run(&options)),
+        Command::Advise(options) => failure::status(advise::run(&options)),
+        Command::Diff(options) => failure::status(diff::run(&options)),
+        Command::Symbolize(options) => failure::status(symbolize::run(&options)),
     }
 }

@@ -1,9 +1,10 @@
 //! `larder symbolize`: embeds names in a capture.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
+use crate::failure::Failure;
 use crate::plain::plain;
+use crate::{output, progress};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -11,22 +12,17 @@ pub struct Options {
     file: PathBuf,
 }
 
-pub fn run(options: &Options) -> ExitCode {
+pub fn run(options: &Options) -> Result<(), Failure> {
     let file = plain(options.file.display());
-    match larder_capture::embed_symbols(&options.file) {
-        Ok(naming) => {
-            for (module, reason) in &naming.unusable {
-                eprintln!("larder: warning: no names from {}: {reason}", plain(module));
-            }
-            eprintln!(
-                "larder: {file}: {} of {} addresses have names, {} of them new",
-                naming.named, naming.addresses, naming.added
-            );
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            eprintln!("larder: cannot symbolize {file}: {error}");
-            ExitCode::FAILURE
-        }
+    let embed = || larder_capture::embed_symbols(&options.file);
+    let naming = progress::during("looking up names", embed)
+        .map_err(|error| Failure::new(format_args!("cannot symbolize {file}: {error}")))?;
+    for (module, reason) in &naming.unusable {
+        output::warn(format_args!("no names from {module}: {reason}"));
     }
+    eprintln!(
+        "larder: {file}: {} of {} addresses have names, {} of them new",
+        naming.named, naming.addresses, naming.added
+    );
+    Ok(())
 }

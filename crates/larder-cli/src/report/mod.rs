@@ -1,15 +1,18 @@
 //! `larder report`: shows what `larder-capture` finds in a capture.
 
-mod table;
-mod text;
+mod lists;
+mod rankings;
+mod totals;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use larder_capture::{Capture, Error, Rank, Report};
+use larder_capture::{Rank, Report};
 
-use crate::plain::{plain, plain_json};
+use crate::failure::Failure;
+use crate::input::{self, Points};
+use crate::show::Stacks;
+use crate::{output, progress};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -18,12 +21,19 @@ pub struct Options {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// How many sites and faults to list
+    /// How many entries to list in each ranking, and how many faults
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
-    /// What to rank sites by
+    /// What to rank callers and sites by
     #[arg(long, value_enum, ignore_case = true, default_value_t = Order::AllocatedBytes)]
     by: Order,
+    #[command(flatten)]
+    points: Points,
+    #[command(flatten)]
+    stacks: Stacks,
+    /// List single sites in place of callers, with their wrappers unfolded
+    #[arg(long)]
+    sites: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -52,53 +62,27 @@ impl Order {
     }
 }
 
-pub fn run(options: &Options) -> ExitCode {
-    let capture = match load(options) {
-        Ok(capture) => capture,
-        Err(error) => {
-            eprintln!(
-                "larder: cannot read {}: {error}",
-                plain(options.file.display())
-            );
-            return ExitCode::FAILURE;
-        }
-    };
-    let (rank, ranked_by) = options.by.rank();
-    let report = Report::new(&capture, rank, options.top);
-    let mut out = io::BufWriter::new(io::stdout().lock());
-    let shown = if options.json {
-        json(&report, &mut out)
-    } else {
-        text::show(&report, ranked_by, &mut out)
-    };
-    match shown.and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            eprintln!("larder: cannot write the report: {error}");
-            ExitCode::FAILURE
-        }
-        _ => ExitCode::SUCCESS,
+pub fn run(options: &Options) -> Result<(), Failure> {
+    let capture = input::load(&options.file)?;
+    let analysis = options.points.analyse(&capture, &options.file)?;
+    let (rank, _) = options.by.rank();
+    let report = progress::during("ranking", || analysis.report(rank, options.top));
+    match options.json {
+        true => output::print_json(&report, &report.warnings),
+        false => output::print(|out| show(&report, options, out)),
     }
 }
 
-/// A capture that has no names yet gets them from this machine, for this report only.
-fn load(options: &Options) -> Result<Capture, Error> {
-    let mut capture = Capture::open(&options.file)?;
-    if !capture.has_symbols() {
-        for (module, reason) in capture.symbolize()?.unusable {
-            eprintln!("larder: warning: no names from {}: {reason}", plain(module));
-        }
+fn show(report: &Report, options: &Options, out: &mut impl Write) -> io::Result<()> {
+    totals::show(report, out)?;
+    lists::categories(report, out)?;
+    lists::pools(report, out)?;
+    lists::marks(report, out)?;
+    lists::faults(report, out)?;
+    if totals::is_untracked(report) {
+        return Ok(());
     }
-    Ok(capture)
-}
-
-fn json(report: &Report, out: &mut impl Write) -> io::Result<()> {
-    // A script may never look at the field.
-    for warning in &report.warnings {
-        eprintln!("larder: warning: {warning}");
-    }
-    writeln!(
-        out,
-        "{}",
-        plain_json(&serde_json::to_string_pretty(report)?)
-    )
+    rankings::per_frame(report, options, out)?;
+    rankings::growth(report, options, out)?;
+    rankings::whole_run(report, options, out)
 }

@@ -18,11 +18,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
-use crate::size::{self, Size};
+use larder_capture::units::Size;
+use larder_core::size;
+
 use library::Library;
 use page::SharedPage;
 use protocol::{OWN_FAILURE, SETTINGS_VARIABLE, Settings};
 use summary::Summary;
+
 use supervise::Ending;
 use tracking::Captures;
 

@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Acquire;
 
+use larder_capture::units::Size;
+
 use super::protocol::{FreeSpace, Outstanding, Page, Refusal, RegionPage, RegionUse};
 use super::summary::{Counted, row};
-use crate::size::Size;
 
 pub struct RegionRows<'a> {
     pub size: u64,

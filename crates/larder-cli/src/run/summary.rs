@@ -7,11 +7,12 @@ use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Acquire;
 
+use larder_capture::units::Size;
+
 use super::protocol::Page;
 use super::region::RegionRows;
 use super::signals;
 use super::supervise::Ending;
-use crate::size::Size;
 
 pub struct Summary<'a> {
     pub name: &'a OsStr,

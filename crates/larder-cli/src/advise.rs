@@ -1,0 +1,78 @@
+//! `larder advise`: shows the changes that a capture speaks for.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use larder_capture::{Advice, Plan};
+
+use crate::failure::Failure;
+use crate::input::{self, Points};
+use crate::plain::plain;
+use crate::show::{self, Stacks, counted, mean, percent};
+use crate::{output, progress};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A capture, as written by `larder run --track full -o FILE`
+    file: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// How many changes to list
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    top: usize,
+    #[command(flatten)]
+    points: Points,
+    #[command(flatten)]
+    stacks: Stacks,
+}
+
+pub fn run(options: &Options) -> Result<(), Failure> {
+    let capture = input::load(&options.file)?;
+    let analysis = options.points.analyse(&capture, &options.file)?;
+    let plan = progress::during("weighing changes", || analysis.advise(options.top));
+    match options.json {
+        true => output::print_json(&plan, &plan.warnings),
+        false => output::print(|out| show(&plan, options, out)),
+    }
+}
+
+fn show(plan: &Plan, options: &Options, out: &mut impl Write) -> io::Result<()> {
+    let frames = counted(plan.frames, plan.frame_kind.unit());
+    let allocations = mean(plan.allocations_per_frame);
+    writeln!(out, "{frames}, with a mean of {allocations} allocations")?;
+    show::warnings(&plan.warnings, out)?;
+    if plan.advice.is_empty() && options.top > 0 {
+        writeln!(out, "\nThis capture speaks for no change.")?;
+    }
+    for (number, advice) in (1..).zip(&plan.advice) {
+        write!(out, "\n{number:3}. ")?;
+        change(advice, plan, options.stacks, out)?;
+    }
+    if let Some(layout) = &plan.region_layout {
+        writeln!(out, "\nThese pools as a layout for Region::with_pools")?;
+        writeln!(out, "  {layout}")?;
+    }
+    Ok(())
+}
+
+fn change(advice: &Advice, plan: &Plan, stacks: Stacks, out: &mut impl Write) -> io::Result<()> {
+    write!(out, "{}", plain(&advice.action))?;
+    if advice.saves_per_frame > 0.0 {
+        // Estimates of sites can pass the exact total.
+        let share = (advice.saves_per_frame / plan.allocations_per_frame).min(1.0);
+        let (saved, unit) = (mean(advice.saves_per_frame), plan.frame_kind.unit());
+        write!(
+            out,
+            ": saves {saved} allocations a {unit} ({})",
+            percent(share)
+        )?;
+    }
+    writeln!(out)?;
+    for origin in &advice.origins {
+        let (caller, notes) = stacks.describe(origin);
+        writeln!(out, "     where  {caller}")?;
+        (notes.iter()).try_for_each(|note| writeln!(out, "              {note}"))?;
+    }
+    writeln!(out, "     why    {}", plain(&advice.evidence))
+}

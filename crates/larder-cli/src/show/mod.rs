@@ -1,0 +1,61 @@
+//! What the commands' texts share.
+
+mod names;
+mod stacks;
+mod table;
+
+use std::io::{Result, Write};
+
+use larder_capture::units::Count;
+
+use crate::plain::plain;
+pub use stacks::{Stacks, whole_stack};
+pub use table::{table, table_with_notes};
+
+pub fn warnings(warnings: &[String], out: &mut impl Write) -> Result<()> {
+    (warnings.iter()).try_for_each(|warning| writeln!(out, "warning: {}", plain(warning)))
+}
+
+pub fn seconds(time_us: u64) -> String {
+    format!("{:.2} s", time_us as f64 / 1e6)
+}
+
+/// A mean, with as many places as tell something.
+pub fn mean(value: f64) -> String {
+    match value {
+        99.95.. => Count(value.round() as u64).to_string(),
+        0.995.. => format!("{value:.1}"),
+        0.005.. => format!("{value:.2}"),
+        0.0 => "0".into(),
+        _ => "<0.01".into(),
+    }
+}
+
+/// Only none is 0%, and only all is 100%.
+pub fn percent(share: f64) -> String {
+    match share * 100.0 {
+        0.0 => "0%".into(),
+        ..0.5 => "<1%".into(),
+        99.5..99.999_999 => ">99%".into(),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
+/// "1 block" or "2,000 blocks".
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", Count(count))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_hides_nothing() {
+        let means = [0.0, 0.001, 0.25, 0.999, 12.34, 99.99, 1234.5].map(mean);
+        assert_eq!(means, ["0", "<0.01", "0.25", "1.0", "12.3", "100", "1,235"]);
+        let shares = [0.0, 0.001, 0.5, 0.999, 1.0].map(percent);
+        assert_eq!(shares, ["0%", "<1%", "50%", ">99%", "100%"]);
+    }
+}

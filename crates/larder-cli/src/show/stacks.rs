@@ -1,0 +1,73 @@
+//! Where allocations come from, in words.
+
+use std::env;
+
+use larder_capture::{Origin, StackFrame};
+
+use super::{counted, names};
+use crate::plain::plain;
+
+/// How many calls beyond the real caller the short form names.
+const OUTER_CALLS: usize = 2;
+const NO_CATEGORY: &str = "(none)";
+
+/// The flag that chooses between an origin's short and long forms.
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct Stacks {
+    /// Show each caller's whole stack, with full names and paths
+    #[arg(long = "stacks")]
+    whole: bool,
+}
+
+impl Stacks {
+    /// A line for the real caller, and further lines on how it was reached.
+    pub fn describe(self, origin: &Origin) -> (String, Vec<String>) {
+        let Some((caller, outer)) = origin.stack.split_first() else {
+            return (plain(format_args!("[{}]", origin.category)), Vec::new());
+        };
+        let category = match origin.category.as_str() {
+            NO_CATEGORY => String::new(),
+            name => format!("  [{}]", plain(name)),
+        };
+        let stacks = (origin.sites > 1).then(|| counted(origin.sites as u64, "stack"));
+        if self.whole {
+            let via = origin.via.as_deref().map(names::capped);
+            let notes = (via.map(|name| format!("via {}", plain(name))).into_iter())
+                .chain(outer.iter().map(|call| format!("from {}", in_full(call))))
+                .chain(stacks.map(|count| format!("(the weightiest of {count})")));
+            return (in_full(caller) + &category, notes.collect());
+        }
+        let via = origin.via.as_deref().map(names::function);
+        let outer = outer.iter().take(OUTER_CALLS);
+        let outer = Vec::from_iter(outer.map(|call| names::function(&call.name())));
+        let parts = [
+            via.map(|name| format!("via {name}")),
+            (!outer.is_empty()).then(|| format!("from {}", outer.join(" < "))),
+            stacks.map(|count| format!("1 of {count}")),
+        ];
+        let note = plain(Vec::from_iter(parts.into_iter().flatten()).join("; "));
+        let notes = Some(note).filter(|note| !note.is_empty());
+        (in_short(caller) + &category, Vec::from_iter(notes))
+    }
+}
+
+fn in_short(call: &StackFrame) -> String {
+    let (mut call, here) = (call.clone(), env::current_dir().unwrap_or_default());
+    call.function = call.function.map(|name| names::function(&name));
+    call.file = call.file.map(|path| names::file(&path, &here).to_owned());
+    plain(call)
+}
+
+fn in_full(call: &StackFrame) -> String {
+    let mut call = call.clone();
+    call.function = call.function.map(|name| names::capped(&name));
+    plain(&call) + if call.inlined { " (inlined)" } else { "" }
+}
+
+/// A line for each call, innermost first.
+pub fn whole_stack(calls: &[StackFrame]) -> Vec<String> {
+    match calls {
+        [] => vec!["(no stack was recorded)".into()],
+        _ => calls.iter().map(in_full).collect(),
+    }
+}
