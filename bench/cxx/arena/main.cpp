@@ -28,7 +28,7 @@ struct Scratch {
         return required(larder_scratch_alloc(size, align));
     }
     template <class Work> void scope(Work work) {
-        larder_mark_t mark = larder_scratch_mark();
+        larder_scratch_mark_t mark = larder_scratch_mark();
         work(*this);
         larder_scratch_release(mark);
     }

@@ -3,10 +3,13 @@
 // Every function keeps to these rules unless it says otherwise:
 // - One that fails changes nothing, and returns a status or null. larder_last_status() and
 //   larder_last_message() then say why. A null or invalid argument is such a failure.
+// - Freeing or destroying null does nothing.
 // - An alignment is a power of two, or 0 for LARDER_DEFAULT_ALIGN.
 // - A struct that starts with `struct_size` may grow in later versions: make it with LARDER_INIT.
+//   No other struct will.
 // - Text is UTF-8, and is copied where it is kept.
 // - A callback must not throw or jump out of Larder.
+// - What is marked as for another header is not for programs to use.
 
 #ifndef LARDER_H
 #define LARDER_H
@@ -129,7 +132,8 @@ typedef uint32_t larder_zone_event_kind;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
-// A linear or a block arena. One thread at a time may use it.
+// A linear or a block arena. One thread at a time may use it. A handler that runs while it grows
+// may allocate from it, but gets `LARDER_BUSY` from a call that would free its memory.
 typedef struct larder_arena larder_arena;
 
 // A capture that is being written. A process has one at a time.
@@ -368,12 +372,12 @@ typedef struct larder_cursors {
 } larder_cursors;
 
 // A position in a thread's scratch arena. Do not change its fields.
-typedef struct larder_mark_t {
+typedef struct larder_scratch_mark_t {
     // 0 if the mark could not be opened.
     uint64_t id;
     uint64_t outer;
     size_t top;
-} larder_mark_t;
+} larder_scratch_mark_t;
 
 // What allocations are attributed to. The numbers run from 0 without a gap, and are the same in
 // every module. A block stays with the category that allocated it, whoever resizes or frees it.
@@ -744,7 +748,7 @@ struct larder_arena *larder_arena_create_linear(void *block,
 // An arena that takes blocks from the heap as it needs them, and keeps them. `options` may be null.
 struct larder_arena *larder_arena_create(const struct larder_arena_options *options);
 
-// Frees an arena and all that is in it. Null is fine.
+// Frees an arena and all that is in it.
 larder_status larder_arena_destroy(struct larder_arena *arena);
 
 // Allocates until the arena is reset or rewound. A size of 0 takes one byte.
@@ -1069,7 +1073,7 @@ const char *larder_last_message(void);
 struct larder_cursors *larder_thread_cursors(uint32_t abi_version);
 
 // `larder_scratch_mark` as a function of the library, for languages that cannot use the header.
-struct larder_mark_t larder_scratch_mark_call(void);
+struct larder_scratch_mark_t larder_scratch_mark_call(void);
 
 // The `id` of this thread's innermost open scratch mark, or 0 if there is none.
 uint64_t larder_scratch_innermost(void);
@@ -1078,11 +1082,11 @@ uint64_t larder_scratch_innermost(void);
 void *larder_scratch_alloc_call(size_t size, size_t align);
 
 // `larder_scratch_release` as a function of the library.
-larder_status larder_scratch_release_call(struct larder_mark_t mark);
+larder_status larder_scratch_release_call(struct larder_scratch_mark_t mark);
 
 // Releases an open mark together with all later ones, such as those that a `longjmp` has skipped.
 // Below the `guard` level, a mark that was released before is not always noticed.
-larder_status larder_scratch_unwind(struct larder_mark_t mark);
+larder_status larder_scratch_unwind(struct larder_scratch_mark_t mark);
 
 // Makes sure that this thread can allocate `bytes` more of scratch, alignment padding included,
 // with no call to the heap. The room is kept until `larder_scratch_trim`.
@@ -1132,12 +1136,13 @@ struct larder_capture *larder_capture_start(const char *path);
 larder_status larder_capture_finish(struct larder_capture *capture);
 
 // Writes a capture of the present moment: totals, categories, sites and pools, but no frames.
-larder_status larder_save_capture(const char *path);
+larder_status larder_capture_save(const char *path);
 
 // The category of this name, which is registered if it is new. Null gives `LARDER_CATEGORY_NONE`.
 larder_category larder_category_named(const char *name);
 
-// A category's name, which lasts as long as the process.
+// A category's name. It lasts as long as the process or, in a plugin that links Larder statically,
+// until that is unloaded.
 const char *larder_category_name(larder_category category);
 
 // How many categories there are, the two built-in ones included.
@@ -1180,7 +1185,7 @@ void larder_mark_frame(void);
 larder_status larder_last_frame(struct larder_frame_usage *usage);
 
 // Names this moment in the capture that is being recorded, if there is one.
-larder_status larder_mark(const char *name);
+larder_status larder_mark_moment(const char *name);
 
 // Adds a pool. Names need not be unique, and are cut to 256 bytes. Past 1,024 at once, a pool shows
 // nothing and counts as `untracked`.
@@ -1236,7 +1241,7 @@ larder_status larder_stack_text(const struct larder_stack *stack,
                                 size_t *length);
 
 // Makes a zone of `capacity` bytes. Its records lie outside those, in the heap. `options` may be
-// null.
+// null. A plugin that links Larder statically must destroy its zones before it is unloaded.
 struct larder_zone *larder_zone_create(size_t capacity, const struct larder_zone_options *options);
 
 // Ends a zone and all its blocks, pinned or not. It writes to no owner pointer.

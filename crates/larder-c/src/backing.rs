@@ -1,4 +1,4 @@
-//! Where arenas get their memory.
+//! Where arenas, and allocators' records, get their memory.
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
@@ -22,6 +22,12 @@ pub(crate) fn boxed<T>(value: T) -> Outcome<Box<T>> {
         place.cast().write(value);
         Ok(Box::from_raw(place.cast().as_ptr()))
     }
+}
+
+/// Runs work whose small allocations cannot be refused, so that the heap's limit does not abort it.
+/// They count as the tracker's own, so it must not call the program back.
+pub(crate) fn past_limit<R>(work: impl FnOnce() -> R) -> R {
+    HEAP.__as_tracker(work)
 }
 
 pub(crate) struct Backing;

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 
 use crate::HEAP;
 use crate::arguments::{invalid, required};
-use crate::status::{LARDER_OUT_OF_MEMORY, Outcome, fail};
+use crate::status::{LARDER_OUT_OF_MEMORY, Outcome, fail, larder_status, status_of};
 
 /// What an opaque pointer leads to.
 pub(crate) trait Object: Sized {
@@ -66,6 +66,11 @@ pub(crate) unsafe fn open<T: Object>(object: *const T) -> Outcome<NonNull<T>> {
         }
         Ok(NonNull::new_unchecked(&raw mut (*sealed.as_ptr()).value))
     }
+}
+
+/// The boundary of a `_destroy` function. Cleaning up after a failed `_create` keeps its message.
+pub(crate) fn unless_null<T>(object: *mut T, end: impl FnOnce() -> Outcome) -> larder_status {
+    status_of(|| if object.is_null() { Ok(()) } else { end() })
 }
 
 /// Frees an object, and returns its value.

@@ -88,7 +88,7 @@ LARDER_COLD_ void *larder_frame_alloc_slowly_(size_t size, size_t align) {
 
 // These two pass a mark's fields one by one, so that the fast paths can keep them in registers.
 LARDER_COLD_ uint64_t larder_scratch_mark_slowly_(uint64_t *outer) {
-    larder_mark_t mark = {0, 0, 0};
+    larder_scratch_mark_t mark = {0, 0, 0};
     if (larder_find_cursors_()) {
         mark = larder_scratch_mark_call();
     }
@@ -97,12 +97,12 @@ LARDER_COLD_ uint64_t larder_scratch_mark_slowly_(uint64_t *outer) {
 }
 
 LARDER_COLD_ larder_status larder_scratch_release_slowly_(uint64_t id, uint64_t outer, size_t top) {
-    const larder_mark_t mark = {id, outer, top};
+    const larder_scratch_mark_t mark = {id, outer, top};
     return larder_find_cursors_() ? larder_scratch_release_call(mark) : larder_last_status();
 }
 
 // Opens a mark in this thread's scratch arena. If that fails, the mark's `id` is 0.
-static inline larder_mark_t larder_scratch_mark(void) {
+static inline larder_scratch_mark_t larder_scratch_mark(void) {
     larder_cursors *cursors = *larder_cursors_();
     uint64_t id = cursors->last_id, outer = cursors->innermost;
     if (LARDER_LIKELY_(id != 0)) {
@@ -113,7 +113,7 @@ static inline larder_mark_t larder_scratch_mark(void) {
         outer = found;
     }
     // GCC keeps a const struct in memory.
-    larder_mark_t mark = {id, outer, (*larder_cursors_())->scratch.top};
+    larder_scratch_mark_t mark = {id, outer, (*larder_cursors_())->scratch.top};
     return mark;
 }
 
@@ -128,7 +128,7 @@ static inline void *larder_scratch_alloc(size_t size, size_t align) {
 
 // Frees all that was allocated since the mark, which must be this thread's innermost open one.
 // Any other gives LARDER_STALE.
-static inline larder_status larder_scratch_release(larder_mark_t mark) {
+static inline larder_status larder_scratch_release(larder_scratch_mark_t mark) {
     larder_cursors *cursors = *larder_cursors_();
     if (LARDER_LIKELY_(cursors->innermost == mark.id)) {
         cursors->innermost = mark.outer;

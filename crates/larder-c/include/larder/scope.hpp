@@ -17,7 +17,7 @@ inline namespace without_scopes {
 class [[maybe_unused]] Scope {
 public:
     explicit Scope(larder_category) noexcept {}
-    explicit Scope(const char *) noexcept {}
+    template <class = void> explicit Scope(const char *) noexcept {}
     Scope(const Scope &) = delete;
     Scope &operator=(const Scope &) = delete;
 };
@@ -43,6 +43,8 @@ inline namespace with_scopes {
 class Scope {
 public:
     explicit Scope(larder_category category) noexcept : outer_(larder_scope_enter(category)) {}
+    // A template, or LARDER_CATEGORY_NONE would suit it as well, being a null pointer constant.
+    template <class = void>
     explicit Scope(const char *name) noexcept : Scope(larder_category_named(name)) {}
     Scope(const Scope &) = delete;
     Scope &operator=(const Scope &) = delete;

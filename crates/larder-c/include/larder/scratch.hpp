@@ -15,7 +15,7 @@ public:
     ~ScratchMark() { larder_scratch_release(mark_); }
 
 private:
-    larder_mark_t mark_;
+    larder_scratch_mark_t mark_;
 };
 
 } // namespace larder

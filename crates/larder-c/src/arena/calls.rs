@@ -21,13 +21,13 @@ pub struct larder_arena_mark_t {
     pub used: u64,
 }
 
-/// Frees an arena and all that is in it. Null is fine.
+/// Frees an arena and all that is in it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_arena_destroy(arena: *mut larder_arena) -> larder_status {
-    status_of(|| match arena.is_null() {
-        true => Ok(()),
-        // SAFETY: passed on to the caller.
-        false => unsafe { object::destroy(arena) }.map(drop),
+    // SAFETY: passed on to the caller, and no call of this thread is using the arena.
+    object::unless_null(arena, || unsafe {
+        drop(exclusive(arena)?);
+        object::destroy(arena).map(drop)
     })
 }
 
@@ -40,9 +40,9 @@ pub unsafe extern "C" fn larder_arena_alloc(
 ) -> *mut c_void {
     or_null(|| {
         // SAFETY: passed on to the caller.
-        let kind = unsafe { &shared(arena)?.kind };
+        let state = unsafe { shared(arena)? };
         let layout = arguments::layout(size.max(1), align)?;
-        let block = any_kind!(kind, |arena| arena.try_alloc_layout(layout));
+        let block = any_kind!(&state.kind, |arena| arena.try_alloc_layout(layout));
         Ok(block.map_err(refusal)?.as_ptr().cast())
     })
 }
@@ -68,7 +68,7 @@ pub unsafe extern "C" fn larder_arena_restore(
 ) -> larder_status {
     status_of(|| {
         // SAFETY: passed on to the caller.
-        let arena = unsafe { exclusive(arena)? };
+        let mut arena = unsafe { exclusive(arena)? };
         (arena.mark().__with_parts(mark.arena, mark.used))
             .and_then(|mark| any_kind!(&mut arena.kind, |arena| arena.restore(mark)))
             .map_err(|error| fail(LARDER_STALE, error))
@@ -80,7 +80,8 @@ pub unsafe extern "C" fn larder_arena_restore(
 pub unsafe extern "C" fn larder_arena_reset(arena: *mut larder_arena) -> larder_status {
     // SAFETY: passed on to the caller.
     status_of(|| {
-        unsafe { exclusive(arena) }.map(|arena| any_kind!(&mut arena.kind, |arena| arena.reset()))
+        unsafe { exclusive(arena) }
+            .map(|mut arena| any_kind!(&mut arena.kind, |arena| arena.reset()))
     })
 }
 
@@ -110,7 +111,8 @@ pub unsafe extern "C" fn larder_arena_reserve(
 pub unsafe extern "C" fn larder_arena_trim(arena: *mut larder_arena, keep: usize) -> larder_status {
     status_of(|| {
         // SAFETY: passed on to the caller.
-        if let Kind::Blocks(arena) = unsafe { &mut exclusive(arena)?.kind } {
+        let mut state = unsafe { exclusive(arena)? };
+        if let Kind::Blocks(arena) = &mut state.kind {
             arena.shrink_to(keep);
         }
         Ok(())
@@ -132,8 +134,8 @@ pub unsafe extern "C" fn larder_arena_stats(
 pub unsafe extern "C" fn larder_arena_check(arena: *const larder_arena) -> larder_status {
     status_of(|| {
         // SAFETY: passed on to the caller.
-        let kind = unsafe { &shared(arena)?.kind };
-        any_kind!(kind, |arena| arena.check()).map_err(|error| fail(LARDER_CORRUPT, error))
+        let state = unsafe { shared(arena)? };
+        any_kind!(&state.kind, |arena| arena.check()).map_err(|error| fail(LARDER_CORRUPT, error))
     })
 }
 

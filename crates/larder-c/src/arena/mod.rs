@@ -1,5 +1,6 @@
 //! Linear and block arenas.
 
+use std::cell::{Ref, RefCell, RefMut};
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::slice;
@@ -11,7 +12,7 @@ use larder::{Borrowed, PoolStats};
 use crate::arguments::{self, Versioned, invalid};
 use crate::backing::Backing;
 use crate::object::{self, Object};
-use crate::status::{Failed, LARDER_OUT_OF_MEMORY, Outcome, fail, or_null};
+use crate::status::{Failed, LARDER_BUSY, LARDER_OUT_OF_MEMORY, Outcome, fail, or_null};
 
 /// A request that is larger than a block gets its own, which the rewind frees.
 pub const LARDER_OVERSIZED_OWN_BLOCK: u32 = 0;
@@ -20,8 +21,11 @@ pub const LARDER_OVERSIZED_KEEP: u32 = 1;
 /// A request that is larger than a block is refused, unless it fits a reserve.
 pub const LARDER_OVERSIZED_REFUSE: u32 = 2;
 
-/// A linear or a block arena. One thread at a time may use it.
-pub struct larder_arena {
+/// A linear or a block arena. One thread at a time may use it. A handler that runs while it grows
+/// may allocate from it, but gets `LARDER_BUSY` from a call that would free its memory.
+pub struct larder_arena(RefCell<State>);
+
+struct State {
     kind: Kind,
     pool: Option<Pool>,
 }
@@ -90,10 +94,10 @@ unsafe fn create(
         };
         let kind = make(&options)?;
         let pool = name.map(|name| Pool::new(&name));
-        let arena = larder_arena { kind, pool };
-        arena.publish();
+        let state = State { kind, pool };
+        state.publish();
         larder::scope!("Arenas");
-        object::create(arena)
+        object::create(larder_arena(RefCell::new(state)))
     })
 }
 
@@ -137,23 +141,30 @@ fn blocks(options: &larder_arena_options) -> Outcome<Kind> {
     Ok(Kind::Blocks(arena))
 }
 
-/// # Safety
-///
-/// As for [`object::open`], and nothing changes the arena but through shared references.
-unsafe fn shared<'a>(arena: *const larder_arena) -> Outcome<&'a larder_arena> {
-    // SAFETY: passed on to the caller.
-    Ok(unsafe { object::open(arena)?.as_ref() })
+#[cold]
+fn busy() -> Failed {
+    fail(LARDER_BUSY, "the arena is in the middle of another call")
 }
 
 /// # Safety
 ///
-/// As for [`object::open`], and nothing else uses the arena.
-unsafe fn exclusive<'a>(arena: *mut larder_arena) -> Outcome<&'a mut larder_arena> {
+/// As for [`object::open`], and no other thread uses the arena.
+unsafe fn shared<'a>(arena: *const larder_arena) -> Outcome<Ref<'a, State>> {
     // SAFETY: passed on to the caller.
-    Ok(unsafe { object::open(arena)?.as_mut() })
+    let arena = unsafe { object::open(arena)?.as_ref() };
+    arena.0.try_borrow().map_err(|_| busy())
 }
 
-impl larder_arena {
+/// # Safety
+///
+/// As for [`shared`].
+unsafe fn exclusive<'a>(arena: *mut larder_arena) -> Outcome<RefMut<'a, State>> {
+    // SAFETY: passed on to the caller.
+    let arena = unsafe { object::open(arena)?.as_ref() };
+    arena.0.try_borrow_mut().map_err(|_| busy())
+}
+
+impl State {
     fn mark(&self) -> Mark {
         any_kind!(&self.kind, |arena| arena.mark())
     }

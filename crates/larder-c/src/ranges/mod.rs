@@ -10,6 +10,7 @@ use larder::range::{RangeAllocator, RangeError, RangeHandle};
 use larder::track::Pool;
 
 use crate::arguments::{self, LARDER_DEFAULT_ALIGN, required};
+use crate::backing::past_limit;
 use crate::buffers::put_optional;
 use crate::exclusive::Exclusive;
 use crate::object::{self, Object};
@@ -159,7 +160,7 @@ pub unsafe extern "C" fn larder_ranges_find(
     unsafe {
         with(ranges, |state| {
             let out = required(range, "range")?;
-            let handle = state.allocator.handle_at(&(chunk, offset));
+            let handle = past_limit(|| state.allocator.handle_at(&(chunk, offset)));
             let range = state.describe(handle.map_err(refused)?);
             range.map(|range| out.write(range))
         })

@@ -5,6 +5,7 @@ use larder::range::RangeAllocator;
 use super::backend::Callbacks;
 use super::{State, larder_range_handle, larder_ranges, refused, with};
 use crate::arguments::required;
+use crate::backing::past_limit;
 use crate::status::*;
 
 /// A copy for you to make. Its two ranges are in different chunks, and overlap no other move's.
@@ -35,8 +36,8 @@ pub unsafe extern "C" fn larder_ranges_plan_moves(
 ) -> larder_status {
     let plan = |state: &mut State| {
         let (moves, count) = (required(moves, "moves")?, required(count, "count")?);
-        let plan = state.allocator.plan_moves(budget).map_err(refused)?;
-        state.moves = Vec::from_iter(plan.iter().map(|step| larder_range_move {
+        let plan = past_limit(|| state.allocator.plan_moves(budget)).map_err(refused)?;
+        let steps = plan.iter().map(|step| larder_range_move {
             handle: larder_range_handle {
                 bits: step.handle.__to_bits(),
             },
@@ -45,7 +46,8 @@ pub unsafe extern "C" fn larder_ranges_plan_moves(
             to_chunk: step.to.0,
             to_offset: step.to.1,
             size: step.size,
-        }));
+        });
+        state.moves = past_limit(|| steps.collect());
         // SAFETY: C's contract.
         unsafe {
             moves.write(state.moves.as_ptr());

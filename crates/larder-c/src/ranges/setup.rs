@@ -7,6 +7,7 @@ use larder::range::{RangeAllocator, Tier};
 use super::backend::{Callbacks, larder_range_backend};
 use super::{State, larder_ranges, refused};
 use crate::arguments::{self, Versioned, invalid, required};
+use crate::backing::past_limit;
 use crate::exclusive::Exclusive;
 use crate::status::*;
 use crate::{buffers, object, pool_stats};
@@ -86,7 +87,7 @@ pub unsafe extern "C" fn larder_ranges_create(
     or_null(|| unsafe {
         let backend = Callbacks::new(arguments::read(backend, "backend")?)?;
         let options = buffers::options(options)?;
-        let allocator = allocator(backend, &options)?;
+        let allocator = past_limit(|| allocator(backend, &options))?;
         let shown = pool_stats::show(options.name)?;
         object::create(larder_ranges(Exclusive::new(State {
             allocator,
@@ -100,7 +101,7 @@ pub unsafe extern "C" fn larder_ranges_create(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_ranges_destroy(ranges: *mut larder_ranges) -> larder_status {
     // SAFETY: C's contract.
-    status_of(|| unsafe {
+    object::unless_null(ranges, || unsafe {
         let lock = &object::open(ranges)?.as_ref().0;
         lock.close(|state| _ = state.publish())?;
         object::destroy(ranges).map(drop)

@@ -184,7 +184,7 @@ pub unsafe extern "C" fn larder_region_create(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_region_destroy(region: *mut larder_region) -> larder_status {
     // SAFETY: C's contract.
-    status_of(|| unsafe {
+    object::unless_null(region, || unsafe {
         if open(region)?.is_permanent {
             return Err(fail(LARDER_BUSY, "the region stands in for malloc"));
         }

@@ -19,7 +19,7 @@ use std::ptr;
 use crate::arguments;
 use crate::pool_stats::larder_pool_figures;
 use crate::status::{larder_status, or_null, status_of};
-use cursors::{larder_cursors, larder_mark_t};
+use cursors::{larder_cursors, larder_scratch_mark_t};
 use table::ask;
 
 /// For `larder/inline.h`: this thread's cursors, which stay where they are until it has ended.
@@ -33,8 +33,8 @@ pub extern "C" fn larder_thread_cursors(abi_version: u32) -> *mut larder_cursors
 
 /// `larder_scratch_mark` as a function of the library, for languages that cannot use the header.
 #[unsafe(no_mangle)]
-pub extern "C" fn larder_scratch_mark_call() -> larder_mark_t {
-    let mut mark = larder_mark_t::default();
+pub extern "C" fn larder_scratch_mark_call() -> larder_scratch_mark_t {
+    let mut mark = larder_scratch_mark_t::default();
     status_of(|| ask(|host| (host.scratch_mark)(&mut mark)));
     mark
 }
@@ -56,14 +56,14 @@ pub extern "C" fn larder_scratch_alloc_call(size: usize, align: usize) -> *mut c
 
 /// `larder_scratch_release` as a function of the library.
 #[unsafe(no_mangle)]
-pub extern "C" fn larder_scratch_release_call(mark: larder_mark_t) -> larder_status {
+pub extern "C" fn larder_scratch_release_call(mark: larder_scratch_mark_t) -> larder_status {
     status_of(|| ask(|host| (host.scratch_release)(&mark, false)))
 }
 
 /// Releases an open mark together with all later ones, such as those that a `longjmp` has skipped.
 /// Below the `guard` level, a mark that was released before is not always noticed.
 #[unsafe(no_mangle)]
-pub extern "C" fn larder_scratch_unwind(mark: larder_mark_t) -> larder_status {
+pub extern "C" fn larder_scratch_unwind(mark: larder_scratch_mark_t) -> larder_status {
     status_of(|| ask(|host| (host.scratch_release)(&mark, true)))
 }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::chain::Chain;
-use super::cursors::{Cursors, NO_MARK, NOWHERE, larder_cursor, larder_mark_t};
+use super::cursors::{Cursors, NO_MARK, NOWHERE, larder_cursor, larder_scratch_mark_t};
 use super::figures::SCRATCH;
 use super::guard::OpenMarks;
 use crate::status::{LARDER_STALE, Outcome, fail};
@@ -125,7 +125,7 @@ impl Scratch<'_> {
         }
     }
 
-    pub(super) fn mark(&self) -> Outcome<larder_mark_t> {
+    pub(super) fn mark(&self) -> Outcome<larder_scratch_mark_t> {
         self.last_id().update(|id| id + 1);
         let id = self.last_id().get();
         let outer = match &self.state.open {
@@ -134,11 +134,11 @@ impl Scratch<'_> {
             None => self.cursors.innermost.replace(id),
         };
         let top = self.top();
-        Ok(larder_mark_t { id, outer, top })
+        Ok(larder_scratch_mark_t { id, outer, top })
     }
 
     /// With `unwinds`, later marks may still be open.
-    pub(super) fn release(&self, mark: &larder_mark_t, unwinds: bool) -> Outcome {
+    pub(super) fn release(&self, mark: &larder_scratch_mark_t, unwinds: bool) -> Outcome {
         let blocks_to_leave = self.check(mark, unwinds).map_err(|cause| {
             (self.state.open.as_ref()).inspect(|open| open.report(mark));
             fail(
@@ -171,7 +171,7 @@ impl Scratch<'_> {
     }
 
     /// How many blocks were entered after the mark, or why it cannot be released.
-    fn check(&self, mark: &larder_mark_t, unwinds: bool) -> Result<usize, &'static str> {
+    fn check(&self, mark: &larder_scratch_mark_t, unwinds: bool) -> Result<usize, &'static str> {
         const RELEASED: &str = "it has been released already";
         const EARLY: &str = "it is out of order, as a later one is open";
         let chain = &self.state.chain;

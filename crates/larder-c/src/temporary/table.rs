@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use larder::module;
 
-use super::cursors::{larder_cursors, larder_mark_t};
+use super::cursors::{larder_cursors, larder_scratch_mark_t};
 use super::figures::{FRAME, Figures, SCRATCH};
 use super::{guard, system, threads};
 use crate::pool_stats::larder_pool_figures;
@@ -28,9 +28,9 @@ pub(super) struct Table {
     size: usize,
     last_message: extern "C" fn() -> *const c_char,
     pub(super) cursors: extern "C" fn(u32, &mut *mut larder_cursors) -> larder_status,
-    pub(super) scratch_mark: extern "C" fn(&mut larder_mark_t) -> larder_status,
+    pub(super) scratch_mark: extern "C" fn(&mut larder_scratch_mark_t) -> larder_status,
     pub(super) scratch_alloc: Allocate,
-    pub(super) scratch_release: extern "C" fn(&larder_mark_t, bool) -> larder_status,
+    pub(super) scratch_release: extern "C" fn(&larder_scratch_mark_t, bool) -> larder_status,
     pub(super) scratch_reserve: extern "C" fn(usize) -> larder_status,
     pub(super) scratch_trim: extern "C" fn() -> larder_status,
     pub(super) scratch_stats: Stats,
@@ -105,7 +105,7 @@ extern "C" fn cursors(abi_version: u32, out: &mut *mut larder_cursors) -> larder
     })
 }
 
-extern "C" fn scratch_mark(out: &mut larder_mark_t) -> larder_status {
+extern "C" fn scratch_mark(out: &mut larder_scratch_mark_t) -> larder_status {
     status_of(|| threads::current()?.scratch().mark().map(|mark| *out = mark))
 }
 
@@ -130,7 +130,7 @@ extern "C" fn scratch_alloc(size: usize, align: usize, out: &mut *mut c_void) ->
     })
 }
 
-extern "C" fn scratch_release(mark: &larder_mark_t, unwinds: bool) -> larder_status {
+extern "C" fn scratch_release(mark: &larder_scratch_mark_t, unwinds: bool) -> larder_status {
     status_of(|| threads::current()?.scratch().release(mark, unwinds))
 }
 

@@ -64,7 +64,7 @@ pub unsafe extern "C" fn larder_capture_finish(capture: *mut larder_capture) -> 
 
 /// Writes a capture of the present moment: totals, categories, sites and pools, but no frames.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn larder_save_capture(path: *const c_char) -> larder_status {
+pub unsafe extern "C" fn larder_capture_save(path: *const c_char) -> larder_status {
     let save = || {
         // SAFETY: the caller's promise.
         let path = unsafe { arguments::path(path) }?;

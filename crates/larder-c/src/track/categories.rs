@@ -69,7 +69,8 @@ pub unsafe extern "C" fn larder_category_named(name: *const c_char) -> larder_ca
     boundary(|| unsafe { named(name) }).map_or(LARDER_CATEGORY_NONE, Category::__number)
 }
 
-/// A category's name, which lasts as long as the process.
+/// A category's name. It lasts as long as the process or, in a plugin that links Larder statically,
+/// until that is unloaded.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_category_name(category: larder_category) -> *const c_char {
     /// Larder's own copies do not end in a zero. These are static, so that asking never allocates.

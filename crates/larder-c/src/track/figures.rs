@@ -153,7 +153,7 @@ pub unsafe extern "C" fn larder_last_frame(usage: *mut larder_frame_usage) -> la
 
 /// Names this moment in the capture that is being recorded, if there is one.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn larder_mark(name: *const c_char) -> larder_status {
+pub unsafe extern "C" fn larder_mark_moment(name: *const c_char) -> larder_status {
     status_of(|| {
         // SAFETY: the caller's promise.
         let name = as_tracker(|| unsafe { text(name, "name") })??;

@@ -99,7 +99,7 @@ pub unsafe extern "C" fn larder_pool_create(name: *const c_char) -> *mut larder_
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_pool_destroy(pool: *mut larder_pool) -> larder_status {
     // SAFETY: the caller gives the object up.
-    status_of(|| unsafe { object::destroy(pool) }.map(drop))
+    object::unless_null(pool, || unsafe { object::destroy(pool) }.map(drop))
 }
 
 /// Replaces a pool's figures. It does not allocate, and is cheap enough for every frame.

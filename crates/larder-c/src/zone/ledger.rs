@@ -9,6 +9,8 @@ use std::ptr::{self, NonNull};
 
 use larder::zone::ZoneHandle;
 
+use crate::backing::past_limit;
+
 pub(super) type Owner = NonNull<*mut c_void>;
 
 pub(super) struct Entry {
@@ -98,7 +100,8 @@ impl Ledger {
         if let Some(old) = self.entry(handle).owner {
             self.owned.remove(&old.addr().get());
         }
-        if let Some(other) = owner.and_then(|it| self.owned.insert(it.addr().get(), slot(handle))) {
+        let enter = |it: Owner| past_limit(|| self.owned.insert(it.addr().get(), slot(handle)));
+        if let Some(other) = owner.and_then(enter) {
             self.at(other).owner = None;
         }
         let entry = self.entry(handle);
@@ -111,12 +114,17 @@ impl Ledger {
         if let Some(waiting) = self.waiting.filter(|it| span.contains(&it.addr().get())) {
             self.waiting = place(waiting.addr().get());
         }
-        // The new places may overlap the old.
-        for (address, slot) in Vec::from_iter(self.owned.extract_if(span, |_, _| true)) {
-            self.at(slot).owner = place(address);
-            self.owned
-                .extend(place(address).map(|it| (it.addr().get(), slot)));
+        if self.owned.range(span.clone()).next().is_none() {
+            return;
         }
+        // The new places may overlap the old.
+        past_limit(|| {
+            for (address, slot) in Vec::from_iter(self.owned.extract_if(span, |_, _| true)) {
+                self.at(slot).owner = place(address);
+                self.owned
+                    .extend(place(address).map(|it| (it.addr().get(), slot)));
+            }
+        });
     }
 
     pub(super) fn note_move(&mut self, handle: ZoneHandle, to: *mut u8) {

@@ -4,6 +4,7 @@ use larder::zone::{Keep, Tag};
 
 use super::{State, larder_zone, larder_zone_handle, refused, with};
 use crate::arguments::invalid;
+use crate::backing::past_limit;
 use crate::buffers::put_optional;
 use crate::status::*;
 
@@ -106,9 +107,10 @@ pub unsafe extern "C" fn larder_zone_free_tag(
     skipped: *mut usize,
 ) -> larder_status {
     let free = |state: &State| {
-        let (report, mut ledger) = (state.zone.free_tag(tag_of(tag)?), state.ledger());
+        let lifetime = tag_of(tag)?;
+        let (report, mut ledger) = (past_limit(|| state.zone.free_tag(lifetime)), state.ledger());
         let gone = ledger.entries().filter(|it| it.tag == tag && it.pins == 0);
-        for handle in Vec::from_iter(gone.map(|entry| entry.handle)) {
+        for handle in past_limit(|| Vec::from_iter(gone.map(|entry| entry.handle))) {
             ledger.note_free(handle);
         }
         // SAFETY: C's contract.

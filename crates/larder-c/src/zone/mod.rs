@@ -15,6 +15,7 @@ use larder::track::Pool;
 use larder::zone::{Zone, ZoneError, ZoneHandle};
 
 use crate::arguments::Versioned;
+use crate::backing::past_limit;
 use crate::exclusive::Exclusive;
 use crate::object::{self, Object};
 use crate::status::*;
@@ -118,7 +119,7 @@ pub struct larder_zone_options {
 unsafe impl Versioned for larder_zone_options {}
 
 /// Makes a zone of `capacity` bytes. Its records lie outside those, in the heap. `options` may be
-/// null.
+/// null. A plugin that links Larder statically must destroy its zones before it is unloaded.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_zone_create(
     capacity: usize,
@@ -135,11 +136,11 @@ pub unsafe extern "C" fn larder_zone_create(
         };
         let state = State {
             zone: zone.map_err(refused)?,
-            listeners: Rc::default(),
+            listeners: past_limit(Rc::default),
             shown: pool_stats::show(options.name)?,
         };
         let hook = Hook(Rc::clone(&state.listeners));
-        state.zone.set_hook(move |event| hook.hear(event));
+        past_limit(|| state.zone.set_hook(move |event| hook.hear(event)));
         state.publish();
         object::create(larder_zone(Exclusive::new(state)))
     })
@@ -149,7 +150,7 @@ pub unsafe extern "C" fn larder_zone_create(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_zone_destroy(zone: *mut larder_zone) -> larder_status {
     // SAFETY: C's contract.
-    status_of(|| unsafe {
+    object::unless_null(zone, || unsafe {
         let lock = &object::open(zone)?.as_ref().0;
         lock.close(|state| _ = state.publish())?;
         object::destroy(zone).map(drop)

@@ -2,8 +2,8 @@
 
 mod allocators;
 mod arenas;
-mod guard;
 mod cpp;
+mod guard;
 mod header;
 mod heap_and_tracker;
 mod manual;

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use larder::track::{Fault, FaultKind, Stack};
 
 use crate::status::{LARDER_OUT_OF_MEMORY, Outcome, fail};
-use crate::temporary::cursors::larder_mark_t;
+use crate::temporary::cursors::larder_scratch_mark_t;
 
 /// A second release names the first if it is among this many.
 const RELEASES_KEPT: usize = 64;
@@ -93,7 +93,7 @@ impl OpenMarks {
     }
 
     /// Reports a release that was refused.
-    pub(crate) fn report(&self, refused: &larder_mark_t) {
+    pub(crate) fn report(&self, refused: &larder_scratch_mark_t) {
         let (opened_at, other) = self.stacks_of(refused.id);
         let place = (refused.top, None);
         Fault::__report(

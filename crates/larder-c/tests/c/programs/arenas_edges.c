@@ -31,9 +31,9 @@ static void refuses_bad_requests(void *(*allocate)(size_t, size_t)) {
 static void marks_are_checked(void) {
     // Once within a block, and once with each mark in another.
     for (size_t size = 8; size < 1000000; size *= 10000) {
-        larder_mark_t outer = larder_scratch_mark();
+        larder_scratch_mark_t outer = larder_scratch_mark();
         char *kept = strcpy(larder_scratch_alloc(size, 1), "kept");
-        larder_mark_t inner = larder_scratch_mark();
+        larder_scratch_mark_t inner = larder_scratch_mark();
         CHECK(larder_scratch_alloc(size * 4, 1) != NULL);
         CHECK(larder_scratch_release(outer) == LARDER_STALE);
         CHECK_FAILURE(LARDER_STALE, "out of order");
@@ -45,7 +45,7 @@ static void marks_are_checked(void) {
         CHECK(strcmp(kept, "kept") == 0);
         CHECK_OK(larder_scratch_release(outer));
     }
-    CHECK(larder_scratch_release((larder_mark_t){0, 0, 0}) == LARDER_STALE);
+    CHECK(larder_scratch_release((larder_scratch_mark_t){0, 0, 0}) == LARDER_STALE);
     CHECK_FAILURE(LARDER_STALE, "did not open it");
 }
 
@@ -57,7 +57,7 @@ static void reserves_spare_the_heap(void) {
     CHECK(before.live_bytes >= 2 << 20);
     for (int frame = 0; frame < 3; frame++) {
         CHECK_OK(larder_frame_reset());
-        larder_mark_t mark = larder_scratch_mark();
+        larder_scratch_mark_t mark = larder_scratch_mark();
         for (int i = 0; i < 1024; i++) {
             CHECK(larder_scratch_alloc(1024, 16) != NULL && larder_frame_alloc(1024, 16) != NULL);
         }
@@ -74,7 +74,7 @@ static void reserves_spare_the_heap(void) {
 }
 
 static void exhaustion_changes_nothing(void) {
-    larder_mark_t mark = larder_scratch_mark();
+    larder_scratch_mark_t mark = larder_scratch_mark();
     char *before = larder_scratch_alloc(16, 16);
     uint64_t failures = figures_of(larder_scratch_stats).failures;
     larder_set_limit(64 << 20);
@@ -100,7 +100,7 @@ static bool allocate_and_lift_limit(void *context, size_t size, size_t align) {
 
 static void a_low_memory_handler_may_use(void *(*allocate)(size_t, size_t)) {
     rescue attempt = {allocate, NULL};
-    larder_mark_t mark = larder_scratch_mark();
+    larder_scratch_mark_t mark = larder_scratch_mark();
     larder_set_low_memory_handler(allocate_and_lift_limit, &attempt);
     larder_set_limit(1 << 20);
     char *block = allocate(30 << 20, 1);
@@ -109,6 +109,25 @@ static void a_low_memory_handler_may_use(void *(*allocate)(size_t, size_t)) {
     CHECK(block + (30 << 20) <= attempt.note || attempt.note + (20 << 20) <= block);
     CHECK(strcmp(attempt.note, "from the handler") == 0);
     CHECK_OK(larder_scratch_release(mark));
+}
+
+static bool try_to_free_arena(void *arena, size_t size, size_t align) {
+    CHECK(larder_arena_trim(arena, 0) == LARDER_BUSY && larder_arena_reset(arena) == LARDER_BUSY);
+    CHECK(larder_arena_destroy(arena) == LARDER_BUSY);
+    CHECK(larder_arena_alloc(arena, 1, 1) != NULL);
+    larder_set_limit(SIZE_MAX);
+    return size > 0 && align > 0;
+}
+
+static void a_low_memory_handler_cannot_free_the_growing_arena(void) {
+    larder_arena *arena = larder_arena_create(NULL);
+    CHECK(larder_arena_alloc(arena, 1, 1) != NULL);
+    larder_set_low_memory_handler(try_to_free_arena, arena);
+    larder_set_limit(1 << 20);
+    CHECK(larder_arena_alloc(arena, 30 << 20, 1) != NULL);
+    CHECK_FAILURE(LARDER_BUSY, "another call");
+    larder_set_low_memory_handler(NULL, NULL);
+    CHECK_OK(larder_arena_destroy(arena));
 }
 
 static void arenas_check_their_arguments(void) {
@@ -197,4 +216,5 @@ int main(void) {
     exhaustion_changes_nothing();
     a_low_memory_handler_may_use(larder_scratch_alloc);
     a_low_memory_handler_may_use(larder_frame_alloc);
+    a_low_memory_handler_cannot_free_the_growing_arena();
 }

@@ -7,7 +7,7 @@
 
 static void *reload(void *path) {
     for (int round = 0; round < 3; round++) {
-        void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL), *(*work)(larder_mark_t, char *);
+        void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL), *(*work)(larder_scratch_mark_t, char *);
         larder_status (*reset)(void);
         CHECK(plugin != NULL);
         *(void **)&work = dlsym(plugin, "plugin_work");
@@ -17,7 +17,7 @@ static void *reload(void *path) {
         CHECK_OK(larder_frame_stats(&figures));
         CHECK(figures.used == (round == 0 ? 0 : 48));
 
-        larder_mark_t mark = larder_scratch_mark();
+        larder_scratch_mark_t mark = larder_scratch_mark();
         char *ours = larder_frame_alloc(16, 16), *theirs = work(mark, larder_scratch_alloc(16, 16));
         CHECK(larder_scratch_release(mark) == LARDER_STALE);
         CHECK(dlclose(plugin) == 0 && dlopen(path, RTLD_NOW | RTLD_NOLOAD) == NULL);

@@ -7,10 +7,10 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-static larder_mark_t open_outer(void) { return larder_scratch_mark(); }
-static larder_mark_t open_inner(void) { return larder_scratch_mark(); }
-static void release_well(larder_mark_t mark) { CHECK_OK(larder_scratch_release(mark)); }
-static void release_badly(larder_mark_t mark) {
+static larder_scratch_mark_t open_outer(void) { return larder_scratch_mark(); }
+static larder_scratch_mark_t open_inner(void) { return larder_scratch_mark(); }
+static void release_well(larder_scratch_mark_t mark) { CHECK_OK(larder_scratch_release(mark)); }
+static void release_badly(larder_scratch_mark_t mark) {
     CHECK(larder_scratch_release(mark) == LARDER_STALE);
     puts(larder_last_message());
 }
@@ -65,12 +65,12 @@ int main(int count, char **arguments) {
     CHECK(count == 2 && setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0);
     const char *misuse = arguments[1];
     if (strcmp(misuse, "order") == 0) {
-        larder_mark_t outer = open_outer(), inner = open_inner();
+        larder_scratch_mark_t outer = open_outer(), inner = open_inner();
         release_badly(outer);
         release_well(inner);
         release_well(outer);
     } else if (strcmp(misuse, "twice") == 0) {
-        larder_mark_t mark = open_outer();
+        larder_scratch_mark_t mark = open_outer();
         release_well(mark);
         open_inner();
         release_badly(mark);

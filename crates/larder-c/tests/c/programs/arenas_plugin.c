@@ -3,9 +3,9 @@
 
 char *plugin_note(void) { return strcpy(larder_frame_alloc(32, 16), "from the plugin"); }
 
-void *plugin_work(larder_mark_t hosts, char *hosts_scratch) {
+void *plugin_work(larder_scratch_mark_t hosts, char *hosts_scratch) {
     CHECK(larder_scratch_alloc(16, 16) == hosts_scratch - 16);
-    larder_mark_t mark = larder_scratch_mark();
+    larder_scratch_mark_t mark = larder_scratch_mark();
     CHECK(larder_scratch_alloc(100000, 0) != NULL);
     CHECK(larder_scratch_release(hosts) == LARDER_STALE);
     CHECK_FAILURE(LARDER_STALE, "out of order");

@@ -52,7 +52,7 @@ static uint64_t bytes_in(const shadow *live) {
 
 static void scratch_and_frame(int steps, bool misuses) {
     static shadow scratch, frame;
-    larder_mark_t marks[MOST_MARKS], released = {0, 0, 0};
+    larder_scratch_mark_t marks[MOST_MARKS], released = {0, 0, 0};
     size_t counts[MOST_MARKS], depth = 0;
     larder_pool_figures figures = LARDER_INIT(larder_pool_figures);
     for (int step = 0; step < steps; step++) {

@@ -22,7 +22,7 @@ static uint64_t capacity(larder_status (*stats)(larder_pool_figures *)) {
 }
 
 static void use_scratch(size_t size) {
-    larder_mark_t mark = larder_scratch_mark();
+    larder_scratch_mark_t mark = larder_scratch_mark();
     memset(larder_scratch_alloc(size, 0), 0xee, size);
     CHECK_OK(larder_scratch_release(mark));
 }
@@ -75,12 +75,12 @@ static void *use_in_destructors(void *first_round) {
 static void *release_foreign(void *mark) {
     larder_scratch_mark(); // Left open, with memory.
     CHECK(larder_scratch_alloc(50000, 0) != NULL);
-    CHECK(mark == NULL || larder_scratch_release(*(larder_mark_t *)mark) == LARDER_STALE);
+    CHECK(mark == NULL || larder_scratch_release(*(larder_scratch_mark_t *)mark) == LARDER_STALE);
     return NULL;
 }
 
 static void *lend_mark(void *unused) {
-    larder_mark_t mark = larder_scratch_mark();
+    larder_scratch_mark_t mark = larder_scratch_mark();
     run(release_foreign, &mark);
     CHECK_OK(larder_scratch_release(mark));
     return unused;
@@ -113,7 +113,7 @@ static void *churn(void *unused) {
 static void children_go_on(void) {
     pthread_t other;
     CHECK(pthread_create(&other, NULL, churn, NULL) == 0);
-    larder_mark_t mark = larder_scratch_mark();
+    larder_scratch_mark_t mark = larder_scratch_mark();
     char *text = strcpy(larder_scratch_alloc(7, 1), "parent");
     for (int i = 0; i < 30; i++) {
         pid_t child = fork();

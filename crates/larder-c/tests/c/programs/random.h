@@ -2,6 +2,7 @@
 #ifndef RANDOM_H
 #define RANDOM_H
 
+#include <larder.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -15,6 +16,13 @@ static inline bool holds(const void *block, int byte, size_t size) {
     for (size_t i = 0; i < size; i++)
         if (((const unsigned char *)block)[i] != (unsigned char)byte) return false;
     return true;
+}
+
+// Lowers the heap's limit, and uses up every small block that is left.
+static inline void exhaust_heap(void) {
+    larder_set_limit(0);
+    for (size_t size = 16; size <= 8192; size += 16)
+        while (larder_alloc(size)) {}
 }
 
 #define REFUSED(call, status, words)                                                               \

@@ -131,6 +131,19 @@ static void fences_and_refusals(void) {
     CHECK_FAILURE(LARDER_INVALID_ARGUMENT, "release_chunk");
 }
 
+static void planning_works_at_the_heaps_limit(void) {
+    larder_range_backend table = backend();
+    CHECK((ranges = larder_ranges_create(&table, NULL)));
+    larder_range large, small, lone;
+    CHECK(!larder_ranges_alloc(ranges, 7000, 0, &large) && !larder_ranges_alloc(ranges, 1000, 0, &small));
+    CHECK(!larder_ranges_alloc(ranges, 500, 0, &lone) && !larder_ranges_free(ranges, large.handle));
+    exhaust_heap();
+    CHECK_OK(larder_ranges_find(ranges, lone.chunk, lone.offset, &lone));
+    CHECK(defragment(1, 0) == 1);
+    CHECK(!larder_ranges_create(&table, NULL) && larder_last_status() == LARDER_OUT_OF_MEMORY);
+    CHECK(!larder_ranges_destroy(ranges) && !larder_ranges_destroy(NULL));
+}
+
 int main(void) {
     larder_ranges_options options = LARDER_INIT(larder_ranges_options);
     options.name = "Meshes";
@@ -140,4 +153,5 @@ int main(void) {
     options.tiers = (larder_range_tier[]){{256, 1024}, {2048, 8192}}, options.tier_count = 2;
     shadow(3, options, 3000);
     fences_and_refusals();
+    planning_works_at_the_heaps_limit();
 }

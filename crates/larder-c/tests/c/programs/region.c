@@ -97,7 +97,7 @@ static void bad_set_ups(void) {
     options.pools = &(larder_region_pool){16, 1}, options.pool_count = 65;
     CHECK(!larder_region_create(memory, sizeof memory, &options));
     CHECK_FAILURE(LARDER_INVALID_ARGUMENT, "65 pools");
-    REFUSED(larder_region_destroy(NULL), LARDER_INVALID_ARGUMENT, "null");
+    CHECK_OK(larder_region_destroy(NULL));
 }
 
 int main(void) {

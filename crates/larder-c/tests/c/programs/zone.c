@@ -151,8 +151,30 @@ static void refusals(void) {
     CHECK_OK(larder_zone_destroy(zone));
 }
 
+static void the_heaps_limit_aborts_nothing(void) {
+    enum { BLOCKS = 40 };
+    CHECK((zone = larder_zone_create(4096, NULL)));
+    larder_zone_handle first, table, blocks[BLOCKS];
+    void **owners;
+    larder_zone_request request = asking(16, LARDER_KEEP_PERMANENT, 1, NULL);
+    CHECK_OK(larder_zone_alloc(zone, &request, &first));
+    for (int i = 0; i < BLOCKS; i++) CHECK_OK(larder_zone_alloc(zone, &request, &blocks[i]));
+    request = asking(BLOCKS * sizeof *owners, LARDER_KEEP_PERMANENT, 2, NULL);
+    CHECK_OK(larder_zone_alloc(zone, &request, &table));
+
+    exhaust_heap();
+    CHECK_OK(larder_zone_set_owner(zone, table, (void **)&owners));
+    for (int i = 0; i < BLOCKS; i++) CHECK_OK(larder_zone_set_owner(zone, blocks[i], &owners[i]));
+    CHECK_OK(larder_zone_pin(zone, first, NULL));
+    CHECK_OK(larder_zone_free_tag(zone, 1, NULL, NULL));
+    CHECK(!owners[0] && !owners[BLOCKS - 1]);
+    CHECK(!larder_zone_create(64, NULL) && larder_last_status() == LARDER_OUT_OF_MEMORY);
+    CHECK(!larder_zone_destroy(zone) && !larder_zone_destroy(NULL));
+}
+
 int main(void) {
     for (uint64_t seed = 1; seed <= 4; seed++) shadow(seed);
     owners();
     refusals();
+    the_heaps_limit_aborts_nothing();
 }

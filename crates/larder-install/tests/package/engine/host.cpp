@@ -218,7 +218,7 @@ int main(int count, char **arguments) {
     CHECK(growth <= resident_slack_kib || reloads < reloads_to_settle);
 
     const auto newest = keepsakes(2);
-    CHECK(larder_save_capture(arguments[2]) == LARDER_OK);
+    CHECK(larder_capture_save(arguments[2]) == LARDER_OK);
     for (Cell *cells : {oldest[0], oldest[1], newest[0], newest[1]}) {
         Block{cells, 1000, 3}.check();
         delete[] cells;

@@ -22,7 +22,7 @@ int main(void) {
         free(block);
         larder_scope_leave(before);
 
-        if (frame == 10 && larder_mark("Boss fight") != LARDER_OK) return fail();
+        if (frame == 10 && larder_mark_moment("Boss fight") != LARDER_OK) return fail();
         larder_mark_frame();
     }
     return larder_capture_finish(capture) == LARDER_OK ? 0 : fail();

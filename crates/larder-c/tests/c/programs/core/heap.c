@@ -188,7 +188,7 @@ static void the_tracker_works_at_the_limit(larder_level level) {
     int pools = 0;
     CHECK_OK(larder_list_pools(count_pool, &pools));
     CHECK(pools == 1);
-    CHECK_OK(larder_save_capture("limit.larder"));
+    CHECK_OK(larder_capture_save("limit.larder"));
     CHECK_OK(larder_capture_finish(larder_capture_start("limit.larder")));
     CHECK_OK(larder_pool_destroy(pool));
     CHECK(larder_current_level() == level && larder_alloc(MIB) == NULL);

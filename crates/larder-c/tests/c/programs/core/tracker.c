@@ -59,12 +59,12 @@ static void bad_arguments(void) {
     INVALID(larder_last_frame(NULL), "`usage` is null");
     INVALID(larder_tracker_stats(NULL), "`figures` is null");
     INVALID(larder_total_stats(&(larder_usage){0}), "`usage->struct_size` is 0");
-    INVALID(larder_mark(NULL), "`name` is null");
+    INVALID(larder_mark_moment(NULL), "`name` is null");
     INVALID(larder_no_allocation_leave(), "in no no-allocation scope");
     INVALID(larder_list_pools(NULL, NULL), "`visitor` is null");
-    INVALID(larder_save_capture(NULL), "`path` is null");
+    INVALID(larder_capture_save(NULL), "`path` is null");
     INVALID(larder_capture_finish(NULL), "`larder_capture` is null");
-    INVALID(larder_pool_destroy(NULL), "`larder_pool` is null");
+    CHECK_OK(larder_pool_destroy(NULL));
     FAILS(larder_capture_start(NULL), NULL, invalid, "`path` is null");
     FAILS(larder_pool_create(NULL), NULL, invalid, "`name` is null");
 }
@@ -181,10 +181,10 @@ static void captures(void) {
     const larder_status unwritten = LARDER_IO_ERROR;
     CHECK_OK(larder_set_level(LARDER_LEVEL_FULL));
     FAILS(larder_capture_start("missing/a"), NULL, unwritten, "writing the capture missing/a");
-    FAILS(larder_save_capture("missing/b"), unwritten, unwritten, "No such file");
+    FAILS(larder_capture_save("missing/b"), unwritten, unwritten, "No such file");
     char long_path[5000] = {0};
     memset(long_path, 'x', sizeof long_path - 1);
-    FAILS(larder_save_capture(long_path), unwritten, unwritten, "too long");
+    FAILS(larder_capture_save(long_path), unwritten, unwritten, "too long");
     CHECK(strlen(larder_last_message()) == 511);
 
     larder_capture *capture = larder_capture_start("recorded.larder");
@@ -194,8 +194,8 @@ static void captures(void) {
         CHECK(larder_malloc_in("Levels", 4096) != NULL);
         larder_mark_frame();
     }
-    CHECK_OK(larder_mark("level loaded"));
-    CHECK_OK(larder_save_capture("saved.larder"));
+    CHECK_OK(larder_mark_moment("level loaded"));
+    CHECK_OK(larder_capture_save("saved.larder"));
     CHECK_OK(larder_capture_finish(capture));
     CHECK(total_usage().allocations == 3);
 }

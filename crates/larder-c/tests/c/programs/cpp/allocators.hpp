@@ -149,6 +149,8 @@ inline void scopes_nest() {
             blocks[0] = larder::MakeUnique<int>();
             const larder::Scope scope(std::string("chosen").c_str());
             blocks[1] = larder::MakeUnique<int>();
+            const larder::Scope none(LARDER_CATEGORY_NONE);
+            CHECK(larder_current_category() == LARDER_CATEGORY_NONE);
         }
         blocks[2] = larder::MakeUnique<int>();
         for (const char *name : {"outer", "inner", "chosen"}) CHECK(usage_of(name).live_blocks == each);
