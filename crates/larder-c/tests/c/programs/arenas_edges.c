@@ -22,7 +22,7 @@ static void refuses_bad_requests(void *(*allocate)(size_t, size_t)) {
         CHECK(allocate(sizes[i], 16) == NULL);
         CHECK_FAILURE(LARDER_OUT_OF_MEMORY, "too large");
     }
-    CHECK(allocate(1, SIZE_MAX / 2 + 1) == NULL && larder_last_status() == LARDER_OUT_OF_MEMORY);
+    CHECK(allocate(1, SIZE_MAX / 2 + 1) == NULL && larder_last_status() == LARDER_INVALID_ARGUMENT);
     CHECK(allocate(16, 0) == before - 16);
     void *empty = allocate(0, 1);
     CHECK(empty != NULL && allocate(0, 1) != empty);
