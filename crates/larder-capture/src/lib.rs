@@ -15,9 +15,13 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
+#[cfg(feature = "budget")]
+mod budget;
 mod capture;
 mod coarsen;
 mod error;
+#[cfg(feature = "export")]
+mod export;
 mod file;
 mod histogram;
 pub mod limits;
@@ -36,8 +40,12 @@ pub use analysis::{
     Across, Advice, Analysis, CallerChange, CategoryChange, Change, Diff, Figures, Growth, Origin,
     Plan, Resident, SelectionError,
 };
+#[cfg(feature = "budget")]
+pub use budget::{Budget, BudgetError, Measure, Outcome, Share, Verdict};
 pub use capture::Capture;
 pub use error::Error;
+#[cfg(feature = "export")]
+pub use export::{ExportError, Extent};
 pub use file::{Writer, child_path};
 pub use histogram::Histogram;
 pub use report::*;

@@ -185,7 +185,7 @@ impl Callers {
 }
 
 impl Origin {
-    pub(super) fn of_category(name: &str) -> Self {
+    pub(crate) fn of_category(name: &str) -> Self {
         Self {
             category: name.to_owned(),
             caller: "(no stack was recorded)".into(),

@@ -5,6 +5,8 @@ mod advice;
 mod callers;
 mod diff;
 mod growth;
+#[cfg(any(feature = "budget", feature = "export"))]
+pub(crate) mod live;
 mod resident;
 pub(crate) mod selection;
 mod shape;
@@ -62,6 +64,11 @@ impl<'a> Analysis<'a> {
     pub fn select(&mut self, from: Option<&str>, to: Option<&str>) -> Result<(), SelectionError> {
         self.selection = Selection::between(self.capture, from, to)?;
         Ok(())
+    }
+
+    /// What a reader must know to judge the figures.
+    pub fn warnings(&self) -> Vec<String> {
+        crate::report::warnings(self)
     }
 
     /// The summary, with at most `top` entries in each ranking.

@@ -175,6 +175,12 @@ impl Selection {
         }
     }
 
+    /// Of ranges that rise and are not empty.
+    #[cfg(feature = "budget")]
+    pub(crate) fn of(ranges: Vec<Range<u64>>) -> Self {
+        Self(ranges)
+    }
+
     pub(crate) fn ranges(&self) -> &[Range<u64>] {
         &self.0
     }

@@ -1,6 +1,8 @@
 //! Tests of captures through the public interface.
 
 mod advice;
+#[cfg(feature = "budget")]
+mod budget;
 mod callers;
 mod caps;
 mod diff;

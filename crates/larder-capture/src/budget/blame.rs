@@ -1,0 +1,139 @@
+//! Who broke a limit. Each function gives origins, and in words what their amounts count.
+
+use std::cmp::Reverse;
+
+use super::{Outcome, Share, evidence};
+use crate::analysis::{Selection, live};
+use crate::units::{Count, Size};
+use crate::{Analysis, Capture, Counts, Origin, Row, Window};
+
+/// Amounts by site, and by category for when no site has any.
+struct Amounts {
+    sites: Vec<f64>,
+    categories: Vec<f64>,
+}
+
+impl Amounts {
+    fn shares(self, analysis: &Analysis, category: Option<&str>, top: usize) -> Vec<Share> {
+        let counts = |name: &str| category.is_none_or(|it| it == name);
+        let sites = (0..).zip(self.sites);
+        let sites =
+            sites.filter(|&(id, amount)| amount > 0.0 && counts(analysis.category_name(id)));
+        let groups = analysis.callers.rank(sites);
+        if !groups.is_empty() {
+            return Vec::from_iter(groups.iter().take(top).map(|group| Share {
+                amount: group.weight.ceil() as u64,
+                origin: analysis.origin(&group.sites),
+            }));
+        }
+        let mut shares = Vec::from_iter(
+            (analysis.capture.categories().iter().zip(self.categories))
+                .filter(|(it, amount)| *amount > 0.0 && counts(&it.name))
+                .map(|(it, amount)| Share {
+                    amount: amount.ceil() as u64,
+                    origin: Origin::of_category(&it.name),
+                }),
+        );
+        shares.sort_by_key(|share| Reverse(share.amount));
+        shares.truncate(top);
+        shares
+    }
+}
+
+/// The index of the window that ends with the most bytes live, and those bytes.
+fn fullest_window(capture: &Capture, category: Option<&str>) -> Option<(usize, u64)> {
+    let counted = Vec::from_iter(
+        (capture.categories().iter()).map(|it| category.is_none_or(|name| name == it.name)),
+    );
+    let net = |counts: &Counts| i128::from(counts.allocated_bytes) - i128::from(counts.freed_bytes);
+    let at_start = live::categories_before(capture, 0);
+    let at_start = at_start.iter().zip(&counted).filter(|it| *it.1);
+    let mut bytes: i128 = at_start.map(|(counts, _)| net(counts)).sum();
+    let ends = capture.windows().iter().map(|window| {
+        let rows = (window.categories.iter()).filter(|row| counted[row.id as usize]);
+        bytes += rows.map(|row| net(&row.counts)).sum::<i128>();
+        bytes.clamp(0, u64::MAX.into()) as u64
+    });
+    ends.enumerate().min_by_key(|&(_, bytes)| Reverse(bytes))
+}
+
+pub(super) fn peak(analysis: &Analysis, breach: &Outcome, top: usize) -> (String, Vec<Share>) {
+    let (capture, category) = (analysis.capture, breach.category.as_deref());
+    // Windows end with frames, so they miss a spike inside one.
+    let explains = |&(_, bytes): &(usize, u64)| {
+        bytes > breach.limit && bytes >= breach.measured - breach.measured / 10
+    };
+    let (evidence, amounts) = match fullest_window(capture, category).filter(explains) {
+        Some((index, bytes)) => {
+            let live_bytes =
+                |all: Vec<Counts>| all.iter().map(|it| it.live_bytes() as f64).collect();
+            let amounts = Amounts {
+                sites: live_bytes(live::sites_before(capture, index + 1)),
+                categories: live_bytes(live::categories_before(capture, index + 1)),
+            };
+            let frame = capture.windows()[index].frames.end.saturating_sub(1);
+            let evidence = format!("what made up the {} live in frame {frame}", Size(bytes));
+            (evidence, amounts)
+        }
+        None => {
+            let (sites, categories) = (capture.site_stats().iter(), capture.categories().iter());
+            let amounts = Amounts {
+                sites: sites.map(|it| it.peak_bytes as f64).collect(),
+                categories: categories.map(|it| it.peak_bytes as f64).collect(),
+            };
+            let evidence = "the most that each held, not all at one time";
+            (evidence.into(), amounts)
+        }
+    };
+    (evidence, amounts.shares(analysis, category, top))
+}
+
+pub(super) fn growth(analysis: &Analysis, top: usize) -> (String, Vec<Share>) {
+    let shares = analysis.growth(top).0.into_iter().map(|growth| Share {
+        amount: growth.bytes,
+        origin: growth.origin,
+    });
+    ("by how much each rose".into(), shares.collect())
+}
+
+/// Only the frames over the limit count, so that one hitch is not buried under what is allowed.
+pub(super) fn frames(analysis: &Analysis, breach: &Outcome, top: usize) -> (String, Vec<Share>) {
+    let capture = analysis.capture;
+    let over = Vec::from_iter(evidence::selected(analysis).filter_map(|(numbers, frame)| {
+        let amount = evidence::amount(breach.measure, frame).div_ceil(frame.weight());
+        (amount > breach.limit).then_some((numbers, amount))
+    }));
+    let worst = over.iter().min_by_key(|(_, amount)| Reverse(*amount));
+    let worst = worst.map_or(0, |(numbers, _)| numbers.start);
+    let over = Selection::of(over.into_iter().map(|(numbers, _)| numbers).collect());
+
+    let add_up = |rows: fn(&Window) -> &[Row], ids: usize| {
+        let mut sums = vec![0.0; ids];
+        for (window, _) in over.windows(capture) {
+            for Row { id, counts, .. } in rows(window) {
+                let amount = match breach.measure.is_bytes() {
+                    true => counts.allocated_bytes,
+                    false => counts.allocations,
+                };
+                sums[*id as usize] += amount as f64;
+            }
+        }
+        sums
+    };
+    let amounts = Amounts {
+        sites: add_up(|window| &window.sites, capture.sites().len()),
+        categories: add_up(|window| &window.categories, capture.categories().len()),
+    };
+    let mut evidence = match over.frame_count() {
+        1 => format!("what each allocated in frame {worst}, the only one over the limit"),
+        count => format!(
+            "what each allocated in the {} frames over the limit, of which frame {worst} is the worst",
+            Count(count)
+        ),
+    };
+    // A hitch is not spread evenly over a merged window, so no share of it would be true.
+    if over.windows(capture).any(|(_, share)| share < 1.0) {
+        evidence += ", and in neighbours that the capture has merged";
+    }
+    (evidence, amounts.shares(analysis, None, top))
+}
