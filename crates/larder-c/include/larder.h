@@ -880,6 +880,9 @@ void *larder_sdl_realloc(void *block, size_t size);
 // has nothing left to test compiles to one jump.
 void *larder_alloc_or_else(size_t size, larder_fallback fallback);
 
+// `larder_free_sized` with an alignment of 16.
+void larder_free_sized_default(void *block, size_t size) LARDER_NOEXCEPT_;
+
 // Allocates a range of at least one byte, in a new chunk if no free run holds it.
 larder_status larder_ranges_alloc(struct larder_ranges *ranges,
                                   uint64_t size,

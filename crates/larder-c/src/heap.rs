@@ -28,10 +28,20 @@ fn block_or_null(block: Result<NonNull<u8>, HeapError>) -> *mut c_void {
     block.map_or(ptr::null_mut(), |block| block.as_ptr().cast())
 }
 
+/// The layout of a request that a thread's cache may serve. The heap tests the size in the same way,
+/// so the compiler makes one comparison of them all.
+#[inline(always)]
+pub(crate) fn small_layout(size: usize, align: usize) -> Option<Layout> {
+    match size.wrapping_sub(1) < 64 << 10 {
+        true => Layout::from_size_align(size, align).ok(),
+        false => None,
+    }
+}
+
 /// Whatever misses the thread's cache is a tail call, so that a hit needs no stack frame.
 #[inline(always)]
 fn alloc(size: usize, align: usize) -> *mut c_void {
-    if let Ok(layout) = Layout::from_size_align(size, align)
+    if let Some(layout) = small_layout(size, align)
         && let Some(block) = HEAP.__alloc_cached(layout)
     {
         return block.as_ptr().cast();

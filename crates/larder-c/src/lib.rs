@@ -15,7 +15,7 @@ mod heap;
 mod heap_control;
 mod libraries;
 mod object;
-mod or_else;
+mod operators;
 mod pool_stats;
 mod ranges;
 mod region;

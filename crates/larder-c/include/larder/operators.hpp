@@ -54,7 +54,7 @@ LARDER_DETAIL_LOCAL inline bool operators_use_heap() {
         larder_free(block);                                                                        \
     }                                                                                              \
     void operator DELETE(void *block, std::size_t size) noexcept {                                 \
-        larder_free_sized(block, size, LARDER_DEFAULT_ALIGN);                                      \
+        larder_free_sized_default(block, size);                                                    \
     }                                                                                              \
     void operator DELETE(void *block, std::size_t size, std::align_val_t align) noexcept {         \
         larder_free_sized(block, size, std::size_t(align));                                        \

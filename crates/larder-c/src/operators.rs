@@ -1,11 +1,11 @@
-//! Allocation for callers that do not test for null, such as C++'s `operator new`.
+//! The calls that C++'s `operator new` and `operator delete` jump to.
 
-use std::alloc::Layout;
+use std::alloc::GlobalAlloc;
 use std::ffi::c_void;
 
 use crate::HEAP;
 use crate::arguments::LARDER_DEFAULT_ALIGN;
-use crate::heap::larder_alloc;
+use crate::heap::{larder_alloc, larder_free, small_layout};
 
 /// Answers a request that the heap has refused. Unlike other callbacks, it may throw.
 pub type larder_fallback =
@@ -18,7 +18,7 @@ pub unsafe extern "C-unwind" fn larder_alloc_or_else(
     size: usize,
     fallback: larder_fallback,
 ) -> *mut c_void {
-    if let Ok(layout) = Layout::from_size_align(size, LARDER_DEFAULT_ALIGN)
+    if let Some(layout) = small_layout(size, LARDER_DEFAULT_ALIGN)
         && let Some(block) = HEAP.__alloc_cached(layout)
     {
         return block.as_ptr().cast();
@@ -39,4 +39,25 @@ unsafe extern "C-unwind" fn alloc_slowly_or_else(
         Some(fallback) if block.is_null() => unsafe { fallback(size, LARDER_DEFAULT_ALIGN) },
         _ => block,
     }
+}
+
+/// `larder_free_sized` with an alignment of 16.
+/// cbindgen:postfix=LARDER_NOEXCEPT_
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_free_sized_default(block: *mut c_void, size: usize) {
+    if !block.is_null()
+        && let Some(layout) = small_layout(size, LARDER_DEFAULT_ALIGN)
+    {
+        // SAFETY: the caller gives up a live block of this layout.
+        return unsafe { HEAP.dealloc(block.cast(), layout) };
+    }
+    std::hint::cold_path();
+    // SAFETY: the caller's promise.
+    unsafe { free_slowly(block) }
+}
+
+#[inline(never)]
+unsafe extern "C" fn free_slowly(block: *mut c_void) {
+    // SAFETY: passed on to the caller.
+    unsafe { larder_free(block) }
 }
