@@ -78,8 +78,8 @@ pub unsafe extern "C" fn larder_arena_restore(
 /// Frees everything in the arena, which keeps its blocks.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_arena_reset(arena: *mut larder_arena) -> larder_status {
-    // SAFETY: passed on to the caller.
     status_of(|| {
+        // SAFETY: passed on to the caller.
         unsafe { exclusive(arena) }
             .map(|mut arena| any_kind!(&mut arena.kind, |arena| arena.reset()))
     })
@@ -142,8 +142,8 @@ pub unsafe extern "C" fn larder_arena_check(arena: *const larder_arena) -> larde
 /// Renews the figures and the map that the tracker shows under the arena's name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_arena_publish(arena: *const larder_arena) -> larder_status {
-    // SAFETY: passed on to the caller.
     status_of(|| {
+        // SAFETY: passed on to the caller.
         unsafe { shared(arena)? }
             .publish()
             .ok_or_else(|| invalid("the arena has no name"))
