@@ -10,8 +10,8 @@ mod rules;
 mod summary;
 mod tuned;
 
-use std::fs;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -87,6 +87,12 @@ fn record(options: &Options, path: &Path) -> Result<Checksum> {
     Ok(checksum)
 }
 
+fn write_page(analysis: &Analysis, path: &Path) -> io::Result<()> {
+    let mut file = BufWriter::new(File::create(path)?);
+    analysis.write_page(&mut file)?;
+    file.flush()
+}
+
 fn run(options: &Options) -> Result<()> {
     let path = options.file("larder");
     let checksum = record(options, &path)
@@ -96,6 +102,9 @@ fn run(options: &Options) -> Result<()> {
     let capture = Capture::open(&path)?;
     let mut analysis = Analysis::new(&capture);
     analysis.select(Some(summary::FROM), Some(summary::TO))?;
+    let page = options.file("html");
+    write_page(&analysis, &page)
+        .map_err(|error| format!("cannot write {}: {error}", page.display()))?;
 
     let mut out = io::stdout().lock();
     Ok(summary::write(&mut out, options, checksum, &analysis)?)
