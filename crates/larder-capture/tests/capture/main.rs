@@ -8,6 +8,8 @@ mod caps;
 mod diff;
 mod file;
 mod growth;
+#[cfg(feature = "page")]
+mod page;
 mod report;
 mod script;
 mod selection;

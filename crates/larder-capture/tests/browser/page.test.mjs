@@ -1,0 +1,209 @@
+// Uses the pages that tests/capture/page.rs has written to $PAGES.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { launch } from "./browser.mjs";
+
+const expected = JSON.parse(readFileSync(`${process.env.PAGES}/expected.json`, "utf8"));
+const browser = await launch();
+after(() => browser.close());
+
+/** A test on one page, which must also log nothing, request nothing and show no broken figure. */
+function onPage(name, title, use) {
+  test(title, async () => {
+    const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
+    const url = pathToFileURL(`${process.env.PAGES}/${name}.html`).href;
+    const trouble = [];
+    page.on("console", (message) => trouble.push(message.text()));
+    page.on("pageerror", (error) => trouble.push(error.message));
+    page.on("request", (request) => request.url() === url || trouble.push(request.url()));
+    await page.goto(url);
+    assert.deepEqual(trouble, []);
+    await use(page, trouble);
+    assert.deepEqual(trouble, []);
+    assert.doesNotMatch(await page.innerHTML("main"), /NaN|undefined|Infinity|∞|\[object/);
+    await page.close();
+  });
+}
+
+const texts = (page, selector) => page.locator(selector).allTextContents();
+const callers = (page) => texts(page, "#sites .opens code");
+const focused = (page) => page.evaluate(() => document.activeElement.textContent);
+const press = async (page, ...keys) => {
+  for (const key of keys) await page.keyboard.press(key);
+};
+
+/** The page's figures and ranking are those that the analysis gives for the same frames. */
+async function assertAgrees(page, figures) {
+  const near = (text, value) =>
+    assert.ok(Math.abs(parseFloat(text) - value) <= 0.051, `${text} is not ${value}`);
+  const [frames, mean, worst] = await texts(page, "#per-frame b");
+  near(frames, figures.frames);
+  near(mean, figures.mean_allocations);
+  near(worst, figures.worst_allocations);
+  const [names, rates] = [await callers(page), await texts(page, "#sites td:nth-child(3)")];
+  assert.ok(figures.callers.length > 0);
+  figures.callers.forEach((caller, rank) => {
+    assert.equal(names[rank], caller.stack[0].function);
+    near(rates[rank], caller.allocations_per_frame);
+  });
+}
+
+onPage("game", "findings come first, and every part is there", async (page) => {
+  assert.deepEqual(await texts(page, "h2"), [
+    "Findings",
+    "Totals",
+    "Timeline",
+    "Categories",
+    "Sites",
+    "Flame graph",
+    "Pools",
+  ]);
+  assert.match(await page.innerText("[data-kind=Budget]"), /Render is .* over its budget/);
+  assert.match(await page.innerText("[data-kind=Growth]"), /spawn/);
+  assert.match(await page.innerText("[data-kind=Advice]"), /frame arena[^]*cull/);
+  assert.deepEqual(await texts(page, "#totals .key b"), ["1.0 MiB", "2.0 MiB", "0 B", "7.0 MiB"]);
+  const fills = await page.$$eval(".map path", (all) => all.map((it) => getComputedStyle(it).fill));
+  assert.equal(new Set(fills).size, 4);
+});
+
+onPage("levels", "it opens on the frames that were selected", async (page) => {
+  await assertAgrees(page, expected.levels);
+  assert.match(await page.innerText("#per-frame"), /4 stretches/);
+});
+
+onPage("game", "a range between marks ranks as the analysis does", async (page) => {
+  assert.equal((await callers(page))[0], "cull");
+  await page.getByLabel("Range", { exact: true }).selectOption("level 1 → loading 2");
+  await assertAgrees(page, expected.firstLevel);
+  assert.deepEqual(await texts(page, ".flame div:nth-child(3) button"), ["think", "draw", "shadows"]);
+});
+
+onPage("game", "dragging selects frames, and a double click resets them", async (page) => {
+  const before = await page.innerText("#per-frame");
+  await page.locator(".plots").scrollIntoViewIfNeeded();
+  const { x, y, width } = await page.locator(".plots").boundingBox();
+  await page.mouse.move(x + (width * 52) / 205, y + 100);
+  await page.mouse.down();
+  await page.mouse.move(x + (width * 2) / 205, y + 100, { steps: 3 });
+  await page.mouse.up();
+  await assertAgrees(page, expected.firstLevel);
+  assert.match(await page.innerText(".reading"), /Render/);
+  await page.mouse.dblclick(x + width / 2, y + 100);
+  assert.equal(await page.innerText("#per-frame"), before);
+});
+
+onPage("game", "the keyboard alone does everything", async (page) => {
+  const tabTo = async (selector) => {
+    for (let stops = 0; !(await page.$(`${selector}:focus`)); stops += 1) {
+      assert.ok(stops < 60, `Tab does not reach ${selector}`);
+      await press(page, "Tab");
+    }
+  };
+  await tabTo("[data-kind=Growth] summary");
+  await press(page, "Enter");
+  assert.match(await page.innerText("[data-kind=Growth]"), /think/);
+
+  await tabTo(".handle");
+  await press(page, "Home", "Tab", "Home", "Shift+ArrowRight", "ArrowLeft");
+  await assertAgrees(page, expected.firstFrames);
+
+  await press(page, "/");
+  await page.keyboard.type("cull");
+  await tabTo(".opens");
+  await press(page, "Enter");
+  assert.deepEqual(await texts(page, ".stacks .caller code"), ["cull", "cull"]);
+
+  await tabTo(".flame button");
+  await press(page, "ArrowDown", "ArrowDown", "ArrowRight", "Enter");
+  assert.equal(await focused(page), "shadows");
+  assert.deepEqual(await texts(page, ".flame button"), ["All", "main", "shadows", "cull"]);
+  await press(page, "Escape");
+  assert.ok((await texts(page, ".flame button")).includes("draw"));
+});
+
+onPage("game", "sites sort by any column, both ways", async (page) => {
+  const sortBy = (name) => page.locator("#sites th").getByText(name, { exact: true }).click();
+  await sortBy("Live");
+  assert.deepEqual((await callers(page)).slice(0, 2), ["load", "spawn"]);
+  await sortBy("Caller");
+  assert.deepEqual(await callers(page), ["cull", "load", "path", "spawn"]);
+  await sortBy("Caller");
+  assert.deepEqual(await callers(page), ["spawn", "path", "load", "cull"]);
+});
+
+onPage("game", "search looks through whole stacks, and counts only what matches", async (page) => {
+  await page.fill("[type=search]", "THINK");
+  assert.deepEqual(await callers(page), ["path", "spawn"]);
+  await page.fill("[type=search]", "render shadows");
+  assert.deepEqual(await texts(page, "#sites td:nth-child(6)"), ["1,600"]);
+  await page.getByLabel("Direction").selectOption({ index: 1 });
+  assert.deepEqual(await texts(page, ".flame button"), ["All", "cull", "shadows", "main"]);
+  await page.fill("[type=search]", "(.*");
+  assert.match(await page.innerText("#sites"), /No caller matches/);
+});
+
+onPage("game", "it follows the system's theme, unless one is chosen", async (page) => {
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const light = await background();
+  await page.emulateMedia({ colorScheme: "dark" });
+  assert.notEqual(await background(), light);
+  await page.getByLabel("Theme").selectOption("Light");
+  assert.equal(await background(), light);
+});
+
+for (const name of ["game", "hostile"]) {
+  onPage(name, `the ${name} page fits a narrow window`, async (page) => {
+    await page.setViewportSize({ width: 360, height: 700 });
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  });
+}
+
+onPage("hostile", "names stay text", async (page) => {
+  await page.click(".opens");
+  await page.hover(".plots");
+  const shown = expected.hostile.replace("\u202e", "\\u{202e}");
+  const places = [".finding b", ".mark", ".reading", "#categories td", ".opens", ".stacks", ".flame", "h3"];
+  for (const selector of places) assert.ok((await page.textContent(selector)).includes(shown), selector);
+  assert.doesNotMatch((await page.innerHTML("main")) + (await page.title()), /\u202e/);
+  assert.equal(await page.locator("img, script").count(), 2);
+  assert.match(await page.innerText("[data-kind=Fault]"), /0xffffffffffffffff/);
+});
+
+onPage("game", "the policy refuses anything but the page's own code", async (page, trouble) => {
+  const refused = await page.evaluate(() => {
+    document.head.append(Object.assign(document.createElement("style"), { textContent: "a{}" }));
+    return new Promise((done) =>
+      document.addEventListener("securitypolicyviolation", (it) => done(it.effectiveDirective)),
+    );
+  });
+  assert.equal(refused, "style-src-elem");
+  assert.equal(await page.evaluate(() => fetch("data:,").then(() => "loaded", () => "refused")), "refused");
+  await assert.rejects(page.evaluate(() => (document.body.innerHTML = "<b>")), /TrustedHTML/);
+  trouble.length = 0;
+});
+
+onPage("empty", "an empty capture says so", async (page) => {
+  assert.deepEqual(await texts(page, "h2"), ["Findings"]);
+  assert.match(await page.innerText("#findings"), /holds no allocations/);
+});
+
+onPage("categories", "without stacks it says how to get them", async (page) => {
+  assert.match(await page.innerText("#sites"), /No call stacks were recorded/);
+  assert.deepEqual((await texts(page, "#per-frame b")).slice(0, 2), ["9 frames", "3.0"]);
+});
+
+onPage("frameless", "without frames it ranks the whole capture", async (page) => {
+  assert.deepEqual(await texts(page, "#sites th[aria-sort]"), ["Allocations"]);
+  assert.equal((await callers(page)).length, 1);
+  assert.match(await page.innerText(".flame-reading"), /^5, 100%/);
+});
+
+onPage("capped", "it says what the caps left out", async (page) => {
+  assert.match(await page.innerText("#sites"), /50,000 weightiest of 70,100 .* 100 that share/);
+  const first = (await callers(page)).length;
+  await page.click("#sites .more");
+  assert.ok((await callers(page)).length > first);
+});
