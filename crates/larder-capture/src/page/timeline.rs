@@ -40,14 +40,19 @@ fn sum(bytes: &[u64]) -> u64 {
     bytes.iter().copied().fold(0, u64::saturating_add)
 }
 
+/// A point holds until the next, so the last one before a pause is kept too.
 fn highest_of_each_stretch(all: impl Iterator<Item = Point>, end_us: u64) -> Vec<Point> {
-    let stretch_us = end_us / STRETCHES + 1;
-    let mut kept: Vec<Point> = Vec::new();
-    for point in all {
+    let stretch = |point: &Point| point.0 / (end_us / STRETCHES + 1);
+    let (mut all, mut kept) = (all.peekable(), Vec::<Point>::new());
+    while let Some(point) = all.next() {
+        let pauses =
+            (all.peek()).is_none_or(|next| stretch(next).saturating_sub(stretch(&point)) > 1);
         match kept.last_mut() {
-            Some(last) if last.0 / stretch_us >= point.0 / stretch_us => {
+            Some(last) if stretch(last) >= stretch(&point) => {
                 if sum(&point.1) >= sum(&last.1) {
                     *last = point;
+                } else if pauses {
+                    kept.push(point);
                 }
             }
             _ => kept.push(point),

@@ -78,7 +78,11 @@ onPage("game", "a range between marks ranks as the analysis does", async (page) 
   assert.equal((await callers(page))[0], "cull");
   await page.getByLabel("Range", { exact: true }).selectOption("level 1 → loading 2");
   await assertAgrees(page, expected.firstLevel);
-  assert.deepEqual(await texts(page, ".flame div:nth-child(3) button"), ["think", "draw", "shadows"]);
+  assert.deepEqual(await texts(page, ".flame div:nth-child(3) button"), [
+    "think",
+    "draw",
+    "shadows",
+  ]);
 });
 
 onPage("game", "dragging selects frames, and a double click resets them", async (page) => {
@@ -165,8 +169,18 @@ onPage("hostile", "names stay text", async (page) => {
   await page.click(".opens");
   await page.hover(".plots");
   const shown = expected.hostile.replace("\u202e", "\\u{202e}");
-  const places = [".finding b", ".mark", ".reading", "#categories td", ".opens", ".stacks", ".flame", "h3"];
-  for (const selector of places) assert.ok((await page.textContent(selector)).includes(shown), selector);
+  const places = [
+    ".finding b",
+    ".mark",
+    ".reading",
+    "#categories td",
+    ".opens",
+    ".stacks",
+    ".flame",
+    "h3",
+  ];
+  for (const selector of places)
+    assert.ok((await page.textContent(selector)).includes(shown), selector);
   assert.doesNotMatch((await page.innerHTML("main")) + (await page.title()), /\u202e/);
   assert.equal(await page.locator("img, script").count(), 2);
   assert.match(await page.innerText("[data-kind=Fault]"), /0xffffffffffffffff/);
@@ -180,8 +194,19 @@ onPage("game", "the policy refuses anything but the page's own code", async (pag
     );
   });
   assert.equal(refused, "style-src-elem");
-  assert.equal(await page.evaluate(() => fetch("data:,").then(() => "loaded", () => "refused")), "refused");
-  await assert.rejects(page.evaluate(() => (document.body.innerHTML = "<b>")), /TrustedHTML/);
+  assert.equal(
+    await page.evaluate(() =>
+      fetch("data:,").then(
+        () => "loaded",
+        () => "refused",
+      ),
+    ),
+    "refused",
+  );
+  await assert.rejects(
+    page.evaluate(() => (document.body.innerHTML = "<b>")),
+    /TrustedHTML/,
+  );
   trouble.length = 0;
 });
 

@@ -187,6 +187,19 @@ fn steps_keep_the_worst_frame_and_end_at_marks() {
 }
 
 #[test]
+fn the_timeline_keeps_a_spike_and_what_it_fell_to() {
+    let mut update = opening(0);
+    update.category_totals[0].peak_bytes = 900;
+    for (frame, live_bytes) in (0..).zip([10, 900, 30, 20]) {
+        add_frame(&mut update, frame, []);
+        update.windows[frame as usize].categories[0].live_bytes = live_bytes;
+    }
+    update.totals.time_us = 100_000 * FRAME_US;
+    let kept = json!([[2 * FRAME_US, [900]], [4 * FRAME_US, [20]]]);
+    assert_eq!(data(&sum([update]))["timeline"]["live"], kept);
+}
+
+#[test]
 fn a_failed_write_is_an_error() {
     let capture = game();
     let analysis = Analysis::new(&capture);

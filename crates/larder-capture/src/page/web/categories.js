@@ -49,7 +49,7 @@ export function categoriesSection(data) {
       column("Allocated", (row) => row.allocated_bytes, size),
       { title: "Peak against budget", value: budgetUse, show: budgetCell },
     ],
-    1,
+    "Peak",
   );
   table.setRows(data.report.categories);
   return section("Categories", table.element);

@@ -25,8 +25,7 @@ function multiples(step, last) {
 /** With ticks that are round in KiB, MiB and so on. @param {number} highest @returns {Scale} */
 export function byteScale(highest) {
   const top = Math.max(4, highest * 1.05);
-  const unit = 1024 ** Math.floor(Math.log2(top / 4) / 10);
-  const step = unit * Math.min(1024, roundStep(top / 5 / unit));
+  const step = 2 ** Math.ceil(Math.log2(top / 5));
   return { ticks: multiples(step, top), share: (value) => value / top };
 }
 

@@ -72,7 +72,11 @@ export function button(label, act) {
 
 /** @param {string} label @param {string[]} options @param {(index: number) => void} choose */
 export function chooser(label, options, choose) {
-  const select = el("select", { "aria-label": label }, ...options.map((it) => el("option", {}, it)));
+  const select = el(
+    "select",
+    { "aria-label": label },
+    ...options.map((it) => el("option", {}, it)),
+  );
   select.addEventListener("change", () => choose(select.selectedIndex));
   return select;
 }

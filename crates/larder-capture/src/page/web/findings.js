@@ -110,7 +110,9 @@ function problems({ report, fault_addresses }) {
     findingList(
       faults,
       report.fault_count > faults.length &&
-        note(`The first ${count(faults.length)} of ${count(report.fault_count)} faults are listed.`),
+        note(
+          `The first ${count(faults.length)} of ${count(report.fault_count)} faults are listed.`,
+        ),
     ),
     findingList([...budgets, ...pools]),
     findingList(
@@ -125,9 +127,15 @@ function changes({ report, plan, more_advice }) {
   const layout = plan.region_layout?.split("\n").map((line) => el("div", {}, line));
   return findingList(
     plan.advice.map((advice) => adviceFinding(advice, frameUnit(report))),
-    more_advice && note(`Advice stops at ${count(plan.advice.length)}; “larder advise” has it all.`),
+    more_advice &&
+      note(`Advice stops at ${count(plan.advice.length)}; “larder advise” has it all.`),
     layout &&
-      el("details", {}, el("summary", {}, "The pools as a region layout"), el("pre", {}, ...layout)),
+      el(
+        "details",
+        {},
+        el("summary", {}, "The pools as a region layout"),
+        el("pre", {}, ...layout),
+      ),
   );
 }
 

@@ -1,6 +1,6 @@
 // Merges stacks by their functions' names, as far as a flame graph looks.
 
-import { nodesOutwards } from "./stack.js";
+import { callOfNode, isLibrary, nodesOutwards } from "./stack.js";
 
 /**
  * @typedef {object} Box
@@ -15,6 +15,9 @@ import { nodesOutwards } from "./stack.js";
 export class FlameTree {
   /** By row, its functions' names from the real caller outwards. @type {number[][]} */
   #paths = [];
+  #withLibraries = false;
+  /** By call. @type {boolean[]} */
+  #inLibrary = [];
 
   /** @param {import("./data.js").Sites} sites */
   constructor(sites) {
@@ -24,13 +27,25 @@ export class FlameTree {
     this.fromCallers = false;
   }
 
+  /** @param {boolean} shown */
+  showLibraries(shown) {
+    this.#withLibraries = shown;
+    this.#paths = [];
+  }
+
+  /** @param {number} node */
+  #isShown(node) {
+    const { tree } = this.sites;
+    const call = tree.node_calls[node];
+    return this.#withLibraries || !(this.#inLibrary[call] ??= isLibrary(callOfNode(tree, node)));
+  }
+
   /** @param {number} row */
   #path(row) {
     const { tree, caller_node } = this.sites;
     return (this.#paths[row] ??= nodesOutwards(tree, caller_node[row])
-      .map((node) => tree.calls[tree.node_calls[node]])
-      .filter((call, depth) => depth === 0 || !call.library)
-      .map((call) => call.name));
+      .filter((node, depth) => depth === 0 || this.#isShown(node))
+      .map((node) => tree.calls[tree.node_calls[node]].name));
   }
 
   /** @param {number[]} candidates @returns {Box} */

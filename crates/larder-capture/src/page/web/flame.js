@@ -3,7 +3,7 @@
 import { categoryColour } from "./categories.js";
 import { chooser, el, fill, note, placed, section } from "./dom.js";
 import { FlameTree } from "./flame-tree.js";
-import { count, frameUnit, percent, rate, size } from "./format.js";
+import { count, frameUnit, percent, rate, shortName, size } from "./format.js";
 
 /** @import { Box } from "./flame-tree.js" */
 /** @import { FrameSelection } from "./selection.js" */
@@ -18,7 +18,11 @@ function measures(selection) {
   /** @param {typeof size} format @returns {typeof size} */
   const perFrame = (format) => (sum) => `${format(sum / selection.frames)} a ${unit}`;
   const ofFrames = [
-    { name: `Allocations per selected ${unit}`, weights: activity.allocations, format: perFrame(rate) },
+    {
+      name: `Allocations per selected ${unit}`,
+      weights: activity.allocations,
+      format: perFrame(rate),
+    },
     { name: `Bytes per selected ${unit}`, weights: activity.bytes, format: perFrame(size) },
   ];
   const ofAll = [
@@ -39,7 +43,8 @@ function measures(selection) {
 function layOut(tree, zoomed) {
   /** @type {{box: Box, left: number, width: number}[][]} */
   const levels = [];
-  for (let box = zoomed.parent; box; box = box.parent) levels[box.depth] = [{ box, left: 0, width: 1 }];
+  for (let box = zoomed.parent; box; box = box.parent)
+    levels[box.depth] = [{ box, left: 0, width: 1 }];
   let isCut = false;
   /** @param {Box} box @param {number} left */
   const visit = (box, left) => {
@@ -95,8 +100,13 @@ export function flameGraph(selection) {
   /** @param {Box} box @param {Box[]} level */
   function boxButton(box, level) {
     const label = `${box.name}: ${figures(box)}`;
-    const attributes = { class: boxColour(data, box), tabindex: -1, title: label, "aria-label": label };
-    const button = el("button", attributes, box.name);
+    const attributes = {
+      class: boxColour(data, box),
+      tabindex: -1,
+      title: label,
+      "aria-label": label,
+    };
+    const button = el("button", attributes, shortName(box.name));
     button.addEventListener("pointerenter", () => read(box));
     button.addEventListener("focus", () => read(box));
     button.addEventListener("click", () => {
@@ -127,7 +137,9 @@ export function flameGraph(selection) {
     const { levels, isCut } = layOut(tree, zoomed);
     const lines = levels.map((level, depth) => {
       const boxes = level.map((it) => it.box);
-      const line = level.map(({ box, left, width }) => placed(boxButton(box, boxes), { left, width }));
+      const line = level.map(({ box, left, width }) =>
+        placed(boxButton(box, boxes), { left, width }),
+      );
       return el("div", depth < zoomed.depth ? "above" : "", ...line);
     });
     fill(graph, lines);
@@ -145,6 +157,11 @@ export function flameGraph(selection) {
   }
   selection.watch(rebuild);
 
+  const libraries = el("input", { type: "checkbox" });
+  libraries.addEventListener("change", () => {
+    tree.showLibraries(libraries.checked);
+    rebuild();
+  });
   const names = choices.map((choice) => choice.name);
   const tools = [
     chooser("Measure", names, (index) => {
@@ -155,12 +172,19 @@ export function flameGraph(selection) {
       tree.fromCallers = index === 1;
       rebuild();
     }),
+    el("label", "key", libraries, "Show calls in libraries"),
   ];
   const help =
     "Click or Enter zooms in, the arrow keys move, and Escape zooms out. Colours are categories. " +
-    "The search above applies, and the standard libraries’ calls are left out.";
+    "The search above applies here too.";
   return {
-    element: section("Flame graph", el("div", "tools start", ...tools), reading, graph, note(help, cut)),
+    element: section(
+      "Flame graph",
+      el("div", "tools start", ...tools),
+      reading,
+      graph,
+      note(help, cut),
+    ),
     /** @param {number[]} matching */
     setRows(matching) {
       rows = matching;

@@ -57,6 +57,11 @@ export function pathEnd(path, parts) {
   return path.split(/[/\\]/).slice(-parts).join("/");
 }
 
+/** A function's name, with each path in it cut to its last two parts. @param {string} name */
+export function shortName(name) {
+  return name.replace(/\b(?:\w+::)+(?=\w+::\w)/g, "");
+}
+
 /** @param {import("./data.js").Report} report */
 export function frameUnit(report) {
   return report.frame_kind === "marks" ? "frame" : "slice";

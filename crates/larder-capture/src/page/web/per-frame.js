@@ -35,10 +35,14 @@ function selectedFigures(selection) {
       rate(sum("allocations") / frames),
       median ? `mean; the median is ${count(median.median_allocations)}` : "mean",
     ),
-    figure(`Worst ${unit}`, count(worst.worst_allocations), `in ${unit} ${count(worst.worst_frame)}`),
+    figure(
+      `Worst ${unit}`,
+      count(worst.worst_allocations),
+      `allocations, in ${unit} ${count(worst.worst_frame)}`,
+    ),
     figure(`Bytes per ${unit}`, size(sum("bytes") / frames), `mean; at worst ${size(worstBytes)}`),
     figure(
-      "Allocating",
+      `Allocating ${unit}s`,
       percent(sum("allocating_frames") / frames),
       counted(sum("allocating_frames"), unit),
     ),

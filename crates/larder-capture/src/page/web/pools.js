@@ -23,13 +23,18 @@ function mapOutline(from, to) {
 
 /** @param {Pool} pool @param {PoolMap} map */
 function blockMap(pool, { runs, is_at_cap }) {
-  const extent = runs.reduce((end, [start, length]) => Math.max(end, start + length), pool.capacity || 1);
+  const extent = runs.reduce(
+    (end, [start, length]) => Math.max(end, start + length),
+    pool.capacity || 1,
+  );
   const states = BLOCK_STATES.map((name) => {
     const own = runs.filter((run) => run[2] === name);
     return {
       name,
       bytes: own.reduce((sum, run) => sum + run[1], 0),
-      d: own.map(([start, length]) => mapOutline(start / extent, (start + length) / extent)).join(""),
+      d: own
+        .map(([start, length]) => mapOutline(start / extent, (start + length) / extent))
+        .join(""),
     };
   }).filter((state) => state.bytes > 0);
   const label = `Blocks: ${states.map(({ name, bytes }) => `${size(bytes)} ${name}`).join(", ")}`;
@@ -45,7 +50,8 @@ function blockMap(pool, { runs, is_at_cap }) {
 /** @param {Pool} pool @param {PoolMap | null} map */
 function poolCard(pool, map) {
   const share = pool.capacity > 0 ? pool.used / pool.capacity : 0;
-  const inLastFrame = pool.frame_overflows > 0 ? `${count(pool.frame_overflows)} in the last frame` : "";
+  const inLastFrame =
+    pool.frame_overflows > 0 ? `${count(pool.frame_overflows)} in the last frame` : "";
   return el(
     "article",
     "pool",

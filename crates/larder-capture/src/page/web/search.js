@@ -17,7 +17,9 @@ export function matchingRows(sites, query) {
       const [{ name, place }, parent] = [calls[call], node_parents[node]];
       inStack[node] = Number(inText[name] || inText[place] || (parent >= 0 && inStack[parent]));
     });
-    rows = rows.filter((row) => inStack[sites.innermost_node[row]] || inCategory[sites.category[row]]);
+    rows = rows.filter(
+      (row) => inStack[sites.innermost_node[row]] || inCategory[sites.category[row]],
+    );
   }
   return rows;
 }

@@ -2,7 +2,7 @@
 
 import { categoryColour } from "./categories.js";
 import { el, fill, inBatches, key, note, section } from "./dom.js";
-import { count, counted, frameUnit, percent, rate, size } from "./format.js";
+import { count, counted, frameUnit, percent, rate, shortName, size } from "./format.js";
 import { rangeWords } from "./per-frame.js";
 import { matchingRows } from "./search.js";
 import { sortableTable } from "./table.js";
@@ -93,7 +93,12 @@ function siteColumns(selection) {
   /** @param {Caller} caller */
   const category = (caller) => sites.category_names[sites.category[caller[0]]];
   const ofFrames = [
-    column(`Per ${unit}`, `Mean allocations in a selected ${unit}`, perFrame(activity.allocations), rate),
+    column(
+      `Per ${unit}`,
+      `Mean allocations in a selected ${unit}`,
+      perFrame(activity.allocations),
+      rate,
+    ),
     column(`Bytes/${unit}`, `Mean bytes in a selected ${unit}`, perFrame(activity.bytes), size),
     column("Short-lived", `Blocks freed in the ${unit} that allocated them`, freed, percent),
   ];
@@ -101,7 +106,8 @@ function siteColumns(selection) {
     {
       title: "Caller",
       isText: true,
-      value: (caller) => callOfNode(sites.tree, sites.caller_node[caller[0]]).name.toLowerCase(),
+      value: (caller) =>
+        shortName(callOfNode(sites.tree, sites.caller_node[caller[0]]).name).toLowerCase(),
       show: (caller) => callerCell(selection, caller),
     },
     {
@@ -133,12 +139,14 @@ export function sitesSection(selection, onSearch) {
   const { data } = selection;
   const { sites } = data;
   if (sites.caller.length === 0) {
-    const why = "No call stacks were recorded. Track at level “sampled” or “full” to see who allocates.";
+    const why =
+      "No call stacks were recorded. Track at level “sampled” or “full” to see who allocates.";
     return data.report.allocations > 0 ? section("Sites", note(why)) : null;
   }
   const unit = frameUnit(data.report);
-  const firstSort = data.steps.length > 0 && !selection.activity.allocations.some(Boolean) ? 5 : 2;
-  const table = sortableTable("Sites", siteColumns(selection), firstSort);
+  const columns = siteColumns(selection);
+  const firstSort = selection.activity.allocations.some(Boolean) ? `Per ${unit}` : "Allocations";
+  const table = sortableTable("Sites", columns, firstSort);
   const status = el("span", { class: "facts", role: "status" });
   let callers = byCaller(sites, matchingRows(sites, ""));
 

@@ -1,9 +1,13 @@
 // Calls and stacks.
 
 import { el } from "./dom.js";
-import { pathEnd } from "./format.js";
+import { pathEnd, shortName } from "./format.js";
 
 /** @typedef {{name: string, place: string, inlined?: boolean, library?: boolean}} Call */
+
+const OPEN_CALLS = 12;
+/** Rust's standard library, and the crates that Cargo fetched. */
+const LIBRARY_FILE = /^\/rustc\/|\.cargo[/\\]registry[/\\]/;
 
 /** @param {import("./data.js").StackFrame} frame @returns {Call} */
 export function callOfFrame(frame) {
@@ -29,27 +33,49 @@ export function nodesOutwards(tree, node) {
   return nodes;
 }
 
-/** One line, cut to fit. @param {Call} call */
-export function callLine(call) {
-  const isSource = /:\d+$/.test(call.place);
+/** @param {Call} call */
+export function isLibrary(call) {
+  return call.library || LIBRARY_FILE.test(call.place);
+}
+
+/** One line, cut to fit. @param {Call} call @param {string} [name] */
+export function callLine(call, name = shortName(call.name)) {
+  const place = pathEnd(call.place, /:\d+$/.test(call.place) ? 2 : 1);
   return el(
     "span",
     "call",
-    el("code", { title: call.name }, call.name),
-    el("span", { class: "place", title: call.place }, pathEnd(call.place, isSource ? 2 : 1)),
+    el("code", { title: call.name }, name),
+    el("span", { class: "place", title: call.place }, place),
   );
 }
 
-/** @param {Call[]} calls Innermost first. @param {number} [caller] Where the real caller is. */
+/** @param {string} words @param {HTMLElement[]} items */
+function folded(words, items) {
+  return el("li", "library", el("details", {}, el("summary", {}, words), el("ol", {}, ...items)));
+}
+
+/**
+ * Runs of libraries' calls are folded, and so is the outer end of a long stack.
+ * @param {Call[]} calls Innermost first. @param {number} [caller] Where the real caller is.
+ */
 export function stackList(calls, caller = 0) {
-  const items = calls.map((call, index) =>
-    el(
-      "li",
-      index === caller ? "caller" : call.library || index < caller ? "library" : "",
-      el("code", {}, call.name),
-      " ",
-      el("span", "place", call.place, call.inlined && " (inlined)"),
-    ),
+  const kinds = calls.map((call, index) => {
+    if (index === caller) return "caller";
+    return index < caller || isLibrary(call) ? "library" : "own";
+  });
+  const lines = calls.map((call, index) =>
+    el("li", kinds[index], callLine(call, call.name), call.inlined && el("span", "tag", "inlined")),
   );
+  const items = [];
+  for (let start = 0, end = 1; start < lines.length; start = end, end += 1) {
+    if (items.length === OPEN_CALLS && lines.length - start > 1) {
+      items.push(folded(`${lines.length - start} outer calls`, lines.slice(start)));
+      break;
+    }
+    while (kinds[start] === "library" && kinds[end] === "library") end += 1;
+    const run = lines.slice(start, end);
+    const words = `${run.length} calls ${start < caller ? "that allocate for it" : "in libraries"}`;
+    items.push(run.length > 1 ? folded(words, run) : run[0]);
+  }
   return el("ol", "stack", ...items);
 }

@@ -18,11 +18,12 @@ const FIRST_ROWS = 15;
  * @template Row
  * @param {string} label
  * @param {Column<Row>[]} columns
- * @param {number} sortedBy The first column to sort by.
+ * @param {string} firstSort The title of the column to sort by at first.
  */
-export function sortableTable(label, columns, sortedBy) {
+export function sortableTable(label, columns, firstSort) {
   /** @type {Row[]} */
   let rows = [];
+  let sortedBy = columns.findIndex((column) => column.title === firstSort);
   let ascending = false;
   const [body, footer] = [el("tbody"), el("div")];
   const kinds = columns.map((column) => (column.isText ? "text" : "number"));

@@ -27,8 +27,11 @@ function livePlot(timeline, withResident) {
   /** The top of the first bands. @param {Point[]} points @param {number} bands */
   const edge = (points, bands) =>
     points.map(([us, bytes]) => at(us / end_us, scale.share(total(bytes.slice(0, bands)))));
-  /** @type {Point[]} */
-  const points = [[0, []], ...live, [end_us, live.at(-1)?.[1] ?? []]];
+  /** Each figure holds until the next. @type {Point[]} */
+  const points = live.flatMap((point, index) => [
+    point,
+    [live[index + 1]?.[0] ?? end_us, point[1]],
+  ]);
   const shapes = bandNames(timeline).map((_, band) => {
     const outline = [...edge(points, band + 1), ...edge(points, band).reverse()];
     return svg("polygon", { class: `area band-${band}`, points: outline.join(" ") });
@@ -71,7 +74,7 @@ function readingAt({ timeline, steps, report }, us) {
   /** @param {Node | string} name @param {string} value */
   const line = (name, value) => el("div", {}, el("span", "cut", name), el("b", {}, value));
   /** @param {Point[]} points */
-  const bytesIn = (points) => (points.find((point) => point[0] >= us) ?? points.at(-1))?.[1];
+  const bytesIn = (points) => points.findLast((point) => point[0] <= us)?.[1];
   const [live, resident] = [bytesIn(timeline.live) ?? [], bytesIn(timeline.resident)];
   const step = steps.find((it) => it.end_us >= us);
   const mark = report.marks.findLast((it) => it.time_us <= us);
