@@ -14,6 +14,7 @@ pages! {
     tracker: "docs/tracker.md",
     guard: "docs/guard.md",
     captures: "docs/captures.md",
+    page: "docs/page.md",
     arenas: "docs/arenas.md",
     pointers: "docs/pointers.md",
     region: "docs/region.md",

@@ -32,6 +32,7 @@ const LIBRARY_FILES: &[&str] = &[
     "/include/c++/",
     "/include/larder/",
     "/hashbrown-",
+    "/allocator-api2-",
     "crates/larder-core/src/",
 ];
 const C_FUNCTIONS: &[&str] = &[

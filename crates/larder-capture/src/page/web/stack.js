@@ -41,11 +41,12 @@ export function isLibrary(call) {
 /** One line, cut to fit. @param {Call} call @param {string} [name] */
 export function callLine(call, name = shortName(call.name)) {
   const place = pathEnd(call.place, /:\d+$/.test(call.place) ? 2 : 1);
+  const isInName = name.startsWith(`${place}+0x`);
   return el(
     "span",
     "call",
     el("code", { title: call.name }, name),
-    el("span", { class: "place", title: call.place }, place),
+    el("span", { class: "place", title: call.place }, !isInName && place),
   );
 }
 
