@@ -1,7 +1,9 @@
 //! The `larder` command.
 
 mod advise;
+mod check;
 mod diff;
+mod export;
 mod failure;
 mod input;
 mod output;
@@ -36,6 +38,10 @@ enum Command {
     Advise(advise::Options),
     /// Compare two captures, or two points of one
     Diff(diff::Options),
+    /// Fail if a capture breaks a budget, and name the callers that broke it
+    Check(check::Options),
+    /// Write a capture as a pprof profile, or its frames as CSV
+    Export(export::Options),
     /// Write function names into a capture, so that it can be read without the binaries
     Symbolize(symbolize::Options),
 }
@@ -47,6 +53,8 @@ fn main() -> ExitCode {
         Command::Report(options) => failure::status(report::run(&options)),
         Command::Advise(options) => failure::status(advise::run(&options)),
         Command::Diff(options) => failure::status(diff::run(&options)),
+        Command::Check(options) => check::run(&options),
+        Command::Export(options) => failure::status(export::run(&options)),
         Command::Symbolize(options) => failure::status(symbolize::run(&options)),
     }
 }

@@ -15,6 +15,7 @@ pages! {
     guard: "docs/guard.md",
     captures: "docs/captures.md",
     page: "docs/page.md",
+    budgets: "docs/budgets.md",
     arenas: "docs/arenas.md",
     pointers: "docs/pointers.md",
     region: "docs/region.md",
