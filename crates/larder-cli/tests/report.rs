@@ -1,7 +1,7 @@
-//! `larder report` and `larder symbolize`, on captures made up here.
+//! The commands that read a capture, on captures made up here.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use larder_capture::*;
@@ -150,7 +150,7 @@ fn bad_files_are_refused_and_left_alone() {
         ("foreign", "not a Larder capture"),
         ("missing", "os error 2"),
     ] {
-        for command in ["report", "symbolize"] {
+        for command in ["report", "advise", "symbolize"] {
             let before = fs::read(path(name)).ok();
             let output = larder(command, &path(name), &[]);
             let errors = String::from_utf8_lossy(&output.stderr);
@@ -176,4 +176,74 @@ fn symbolize_says_which_modules_it_lacks() {
         errors.contains("/no/such/game") && errors.contains("0 of 2 addresses"),
         "{errors}"
     );
+}
+
+fn saved(name: &str) -> (tempfile::TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("game.larder");
+    Writer::create(&file).unwrap().append(update(name)).unwrap();
+    (folder, file)
+}
+
+#[track_caller]
+fn assert_refused(output: Output, status: i32, cause: &str) {
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(status), "{errors}");
+    assert!(
+        errors.contains(cause) && output.stdout.is_empty(),
+        "{errors}"
+    );
+}
+
+#[test]
+fn a_point_that_is_not_there_is_refused() {
+    let (_folder, file) = saved("level one");
+    for command in ["report", "advise", "diff"] {
+        let between = |from, to| larder(command, &file, &["--from", from, "--to", to]);
+        assert_refused(between("level on", "2"), 1, "did you mean \"level one\"?");
+        assert_refused(between("0", "3"), 1, "game.larder: there is no frame 3");
+    }
+    assert_refused(larder("diff", &file, &["--from", "1"]), 2, "<AFTER>");
+}
+
+#[test]
+fn names_stay_text_in_advice_and_differences() {
+    let [(_a, evil), (_b, other)] = [STEERING, "game"].map(saved);
+    let outputs = [
+        larder("diff", &other, &[evil.to_str().unwrap(), "--stacks"]),
+        larder("diff", &evil, &["--from", "evil", "--to", STEERING]),
+        larder("advise", &evil, &[]),
+        larder("report", &evil, &["--sites"]),
+    ];
+    for output in outputs {
+        let all = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(all.contains("evil"), "{all}");
+        assert!(!all.contains(['\u{1b}', '\u{9b}', '\u{202e}']), "{all:?}");
+    }
+}
+
+#[test]
+fn a_page_replaces_an_older_one_but_never_a_capture() {
+    let (folder, file) = saved("game");
+    let (page, other) = (folder.path().join("a.html"), folder.path().join("b.larder"));
+    let write = |out: &Path, flags: &[&str]| {
+        let flags = [&["--html", out.to_str().unwrap()], flags].concat();
+        larder("report", &file, &flags)
+    };
+    fs::write(&page, "old").unwrap();
+    assert_refused(write(&page, &["--from", "9"]), 1, "no frame 9");
+    assert_refused(write(&page, &["--json"]), 2, "cannot be used with");
+    assert_eq!(fs::read(&page).unwrap(), b"old");
+    assert!(write(&page, &[]).status.success());
+    assert!(fs::read_to_string(&page).unwrap().contains("</html>"));
+
+    let capture = fs::read(&file).unwrap();
+    fs::hard_link(&file, &other).unwrap();
+    for out in [&file, &other] {
+        assert_refused(write(out, &[]), 1, "it is a capture");
+        assert_eq!(fs::read(out).unwrap(), capture);
+    }
+    assert_refused(write(&folder.path().join("no/a.html"), &[]), 1, "no/a.html");
+    assert_refused(write(folder.path(), &[]), 1, "cannot write");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
 }

@@ -34,6 +34,9 @@ pub struct Options {
     /// List single sites in place of callers, with their wrappers unfolded
     #[arg(long)]
     sites: bool,
+    /// Write a page that works offline to this file, and print nothing
+    #[arg(long, value_name = "OUT", conflicts_with_all = ["json", "top", "by", "whole", "sites"])]
+    html: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -65,6 +68,9 @@ impl Order {
 pub fn run(options: &Options) -> Result<(), Failure> {
     let capture = input::load(&options.file)?;
     let analysis = options.points.analyse(&capture, &options.file)?;
+    if let Some(page) = &options.html {
+        return output::write_file(page, |out| analysis.write_page(out));
+    }
     let (rank, _) = options.by.rank();
     let report = progress::during("ranking", || analysis.report(rank, options.top));
     match options.json {

@@ -1,12 +1,14 @@
 //! Tests of the `larder` binary and of the library it carries, on programs compiled as they run.
 #![cfg(target_os = "linux")]
 
+mod analysis;
 mod extraction;
 mod frames;
 mod guard;
 mod install;
 mod malloc;
 mod passing_through;
+mod real_answers;
 mod real_programs;
 mod refusals;
 mod region;

@@ -56,37 +56,3 @@ workloads! {
     python exits with "0",
     sqlite exits with "0",
 }
-
-fn report_on(name: &str) -> serde_json::Value {
-    let sandbox = Sandbox::new();
-    let mut command = sandbox.command(repository().join("workloads/run"));
-    command
-        .args([
-            name,
-            LARDER,
-            "run",
-            "--track=full",
-            "-o",
-            "game.larder",
-            "--",
-        ])
-        .env("KEEP", sandbox.path("run"));
-    success(command.output().unwrap());
-    sandbox.report("run/game.larder")
-}
-
-#[test]
-#[ignore = "needs the Debian packages in workloads/packages"]
-fn loves_frames_and_what_allocates_in_them() {
-    let report = report_on("love");
-    assert_eq!(report["frames"], 600);
-    let sites = report["per_frame"]["sites"].as_array().unwrap();
-    let from_script = |site: &serde_json::Value| site["stack"].to_string().contains("libluajit");
-    assert!(sites.iter().any(from_script), "{report:#}");
-}
-
-#[test]
-#[ignore = "needs the Debian packages in workloads/packages"]
-fn dooms_frames() {
-    assert_eq!(report_on("doom")["frames"], 1455);
-}

@@ -66,10 +66,12 @@ impl Sandbox {
 
     /// What `larder report --json` says of a capture.
     pub fn report(&self, capture: &str) -> serde_json::Value {
-        let output = self
-            .command(LARDER)
-            .args(["report", "--json", capture])
-            .output();
+        self.json(&["report", capture])
+    }
+
+    /// What `larder` prints for these arguments and `--json`.
+    pub fn json(&self, arguments: &[&str]) -> serde_json::Value {
+        let output = self.command(LARDER).args(arguments).arg("--json").output();
         serde_json::from_slice(&success(output.unwrap()).stdout).unwrap()
     }
 

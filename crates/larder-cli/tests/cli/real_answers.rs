@@ -1,0 +1,88 @@
+//! What the analysis finds in the programs of `workloads/`.
+
+use serde_json::Value;
+
+use crate::support::{LARDER, Sandbox, repository, success};
+
+const CAPTURE: &str = "game.larder";
+
+fn recorded(name: &str, variables: &[(&str, &str)]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command(repository().join("workloads/run"));
+    command
+        .args([name, LARDER, "run", "--track=full", "-o", CAPTURE, "--"])
+        .env("KEEP", sandbox.path(""))
+        .envs(variables.iter().copied());
+    success(command.output().unwrap());
+    sandbox
+}
+
+fn rows(list: &Value) -> &[Value] {
+    list.as_array().unwrap()
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+#[test]
+#[ignore = "needs the Debian packages in workloads/packages"]
+fn godots_planted_sprites_are_growth() {
+    for (leak, is_planted) in [("1", true), ("0", false)] {
+        let sandbox = recorded("godot", &[("LEAK", leak)]);
+        let report = sandbox.json(&["report", CAPTURE, "--top=1000"]);
+        assert_eq!(report["complete"], true);
+        let growth = rows(&report["growth"]).iter();
+        let growth = Vec::from_iter(growth.map(|it| (number(&it["blocks"]), &it["caller"])));
+        let is_sprites = |(blocks, _): &(f64, _)| (2000.0..=2500.0).contains(blocks);
+        assert_eq!(growth.iter().any(is_sprites), is_planted, "{growth:?}");
+        if is_planted {
+            assert!(is_sprites(&growth[0]), "{growth:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the Debian packages in workloads/packages"]
+fn loves_frames_and_what_to_change_in_them() {
+    let sandbox = recorded("love", &[]);
+    let report = sandbox.json(&["report", CAPTURE, "--top=100"]);
+    assert_eq!(report["frames"], 600);
+    let steady = &report["per_frame"];
+    let from_script = |site: &Value| site["stack"].to_string().contains("libluajit");
+    assert!(rows(&steady["sites"]).iter().any(from_script), "{steady:#}");
+
+    // Some of the busiest sites of the whole run only start it up.
+    let ids = |flags: &[&str]| {
+        let report = sandbox.json(&[&["report", CAPTURE], flags].concat());
+        Vec::from_iter(
+            rows(&report["per_frame"]["sites"])
+                .iter()
+                .map(|it| it["id"].as_u64()),
+        )
+    };
+    let (with_start_up, without) = (ids(&["--from=0", "--top=100"]), ids(&["--top=100000"]));
+    assert!(with_start_up.iter().any(|id| !without.contains(id)));
+    assert_eq!(steady["frames"], 599);
+
+    let plan = sandbox.json(&["advise", CAPTURE]);
+    let is_within_a_frame = |it: &&Value| it["kind"] == "scratch" || it["frames_in_flight"] == 1;
+    let moves = Vec::from_iter(rows(&plan["advice"]).iter().filter(is_within_a_frame));
+    assert!(!moves.is_empty(), "{plan:#}");
+    for advice in moves {
+        let is_advised = |it: &&Value| it["caller"] == advice["origins"][0]["caller"];
+        let caller = rows(&steady["callers"]).iter().find(is_advised).unwrap();
+        let freed = number(&caller["allocations_per_frame"]) * number(&caller["freed_in_frame"]);
+        let saved = number(&advice["saves_per_frame"]);
+        assert!(
+            saved >= 0.5 && freed >= saved * 0.97,
+            "{advice:#}\n{caller:#}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the Debian packages in workloads/packages"]
+fn dooms_frames() {
+    assert_eq!(recorded("doom", &[]).report(CAPTURE)["frames"], 1455);
+}
