@@ -34,6 +34,22 @@ impl fmt::Display for Count {
     }
 }
 
+/// Shows a mean with as many places as tell something.
+#[derive(Clone, Copy, Debug)]
+pub struct Mean(pub f64);
+
+impl fmt::Display for Mean {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            mean @ 99.95.. => Count(mean.round() as u64).fmt(f),
+            mean @ 0.995.. => write!(f, "{mean:.1}"),
+            mean @ 0.005.. => write!(f, "{mean:.2}"),
+            0.0 => f.write_str("0"),
+            _ => f.write_str("<0.01"),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -42,5 +58,11 @@ mod tests {
     fn sizes_are_shown_in_the_nearest_unit() {
         let shown = [0, 1023, 1024, (1 << 20) - 1, 3 << 29].map(|bytes| Size(bytes).to_string());
         assert_eq!(shown, ["0 B", "1023 B", "1.0 KiB", "1.0 MiB", "1.5 GiB"]);
+    }
+
+    #[test]
+    fn a_mean_is_never_rounded_to_nothing() {
+        let shown = [0.0, 0.001, 0.25, 0.999, 99.99, 1234.5].map(|it| Mean(it).to_string());
+        assert_eq!(shown, ["0", "<0.01", "0.25", "1.0", "100", "1,235"]);
     }
 }

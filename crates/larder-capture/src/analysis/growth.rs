@@ -24,7 +24,7 @@ const LEAST_RISES: usize = 3;
 pub enum Across {
     /// Named marks.
     Marks,
-    /// Equal stretches of time.
+    /// Stretches of time, equal in length or in their allocations and frees.
     Time,
 }
 
@@ -67,10 +67,12 @@ impl Rise {
         let (top, highest) = (floors.iter().enumerate()).max_by_key(|(_, it)| it.bytes)?;
         let total = highest.bytes - floors[0].bytes;
         let (mut rises, mut fallen, mut record) = (Vec::new(), 0, floors[0].bytes);
+        let mut steepest = 0;
         for (period, pair) in (1..).zip(floors[..=top].windows(2)) {
             fallen += (pair[0].bytes - pair[1].bytes).max(0);
             if pair[1].bytes - record > total / 64 {
                 rises.push(period);
+                steepest = steepest.max(pair[1].bytes - record);
                 record = pair[1].bytes;
             }
         }
@@ -83,7 +85,8 @@ impl Rise {
             rises.len() >= LEAST_RISES && fallen <= total / 4 && last - first >= top / 4;
         // A cache fills and stops. A buffer that doubles may rest for half the time.
         let goes_on = highest.bytes - halfway >= total / 4 && (last * 8 >= top * 5 || blocks == 0);
-        (lasts_until_exit && is_steady && goes_on).then(|| Self {
+        let is_one_step = steepest > total - total / 4;
+        (lasts_until_exit && is_steady && goes_on && !is_one_step).then(|| Self {
             bytes: whole(total),
             blocks,
             across,
@@ -169,6 +172,25 @@ impl Subject<'_> {
     }
 }
 
+/// Borders that give each period an equal share of the allocations and frees. Unlike the clock's,
+/// they stay where they are when the program is held up, by a loading screen or by a busy machine.
+fn borders_of_work(capture: &Capture, time: &Range<u64>, periods: u64) -> Vec<u64> {
+    let is_inside = |it: &&Window| time.start < it.end_us && it.end_us <= time.end;
+    let windows = capture.windows().iter().filter(is_inside);
+    let done = Vec::from_iter(windows.scan(0.0, |sum, window| {
+        let counts = window.categories.iter().map(|row| row.counts);
+        *sum += (counts.map(|it| it.allocations as f64 + it.frees as f64)).sum::<f64>();
+        Some((*sum, window.end_us))
+    }));
+    let all = done.last().map_or(0.0, |it| it.0);
+    let border = |period| {
+        let index = done.partition_point(|it| it.0 < all * period as f64 / periods as f64);
+        done.get(index).map_or(time.end, |it| it.1)
+    };
+    let inner = (1..periods).map(border);
+    Vec::from_iter([time.start].into_iter().chain(inner).chain([time.end]))
+}
+
 /// Ways to cut the time into periods, each as its borders.
 fn cuts(capture: &Capture, time: &Range<u64>) -> Vec<(Across, Vec<u64>)> {
     let length = u128::from(time.end.saturating_sub(time.start));
@@ -176,6 +198,11 @@ fn cuts(capture: &Capture, time: &Range<u64>) -> Vec<(Across, Vec<u64>)> {
         let border = |it| time.start + (length * u128::from(it) / u128::from(periods)) as u64;
         (Across::Time, Vec::from_iter((0..=periods).map(border)))
     }));
+    // A program that loads and then falls quiet does all its work early, and does not keep growing.
+    let works_on =
+        |it: &Vec<u64>| u128::from(it[it.len() * 5 / 8].saturating_sub(time.start)) >= length / 2;
+    let of_work = CUTS_OF_TIME.map(|periods| borders_of_work(capture, time, periods));
+    cuts.extend((of_work.into_iter().filter(works_on)).map(|it| (Across::Time, it)));
     let times = capture.marks().iter().map(|mark| mark.time_us);
     let marks: Vec<_> = times.filter(|it| time.contains(it)).collect();
     // With a mark each for loading and playing, every second one gives whole levels.

@@ -32,9 +32,10 @@ impl Resident {
             rest -= taken;
             taken
         };
-        let tracker_bytes = take(sample.tracker_bytes);
         let live_bytes = take(sample.live_bytes);
         let kept_bytes = take(sample.heap_bytes.saturating_sub(sample.live_bytes));
+        // It comes last, since its tables have room that was never touched.
+        let tracker_bytes = take(sample.tracker_bytes);
         Self {
             time_us: sample.time_us,
             resident_bytes: sample.resident_bytes,
@@ -45,8 +46,14 @@ impl Resident {
         }
     }
 
+    /// The program's own peak, which the tracker's memory must not choose. Resident size stays level
+    /// while a program ends, so of the samples near the highest it is the one with the most live.
     pub(crate) fn highest(capture: &Capture) -> Option<Self> {
         let samples = capture.samples().iter().filter(|it| it.resident_bytes > 0);
-        samples.max_by_key(|it| it.resident_bytes).map(Self::of)
+        let splits = samples.map(Self::of);
+        let own = |split: &Self| split.resident_bytes - split.tracker_bytes;
+        let highest = splits.clone().map(|it| own(&it)).max()?;
+        let near = splits.filter(|it| own(it) >= highest - highest / 16);
+        near.max_by_key(|it| (it.live_bytes, own(it)))
     }
 }

@@ -43,7 +43,7 @@ pub struct Report {
     pub peak_bytes: u64,
     /// The highest resident size that was sampled, the tracker's memory included.
     pub peak_resident_bytes: u64,
-    /// Where that memory was.
+    /// Where resident memory was, when the program's own part of it was at its peak.
     pub resident: Option<Resident>,
     /// Events that could not be recorded.
     pub untracked: u64,
@@ -200,7 +200,8 @@ impl Report {
             live_blocks: totals.counts.live_blocks(),
             live_bytes: totals.counts.live_bytes(),
             peak_bytes: totals.peak_bytes,
-            peak_resident_bytes: resident.map_or(0, |it| it.resident_bytes),
+            peak_resident_bytes: (capture.samples().iter())
+                .fold(0, |most, it| most.max(it.resident_bytes)),
             resident,
             untracked: totals.untracked,
             tracker_bytes: totals.tracker_bytes,

@@ -122,3 +122,32 @@ fn zones_get_the_budget_that_they_need() {
     );
     assert!(plan.warnings[0].contains("no sites were recorded"));
 }
+
+#[test]
+fn a_line_that_also_makes_lasting_blocks_is_pointed_out() {
+    let mut script = Script::new();
+    let [brief, lasting] = ["draw@2", "load@3"].map(|it| script.site(&["copy@1", it]));
+    script.allocate(lasting, 1, 64);
+    script.play(20, |it, _| {
+        it.allocate(brief, 1, 64);
+        it.keep(brief, 0);
+    });
+    assert!(advise(script).advice[0].evidence.contains("1 other stack"));
+}
+
+#[test]
+fn a_block_that_outlasts_its_frame_needs_a_ring_but_not_one_that_a_slice_cuts() {
+    for (is_slice, expected) in [(false, "ring"), (true, "scratch")] {
+        let mut script = Script::new();
+        let [usual, cut] = ["a@2", "b@3"].map(|it| script.site(&["copy@1", it]));
+        script.play(100, |it, frame| {
+            it.allocate(usual, 1, 64);
+            it.keep(usual, 0);
+            it.keep(cut, 0);
+            it.allocate(cut, u64::from(frame == 50), 64);
+        });
+        (script.update.frames.iter_mut()).for_each(|it| it.is_slice = is_slice);
+        let action = advise(script).advice.remove(0).action;
+        assert!(action.contains(expected), "{action}");
+    }
+}

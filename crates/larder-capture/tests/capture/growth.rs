@@ -79,6 +79,30 @@ fn what_levels_off_or_comes_and_goes_is_no_growth() {
 }
 
 #[test]
+fn one_step_among_ripples_is_no_growth() {
+    let found = of_one_site(|it, site, frame| match frame {
+        100 | 200 => it.allocate(site, 5, 8),
+        400 => it.allocate(site, 90, 8),
+        _ => {}
+    });
+    assert!(found.is_empty(), "{found:?}");
+}
+
+#[test]
+fn a_long_wait_hides_no_leak_and_makes_none_of_loading() {
+    for (start, leaks) in [(0, 0), (460, 1)] {
+        let found = of_one_site(|it, site, frame| {
+            it.allocate(
+                site,
+                10 * u64::from((start..start + 30).contains(&frame)),
+                8,
+            );
+        });
+        assert_eq!(found.len(), leaks, "from frame {start}");
+    }
+}
+
+#[test]
 fn marks_find_a_leak_in_levels_of_unequal_length() {
     let mut script = Script::new();
     let site = script.site(&["load@1"]);
@@ -134,5 +158,22 @@ fn resident_memory_is_split_into_parts_that_add_up() {
             it.outside_bytes,
         ]
     };
-    assert_eq!([split(100), split(60)], [[50, 20, 5, 25], [50, 5, 5, 0]]);
+    assert_eq!([split(100), split(60)], [[50, 20, 5, 25], [50, 10, 0, 0]]);
+}
+
+#[test]
+fn the_split_is_of_the_programs_peak_not_of_the_trackers() {
+    let mut script = Script::new();
+    for (time_us, live_bytes, tracker_bytes) in [(1, 10, 0), (2, 90, 50), (3, 5, 500)] {
+        script.update.samples.push(make!(Sample {
+            time_us: time_us,
+            resident_bytes: 100 + time_us + tracker_bytes,
+            heap_bytes: 95,
+            live_bytes: live_bytes,
+            tracker_bytes: tracker_bytes
+        }));
+    }
+    let report = Report::new(&script.capture(), Rank::LiveBytes, 1);
+    assert_eq!(report.peak_resident_bytes, 603);
+    assert_eq!(report.resident.unwrap().time_us, 2);
 }

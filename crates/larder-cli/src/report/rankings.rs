@@ -147,11 +147,13 @@ pub fn whole_run(report: &Report, options: &Options, out: &mut impl Write) -> Re
         let words = "No sites were recorded. They need level sampled, full or guard.";
         return writeln!(out, "\n{words}");
     }
-    let row = |usage: &Usage, (name, notes): Described| {
+    let row = |usage: &Usage, sites: usize, (name, notes): Described| {
+        // The peaks of several sites need not have fallen together.
+        let at_most = if sites > 1 { "≤" } else { "" };
         let cells = [
             Size(usage.allocated_bytes).to_string(),
             Count(usage.allocations).to_string(),
-            Size(usage.peak_bytes).to_string(),
+            format!("{at_most}{}", Size(usage.peak_bytes)),
             Size(usage.live_bytes).to_string(),
             Count(usage.live_blocks).to_string(),
             name,
@@ -161,7 +163,7 @@ pub fn whole_run(report: &Report, options: &Options, out: &mut impl Write) -> Re
     let (what, rows) = match options.sites {
         true => {
             let name = |it: &SiteSummary| site(it.id, &it.category, &it.stack, it.caller_index);
-            let rows = report.sites.iter().map(|it| row(&it.usage, name(it)));
+            let rows = report.sites.iter().map(|it| row(&it.usage, 1, name(it)));
             ("sites", Vec::from_iter(rows))
         }
         false => {
@@ -169,7 +171,7 @@ pub fn whole_run(report: &Report, options: &Options, out: &mut impl Write) -> Re
             let rows = report
                 .callers
                 .iter()
-                .map(|it| row(&it.usage, name(&it.origin)));
+                .map(|it| row(&it.usage, it.origin.sites, name(&it.origin)));
             ("callers", Vec::from_iter(rows))
         }
     };

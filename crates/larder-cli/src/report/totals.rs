@@ -33,7 +33,7 @@ pub fn show(report: &Report, out: &mut impl Write) -> Result<()> {
         allocations(report, out)?;
     }
     if let Some(split) = &report.resident {
-        resident(split, out)?;
+        resident(report.peak_resident_bytes, split, out)?;
     }
     writeln!(
         out,
@@ -64,11 +64,11 @@ fn allocations(report: &Report, out: &mut impl Write) -> Result<()> {
     writeln!(out, "  peak         {}", Size(report.peak_bytes))
 }
 
-fn resident(split: &Resident, out: &mut impl Write) -> Result<()> {
-    let (whole, time) = (Size(split.resident_bytes), seconds(split.time_us));
+fn resident(highest: u64, split: &Resident, out: &mut impl Write) -> Result<()> {
+    let (highest, time) = (Size(highest), seconds(split.time_us));
     writeln!(
         out,
-        "  resident     {whole} in the highest sample, at {time}"
+        "  resident     {highest} in the highest sample; at the program's own peak ({time}):"
     )?;
     for (bytes, part) in [
         (split.live_bytes, "live"),

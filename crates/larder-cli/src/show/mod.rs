@@ -6,7 +6,7 @@ mod table;
 
 use std::io::{Result, Write};
 
-use larder_capture::units::Count;
+use larder_capture::units::{Count, Mean};
 
 use crate::plain::plain;
 pub use stacks::{Stacks, whole_stack};
@@ -20,15 +20,8 @@ pub fn seconds(time_us: u64) -> String {
     format!("{:.2} s", time_us as f64 / 1e6)
 }
 
-/// A mean, with as many places as tell something.
 pub fn mean(value: f64) -> String {
-    match value {
-        99.95.. => Count(value.round() as u64).to_string(),
-        0.995.. => format!("{value:.1}"),
-        0.005.. => format!("{value:.2}"),
-        0.0 => "0".into(),
-        _ => "<0.01".into(),
-    }
+    Mean(value).to_string()
 }
 
 /// Only none is 0%, and only all is 100%.
@@ -53,8 +46,6 @@ mod tests {
 
     #[test]
     fn rounding_hides_nothing() {
-        let means = [0.0, 0.001, 0.25, 0.999, 12.34, 99.99, 1234.5].map(mean);
-        assert_eq!(means, ["0", "<0.01", "0.25", "1.0", "12.3", "100", "1,235"]);
         let shares = [0.0, 0.001, 0.5, 0.999, 1.0].map(percent);
         assert_eq!(shares, ["0%", "<1%", "50%", ">99%", "100%"]);
     }

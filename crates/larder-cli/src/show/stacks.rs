@@ -37,7 +37,9 @@ impl Stacks {
                 .chain(stacks.map(|count| format!("(the weightiest of {count})")));
             return (in_full(caller) + &category, notes.collect());
         }
-        let via = origin.via.as_deref().map(names::function);
+        // A wrapper's bare offset tells nothing.
+        let via = origin.via.as_deref().filter(|name| !name.contains("+0x"));
+        let via = via.map(names::function);
         let outer = outer.iter().take(OUTER_CALLS);
         let outer = Vec::from_iter(outer.map(|call| names::function(&call.name())));
         let parts = [

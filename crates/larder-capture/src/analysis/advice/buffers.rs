@@ -1,7 +1,7 @@
 //! A buffer that grows step by step should start at its full size.
 
 use super::{Change, Draft, Evidence};
-use crate::units::Size;
+use crate::units::{Mean, Size};
 
 /// The share of a site's allocations that only move a buffer to a larger block.
 fn regrowing_share(evidence: &Evidence, site: u32) -> f64 {
@@ -38,7 +38,8 @@ pub(super) fn advise(evidence: &Evidence) -> Vec<Draft> {
             change: Change::Reserve { bytes },
             action: format!("Reserve {} before filling the buffer", Size(bytes)),
             evidence: format!(
-                "{saves_per_frame:.1} allocations a {} only grow buffers, to at most {}{steps}",
+                "{} allocations a {} only grow buffers, to at most {}{steps}",
+                Mean(saves_per_frame),
                 evidence.unit,
                 Size(bytes),
             ),

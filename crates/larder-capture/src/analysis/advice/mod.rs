@@ -106,6 +106,7 @@ struct Evidence<'a> {
     analysis: &'a Analysis<'a>,
     activity: Vec<Activity>,
     frames: f64,
+    frame_kind: FrameKind,
     /// "frame" or "slice".
     unit: &'static str,
 }
@@ -159,6 +160,7 @@ impl Analysis<'_> {
             analysis: self,
             activity: self.activity(),
             frames: frames as f64,
+            frame_kind,
             unit: frame_kind.unit(),
         };
         let mut drafts = temporaries::advise(&evidence);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::temporaries::is_temporary;
 use super::{Activity, Advice, Change, Draft, Evidence};
-use crate::units::Count;
+use crate::units::{Count, Mean};
 
 const LARGEST_BLOCK: u64 = 4096;
 const GRAIN: u64 = 8;
@@ -48,8 +48,9 @@ pub(super) fn advise(evidence: &Evidence) -> Vec<Draft> {
             change: Change::Pool { size, blocks },
             action: format!("Pool {} blocks of {size} bytes", Count(blocks)),
             evidence: format!(
-                "{saves_per_frame:.1} allocations a {unit}{from}, all of this size, that outlive \
+                "{} allocations a {unit}{from}, all of this size, that outlive \
                  the {unit}; at most {} are live at once",
+                Mean(saves_per_frame),
                 Count(peak),
                 unit = evidence.unit,
             ),

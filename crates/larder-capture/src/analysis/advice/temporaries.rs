@@ -1,7 +1,8 @@
 //! Blocks that end with their frame, or with the next, belong in an arena.
 
 use super::{Activity, Change, Draft, Evidence};
-use crate::units::{Count, Size};
+use crate::FrameKind;
+use crate::units::{Count, Mean, Size};
 
 /// The rest may be blocks that were live when the capture began or ended.
 const NEARLY_ALL: f64 = 0.97;
@@ -70,23 +71,45 @@ fn worst_frames(evidence: &Evidence, groups: &[(Vec<u32>, Life)]) -> Vec<u64> {
     sums.into_iter().map(whole_kib).collect()
 }
 
+/// By caller, how many of its sites keep their blocks, at any time of the run. An arena at that line
+/// would free those too.
+fn lasting_sites(evidence: &Evidence) -> Vec<u64> {
+    let callers = &evidence.analysis.callers;
+    let mut counts = vec![0; callers.count()];
+    for (site, activity) in (0..).zip(&evidence.activity) {
+        let stats = evidence.stats(site);
+        let lasts = match activity.allocations > 0.0 {
+            true => !is_temporary(evidence, site),
+            false => stats.freed_in_frame < stats.counts.allocations,
+        };
+        counts[callers.id(site) as usize] += u64::from(lasts);
+    }
+    counts
+}
+
 pub(super) fn advise(evidence: &Evidence) -> Vec<Draft> {
     // One line gets one allocator, so its longest-lived stack decides.
     let longest = |sites: Vec<u32>| {
         let has = |wanted| sites.iter().any(|&it| life(evidence, it) == Some(wanted));
-        let life = [Life::NextFrame, Life::Frame]
-            .into_iter()
-            .find(|&it| has(it));
+        // The clock ends a slice anywhere, so a few blocks of any site outlast theirs.
+        let is_cut_by_chance = evidence.frame_kind == FrameKind::Slices
+            && Activity::of(&evidence.activity, &sites).share_freed_in_frame() >= NEARLY_ALL;
+        let lives = [Life::NextFrame, Life::Frame].into_iter();
+        let life = lives.skip(is_cut_by_chance.into()).find(|&it| has(it));
         (sites, life.unwrap_or(Life::Call))
     };
     let groups = evidence.recurring(|site| is_temporary(evidence, site));
     let groups: Vec<_> = groups.into_iter().map(longest).collect();
     let worst = worst_frames(evidence, &groups);
-    let drafts = groups.into_iter().zip(worst);
-    (drafts.map(|((sites, life), bytes)| draft(evidence, sites, life, bytes))).collect()
+    let lasting = lasting_sites(evidence);
+    let draft = |((sites, life), bytes): ((Vec<u32>, Life), u64)| {
+        let lasting = lasting[evidence.analysis.callers.id(sites[0]) as usize];
+        draft(evidence, sites, life, bytes, lasting)
+    };
+    groups.into_iter().zip(worst).map(draft).collect()
 }
 
-fn draft(evidence: &Evidence, sites: Vec<u32>, life: Life, bytes: u64) -> Draft {
+fn draft(evidence: &Evidence, sites: Vec<u32>, life: Life, bytes: u64, lasting: u64) -> Draft {
     let (unit, activity) = (evidence.unit, Activity::of(&evidence.activity, &sites));
     let arena = |frames_in_flight| Change::FrameArena {
         bytes,
@@ -115,13 +138,22 @@ fn draft(evidence: &Evidence, sites: Vec<u32>, life: Life, bytes: u64) -> Draft 
             format!("they are freed by the end of the next {unit}"),
         ),
     };
+    let caution = match lasting {
+        0 => String::new(),
+        1 => "; 1 other stack through this line keeps its blocks, so change the callers".into(),
+        _ => format!(
+            "; {} other stacks through this line keep their blocks, so change the callers",
+            Count(lasting)
+        ),
+    };
     let saves_per_frame = activity.allocations / evidence.frames;
     Draft {
         change,
         action,
         evidence: format!(
-            "{saves_per_frame:.1} allocations and {} a {unit}, of up to {} each; {why}",
-            Size((activity.bytes / evidence.frames) as u64),
+            "{} allocations and {} a {unit}, of up to {} each; {why}{caution}",
+            Mean(saves_per_frame),
+            Size((activity.bytes / evidence.frames).round() as u64),
             Size(evidence.max(&sites, |it| it.max_size)),
         ),
         saves_per_frame,
