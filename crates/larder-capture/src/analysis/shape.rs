@@ -7,8 +7,6 @@ use crate::Capture;
 const LAYERS: usize = 4;
 const FEW: usize = 3;
 const MANY: usize = 8;
-/// With fewer sites, one caller is no sign of a further wrapper behind it.
-const FUNNEL_SITES: usize = 16;
 
 /// Counts distinct values, up to [`MANY`].
 #[derive(Clone, Default)]
@@ -33,8 +31,9 @@ struct Through {
 impl Through {
     fn is_wrapper(&self, all_sites: usize) -> bool {
         let (callers, is_busy) = (self.callers.0.len(), self.sites >= all_sites / 4);
+        // Many sites behind one caller are the sign of a further wrapper.
         self.sizes.0.len() >= FEW
-            && (callers >= MANY || is_busy && (callers >= FEW || self.sites >= FUNNEL_SITES))
+            && (callers >= MANY || is_busy && (callers >= FEW || self.sites >= MANY))
     }
 }
 

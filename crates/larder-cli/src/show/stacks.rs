@@ -40,7 +40,11 @@ impl Stacks {
         // A wrapper's bare offset tells nothing.
         let via = origin.via.as_deref().filter(|name| !name.contains("+0x"));
         let via = via.map(names::function);
-        let outer = outer.iter().take(OUTER_CALLS);
+        // What calls `main` is the same for everyone.
+        let main = (origin.stack.iter()).position(|it| it.function.as_deref() == Some("main"));
+        let outer = outer
+            .iter()
+            .take(OUTER_CALLS.min(main.unwrap_or(usize::MAX)));
         let outer = Vec::from_iter(outer.map(|call| names::function(&call.name())));
         let parts = [
             via.map(|name| format!("via {name}")),
