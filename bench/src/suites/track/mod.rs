@@ -166,6 +166,12 @@ impl Suite for Track {
                 "site_error",
                 &|row| row.median(SAMPLED),
             ),
+            each_program(
+                "`larder report` on the `full` capture, in seconds",
+                AtMost(3.0),
+                "report_ns",
+                &|row| Some(row.median(FULL)? / 1e9),
+            ),
         ]
     }
 }

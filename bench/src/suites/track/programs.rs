@@ -6,7 +6,9 @@ use crate::builder::{cargo_build, repository, target_dir};
 use crate::runner::{Figures, isolated, output_of};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use std::{cell::RefCell, collections::HashMap, fs, path::PathBuf, process::Command};
+use std::{
+    cell::RefCell, collections::HashMap, fs, path::PathBuf, process::Command, time::Instant,
+};
 
 /// The share of all bytes allocated from which a site's estimate is judged.
 const LARGE_SITE: f64 = 0.1;
@@ -61,7 +63,12 @@ impl Programs {
         }
         match subject {
             HEAPTRACK => figures.push(("allocations", heaptracks_count()?)),
-            FULL => figures.push(("allocations", number(&report(1)?["allocations"])?)),
+            FULL => {
+                let start = Instant::now();
+                let report = report(10)?;
+                figures.push(("report_ns", start.elapsed().as_nanos() as f64));
+                figures.push(("allocations", number(&report["allocations"])?));
+            }
             SAMPLED => {
                 let (exact, estimates) = (&large_sites[case], sites(&report(100)?)?);
                 let errors = (exact.iter()).map(|(stack, bytes)| {
