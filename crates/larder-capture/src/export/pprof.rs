@@ -157,11 +157,12 @@ impl<'a> Tables<'a> {
         }
         if let Some(process) = capture.process() {
             self.profile.time_ns = signed(process.started_at.saturating_mul(1_000_000_000));
-            // pprof takes the first mapping for the program.
+            // pprof takes the first mapping for the program, which may have run by way of a link.
             let program = process.command.first().map(|it| file_name(it));
-            let is_program =
-                |id: u64| Some(file_name(&capture.modules()[id as usize - 1].path)) == program;
-            self.profile.mappings.sort_by_key(|it| !is_program(it.id));
+            self.profile.mappings.sort_by_key(|mapping| {
+                let name = file_name(&capture.modules()[mapping.id as usize - 1].path);
+                (Some(name) != program, name.contains(".so"))
+            });
         }
         self.profile
     }

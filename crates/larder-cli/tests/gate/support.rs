@@ -41,7 +41,7 @@ pub fn game(loader: &str, mark: &str) -> Update {
         level: "full".into(),
         finished: true,
         process: Some(make!(Process {
-            command: vec!["./game".into()]
+            command: vec!["./link-to-game".into()]
         })),
         modules: vec![module("/no/such/libload.so"), module("/no/such/game")],
         marks: vec![make!(Mark {
