@@ -18,6 +18,8 @@ type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 const SIZES: [(u64, u32); 3] = [(6, 5_000), (60, 50_000), (60, 500_000)];
 const MOST_FOR_TEN_TIMES: f64 = 12.0;
 const FRAME_US: u64 = 16_667;
+/// The active sites change this often.
+const WINDOW_FRAMES: u64 = 30;
 const ACTIVE_SITES: u32 = 300;
 const CATEGORIES: u32 = 12;
 
@@ -52,6 +54,10 @@ fn opening(sites: u32) -> Update {
     update
 }
 
+fn temporaries(blocks: u64) -> Counts {
+    Counts::new(blocks, blocks, blocks * 100, blocks * 100)
+}
+
 fn row(id: u32, counts: Counts, live_bytes: u64) -> Row {
     made(|it: &mut Row| {
         (it.id, it.counts, it.live_bytes) = (id, counts, live_bytes);
@@ -73,25 +79,25 @@ fn simulate(minutes: u64, sites: u32, file: &Path) -> Outcome {
             (it.name, it.frame) = (format!("level {minute}"), minute * 3600);
             it.time_us = it.frame * FRAME_US;
         })];
-        for number in minute * 3600..(minute + 1) * 3600 {
-            let (mut frame, mut window) = (Frame::default(), Window::default());
+        for start in (minute * 3600..(minute + 1) * 3600).step_by(WINDOW_FRAMES as usize) {
+            let (mut in_frame, mut window) = (Counts::default(), Window::default());
             for _ in 0..ACTIVE_SITES {
                 let (id, blocks) = (first + random.u32(..share), random.u64(1..50));
-                let counts = Counts::new(blocks, blocks, blocks * 100, blocks * 100);
-                let site = &mut stats[id as usize];
+                in_frame.add(&temporaries(blocks));
+                let (site, counts) = (&mut stats[id as usize], temporaries(blocks * WINDOW_FRAMES));
                 site.counts.add(&counts);
                 (site.min_size, site.max_size, site.peak_bytes) = (100, 100, 4900);
-                frame.counts.add(&counts);
                 window.sites.push(row(id, counts, 0));
             }
-            let category = random.u32(..CATEGORIES);
-            window.categories = vec![row(category, frame.counts, random.u64(..1 << 20))];
-            frame.end_us = (number + 1) * FRAME_US;
-            (window.start_us, window.end_us) = (number * FRAME_US, frame.end_us);
-            window.frames = number..number + 1;
-            totals.counts.add(&frame.counts);
-            totals.time_us = frame.end_us;
-            update.frames.push(frame);
+            let counts = temporaries(in_frame.allocations * WINDOW_FRAMES);
+            window.categories = vec![row(random.u32(..CATEGORIES), counts, random.u64(..1 << 20))];
+            window.frames = start..start + WINDOW_FRAMES;
+            (window.start_us, window.end_us) = (start * FRAME_US, window.frames.end * FRAME_US);
+            totals.counts.add(&counts);
+            totals.time_us = window.end_us;
+            update.frames.extend(window.frames.clone().map(|number| {
+                made(|it: &mut Frame| (it.counts, it.end_us) = (in_frame, (number + 1) * FRAME_US))
+            }));
             update.windows.push(window);
         }
         let changed = first..first + share;

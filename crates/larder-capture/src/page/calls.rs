@@ -40,6 +40,8 @@ pub(super) struct Builder<'a> {
     /// By address index, its first call and its frames, innermost first.
     addresses: HashMap<u32, (u32, Vec<StackFrame>)>,
     nodes: HashMap<(i32, u32), i32>,
+    /// By the top of a stack, which many share, how many of its calls are Larder's.
+    own_counts: HashMap<&'a [u32], usize>,
     /// The calls that stand for something else, by their words.
     stand_ins: HashMap<&'static str, u32>,
 }
@@ -63,6 +65,7 @@ impl<'a> Builder<'a> {
             texts: HashMap::default(),
             addresses: HashMap::default(),
             nodes: HashMap::default(),
+            own_counts: HashMap::default(),
             stand_ins: HashMap::default(),
         }
     }
@@ -137,16 +140,24 @@ impl<'a> Builder<'a> {
         ))
     }
 
+    fn own_count(&mut self, top: &'a [u32]) -> usize {
+        *self.own_counts.entry(top).or_insert_with(|| {
+            let frames = top.iter().flat_map(|index| &self.addresses[index].1);
+            stack::own_count(&Vec::from_iter(frames.cloned()))
+        })
+    }
+
     /// A site's stack, without Larder's own frames.
     pub(super) fn stack(&mut self, site: u32) -> Ends {
         let Some((addresses, depth, inlined)) = self.position(site) else {
             return self.stand_in("(no stack was recorded)");
         };
         let calls = Vec::from_iter(addresses.iter().flat_map(|&index| self.calls_at(index)));
-        let frames_at = |index: &u32| &self.addresses[index].1;
-        let caller = addresses[..depth].iter().flat_map(frames_at).count() + inlined;
-        let top = addresses.iter().flat_map(frames_at).take(caller + 1);
-        let own = stack::own_count(&Vec::from_iter(top.cloned())).min(caller);
+        let calls_before = addresses[..depth]
+            .iter()
+            .map(|it| self.addresses[it].1.len());
+        let caller = calls_before.sum::<usize>() + inlined;
+        let own = self.own_count(&addresses[..=depth]).min(caller);
 
         let mut descend = |from, calls: &[u32]| {
             (calls.iter().rev()).fold(from, |node, &call| self.node(node, call))
