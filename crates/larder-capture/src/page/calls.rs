@@ -7,15 +7,9 @@ use crate::analysis::wrappers::Names;
 use crate::report::stack;
 use crate::{Analysis, StackFrame};
 
-/// Its name and its place are indices of texts.
-#[derive(Serialize)]
-struct Call {
-    name: u32,
-    place: u32,
-    inlined: bool,
-    /// It is a standard library's, or an allocator's.
-    library: bool,
-}
+/// The texts of its name and its place, then 1 if it was inlined, and 1 if it is a standard library's
+/// or an allocator's.
+type Call = [u32; 4];
 
 #[derive(Default, Serialize)]
 pub(super) struct Tree {
@@ -83,12 +77,9 @@ impl<'a> Builder<'a> {
 
     fn add_call(&mut self, name: String, place: String, inlined: bool, library: bool) -> u32 {
         let (name, place) = (self.text(name), self.text(place));
-        (self.tree.calls).push(Call {
-            name,
-            place,
-            inlined,
-            library,
-        });
+        self.tree
+            .calls
+            .push([name, place, inlined.into(), library.into()]);
         self.tree.calls.len() as u32 - 1
     }
 

@@ -66,8 +66,9 @@ pub(super) fn cut(analysis: &Analysis, marks: &[Mark]) -> Vec<Step> {
 #[derive(Serialize)]
 pub(super) struct Span {
     frames: Range<u64>,
-    /// A row of the sites' table, with its allocations, bytes, and blocks freed in their frame.
-    rows: Vec<(u32, u64, u64, u64)>,
+    /// In fours: a row of the sites' table, its allocations, their bytes, and how many of them outlive
+    /// their frame. This is most of a long capture's page, so it is kept short.
+    rows: Vec<u64>,
 }
 
 /// `rows` has each site's row in the table.
@@ -100,7 +101,20 @@ pub(super) fn spans(capture: &Capture, steps: &[Step], rows: &[u32]) -> Vec<Span
         }
         if !sums.is_empty() {
             let frames = windows[0].frames.start..windows[windows.len() - 1].frames.end;
-            spans.push(Span { frames, rows: sums });
+            let rows = sums
+                .into_iter()
+                .flat_map(|(row, allocations, bytes, freed)| {
+                    [
+                        row.into(),
+                        allocations,
+                        bytes,
+                        allocations.saturating_sub(freed),
+                    ]
+                });
+            spans.push(Span {
+                frames,
+                rows: rows.collect(),
+            });
         }
     }
     spans

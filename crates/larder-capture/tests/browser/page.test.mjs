@@ -44,10 +44,12 @@ async function assertAgrees(page, figures) {
   near(mean, figures.mean_allocations);
   near(worst, figures.worst_allocations);
   const [names, rates] = [await callers(page), await texts(page, "#sites td:nth-child(3)")];
+  const shortLived = await texts(page, "#sites td:nth-child(5)");
   assert.ok(figures.callers.length > 0);
   figures.callers.forEach((caller, rank) => {
     assert.equal(names[rank], caller.stack[0].function);
     near(rates[rank], caller.allocations_per_frame);
+    near(shortLived[rank], Math.round(100 * caller.freed_in_frame));
   });
 }
 

@@ -142,11 +142,8 @@ fn sites_past_the_caps_still_count() {
     );
     assert_eq!(sites["allocations"][0], 70_100);
     assert_eq!(numbers(&sites["allocations"]).sum::<u64>(), all);
-    let rows = data["spans"][0]["rows"].as_array().unwrap();
-    assert_eq!(
-        rows.iter().map(|it| it[1].as_u64().unwrap()).sum::<u64>(),
-        all
-    );
+    let allocations = numbers(&data["spans"][0]["rows"]).skip(1).step_by(4);
+    assert_eq!(allocations.sum::<u64>(), all);
 }
 
 #[test]
@@ -181,7 +178,7 @@ fn steps_keep_the_worst_frame_and_end_at_marks() {
     for (step, span) in steps.iter().zip(spans) {
         assert_eq!(
             (&step["frames"], &step["allocations"]),
-            (&span["frames"], &span["rows"][0][1])
+            (&span["frames"], &span["rows"][1])
         );
     }
 }

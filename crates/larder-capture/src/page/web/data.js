@@ -9,7 +9,7 @@
  * @property {string[]} fault_addresses
  * @property {Timeline} timeline
  * @property {Step[]} steps
- * @property {{frames: Frames, rows: [number, number, number, number][]}[]} spans
+ * @property {{frames: Frames, rows: number[]}[]} spans
  * @property {Sites} sites
  * @property {(PoolMap | null)[]} maps
  */
@@ -146,7 +146,7 @@
 /**
  * @typedef {object} Tree
  * @property {string[]} texts
- * @property {{name: number, place: number, inlined: boolean, library: boolean}[]} calls
+ * @property {[name: number, place: number, inlined: number, library: number][]} calls
  * @property {number[]} node_parents
  * @property {number[]} node_calls
  */

@@ -45,7 +45,7 @@ export class FlameTree {
     const { tree, caller_node } = this.sites;
     return (this.#paths[row] ??= nodesOutwards(tree, caller_node[row])
       .filter((node, depth) => depth === 0 || this.#isShown(node))
-      .map((node) => tree.calls[tree.node_calls[node]].name));
+      .map((node) => tree.calls[tree.node_calls[node]][0]));
   }
 
   /** @param {number[]} candidates @returns {Box} */

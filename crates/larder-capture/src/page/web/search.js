@@ -14,7 +14,8 @@ export function matchingRows(sites, query) {
     // A node comes after its parent.
     const inStack = new Uint8Array(node_calls.length);
     node_calls.forEach((call, node) => {
-      const [{ name, place }, parent] = [calls[call], node_parents[node]];
+      const [name, place] = calls[call];
+      const parent = node_parents[node];
       inStack[node] = Number(inText[name] || inText[place] || (parent >= 0 && inStack[parent]));
     });
     rows = rows.filter(

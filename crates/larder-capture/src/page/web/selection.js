@@ -55,10 +55,12 @@ export class FrameSelection {
     for (const span of this.data.spans) {
       const share = this.share(span.frames);
       if (share === 0) continue;
-      for (const row of span.rows) {
-        allocations[row[0]] += row[1] * share;
-        bytes[row[0]] += row[2] * share;
-        freedInFrame[row[0]] += row[3] * share;
+      const { rows } = span;
+      for (let at = 0; at < rows.length; at += 4) {
+        const row = rows[at];
+        allocations[row] += rows[at + 1] * share;
+        bytes[row] += rows[at + 2] * share;
+        freedInFrame[row] += (rows[at + 1] - rows[at + 3]) * share;
       }
     }
     this.#listeners.forEach((listener) => listener());

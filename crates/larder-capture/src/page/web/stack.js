@@ -22,8 +22,13 @@ export function callOfFrame(frame) {
 
 /** @param {import("./data.js").Tree} tree @param {number} node @returns {Call} */
 export function callOfNode(tree, node) {
-  const call = tree.calls[tree.node_calls[node]];
-  return { ...call, name: tree.texts[call.name], place: tree.texts[call.place] };
+  const [name, place, inlined, library] = tree.calls[tree.node_calls[node]];
+  return {
+    name: tree.texts[name],
+    place: tree.texts[place],
+    inlined: inlined > 0,
+    library: library > 0,
+  };
 }
 
 /** A node and those that called it. @param {import("./data.js").Tree} tree @param {number} node */

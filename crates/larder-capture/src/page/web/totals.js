@@ -36,7 +36,11 @@ export function totalsSection(report) {
       "figures",
       ...(isCounted ? heap : []),
       resident &&
-        figure("Resident at the peak", size(resident.resident_bytes), `at ${time(resident.time_us)}`),
+        figure(
+          "Resident at the peak",
+          size(resident.resident_bytes),
+          `at ${time(resident.time_us)}`,
+        ),
     ),
     ...(resident ? residentSplit(resident) : [note("Resident memory was not sampled.")]),
   );
