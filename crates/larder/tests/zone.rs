@@ -187,3 +187,43 @@ fn the_tracker_shows_the_zone_and_its_map() {
         ]
     );
 }
+
+#[cfg(feature = "tracking")]
+#[test]
+fn a_reserved_cache_loads_purges_and_slides_without_the_heap() {
+    use larder::track::{self, Category, Level};
+    use larder::zone::{Keep, Tag};
+
+    #[global_allocator]
+    static HEAP: larder::Heap = larder::Heap::new();
+    const ASSETS: usize = 200;
+
+    track::set_level(Level::Categories).unwrap();
+    let (category, mut rng) = (Category::named("Streaming"), Rng::for_test(2));
+    let mut heap_calls = |cache: &Cache| {
+        let before = category.stats().allocations;
+        let _scope = category.enter();
+        for turn in 1..=5000 {
+            let key = rng.log_uniform(0..=ASSETS - 1);
+            let keep = [Keep::Low, Keep::Normal, Keep::High, Keep::Highest][key % 4];
+            let request = Request::bytes(1 + key * 97 % 700).align(1 << (key % 5));
+            let request = request.keep(keep).tag(Tag::LEVEL);
+            let asset = cache.get_or_load(&key, |it| it.allocate(request).map(drop));
+            drop(asset.unwrap());
+            cache.zone().end_frame();
+            if turn % 2000 == 0 {
+                cache.zone().free_tag(Tag::LEVEL);
+            }
+        }
+        category.stats().allocations - before
+    };
+    assert!(heap_calls(&cache_of(20_000)) > 0);
+
+    let cache = cache_of(20_000);
+    assert_eq!(cache.reserve(usize::MAX), Err(ZoneError::OutOfMemory));
+    cache.reserve(ASSETS).unwrap();
+    assert_eq!(heap_calls(&cache), 0);
+    let usage = cache.zone().usage();
+    assert!(usage.moves > 0 && usage.reloads > 0);
+    cache.zone().check().unwrap();
+}
