@@ -52,17 +52,12 @@ fn loves_frames_and_what_to_change_in_them() {
     let from_script = |site: &Value| site["stack"].to_string().contains("libluajit");
     assert!(rows(&steady["sites"]).iter().any(from_script), "{steady:#}");
 
-    // Some of the busiest sites of the whole run only start it up.
-    let ids = |flags: &[&str]| {
-        let report = sandbox.json(&[&["report", CAPTURE], flags].concat());
-        Vec::from_iter(
-            rows(&report["per_frame"]["sites"])
-                .iter()
-                .map(|it| it["id"].as_u64()),
-        )
-    };
-    let (with_start_up, without) = (ids(&["--from=0", "--top=100"]), ids(&["--top=100000"]));
-    assert!(with_start_up.iter().any(|id| !without.contains(id)));
+    // Some of the busiest callers of the whole run only start it up.
+    let with_start_up = sandbox.json(&["report", CAPTURE, "--from=0"]);
+    let is_steady =
+        |it: &Value| (rows(&steady["callers"]).iter()).any(|other| other["caller"] == it["caller"]);
+    let busiest = rows(&with_start_up["per_frame"]["callers"]);
+    assert!(busiest.iter().any(is_steady) && !busiest.iter().all(is_steady));
     assert_eq!(steady["frames"], 599);
 
     let plan = sandbox.json(&["advise", CAPTURE]);
