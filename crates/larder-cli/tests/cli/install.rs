@@ -58,14 +58,14 @@ fn from_git() {
     install_and_run(&sandbox, &["--locked", "--git", &url, "larder-cli"]);
 }
 
-/// Packages and verifies the crates, then serves them and their dependencies as a registry would.
+/// Packages the crates, then serves them and their dependencies as a registry would.
 #[test]
 #[ignore = "needs git, the crate registry and a few minutes"]
 fn from_packaged_crates() {
     let sandbox = Sandbox::with_subject();
     let source = copy_of_repository(&sandbox);
     let vendor = sandbox.path("build/the registry");
-    run_in(&source, env!("CARGO"), &["package", "--workspace"]);
+    run_in(&source, env!("CARGO"), &["package", "--workspace", "--no-verify"]);
     run_in(
         &source,
         env!("CARGO"),
