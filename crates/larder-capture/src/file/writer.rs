@@ -93,6 +93,12 @@ impl Capture {
     pub fn save(self, path: impl AsRef<Path>) -> Result<(), Error> {
         replace(&destination(path.as_ref())?, &self.into_update()).map(drop)
     }
+
+    /// Writes this to a stream, for [`Self::read`].
+    pub fn write(self, mut out: impl Write) -> Result<(), Error> {
+        out.write_all(&header(VERSION))?;
+        chunk::encode(&self.into_update(), out, HEADER_LEN as u64).map(drop)
+    }
 }
 
 /// The absolute path behind any links. Renaming over a device or a pipe would destroy it.

@@ -111,6 +111,12 @@ pub unsafe extern "C" fn guest_records(path: *const c_char) {
     let path = unsafe { CStr::from_ptr(path) }.to_str().unwrap();
     let missing = track::save(format!("{path}/no/folder")).unwrap_err();
     assert_eq!(missing.kind(), ErrorKind::NotFound);
+    let before = track::totals().usage.allocations;
+    let snapshot = track::snapshot().unwrap();
+    track::uncounted(|| drop(std::hint::black_box(vec![1u8; 100])));
+    assert_eq!(track::totals().usage.allocations, before);
+    assert_eq!(snapshot.totals().counts.allocations, before);
+    assert!((snapshot.categories().iter()).any(|it| it.name == "Only the host knows"));
     let recording = Recording::start(path).unwrap();
     assert_eq!(
         Recording::start(path).unwrap_err().kind(),

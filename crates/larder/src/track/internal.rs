@@ -50,6 +50,17 @@ pub(super) fn run<R>(work: impl FnOnce() -> R) -> Option<R> {
     thread::with_heap(own, |local| keeping_errno(|| Thread(local).inside(work)))
 }
 
+/// Runs a tool that shows the tracker's figures, and so must not change them. What this thread
+/// allocates meanwhile is the tracker's own: it is in [`tracker_bytes`](super::Totals::tracker_bytes)
+/// and no other figure, and is neither guarded nor held to the heap's limit. Any thread may free it.
+pub fn uncounted<R>(work: impl FnOnce() -> R) -> R {
+    let mut work = Some(work);
+    let mut once = || work.take().map(|work| work());
+    // If there is no memory to enter the tracker, the work is done outside it.
+    let result = run(&mut once).unwrap_or_else(once);
+    result.expect("`run` gives the result of any work that it starts")
+}
+
 /// Runs the whole life of one of the tracker's threads. At the program's limit, it does so on a
 /// borrowed heap.
 #[cfg(feature = "capture")]

@@ -55,12 +55,13 @@ pub use counters::PEAK_PRECISION;
 pub use fault::{Fault, FaultKind, set_fault_handler};
 pub(crate) use frames::BEFORE_FRAME;
 pub use frames::{FrameStats, frame, last_frame, mark};
+pub use internal::uncounted;
 pub use larder_core::{BlockState, PoolStats};
 pub use pools::{Pool, PoolSnapshot, pools};
 #[cfg(feature = "stacks")]
 pub use record::ranking::{Rank, Site, top_sites};
 #[cfg(feature = "capture")]
-pub use recording::{Recording, RecordingOptions, save};
+pub use recording::{Recording, RecordingOptions, save, snapshot};
 pub use scope::{NoAllocation, Scope, forbid_allocation};
 pub use settings::{Level, SettingError, level, set_level, set_sample_interval, set_stack_depth};
 pub use stack::{Call, Stack};

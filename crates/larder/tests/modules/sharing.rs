@@ -69,6 +69,7 @@ fn a_guest_steers_the_hosts_tracker() {
 #[test]
 fn a_guest_records_the_hosts_capture() {
     isolated(|| {
+        track::set_level(Level::Full).unwrap();
         larder::scope!("Only the host knows");
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("guest.larder");

@@ -110,3 +110,27 @@ fn on_a_bare_thread<F: Fn() + Sync>(work: &F, meanwhile: impl FnOnce()) {
         libc::pthread_join(thread, ptr::null_mut());
     }
 }
+
+#[test]
+fn uncounted_work_is_in_no_figure_but_the_trackers_own() {
+    at_each(LEVELS, |_| {
+        let mut counted = Block::new(100);
+        let before = track::totals();
+        let mut own = track::uncounted(|| SIZES.map(Block::new));
+        own[1].resize(70_000);
+        let during = track::totals();
+        drop(own);
+        assert_eq!(
+            (during.usage, track::totals().usage),
+            (before.usage, before.usage)
+        );
+        if track::level() != track::Level::Off {
+            assert!(during.tracker_bytes >= before.tracker_bytes + 60 * MIB as u64);
+        }
+
+        track::uncounted(|| counted.resize(5000));
+        drop(counted);
+        assert_eq!(track::totals().faults, 0);
+        assert_holds_nothing(Category::NONE);
+    });
+}

@@ -125,6 +125,15 @@ pub fn save(path: impl AsRef<Path>) -> io::Result<()> {
     if let Some(host) = module::host() {
         return guest::save(host, path);
     }
+    inside(|| Ok(snapshot()?.save(path)?))
+}
+
+/// The capture that [`save`] would write, with no names yet. Its memory is the tracker's own. The
+/// time that it takes grows with the sites, but other threads wait for only a few hundred at once.
+pub fn snapshot() -> io::Result<Capture> {
+    if let Some(host) = module::host() {
+        return inside(|| guest::snapshot(host));
+    }
     inside(|| {
         let mut update = journal::snapshot();
         update.process = Some(system::process());
@@ -132,10 +141,10 @@ pub fn save(path: impl AsRef<Path>) -> io::Result<()> {
         update.finished = true;
         let mut capture = Capture::default();
         capture.apply(update)?;
-        Ok(capture.save(path)?)
+        Ok(capture)
     })
 }
 
-fn inside<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+pub(super) fn inside<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     internal::run(work).unwrap_or_else(|| Err(ErrorKind::OutOfMemory.into()))
 }

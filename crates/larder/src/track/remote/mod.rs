@@ -66,6 +66,8 @@ pub(crate) struct Tracker {
         unsafe extern "C" fn(Slice<'_, u8>, u64, IoSink<'_>) -> Option<NonNull<c_void>>,
     finish_recording: unsafe extern "C" fn(NonNull<c_void>, IoSink<'_>),
     save: unsafe extern "C" fn(Slice<'_, u8>, IoSink<'_>),
+    /// Gives the bytes of a capture file.
+    snapshot: extern "C" fn(Sink<'_, Slice<'static, u8>>, IoSink<'_>),
 }
 
 const _: () = assert!(

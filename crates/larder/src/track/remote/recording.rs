@@ -6,7 +6,11 @@ use std::ptr::NonNull;
 
 use super::IoSink;
 use super::forms::IoErrorForm;
-use crate::module::wire::{self, Slice, Text};
+use crate::module::wire::{self, Lent, Sink, Slice, Text};
+
+impl Lent for Slice<'static, u8> {
+    type Form<'a> = Slice<'a, u8>;
+}
 
 const KINDS: [ErrorKind; 9] = [
     ErrorKind::Other,
@@ -33,7 +37,7 @@ fn tell<T>(outcome: io::Result<T>, mut sink: IoSink<'_>) -> Option<T> {
 
 #[cfg(not(feature = "capture"))]
 pub(super) mod serve {
-    use super::{ErrorKind, IoSink, NonNull, Slice, c_void, io, tell};
+    use super::{ErrorKind, IoSink, NonNull, Sink, Slice, c_void, io, tell};
 
     fn refuse<T>(sink: IoSink<'_>) -> Option<T> {
         let cause = "the process's Larder was built without the `capture` feature";
@@ -55,6 +59,13 @@ pub(super) mod serve {
     pub(in crate::track::remote) extern "C" fn save(_: Slice<'_, u8>, sink: IoSink<'_>) {
         refuse::<()>(sink);
     }
+
+    pub(in crate::track::remote) extern "C" fn snapshot(
+        _: Sink<'_, Slice<'static, u8>>,
+        sink: IoSink<'_>,
+    ) {
+        refuse::<()>(sink);
+    }
 }
 
 #[cfg(feature = "capture")]
@@ -65,7 +76,7 @@ pub(super) mod serve {
     use std::sync::atomic::Ordering::Relaxed;
     use std::time::Duration;
 
-    use super::{ErrorKind, IoSink, NonNull, Slice, c_void, tell};
+    use super::{ErrorKind, IoSink, NonNull, Sink, Slice, c_void, tell};
     use crate::os::process::warn;
     use crate::track::recording::{self, Session};
 
@@ -111,6 +122,19 @@ pub(super) mod serve {
         // SAFETY: the guest took a path apart.
         tell(recording::save(unsafe { path(to) }), sink);
     }
+
+    pub(in crate::track::remote) extern "C" fn snapshot(
+        mut file: Sink<'_, Slice<'static, u8>>,
+        sink: IoSink<'_>,
+    ) {
+        let send = || {
+            let mut bytes = Vec::new();
+            recording::snapshot()?.write(&mut bytes)?;
+            file.put(&Slice::new(&bytes));
+            Ok(())
+        };
+        tell(recording::inside(send), sink);
+    }
 }
 
 #[cfg(feature = "capture")]
@@ -118,7 +142,9 @@ pub(in crate::track) mod guest {
     use std::path::Path;
     use std::time::Duration;
 
-    use super::{ErrorKind, IoErrorForm, IoSink, KINDS, NonNull, Slice, c_void, io, wire};
+    use larder_capture::Capture;
+
+    use super::{ErrorKind, IoErrorForm, IoSink, KINDS, NonNull, Sink, Slice, c_void, io, wire};
     use crate::module::table::Table;
     use crate::track::remote::Tracker;
 
@@ -158,6 +184,13 @@ pub(in crate::track) mod guest {
         let save = tracker(host)?.save;
         // SAFETY: the bytes are a path's.
         ask(|sink| unsafe { save(bytes(path), sink) })
+    }
+
+    pub(in crate::track) fn snapshot(host: &Table) -> io::Result<Capture> {
+        let (snapshot, mut capture) = (tracker(host)?.snapshot, None);
+        let mut read = |file: &Slice<'_, u8>| capture = Some(Capture::read(file.get()));
+        ask(|sink| snapshot(Sink::new(&mut read), sink))?;
+        Ok(capture.ok_or(ErrorKind::UnexpectedEof)??)
     }
 
     impl Hosted {

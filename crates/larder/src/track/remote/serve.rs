@@ -51,6 +51,7 @@ pub(crate) static TRACKER: Tracker = Tracker {
     start_recording: recording::serve::start,
     finish_recording: recording::serve::finish,
     save: recording::serve::save,
+    snapshot: recording::serve::snapshot,
 };
 
 static GUEST_MARKS_FRAMES: AtomicBool = AtomicBool::new(false);
