@@ -1,0 +1,155 @@
+//! The two tabs that list callers: the top sites, and the changes since the baseline.
+
+use egui::{Label, RichText, ScrollArea, Ui};
+use larder::track::{self, Level};
+use larder_capture::Rank;
+
+use super::line_height;
+use super::table::{Kind, Table};
+use crate::model::Row;
+use crate::model::sampler::Live;
+use crate::model::sites::{Comparison, Order, Ranking};
+
+pub(crate) const READING: &str = "Reading the program's names...";
+const NO_STACKS: &str = "Choose Sampled or Full above to record where new blocks come from.";
+
+/// The caller whose stack is shown. It stays when its row moves, or leaves the ranking.
+#[derive(Default)]
+pub(crate) struct Chosen(Option<Row>);
+
+impl Chosen {
+    fn is(&self, row: &Row) -> bool {
+        // The name, the place and the category.
+        let is_same = |it: &Row| {
+            [0, 2, 3]
+                .iter()
+                .all(|&cell| it.cells[cell] == row.cells[cell])
+        };
+        self.0.as_ref().is_some_and(is_same)
+    }
+}
+
+fn callers(ui: &mut Ui, live: &Live, rows: &[Row], titles: [&str; 2], chosen: &mut Chosen) {
+    let table = Table {
+        columns: &[
+            ("Caller", Kind::Text, 0.0),
+            (titles[0], Kind::Bar, 5.2),
+            ("Line", Kind::Text, 6.0),
+            ("Category", Kind::Text, 4.8),
+            (titles[1], Kind::Figure, 3.8),
+        ],
+        rows,
+        coloured: &live.chart.coloured,
+        chosen: rows.iter().position(|row| chosen.is(row)),
+    };
+    let share = if chosen.0.is_some() { 0.55 } else { 1.0 };
+    let clicked = table.show(ui, ui.available_height() * share);
+    if let Some(row) = &chosen.0
+        && !stack(ui, row)
+    {
+        chosen.0 = None;
+    }
+    if let Some(index) = clicked {
+        chosen.0 = (table.chosen != clicked).then(|| rows[index].clone());
+    }
+}
+
+/// Whole paths would push the line numbers out of sight. They are kept in what is copied.
+fn without_folders(calls: &str) -> String {
+    let shorten = |call: &str| match call.rsplit_once(" at ") {
+        Some((name, path)) => format!("{name} at {}", path.rsplit('/').next().unwrap_or(path)),
+        None => call.into(),
+    };
+    Vec::from_iter(calls.lines().map(shorten)).join("\n")
+}
+
+/// Returns whether it stays open.
+fn stack(ui: &mut Ui, row: &Row) -> bool {
+    let (about, calls) = row.details.split_once('\n').unwrap_or((&row.details, ""));
+    let mut is_open = true;
+    ui.separator();
+    ui.horizontal(|ui| {
+        is_open = !ui.button("Close").clicked();
+        if ui.button("Copy stack").clicked() {
+            ui.ctx().copy_text(calls.into());
+        }
+        ui.add(Label::new(about).truncate());
+    });
+    let area = ScrollArea::both().id_salt("stack").min_scrolled_height(0.0);
+    area.auto_shrink([false, true]).show(ui, |ui| {
+        ui.add(Label::new(RichText::new(without_folders(calls)).monospace()).extend());
+    });
+    is_open
+}
+
+pub(crate) fn ranking(
+    ui: &mut Ui,
+    live: &Live,
+    ranking: Option<&Ranking>,
+    order: &mut Order,
+    chosen: &mut Chosen,
+) {
+    let rate = format!("Allocs/{}", live.interval.unit());
+    // Each with the titles of its two figures.
+    let orders = [
+        (Order::Total(Rank::LiveBytes), ["Live bytes", "Blocks"]),
+        (Order::Total(Rank::LiveBlocks), ["Live blocks", "Live"]),
+        (Order::Total(Rank::PeakBytes), ["Peak bytes", "Live"]),
+        (Order::Total(Rank::Allocations), ["Allocations", "Live"]),
+        (Order::Rate, [&rate, "Live"]),
+    ];
+    ui.horizontal_wrapped(|ui| {
+        ui.label("Rank by");
+        for (choice, [name, _]) in orders {
+            ui.selectable_value(order, choice, name);
+        }
+    });
+    if track::level() < Level::Sampled {
+        ui.colored_label(ui.visuals().warn_fg_color, NO_STACKS);
+    }
+    let Some(ranking) = ranking else {
+        ui.label(READING);
+        return;
+    };
+    if !ranking.has_sites {
+        ui.label("No call stack has been recorded yet.");
+    } else if let Some((_, titles)) = orders.iter().find(|(it, _)| *it == ranking.order) {
+        ui.label(&ranking.note);
+        callers(ui, live, &ranking.rows, *titles, chosen);
+    }
+}
+
+pub(crate) fn comparison(ui: &mut Ui, live: &Live, comparison: &Comparison, chosen: &mut Chosen) {
+    if !comparison.warnings.is_empty() {
+        let words = RichText::new(comparison.warnings.join("; ")).color(ui.visuals().warn_fg_color);
+        ui.add(Label::new(words).truncate());
+    }
+    if comparison.categories.is_empty() {
+        ui.label("Nothing has changed since the baseline.");
+        return;
+    }
+    let table = Table {
+        columns: &[
+            ("Category", Kind::Text, 0.0),
+            ("Change", Kind::Bar, 5.2),
+            ("Blocks", Kind::Figure, 6.0),
+            ("Allocations", Kind::Figure, 4.8),
+            ("Live", Kind::Figure, 3.8),
+        ],
+        rows: &comparison.categories,
+        coloured: &live.chart.coloured,
+        chosen: None,
+    };
+    table.show(
+        ui,
+        (ui.available_height() * 0.35).max(3.0 * line_height(ui)),
+    );
+    ui.separator();
+    if !comparison.callers.is_empty() {
+        callers(ui, live, &comparison.callers, ["Change", "Blocks"], chosen);
+    } else if track::level() < Level::Sampled {
+        ui.label(NO_STACKS);
+    } else {
+        ui.label("No caller's live bytes have changed.");
+    }
+}
