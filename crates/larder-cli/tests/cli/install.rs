@@ -65,7 +65,11 @@ fn from_packaged_crates() {
     let sandbox = Sandbox::with_subject();
     let source = copy_of_repository(&sandbox);
     let vendor = sandbox.path("build/the registry");
-    run_in(&source, env!("CARGO"), &["package", "--workspace", "--no-verify"]);
+    run_in(
+        &source,
+        env!("CARGO"),
+        &["package", "--workspace", "--no-verify"],
+    );
     run_in(
         &source,
         env!("CARGO"),
