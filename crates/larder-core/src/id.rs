@@ -12,6 +12,7 @@ impl AllocatorId {
         self.0.get()
     }
 
+    #[cfg(feature = "alloc")]
     pub(crate) fn from_number(bits: u32) -> Option<Self> {
         NonZeroU32::new(bits).map(Self)
     }

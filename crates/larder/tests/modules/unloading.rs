@@ -73,7 +73,12 @@ fn scratch_of_threads_that_run_on_neither_holds_a_module_nor_leaks() {
         let arenas = Category::named("Arenas");
         let (jobs, queue) = mpsc::channel::<Action>();
         let (done, results) = mpsc::channel();
-        thread::spawn(move || queue.iter().try_for_each(|job| done.send(job())));
+        thread::spawn(move || {
+            for job in queue {
+                job();
+                done.send(()).unwrap();
+            }
+        });
         for _ in 0..20 {
             let guest = Library::guest();
             jobs.send(guest.action(c"guest_uses_scratch")).unwrap();
