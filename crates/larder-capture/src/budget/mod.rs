@@ -23,7 +23,7 @@ use crate::{Capture, Origin};
 /// assert!(verdict.passed, "{:#?}", verdict.breaches);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Budget {
     /// In the file's order. There is at least one.
     limits: Vec<Limit>,

@@ -219,7 +219,13 @@ pub(super) fn budget(file: &[u8]) -> Result<Budget, BudgetError> {
     let table = source.table()?;
     let mut reader = Reader {
         source: &source,
-        budget: Budget::default(),
+        budget: Budget {
+            limits: Vec::new(),
+            from: None,
+            to: None,
+            least_frames: None,
+            allows_truncated: false,
+        },
         seen: Vec::new(),
     };
     reader.read(Table::Top, source.entries(&table))?;
