@@ -32,6 +32,7 @@ mod sites;
 #[cfg(feature = "symbols")]
 mod symbols;
 mod types;
+#[doc(hidden)]
 pub mod units;
 mod update;
 mod validate;

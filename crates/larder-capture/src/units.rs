@@ -1,4 +1,4 @@
-//! Figures as people read them.
+//! Figures as people read them, for Larder's own tools. Not a stable interface.
 
 use std::fmt;
 
