@@ -128,12 +128,16 @@ pub(super) fn start_of(capture: &Capture, number: u64) -> u64 {
 
 /// Rising, separate ranges of frame numbers, none empty.
 #[derive(Clone, Debug)]
-pub(crate) struct Selection(Vec<Range<u64>>);
+pub(crate) struct Selection {
+    ranges: Vec<Range<u64>>,
+    /// How many frames are selected before each range, and last of all how many in total.
+    before: Vec<u64>,
+}
 
 impl Selection {
     pub(super) fn steady(capture: &Capture) -> Self {
         let all = frame_count(capture.start_up())..frame_count(capture.frames());
-        Self(Vec::from_iter(Some(all).filter(|all| !all.is_empty())))
+        Self::of(Vec::from_iter(Some(all).filter(|all| !all.is_empty())))
     }
 
     pub(super) fn between(
@@ -171,31 +175,37 @@ impl Selection {
         }
         match ranges.is_empty() {
             true => Err(SelectionError::Empty),
-            false => Ok(Self(ranges)),
+            false => Ok(Self::of(ranges)),
         }
     }
 
     /// Of ranges that rise and are not empty.
-    #[cfg(feature = "budget")]
     pub(crate) fn of(ranges: Vec<Range<u64>>) -> Self {
-        Self(ranges)
+        let (mut before, mut sum) = (vec![0u64], 0u64);
+        for range in &ranges {
+            sum += range.end - range.start;
+            before.push(sum);
+        }
+        Self { ranges, before }
     }
 
     pub(crate) fn ranges(&self) -> &[Range<u64>] {
-        &self.0
+        &self.ranges
     }
 
     pub(crate) fn frame_count(&self) -> u64 {
-        self.0.iter().map(|range| range.end - range.start).sum()
+        self.before[self.ranges.len()]
+    }
+
+    fn count_before(&self, frame: u64) -> u64 {
+        let index = self.ranges.partition_point(|range| range.end <= frame);
+        let next = self.ranges.get(index);
+        self.before[index] + next.map_or(0, |range| frame.saturating_sub(range.start))
     }
 
     /// How many of these frames are selected.
     pub(crate) fn overlap(&self, frames: &Range<u64>) -> u64 {
-        let first = self.0.partition_point(|range| range.end <= frames.start);
-        (self.0[first..].iter())
-            .take_while(|range| range.start < frames.end)
-            .map(|range| (range.end.min(frames.end)).saturating_sub(range.start.max(frames.start)))
-            .sum()
+        (self.count_before(frames.end)).saturating_sub(self.count_before(frames.start))
     }
 
     /// The windows that it touches, each with the share of its frames that are selected.
@@ -211,6 +221,7 @@ impl Selection {
 
     /// From the start of its first frame to the end of its last.
     pub(super) fn time_us(&self, capture: &Capture) -> Option<Range<u64>> {
-        Some(start_of(capture, self.0.first()?.start)..start_of(capture, self.0.last()?.end))
+        let (first, last) = (self.ranges.first()?, self.ranges.last()?);
+        Some(start_of(capture, first.start)..start_of(capture, last.end))
     }
 }
