@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use serde::Serialize;
 
 use super::selection::{self, Point};
@@ -172,7 +173,7 @@ impl<'a> Side<'a> {
         }
     }
 
-    fn identity(&self, site: u32, other: &Capture) -> Identity<'a> {
+    fn identity(&self, site: u32, other: &Capture, other_builds: &HashSet<&[u8]>) -> Identity<'a> {
         let capture = self.analysis.capture;
         let Some((depth, inlined)) = self.analysis.callers.position(capture, site) else {
             return Identity::Unknown;
@@ -182,8 +183,8 @@ impl<'a> Side<'a> {
         let module = address.module.map(|id| &capture.modules()[id as usize]);
         let name = stack::module_path(capture.modules(), address).map_or("", file_name);
         let build = module.map_or(&[][..], |it| &it.build_id);
-        let is_same_build = std::ptr::eq(capture, other)
-            || !build.is_empty() && other.modules().iter().any(|it| it.build_id == build);
+        let is_same_build =
+            std::ptr::eq(capture, other) || !build.is_empty() && other_builds.contains(&build);
         let location = capture.locations(address).get(inlined);
         match location.and_then(|it| Some((it.function.as_deref()?, it.line))) {
             Some((function, line)) => Identity::Function(function, line.filter(|_| is_same_build)),
@@ -203,10 +204,12 @@ struct Pair {
 fn pairs<'a>(sides: &'a [Side<'a>; 2]) -> BTreeMap<(&'a str, Identity<'a>), Pair> {
     let mut pairs = BTreeMap::<_, Pair>::new();
     for (index, side) in sides.iter().enumerate() {
+        let other = sides[1 - index].analysis.capture;
+        let builds: HashSet<&[u8]> = other.modules().iter().map(|it| &it.build_id[..]).collect();
         let weight = |it: &Figures| it.live_bytes as f64 + it.allocations as f64;
         for group in (side.analysis.callers).rank((0..).zip(side.sites.iter().map(weight))) {
             let first = group.sites[0];
-            let identity = side.identity(first, sides[1 - index].analysis.capture);
+            let identity = side.identity(first, other, &builds);
             let pair = (pairs.entry((side.analysis.category_name(first), identity))).or_default();
             for &site in &group.sites {
                 pair.figures[index].add(&side.sites[site as usize]);
