@@ -280,10 +280,7 @@ impl Heap {
 
     /// Runs `work` as the tracker's own, unless there is no memory to do so.
     pub fn __as_tracker<R>(&self, work: impl FnOnce() -> R) -> R {
-        let mut work = Some(work);
-        let mut run = || work.take().map(|work| work());
-        let result = internal::run(&mut run).unwrap_or_else(run);
-        result.expect("the work runs exactly once")
+        internal::uncounted(work)
     }
 }
 
