@@ -53,6 +53,10 @@ pub(super) fn run<R>(work: impl FnOnce() -> R) -> Option<R> {
 /// Runs a tool that shows the tracker's figures, and so must not change them. What this thread
 /// allocates meanwhile is the tracker's own: it is in [`tracker_bytes`](super::Totals::tracker_bytes)
 /// and no other figure, and is neither guarded nor held to the heap's limit. Any thread may free it.
+///
+/// Such a block stays the tracker's own when it is resized later, and threads that `work` starts are
+/// counted as usual. Keep the program's own work out of it: the `guard` level reports nothing from
+/// here, not even in [`Heap::check`](crate::Heap::check), and a no-allocation scope does not apply.
 pub fn uncounted<R>(work: impl FnOnce() -> R) -> R {
     let mut work = Some(work);
     let mut once = || work.take().map(|work| work());
