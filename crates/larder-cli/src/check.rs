@@ -200,7 +200,7 @@ fn show_breach(breach: &Outcome, options: &Options, out: &mut impl Write) -> io:
         ["", breach.evidence.as_deref().unwrap_or_default()],
         rows,
     )?;
-    if breach.origins.iter().all(|it| it.origin.sites == 0) {
+    if breach.origins.iter().all(|it| it.origin.site_count == 0) {
         writeln!(out, "  A capture at level `full` would name the callers.")?;
     }
     Ok(())

@@ -19,7 +19,7 @@ pub struct Origin {
     /// The wrapper that it called, such as `Vec::push`, if that is not Larder's.
     pub via: Option<String>,
     /// How many sites, which differ further out in their stacks, this stands for.
-    pub sites: usize,
+    pub site_count: usize,
     /// The stack of the weightiest of them, from the real caller outwards.
     pub stack: Vec<StackFrame>,
 }
@@ -190,7 +190,7 @@ impl Origin {
             category: name.to_owned(),
             caller: "(no stack was recorded)".into(),
             via: None,
-            sites: 0,
+            site_count: 0,
             stack: Vec::new(),
         }
     }
@@ -206,7 +206,8 @@ impl Analysis<'_> {
         let calls = |address| capture.locations(address).len().max(1);
         let before: usize = addresses().take(depth).map(calls).sum();
         let frames = stack::expand(capture.modules(), addresses(), |it| capture.locations(it));
-        (frames, before + inlined)
+        let caller = (before + inlined).min(frames.len().saturating_sub(1));
+        (frames, caller)
     }
 
     /// A site's stack without Larder's own frames, and the index of its real caller.
@@ -231,7 +232,7 @@ impl Analysis<'_> {
             origin.caller = frame.to_string();
         }
         origin.via = wrappers.pop().map(|frame| frame.name());
-        origin.sites = sites.len();
+        origin.site_count = sites.len();
         origin
     }
 

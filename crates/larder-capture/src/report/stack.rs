@@ -7,6 +7,9 @@ use serde::Serialize;
 use crate::analysis::wrappers::{Names, file_name};
 use crate::{Address, Capture, Location, Module};
 
+/// With its inlined calls, a stack is cut to this. A made-up file could give it ten thousand.
+const SHOWN_FRAMES: usize = 512;
+
 /// One call in a stack.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -100,6 +103,7 @@ pub(crate) fn expand<L: AsRef<[Location]>>(
             locations
                 .iter()
                 .enumerate()
+                .take(SHOWN_FRAMES - frames.len())
                 .map(|(index, location)| StackFrame {
                     function: location.function.clone(),
                     file: location.file.clone(),

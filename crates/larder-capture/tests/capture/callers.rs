@@ -65,7 +65,7 @@ fn one_line_gathers_its_addresses_and_stacks() {
     ]);
     let (first, origin) = (&found[0].usage, &found[0].origin);
     assert_eq!(
-        (found.len(), first.allocated_bytes, origin.sites),
+        (found.len(), first.allocated_bytes, origin.site_count),
         (2, 40, 2)
     );
     assert_eq!(origin.stack[1].name(), "game::b");
@@ -96,7 +96,7 @@ fn a_stripped_engines_wrappers_are_passed_by_shape() {
         ));
     }
     let found = callers(&stacks);
-    assert_eq!((found.len(), found[0].origin.sites), (21, 20));
+    assert_eq!((found.len(), found[0].origin.site_count), (21, 20));
     assert!(found.iter().all(|it| it.origin.stack.len() == 2));
 }
 
@@ -107,4 +107,17 @@ fn with_source_lines_the_name_must_fit_the_shape() {
         let stacks = (1..).zip(&users).map(|(size, it)| (vec![top, it], size));
         assert_eq!(callers(&Vec::from_iter(stacks)).len(), expected);
     }
+}
+
+#[test]
+fn a_stack_with_endless_inlining_is_cut() {
+    let inlined = ["core::wrap"; 90].join(" / ");
+    let mut stack = vec![inlined.as_str(); 90];
+    stack.push("main@1");
+    let mut script = Script::new();
+    let site = script.site(&stack);
+    script.allocate(site, 1, 8);
+    let report = Report::new(&script.capture(), Rank::Allocations, 1);
+    assert_eq!(report.sites[0].stack.len(), 512);
+    assert_eq!(report.callers[0].origin.stack.len(), 1);
 }

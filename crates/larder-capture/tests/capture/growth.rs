@@ -124,7 +124,7 @@ fn a_leak_spread_over_many_stacks_is_found_at_its_caller() {
     });
     let found = growth(script);
     assert_eq!(
-        (function(&found[0].origin), found[0].origin.sites),
+        (function(&found[0].origin), found[0].origin.site_count),
         ("leak".into(), 100)
     );
 }

@@ -171,7 +171,7 @@ pub fn whole_run(report: &Report, options: &Options, out: &mut impl Write) -> Re
             let rows = report
                 .callers
                 .iter()
-                .map(|it| row(&it.usage, it.origin.sites, name(&it.origin)));
+                .map(|it| row(&it.usage, it.origin.site_count, name(&it.origin)));
             ("callers", Vec::from_iter(rows))
         }
     };

@@ -29,7 +29,7 @@ impl Stacks {
             NO_CATEGORY => String::new(),
             name => format!("  [{}]", plain(name)),
         };
-        let stacks = (origin.sites > 1).then(|| counted(origin.sites as u64, "stack"));
+        let stacks = (origin.site_count > 1).then(|| counted(origin.site_count as u64, "stack"));
         if self.whole {
             let via = origin.via.as_deref().map(names::capped);
             let notes = (via.map(|name| format!("via {}", plain(name))).into_iter())

@@ -66,11 +66,11 @@ fn row(origin: &Origin, figures: impl IntoIterator<Item = String>, share: f64) -
     if let Some(via) = &origin.via {
         _ = write!(details, ", through {via}");
     }
-    if origin.sites > 1 {
+    if origin.site_count > 1 {
         _ = write!(
             details,
             ", the weightiest of {} stacks",
-            Count(origin.sites as u64)
+            Count(origin.site_count as u64)
         );
     }
     for frame in &origin.stack {

@@ -64,7 +64,7 @@
  * @property {number} offset
  */
 
-/** @typedef {{category: string, via: string | null, sites: number, stack: StackFrame[]}} Origin */
+/** @typedef {{category: string, via: string | null, site_count: number, stack: StackFrame[]}} Origin */
 /** @typedef {Origin & {blocks: number, bytes: number, across: string, floors: number[]}} Growth */
 /** @typedef {{action: string, evidence: string, saves_per_frame: number, origins: Origin[]}} Advice */
 /** @typedef {{warnings: string[], advice: Advice[], region_layout: string | null}} Plan */
