@@ -150,7 +150,7 @@ inline void scopes_nest() {
             const larder::Scope scope(std::string("chosen").c_str());
             blocks[1] = larder::MakeUnique<int>();
             const larder::Scope none(LARDER_CATEGORY_NONE);
-            CHECK(larder_current_category() == LARDER_CATEGORY_NONE);
+            CHECK((larder_current_category() == LARDER_CATEGORY_NONE) == (each == 1));
         }
         blocks[2] = larder::MakeUnique<int>();
         for (const char *name : {"outer", "inner", "chosen"}) CHECK(usage_of(name).live_blocks == each);
