@@ -13,6 +13,7 @@ fn run_in(folder: &Path, program: &str, arguments: &[&str]) -> String {
     command
         .current_dir(folder)
         .args(arguments)
+        .env("CARGO_PROFILE_DEV_DEBUG", "false")
         .env_remove("CARGO_TARGET_DIR");
     stdout(&success(command.output().unwrap()))
 }
@@ -45,9 +46,6 @@ fn install_and_run(sandbox: &Sandbox, source: &[&str]) {
         .args(["run", "sh", "-c", "cp $LD_PRELOAD used.so; exec ./subject"])
         .output();
     assert_says(&success(output.unwrap()), "\n  peak heap");
-    // An unoptimised build keeps even the smallest functions of `core` apart.
-    let symbols = run_in(&sandbox.path(""), "nm", &["-C", "used.so"]);
-    assert!(symbols.contains(" T malloc\n") && !symbols.contains("Layout::from_size_align"));
 }
 
 #[test]
@@ -56,6 +54,9 @@ fn from_git() {
     let sandbox = Sandbox::with_subject();
     let url = format!("file://{}", copy_of_repository(&sandbox).display()).replace(' ', "%20");
     install_and_run(&sandbox, &["--locked", "--git", &url, "larder-cli"]);
+    // An unoptimised build keeps even the smallest functions of `core` apart.
+    let symbols = run_in(&sandbox.path(""), "nm", &["-C", "used.so"]);
+    assert!(symbols.contains(" T malloc\n") && !symbols.contains("Layout::from_size_align"));
 }
 
 /// Packages the crates, then serves them and their dependencies as a registry would.
@@ -100,6 +101,11 @@ fn from_packaged_crates() {
         }
     }
     fs::remove_dir_all(source).unwrap();
+
+    // The other test shows that the library is optimised, which takes minutes.
+    fs::create_dir(sandbox.path("build/.cargo")).unwrap();
+    let quick = "[profile.preload]\ninherits = 'release'\nopt-level = 0\nlto = false\n";
+    fs::write(sandbox.path("build/.cargo/config.toml"), quick).unwrap();
 
     let replace = "source.crates-io.replace-with='packaged'";
     let folder = format!("source.packaged.directory='{}'", vendor.display());
