@@ -61,7 +61,7 @@ extern "C" fn after_in_child() {
     #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
     super::events::after_fork_in_child();
     // SAFETY: a child starts with one thread, which is outside the tracker's heap.
-    unsafe { internal::HEAP.evict_after_fork(None) };
+    unsafe { internal::evict_after_fork() };
     after_in_parent();
     #[cfg(feature = "capture")]
     if super::journal::forget() {

@@ -58,11 +58,50 @@ pub(super) fn run<R>(work: impl FnOnce() -> R) -> Option<R> {
 /// counted as usual. Keep the program's own work out of it: the `guard` level reports nothing from
 /// here, not even in [`Heap::check`](crate::Heap::check), and a no-allocation scope does not apply.
 pub fn uncounted<R>(work: impl FnOnce() -> R) -> R {
+    run_anyway(|| {
+        let _cache = LentCache::take();
+        work()
+    })
+}
+
+/// [`run`], for work that cannot be left undone.
+pub(super) fn run_anyway<R>(work: impl FnOnce() -> R) -> R {
     let mut work = Some(work);
     let mut once = || work.take().map(|work| work());
     // If there is no memory to enter the tracker, the work is done outside it.
     let result = run(&mut once).unwrap_or_else(once);
     result.expect("`run` gives the result of any work that it starts")
+}
+
+/// A thread's cache in the tracker's heap. Without one, each allocation borrows one under a lock.
+struct LentCache(Thread);
+
+impl LentCache {
+    fn take() -> Option<Self> {
+        let thread = Thread::current().filter(|_| thread::is_diverted() && own_heap().is_none())?;
+        thread.tenant().private_heap.set(Some(HEAP.move_in().ok()?));
+        Some(Self(thread))
+    }
+}
+
+impl Drop for LentCache {
+    fn drop(&mut self) {
+        if let Some(local) = self.0.tenant().private_heap.take() {
+            // SAFETY: it came from `move_in`, and its only lasting copy has just been taken.
+            unsafe { HEAP.move_out(local) };
+        }
+    }
+}
+
+/// Takes back every thread's cache, the caller's too.
+///
+/// # Safety
+///
+/// The calling thread is the only one in the process, and is outside the heap's code.
+pub(super) unsafe fn evict_after_fork() {
+    Thread::current().inspect(|thread| thread.tenant().private_heap.set(None));
+    // SAFETY: passed on to the caller, and this thread has given up its cache.
+    unsafe { HEAP.evict_after_fork(None) };
 }
 
 /// Runs the whole life of one of the tracker's threads. At the program's limit, it does so on a

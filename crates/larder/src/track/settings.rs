@@ -280,7 +280,7 @@ impl Heap {
 
     /// Runs `work` as the tracker's own, unless there is no memory to do so.
     pub fn __as_tracker<R>(&self, work: impl FnOnce() -> R) -> R {
-        internal::uncounted(work)
+        internal::run_anyway(work)
     }
 }
 

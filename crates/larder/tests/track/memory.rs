@@ -134,3 +134,34 @@ fn uncounted_work_is_in_no_figure_but_the_trackers_own() {
         assert_holds_nothing(Category::NONE);
     });
 }
+
+#[test]
+fn uncounted_work_may_nest_and_fork() {
+    fn churn() -> Vec<Block> {
+        let mut blocks = Vec::from_iter((1..400).map(Block::new));
+        blocks.truncate(200);
+        let starts = std::collections::HashSet::<_>::from_iter(blocks.iter().map(|it| it.start));
+        assert_eq!(starts.len(), blocks.len());
+        blocks
+    }
+    at_each(LEVELS, |_| {
+        let (child, kept) = track::uncounted(|| {
+            let mut kept = track::uncounted(churn);
+            // SAFETY: the child only allocates, and leaves by `_exit`.
+            let child = unsafe { libc::fork() };
+            kept.extend(churn());
+            (child, kept)
+        });
+        let later = track::uncounted(churn);
+        drop((kept, later));
+        let mut status = -1;
+        // SAFETY: the status is a valid place.
+        unsafe {
+            match child {
+                0 => libc::_exit(0),
+                _ => libc::waitpid(child, &mut status, 0),
+            }
+        };
+        assert_eq!(status, 0);
+    });
+}

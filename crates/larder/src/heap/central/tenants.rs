@@ -130,7 +130,7 @@ impl<O: Os> Central<O> {
     /// # Safety
     ///
     /// `local` came from [`Self::move_in`], and no copy of it is used again.
-    pub(in crate::heap) unsafe fn move_out(&self, local: Local) {
+    pub(crate) unsafe fn move_out(&self, local: Local) {
         let heap = local.heap();
         heap.store.abandon();
         // SAFETY: a tenant holds its heap's lifeline.
