@@ -1,7 +1,7 @@
 //! The records of a capture. Times are microseconds since tracking started.
 //!
-//! The order and types of these fields are the file format. A new field is `#[serde(skip)]`, and
-//! is written at the end of its record and read only if it is there, so that older files still open.
+//! The order and types of these fields are the file format. A new field goes at the end of its
+//! record, and `file::chunk` pads a record that lacks it, so that older files still open.
 
 use std::ops::Range;
 

@@ -65,6 +65,16 @@ fn a_file_of_the_first_version_still_opens() {
 }
 
 #[test]
+fn a_file_with_freeing_stacks_and_zone_estimates_still_opens() {
+    let mut updates = short_run();
+    let fault = &mut updates[1].faults[0];
+    (fault.freed_at, fault.detail) = (vec![Address::new(Some(0), 7)], "at offset 21".into());
+    updates[1].pools[0].enough = 1 << 20;
+    let bytes = include_bytes!("version-1-later-fields.larder");
+    assert_eq!(Capture::read(&bytes[..]).unwrap(), sum(updates));
+}
+
+#[test]
 fn unknown_chunks_are_passed_over() {
     let mut chunks = split(&file_bytes(short_run()));
     chunks.insert(3, (1000, vec![0xff; 50]));
