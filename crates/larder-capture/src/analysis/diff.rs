@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::selection::{self, Point};
 use super::wrappers::file_name;
-use super::{Activity, Analysis, Origin, SelectionError};
+use super::{Activity, Analysis, Origin, SelectionError, live};
 use crate::report::{self, stack};
 use crate::{Capture, Counts, Row, Window};
 
@@ -113,17 +113,19 @@ enum Identity<'a> {
     Unknown,
 }
 
-fn sums_until(
-    capture: &Capture,
-    time_us: u64,
-    ids: usize,
+/// By id: what was live after the `earlier` windows, and how much they allocated.
+fn figures_after(
+    earlier: &[Window],
+    live: Vec<Counts>,
     rows: fn(&Window) -> &[Row],
 ) -> Vec<Figures> {
-    let mut all = vec![Figures::default(); ids];
-    let windows = capture.windows().iter().filter(|it| it.end_us <= time_us);
-    for row in windows.flat_map(rows) {
+    let of = |counts: &Counts| Figures {
+        allocations: 0,
+        ..Figures::new(counts, 0, 0.0)
+    };
+    let mut all = Vec::from_iter(live.iter().map(of));
+    for row in earlier.iter().flat_map(rows) {
         let sum = &mut all[row.id as usize];
-        (sum.live_bytes, sum.live_blocks) = (row.live_bytes, row.live_blocks);
         sum.allocations = sum.allocations.saturating_add(row.counts.allocations);
     }
     all
@@ -161,15 +163,18 @@ impl<'a> Side<'a> {
 
     fn at(analysis: &'a Analysis, time_us: u64) -> Self {
         let capture = analysis.capture;
-        let count = capture.categories().len();
-        let categories = sums_until(capture, time_us, count, |it| &it.categories);
+        let count = capture.windows().partition_point(|it| it.end_us <= time_us);
+        let earlier = &capture.windows()[..count];
+        let categories = figures_after(earlier, live::categories_before(capture, count), |it| {
+            &it.categories
+        });
         let mut totals = Figures::default();
         categories.iter().for_each(|category| totals.add(category));
         Self {
             analysis,
             totals,
             categories,
-            sites: sums_until(capture, time_us, capture.sites().len(), |it| &it.sites),
+            sites: figures_after(earlier, live::sites_before(capture, count), |it| &it.sites),
         }
     }
 

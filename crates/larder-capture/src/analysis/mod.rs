@@ -5,7 +5,6 @@ mod advice;
 mod callers;
 mod diff;
 mod growth;
-#[cfg(any(feature = "budget", feature = "export"))]
 pub(crate) mod live;
 mod resident;
 pub(crate) mod selection;

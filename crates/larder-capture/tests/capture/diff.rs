@@ -83,3 +83,22 @@ fn two_marks_show_what_stayed_between_them() {
     assert_eq!((diff.before.live_bytes, diff.after.live_bytes), (200, 5600));
     assert!(analysis.diff_between("menu", "end", 10).is_err());
 }
+
+#[test]
+fn memory_from_before_the_recording_is_no_change() {
+    let mut script = Script::new();
+    let site = script.site(&["old@1"]);
+    script.stats(site).counts = Counts::new(10, 0, 1000, 0);
+    script.mark("first");
+    script.allocate(site, 1, 100);
+    script.mark("second");
+    let capture = script.capture();
+    let diff = Analysis::new(&capture)
+        .diff_between("first", "second", 1)
+        .unwrap();
+    let change = &diff.live_bytes[0];
+    assert_eq!(
+        (change.before.live_bytes, change.after.live_bytes),
+        (1000, 1100)
+    );
+}
