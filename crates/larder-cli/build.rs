@@ -1,4 +1,4 @@
-//! Builds `liblarder_malloc.so`, optimised whatever the profile, for the binary to carry.
+//! Builds `liblarder_malloc.so` for the binary to carry, and sets `cfg(larder_run)` where it can.
 //!
 //! Stable Cargo cannot depend on another crate's shared library, so this runs Cargo on a small
 //! generated workspace. Larder's crates come from beside this one where they are there: in a
@@ -18,15 +18,14 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
-    if env::var("CARGO_CFG_TARGET_OS")? != "linux" {
+    println!("cargo::rustc-check-cfg=cfg(larder_run)");
+    if env::var("CARGO_CFG_TARGET_OS")? != "linux" || env::var("CARGO_CFG_TARGET_ENV")? != "gnu" {
         return Ok(());
     }
+    println!("cargo::rustc-cfg=larder_run");
     let here = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let target = env::var("TARGET")?;
-    if env::var("CARGO_CFG_TARGET_ENV")? != "gnu" {
-        return Err(format!("`larder run` needs glibc, which {target} does not use").into());
-    }
 
     // Clippy compiles its own copy of this script, and links no binary.
     let library = if cfg!(clippy) {
@@ -46,6 +45,9 @@ fn main() -> Result<()> {
 fn build_library(here: &Path, out: &Path, target: &str) -> Result<Vec<u8>> {
     let workspace = out.join("preload");
     write_workspace(here, &workspace)?;
+    // Builds that run in turn can share the library's dependencies.
+    let folder = env::var_os("LARDER_PRELOAD_BUILD_DIR");
+    let folder = folder.map_or(workspace.join("target"), |folder| here.join(folder));
     let cargo = |subcommand: &str| {
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
         cargo
@@ -54,8 +56,8 @@ fn build_library(here: &Path, out: &Path, target: &str) -> Result<Vec<u8>> {
             .args([subcommand, "--target", target, "--manifest-path"])
             .arg(workspace.join("Cargo.toml"))
             // A build folder shared with the outer Cargo is locked by it.
-            .env("CARGO_TARGET_DIR", workspace.join("target"))
-            .env("CARGO_BUILD_BUILD_DIR", workspace.join("target"))
+            .env("CARGO_TARGET_DIR", &folder)
+            .env("CARGO_BUILD_BUILD_DIR", &folder)
             .env_remove("CARGO_BUILD_DEP_INFO_BASEDIR")
             .env_remove("RUSTC_WORKSPACE_WRAPPER");
         cargo
@@ -71,7 +73,7 @@ fn build_library(here: &Path, out: &Path, target: &str) -> Result<Vec<u8>> {
         return Err(format!("building {LIBRARY} failed ({status})").into());
     }
 
-    let built = workspace.join("target").join(target).join("preload");
+    let built = folder.join(target).join("preload");
     watch_sources(&fs::read_to_string(built.join("liblarder_malloc.d"))?);
     Ok(fs::read(built.join("liblarder_malloc.so"))?)
 }
@@ -98,6 +100,12 @@ fn write_workspace(here: &Path, workspace: &Path) -> Result<()> {
     }
     watch(&lock);
 
+    // Even a debug build runs whole games, which an unoptimised `malloc` would slow too much.
+    let optimisation = match env::var("OPT_LEVEL")?.as_str() {
+        "0" => "opt-level = 1\nlto = \"off\"",
+        _ => "opt-level = 3\nlto = \"fat\"\ncodegen-units = 1",
+    };
+
     // `bad_alloc` unwinds through the library, so it cannot use `panic = "abort"`.
     let manifest = format!(
         r#"
@@ -113,9 +121,7 @@ path = "empty.rs"
 {patches}
 [profile.preload]
 inherits = "release"
-opt-level = 3
-lto = "fat"
-codegen-units = 1
+{optimisation}
 panic = "unwind"
 strip = "debuginfo"
 "#

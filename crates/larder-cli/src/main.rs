@@ -10,7 +10,7 @@ mod output;
 mod plain;
 mod progress;
 mod report;
-#[cfg(target_os = "linux")]
+#[cfg(larder_run)]
 mod run;
 mod show;
 mod symbolize;
@@ -30,7 +30,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run a program on Larder's heap, and summarise its memory use
-    #[cfg(target_os = "linux")]
+    #[cfg(larder_run)]
     Run(run::Options),
     /// Show what a capture holds: totals, what allocates every frame, and what grows
     Report(report::Options),
@@ -48,7 +48,7 @@ enum Command {
 
 fn main() -> ExitCode {
     match Arguments::parse().command {
-        #[cfg(target_os = "linux")]
+        #[cfg(larder_run)]
         Command::Run(options) => run::run(&options),
         Command::Report(options) => failure::status(report::run(&options)),
         Command::Advise(options) => failure::status(advise::run(&options)),

@@ -1,6 +1,6 @@
 //! A Rust program that has Larder as its allocator, and is also started with `larder run`.
 
-#![cfg(target_os = "linux")]
+#![cfg(larder_run)]
 
 use std::hint::black_box;
 use std::process::Command;

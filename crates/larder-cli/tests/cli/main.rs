@@ -1,5 +1,5 @@
 //! Tests of the `larder` binary and of the library it carries, on programs compiled as they run.
-#![cfg(target_os = "linux")]
+#![cfg(larder_run)]
 
 mod analysis;
 mod extraction;
