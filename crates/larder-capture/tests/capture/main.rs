@@ -5,8 +5,11 @@ mod advice;
 mod budget;
 mod callers;
 mod caps;
+mod chunks;
 mod diff;
 mod file;
+#[cfg(all(feature = "budget", feature = "export", feature = "page"))]
+mod fuzzed;
 mod growth;
 #[cfg(feature = "page")]
 mod page;

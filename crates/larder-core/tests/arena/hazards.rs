@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
 use std::{fmt, thread};
 
-use larder_core::arena::{BlockArena, LinearArena};
+use larder_core::arena::{BlockArena, LinearArena, Oversized};
 use larder_core::{Allocator, Arena};
 use larder_testkit::Counting;
 

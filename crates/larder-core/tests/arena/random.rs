@@ -109,44 +109,70 @@ fn outdated_marks_never_break_a_block_arena() {
     }
 }
 
+fn exercise_both_ends(block: &mut [MaybeUninit<u8>], steps: usize, rng: &mut Rng) {
+    let (start, len) = (block.as_ptr().addr() as u64, block.len());
+    let mut arena = LinearArena::new(block);
+    let shadow = Shadow::new();
+    let mut models = [Model::new(&shadow), Model::new(&shadow)];
+    for _ in 0..steps {
+        let side = rng.below(2);
+        let (mut ends, model) = (<[_; 2]>::from(arena.ends()), &mut models[side]);
+        let end = &mut ends[side];
+        match rng.below(40) {
+            0 => {
+                model.clear();
+                end.reset();
+            }
+            1..=3 => model.push_mark(end.mark()),
+            4..=6 => {
+                if let Some(mark) = model.pop_mark(rng) {
+                    end.restore(mark).unwrap();
+                    assert_eq!(end.mark(), mark);
+                }
+            }
+            _ => model.request(end, rng),
+        }
+        arena.check().unwrap();
+        models.iter().for_each(Model::verify);
+        assert_map_agrees(&arena);
+        for live in shadow.live() {
+            assert!(start <= live.start && live.end <= start + len as u64);
+        }
+        assert_eq!(
+            arena.stats().failures,
+            models[0].refusals + models[1].refusals
+        );
+    }
+}
+
 #[test]
 fn both_ends_of_a_linear_arena_agree_with_the_model() {
     let mut rng = Rng::for_test(4);
     let mut memory = [MaybeUninit::uninit(); 3003];
     for (skip, len) in [(0, 0), (1, 1), (3, 70), (1, 777), (2, 3001)] {
-        let block = &mut memory[skip..skip + len];
-        let start = block.as_ptr().addr() as u64;
-        let mut arena = LinearArena::new(block);
-        let shadow = Shadow::new();
-        let mut models = [Model::new(&shadow), Model::new(&shadow)];
-        for _ in 0..4000 {
-            let side = rng.below(2);
-            let (mut ends, model) = (<[_; 2]>::from(arena.ends()), &mut models[side]);
-            let end = &mut ends[side];
-            match rng.below(40) {
-                0 => {
-                    model.clear();
-                    end.reset();
-                }
-                1..=3 => model.push_mark(end.mark()),
-                4..=6 => {
-                    if let Some(mark) = model.pop_mark(&mut rng) {
-                        end.restore(mark).unwrap();
-                        assert_eq!(end.mark(), mark);
-                    }
-                }
-                _ => model.request(end, &mut rng),
-            }
-            arena.check().unwrap();
-            models.iter().for_each(Model::verify);
-            assert_map_agrees(&arena);
-            for live in shadow.live() {
-                assert!(start <= live.start && live.end <= start + len as u64);
-            }
-            assert_eq!(
-                arena.stats().failures,
-                models[0].refusals + models[1].refusals
-            );
-        }
+        exercise_both_ends(&mut memory[skip..skip + len], 4000, &mut rng);
     }
+}
+
+/// The fuzz target.
+pub fn steered(rng: &mut Rng) {
+    let steps = rng.bytes_left() / 6;
+    if rng.one_in(3) {
+        let skip = rng.below(64);
+        let mut memory = vec![MaybeUninit::uninit(); skip + rng.log_uniform(0..=8000)];
+        return exercise_both_ends(&mut memory[skip..], steps, rng);
+    }
+    let (backing, first_refused) = (Counting::new(), rng.below(64));
+    backing.refuse(first_refused..first_refused + rng.below(4));
+    let limit = rng.pick(&[usize::MAX, 300, 1500, 6000]);
+    let arena = BlockArena::new_in(&backing)
+        .with_block_size(rng.log_uniform(1..=4096))
+        .with_oversized(rng.pick(&POLICIES))
+        .with_limit(limit);
+    exercise(arena, limit, steps, rng.clone());
+}
+
+#[test]
+fn the_fuzz_target_passes_on_seeded_bytes() {
+    Rng::rehearse(30, steered);
 }

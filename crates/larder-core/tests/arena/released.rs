@@ -11,6 +11,7 @@ fn debug_builds_fill_exactly_what_was_released() {
     use crate::*;
     use larder_core::arena::LinearArena;
     use larder_core::{Allocator, Arena};
+    use larder_testkit::Counting;
 
     fn filled<'a>(arena: impl Arena<'a>) -> std::ptr::NonNull<u8> {
         let block = arena.alloc_layout(bytes(200));

@@ -14,7 +14,7 @@ const CHUNK: u64 = 8 * KIB;
 const LARGEST: usize = 2048;
 
 /// Chunks that are about a third full.
-fn sparse(rng: &mut Rng, is_tiered: bool) -> Scene {
+pub fn sparse(rng: &mut Rng, is_tiered: bool) -> Scene {
     let create = [RangeAllocator::new, RangeAllocator::tiered][usize::from(is_tiered)];
     let mut scene = Scene::new(create(HostMemory::new(CHUNK)).unwrap());
     (0..300).for_each(|_| scene.add(rng, LARGEST));
@@ -42,36 +42,42 @@ fn small_budgets_reach_a_tight_fixed_point_without_going_in_circles() {
     }
 }
 
+/// Returns how many moves were planned.
+pub fn move_while_in_use(mut scene: Scene, frames: u64, rng: &mut Rng) -> usize {
+    let mut moved = 0;
+    for frame in 0..frames {
+        let moves = scene.plan(rng.log_uniform(512..=1 << 16) as u64);
+        moved += moves.len();
+        for _ in 0..rng.below(12) {
+            match scene.items.is_empty() || rng.one_in(2) {
+                true => scene.add(rng, LARGEST),
+                false => scene.remove(rng),
+            }
+            scene.ranges.check().unwrap();
+        }
+        scene.retire(frame);
+        scene.check();
+        let handles = moves.iter().map(|step| step.handle);
+        let skipped = Vec::from_iter(handles.filter(|_| rng.one_in(8)));
+        match rng.below(3) {
+            0 => scene.cancel(),
+            1 => scene.commit(&skipped, None),
+            _ => scene.commit(&skipped, Some(frame + rng.below(4) as u64)),
+        }
+        scene.check();
+    }
+    scene.retire(u64::MAX);
+    (0..scene.items.len()).for_each(|_| scene.remove(rng));
+    assert_eq!(scene.chunks(), 0);
+    moved
+}
+
 #[test]
 fn contents_survive_allocating_and_freeing_between_plan_and_commit() {
     let mut rng = Rng::for_test(7);
     let mut moved = 0;
     for round in 0..10 {
-        let mut scene = sparse(&mut rng, round % 2 == 0);
-        for frame in 0..15 {
-            let moves = scene.plan(rng.log_uniform(512..=1 << 16) as u64);
-            moved += moves.len();
-            for _ in 0..rng.below(12) {
-                match scene.items.is_empty() || rng.one_in(2) {
-                    true => scene.add(&mut rng, LARGEST),
-                    false => scene.remove(&mut rng),
-                }
-                scene.ranges.check().unwrap();
-            }
-            scene.retire(frame);
-            scene.check();
-            let handles = moves.iter().map(|step| step.handle);
-            let skipped = Vec::from_iter(handles.filter(|_| rng.one_in(8)));
-            match rng.below(3) {
-                0 => scene.cancel(),
-                1 => scene.commit(&skipped, None),
-                _ => scene.commit(&skipped, Some(frame + rng.below(4) as u64)),
-            }
-            scene.check();
-        }
-        scene.retire(u64::MAX);
-        (0..scene.items.len()).for_each(|_| scene.remove(&mut rng));
-        assert_eq!(scene.chunks(), 0);
+        moved += move_while_in_use(sparse(&mut rng, round % 2 == 0), 15, &mut rng);
     }
     assert!(moved > 100);
 }

@@ -6,12 +6,12 @@ use larder_testkit::{Rng, Shadow};
 
 use crate::{MIB, holds, picture, runs};
 
-/// Sizes and alignments reach `1 << bits`, and the span starts at twice that.
-fn churn(rng: &mut Rng, bits: usize) {
+/// Sizes and alignments reach `1 << bits`, and the span starts at twice that. Returns the refusals.
+pub fn churn(rng: &mut Rng, bits: usize, steps: usize) -> u64 {
     let any_size = |rng: &mut Rng| (rng.next_u64() >> (64 - rng.within(bits / 2..=bits))) + 1;
     let mut span = OffsetAllocator::new(2 << bits).unwrap();
     let (shadow, mut live, mut refusals) = (Shadow::new(), Vec::new(), 0);
-    for step in 1..=1500 {
+    for step in 1..=steps {
         if step % 400 == 0 {
             let (before, more) = (span.capacity(), any_size(rng));
             span.grow(more).unwrap();
@@ -52,19 +52,19 @@ fn churn(rng: &mut Rng, bits: usize) {
         span.check().unwrap();
         assert_eq!(runs(&span, Used), shadow.live());
     }
-    assert!(refusals > 0);
     assert_eq!(span.stats().failures, refusals);
     for (handle, _) in live {
         span.free(handle).unwrap();
     }
     assert_eq!(picture(&span).1, [(0..span.capacity(), Free)]);
+    refusals
 }
 
 #[test]
 fn random_requests_never_overlap_and_are_refused_only_if_nothing_fits() {
     let mut rng = Rng::for_test(1);
     for bits in [6, 14, 40, 61] {
-        churn(&mut rng, bits);
+        assert!(churn(&mut rng, bits, 1500) > 0);
     }
 }
 

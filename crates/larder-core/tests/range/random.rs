@@ -6,7 +6,7 @@ use larder_core::range::{Backend, RangeError, RangeHandle, Tier};
 use larder_testkit::{Rng, Shadow};
 
 use crate::device::{Address, Device, Ranges};
-use crate::{KIB, MIB, holds, picture};
+use crate::{KIB, MIB, defragment, holds, offsets, picture};
 
 struct Model {
     ranges: Ranges,
@@ -167,4 +167,40 @@ fn each_creation_may_fail_in_turn() {
     for creation in 0..creations {
         assert_eq!(run(creation..creation + 1).0, 1);
     }
+}
+
+/// The fuzz target.
+pub fn steered(rng: &mut Rng) {
+    let steps = rng.bytes_left().min(4096) / 6;
+    match rng.below(4) {
+        0 => {
+            let bits = rng.within(2..=61);
+            offsets::churn(rng, bits, steps);
+        }
+        1 => {
+            let is_tiered = rng.one_in(2);
+            // The scene is seeded, which leaves the bytes for what happens to it.
+            let scene = defragment::sparse(&mut Rng::new(rng.next_u64()), is_tiered);
+            defragment::move_while_in_use(scene, steps as u64 / 12, rng);
+        }
+        kind => {
+            let min_alignment = 1 << rng.below(9);
+            let size = min_alignment * rng.log_uniform(1..=1 << 18) as u64;
+            let (device, first_refused) = (Device::new(size, min_alignment), rng.below(32));
+            let (ranges, largest) = if kind == 2 {
+                device.ledger.borrow_mut().max_chunks = rng.one_in(2).then(|| rng.within(1..=4));
+                (device.plain(), size)
+            } else {
+                device.ledger.borrow_mut().refused = first_refused..first_refused + rng.below(4);
+                (device.tiered(), 4 * size)
+            };
+            let ranges = ranges.with_kept_chunks(rng.below(4));
+            churn(rng, ranges, largest, steps as u64);
+        }
+    }
+}
+
+#[test]
+fn the_fuzz_target_passes_on_seeded_bytes() {
+    Rng::rehearse(30, steered);
 }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::{slice, thread};
 
-use larder_core::region::{self, Region, RegionError, SetupError};
+use larder_core::region::{self, PoolSpec, Region, RegionError, SetupError};
 use larder_core::{BlockState, Watch};
 use larder_testkit::{Block, Shadow};
 
@@ -58,7 +58,10 @@ impl Drop for Memory {
     }
 }
 
-pub fn create(block: &mut [MaybeUninit<u8>], pools: Pools) -> Result<Region<'_>, SetupError> {
+pub fn create<'m>(
+    block: &'m mut [MaybeUninit<u8>],
+    pools: Option<&[PoolSpec]>,
+) -> Result<Region<'m>, SetupError> {
     match pools {
         Some(pools) => Region::with_pools(block, pools),
         None => Region::new(block),

@@ -1,5 +1,6 @@
 //! Pools on their own.
 
+use std::alloc::Layout;
 use std::iter;
 use std::rc::Rc;
 
@@ -34,38 +35,42 @@ fn exactly_n_allocations_succeed_at_each_depth_of_the_bitmap() {
     }
 }
 
+pub fn churn(rng: &mut Rng, block: Layout, count: usize, steps: usize) {
+    let align = block.align();
+    let mut memory = Memory::misaligned(Pool::bytes_for(block, count), rng.below(64));
+    let pool = Pool::new(memory.block(), block).unwrap();
+    assert!(pool.capacity() >= count);
+    let (shadow, mut live) = (Shadow::new(), Vec::new());
+    for step in 0..steps {
+        if live.is_empty() || rng.below(4) < [3, 1][step / 300 % 2] {
+            match pool.try_alloc() {
+                Ok(start) => {
+                    // SAFETY: the block is new.
+                    live.push(unsafe { shadow.admit(start, pool.block_size(), align) }.unwrap())
+                }
+                Err(_) => assert_eq!(live.len(), pool.capacity()),
+            }
+        } else {
+            let block = live.swap_remove(rng.below(live.len()));
+            let start = block.start();
+            shadow.retire(block).unwrap();
+            // SAFETY: the block is given up.
+            let twice = [(); 2].map(|()| unsafe { pool.try_free(start) });
+            assert_eq!(twice, [Ok(()), Err(FreeError::AlreadyFree)]);
+        }
+        pool.check().unwrap();
+        let walked = pool.used_blocks().map(|block| block.addr().get() as u64);
+        assert!(walked.eq(shadow.live().iter().map(|range| range.start)));
+    }
+    let shown = pool.blocks().filter(|run| run.1 == BlockState::Used);
+    assert_eq!((shown.count(), pool.live()), (live.len(), live.len()));
+}
+
 #[test]
 fn random_operations_on_odd_sizes() {
     let mut rng = Rng::for_test(9);
     for (size, align) in [(0, 1), (1, 1), (7, 1), (24, 8), (100, 64), (1001, 2)] {
-        let block = layout(size, align);
-        let mut memory = Memory::misaligned(Pool::bytes_for(block, 70), rng.below(64));
-        let pool = Pool::new(memory.block(), block).unwrap();
-        assert!(pool.capacity() >= 70);
-        let (shadow, mut live) = (Shadow::new(), Vec::new());
-        for step in 0..3000 {
-            if live.is_empty() || rng.below(4) < [3, 1][step / 300 % 2] {
-                match pool.try_alloc() {
-                    Ok(start) => {
-                        // SAFETY: the block is new.
-                        live.push(unsafe { shadow.admit(start, pool.block_size(), align) }.unwrap())
-                    }
-                    Err(_) => assert_eq!(live.len(), pool.capacity()),
-                }
-            } else {
-                let block = live.swap_remove(rng.below(live.len()));
-                let start = block.start();
-                shadow.retire(block).unwrap();
-                // SAFETY: the block is given up.
-                let twice = [(); 2].map(|()| unsafe { pool.try_free(start) });
-                assert_eq!(twice, [Ok(()), Err(FreeError::AlreadyFree)]);
-            }
-            pool.check().unwrap();
-            let walked = pool.used_blocks().map(|block| block.addr().get() as u64);
-            assert!(walked.eq(shadow.live().iter().map(|range| range.start)));
-        }
-        let shown = pool.blocks().filter(|run| run.1 == BlockState::Used);
-        assert_eq!((shown.count(), pool.live()), (live.len(), live.len()));
+        churn(&mut rng, layout(size, align), 70, 3000);
     }
 }
 

@@ -166,3 +166,39 @@ fn a_region_that_was_full_is_whole_again_and_names_a_leak() {
         assert_eq!(named, leak.map(|leak| vec![(leak, Some(96))]));
     }
 }
+
+/// The fuzz target.
+pub fn steered(rng: &mut Rng) {
+    if rng.one_in(8) {
+        let block = layout(rng.log_uniform(0..=2000), 1 << rng.below(8));
+        let (count, steps) = (rng.within(1..=200), rng.bytes_left() / 2);
+        return crate::pools::churn(rng, block, count, steps);
+    }
+    let spec = |_| PoolSpec::new(rng.log_uniform(1..=300), rng.log_uniform(1..=200));
+    let specs = [(); 4].map(spec);
+    let pools = specs.get(..rng.below(8));
+    let lens = [(); 3].map(|()| rng.log_uniform(256..=MIB / 4));
+    let mut memory = Memory::misaligned(lens.iter().sum(), rng.below(256));
+    let (below, rest) = memory.block().split_at_mut(lens[0]);
+    let (first, above) = rest.split_at_mut(lens[1]);
+    // Setting up has tests of its own.
+    let Ok(region) = create(first, pools) else {
+        return;
+    };
+    let (mut model, steps) = (Model::new(region), rng.bytes_left() / 24);
+    for added in [None, Some(above), Some(below)] {
+        _ = added.map(|block| model.region.add_block(block));
+        let largest = rng.log_uniform(16..=MIB / 16);
+        churn(&mut model, rng, largest, steps);
+    }
+    model.verify();
+    model.free_all();
+    model.region.collect();
+    model.verify();
+    model.region.shutdown().unwrap();
+}
+
+#[test]
+fn the_fuzz_target_passes_on_seeded_bytes() {
+    Rng::rehearse(30, steered);
+}

@@ -208,3 +208,24 @@ fn the_guarantee_holds_among_more_blocks_than_are_sampled() {
         });
     }
 }
+
+/// The fuzz target.
+pub fn steered(rng: &mut Rng) {
+    let capacity = rng.log_uniform(8..=2000);
+    let largest = capacity >> rng.within(1..=3);
+    let mut mix = Mix::new(rng, largest);
+    with_model(rng, capacity, |model| {
+        while mix.rng.bytes_left() > 0 {
+            match mix.rng.one_in(64) {
+                true => try_the_limit(model, &mut mix),
+                false => step(model, &mut mix),
+            }
+            model.verify();
+        }
+    });
+}
+
+#[test]
+fn the_fuzz_target_passes_on_seeded_bytes() {
+    Rng::rehearse(20, steered);
+}

@@ -9,6 +9,7 @@ mod example;
 mod frames;
 mod heap;
 mod pools;
+mod random;
 mod refused;
 mod ring;
 mod scratch;

@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::{mem, thread};
 
+use larder::track::{self, Category, Level};
 use larder::{HeapError, HeapErrorKind};
 use larder_testkit::{Block, Rng, Shadow, isolated};
 
@@ -36,6 +37,10 @@ struct Player<'a> {
 
 impl World {
     fn play(&self, rng: Rng, steps: usize) {
+        self.play_as(rng, |player| (0..steps).for_each(|_| player.step()));
+    }
+
+    fn play_as(&self, rng: Rng, moves: impl FnOnce(&mut Player<'_>)) {
         let mut player = Player {
             world: self,
             rng,
@@ -43,7 +48,7 @@ impl World {
             favourite_size: 16,
             target_count: 500,
         };
-        (0..steps).for_each(|_| player.step());
+        moves(&mut player);
         // What is left outlives its thread.
         self.exchange.lock().unwrap().append(&mut player.live);
     }
@@ -284,4 +289,66 @@ fn threads_that_free_each_others_blocks_at_full_speed_never_share_one() {
         drop(mailboxes);
         World::default().finish();
     });
+}
+
+/// Also changes all that can be set, and hands over to other threads, so the order stays repeatable.
+fn steer(player: &mut Player<'_>, depth: usize) {
+    let categories = ["First", "Second"].map(Category::named);
+    let mut category = categories[0];
+    while player.rng.bytes_left() > 0 {
+        let (world, rng) = (player.world, &mut player.rng);
+        match rng.below(256) {
+            0..=3 => {
+                let levels = [Level::Off, Level::Categories, Level::Sampled, Level::Full];
+                track::set_level(rng.pick(&levels)).unwrap();
+            }
+            4..=7 => category = rng.pick(&categories),
+            8 => track::frame(),
+            9 => _ = HEAP.trim(),
+            10 => HEAP.check().unwrap(),
+            11 => {
+                (HEAP.reserve(rng.below(64) * 64 * KIB)).unwrap_or_else(|it| world.expect_limit(it))
+            }
+            12 if world.is_limited => HEAP.set_limit(Some(rng.log_uniform(256 * KIB..=64 * MIB))),
+            13 if depth < 3 => {
+                let rng = rng.clone();
+                on_a_thread(|| world.play_as(rng, |other| steer(other, depth + 1)));
+            }
+            14..=16 if depth > 0 => return,
+            17..=20 => player.trade(),
+            21 => {
+                player.favourite_size = rng.log_uniform(1..=100 * KIB);
+                player.target_count = rng.log_uniform(1..=500);
+            }
+            // Filling a page or a cache takes more steps than an input has bytes for.
+            22 => {
+                let seeded = Rng::new(rng.below(256) as u64);
+                let steering = mem::replace(rng, seeded);
+                category.run(|| (0..200).for_each(|_| player.step()));
+                player.rng = steering;
+            }
+            _ => category.run(|| player.step()),
+        }
+    }
+}
+
+/// The fuzz target.
+pub fn steered(rng: &mut Rng) {
+    let world = World {
+        is_limited: rng.one_in(3),
+        ..World::default()
+    };
+    world.play_as(rng.clone(), |player| steer(player, 0));
+    HEAP.check().unwrap();
+    HEAP.set_limit(None);
+    world.finish();
+    track::set_level(Level::Off).unwrap();
+    let totals = track::totals();
+    assert_eq!((totals.usage.live_blocks, totals.usage.live_bytes), (0, 0));
+    assert_eq!((totals.untracked, totals.faults), (0, 0));
+}
+
+#[test]
+fn the_fuzz_target_passes_on_seeded_bytes() {
+    isolated(|| Rng::rehearse(30, steered));
 }
