@@ -1,12 +1,14 @@
 //! Runs one test in a process of its own.
 
+use std::ffi::OsString;
 use std::io::{self, Read};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
 
 const CHILD_VARIABLE: &str = "LARDER_TEST_CHILD";
+const RUNNER_VARIABLE: &str = "LARDER_TEST_RUNNER";
 /// Printed by the child, so that one that ran no test, or left early, does not pass.
 const FINISHED: &str = "the isolated test ran to its end";
 /// Far above any test's time on a loaded machine: it only turns a deadlock into a failure.
@@ -19,19 +21,55 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub fn isolated(test: impl FnOnce()) {
     if env::var_os(CHILD_VARIABLE).is_some() {
         test();
-        println!("{FINISHED}");
-        return;
+        return println!("{FINISHED}");
     }
+    run_child(this_test().env(CHILD_VARIABLE, "1"));
+}
+
+/// Runs `test` for each number below `count`, each time as the only thread of a new process.
+pub fn isolated_each(count: usize, test: impl FnOnce(usize)) {
+    if let Ok(case) = env::var(CHILD_VARIABLE) {
+        test(case.parse().expect("a case's number"));
+        return println!("{FINISHED}");
+    }
+    for case in 0..count {
+        run_child(
+            this_test()
+                .arg("--test-threads=1")
+                .env(CHILD_VARIABLE, case.to_string()),
+        );
+    }
+}
+
+/// A command that runs the calling test alone, under the same emulator if there is one.
+pub fn this_test() -> Command {
+    // Wine starts its own programs.
+    let runner = env::var(RUNNER_VARIABLE).ok().filter(|_| cfg!(unix));
+    let mut words = Vec::from_iter(
+        runner
+            .iter()
+            .flat_map(|it| it.split(' '))
+            .map(OsString::from),
+    );
+    words.push(env::current_exe().expect("the test binary's path").into());
     let this_thread = thread::current();
     let name = this_thread.name().expect("a test's thread has its name");
+    let mut command = Command::new(&words[0]);
+    command
+        .args(&words[1..])
+        .args([name, "--exact", "--include-ignored", "--nocapture"]);
+    command
+}
+
+fn run_child(command: &mut Command) {
     let (mut reader, writer) = io::pipe().expect("a pipe");
-    let mut child = Command::new(env::current_exe().expect("the test binary's path"))
-        .args([name, "--exact", "--include-ignored", "--nocapture"])
-        .env(CHILD_VARIABLE, "1")
+    let mut child = command
         .stdout(writer.try_clone().expect("a second end of the pipe"))
         .stderr(writer)
         .spawn()
         .expect("the test binary starts");
+    // The pipe ends only when the command has let go of it too.
+    command.stdout(Stdio::null()).stderr(Stdio::null());
 
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
@@ -40,7 +78,7 @@ pub fn isolated(test: impl FnOnce()) {
         sender.send(read.map(|_| output)).ok();
     });
     let output = receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| {
-        println!("{name} still runs after {PATIENCE:?}: killing it");
+        println!("{command:?} still runs after {PATIENCE:?}: killing it");
         child.kill().expect("the child can be killed");
         let last_words = receiver.recv_timeout(Duration::from_secs(5));
         last_words.unwrap_or(Ok(Vec::new()))

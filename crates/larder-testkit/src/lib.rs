@@ -3,7 +3,9 @@
 mod compiler;
 mod counting;
 mod isolate;
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", windows))]
+#[cfg_attr(target_os = "linux", path = "process/linux.rs")]
+#[cfg_attr(windows, path = "process/windows.rs")]
 pub mod process;
 mod rng;
 mod shadow;
@@ -12,6 +14,6 @@ pub mod syscalls;
 
 pub use compiler::Compiler;
 pub use counting::Counting;
-pub use isolate::isolated;
+pub use isolate::{isolated, isolated_each, this_test};
 pub use rng::Rng;
 pub use shadow::{Block, Fault, Retired, Shadow};

@@ -42,6 +42,9 @@ pub use larder_core::{
     AllocError, Allocator, Arena, BlockState, Borrowed, CheckError, PoolStats, Watch, arena, pool,
     ptr, range, region, zone,
 };
+#[cfg(all(windows, target_env = "gnu"))]
+#[doc(hidden)]
+pub use os::ImageLocal as __ImageLocal;
 /// For the C API. Not a stable interface.
 #[doc(hidden)]
 pub use os::thread::Lifeline as __Lifeline;

@@ -30,7 +30,8 @@ mod store;
 mod sync;
 #[cfg(feature = "tracking")]
 pub(crate) mod tags;
-#[cfg(test)]
+// The mock system is built on Linux's mappings.
+#[cfg(all(test, target_os = "linux"))]
 mod tests;
 pub(crate) mod thread;
 mod tiles;

@@ -3,7 +3,6 @@
 //! The thread-local slot holds the address of the thread's heap, or while it has none, a small
 //! number that says why.
 
-use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -142,7 +141,7 @@ fn move_in() -> Result<Local, HeapErrorKind> {
     let local = CENTRAL.move_in()?;
     // The heap is in place first, because the C library may allocate in the calls below.
     slot::set(ptr::from_ref(local.heap()).cast());
-    thread::on_exit(move_out);
+    move_out_at_exit();
     watch_forks();
     Ok(local)
 }
@@ -157,9 +156,12 @@ pub(crate) fn watch_forks() {
     }
 }
 
-extern "C" fn move_out(_: *mut c_void) {
-    if let Some(local) = current() {
-        set_state(EXITED);
+thread::at_thread_exit!(move_out_at_exit, move_out);
+
+fn move_out() {
+    let local = current();
+    set_state(EXITED);
+    if let Some(local) = local {
         // SAFETY: the slot was the only lasting copy.
         unsafe { CENTRAL.move_out(local) };
     }

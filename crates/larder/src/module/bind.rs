@@ -92,7 +92,7 @@ fn bind() -> Result<Option<&'static Table>, ModuleError> {
     Ok(table)
 }
 
-pub(super) fn role(module: &modules::Module<'_>) -> Option<Role> {
+pub(super) fn role(module: &modules::Module) -> Option<Role> {
     let has =
         |role: &Role| (module.stamps()).any(|it| matches!(it, Stamp::Role(n) if n == *role as u32));
     [Role::Preloaded, Role::Plugin, Role::Library]
@@ -100,7 +100,7 @@ pub(super) fn role(module: &modules::Module<'_>) -> Option<Role> {
         .find(has)
 }
 
-fn copies(module: &modules::Module<'_>) -> impl Iterator<Item = (u32, NonNull<Beacon>)> {
+fn copies(module: &modules::Module) -> impl Iterator<Item = (u32, NonNull<Beacon>)> {
     module.stamps().filter_map(|stamp| match stamp {
         Stamp::Copy { version, beacon } => Some((version, beacon.cast())),
         _ => None,

@@ -46,7 +46,7 @@ pub(super) struct Name([u8; Self::MAX_LEN], u8);
 impl Name {
     const MAX_LEN: usize = 100;
 
-    pub(super) fn of(module: &modules::Module<'_>) -> Self {
+    pub(super) fn of(module: &modules::Module) -> Self {
         let path = match module.is_executable {
             true => b"the executable",
             false => module.path(),

@@ -1,20 +1,51 @@
 //! Everything Larder asks of the operating system. Nothing here allocates or changes `errno`.
+//!
+//! Each system's folder has the same items: `keeping_errno`, `memory::Native`, `modules`, `process`
+//! and `thread`. The Linux ones say what they must do.
 
-mod linux;
+pub(crate) mod local;
 pub(crate) mod lock;
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 pub(crate) mod mock;
+#[cfg(not(target_os = "linux"))]
+mod no_lifeline;
+pub(crate) mod process;
 pub(crate) mod slot;
+#[cfg(any(windows, target_os = "macos"))]
+pub(crate) mod stamp_section;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+#[cfg_attr(target_arch = "wasm32", path = "wasm/mod.rs")]
+mod system;
+#[cfg(unix)]
+mod unix;
 
 use std::ptr::NonNull;
 
+#[cfg(not(any(
+    target_os = "linux",
+    target_os = "macos",
+    all(windows, target_pointer_width = "64"),
+    target_arch = "wasm32"
+)))]
+compile_error!(
+    "Larder's heap needs Linux, 64-bit Windows, macOS or wasm32; larder-core runs anywhere"
+);
+
+#[cfg(all(windows, target_env = "gnu"))]
+pub use system::image_local::ImageLocal;
 #[cfg(feature = "tracking")]
-pub(crate) use linux::keeping_errno;
-pub(crate) use linux::memory::Native;
-pub(crate) use linux::{modules, process, thread};
+pub(crate) use system::keeping_errno;
+pub(crate) use system::memory::Native;
+pub(crate) use system::{modules, thread};
 
 /// What a module says of itself, where other modules can read it.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(
+    target_arch = "wasm32",
+    expect(dead_code, reason = "it has one module")
+)]
 pub(crate) enum Stamp {
     /// It holds a copy of this crate.
     Copy { version: u32, beacon: NonNull<()> },
@@ -41,11 +72,11 @@ pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
 /// What became of pages that were handed back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(dead_code, reason = "no system has all three")]
 pub(crate) enum Decommit {
     /// They are gone, and read as zero after the next commit.
     Zeroed,
     /// They are gone, but may come back with their old contents.
-    #[cfg_attr(not(test), expect(dead_code, reason = "Linux always zeroes"))]
     Stale,
     /// They are still committed.
     Failed,
@@ -99,6 +130,11 @@ pub(crate) unsafe trait Os: Sync {
     /// The range is one whole reservation, and nothing uses it.
     unsafe fn release(&self, start: NonNull<u8>, len: usize);
 
+    /// Whether [`Os::populate`] may use huge pages.
+    fn has_huge_pages(&self) -> bool {
+        cfg!(target_os = "linux")
+    }
+
     /// Asks that touching the range faults in ordinary pages only.
     ///
     /// # Safety
@@ -127,5 +163,20 @@ pub(crate) unsafe trait Os: Sync {
         _align: usize,
     ) -> Option<NonNull<u8>> {
         None
+    }
+}
+
+/// Writes to each page of a range, and keeps its contents.
+///
+/// # Safety
+///
+/// The range is committed, and nothing else uses it.
+unsafe fn touch_pages(start: NonNull<u8>, len: usize, page: usize) {
+    for offset in (0..len).step_by(page) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let byte = start.add(offset);
+            byte.write_volatile(byte.read_volatile());
+        }
     }
 }

@@ -58,21 +58,27 @@ mod storage {
     }
 }
 
-#[cfg(not(all(
-    feature = "initial-exec-tls",
-    target_os = "linux",
-    target_arch = "x86_64"
+#[cfg(target_os = "macos")]
+use super::thread::slot as storage;
+
+#[cfg(not(any(
+    target_os = "macos",
+    all(
+        feature = "initial-exec-tls",
+        target_os = "linux",
+        target_arch = "x86_64"
+    )
 )))]
 mod storage {
     use std::cell::Cell;
 
-    thread_local! {
-        static SLOT: Cell<*const ()> = const { Cell::new(std::ptr::null()) };
+    crate::__lasting_local! {
+        static SLOT: Cell<*const ()> = std::ptr::null();
     }
 
     #[inline(always)]
     pub(crate) fn get() -> *const () {
-        SLOT.try_with(Cell::get).unwrap_or(std::ptr::null())
+        SLOT.try_with(Cell::get).unwrap_or_default()
     }
 
     pub(crate) fn set(value: *const ()) {

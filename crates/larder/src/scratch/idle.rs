@@ -3,7 +3,6 @@
 //! The top is kept apart from the list of the rest, so scopes that follow one another, at any depth,
 //! touch no links.
 
-use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
 use super::chain::Chain;
@@ -15,12 +14,13 @@ use crate::module::guest::ON_THREAD_END;
 /// opened a scope yet, or is ending.
 const VACANT: *mut Chain = ptr::without_provenance_mut(1);
 
-thread_local! {
+crate::__lasting_local! {
     /// These two have no destructor, so that reading them needs no check.
-    static TOP: Cell<*mut Chain> = const { Cell::new(ptr::null_mut()) };
-    static REST: Cell<*mut Chain> = const { Cell::new(ptr::null_mut()) };
-    static JANITOR: Janitor = const { Janitor };
+    static TOP: Cell<*mut Chain> = ptr::null_mut();
+    static REST: Cell<*mut Chain> = ptr::null_mut();
 }
+
+thread_local!(static JANITOR: Janitor = const { Janitor });
 
 struct Janitor;
 

@@ -106,15 +106,16 @@ pub(super) unsafe fn evict_after_fork() {
 
 /// Runs the whole life of one of the tracker's threads. At the program's limit, it does so on a
 /// borrowed heap.
-#[cfg(feature = "capture")]
+#[cfg(all(feature = "capture", not(target_arch = "wasm32")))]
 pub(super) fn adopt_this_thread(life: impl FnOnce()) {
     let mut life = Some(life);
     let mut live = || life.take().map_or((), |life| life());
     let adopted = thread::with_heap(Thread::warm().map(|thread| thread.0), |local| {
         let thread = Thread(local);
         thread.set(INSIDE, true);
-        // It allocates too much to borrow a heap each time. The heap is taken back when it has ended.
+        // It allocates too much to borrow a heap each time.
         thread.tenant().private_heap.set(HEAP.move_in().ok());
+        let _cache = LentCache(thread);
         live();
     });
     adopted.unwrap_or_else(live);

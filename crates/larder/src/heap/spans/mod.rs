@@ -230,8 +230,8 @@ impl Spans {
             .ledger
             .allow(range.len() * TILE + HUGE_PAGES_FROM)
             .is_ok();
-        if self.huge_pages == HugePages::Never || self.ledger.committed < HUGE_PAGES_FROM || !spare
-        {
+        let wanted = self.huge_pages == HugePages::Auto && os.has_huge_pages();
+        if !wanted || self.ledger.committed < HUGE_PAGES_FROM || !spare {
             return;
         }
         for start in widen(range, HUGE_PAGE_TILES).step_by(HUGE_PAGE_TILES) {

@@ -4,118 +4,33 @@
 //! stays one kernel mapping however scattered its free pages are. Without overcommit the kernel
 //! charges for the whole reservation, and the refusal comes from `reserve`.
 
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
 use super::keeping_errno;
-use crate::os::{Decommit, Os};
-
-/// How many aligned addresses to try when there is no room to map more and cut it to size.
-const ALIGNED_PROBES: usize = 32;
+use crate::os::unix::mapping::{self, advise, mapped, unmap};
+use crate::os::{Decommit, Os, touch_pages, unix};
 
 /// The running system.
 pub(crate) struct Native;
 
-fn map(hint: usize, len: usize) -> Option<NonNull<u8>> {
-    // SAFETY: without `MAP_FIXED` the kernel replaces nothing.
-    let start = keeping_errno(|| unsafe {
-        libc::mmap(
-            ptr::without_provenance_mut(hint),
-            len,
-            libc::PROT_READ | libc::PROT_WRITE,
-            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-            -1,
-            0,
-        )
-    });
-    mapped(start)
-}
-
-fn mapped(result: *mut libc::c_void) -> Option<NonNull<u8>> {
-    NonNull::new(result.cast()).filter(|_| result != libc::MAP_FAILED)
-}
-
-/// # Safety
-///
-/// The range is ours and unused.
-unsafe fn unmap(start: NonNull<u8>, len: usize) {
-    // SAFETY: the caller gives the range up.
-    if len > 0 && keeping_errno(|| unsafe { libc::munmap(start.as_ptr().cast(), len) }) != 0 {
-        // Splitting a mapping fails at the kernel's limit on their number. Return the memory anyway.
-        // SAFETY: as above.
-        unsafe { advise(start, len, libc::MADV_DONTNEED) };
-    }
-}
-
-/// # Safety
-///
-/// The range is ours, and unused if the advice discards it.
-unsafe fn advise(start: NonNull<u8>, len: usize, advice: libc::c_int) -> bool {
-    // SAFETY: passed on to the caller.
-    keeping_errno(|| unsafe { libc::madvise(start.as_ptr().cast(), len, advice) }) == 0
-}
-
-fn map_and_cut(len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
-    let padded = len.checked_add(align)?;
-    let base = map(0, padded)?;
-    let lead = (base.addr().get() + skew).wrapping_neg() % align;
-    // SAFETY: `lead < align`, so all three parts lie in the new mapping.
-    unsafe {
-        unmap(base, lead);
-        unmap(base.add(lead + len), align - lead);
-        Some(base.add(lead))
-    }
-}
-
-/// Needs no more address space than `len`, for when a limit on it is nearly reached.
-fn map_by_probing(len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
-    let mut hint = 0;
-    for _ in 0..ALIGNED_PROBES {
-        let start = map(hint, len)?;
-        let address = start.addr().get();
-        let excess = (address + skew) % align;
-        if excess == 0 {
-            return Some(start);
-        }
-        // SAFETY: it was mapped just now.
-        unsafe { unmap(start, len) };
-        hint = match hint {
-            0 => address.checked_sub(excess)?,
-            _ => hint.checked_sub(align)?,
-        };
-    }
-    None
-}
-
 // SAFETY: private anonymous mappings are disjoint and zeroed, and `MADV_DONTNEED` zeroes them again.
 unsafe impl Os for Native {
     fn page_size(&self) -> usize {
-        // SAFETY: a plain query, which cannot fail for this name.
-        unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+        mapping::page_size()
     }
 
     fn physical_memory(&self) -> usize {
-        // SAFETY: a plain query.
-        let pages = keeping_errno(|| unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) });
-        usize::try_from(pages).map_or(usize::MAX, |pages| pages.saturating_mul(self.page_size()))
+        mapping::physical_memory()
     }
 
     #[inline]
     fn now_ms(&self) -> u64 {
         // The coarse clock is read without a system call whatever the kernel's clock source.
-        // SAFETY: zeros are a valid `timespec`, and the call only fills it.
-        let time = unsafe {
-            let mut time: libc::timespec = std::mem::zeroed();
-            libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut time);
-            time
-        };
-        time.tv_sec as u64 * 1000 + time.tv_nsec as u64 / 1_000_000
+        unix::milliseconds_on(libc::CLOCK_MONOTONIC_COARSE)
     }
 
     fn reserve(&self, len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
-        if align <= self.page_size() {
-            return map(0, len);
-        }
-        map_and_cut(len, align, skew).or_else(|| map_by_probing(len, align, skew))
+        mapping::map_aligned(len, align, skew)
     }
 
     unsafe fn commit(&self, _start: NonNull<u8>, _len: usize) -> bool {
@@ -151,10 +66,7 @@ unsafe impl Os for Native {
         unsafe {
             let huge = huge && advise(start, len, libc::MADV_HUGEPAGE);
             if !advise(start, len, libc::MADV_POPULATE_WRITE) {
-                for offset in (0..len).step_by(self.page_size()) {
-                    let byte = start.add(offset);
-                    byte.write_volatile(byte.read_volatile());
-                }
+                touch_pages(start, len, self.page_size());
             }
             // The huge pages stay. Withdrawing the advice merges the mapping with its neighbours
             // again, and keeps the kernel from refilling parts that we release later.

@@ -10,6 +10,7 @@ use std::slice;
 
 use super::keeping_errno;
 use crate::os::Stamp;
+pub(crate) use crate::os::unix::stay_loaded;
 
 const OWNER: &[u8; 8] = b"Larder\0\0";
 const OWNER_LEN: u32 = 7;
@@ -64,12 +65,12 @@ impl RoleStamp {
 }
 
 /// An executable or library, which stays loaded while this is borrowed.
-pub(crate) struct Module<'a> {
-    info: &'a libc::dl_phdr_info,
+pub(crate) struct Module {
+    info: libc::dl_phdr_info,
     pub(crate) is_executable: bool,
 }
 
-impl Module<'_> {
+impl Module {
     pub(crate) fn path(&self) -> &[u8] {
         // SAFETY: the loader gives null or a C string.
         (unsafe { self.info.dlpi_name.as_ref().map(|it| CStr::from_ptr(it)) })
@@ -77,7 +78,7 @@ impl Module<'_> {
     }
 
     pub(crate) fn stamps(&self) -> impl Iterator<Item = Stamp> {
-        let info = self.info;
+        let info = &self.info;
         // A static executable calls `malloc` before it has noted its own headers.
         let headers = match info.dlpi_phdr.is_null() {
             true => &[],
@@ -138,7 +139,7 @@ fn stamp(kind: u32, body: &[u8]) -> Option<Stamp> {
 }
 
 /// Shows each module to `visit`, in the order of loading. None is unloaded meanwhile.
-pub(crate) fn for_each(mut visit: impl FnMut(&Module<'_>) -> ControlFlow<()>) {
+pub(crate) fn for_each(mut visit: impl FnMut(&Module) -> ControlFlow<()>) {
     type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
 
     unsafe extern "C" fn next(info: *mut libc::dl_phdr_info, _: usize, to: *mut c_void) -> c_int {
@@ -151,26 +152,13 @@ pub(crate) fn for_each(mut visit: impl FnMut(&Module<'_>) -> ControlFlow<()>) {
     let mut is_last: Visit<'_> = &mut |info| {
         let is_executable = info.dlpi_phdr.addr() == programs_headers;
         visit(&Module {
-            info,
+            info: *info,
             is_executable,
         })
         .is_break()
     };
     // SAFETY: `next` gets the pointer that it expects.
     keeping_errno(|| unsafe { libc::dl_iterate_phdr(Some(next), (&raw mut is_last).cast()) });
-}
-
-/// Keeps the library that holds this copy loaded for good. The loader may allocate.
-pub(crate) fn stay_loaded() {
-    static HERE: u8 = 0;
-    // SAFETY: zeros are a valid `Dl_info`, and `dladdr` fills in a C string when it succeeds.
-    keeping_errno(|| unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr((&raw const HERE).cast(), &mut found) != 0 {
-            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-            libc::dlopen(found.dli_fname, flags);
-        }
-    });
 }
 
 /// Has a function called last of all when this module is unloaded, or when the process ends.

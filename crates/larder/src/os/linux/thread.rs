@@ -7,12 +7,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::keeping_errno;
-
-/// A non-zero number that no other live thread has. A forked child keeps its parent's.
-pub(crate) fn id() -> usize {
-    // SAFETY: it has no preconditions.
-    unsafe { libc::pthread_self() as usize }
-}
+pub(crate) use crate::os::unix::{on_fork, thread_id as id};
 
 fn futex(word: &AtomicU32, operation: libc::c_int, value: u32) {
     let operation = operation | libc::FUTEX_PRIVATE_FLAG;
@@ -51,12 +46,6 @@ pub(crate) fn nap() {
     });
 }
 
-/// Registers handlers around `fork`. The C library drops them if this module is unloaded.
-pub(crate) fn on_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
-    // SAFETY: the handlers are safe functions.
-    keeping_errno(|| unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) });
-}
-
 const NO_KEY: usize = usize::MAX;
 const KEY_DELETED: usize = usize::MAX - 1;
 static EXIT_KEY: AtomicUsize = AtomicUsize::new(NO_KEY);
@@ -81,6 +70,20 @@ pub(crate) fn on_exit(hook: extern "C" fn(*mut c_void)) {
         }
     });
 }
+
+/// Defines `$arm`, which a thread calls to have `$hook` called when it ends. Other systems
+/// may call the hook more than once, and on threads that never asked.
+macro_rules! at_thread_exit {
+    ($arm:ident, $hook:path) => {
+        fn $arm() {
+            extern "C" fn destructor(_: *mut std::ffi::c_void) {
+                $hook();
+            }
+            $crate::os::thread::on_exit(destructor);
+        }
+    };
+}
+pub(crate) use at_thread_exit;
 
 /// Threads may outlive the library that holds the hook, so unloading it withdraws the hook.
 #[used]

@@ -27,6 +27,7 @@ impl Frees {
 pub(in crate::track) fn here(thread: Thread) -> Option<u32> {
     let depth = stack::depth(true) + stack::GUARD_FRAMES;
     Start::with(
+        depth,
         #[inline(always)]
         |start| thread.inside(|| number_from(start, depth)),
     )

@@ -209,6 +209,7 @@ pub(super) fn allocation(
     };
     let depth = stack::depth(chain > 0) + usize::from(level == Level::Guard) * stack::GUARD_FRAMES;
     let site = Start::with(
+        depth,
         #[inline(always)]
         |start| add_from(thread, start, depth, block, usable, record),
     );

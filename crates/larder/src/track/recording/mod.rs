@@ -73,6 +73,7 @@ impl Writer {
 }
 
 pub(super) fn start_session(path: &Path, slice: Duration) -> io::Result<&'static Session> {
+    system::check_support()?;
     if !journal::start() {
         let message = "another capture is being recorded, or the tracker cannot start";
         return Err(io::Error::new(ErrorKind::ResourceBusy, message));
@@ -131,6 +132,7 @@ pub fn save(path: impl AsRef<Path>) -> io::Result<()> {
 /// The capture that [`save`] would write, with no names yet. Its memory is the tracker's own. The
 /// time that it takes grows with the sites, but other threads wait for only a few hundred at once.
 pub fn snapshot() -> io::Result<Capture> {
+    system::check_support()?;
     if let Some(host) = module::host() {
         return inside(|| guest::snapshot(host));
     }

@@ -4,31 +4,47 @@
 //!
 //! - `capture(out)` fills `out` with return addresses, innermost first, starting in its caller.
 //!   It may allocate, so call it inside `internal::run`, with no lock held.
-//! - `capture_from(start, out)` does the same, and leaves a `Footprint` to recognise the stack by.
-//! - `modules_from(index)` lists the modules that addresses refer to. The list only grows.
+//! - `Start::with(depth, work)` marks where a walk of that depth would start. From there,
+//!   `capture_from(start, out)` does the same, and may leave a `Footprint` to recognise the stack by.
 //! - `before_fork()` and `after_fork()` bracket a `fork`. Call the first before taking any lock.
 //! - `TABLE_BYTES` is the size of the static tables.
 
 use std::path::PathBuf;
 
-cfg_select! {
+mod registry;
+#[cfg_attr(
     all(
         target_os = "linux",
-        target_pointer_width = "64",
         target_endian = "little",
-        any(target_arch = "x86_64", target_arch = "aarch64"),
-    ) => {
-        mod elf;
-        use elf as system;
-    }
-    _ => {
-        mod unsupported;
-        use unsupported as system;
-    }
-}
+        any(
+            target_arch = "x86",
+            all(
+                target_pointer_width = "64",
+                any(target_arch = "x86_64", target_arch = "aarch64")
+            )
+        )
+    ),
+    path = "elf/mod.rs"
+)]
+#[cfg_attr(
+    not(all(
+        target_os = "linux",
+        target_endian = "little",
+        any(
+            target_arch = "x86",
+            all(
+                target_pointer_width = "64",
+                any(target_arch = "x86_64", target_arch = "aarch64")
+            )
+        )
+    )),
+    path = "native/mod.rs"
+)]
+mod system;
 
+pub(crate) use registry::modules_from;
 pub(crate) use system::{
-    Footprint, Start, TABLE_BYTES, after_fork, before_fork, capture, capture_from, modules_from,
+    Footprint, Start, TABLE_BYTES, after_fork, before_fork, capture, capture_from,
 };
 
 /// A return address as a module and an offset, so that it outlasts the module's mapping.

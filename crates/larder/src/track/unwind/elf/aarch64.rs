@@ -36,7 +36,14 @@ pub(super) unsafe extern "C" fn walk_from_caller(out: *mut Address, capacity: us
 
 #[unsafe(naked)]
 pub(super) extern "C" fn read_caller_registers(start: &mut Start) {
-naked_asm!(".cfi_startproc", "mov x1, sp", "stp x30, x1, [x0]", "str x29, [x0, #16]", "ret", ".cfi_endproc")
+    naked_asm!(
+        ".cfi_startproc",
+        "mov x1, sp",
+        "stp x30, x1, [x0]",
+        "str x29, [x0, #16]",
+        "ret",
+        ".cfi_endproc"
+    )
 }
 
 /// Reads a word that belongs to no Rust object.

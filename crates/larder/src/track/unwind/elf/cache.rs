@@ -95,7 +95,7 @@ fn first_slot(pc: usize) -> &'static Slot {
 }
 
 fn second_slot(pc: usize) -> &'static Slot {
-    &SLOTS[pc.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - INDEX_BITS)]
+    &SLOTS[((pc as u64).wrapping_mul(super::GOLDEN_RATIO) >> (u64::BITS - INDEX_BITS)) as usize]
 }
 
 #[inline(always)]

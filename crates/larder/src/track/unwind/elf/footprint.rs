@@ -9,16 +9,16 @@ use super::{Address, Confirmed, arch, look_up};
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(crate) struct Start {
-    pc: usize,
-    sp: usize,
-    fp: usize,
+    pub(super) pc: usize,
+    pub(super) sp: usize,
+    pub(super) fp: usize,
 }
 
 impl Start {
     /// Calls `work` with the registers of the function that this is inlined into. The borrow keeps
     /// that function's frame on the stack meanwhile.
     #[inline(always)]
-    pub(crate) fn with<R>(work: impl FnOnce(&Self) -> R) -> R {
+    pub(crate) fn with<R>(_depth: usize, work: impl FnOnce(&Self) -> R) -> R {
         let mut start = Self::default();
         arch::read_caller_registers(&mut start);
         work(&start)
@@ -82,7 +82,10 @@ impl Footprint {
 pub(crate) fn capture_from(start: &Start, out: &mut [Address]) -> (usize, Option<Footprint>) {
     // SAFETY: a `Start` exists only while its frame is on this thread's stack.
     let mut cursor = unsafe { Cursor::new(start.pc, start.sp, start.fp) };
-    let mut footprint = Footprint { start: *start, ..Footprint::default() };
+    let mut footprint = Footprint {
+        start: *start,
+        ..Footprint::default()
+    };
     let mut confirmed = Confirmed::default();
     // Where the frame pointer was last read from; zero while it is the starting one.
     let mut fp_source = 0;

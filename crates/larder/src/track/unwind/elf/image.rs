@@ -3,13 +3,18 @@
 use std::ffi::{CStr, c_char};
 use std::{ptr, slice};
 
-use libc::{Elf64_Phdr, PF_R, PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE};
+use libc::{PF_R, PF_X, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE};
+
+#[cfg(target_pointer_width = "32")]
+pub(super) use libc::{Elf32_Ehdr as FileHeader, Elf32_Phdr as ProgramHeader};
+#[cfg(target_pointer_width = "64")]
+pub(super) use libc::{Elf64_Ehdr as FileHeader, Elf64_Phdr as ProgramHeader};
 
 const NT_GNU_BUILD_ID: usize = 3;
 
 pub(super) struct Image {
     bias: usize,
-    headers: *const [Elf64_Phdr],
+    headers: *const [ProgramHeader],
     name: *const c_char,
 }
 
@@ -19,7 +24,7 @@ impl Image {
     /// The arguments are the loader's, for a module that stays loaded while this value lives.
     pub(super) unsafe fn new(
         bias: usize,
-        headers: *const [Elf64_Phdr],
+        headers: *const [ProgramHeader],
         name: *const c_char,
     ) -> Self {
         Self {
@@ -43,13 +48,13 @@ impl Image {
         unsafe { CStr::from_ptr(self.name) }.to_bytes()
     }
 
-    fn headers(&self, kind: u32) -> impl Iterator<Item = &Elf64_Phdr> {
+    fn headers(&self, kind: u32) -> impl Iterator<Item = &ProgramHeader> {
         // SAFETY: the headers are mapped while the module is loaded.
         let headers = unsafe { &*self.headers };
         headers.iter().filter(move |header| header.p_type == kind)
     }
 
-    fn start_of(&self, header: &Elf64_Phdr) -> usize {
+    fn start_of(&self, header: &ProgramHeader) -> usize {
         self.bias.wrapping_add(header.p_vaddr as usize)
     }
 
@@ -84,7 +89,7 @@ impl Image {
         Some(unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(address), len) })
     }
 
-    fn contents(&self, header: &Elf64_Phdr) -> Option<&[u8]> {
+    fn contents(&self, header: &ProgramHeader) -> Option<&[u8]> {
         self.bytes(self.start_of(header), header.p_filesz as usize)
     }
 

@@ -10,10 +10,8 @@ use std::ptr;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
-use libc::{Elf64_Ehdr, Elf64_Phdr};
-
 use super::arch;
-use super::image::Image;
+use super::image::{FileHeader, Image, ProgramHeader};
 use super::stack::{PAGE, is_readable};
 use crate::os::{keeping_errno, thread};
 
@@ -44,7 +42,8 @@ struct Found {
     end: *const u8,
     link_map: *const LinkMap,
     eh_frame: *const c_void,
-    reserved: [u64; 7],
+    /// With the field that 32-bit x86 adds.
+    reserved: [u64; 8],
 }
 
 type FindObject = unsafe extern "C" fn(*const c_void, *mut Found) -> c_int;
@@ -111,7 +110,7 @@ pub(super) fn starts_with(pc: usize, bias: usize, address: usize, bytes: &[u8]) 
     }
 }
 
-fn executable_headers() -> *const [Elf64_Phdr] {
+fn executable_headers() -> *const [ProgramHeader] {
     // SAFETY: it has no preconditions.
     let [address, count] =
         [libc::AT_PHDR, libc::AT_PHNUM].map(|key| unsafe { libc::getauxval(key) });
@@ -124,15 +123,15 @@ fn executable_headers() -> *const [Elf64_Phdr] {
 /// # Safety
 ///
 /// `start` is the start of a readable page.
-unsafe fn headers_at(start: *const u8) -> Option<*const [Elf64_Phdr]> {
+unsafe fn headers_at(start: *const u8) -> Option<*const [ProgramHeader]> {
     // SAFETY: passed on to the caller.
-    let file = unsafe { start.cast::<Elf64_Ehdr>().read_unaligned() };
+    let file = unsafe { start.cast::<FileHeader>().read_unaligned() };
     let first = start
         .wrapping_add(file.e_phoff as usize)
-        .cast::<Elf64_Phdr>();
+        .cast::<ProgramHeader>();
     let count = usize::from(file.e_phnum);
     let end = first.wrapping_add(count).addr();
-    let in_first_page = file.e_phoff < PAGE as u64 && end - start.addr() <= PAGE;
+    let in_first_page = (file.e_phoff as usize) < PAGE && end - start.addr() <= PAGE;
     let readable = || (first.addr()..end).step_by(8).all(is_readable);
     (file.e_ident.starts_with(b"\x7fELF") && first.is_aligned() && (in_first_page || readable()))
         .then(|| ptr::slice_from_raw_parts(first, count))

@@ -1,6 +1,7 @@
 //! The walk up a stack, on systems with ELF and `.eh_frame`.
 
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "x86", path = "x86.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod arch;
 mod cache;
@@ -20,9 +21,11 @@ use stack::Cursor;
 
 pub(crate) use footprint::{Footprint, Start, capture_from};
 pub(crate) use loader::{after_fork, before_fork};
-pub(crate) use modules::modules_from;
 
-pub(crate) const TABLE_BYTES: usize = cache::BYTES + stack::BYTES + modules::BYTES;
+pub(crate) const TABLE_BYTES: usize = cache::BYTES + stack::BYTES + super::registry::BYTES;
+
+/// Spreads a number's bits upwards.
+const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[inline(always)]
 pub(crate) fn capture(out: &mut [Address]) -> Captured {
@@ -47,7 +50,7 @@ unsafe extern "C" fn walk(
 }
 
 fn walk_on(mut cursor: Cursor, out: &mut [Address]) -> Captured {
-let capacity = out.len();
+    let capacity = out.len();
     let mut confirmed = Confirmed::default();
     let mut index = 0;
     loop {

@@ -1,73 +1,30 @@
-//! Every module that a stack has passed through, in a list that grows without a lock.
+//! Names ELF modules, and tells a library from its successor at the same address.
 
+use std::env;
 use std::ffi::{OsStr, c_int};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::{env, ptr};
 
-use super::super::{Address, Module};
+use super::super::Address;
+use super::super::registry::{self, Identity, record};
 use super::image::Image;
 use super::loader;
-use crate::os::keeping_errno;
-
-const LIMIT: usize = 4096;
-/// More than it takes to add a module.
-const HEADROOM: usize = 512 << 10;
-pub(super) const BYTES: usize = size_of::<[AtomicPtr<Record>; LIMIT]>();
-
-/// Filled from the front. A record is never changed or freed.
-static RECORDS: [AtomicPtr<Record>; LIMIT] = [const { AtomicPtr::new(ptr::null_mut()) }; LIMIT];
-
-struct Record {
-    module: Module,
-    loader_name: Vec<u8>,
-    /// Where the build ID is, as the file numbers its addresses.
-    build_id_offset: usize,
-}
-
-fn record(index: usize) -> Option<&'static Record> {
-    // SAFETY: a published record is complete, and lives for good.
-    unsafe { RECORDS.get(index)?.load(Acquire).as_ref() }
-}
-
-pub(crate) fn modules_from(index: usize) -> Vec<Module> {
-    let records = (index..LIMIT).map_while(record);
-    records.map(|record| record.module.clone()).collect()
-}
 
 /// Adds the module if it is new. `None` if the list is full, or memory is out.
 pub(super) fn index_of(image: &Image) -> Option<usize> {
-    let (name, build_id) = (image.name(), image.build_id());
-    let mut index = 0;
-    loop {
-        while let Some(known) = record(index) {
-            let same_build = known.module.build_id == build_id;
-            if same_build && (!build_id.is_empty() || known.loader_name == name) {
-                return Some(index);
-            }
-            index += 1;
-        }
-        let slot = RECORDS.get(index)?;
-// The allocations below would abort if they failed.
-std::hint::black_box(&mut Vec::<u8>::new()).try_reserve(HEADROOM).ok()?;
-        let new = Box::into_raw(Box::new(Record {
-            module: Module {
-                path: keeping_errno(|| absolute_path(image)),
-                build_id: build_id.to_vec(),
-            },
-            loader_name: name.to_vec(),
-            build_id_offset: build_id.as_ptr().addr().wrapping_sub(image.bias()),
-        }));
-        if (slot.compare_exchange(ptr::null_mut(), new, Release, Relaxed)).is_ok() {
-            return Some(index);
-        }
-        // SAFETY: the box was never published.
-        drop(unsafe { Box::from_raw(new) });
-    }
+    let build_id = image.build_id();
+    let identity = Identity {
+        build_id,
+        name: if build_id.is_empty() {
+            image.name()
+        } else {
+            &[]
+        },
+        build_id_offset: build_id.as_ptr().addr().wrapping_sub(image.bias()),
+    };
+    registry::index_of(&identity, || absolute_path(image))
 }
 
 /// Whether `address`, of a module with a build ID, still names the return address `pc`.

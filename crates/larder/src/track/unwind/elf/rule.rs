@@ -58,6 +58,8 @@ impl UnwindContextStorage<usize> for Storage {
     type Stack = [UnwindTableRow<usize, Self>; 4];
 }
 
+const ADDRESS_SIZE: u8 = size_of::<usize>() as u8;
+
 type Bytes<'a> = EndianSlice<'a, NativeEndian>;
 
 impl Rule {
@@ -76,7 +78,9 @@ impl Rule {
     pub(super) fn at(pc: usize, image: &Image) -> Option<Self> {
         let index = image.eh_frame_hdr()?;
         let bases = BaseAddresses::default().set_eh_frame_hdr(index.as_ptr().addr() as u64);
-        let index = EhFrameHdr::new(index, NativeEndian).parse(&bases, 8).ok()?;
+        let index = EhFrameHdr::new(index, NativeEndian)
+            .parse(&bases, ADDRESS_SIZE)
+            .ok()?;
         let start = index.eh_frame_ptr().direct().ok()?;
         let bases = bases.set_eh_frame(start);
         let mut section = EhFrame::new(image.rest_of_segment(start as usize)?, NativeEndian);
@@ -145,7 +149,7 @@ fn offset_from_fp(
     dereferenced: bool,
 ) -> Option<i64> {
     let encoding = gimli::Encoding {
-        address_size: 8,
+        address_size: ADDRESS_SIZE,
         format: gimli::Format::Dwarf32,
         version: 4,
     };

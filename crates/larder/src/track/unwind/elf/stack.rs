@@ -6,7 +6,7 @@
 
 use std::hint::cold_path;
 use std::ptr;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::rule::{Kind, Rule};
@@ -20,10 +20,10 @@ const WORD: usize = size_of::<usize>();
 const PAGE_AND_ALIGNMENT: usize = !(PAGE - WORD);
 
 const CROSSING_BITS: u32 = 15;
-pub(super) const BYTES: usize = WORD << CROSSING_BITS;
+pub(super) const BYTES: usize = size_of::<u64>() << CROSSING_BITS;
 
-static SOUND_CROSSINGS: [AtomicUsize; 1 << CROSSING_BITS] =
-    [const { AtomicUsize::new(0) }; 1 << CROSSING_BITS];
+static SOUND_CROSSINGS: [AtomicU64; 1 << CROSSING_BITS] =
+    [const { AtomicU64::new(0) }; 1 << CROSSING_BITS];
 
 /// Where a signal frame holds the interrupted registers, from its stack pointer.
 pub(super) struct SignalContext {
@@ -58,13 +58,17 @@ impl Cursor {
     }
 
     #[inline(always)]
-pub(super) fn sp(&self) -> usize { self.sp }
+    pub(super) fn sp(&self) -> usize {
+        self.sp
+    }
 
-#[inline(always)]
-pub(super) fn fp(&self) -> usize { self.fp }
+    #[inline(always)]
+    pub(super) fn fp(&self) -> usize {
+        self.fp
+    }
 
-/// Moves to the caller's frame, or returns false.
-#[inline(always)]
+    /// Moves to the caller's frame, or returns false.
+    #[inline(always)]
     pub(super) fn step(&mut self, rule: Rule) -> bool {
         match rule.kind {
             Kind::Realigned | Kind::Signal => {
@@ -155,12 +159,12 @@ struct Crossing {
 impl Crossing {
     /// Its place in the table, and its mark there.
     #[inline(always)]
-    fn record(self) -> (&'static AtomicUsize, usize) {
-        let pages = (self.return_slot & PAGE_AND_ALIGNMENT).rotate_left(20)
-            ^ (self.fp_slot & PAGE_AND_ALIGNMENT);
-        let mark = (self.pc.rotate_left(40) ^ pages).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    fn record(self) -> (&'static AtomicU64, u64) {
+        let page = |slot: usize| (slot & PAGE_AND_ALIGNMENT) as u64;
+        let pages = page(self.return_slot).rotate_left(20) ^ page(self.fp_slot);
+        let mark = ((self.pc as u64).rotate_left(40) ^ pages).wrapping_mul(super::GOLDEN_RATIO);
         (
-            &SOUND_CROSSINGS[mark >> (usize::BITS - CROSSING_BITS)],
+            &SOUND_CROSSINGS[(mark >> (u64::BITS - CROSSING_BITS)) as usize],
             mark,
         )
     }
@@ -191,12 +195,13 @@ impl Crossing {
 pub(super) fn is_readable(address: usize) -> bool {
     // The kernel reads the signal set before it rejects the operation, and sandboxes allow the call.
     const NO_OPERATION: libc::c_long = -1;
-    let no_old_set = ptr::null_mut::<libc::sigset_t>();
+    const SET_LEN: usize = 8;
+    let (set, no_old_set) = (address & !(SET_LEN - 1), ptr::null_mut::<libc::sigset_t>());
     address >= PAGE
         && address.is_multiple_of(WORD)
         // SAFETY: the call fails either way, and changes nothing.
         && keeping_errno(|| unsafe {
-            libc::syscall(libc::SYS_rt_sigprocmask, NO_OPERATION, address, no_old_set, WORD) == -1
+            libc::syscall(libc::SYS_rt_sigprocmask, NO_OPERATION, set, no_old_set, SET_LEN) == -1
                 && *libc::__errno_location() == libc::EINVAL
         })
 }

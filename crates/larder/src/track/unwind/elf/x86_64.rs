@@ -45,7 +45,16 @@ pub(super) unsafe extern "C" fn walk_from_caller(out: *mut Address, capacity: us
 
 #[unsafe(naked)]
 pub(super) extern "C" fn read_caller_registers(start: &mut Start) {
-naked_asm!(".cfi_startproc", "mov rax, [rsp]", "mov [rdi], rax", "lea rax, [rsp + 8]", "mov [rdi + 8], rax", "mov [rdi + 16], rbp", "ret", ".cfi_endproc")
+    naked_asm!(
+        ".cfi_startproc",
+        "mov rax, [rsp]",
+        "mov [rdi], rax",
+        "lea rax, [rsp + 8]",
+        "mov [rdi + 8], rax",
+        "mov [rdi + 16], rbp",
+        "ret",
+        ".cfi_endproc"
+    )
 }
 
 /// Reads a word that belongs to no Rust object.

@@ -1,25 +1,9 @@
 //! The environment and standard error, usable inside an allocation and before `main`.
 
-#[cfg(feature = "tracking")]
-use std::ffi::CStr;
 use std::fmt::{self, Write};
 
-use super::keeping_errno;
-
-/// Calls `read` with a variable's value, if it is set and not empty.
 #[cfg(feature = "tracking")]
-pub(crate) fn with_variable(name: &CStr, read: impl FnOnce(&str)) {
-    // SAFETY: the value stays valid unless the environment is changed, which is unsafe to do while
-    // other threads run.
-    let value = unsafe {
-        libc::getenv(name.as_ptr())
-            .as_ref()
-            .map(|value| CStr::from_ptr(value))
-    };
-    if let Some(value) = value.filter(|value| !value.is_empty()) {
-        read(value.to_str().unwrap_or("\u{fffd}"));
-    }
-}
+pub(crate) use super::system::with_variable;
 
 /// Gathers a message, so that most are written whole and none needs the heap.
 struct Message {
@@ -29,15 +13,7 @@ struct Message {
 
 impl Message {
     fn flush(&mut self) {
-        // SAFETY: the kernel only reads the filled part. Unlike `write`, this cannot be cancelled.
-        keeping_errno(|| unsafe {
-            libc::syscall(
-                libc::SYS_write,
-                libc::STDERR_FILENO,
-                self.bytes.as_ptr(),
-                self.len,
-            )
-        });
+        super::system::write_to_stderr(&self.bytes[..self.len]);
         self.len = 0;
     }
 }

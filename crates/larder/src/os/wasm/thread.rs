@@ -1,0 +1,42 @@
+//! Workers that share a memory cannot block on the main thread and end without notice, so a waiter
+//! spins, and a worker keeps its cache for good.
+
+use std::ptr;
+use std::sync::atomic::AtomicU32;
+
+pub use crate::os::no_lifeline::Lifeline;
+
+pub(crate) fn id() -> usize {
+    thread_local!(static PLACE: u8 = const { 0 });
+    PLACE.with(|place| ptr::from_ref(place).addr())
+}
+
+pub(crate) fn wait(_word: &AtomicU32, _expected: u32) {
+    nap();
+}
+
+pub(crate) fn wake_one(_word: &AtomicU32) {}
+
+pub(crate) fn nap() {
+    std::hint::spin_loop();
+}
+
+pub(crate) fn on_fork(_before: extern "C" fn(), _parent: extern "C" fn(), _child: extern "C" fn()) {
+}
+
+macro_rules! at_thread_exit {
+    ($arm:ident, $hook:path) => {
+        fn $arm() {
+            let _never_called: fn() = $hook;
+        }
+    };
+}
+pub(crate) use at_thread_exit;
+
+/// A copy binds on first use, and there is nothing else to prepare.
+macro_rules! at_load {
+    ($function:path) => {
+        const _: extern "C" fn() = $function;
+    };
+}
+pub(crate) use at_load;
