@@ -32,15 +32,20 @@ impl Extents {
 
     fn put(&self, index: usize, block: Range<usize>) {
         let [start, end] = &self.bounds[index];
-        start.store(block.start, Relaxed);
-        end.store(block.end, Relaxed);
+        // A reader may still be at a refused block's place, and must not join its end to this start.
+        end.store(0, Relaxed);
+        start.store(block.start, Release);
+        end.store(block.end, Release);
         self.count.store(index + 1, Release);
     }
 
     #[inline]
     pub(crate) fn overlap(&self, addresses: Range<usize>) -> bool {
         (self.bounds.iter().take(self.count.load(Acquire))).any(|[start, end]| {
-            addresses.start < end.load(Relaxed) && start.load(Relaxed) < addresses.end
+            let seen = end.load(Acquire);
+            addresses.start < seen
+                && start.load(Acquire) < addresses.end
+                && end.load(Relaxed) == seen
         })
     }
 
