@@ -9,6 +9,7 @@ mod isolate;
 pub mod process;
 mod rng;
 mod shadow;
+mod starving;
 #[cfg(target_os = "linux")]
 pub mod syscalls;
 
@@ -17,3 +18,4 @@ pub use counting::Counting;
 pub use isolate::{isolated, isolated_each, this_test};
 pub use rng::Rng;
 pub use shadow::{Block, Fault, Retired, Shadow};
+pub use starving::Starving;

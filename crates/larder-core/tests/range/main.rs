@@ -8,6 +8,7 @@ mod offsets;
 mod random;
 mod refused;
 mod scene;
+mod starved;
 mod support;
 mod threads;
 mod wayward;

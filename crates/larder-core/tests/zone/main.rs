@@ -8,6 +8,7 @@ mod oracle;
 mod random;
 mod refused;
 mod room;
+mod starved;
 mod support;
 mod thrashing;
 

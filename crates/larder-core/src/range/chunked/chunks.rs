@@ -46,6 +46,7 @@ impl<B: Backend> RangeAllocator<B> {
             .prepare_span(chunks.span)
             .and(chunks.chunks.reserve(1)))
         .map_err(RangeError::no_memory)?;
+        (self.by_key.try_reserve(1)).map_err(|_| RangeError::OutOfMemory)?;
         let base = (chunks.base(chunks.chunks.next_slot())).ok_or(RangeError::SpanTooLong)?;
         let capacity = (self.capacity.checked_add(size)).ok_or(RangeError::SpanTooLong)?;
         let memory = (self.backend.create_chunk(size)).map_err(|error| RangeError::Backend {
@@ -54,7 +55,12 @@ impl<B: Backend> RangeAllocator<B> {
         })?;
 
         let key = self.backend.key(&self.backend.pointer(&memory, 0));
-        self.by_key.insert(key, (tier, chunks.chunks.next_slot()));
+        let entry = (key, (tier, chunks.chunks.next_slot()));
+        match self.find_key(&entry.0) {
+            Ok(shared) => self.by_key[shared] = entry,
+            Err(place) => self.by_key.insert(place, entry),
+        }
+        let chunks = &mut self.tiers[tier as usize];
         let end = chunks.spans.add_span(base, chunks.span, NO_OWNER);
         chunks.chunks.insert(Chunk {
             memory,
@@ -111,7 +117,10 @@ impl<B: Backend> RangeAllocator<B> {
         chunks.spans.remove_span(chunk.end);
         chunks.empty -= 1;
         self.capacity -= chunk.size;
-        (self.by_key).remove(&self.backend.key(&self.backend.pointer(&chunk.memory, 0)));
+        let key = self.backend.key(&self.backend.pointer(&chunk.memory, 0));
+        if let Ok(place) = self.find_key(&key) {
+            self.by_key.remove(place);
+        }
         self.backend.release_chunk(chunk.memory, chunk.size);
     }
 

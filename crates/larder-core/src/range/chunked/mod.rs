@@ -8,8 +8,10 @@ mod moves;
 mod plan;
 mod tier;
 
-use alloc::collections::{BTreeMap, BinaryHeap};
+use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
+
+use hashbrown::HashMap;
 
 use super::{Backend, RangeError};
 use crate::id::AllocatorId;
@@ -93,10 +95,11 @@ pub struct RangeAllocator<B: Backend> {
     /// By rising limit.
     tiers: Vec<Chunks<B>>,
     records: Slab<Record<B::Data>>,
-    /// Each chunk's tier and number.
-    by_key: BTreeMap<B::Key, (u32, u32)>,
-    /// Each record's slot, by its tier, chunk and offset. It is made by the first look-up.
-    by_offset: Option<BTreeMap<(u32, u32, u64), u32>>,
+    /// Each chunk's tier and number, by rising key. A tree could not report that it has no room.
+    by_key: Vec<(B::Key, (u32, u32))>,
+    /// Each record's slot, by its tier, chunk and offset. It is made by the first look-up, and dropped
+    /// if it cannot grow.
+    by_offset: Option<HashMap<(u32, u32, u64), u32>>,
     deferred: BinaryHeap<Leftover<B::Data>>,
     plan: Plan<B::Data>,
     id: AllocatorId,
@@ -118,8 +121,8 @@ impl<B: Backend> RangeAllocator<B> {
     /// They have 256 KiB, 4 MiB, 16 MiB and the back end's size, but never more than that. A larger
     /// request gets a dedicated chunk.
     pub fn tiered(backend: B) -> Outcome<Self, B> {
-        let tiers = Tier::defaults(backend.chunk_size(), backend.min_alignment());
-        Self::create(backend, &Vec::from_iter(tiers), true)
+        let (tiers, count) = Tier::defaults(backend.chunk_size(), backend.min_alignment());
+        Self::create(backend, &tiers[..count], true)
     }
 
     /// An allocator with these tiers. A request that is larger than the last one's limit gets a
@@ -134,14 +137,17 @@ impl<B: Backend> RangeAllocator<B> {
         let largest = Tier::new(u64::MAX - (min_alignment - 1), 1);
         let dedicated = dedicates.then(|| Chunks::new(largest, true));
         let shared = tiers.iter().map(|&tier| Chunks::new(tier, false));
+        let mut all = Vec::new();
+        (all.try_reserve_exact(tiers.len() + 1)).map_err(|_| RangeError::OutOfMemory)?;
+        all.extend(shared.chain(dedicated));
         Ok(Self {
             min_alignment,
             max_alignment: backend.max_alignment(),
             backend,
             kept_chunks: 1,
-            tiers: shared.chain(dedicated).collect(),
+            tiers: all,
             records: Slab::new(),
-            by_key: BTreeMap::new(),
+            by_key: Vec::new(),
             by_offset: None,
             deferred: BinaryHeap::new(),
             plan: Plan::new(),
@@ -224,8 +230,8 @@ impl<B: Backend> RangeAllocator<B> {
             mobility: Mobility::Movable,
             data,
         });
-        if let Some(by_offset) = &mut self.by_offset {
-            by_offset.insert((tier, chunk, offset), slot);
+        if self.by_offset.is_some() {
+            address::enter(&mut self.by_offset, (tier, chunk, offset), slot);
         }
         self.used += size;
         self.peak = self.peak.max(self.used);

@@ -26,13 +26,15 @@ impl Tier {
         Self { limit, chunk_size }
     }
 
-    /// Under 1 KiB, to 128 KiB, to 1 MiB and above, as far as the back end's chunks allow.
-    pub(super) fn defaults(chunk_size: u64, min_alignment: u64) -> impl Iterator<Item = Self> {
+    /// Under 1 KiB, to 128 KiB, to 1 MiB and above, and how many of them the back end's chunks allow.
+    pub(super) fn defaults(chunk_size: u64, min_alignment: u64) -> ([Self; 4], usize) {
         let small = [(1023, 256 << 10), (128 << 10, 4 << 20), (1 << 20, 16 << 20)];
-        (small.into_iter())
-            .filter(move |&(limit, _)| limit < chunk_size)
-            .map(move |(limit, size)| Self::new(limit, min_alignment.max(size).min(chunk_size)))
-            .chain([Self::new(chunk_size, chunk_size)])
+        let count = small.partition_point(|&(limit, _)| limit < chunk_size);
+        let tier = |index| match small[..count].get(index) {
+            Some(&(limit, size)) => Self::new(limit, min_alignment.max(size).min(chunk_size)),
+            None => Self::new(chunk_size, chunk_size),
+        };
+        (core::array::from_fn(tier), count + 1)
     }
 
     pub(super) fn validate<E>(tiers: &[Self], min_alignment: u64) -> Result<(), RangeError<E>> {

@@ -1,16 +1,21 @@
 //! The loads that are under way, and who waits for them.
 
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::borrow::Borrow;
 
 use lock_api::{Mutex, RawMutex};
 
 use super::MAX_NESTING;
+use crate::collections::Global;
+use crate::ptr::Shared;
 use crate::zone::ZoneError;
 
 /// Its loader holds it for the whole load, so waiting for the load is taking it.
-pub(super) type Gate<L> = Arc<Mutex<L, ()>>;
+pub(super) type Gate<L> = Shared<Mutex<L, ()>, Global>;
+
+fn make_room<T>(list: &mut Vec<T>) -> Result<(), ZoneError> {
+    list.try_reserve(1).map_err(|_| ZoneError::OutOfMemory)
+}
 
 struct Load<K, L> {
     key: K,
@@ -34,20 +39,25 @@ impl<K, L: RawMutex> Loads<K, L> {
     }
 
     /// A gate that no loader or waiter has. They get theirs only under the zone's lock.
-    pub(super) fn unused_gate(&mut self) -> Gate<L> {
-        if let Some(gate) = self.gates.iter().find(|it| Arc::strong_count(it) == 1) {
-            return Arc::clone(gate);
+    pub(super) fn unused_gate(&mut self) -> Result<Gate<L>, ZoneError> {
+        if let Some(gate) = self.gates.iter().find(|it| Shared::strong_count(it) == 1) {
+            return Ok(gate.clone());
         }
-        let gate = Arc::new(Mutex::new(()));
-        self.gates.push(Arc::clone(&gate));
-        gate
+        make_room(&mut self.gates)?;
+        let gate =
+            Shared::try_new_in(Mutex::new(()), Global).map_err(|_| ZoneError::OutOfMemory)?;
+        self.gates.push(gate.clone());
+        Ok(gate)
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.running.len()
     }
 
     /// Prepares for one more load.
     pub(super) fn reserve(&mut self) -> Result<(), ZoneError> {
-        (self.running.try_reserve(1)).map_err(|_| ZoneError::OutOfMemory)?;
-        drop(self.unused_gate());
-        Ok(())
+        make_room(&mut self.running)?;
+        self.unused_gate().map(drop)
     }
 
     /// If the key is being loaded, notes that `thread` waits for it, and returns the gate.
@@ -74,8 +84,9 @@ impl<K, L: RawMutex> Loads<K, L> {
                 .iter()
                 .find(|next| next.waiting.contains(&load.thread));
         }
+        make_room(&mut self.running[index].waiting)?;
         self.running[index].waiting.push(thread);
-        Ok(Some(Arc::clone(&self.running[index].gate)))
+        Ok(Some(Shared::clone(&self.running[index].gate)))
     }
 
     pub(super) fn begin(&mut self, key: K, thread: usize, gate: &Gate<L>) -> Result<(), ZoneError> {
@@ -88,10 +99,11 @@ impl<K, L: RawMutex> Loads<K, L> {
         {
             return Err(ZoneError::TooDeep);
         }
+        make_room(&mut self.running)?;
         self.running.push(Load {
             key,
             thread,
-            gate: Arc::clone(gate),
+            gate: Shared::clone(gate),
             waiting: Vec::new(),
         });
         Ok(())
@@ -102,7 +114,7 @@ impl<K, L: RawMutex> Loads<K, L> {
         let index = self
             .running
             .iter()
-            .position(|load| Arc::ptr_eq(&load.gate, gate))?;
+            .position(|load| Shared::ptr_eq(&load.gate, gate))?;
         Some(self.running.swap_remove(index).key)
     }
 }

@@ -215,7 +215,7 @@ impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
             Load(Option<ZoneHandle>),
         }
 
-        let gate = self.locked(|index, _| index.loads.unused_gate());
+        let gate = self.locked(|index, _| index.loads.unused_gate())?;
         let thread = L::current_thread();
         let _closed = gate.lock();
         let earlier = loop {
@@ -226,6 +226,9 @@ impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
                 match self.hit(index, state, key) {
                     Err(ZoneError::Purged | ZoneError::StaleHandle) => {
                         let earlier = index.handles.get(key).copied();
+                        // Every load that is under way may add its key.
+                        (index.handles.try_reserve(index.loads.count() + 1))
+                            .map_err(|_| ZoneError::OutOfMemory)?;
                         (index.loads.begin(key.to_owned(), thread, &gate))
                             .map(|()| Turn::Load(earlier))
                     }
