@@ -12,7 +12,8 @@ const HELD: u32 = 1;
 const CONTENDED: u32 = 2;
 
 /// Long enough to outlast work on a span, so that steady frames do not sleep in the kernel.
-const SPINS: usize = 1000;
+/// Tests are to reach the sleeping path.
+const SPINS: usize = if cfg!(test) { 1 } else { 1000 };
 
 pub(crate) struct Lock<T> {
     state: AtomicU32,

@@ -1,11 +1,11 @@
-//! The heap's lock-free modules, compiled unchanged over loom and run in every interleaving.
+//! The heap's inbox, claim and roster, which take loom's own types through `sync`.
 
-#[path = "../../src/heap/claim.rs"]
+#[path = "../../../../larder/src/heap/claim.rs"]
 mod claim;
-#[path = "../../src/heap/inbox.rs"]
+#[path = "../../../../larder/src/heap/inbox.rs"]
 #[allow(dangerous_implicit_autorefs, reason = "notes are watched by `Deref`")]
 mod inbox;
-#[path = "../../src/heap/roster.rs"]
+#[path = "../../../../larder/src/heap/roster.rs"]
 mod roster;
 
 mod chain;

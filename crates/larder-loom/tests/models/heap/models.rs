@@ -3,10 +3,10 @@ use std::sync::Arc;
 use loom::cell::UnsafeCell;
 use loom::thread::{self, JoinHandle};
 
-use crate::chain::Chain;
-use crate::claim::Claim;
-use crate::inbox::Inbox;
-use crate::roster::{Entry, Roster};
+use super::chain::Chain;
+use super::claim::Claim;
+use super::inbox::Inbox;
+use super::roster::{Entry, Roster};
 
 /// The standard `Arc` is invisible to loom, so it adds no ordering that could hide a fault.
 fn spawn_on<T: 'static, R: 'static>(shared: &Arc<T>, work: fn(&T) -> R) -> JoinHandle<R> {

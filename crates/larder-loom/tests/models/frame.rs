@@ -1,0 +1,69 @@
+//! How threads claim and add the arenas of a frame.
+
+#[path = "../../../larder/src/frame/slots.rs"]
+mod slots;
+
+use std::cell::RefCell;
+use std::{model, ptr};
+
+use crate::watched::race;
+use slots::Slots;
+
+pub mod backing {
+    use std::ptr::NonNull;
+
+    use larder_core::arena::{ArenaError, BlockArena};
+    pub use larder_core::collections::Global as Backing;
+
+    pub fn arena(backing: Backing) -> BlockArena<Backing> {
+        BlockArena::new_in(backing)
+    }
+
+    pub fn create<T>(_: Backing, value: T) -> Result<NonNull<T>, ArenaError> {
+        let value = Box::leak(Box::new(value));
+        std::note_writing(value);
+        Ok(value.into())
+    }
+
+    pub unsafe fn destroy<T>(_: Backing, value: NonNull<T>) {
+        // SAFETY: it came from `create`.
+        drop(unsafe { Box::from_raw(value.as_ptr()) });
+    }
+}
+
+pub mod retention {
+    #[derive(Default)]
+    pub struct Lull;
+}
+
+/// With the addresses of the arenas that were claimed.
+type Frame = (Slots, RefCell<Vec<usize>>);
+
+fn claim((slots, claimed): &Frame) {
+    assert!(slots.recent().is_none());
+    let arena = ptr::from_ref(slots.claim().unwrap());
+    assert!(!claimed.borrow().contains(&arena.addr()), "it is shared");
+    claimed.borrow_mut().push(arena.addr());
+    assert_eq!(slots.recent().map(ptr::from_ref), Some(arena));
+    assert_eq!(ptr::from_ref(slots.claim().unwrap()), arena);
+}
+
+#[test]
+fn three_threads_get_an_arena_each_when_there_was_one() {
+    model(|| {
+        let mut slots = Slots::new();
+        slots.add().unwrap();
+        let (mut slots, _) = race((slots, RefCell::default()), &[claim, claim], claim);
+        assert_eq!(slots.recall().count(), 3);
+    });
+}
+
+#[test]
+fn a_newcomer_races_an_arenas_last_user_in_the_next_frame() {
+    model(|| {
+        let (mut slots, _) = race((Slots::new(), RefCell::default()), &[claim], claim);
+        assert_eq!(slots.recall().count(), 2);
+        let (mut slots, _) = race((slots, RefCell::default()), &[claim], claim);
+        assert_eq!(slots.recall().count(), 2);
+    });
+}

@@ -1,0 +1,35 @@
+//! The lock-free protocols, compiled unchanged and run in every interleaving.
+//!
+//! The modules are laid out as in their own crates. What they use but is no part of a protocol is
+//! replaced by a stand-in. The counted pointers' models are among `larder-core`'s tests.
+#![cfg(target_pointer_width = "64")]
+#![allow(unused, reason = "the models use only what threads can race on")]
+
+extern crate larder_loom as core;
+extern crate larder_loom as std;
+extern crate self as larder;
+
+macro_rules! thread_local {
+    ($($keys:tt)*) => { std::loom_thread_local!($($keys)*); };
+}
+
+#[path = "../../../larder/src/callback.rs"]
+mod callback;
+#[path = "../../../larder/src/lock.rs"]
+mod lock;
+
+mod c_region;
+mod frame;
+mod heap;
+mod locks;
+mod module;
+mod os;
+mod scratch;
+mod track;
+mod unwind;
+mod watched;
+
+use c_region::{arguments, status};
+use frame::{backing, retention};
+use larder_core::region;
+use module::route;

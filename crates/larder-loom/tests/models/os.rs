@@ -1,0 +1,52 @@
+//! The real lock, on a stand-in for the system.
+
+#[path = "../../../larder/src/os/lock.rs"]
+pub mod lock;
+
+pub struct Native;
+
+pub trait Os {
+    /// No time passes, so nobody's patience ends.
+    fn now_ms(&self) -> u64 {
+        0
+    }
+}
+
+impl Os for Native {}
+
+pub mod process {
+    pub fn warn(message: std::fmt::Arguments<'_>) {
+        panic!("{message}");
+    }
+}
+
+pub mod thread {
+    use std::cell::RefCell;
+    use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+    use loom::sync::{Condvar, Mutex};
+
+    pub use loom::thread::yield_now as nap;
+
+    loom::lazy_static!(static ref SLEEPERS: (Mutex<()>, Condvar) = Default::default(););
+
+    pub fn id() -> usize {
+        thread_local!(static MARK: u8 = const { 0 });
+        MARK.with(|mark| std::ptr::from_ref(mark).addr())
+    }
+
+    /// A futex, which compares and falls asleep in one step. Loom reports a sleeper who is never woken.
+    pub fn wait(word: &AtomicU32, expected: u32) {
+        let queue = SLEEPERS.0.lock().unwrap();
+        if word.fetch_add(0, Relaxed) == expected {
+            drop(SLEEPERS.1.wait(queue));
+        }
+    }
+
+    pub fn wake_one(_word: &AtomicU32) {
+        let _queue = SLEEPERS.0.lock().unwrap();
+        SLEEPERS.1.notify_one();
+    }
+
+    pub fn on_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
+}

@@ -1,0 +1,91 @@
+//! The unwinder's cache of rules.
+
+#[path = "../../../larder/src/track/unwind/elf/cache.rs"]
+mod cache;
+
+use std::model;
+
+use crate::watched::race;
+use cache::Entry;
+use rule::{Kind, Rule};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Address(u64);
+
+impl Address {
+    fn bits(self) -> u64 {
+        self.0
+    }
+}
+
+mod arch {
+    pub const ALIGNMENT_BITS: u32 = 0;
+}
+
+mod rule {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Kind {
+        Even,
+        Odd,
+    }
+
+    impl Kind {
+        pub fn from_number(number: u8) -> Self {
+            [Self::Even, Self::Odd][usize::from(number % 2)]
+        }
+    }
+
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Rule {
+        pub return_slot: i32,
+        pub caller_sp: i32,
+        pub fp_slot: i16,
+        pub kind: Kind,
+    }
+}
+
+/// Their first slot is the same.
+const RIVALS: [usize; 2] = [1 << 20 | 5, 2 << 20 | 5];
+
+/// The first and the last field differ.
+fn entry_for(pc: usize) -> Entry {
+    Entry {
+        address: Address(pc as u64),
+        rule: Rule {
+            return_slot: 0,
+            caller_sp: 0,
+            fp_slot: 0,
+            kind: Kind::Even,
+        },
+        unloadable: pc == RIVALS[0],
+    }
+}
+
+fn insert<const RIVAL: usize>((): &()) {
+    cache::insert(RIVALS[RIVAL], entry_for(RIVALS[RIVAL]));
+}
+
+fn look_up(pc: usize) -> Option<Entry> {
+    let found = cache::first_choice(pc).or_else(|| cache::second_choice(pc));
+    found.inspect(|&entry| assert_eq!(entry, entry_for(pc)))
+}
+
+#[test]
+fn a_reader_never_sees_half_of_a_replaced_entry() {
+    model(|| {
+        insert::<0>(&());
+        race((), &[insert::<1>], |()| {
+            let found = cache::first_choice(RIVALS[0]);
+            assert!(found.is_none_or(|entry| entry == entry_for(RIVALS[0])));
+        });
+        assert!(RIVALS.into_iter().all(|pc| look_up(pc).is_some()));
+    });
+}
+
+#[test]
+fn two_writers_of_one_slot_leave_a_whole_entry() {
+    model(|| {
+        race((), &[insert::<1>], insert::<0>);
+        assert_ne!(RIVALS.map(look_up), [None; 2]);
+    });
+}
