@@ -95,7 +95,9 @@ pub struct Category {
 pub struct Module {
     /// Where it was loaded from.
     pub path: String,
-    /// Its GNU build ID; empty if it has none.
+    /// What tells its build from others; empty if it has nothing of the kind. That is an ELF file's
+    /// GNU build ID, a Mach-O file's UUID, and a PE file's PDB signature and age, or else its time
+    /// stamp and size.
     pub build_id: Vec<u8>,
 }
 
@@ -107,7 +109,8 @@ pub struct Module {
 pub struct Address {
     /// The module's id; none for code outside any module, such as a JIT compiler's.
     pub module: Option<u32>,
-    /// The address as the module's file counts it, or the absolute one without a module.
+    /// The address as an ELF file counts it, or from the start of a PE or Mach-O image. Without a
+    /// module it is the absolute one.
     pub offset: u64,
 }
 

@@ -1,11 +1,14 @@
 //! Opens a capture, and selects its frames.
 
+use std::env;
 use std::path::Path;
 
-use larder_capture::{Analysis, Capture};
+use larder_capture::{Analysis, Capture, Naming, Symbolizer};
 
 use crate::failure::Failure;
 use crate::{output, progress};
+
+const FOLDERS_VARIABLE: &str = "LARDER_SYMBOL_PATH";
 
 /// A capture that has no names yet gets them from this machine, without a change to its file.
 pub fn load(file: &Path) -> Result<Capture, Failure> {
@@ -14,12 +17,30 @@ pub fn load(file: &Path) -> Result<Capture, Failure> {
     let opened = progress::during(format_args!("reading {name}"), || Capture::open(file));
     let mut capture = opened.map_err(unreadable)?;
     if !capture.has_symbols() {
-        let naming = progress::during("looking up names", || capture.symbolize());
-        for (module, reason) in naming.map_err(unreadable)?.unusable {
-            output::warn(format_args!("no names from {module}: {reason}"));
-        }
+        let naming = progress::during("looking up names", || {
+            symbolizer(file).symbolize(&mut capture)
+        });
+        warn_of_unusable(&naming.map_err(unreadable)?);
     }
     Ok(capture)
+}
+
+/// One that also looks beside the capture, and in the folders that the user names.
+pub fn symbolizer(capture: &Path) -> Symbolizer {
+    let list = env::var_os(FOLDERS_VARIABLE).unwrap_or_default();
+    let named = env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty());
+    Symbolizer::with_folders(named.chain(capture.parent().map(Path::to_owned)))
+}
+
+pub fn warn_of_unusable(naming: &Naming) {
+    for (module, reason) in &naming.unusable {
+        output::warn(format_args!("no names from {module}: {reason}"));
+    }
+    if naming.named == 0 && !naming.unusable.is_empty() {
+        output::warn(format_args!(
+            "put that build's files beside the capture, or list their folders in {FOLDERS_VARIABLE}"
+        ));
+    }
 }
 
 /// The flags that select frames.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::failure::Failure;
 use crate::plain::plain;
-use crate::{output, progress};
+use crate::{input, progress};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -14,12 +14,10 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<(), Failure> {
     let file = plain(options.file.display());
-    let embed = || larder_capture::embed_symbols(&options.file);
+    let embed = || input::symbolizer(&options.file).embed(&options.file);
     let naming = progress::during("looking up names", embed)
         .map_err(|error| Failure::new(format_args!("cannot symbolize {file}: {error}")))?;
-    for (module, reason) in &naming.unusable {
-        output::warn(format_args!("no names from {module}: {reason}"));
-    }
+    input::warn_of_unusable(&naming);
     eprintln!(
         "larder: {file}: {} of {} addresses have names, {} of them new",
         naming.named, naming.addresses, naming.added

@@ -2,7 +2,14 @@
 
 use crate::Location;
 
-const LARDER_MODULES: &[&str] = &["liblarder_malloc", "liblarder_c.", "liblarder.so"];
+/// Modules are matched in any case, as Windows does.
+const LARDER_MODULES: &[&str] = &[
+    "liblarder_malloc",
+    "liblarder_c.",
+    "liblarder.",
+    "larder_c.dll",
+    "larder.dll",
+];
 const LARDER_PATHS: &[&str] = &[
     "larder::",
     "larder_c::",
@@ -19,7 +26,23 @@ const LARDER_FILES: &[&str] = &[
 const RUST_PATHS: &[&str] = &["core::", "alloc::", "std::"];
 const RUST_FILES: &[&str] = &["library/core/", "library/alloc/", "library/std/"];
 
-const LIBRARY_MODULES: &[&str] = &["libstdc++.", "libc++.", "libc++abi.", "libc.so"];
+const LIBRARY_MODULES: &[&str] = &[
+    "libstdc++.",
+    "libc++.",
+    "libc++abi.",
+    "libc.so",
+    // Windows
+    "libstdc++-",
+    "msvcp",
+    "msvcr",
+    "ucrtbase",
+    "vcruntime",
+    "kernel32.",
+    "kernelbase.",
+    "ntdll.",
+    // macOS
+    "libsystem_",
+];
 const LIBRARY_PATHS: &[&str] = &[
     "hashbrown::",
     "allocator_api2::",
@@ -30,6 +53,10 @@ const LIBRARY_PATHS: &[&str] = &[
 ];
 const LIBRARY_FILES: &[&str] = &[
     "/include/c++/",
+    // Microsoft's headers, and its C library where that is linked statically.
+    "/VC/Tools/MSVC/",
+    "/vctools/crt/",
+    "minkernel/crts/",
     "/include/larder/",
     "/hashbrown-",
     "/allocator-api2-",
@@ -44,6 +71,17 @@ const C_FUNCTIONS: &[&str] = &[
     "posix_memalign",
     "strdup",
     "strndup",
+    "_aligned_malloc",
+    "_aligned_realloc",
+    "_strdup",
+    "_wcsdup",
+];
+/// What calls `main`, from inside the program's own module.
+const ENTRY_POINTS: &[&str] = &[
+    "_start",
+    "mainCRTStartup",
+    "WinMainCRTStartup",
+    "__tmainCRTStartup",
 ];
 
 /// What is known of one call. A part that is not is empty.
@@ -66,7 +104,8 @@ fn without_return_type(function: &str) -> &str {
         match character {
             '<' => depth += 1,
             '>' => depth = depth.saturating_sub(1),
-            '(' if depth == 0 => break,
+            // Microsoft quotes phrases, as in `scalar deleting destructor'.
+            '(' | '`' if depth == 0 => break,
             ' ' if depth == 0 && function[..at].ends_with("operator") => break,
             ' ' if depth == 0 => start = at + 1,
             _ => {}
@@ -98,7 +137,9 @@ impl<'a> Names<'a> {
 
     /// Whether the function, or for `<A as B>::f` the type, has a path that starts in these ways.
     fn is_named(self, prefixes: &[&str]) -> bool {
-        let name = self.function.trim_start_matches('<');
+        // In a PDB, an enumeration's path lies inside this.
+        let name = self.function.trim_start_matches("enum2$<");
+        let name = name.trim_start_matches('<');
         prefixes.iter().any(|prefix| name.starts_with(prefix))
     }
 
@@ -111,13 +152,17 @@ impl<'a> Names<'a> {
 
     fn is_in_module(self, prefixes: &[&str]) -> bool {
         let name = self.module.trim_start_matches("memfd:");
-        prefixes.iter().any(|prefix| name.starts_with(prefix))
+        let start = |prefix: &str| name.get(..prefix.len()).unwrap_or_default();
+        (prefixes.iter()).any(|prefix| start(prefix).eq_ignore_ascii_case(prefix))
     }
 
     pub(crate) fn is_larders(self) -> bool {
         // A static link puts the C API in the program's own module.
         let is_c_api = self.function.starts_with("larder_") && !self.function.contains([':', '(']);
+        // A PDB puts what `#[global_allocator]` writes in the program's own crate.
+        let is_shim = self.function.contains("::_::__rust_");
         is_c_api
+            || is_shim
             || self.is_in_module(LARDER_MODULES)
             || self.is_named(LARDER_PATHS)
             || self.is_in_file(LARDER_FILES)
@@ -138,7 +183,7 @@ impl<'a> Names<'a> {
             || self.is_named(LIBRARY_PATHS)
             || self.is_in_file(LIBRARY_FILES)
             || C_FUNCTIONS.contains(&self.function)
-            || self.function == "_start"
+            || ENTRY_POINTS.contains(&self.function)
     }
 
     /// Too weak a sign alone, but it lets the shape of the stacks decide.
@@ -150,8 +195,8 @@ impl<'a> Names<'a> {
 
     /// Whether it is where one of C++'s containers moves to a larger block.
     pub(crate) fn regrows_a_container(self) -> bool {
-        ["_M_realloc_", "_M_mutate", "_back_slow_path", "__grow_by"]
-            .iter()
-            .any(|part| self.function.contains(part))
+        let gnu_and_llvm = ["_M_realloc_", "_M_mutate", "_back_slow_path", "__grow_by"];
+        let microsoft = ["_Emplace_reallocate", "_Reallocate_grow_by"];
+        (gnu_and_llvm.iter().chain(&microsoft)).any(|part| self.function.contains(part))
     }
 }

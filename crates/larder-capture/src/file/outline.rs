@@ -6,8 +6,8 @@ use std::path::Path;
 
 use foldhash::HashSet;
 
-use super::chunk;
 use super::reader::{Ending, malformed, open_chunks, read_chunks};
+use super::{chunk, writer};
 use crate::{Address, Capture, Error, Symbol, Update, limits, validate};
 
 /// What naming needs of a capture file.
@@ -60,6 +60,6 @@ impl Outline {
         }
         Ok(file
             .write_all(&bytes)
-            .inspect_err(|_| drop(file.set_len(len)))?)
+            .inspect_err(|_| drop(writer::cut(&file, path, len)))?)
     }
 }

@@ -67,7 +67,7 @@ impl Writer {
         let out = BufWriter::with_capacity(BUFFER_BYTES, &file);
         self.len = chunk::encode(&update, out, self.len).inspect_err(|_| {
             // Should this fail too, readers pass over the partial chunk.
-            let _ = file.set_len(self.len);
+            let _ = cut(&file, &self.path, self.len);
         })?;
         (self.ids, self.finished) = (ids, update.finished);
         let new_sites =
@@ -98,6 +98,14 @@ impl Capture {
     pub fn write(self, mut out: impl Write) -> Result<(), Error> {
         out.write_all(&header(VERSION))?;
         chunk::encode(&self.into_update(), out, HEADER_LEN as u64).map(drop)
+    }
+}
+
+/// Takes back a failed append. Windows cannot do that through the handle that appends.
+pub(super) fn cut(file: &File, path: &Path, len: u64) -> io::Result<()> {
+    match cfg!(windows) {
+        true => File::options().write(true).open(path)?.set_len(len),
+        false => file.set_len(len),
     }
 }
 

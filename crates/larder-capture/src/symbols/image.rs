@@ -1,120 +1,108 @@
 //! The names in one module: its debug information and symbol tables.
 
 use std::borrow::Cow;
-use std::io;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use gimli::{EndianArcSlice, RunTimeEndian, SectionId};
-use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{Object, ObjectSection};
 
-use super::debug_file::{self, Elf};
-use crate::{Location, Module};
+use crate::Location;
 
-type Dwarf = addr2line::Context<EndianArcSlice<RunTimeEndian>>;
+/// What knows the files, lines and inlined calls of a module's code.
+pub(super) trait Lines: Send {
+    /// The calls at an offset in the module, innermost first.
+    fn at(&self, offset: u64) -> Option<Vec<Location>>;
 
-pub(super) struct Image {
-    dwarf: Option<Dwarf>,
-    /// In order of address, one for each start.
-    functions: Vec<Function>,
+    /// Does ahead what is slow about [`Self::at`].
+    fn prepare(&self, _offset: u64) {}
 }
 
-struct Function {
-    code: Range<u64>,
-    mangled: Box<str>,
+#[derive(Default)]
+pub(super) struct Image {
+    pub(super) lines: Option<Box<dyn Lines>>,
+    /// Once sorted, in order of offset and one for each start.
+    pub(super) functions: Vec<Function>,
+    /// The path of a debug file that was found and could not be used, and the reason.
+    pub(super) refused: Option<(String, String)>,
+}
+
+pub(super) struct Function {
+    pub(super) code: Range<u64>,
+    pub(super) mangled: Box<str>,
 }
 
 impl Image {
-    pub(super) fn load(module: &Module) -> io::Result<Self> {
-        let (path, build_id) = (Path::new(&module.path), &module.build_id);
-        let mut image = Self {
-            dwarf: None,
-            functions: Vec::new(),
-        };
-        match Elf::open(path, build_id) {
-            Ok(elf) => {
-                image.add(&elf)?;
-                if image.dwarf.is_none()
-                    && let Some(debug) = debug_file::by_build_id(build_id)
-                        .or_else(|| debug_file::by_debug_link(&elf, path, build_id))
-                {
-                    image.add(&debug)?;
-                }
-            }
-            Err(error) => image.add(&debug_file::by_build_id(build_id).ok_or(error)?)?,
-        }
+    pub(super) fn sorted(mut self) -> Self {
         // Of several names for one function, `strdup` reads better than `__GI___strdup`.
-        image
-            .functions
+        self.functions
             .sort_by_key(|function| (function.code.start, function.mangled.len()));
-        image.functions.dedup_by_key(|function| function.code.start);
-        Ok(image)
+        self.functions.dedup_by_key(|function| function.code.start);
+        self
     }
 
-    fn add(&mut self, elf: &Elf) -> io::Result<()> {
-        let object = elf.parse()?;
-        for (table, symbols) in [
-            (".strtab", object.symbols()),
-            (".dynstr", object.dynamic_symbols()),
-        ] {
-            // One read of the whole table, and not one for each name.
-            let names = object
-                .section_by_name(table)
-                .and_then(|section| section.data().ok());
-            let code = symbols.filter(|symbol| symbol.kind() == SymbolKind::Text);
-            self.functions.extend(
-                code.filter(|symbol| symbol.is_definition() && symbol.size() > 0)
-                    .filter_map(|symbol| {
-                        let name = names?.get(name_offset(&object, table, &symbol)?..)?;
-                        let name = name.split(|&byte| byte == 0 || byte == b'@').next()?;
-                        Some(Function {
-                            code: symbol.address()..symbol.address().checked_add(symbol.size())?,
-                            mangled: String::from_utf8_lossy(name).into(),
-                        })
-                    }),
-            );
+    /// Takes a file's DWARF, if it has any. Its addresses are `base` higher than the offsets.
+    pub(super) fn add_dwarf<'a>(&mut self, object: &impl Object<'a>, base: u64) {
+        if object.has_debug_symbols()
+            && let Some(context) = load_dwarf(object)
+        {
+            self.lines = Some(Box::new(Dwarf { context, base }));
         }
-        if object.has_debug_symbols() {
-            self.dwarf = load_dwarf(&object);
-        }
-        Ok(())
     }
 
     /// Parses the debug information around an address, which is most of the work of naming it.
     pub(super) fn prepare(&self, return_address: u64) {
-        if let Some(dwarf) = &self.dwarf {
-            let _ = (dwarf.find_frames(return_address.saturating_sub(1))).skip_all_loads();
+        if let Some(lines) = &self.lines {
+            lines.prepare(return_address.saturating_sub(1));
         }
     }
 
     pub(super) fn locate(&self, return_address: u64) -> Vec<Location> {
         // The return address may lie in the next line, or past the function's end.
         let call = return_address.saturating_sub(1);
-        let mut locations = self.debug_locations(call).unwrap_or_default();
+        let known = self.lines.as_ref().and_then(|lines| lines.at(call));
+        let mut locations = known.unwrap_or_default();
         if let Some(function) = self.function_at(call) {
             if locations.is_empty() {
                 locations.push(Location::default());
             }
             // Where the debug information has only a bare name, the symbol has the whole path.
-            if let Some(outermost) = locations.last_mut() {
+            if let Some(Location {
+                function: known, ..
+            }) = locations.last_mut()
+                && known.as_ref().is_none_or(|it| !it.contains("::"))
+            {
                 let name = demangle(&function.mangled);
-                let is_fuller = |known: &String| !known.contains("::") && name.contains("::");
-                if outermost.function.as_ref().is_none_or(is_fuller) {
-                    outermost.function = Some(name);
+                if known.is_none() || name.contains("::") {
+                    *known = Some(name);
                 }
             }
         }
         locations
     }
 
-    fn debug_locations(&self, address: u64) -> Option<Vec<Location>> {
-        let mut frames = self
-            .dwarf
-            .as_ref()?
-            .find_frames(address)
-            .skip_all_loads()
-            .ok()?;
+    /// In a stripped file the nearest symbol is mostly another function, so its size counts.
+    fn function_at(&self, address: u64) -> Option<&Function> {
+        let after = self
+            .functions
+            .partition_point(|function| function.code.start <= address);
+        self.functions[..after]
+            .last()
+            .filter(|function| function.code.contains(&address))
+    }
+}
+
+type Context = addr2line::Context<EndianArcSlice<RunTimeEndian>>;
+
+struct Dwarf {
+    context: Context,
+    base: u64,
+}
+
+impl Lines for Dwarf {
+    fn at(&self, offset: u64) -> Option<Vec<Location>> {
+        let frames = self.context.find_frames(self.address(offset)?);
+        let mut frames = frames.skip_all_loads().ok()?;
         let mut locations = Vec::new();
         while let Some(frame) = frames.next().ok()? {
             let name = frame
@@ -134,48 +122,21 @@ impl Image {
         Some(locations)
     }
 
-    /// In a stripped file the nearest symbol is mostly another function, so its size counts.
-    fn function_at(&self, address: u64) -> Option<&Function> {
-        let after = self
-            .functions
-            .partition_point(|function| function.code.start <= address);
-        self.functions[..after]
-            .last()
-            .filter(|function| function.code.contains(&address))
+    fn prepare(&self, offset: u64) {
+        if let Some(address) = self.address(offset) {
+            let _ = self.context.find_frames(address).skip_all_loads();
+        }
     }
 }
 
-type Parsed<'a> = object::File<'a, &'a object::ReadCache<std::fs::File>>;
-
-/// Where a symbol's name starts in the string table `table`.
-fn name_offset<'a>(
-    object: &Parsed<'a>,
-    table: &str,
-    symbol: &impl ObjectSymbol<'a>,
-) -> Option<usize> {
-    macro_rules! offset_in {
-        ($elf:expr) => {{
-            let symbols = match table {
-                ".dynstr" => $elf.elf_dynamic_symbol_table(),
-                _ => $elf.elf_symbol_table(),
-            };
-            Some(
-                symbols
-                    .symbol(symbol.index())
-                    .ok()?
-                    .st_name
-                    .get($elf.endian()) as usize,
-            )
-        }};
-    }
-    match object {
-        object::File::Elf32(elf) => offset_in!(elf),
-        object::File::Elf64(elf) => offset_in!(elf),
-        _ => None,
+impl Dwarf {
+    /// None for the last address, which `addr2line` adds one to.
+    fn address(&self, offset: u64) -> Option<u64> {
+        Some(offset.saturating_add(self.base)).filter(|&address| address < u64::MAX)
     }
 }
 
-fn load_dwarf(object: &Parsed) -> Option<Dwarf> {
+fn load_dwarf<'a>(object: &impl Object<'a>) -> Option<Context> {
     let endian = if object.is_little_endian() {
         RunTimeEndian::Little
     } else {
@@ -196,10 +157,14 @@ fn load_dwarf(object: &Parsed) -> Option<Dwarf> {
         };
         Ok::<_, object::Error>(EndianArcSlice::new(Arc::from(data), endian))
     });
-    Dwarf::from_dwarf(sections.ok()?).ok()
+    Context::from_dwarf(sections.ok()?).ok()
 }
 
 fn demangle(name: &str) -> String {
+    #[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
+    if let Some(name) = super::foreign::demangle(name) {
+        return name;
+    }
     // The demanglers would also take a C function called `i` for the type `int`.
     if !name.starts_with("_Z") && !name.starts_with("_R") {
         return name.to_owned();

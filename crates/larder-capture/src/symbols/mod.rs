@@ -1,17 +1,21 @@
 //! Turns return addresses into functions, files and lines.
 
-mod debug_file;
+mod elf;
+mod files;
+#[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
+mod foreign;
 mod image;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::{io, thread};
 
 use crate::file::Outline;
-use crate::{Address, Capture, Error, Location, Module, Symbol, Update};
+use crate::{Address, Capture, Error, Location, Module, Process, Symbol, Update};
+use files::Search;
 use image::Image;
 
 /// A larger module is not read while the program runs, whose memory it would compete for.
@@ -19,17 +23,27 @@ const PREPARED_MODULE_BYTES: u64 = 256 << 20;
 /// Each holds a module's debug information while it works.
 const MAX_THREADS: usize = 4;
 
-/// Looks up names in the ELF files of this machine. It reads each module once, on first use, and
+/// Looks up names in the files of this machine. It reads each module once, on first use, and
 /// keeps no file open.
 #[derive(Default)]
 pub struct Symbolizer {
     images: HashMap<Module, io::Result<Image>>,
+    folders: Vec<PathBuf>,
 }
 
 impl Symbolizer {
     /// One that has read nothing yet.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// One that also looks in these folders for modules that have a build ID, and for their debug
+    /// files.
+    pub fn with_folders(folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self {
+            images: HashMap::new(),
+            folders: folders.into_iter().map(Into::into).collect(),
+        }
     }
 
     /// Names the call before the return address `offset`, innermost first: all but the last were
@@ -70,11 +84,18 @@ impl Symbolizer {
     /// Does what [`embed_symbols`] does, without reading a module that it has read before.
     pub fn embed(&mut self, path: impl AsRef<Path>) -> Result<Naming, Error> {
         let file = File::open(&path)?;
-        // Keeps two of these from appending at once. Some file systems have no locks.
+        // Keeps two of these from appending at once. Some file systems have no locks, and Windows's
+        // would keep out readers too, and this one's own write.
+        #[cfg(unix)]
         let _ = file.lock();
         let mut outline = Outline::read(&file)?;
-        if let Some(pid) = running_recorder(&outline.capture) {
-            return Err(Error::InUse(pid));
+        #[cfg(not(unix))]
+        drop(file);
+        let capture = &outline.capture;
+        if let Some(process) = capture.process().filter(|_| !capture.is_complete())
+            && is_recording(process, path.as_ref())
+        {
+            return Err(Error::InUse(process.pid));
         }
         let addresses = distinct(&outline.capture, outline.addresses.iter().copied());
         let (naming, symbols) = self.name(&outline.capture, &addresses);
@@ -83,6 +104,14 @@ impl Symbolizer {
             outline.capture.apply(with_symbols(symbols.clone()))?;
             outline.add_names(path.as_ref(), symbols)?;
         }
+        Ok(naming)
+    }
+
+    /// Does what [`Capture::symbolize`] does, with this one's folders and what it has read.
+    pub fn symbolize(&mut self, capture: &mut Capture) -> Result<Naming, Error> {
+        let addresses = distinct(capture, capture.sites().addresses().iter().copied());
+        let (naming, symbols) = self.name(capture, &addresses);
+        capture.apply(with_symbols(symbols))?;
         Ok(naming)
     }
 
@@ -99,13 +128,15 @@ impl Symbolizer {
             })
             .collect();
         jobs.sort_by_key(|job| Reverse(job.addresses.len()));
-        in_parallel(&mut jobs, |job| job.run(capture));
+        in_parallel(&mut jobs, |job| job.run(capture, &self.folders));
 
         let (mut naming, mut symbols) = (Naming::default(), Vec::new());
         for job in jobs {
-            if let Some(Err(error)) = &job.image {
-                (naming.unusable).push((job.module.path.clone(), error.to_string()));
-            }
+            naming.unusable.extend(match &job.image {
+                Some(Err(error)) => Some((job.module.path.clone(), error.to_string())),
+                Some(Ok(image)) => image.refused.clone(),
+                None => None,
+            });
             symbols.extend(job.symbols);
             (self.images).extend(job.image.map(|image| (job.module.clone(), image)));
         }
@@ -119,10 +150,28 @@ impl Symbolizer {
 
     fn image(&mut self, module: &Module) -> Result<&Image, &io::Error> {
         if !self.images.contains_key(module) {
-            self.images.insert(module.clone(), Image::load(module));
+            let image = load(module, &self.folders);
+            self.images.insert(module.clone(), image);
         }
         self.images[module].as_ref()
     }
+}
+
+/// Reads the first file that is the module's build, or else a debug file of that build alone.
+fn load(module: &Module, folders: &[PathBuf]) -> io::Result<Image> {
+    let search = Search::new(module, folders);
+    let found = files::first_usable(search.places(&module.path), |path| {
+        let file = files::open(path)?;
+        #[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
+        if let Some(image) = foreign::load(&file, path, &search) {
+            return image;
+        }
+        elf::load(file, path, &search)
+    });
+    let found = found.or_else(|error| elf::load_debug_file(&search).ok_or(error));
+    #[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
+    let found = found.or_else(|error| foreign::load_debug_file(&search).ok_or(error));
+    found.map(Image::sorted)
 }
 
 /// The outcome of naming a capture's addresses.
@@ -135,7 +184,7 @@ pub struct Naming {
     pub named: usize,
     /// How many of those had none before, or a poorer one.
     pub added: usize,
-    /// The path of each module that was needed and could not be used, and the reason.
+    /// The path of each module or PDB that was needed and could not be used, and the reason.
     pub unusable: Vec<(String, String)>,
 }
 
@@ -143,10 +192,7 @@ impl Capture {
     /// Names its addresses from the files of this machine. No name is lost: one is replaced only
     /// by one with a source line.
     pub fn symbolize(&mut self) -> Result<Naming, Error> {
-        let addresses = distinct(self, self.sites().addresses().iter().copied());
-        let (naming, symbols) = Symbolizer::new().name(self, &addresses);
-        self.apply(with_symbols(symbols))?;
-        Ok(naming)
+        Symbolizer::new().symbolize(self)
     }
 }
 
@@ -186,8 +232,8 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn run(&mut self, capture: &Capture) {
-        let Ok(image) = self.image.get_or_insert_with(|| Image::load(self.module)) else {
+    fn run(&mut self, capture: &Capture, folders: &[PathBuf]) {
+        let Ok(image) = self.image.get_or_insert_with(|| load(self.module, folders)) else {
             return;
         };
         for &address in self.addresses {
@@ -235,11 +281,21 @@ pub fn embed_symbols(path: impl AsRef<Path>) -> Result<Naming, Error> {
     Symbolizer::new().embed(path)
 }
 
-/// The process that is still appending to this capture, if any.
-fn running_recorder(capture: &Capture) -> Option<u32> {
-    let process = capture.process().filter(|_| !capture.is_complete())?;
+/// Whether the process of an incomplete capture is still appending to it.
+#[cfg(target_os = "linux")]
+fn is_recording(process: &Process, _: &Path) -> bool {
     // The ID alone may have passed to another program.
-    let command = fs::read(format!("/proc/{}/cmdline", process.pid)).ok()?;
-    let program = command.split(|&byte| byte == 0).next()?;
-    (*process.command.first()? == String::from_utf8_lossy(program)).then_some(process.pid)
+    fs::read(format!("/proc/{}/cmdline", process.pid)).is_ok_and(|command| {
+        let program = command.split(|&byte| byte == 0).next().unwrap_or_default();
+        (process.command.first()).is_some_and(|it| *it == String::from_utf8_lossy(program))
+    })
+}
+
+/// A recording appends twice a second, so a file that rests for longer has none.
+#[cfg(not(target_os = "linux"))]
+fn is_recording(_: &Process, path: &Path) -> bool {
+    let len = || fs::metadata(path).map(|file| file.len()).ok();
+    let before = len();
+    thread::sleep(std::time::Duration::from_millis(1200));
+    len() != before
 }

@@ -3,6 +3,7 @@
 use larder_capture::*;
 
 use crate::script::{Script, function};
+use crate::support::{make, opening, sites_of, sum};
 
 fn callers(stacks: &[(Vec<&str>, u64)]) -> Vec<CallerSummary> {
     let mut script = Script::new();
@@ -24,6 +25,13 @@ fn standard_libraries_are_passed_by_name() {
         "std::unique_ptr<Foo, std::default_delete<Foo> > std::make_unique<Foo>()",
         "operator new[](unsigned long)",
         "strdup",
+        // As a PDB has them.
+        "operator new",
+        "std::_Allocate<16,std::_Default_allocate_traits,0>",
+        "std::vector<unsigned int,std::allocator<unsigned int> >::_Emplace_reallocate<int const &>",
+        "std::basic_string<char>::`scalar deleting destructor'",
+        "enum2$<core::option::Option<ref$<str$> > >::map_or_else",
+        "_strdup",
     ] {
         let stack = vec!["larder::global::alloc", wrapper, "game::load@7", "main@1"];
         let origin = &callers(&[(stack, 8)])[0].origin;
@@ -47,6 +55,51 @@ fn a_programs_own_functions_are_not_taken_for_wrappers() {
             function(&callers(&[(vec![own, "main@1"], 8)])[0].origin),
             own
         );
+    }
+}
+
+#[test]
+fn the_libraries_of_windows_and_macos_are_passed() {
+    let (game, crt) = (
+        r"C:\Game\game.exe",
+        r"D:\a\src\vctools\crt\vcstartup\new.cpp",
+    );
+    for (module, function, file) in [
+        (r"C:\Windows\System32\MSVCP140.dll", None, None),
+        (
+            r"C:\Windows\System32\ucrtbase.dll",
+            Some("_malloc_base"),
+            None,
+        ),
+        (r"C:\Game\larder.dll", None, None),
+        ("/usr/lib/system/libsystem_c.dylib", None, None),
+        (game, Some("invoke_main"), Some(crt)),
+        (
+            game,
+            Some("game::_::__rust_alloc"),
+            Some(r"C:\Game\main.rs"),
+        ),
+    ] {
+        let stack = vec![Address::new(Some(0), 16), Address::new(Some(1), 32)];
+        let mut update = opening(0);
+        update.modules = Vec::from([module, game].map(|it| make!(Module { path: it.into() })));
+        let location = make!(Location {
+            function: function.map(Into::into),
+            file: file.map(Into::into)
+        });
+        update.symbols = vec![make!(Symbol {
+            address: stack[0],
+            locations: vec![location]
+        })];
+        update.sites = sites_of([stack]);
+        update.site_stats = vec![(
+            0,
+            make!(SiteStats {
+                counts: Counts::new(1, 0, 8, 0)
+            }),
+        )];
+        let report = Report::new(&sum([update]), Rank::Allocations, 1);
+        assert_eq!(report.callers[0].origin.caller, "game.exe+0x20", "{module}");
     }
 }
 

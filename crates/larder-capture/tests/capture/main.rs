@@ -8,6 +8,8 @@ mod caps;
 mod chunks;
 mod diff;
 mod file;
+#[cfg(all(feature = "foreign-symbols", target_os = "linux"))]
+mod foreign;
 #[cfg(all(feature = "budget", feature = "export", feature = "page"))]
 mod fuzzed;
 mod growth;

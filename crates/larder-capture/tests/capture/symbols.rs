@@ -1,7 +1,6 @@
 //! Names from a program that is compiled as the test runs.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use larder_capture::*;
@@ -71,7 +70,7 @@ impl Subject {
     }
 }
 
-fn shown(locations: &[Location]) -> Vec<String> {
+pub fn shown(locations: &[Location]) -> Vec<String> {
     let show = |location: &Location| {
         let function = location.function.clone().unwrap();
         let Some(file) = &location.file else {
@@ -79,7 +78,7 @@ fn shown(locations: &[Location]) -> Vec<String> {
         };
         format!(
             "{function} {}:{}",
-            Path::new(file).file_name().unwrap().display(),
+            file.rsplit(['/', '\\']).next().unwrap(),
             location.line.unwrap()
         )
     };

@@ -32,14 +32,17 @@ pub fn capped(name: &str) -> String {
 
 /// A function's path, without return type, parameters or generic arguments.
 pub fn function(name: &str) -> String {
-    let (mut short, mut rest, mut depth) = (String::new(), name, 0usize);
+    // A PDB puts the path of a Rust enumeration in brackets after this.
+    let mut rest = name.trim_start_matches("enum2$");
+    let (mut short, mut depth) = (String::new(), 0usize);
     // Of Rust's `<Type as Trait>::method`, the type is kept.
     let mut in_type = false;
     while let Some(character) = rest.chars().next() {
         let word = KEPT_WHOLE.iter().chain(&["->"]);
         let word = word.copied().find(|it| rest.starts_with(it));
+        let len = word.map(str::len).or_else(|| microsoft_phrase(rest));
         let token;
-        (token, rest) = rest.split_at(word.map_or(character.len_utf8(), str::len));
+        (token, rest) = rest.split_at(len.unwrap_or(character.len_utf8()));
         match token {
             "<" if depth == 0 && short.is_empty() => in_type = true,
             "<" | "(" => depth += 1,
@@ -60,6 +63,15 @@ pub fn function(name: &str) -> String {
         "" => name,
         short => short,
     })
+}
+
+/// The length of what stands for a name in a PDB, such as `<lambda_1>`, if the text starts with one.
+fn microsoft_phrase(text: &str) -> Option<usize> {
+    let ends = [("`", '\''), ("<lambda_", '>')];
+    let (_, end) = ends
+        .into_iter()
+        .find(|(start, _)| text.starts_with(start))?;
+    Some(text.find(end)? + 1)
 }
 
 fn is_suffix(text: &str) -> bool {
@@ -107,6 +119,15 @@ mod tests {
             ),
             ("<alloc::vec::Vec<u8>>::push", "alloc::vec::Vec::push"),
             ("game::run::<fn(u8) -> u8>", "game::run"),
+            (
+                "A<int>::`scalar deleting destructor'",
+                "A::`scalar deleting destructor'",
+            ),
+            (
+                "A::f::<lambda_1>::operator()",
+                "A::f::<lambda_1>::operator()",
+            ),
+            ("enum2$<game::State>::load", "game::State::load"),
             ("<<(", "<<("),
         ] {
             assert_eq!(function(name), short);
@@ -118,6 +139,7 @@ mod tests {
         let here = Path::new("/game");
         assert_eq!(file("/game/src/ai/path.c", here), "src/ai/path.c");
         assert_eq!(file("/ci/src/ai/path.c", here), "ai/path.c");
+        assert_eq!(file(r"C:\ci\ai\path.c", here), r"ai\path.c");
         assert_eq!(file("path.c", here), "path.c");
     }
 }
