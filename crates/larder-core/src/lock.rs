@@ -4,8 +4,7 @@ use core::cell::Cell;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-pub use lock_api::RawMutex;
-use lock_api::{GuardNoSend, GuardSend};
+pub use lock_api::{GuardNoSend, GuardSend, RawMutex};
 
 /// A lock that can tell threads apart. An asset cache needs that to tell a loader that waits for
 /// itself from one that waits for another thread.

@@ -7,7 +7,7 @@ use ash::vk::{self, MemoryPropertyFlags as Flags};
 
 use crate::heaps::{Ledger, Reported};
 use crate::request::Resource;
-use crate::{Config, Error, HeapStats, Placement};
+use crate::{Config, DeviceHeapStats, Error, Placement};
 
 /// A memory object, which is mapped for all its life if the host can reach it.
 pub(crate) struct Memory(Placement);
@@ -104,7 +104,7 @@ impl Driver {
         })
     }
 
-    pub(crate) fn heaps(&self) -> Vec<HeapStats> {
+    pub(crate) fn heaps(&self) -> Vec<DeviceHeapStats> {
         let ledger = self.ledger();
         let reported = self.reported_budgets();
         let heaps = 0..ledger.heap_count();

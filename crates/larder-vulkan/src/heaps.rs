@@ -4,10 +4,10 @@ use ash::vk;
 
 use crate::{Config, Error};
 
-/// One heap's figures, in bytes.
+/// The figures of one of the device's heaps, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct HeapStats {
+pub struct DeviceHeapStats {
     /// The heap's size.
     pub size: u64,
     /// The most that the allocator may hold now. The driver can lower it to less than `held`.
@@ -76,7 +76,7 @@ impl Ledger {
         heap.limit.map_or(heap.size, |limit| limit.min(heap.size))
     }
 
-    pub(crate) fn stats(&self, index: u32, reported: &Reported) -> HeapStats {
+    pub(crate) fn stats(&self, index: u32, reported: &Reported) -> DeviceHeapStats {
         let at = index as usize;
         let heap = &self.heaps[at];
         let budget = match reported {
@@ -87,7 +87,7 @@ impl Ledger {
             }
             _ => heap.limit.unwrap_or(heap.size - heap.size / 5),
         };
-        HeapStats {
+        DeviceHeapStats {
             size: heap.size,
             budget: budget.min(self.ceiling(index)),
             held: heap.held,
@@ -97,7 +97,7 @@ impl Ledger {
 
     /// Whether there is room for one more memory object.
     pub(crate) fn admit(&self, heap: u32, size: u64, reported: &Reported) -> Result<(), Error> {
-        let HeapStats { budget, held, .. } = self.stats(heap, reported);
+        let DeviceHeapStats { budget, held, .. } = self.stats(heap, reported);
         if size > budget.saturating_sub(held) {
             Err(Error::OverBudget {
                 heap,

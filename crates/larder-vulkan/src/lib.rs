@@ -32,6 +32,10 @@ mod request;
 pub use allocator::{DeviceAllocator, Move};
 pub use config::Config;
 pub use error::Error;
-pub use heaps::HeapStats;
+pub use heaps::DeviceHeapStats;
+pub use larder_core::{BlockState, CheckError, PoolStats, Watch};
 pub use placement::{Allocation, Placement};
 pub use request::{Tiling, Usage};
+
+/// Another name for [`DeviceHeapStats`], which unlike this one can be imported beside `larder::HeapStats`.
+pub type HeapStats = DeviceHeapStats;

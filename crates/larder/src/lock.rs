@@ -2,7 +2,7 @@
 
 use std::{fmt, mem};
 
-pub use larder_core::lock::{NoLock, RawMutex, SpinLock, ThreadAware};
+pub use larder_core::lock::{GuardNoSend, GuardSend, NoLock, RawMutex, SpinLock, ThreadAware};
 
 use crate::os::lock::Lock;
 

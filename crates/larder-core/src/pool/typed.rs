@@ -4,13 +4,14 @@ use core::alloc::Layout;
 use core::fmt;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
+use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::{Pool, PoolFull, SetupError};
 #[cfg(feature = "alloc")]
 use crate::collections::Global;
 use crate::ptr::Unique;
-use crate::{Allocator, Borrowed};
+use crate::{Allocator, BlockState, Borrowed, CheckError, PoolStats, Watch};
 
 /// A value in a [`TypedPool`]. Dropping it runs the destructor and frees the block.
 #[cfg(feature = "alloc")]
@@ -79,9 +80,29 @@ impl<T, A: Allocator> TypedPool<T, A> {
         }
     }
 
-    /// The pool of blocks underneath, for its figures and its map.
+    /// As [`Pool::stats`].
+    pub fn stats(&self) -> PoolStats {
+        self.pool.stats()
+    }
+
+    /// As [`Pool::check`].
+    pub fn check(&self) -> Result<(), CheckError> {
+        self.pool.check()
+    }
+
+    /// The pool of blocks underneath.
     pub fn untyped(&self) -> &Pool<A> {
         &self.pool
+    }
+}
+
+impl<T, A: Allocator> Watch for TypedPool<T, A> {
+    fn stats(&self) -> PoolStats {
+        self.stats()
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = (Range<u64>, BlockState)> {
+        self.pool.blocks()
     }
 }
 

@@ -11,7 +11,7 @@ use super::{HostMemory, RangeAllocator, SharedRanges};
 use crate::adapters::{ByAddress, by_address_allocator};
 use crate::collections::Global;
 use crate::lock::NoLock;
-use crate::{Allocator, BlockState, PoolStats, Watch};
+use crate::{Allocator, BlockState, CheckError, PoolStats, Watch};
 
 /// A [`RangeAllocator`] of [`HostMemory`] as an [`Allocator`], behind a lock of the user's choice.
 /// Collections own its blocks, so it has no way to free or move one but through that trait.
@@ -39,6 +39,11 @@ impl<L: RawMutex, A: Allocator + Clone> HostRanges<L, A> {
     /// As [`RangeAllocator::stats`].
     pub fn stats(&self) -> PoolStats {
         self.0.stats()
+    }
+
+    /// As [`RangeAllocator::check`].
+    pub fn check(&self) -> Result<(), CheckError> {
+        self.0.check()
     }
 
     /// As [`RangeAllocator::trim`].

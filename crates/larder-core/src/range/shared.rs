@@ -7,7 +7,7 @@ use core::ops::{DerefMut, Range};
 use lock_api::{Mutex, RawMutex};
 
 use super::{Backend, RangeAllocator, RangeError, RangeHandle};
-use crate::{BlockState, PoolStats, Watch};
+use crate::{BlockState, CheckError, PoolStats, Watch};
 
 /// A [`RangeAllocator`] that threads can share, behind a lock of the user's choice. The back end is
 /// called with the lock held.
@@ -53,6 +53,11 @@ impl<B: Backend, L: RawMutex> SharedRanges<B, L> {
     /// As [`RangeAllocator::stats`].
     pub fn stats(&self) -> PoolStats {
         self.lock().stats()
+    }
+
+    /// As [`RangeAllocator::check`].
+    pub fn check(&self) -> Result<(), CheckError> {
+        self.lock().check()
     }
 
     /// Takes the allocator back.

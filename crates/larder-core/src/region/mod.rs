@@ -30,13 +30,15 @@ mod resize;
 mod setup;
 mod shared;
 mod state;
+mod static_block;
 mod walk;
 
 pub use error::{Outstanding, RegionError, RegionErrorKind};
 pub use handle::Region;
 
 pub use setup::PoolSpec;
-pub use shared::{SharedRegion, StaticBlock};
+pub use shared::SharedRegion;
+pub use static_block::StaticBlock;
 pub use walk::Block;
 
 pub use crate::pool::{FreeError, SetupError};

@@ -1,53 +1,22 @@
 //! A region behind a lock, for collections, threads and `#[global_allocator]`.
 
 use core::alloc::{GlobalAlloc, Layout};
-use core::cell::UnsafeCell;
 use core::fmt;
 use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::AtomicBool;
-use core::sync::atomic::Ordering::Relaxed;
 
 use lock_api::{Mutex, RawMutex};
 
 use super::setup::{self, Pools};
+use super::static_block::{Claimable, StaticBlock, start};
 use super::{FreeError, Outstanding, PoolSpec, Region, RegionError, SetupError};
 use crate::adapters::{ByAddress, by_address_allocator};
 use crate::lock::NoLock;
-use crate::{BlockState, PoolStats, Watch};
+use crate::{BlockState, CheckError, PoolStats, Watch};
 
 /// How many cells the map of a shared region has.
 const CELLS: usize = 2048;
-
-/// Memory for one [`SharedRegion`] in a `static`. It takes no room in the program's file.
-pub struct StaticBlock<const BYTES: usize>(Claimable<[MaybeUninit<u8>; BYTES]>);
-
-#[repr(C)]
-struct Claimable<T: ?Sized> {
-    is_claimed: AtomicBool,
-    memory: UnsafeCell<T>,
-}
-
-// SAFETY: only the one caller who claims the memory reaches it.
-unsafe impl<T: ?Sized + Send> Sync for Claimable<T> {}
-
-impl<const BYTES: usize> StaticBlock<BYTES> {
-    /// A block that no region has yet.
-    #[expect(clippy::new_without_default, reason = "it is for statics")]
-    pub const fn new() -> Self {
-        Self(Claimable {
-            is_claimed: AtomicBool::new(false),
-            memory: UnsafeCell::new([MaybeUninit::uninit(); BYTES]),
-        })
-    }
-}
-
-impl<const BYTES: usize> fmt::Debug for StaticBlock<BYTES> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "StaticBlock<{BYTES}>")
-    }
-}
 
 enum Stage<'m> {
     Ready(Region<'m>),
@@ -65,19 +34,6 @@ impl<'m> Stage<'m> {
             Self::Waiting(..) => unreachable!(),
         }
     }
-}
-
-/// It cannot unwind, as an allocator must not.
-#[cold]
-#[expect(improper_ctypes_definitions)]
-extern "C" fn start<'m>(block: &'m Claimable<[MaybeUninit<u8>]>, pools: Pools<'_>) -> Region<'m> {
-    assert!(
-        !block.is_claimed.swap(true, Relaxed),
-        "two regions were given the same static block"
-    );
-    // SAFETY: this is the one claim.
-    let memory = unsafe { &mut *block.memory.get() };
-    Region::create(memory, pools).expect("the layout was checked when the region was declared")
 }
 
 /// A [`Region`] behind a lock of the user's choice, which must not itself allocate. It is an
@@ -225,6 +181,11 @@ impl<'m, L: RawMutex> SharedRegion<'m, L> {
     /// As [`Region::stats`].
     pub fn stats(&self) -> PoolStats {
         self.inspect(Region::stats)
+    }
+
+    /// As [`Region::check`].
+    pub fn check(&self) -> Result<(), CheckError> {
+        self.inspect(Region::check)
     }
 
     /// As [`Region::shutdown`].

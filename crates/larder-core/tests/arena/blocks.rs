@@ -79,8 +79,9 @@ fn shrinking_gives_back_only_unused_blocks() {
         arena.shrink_to(target);
         assert_eq!(backing.live_blocks(), blocks);
     }
+    assert_eq!(arena.trim(), 0);
     arena.reset();
-    arena.shrink_to(0);
+    assert_eq!(arena.trim(), BLOCK);
     assert_eq!((backing.live_blocks(), arena.stats().capacity), (0, 0));
 }
 

@@ -26,8 +26,8 @@ fn a_refused_box_gives_its_value_back() {
 fn a_full_arena_says_what_was_left_and_hands_that_out() {
     let arena = LinearArena::with_capacity(100).unwrap();
     arena.alloc([0u8; 60]);
-    let text = "cannot allocate 48 bytes aligned to 8: the arena has 40 bytes left";
-    assert_says(arena.try_alloc([0u64; 6]), Full, text);
+    let text = "cannot allocate 48 bytes aligned to 4: the arena has 40 bytes left";
+    assert_says(arena.try_alloc([0u32; 12]), Full, text);
     arena.alloc([0u8; 40]);
     assert_eq!((arena.room(), arena.stats().failures), (0, 1));
 }
@@ -88,7 +88,9 @@ fn size_plus_padding_or_header_overflows() {
     fn refuses<'a>(arena: impl Arena<'a>) {
         let kept = arena.alloc_str("kept");
         let half = isize::MAX as usize;
-        for huge in [bytes(half), layout(half - 15, 16), layout(1, half / 2 + 1)] {
+        // With 32 bits the last is a mere gibibyte, which can be had.
+        let requests = [bytes(half), layout(half - 15, 16), layout(1, half / 2 + 1)];
+        for &huge in &requests[..if usize::BITS == 32 { 2 } else { 3 }] {
             let error = arena.try_alloc_layout(huge).unwrap_err();
             assert_eq!((error.size(), error.align()), (huge.size(), huge.align()));
         }

@@ -37,6 +37,7 @@ fn resized_blocks_keep_their_contents() {
             shadow.admit_resized(retired, resized.unwrap().cast(), new.size(), new.align())
         };
         blocks.push((block.unwrap(), new));
+        ranges.check().unwrap();
     }
     for (block, layout) in blocks {
         block.verify().unwrap();

@@ -42,5 +42,6 @@ fn threads_never_share_a_range() {
     });
     ranges.retire(u64::MAX);
     assert_eq!(ranges.stats().used, 0);
+    ranges.check().unwrap();
     ranges.into_inner().check().unwrap();
 }

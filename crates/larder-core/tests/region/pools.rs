@@ -140,6 +140,11 @@ fn a_typed_pool_drops_its_values_and_hands_back_one_too_many() {
     let text = format!("cannot allocate {size} bytes: all 3 blocks of the pool are in use");
     assert_eq!(full.to_string(), text);
     assert!(Rc::ptr_eq(&full.into_value(), &value));
+    assert_eq!(
+        (pool.stats().used, pool.stats().failures),
+        (3 * size as u64, 1)
+    );
+    assert_eq!(larder_core::Watch::blocks(&pool).count(), 3);
     drop(held);
     assert_eq!((Rc::strong_count(&value), pool.untyped().live()), (1, 0));
 }
@@ -155,5 +160,5 @@ fn zero_sized_values_are_aligned_and_take_no_block() {
     assert!(held.iter().all(|value| (&raw const **value).is_aligned()));
     assert_eq!(pool.untyped().live(), 0);
     drop(held);
-    pool.untyped().check().unwrap();
+    pool.check().unwrap();
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use larder_core::{BlockState, CheckError, PoolStats, Watch};
 
 use super::DeviceAllocator;
-use crate::HeapStats;
+use crate::DeviceHeapStats;
 
 impl DeviceAllocator {
     /// The figures of all heaps together. `capacity` is the device memory that is held, `used` includes
@@ -25,7 +25,7 @@ impl DeviceAllocator {
     }
 
     /// Each heap's figures, in the device's order.
-    pub fn heaps(&self) -> Vec<HeapStats> {
+    pub fn heaps(&self) -> Vec<DeviceHeapStats> {
         self.driver.heaps()
     }
 

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::mem;
 
-use larder_core::PoolStats;
 use larder_core::arena::ArenaError;
+use larder_core::{CheckError, PoolStats};
 
 use super::Frame;
 use super::slots::Slots;
@@ -78,6 +78,11 @@ impl FrameArenas {
     /// `used` is the peak of the frame that ended then, and `peak` that of the worst frame.
     pub fn stats(&self) -> PoolStats {
         self.stats
+    }
+
+    /// Verifies each arena's invariants. It frees nothing, and changes no figure.
+    pub fn check(&mut self) -> Result<(), CheckError> {
+        (self.slots.recall()).try_for_each(|private| private.arena.check())
     }
 
     /// The frame that was last begun. Its allocations are safe until the next `&mut` access.

@@ -10,7 +10,7 @@ use std::fmt;
 use std::ptr::NonNull;
 
 use larder_core::arena::{ArenaError, BlockArena};
-use larder_core::{Arena, PoolStats};
+use larder_core::{Arena, CheckError, PoolStats};
 
 use chain::Chain;
 use figures::CountedBacking;
@@ -105,6 +105,11 @@ impl Scratch {
     /// ended in it. `used` is that of the last frame, and `peak` that of the worst, this one included.
     pub fn stats() -> PoolStats {
         figures::stats()
+    }
+
+    /// Verifies the invariants of this scope's arena.
+    pub fn check(&self) -> Result<(), CheckError> {
+        self.arena().check()
     }
 
     #[inline(always)]

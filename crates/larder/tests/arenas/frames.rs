@@ -138,6 +138,7 @@ fn racing_threads_never_share_or_lose_an_arena() {
                 pair[1].start().addr().get() - pair[0].start().addr().get()
             };
             assert!(blocks.windows(2).all(|pair| apart(pair) >= KIB));
+            arenas.check().unwrap();
             blocks.iter().for_each(|block| block.verify().unwrap());
             arenas.begin();
             assert_eq!(arenas.stats().used, 100 * THREADS as u64);

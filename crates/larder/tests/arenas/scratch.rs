@@ -66,6 +66,7 @@ fn scopes_may_end_in_any_order() {
                 scope.alloc_layout(std::alloc::Layout::from_size_align(size, align).unwrap());
             // SAFETY: the block is retired before its scope ends.
             blocks.push(unsafe { shadow.admit(start, size, align) }.unwrap());
+            scope.check().unwrap();
         }
     }
 }

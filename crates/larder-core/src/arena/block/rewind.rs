@@ -52,6 +52,13 @@ impl<A: Allocator> BlockArena<A> {
         peak
     }
 
+    /// Gives all unused blocks back to the backing allocator, and returns how many bytes they held.
+    pub fn trim(&mut self) -> usize {
+        let before = self.capacity.get();
+        self.shrink_to(0);
+        before - self.capacity.get()
+    }
+
     /// Gives unused blocks back to the backing allocator, from the last, until the capacity is at
     /// most `bytes` or none is left.
     pub fn shrink_to(&mut self, bytes: usize) {

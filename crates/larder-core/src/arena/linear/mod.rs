@@ -1,5 +1,7 @@
 //! The arena over one fixed block.
 
+mod end;
+
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::fmt;
@@ -12,6 +14,8 @@ use super::{Arena, ArenaError, ArenaErrorKind, Mark, MarkError};
 use crate::id::AllocatorId;
 use crate::watch::{self, BlockState, PoolStats, Watch};
 use crate::{Allocator, Borrowed, CheckError, poison};
+
+pub use end::End;
 
 /// An arena over one fixed block, which it borrows or owns. Every byte of the block can be handed out.
 ///
@@ -221,106 +225,6 @@ impl Block {
     }
 }
 
-/// The front or the back of a [`LinearArena`].
-pub struct End<'a> {
-    block: &'a Block,
-    is_back: bool,
-}
-
-impl End<'_> {
-    /// Frees everything at this end.
-    #[inline]
-    pub fn reset(&mut self) {
-        self.rewind(0);
-    }
-
-    /// This end's position now.
-    #[inline]
-    pub fn mark(&self) -> Mark {
-        Mark::new(self.block.id, self.is_back, self.used())
-    }
-
-    /// Frees what was allocated at this end after the mark.
-    #[inline]
-    pub fn restore(&mut self, mark: Mark) -> Result<(), MarkError> {
-        self.rewind(mark.used_before(self.mark())?);
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn used(&self) -> usize {
-        if self.is_back {
-            self.block.end().addr() - self.block.cursor.end().addr()
-        } else {
-            self.block.cursor.start().addr() - self.block.start.addr().get()
-        }
-    }
-
-    /// `used` is no more than is in use.
-    #[inline(always)]
-    fn rewind(&mut self, used: usize) {
-        let (cursor, freed) = (&self.block.cursor, self.used() - used);
-        self.block.note_peak();
-        // SAFETY: the bytes are this end's, and `&mut self` shows that none is borrowed.
-        unsafe {
-            if self.is_back {
-                poison::release(cursor.end(), freed);
-                cursor.set_end(self.block.end().sub(used));
-            } else {
-                cursor.set_start(self.block.start.as_ptr().add(used));
-                poison::release(cursor.start(), freed);
-            }
-        }
-    }
-}
-
-impl fmt::Debug for End<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = if self.is_back { "Back" } else { "Front" };
-        f.debug_struct(name).field("used", &self.used()).finish()
-    }
-}
-
-// SAFETY: the cursor hands each byte out once, and only `&mut` access to this end frees it.
-unsafe impl<'a> Arena<'a> for &'a End<'_> {
-    #[inline(always)]
-    fn try_alloc_layout(self, layout: Layout) -> Result<NonNull<u8>, ArenaError> {
-        let block = match self.is_back {
-            true => self.block.cursor.bump_down(layout),
-            false => self.block.cursor.bump(layout),
-        };
-        block.map_or_else(|| self.block.refuse(layout), Ok)
-    }
-
-    #[inline(always)]
-    unsafe fn resize_newest(
-        self,
-        block: NonNull<u8>,
-        old: Layout,
-        new: Layout,
-    ) -> Option<NonNull<u8>> {
-        let cursor = &self.block.cursor;
-        if self.is_back && block.as_ptr() == cursor.end() {
-            self.block.note_peak();
-            // SAFETY: the caller owns the block, which lies at the cursor's end.
-            unsafe { cursor.resize_down(old.size(), new) }
-        } else if !self.is_back && cursor.follows(block, old.size()) {
-            if new.size() < old.size() {
-                self.block.note_peak();
-            }
-            // SAFETY: the caller owns the block, which lies before the cursor's start.
-            unsafe { cursor.resize(block, old, new) }
-        } else {
-            None
-        }
-    }
-
-    #[inline]
-    fn room(self) -> usize {
-        self.block.cursor.room()
-    }
-}
-
 // SAFETY: as for its front.
 unsafe impl<'a, A: Allocator> Arena<'a> for &'a LinearArena<A> {
     #[inline(always)]
@@ -346,4 +250,3 @@ unsafe impl<'a, A: Allocator> Arena<'a> for &'a LinearArena<A> {
 }
 
 crate::__arena_allocator!([A: Allocator] LinearArena<A>, |arena| arena);
-crate::__arena_allocator!([] End<'_>, |end| end);
