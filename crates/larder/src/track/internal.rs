@@ -66,11 +66,19 @@ pub fn uncounted<R>(work: impl FnOnce() -> R) -> R {
 
 /// [`run`], for work that cannot be left undone.
 pub(super) fn run_anyway<R>(work: impl FnOnce() -> R) -> R {
+    inside_if_possible(work, |work| run(work))
+}
+
+/// Has `enter` call `work`. If it has no memory to enter the tracker, the work is done outside it.
+#[inline]
+fn inside_if_possible<R>(
+    work: impl FnOnce() -> R,
+    enter: impl FnOnce(&mut dyn FnMut() -> Option<R>) -> Option<Option<R>>,
+) -> R {
     let mut work = Some(work);
     let mut once = || work.take().map(|work| work());
-    // If there is no memory to enter the tracker, the work is done outside it.
-    let result = run(&mut once).unwrap_or_else(once);
-    result.expect("`run` gives the result of any work that it starts")
+    let result = enter(&mut once).unwrap_or_else(once);
+    result.expect("`enter` gives the result of any work that it starts")
 }
 
 /// A thread's cache in the tracker's heap. Without one, each allocation borrows one under a lock.
@@ -108,17 +116,16 @@ pub(super) unsafe fn evict_after_fork() {
 /// borrowed heap.
 #[cfg(all(feature = "capture", not(target_arch = "wasm32")))]
 pub(super) fn adopt_this_thread(life: impl FnOnce()) {
-    let mut life = Some(life);
-    let mut live = || life.take().map_or((), |life| life());
-    let adopted = thread::with_heap(Thread::warm().map(|thread| thread.0), |local| {
-        let thread = Thread(local);
-        thread.set(INSIDE, true);
-        // It allocates too much to borrow a heap each time.
-        thread.tenant().private_heap.set(HEAP.move_in().ok());
-        let _cache = LentCache(thread);
-        live();
+    inside_if_possible(life, |life| {
+        thread::with_heap(Thread::warm().map(|thread| thread.0), |local| {
+            let thread = Thread(local);
+            thread.set(INSIDE, true);
+            // It allocates too much to borrow a heap each time.
+            thread.tenant().private_heap.set(HEAP.move_in().ok());
+            let _cache = LentCache(thread);
+            life()
+        })
     });
-    adopted.unwrap_or_else(live);
 }
 
 #[inline]
