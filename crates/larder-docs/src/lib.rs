@@ -1,15 +1,21 @@
 //! Runs the manual's examples as tests.
 
 macro_rules! pages {
-    ($($name:ident: $path:literal,)*) => {$(
-        #[cfg(doctest)]
-        #[doc = include_str!(concat!("../../../", $path))]
-        mod $name {}
-    )*};
+    ($($name:ident: $path:literal,)*) => {
+        /// The pages whose Rust examples are tested here.
+        pub const PAGES: &[&str] = &[$($path),*];
+
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../../../", $path))]
+            mod $name {}
+        )*
+    };
 }
 
 pages! {
     readme: "README.md",
+    choosing: "docs/choosing.md",
     heap: "docs/heap.md",
     tracker: "docs/tracker.md",
     guard: "docs/guard.md",
