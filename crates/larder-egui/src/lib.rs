@@ -42,5 +42,5 @@ pub fn show(ctx: &egui::Context) {
 
 /// The manual's examples are tested here, so that its other pages need no egui.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/panel.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 mod manual {}
