@@ -4,6 +4,8 @@ mod compiler;
 mod counting;
 mod isolate;
 #[cfg(any(target_os = "linux", windows))]
+mod library;
+#[cfg(any(target_os = "linux", windows))]
 #[cfg_attr(target_os = "linux", path = "process/linux.rs")]
 #[cfg_attr(windows, path = "process/windows.rs")]
 pub mod process;
@@ -16,6 +18,8 @@ pub mod syscalls;
 pub use compiler::Compiler;
 pub use counting::Counting;
 pub use isolate::{isolated, isolated_each, this_test};
+#[cfg(any(target_os = "linux", windows))]
+pub use library::Library;
 pub use rng::Rng;
 pub use shadow::{Block, Fault, Retired, Shadow};
 pub use starving::Starving;

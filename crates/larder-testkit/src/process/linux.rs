@@ -28,6 +28,13 @@ pub fn mapping_count() -> usize {
     read("/proc/self/maps").lines().count()
 }
 
+/// The number of threads.
+pub fn thread_count() -> usize {
+    fs::read_dir("/proc/self/task")
+        .expect("the threads' folder")
+        .count()
+}
+
 /// The size of an OS page.
 pub fn page_size() -> usize {
     // SAFETY: `sysconf` has no preconditions.

@@ -2,6 +2,10 @@
 
 use std::{mem, ptr};
 
+use windows_sys::Win32::Foundation::CloseHandle;
+use windows_sys::Win32::System::Diagnostics::ToolHelp::{
+    CreateToolhelp32Snapshot, TH32CS_SNAPTHREAD, THREADENTRY32, Thread32First, Thread32Next,
+};
 use windows_sys::Win32::System::Memory::{
     MEM_COMMIT, MEM_FREE, MEM_PRIVATE, MEMORY_BASIC_INFORMATION, VirtualQuery,
 };
@@ -26,6 +30,25 @@ pub fn address_space_bytes() -> usize {
 /// Bytes of private memory that count against the system's commit limit.
 pub fn committed_bytes() -> usize {
     bytes_in_regions(|region| region.State == MEM_COMMIT && region.Type == MEM_PRIVATE)
+}
+
+/// The number of threads.
+pub fn thread_count() -> usize {
+    let mut entry = THREADENTRY32 {
+        dwSize: size_of::<THREADENTRY32>() as u32,
+        ..Default::default()
+    };
+    // SAFETY: the snapshot is open until it is closed, and the entry says its length.
+    unsafe {
+        let snapshot = CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0);
+        let (mut count, mut found) = (0, Thread32First(snapshot, &mut entry));
+        while found != 0 {
+            count += usize::from(entry.th32OwnerProcessID == std::process::id());
+            found = Thread32Next(snapshot, &mut entry);
+        }
+        CloseHandle(snapshot);
+        count
+    }
 }
 
 /// The size of an OS page.

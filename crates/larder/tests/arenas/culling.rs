@@ -1,14 +1,18 @@
 //! The culling example, and what it asks of the heap and the OS.
 
+#[cfg(target_os = "linux")]
 use std::sync::OnceLock;
 
+#[cfg(target_os = "linux")]
 use larder::Heap;
 use larder::frame::FrameArenas;
+#[cfg(target_os = "linux")]
 use larder_testkit::{isolated, syscalls};
 
-use crate::example::{self, Camera, FRAME_BYTES, FRAMES, Object};
+use crate::example::{self, Camera, FRAMES, Object};
 use crate::*;
 
+#[cfg(target_os = "linux")]
 const SIDE: u32 = 48;
 
 fn visible(scene: &[Object], number: u32) -> Vec<u32> {
@@ -17,6 +21,7 @@ fn visible(scene: &[Object], number: u32) -> Vec<u32> {
     seen.map(|(id, _)| id).collect()
 }
 
+#[cfg(target_os = "linux")]
 fn all_visible(scene: &[Object]) -> usize {
     (0..FRAMES).map(|number| visible(scene, number).len()).sum()
 }
@@ -33,6 +38,7 @@ fn the_draw_list_has_each_visible_object_once() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn with_a_reserve_the_arenas_call_neither_the_heap_nor_the_os() {
     static DRAWN: OnceLock<usize> = OnceLock::new();
 
@@ -56,7 +62,7 @@ fn with_a_reserve_the_arenas_call_neither_the_heap_nor_the_os() {
         assert_eq!(syscalls::wait_for(|| DRAWN.get()), Ok(&expected));
         assert_eq!(heap_calls(), before);
         assert_eq!(track::totals().frames, u64::from(FRAMES));
-        assert_eq!(pool("Culling").capacity, 4 * FRAME_BYTES as u64);
+        assert_eq!(pool("Culling").capacity, 4 * example::FRAME_BYTES as u64);
         for stats in ["Culling", "Scratch"].map(pool) {
             assert!(
                 stats.peak > 0 && (stats.overflows, stats.failures) == (0, 0),
@@ -77,6 +83,7 @@ fn without_a_reserve_the_tracker_sees_the_heap_calls() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_filter_sees_an_arena_that_needs_the_os() {
     isolated(|| {
         let worker = thread::spawn(|| {

@@ -1,5 +1,5 @@
 //! Scratch and frame arenas, with Larder as the global allocator.
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", windows))]
 
 mod culling;
 /// It brings the global allocator.
@@ -10,6 +10,7 @@ mod frames;
 mod heap;
 mod pools;
 mod random;
+#[cfg(target_os = "linux")]
 mod refused;
 mod ring;
 mod scratch;

@@ -1,6 +1,7 @@
 //! Single blocks: size, alignment, reallocation and zeroing.
 
-use larder::{Heap, HugePages};
+use larder::Heap;
+#[cfg(target_os = "linux")]
 use larder_testkit::process::{resident_bytes_in, thread_page_faults};
 use larder_testkit::{Shadow, isolated};
 
@@ -188,10 +189,11 @@ fn zeroed_blocks_are_zero_in_reused_and_in_released_memory() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn zeroed_allocation_leaves_fresh_pages_untouched() {
     isolated(|| {
         // With huge pages, touching a neighbour would make part of the block resident.
-        HEAP.set_huge_pages(HugePages::Never);
+        HEAP.set_huge_pages(larder::HugePages::Never);
         HEAP.warm_thread().unwrap();
         for state in ["fresh", "released"] {
             let faults = thread_page_faults();

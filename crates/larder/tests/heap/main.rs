@@ -2,11 +2,18 @@
 //!
 //! Here the heap is not the global allocator, so its figures show only what a test did. A test
 //! that reads or sets anything process-wide runs `isolated`.
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", windows))]
 
 mod blocks;
+#[cfg(target_os = "linux")]
+mod exhaustion;
 mod limit;
+#[cfg(target_os = "linux")]
 mod loader;
+#[cfg(target_os = "linux")]
+mod no_system_calls;
+#[cfg(target_os = "linux")]
+mod pthread_keys;
 mod random;
 mod refusals;
 mod release;
@@ -15,3 +22,5 @@ mod stats;
 mod support;
 mod thread_exit;
 mod threads;
+#[cfg(windows)]
+mod windows;

@@ -1,9 +1,12 @@
 //! Freed memory serves other sizes and goes back to the OS.
 
 use std::sync::Barrier;
-use std::{fs, thread};
+use std::thread;
 
+#[cfg(target_os = "linux")]
 use larder::HugePages;
+use larder_testkit::process::thread_count;
+#[cfg(target_os = "linux")]
 use larder_testkit::process::{huge_page_bytes, mapping_count};
 use larder_testkit::{Rng, isolated};
 
@@ -49,7 +52,6 @@ fn holes_between_live_blocks_are_filled_before_the_heap_grows() {
 #[test]
 fn unused_memory_goes_back_by_itself_with_no_background_thread() {
     isolated(|| {
-        let thread_count = || fs::read_dir("/proc/self/task").unwrap().count();
         let (baseline, threads) = (Baseline::now(), thread_count());
         // From here on the tiny loop never needs a slow path of its own.
         tiny_frame();
@@ -115,6 +117,7 @@ fn when_two_threads_trim_at_once_memory_is_gone_when_either_returns() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn releasing_scattered_spans_keeps_mappings_few_and_neighbours_whole() {
     isolated(|| {
         const SIZE: usize = 80 * KIB;
@@ -131,6 +134,7 @@ fn releasing_scattered_spans_keeps_mappings_few_and_neighbours_whole() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn no_huge_page_is_used_when_the_policy_says_never() {
     isolated(|| {
         HEAP.set_huge_pages(HugePages::Never);

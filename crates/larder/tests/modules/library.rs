@@ -1,21 +1,18 @@
 //! Loads the test kit's guest.
 
-use std::ffi::{CStr, CString, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::env::{self, consts};
+use std::ffi::CStr;
 use std::path::{Path, PathBuf};
-use std::{env, mem};
 
 pub type Action = extern "C" fn();
 pub type Resize = unsafe extern "C" fn(*mut u8, usize, usize) -> *mut u8;
 
-pub struct Library {
-    path: CString,
-    handle: *mut c_void,
-}
+pub struct Library(larder_testkit::Library);
 
 /// Cargo builds the library as a dev-dependency, and puts it beside the test binary.
 pub fn guest_path() -> PathBuf {
-    (env::current_exe().unwrap()).with_file_name("libtest_guest.so")
+    let name = format!("{}test_guest{}", consts::DLL_PREFIX, consts::DLL_SUFFIX);
+    env::current_exe().unwrap().with_file_name(name)
 }
 
 impl Library {
@@ -24,13 +21,7 @@ impl Library {
     }
 
     pub fn load(path: &Path) -> Self {
-        let path = CString::new(path.as_os_str().as_bytes()).unwrap();
-        // SAFETY: the library is the test kit's.
-        unsafe {
-            let handle = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
-            assert!(!handle.is_null(), "{:?}", CStr::from_ptr(libc::dlerror()));
-            Self { path, handle }
-        }
+        Self(larder_testkit::Library::load(path))
     }
 
     /// # Safety
@@ -38,11 +29,7 @@ impl Library {
     /// `F` is the export's type.
     pub unsafe fn function<F>(&self, name: &CStr) -> F {
         // SAFETY: passed on to the caller.
-        unsafe {
-            let address = libc::dlsym(self.handle, name.as_ptr());
-            assert!(!address.is_null(), "{name:?}");
-            mem::transmute_copy(&address)
-        }
+        unsafe { self.0.function(name) }
     }
 
     /// An export that takes and returns nothing.
@@ -65,11 +52,6 @@ impl Library {
     }
 
     pub fn unload(self) {
-        // SAFETY: the handle is open, and no thread is inside the library.
-        unsafe {
-            assert_eq!(libc::dlclose(self.handle), 0);
-            let again = libc::dlopen(self.path.as_ptr(), libc::RTLD_NOW | libc::RTLD_NOLOAD);
-            assert!(again.is_null(), "the library is still loaded");
-        }
+        self.0.unload();
     }
 }

@@ -64,12 +64,9 @@ fn a_handler_may_allocate_panic_and_set_errno() {
             std::fs::metadata("").unwrap_err();
             std::panic::resume_unwind(Box::new(event.to_string()));
         });
-        std::fs::read("/").unwrap_err();
+        let before = std::fs::read("/").unwrap_err().raw_os_error();
         let block = Block::of(category, MIB);
-        assert_eq!(
-            io::Error::last_os_error().raw_os_error(),
-            Some(libc::EISDIR)
-        );
+        assert_eq!(io::Error::last_os_error().raw_os_error(), before);
         assert_eq!(CALLS.load(Relaxed), 1);
         drop(block);
     });

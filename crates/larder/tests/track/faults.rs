@@ -1,6 +1,6 @@
 //! Bad frees under full tracking, and the no-allocation scope.
 
-use std::alloc::GlobalAlloc;
+use std::alloc::{GlobalAlloc, System};
 use std::hint::black_box;
 use std::ptr::NonNull;
 
@@ -97,7 +97,7 @@ fn a_foreign_address_is_reported_and_not_read() {
         collect_faults();
         let local = 0u64;
         // SAFETY: it has no preconditions.
-        let from_c = NonNull::new(unsafe { libc::malloc(64) }).unwrap();
+        let from_c = NonNull::new(unsafe { System.alloc(layout(64)) }).unwrap();
         let unmapped = [16, 1 << 40, usize::MAX - 15]
             .map(|address: usize| NonNull::without_provenance(address.try_into().unwrap()));
         let mapped = [

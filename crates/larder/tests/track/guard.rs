@@ -1,6 +1,7 @@
 //! Each misuse that the `guard` level names.
 
 use std::alloc::GlobalAlloc;
+use std::alloc::System;
 use std::hint::black_box;
 use std::ptr::NonNull;
 
@@ -97,7 +98,7 @@ fn a_double_free_is_explained_after_the_quarantine() {
 fn a_pointer_from_another_heap_points_to_the_operators() {
     guarded(|| {
         // SAFETY: it has no preconditions.
-        let theirs = NonNull::new(unsafe { libc::malloc(40) }.cast()).unwrap();
+        let theirs = NonNull::new(unsafe { System.alloc(layout(40)) }.cast()).unwrap();
         for address in [theirs, NonNull::from(&0u8), NonNull::dangling()] {
             free_again(address);
             let fault = take_fault();

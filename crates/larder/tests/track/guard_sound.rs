@@ -165,6 +165,7 @@ fn the_quarantine_is_bounded_and_yields_to_the_limit() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_fork_beside_busy_threads_is_still_guarded() {
     guarded(|| {
         let churn = |number| drop(Block::new(100 + number * 5000));

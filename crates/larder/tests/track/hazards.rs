@@ -5,7 +5,7 @@ use std::panic;
 use std::sync::Mutex;
 
 use larder::track::{self, BlockState, Category, Level, Pool, Rank};
-use larder_testkit::Rng;
+use larder_testkit::{Library, Rng};
 
 use crate::sites::deep;
 use crate::support::*;
@@ -48,11 +48,8 @@ fn capturing_stacks_while_other_threads_load_libraries_or_panic_does_not_deadloc
         }));
         let disturb = |number| match number {
             0 => assert!(panic::catch_unwind(|| panic!("{number}")).is_err()),
-            // SAFETY: this part of the C library may be loaded and unloaded.
-            _ => unsafe {
-                let library = libc::dlopen(c"libresolv.so.2".as_ptr(), libc::RTLD_NOW);
-                assert!(!library.is_null() && libc::dlclose(library) == 0);
-            },
+            _ if cfg!(windows) => Library::load("version.dll").close(),
+            _ => Library::load("libresolv.so.2").close(),
         };
         let category = Category::named("Busy");
         let allocate = || (0..50_000).for_each(|round| deep(round % 8, 64));

@@ -1,7 +1,7 @@
 //! The tracker's promises, with Larder as the global allocator.
 //!
 //! The level is process-wide, so every test runs in a process of its own.
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", windows))]
 
 mod budgets;
 mod categories;
@@ -13,6 +13,7 @@ mod guard_sound;
 mod hazards;
 mod memory;
 mod pools;
+#[cfg(target_os = "linux")]
 mod processes;
 mod random;
 mod scopes;

@@ -93,6 +93,7 @@ fn at_the_limit_a_new_thread_can_free() {
 }
 
 /// Runs `work` beside `meanwhile`, on a thread that, unlike one of `std`'s, has not used the heap.
+#[cfg(target_os = "linux")]
 fn on_a_bare_thread<F: Fn() + Sync>(work: &F, meanwhile: impl FnOnce()) {
     extern "C" fn start<F: Fn()>(work: *mut libc::c_void) -> *mut libc::c_void {
         // SAFETY: the argument is the function below, whose owner waits for this thread.
@@ -108,6 +109,24 @@ fn on_a_bare_thread<F: Fn() + Sync>(work: &F, meanwhile: impl FnOnce()) {
         );
         meanwhile();
         libc::pthread_join(thread, ptr::null_mut());
+    }
+}
+
+#[cfg(windows)]
+fn on_a_bare_thread<F: Fn() + Sync>(work: &F, meanwhile: impl FnOnce()) {
+    use windows_sys::Win32::System::Threading::{CreateThread, INFINITE, WaitForSingleObject};
+
+    extern "system" fn start<F: Fn()>(work: *mut std::ffi::c_void) -> u32 {
+        // SAFETY: the argument is the function below, whose owner waits for this thread.
+        unsafe { (*work.cast::<F>())() };
+        0
+    }
+    let work = ptr::from_ref(work).cast();
+    // SAFETY: `work` outlives the thread.
+    unsafe {
+        let thread = CreateThread(ptr::null(), 0, Some(start::<F>), work, 0, ptr::null_mut());
+        meanwhile();
+        assert_eq!(WaitForSingleObject(thread, INFINITE), 0);
     }
 }
 
@@ -136,6 +155,7 @@ fn uncounted_work_is_in_no_figure_but_the_trackers_own() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn uncounted_work_may_nest_and_fork() {
     fn churn() -> Vec<Block> {
         let mut blocks = Vec::from_iter((1..400).map(Block::new));

@@ -1,6 +1,5 @@
 //! Threads that end, and processes that fork, with tracking on.
 
-use std::cell::RefCell;
 use std::ffi::c_void;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,28 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use larder::track::{self, BlockState, Category, Level, Pool, Rank};
 
 use crate::support::*;
-
-#[test]
-fn a_threads_figures_outlast_it_and_its_scopes_do_not() {
-    at_each(COUNTING_LEVELS, |_| {
-        thread_local!(static KEPT: RefCell<Option<Block>> = const { RefCell::new(None) });
-        track::set_fault_handler(Some(|_| ()));
-        let category = Category::named("Worker");
-        let work = || {
-            assert_eq!(Category::current(), Category::NONE);
-            KEPT.set(Some(Block::of(category, 32)));
-            let block = Block::of(category, 64);
-            std::mem::forget((category.enter(), track::forbid_allocation()));
-            block
-        };
-        let blocks = Vec::from_iter((0..100).map(|_| on_a_thread(work)));
-        assert_eq!(live(category), (100, 6400));
-        assert_eq!(category.stats().allocations, 200);
-        assert_eq!(track::totals().faults, 0);
-        drop(blocks);
-        assert_holds_nothing(category);
-    });
-}
 
 #[test]
 fn a_threads_last_destructors_are_tracked() {

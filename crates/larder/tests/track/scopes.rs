@@ -1,11 +1,12 @@
 //! Scopes, and categories that jobs and futures carry.
 
+use std::cell::RefCell;
 use std::future::poll_fn;
 use std::panic;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-use larder::track::{Category, Level};
+use larder::track::{self, Category, Level};
 
 use crate::support::*;
 
@@ -106,5 +107,27 @@ fn cancelling_a_future_that_holds_a_scope_leaves_the_threads_category() {
         assert!(poll(task.as_mut()).is_pending());
         drop(task);
         assert_eq!(Category::current().name(), "Executor");
+    });
+}
+
+#[test]
+fn a_threads_figures_outlast_it_and_its_scopes_do_not() {
+    at_each(COUNTING_LEVELS, |_| {
+        thread_local!(static KEPT: RefCell<Option<Block>> = const { RefCell::new(None) });
+        track::set_fault_handler(Some(|_| ()));
+        let category = Category::named("Worker");
+        let work = || {
+            assert_eq!(Category::current(), Category::NONE);
+            KEPT.set(Some(Block::of(category, 32)));
+            let block = Block::of(category, 64);
+            std::mem::forget((category.enter(), track::forbid_allocation()));
+            block
+        };
+        let blocks = Vec::from_iter((0..100).map(|_| on_a_thread(work)));
+        assert_eq!(live(category), (100, 6400));
+        assert_eq!(category.stats().allocations, 200);
+        assert_eq!(track::totals().faults, 0);
+        drop(blocks);
+        assert_holds_nothing(category);
     });
 }

@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::hint::black_box;
 use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
-use std::process::Command;
+
 use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
@@ -13,7 +13,7 @@ use std::{env, mem, thread};
 
 use larder::track::{self, Category, Fault, Level, Rank, Site};
 use larder::{Heap, HeapError};
-use larder_testkit::isolated;
+use larder_testkit::{isolated, this_test};
 
 #[global_allocator]
 pub static HEAP: Heap = Heap::new();
@@ -100,6 +100,7 @@ pub fn at(level: Level, test: impl FnOnce()) {
 }
 
 /// Runs a test once at each level, each time in a new process in which no other thread allocates.
+#[cfg(target_os = "linux")]
 pub fn at_each<const N: usize>(levels: [Level; N], test: impl Fn(Level)) {
     isolated(|| {
         for level in levels {
@@ -112,7 +113,16 @@ pub fn at_each<const N: usize>(levels: [Level; N], test: impl Fn(Level)) {
     });
 }
 
+#[cfg(windows)]
+pub fn at_each<const N: usize>(levels: [Level; N], test: impl Fn(Level)) {
+    larder_testkit::isolated_each(N, |index| {
+        set_level(levels[index]);
+        test(levels[index]);
+    });
+}
+
 /// Forks, and returns the child's wait status. An alarm ends a child that hangs.
+#[cfg(target_os = "linux")]
 pub fn status_of_fork(child_body: impl FnOnce()) -> i32 {
     let mut status = -1;
     // SAFETY: the child takes no lock that the parent's other threads use, and never returns.
@@ -137,8 +147,7 @@ pub fn is_rerun() -> bool {
 
 /// Runs the calling test again with these variables, and returns its standard error.
 pub fn rerun(variables: &[(&str, &str)]) -> String {
-    let output = Command::new(env::current_exe().unwrap())
-        .args([thread::current().name().unwrap(), "--exact", "--nocapture"])
+    let output = this_test()
         .envs([(RERUN, "1")].iter().chain(variables).copied())
         .output()
         .unwrap();

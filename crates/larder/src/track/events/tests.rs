@@ -275,6 +275,7 @@ fn with_no_viewer_nothing_is_kept() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_forked_child_sends_nothing() {
     isolated(|| {
         set_level(Level::Full);

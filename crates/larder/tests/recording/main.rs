@@ -1,14 +1,17 @@
 //! Recordings, each made by a process of its own.
 #![cfg(feature = "capture")]
 
+#[cfg(target_os = "linux")]
+mod linux;
+
 use std::hint::black_box;
 use std::io::ErrorKind;
-use std::os::unix::process::ExitStatusExt;
+
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Output;
 use std::thread::sleep;
 use std::time::Duration;
-use std::{env, fs, process, thread};
+use std::{env, fs, process};
 
 use larder::track::{self, Level, Recording, RecordingOptions};
 use larder_capture::{Capture, FrameKind, Rank, Report};
@@ -28,8 +31,7 @@ fn run(program: fn()) -> (Output, TempDir) {
         process::exit(0);
     }
     let folder = tempfile::tempdir().unwrap();
-    let mut command = Command::new(env::current_exe().unwrap());
-    command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]);
+    let mut command = larder_testkit::this_test();
     (
         command
             .env("LARDER_TEST_PROGRAM", "1")
@@ -124,134 +126,15 @@ fn a_killed_program_lacks_at_most_two_seconds() {
         let _recording = Recording::start(FILE).unwrap();
         play(50, Duration::from_millis(10));
         sleep(Duration::from_secs(2));
-        // SAFETY: it has no preconditions.
-        unsafe { libc::raise(libc::SIGKILL) };
+        println!("dying");
+        process::abort();
     });
-    assert_eq!(output.status.signal(), Some(libc::SIGKILL));
+    assert!(!output.status.success() && output.stdout.ends_with(b"dying\n"));
     let report = report(folder.path().join(FILE));
     assert_eq!(
         (report.complete, report.frames, blocks_played(&report)),
         (false, 50, 150)
     );
-}
-
-#[test]
-fn a_full_disk_stops_the_capture_with_one_message() {
-    let (output, folder) = run(|| {
-        let limit = libc::rlimit {
-            rlim_cur: 4096,
-            rlim_max: 4096,
-        };
-        // SAFETY: the limit is valid for the call.
-        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) }, 0);
-        let recording = Recording::start(FILE).unwrap();
-        play(1200, Duration::from_millis(1));
-        assert_eq!(
-            recording.finish().unwrap_err().kind(),
-            ErrorKind::FileTooLarge
-        );
-    });
-    let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{output:?}");
-    assert!(
-        errors.lines().count() == 1 && errors.contains("game.larder\" has stopped"),
-        "{errors}"
-    );
-    assert!(!report(folder.path().join(FILE)).complete);
-}
-
-#[test]
-fn a_program_may_close_and_reuse_descriptors_and_change_directory() {
-    let folder = run_well(|| {
-        let recording = Recording::start(FILE).unwrap();
-        fs::create_dir("saves").unwrap();
-        env::set_current_dir("saves").unwrap();
-        for _ in 0..1200 {
-            // SAFETY: nothing in this program owns these.
-            (3..32).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
-            let _file = fs::File::options()
-                .create(true)
-                .append(true)
-                .open("slot")
-                .unwrap();
-            play(1, Duration::from_millis(1));
-        }
-        recording.finish().unwrap();
-    });
-    assert_eq!(report(folder.path().join(FILE)).frames, 1200);
-    assert_eq!(fs::read(folder.path().join("saves/slot")).unwrap(), b"");
-    assert_eq!(
-        fs::read_dir(folder.path().join("saves")).unwrap().count(),
-        1
-    );
-}
-
-#[test]
-fn the_recordings_threads_take_no_signals() {
-    run_well(|| {
-        let _recording = Recording::start(FILE).unwrap();
-        let mut masks = Vec::new();
-        for _ in 0..500 {
-            sleep(Duration::from_millis(10));
-            let tasks = fs::read_dir("/proc/self/task").unwrap();
-            let all =
-                tasks.map(|task| fs::read_to_string(task.unwrap().path().join("status")).unwrap());
-            let mask = |status: String| {
-                u64::from_str_radix(&status.split_once("SigBlk:\t").unwrap().1[..16], 16)
-            };
-            masks = all
-                .filter(|status| status.starts_with("Name:\tlarder-"))
-                .flat_map(mask)
-                .collect();
-            if masks.len() == 2 {
-                break;
-            }
-        }
-        assert_eq!(masks.len(), 2);
-        for signal in [libc::SIGINT, libc::SIGCHLD, libc::SIGALRM, libc::SIGRTMIN()] {
-            assert!(masks.iter().all(|mask| mask >> (signal - 1) & 1 == 1));
-        }
-    });
-}
-
-/// Runs `child` in a fork, and returns its process ID once it has ended well.
-fn fork(child: impl FnOnce()) -> u32 {
-    let mut status = -1;
-    // SAFETY: the child uses only the allocator and the tracker, which are made for it.
-    unsafe {
-        let pid = libc::fork();
-        if pid == 0 {
-            child();
-            libc::_exit(0);
-        }
-        libc::waitpid(pid, &mut status, 0);
-        assert_eq!(status, 0);
-        pid as u32
-    }
-}
-
-#[test]
-fn a_forked_child_gets_its_own_file_unless_it_just_leaves() {
-    let folder = run_well(|| {
-        let mut recording = Some(Recording::start(FILE).unwrap());
-        play(5, Duration::ZERO);
-        fork(|| play(1, Duration::from_millis(50)));
-        let pid = fork(|| {
-            play(7, Duration::ZERO);
-            recording.take().unwrap().finish().unwrap();
-        });
-        fs::rename(format!("game.{pid}.larder"), "child").unwrap();
-        play(5, Duration::ZERO);
-    });
-    let (parent, child) = (
-        report(folder.path().join(FILE)),
-        report(folder.path().join("child")),
-    );
-    assert_eq!(
-        (parent.complete, parent.frames, child.complete, child.frames),
-        (true, 10, true, 7)
-    );
-    assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
 }
 
 #[test]
