@@ -29,8 +29,7 @@ fn only_what_is_used_is_committed_and_trim_gives_it_back() {
         drop(untouched);
         HEAP.trim();
         assert!(committed_bytes() < charge + MIB);
-        // One segment is left, with its padding.
-        assert!(address_space_bytes() < addresses + 130 * MIB);
+        assert!(address_space_bytes() < addresses + 66 * MIB);
         assert!(small.holds(1));
     });
 }

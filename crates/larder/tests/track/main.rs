@@ -5,6 +5,7 @@
 
 mod budgets;
 mod categories;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod compiled_out;
 mod faults;
 mod frames;

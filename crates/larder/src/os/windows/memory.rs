@@ -16,9 +16,19 @@ use crate::os::{Decommit, Os, touch_pages};
 
 /// On every processor that 64-bit Windows runs on.
 const PAGE: usize = 4096;
+/// Where a reservation can start.
+const GRANULE: usize = 64 << 10;
 
 /// The running system.
 pub(crate) struct Native;
+
+/// At the start of a granule, or with zero, anywhere.
+fn reserve_at(address: usize, len: usize) -> Option<NonNull<u8>> {
+    let address = ptr::without_provenance(address);
+    // SAFETY: the system takes only room that is free.
+    let start = keeping_errno(|| unsafe { VirtualAlloc(address, len, MEM_RESERVE, PAGE_NOACCESS) });
+    NonNull::new(start.cast())
+}
 
 // SAFETY: reservations are disjoint, and pages read as zeros whenever they are newly committed.
 unsafe impl Os for Native {
@@ -44,17 +54,24 @@ unsafe impl Os for Native {
         unsafe { GetTickCount64() }
     }
 
-    /// A reservation cannot be cut to size, so the padding stays reserved. It is only addresses.
+    /// A reservation cannot be cut to size. So a padded one finds the place, and is then replaced.
     fn reserve(&self, len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
-        let padded = len.checked_add(align.saturating_sub(PAGE))?;
-        // SAFETY: with no address, the system takes room that is free.
-        let base = keeping_errno(|| unsafe {
-            VirtualAlloc(ptr::null(), padded, MEM_RESERVE, PAGE_NOACCESS)
-        });
-        let base = NonNull::new(base.cast::<u8>())?;
-        let lead = (base.addr().get() + skew).wrapping_neg() % align;
-        // SAFETY: the lead is whole pages and less than `align`, so it lies in the padding.
-        Some(unsafe { base.add(lead) })
+        let padded = len.checked_add(align)?;
+        let aligned = |base: NonNull<u8>| {
+            // SAFETY: the lead is less than `align`, so it lies in the padding.
+            unsafe { base.add((base.addr().get() + skew).wrapping_neg() % align) }
+        };
+        let base = reserve_at(0, padded)?;
+        let place = aligned(base).addr().get();
+        // SAFETY: it was reserved just now.
+        unsafe { self.release(base, padded) };
+        // If another thread has taken the place meanwhile, the padding stays: it is only addresses.
+        let exact = place
+            .is_multiple_of(GRANULE)
+            .then(|| reserve_at(place, len));
+        exact
+            .flatten()
+            .or_else(|| reserve_at(0, padded).map(aligned))
     }
 
     unsafe fn commit(&self, start: NonNull<u8>, len: usize) -> bool {

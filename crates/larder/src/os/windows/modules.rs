@@ -93,18 +93,42 @@ impl Module {
     }
 }
 
+/// The start of a module, copied at once, since it nearly always holds all of the headers.
+struct Headers {
+    base: usize,
+    start: [u8; 2048],
+}
+
+impl Headers {
+    /// # Safety
+    ///
+    /// Any bytes are a valid `T`.
+    unsafe fn at<T>(&self, offset: usize) -> Option<T> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match self.start.get(offset..offset + size_of::<T>()) {
+                Some(bytes) => Some(bytes.as_ptr().cast::<T>().read_unaligned()),
+                None => read(self.base + offset),
+            }
+        }
+    }
+}
+
 fn stamp_section(base: usize) -> Option<Range<usize>> {
     const SIGNATURE_LEN: usize = 4;
     // SAFETY: these headers are plain integers.
     unsafe {
-        let offset = usize::try_from(read::<IMAGE_DOS_HEADER>(base)?.e_lfanew).ok()?;
-        let header = base + offset + SIGNATURE_LEN;
-        let file = read::<IMAGE_FILE_HEADER>(header)?;
-        let table = header + size_of_val(&file) + usize::from(file.SizeOfOptionalHeader);
-        let section = (0..usize::from(file.NumberOfSections))
-            .map_while(|index| {
-                read::<IMAGE_SECTION_HEADER>(table + index * size_of::<IMAGE_SECTION_HEADER>())
-            })
+        let headers = Headers {
+            base,
+            start: read(base)?,
+        };
+        let offset = usize::try_from(headers.at::<IMAGE_DOS_HEADER>(0)?.e_lfanew).ok()?;
+        let file = headers.at::<IMAGE_FILE_HEADER>(offset + SIGNATURE_LEN)?;
+        let table =
+            offset + SIGNATURE_LEN + size_of_val(&file) + usize::from(file.SizeOfOptionalHeader);
+        let section = ((table..).step_by(size_of::<IMAGE_SECTION_HEADER>()))
+            .take(file.NumberOfSections.into())
+            .map_while(|offset| headers.at::<IMAGE_SECTION_HEADER>(offset))
             .find(|section| section.Name == *b".larder\0")?;
         let start = base + section.VirtualAddress as usize;
         Some(start..start + section.Misc.VirtualSize as usize)
