@@ -9,8 +9,8 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
-use super::{Analysis, Origin};
-use crate::{Capture, Row, Window};
+use super::{Analysis, Origin, live};
+use crate::{Capture, Counts, Row, Window};
 
 /// The finer cut sees few steps, and the coarser sees past what each level frees.
 const CUTS_OF_TIME: [u64; 2] = [16, 8];
@@ -98,7 +98,8 @@ impl Rise {
 /// The rows to follow, and the key that each one's id is added up under.
 struct Subject<'a> {
     rows: fn(&Window) -> &[Row],
-    ids: usize,
+    /// By id, what was live before the first window: a recording may begin mid-run.
+    at_start: &'a [Counts],
     keys: usize,
     key: &'a dyn Fn(u32) -> u32,
 }
@@ -123,8 +124,15 @@ impl Subject<'_> {
         for (place, &key) in keys.iter().enumerate() {
             places[key as usize] = place;
         }
-        let mut by_id = vec![(0u64, 0u64); self.ids];
+        let at_start = self.at_start.iter();
+        let mut by_id = Vec::from_iter(at_start.map(|it| (it.live_bytes(), it.live_blocks())));
         let mut live = vec![Live::default(); keys.len()];
+        for (id, &(bytes, blocks)) in (0..).zip(&by_id) {
+            if let Some(sum) = live.get_mut(places[(self.key)(id) as usize]) {
+                sum.bytes += i128::from(bytes);
+                sum.blocks += i128::from(blocks);
+            }
+        }
         let mut floors = vec![Vec::<Live>::new(); keys.len()];
         let place = |row: &Row| places[(self.key)(row.id) as usize];
         for (index, windows) in [before].iter().chain(periods).enumerate() {
@@ -245,11 +253,10 @@ impl Analysis<'_> {
     }
 
     fn rising_categories(&self, cuts: &[(Across, Vec<u64>)]) -> Vec<(Vec<u32>, Rise)> {
-        let count = self.capture.categories().len();
         let categories = Subject {
             rows: |window| &window.categories,
-            ids: count,
-            keys: count,
+            at_start: &live::categories_before(self.capture, 0),
+            keys: self.capture.categories().len(),
             key: &|id| id,
         };
         let rises = categories.rises(self.capture, cuts).into_iter();
@@ -262,7 +269,7 @@ impl Analysis<'_> {
         let (capture, callers) = (self.capture, &self.callers);
         let sites = Subject {
             rows: |window| &window.sites,
-            ids: capture.sites().len(),
+            at_start: &live::sites_before(capture, 0),
             keys: capture.sites().len(),
             key: &|id| id,
         };

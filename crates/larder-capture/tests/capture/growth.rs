@@ -3,7 +3,7 @@
 use larder_capture::*;
 
 use crate::script::{Script, function};
-use crate::support::make;
+use crate::support::{make, sum};
 
 fn growth(script: Script) -> Vec<Growth> {
     Report::new(&script.capture(), Rank::LiveBytes, 10).growth
@@ -127,6 +127,37 @@ fn a_leak_spread_over_many_stacks_is_found_at_its_caller() {
         (function(&found[0].origin), found[0].origin.site_count),
         ("leak".into(), 100)
     );
+}
+
+#[test]
+fn what_was_live_before_the_recording_is_no_growth() {
+    for has_sites in [true, false] {
+        let rise = |loaded| {
+            let mut script = Script::new();
+            let site = script.site(&["leak@1"]);
+            script.allocate(site, loaded, 8);
+            script.frame();
+            script.update.windows.clear();
+            script.frame();
+            // The tracker writes no row for what did not change.
+            script.update.windows.clear();
+            script.play(320, |it, _| it.allocate(site, 1, 8));
+            let mut capture = script.capture();
+            if !has_sites {
+                let mut windows = capture.windows().to_vec();
+                windows.iter_mut().for_each(|it| it.sites.clear());
+                capture = sum([make!(Update {
+                    category_totals: capture.categories().to_vec(),
+                    frames: capture.frames().to_vec(),
+                    windows: windows
+                })]);
+            }
+            let found = Report::new(&capture, Rank::LiveBytes, 10).growth;
+            (found[0].bytes, found[0].floors[0] - loaded * 8)
+        };
+        // The larger would also hide the leak, as one step.
+        assert_eq!([rise(100), rise(10_000)], [rise(0); 2]);
+    }
 }
 
 #[test]
