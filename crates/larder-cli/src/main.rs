@@ -10,7 +10,7 @@ mod output;
 mod plain;
 mod progress;
 mod report;
-#[cfg(larder_run)]
+#[cfg_attr(not(larder_run), path = "run/unsupported.rs")]
 mod run;
 mod show;
 mod symbolize;
@@ -30,7 +30,6 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run a program on Larder's heap, and summarise its memory use
-    #[cfg(larder_run)]
     Run(run::Options),
     /// Show what a capture holds: totals, what allocates every frame, and what grows
     Report(report::Options),
@@ -48,7 +47,6 @@ enum Command {
 
 fn main() -> ExitCode {
     match Arguments::parse().command {
-        #[cfg(larder_run)]
         Command::Run(options) => run::run(&options),
         Command::Report(options) => failure::status(report::run(&options)),
         Command::Advise(options) => failure::status(advise::run(&options)),

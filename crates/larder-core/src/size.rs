@@ -27,7 +27,7 @@ pub enum SizeError {
     UnknownUnit,
     /// It has a fraction and no unit.
     PartOfAByte,
-    /// It is more than `usize::MAX`.
+    /// It is more than the result can hold.
     TooLarge,
 }
 
@@ -47,6 +47,11 @@ impl core::error::Error for SizeError {}
 
 /// Reads a size in bytes, rounded down. `M`, `MB` and `MiB` all mean 2^20, in any case.
 pub fn parse(text: &str) -> Result<usize, SizeError> {
+    (parse_u64(text)?.try_into()).map_err(|_| SizeError::TooLarge)
+}
+
+/// The same for a size that may be of another machine.
+pub fn parse_u64(text: &str) -> Result<u64, SizeError> {
     let text = text.trim();
     let bytes = match text.split_at_checked(2) {
         Some(("0x" | "0X", hex)) if has_digits(hex) => value(hex, 16)?,

@@ -25,7 +25,6 @@ fn size_text(bytes: u64) -> String {
     let units = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
     let fits = |&(_, unit): &(&str, u64)| {
         let rounded = bytes.checked_next_multiple_of(unit);
-        let rounded = rounded.filter(|&it| usize::try_from(it).is_ok());
         bytes > 0 && rounded.is_some_and(|rounded| rounded - bytes <= bytes / 16)
     };
     match units.into_iter().find(fits) {

@@ -117,8 +117,7 @@ impl Entry<'_> {
     fn size(&self) -> Result<u64, BudgetError> {
         match (self.whole(), self.value) {
             (Some(bytes), _) => Ok(bytes),
-            (None, DeValue::String(text)) => larder_core::size::parse(text)
-                .map(|bytes| bytes as u64)
+            (None, DeValue::String(text)) => larder_core::size::parse_u64(text)
                 .map_err(|error| self.error(format!("cannot read {:?}: {error}", excerpt(text)))),
             _ => Err(self.expected("a size such as 4096 or \"1.5 MiB\"")),
         }

@@ -81,7 +81,12 @@ impl Writer {
         let growth = self.len.saturating_sub(self.compact_len);
         // The last update is written while the program waits to exit.
         if !self.finished && growth > SLACK_BYTES.max(self.compact_len / 2) {
-            self.len = replace(&self.path, &Capture::open(&self.path)?.into_update())?;
+            match replace(&self.path, &Capture::open(&self.path)?.into_update()) {
+                Ok(len) => self.len = len,
+                // The file is whole, so the rewrite can wait for as much growth again.
+                Err(Error::Io(error)) if is_held_open(&error) => {}
+                Err(error) => return Err(error),
+            }
             self.compact_len = self.len;
         }
         Ok(())
@@ -99,6 +104,17 @@ impl Capture {
         out.write_all(&header(VERSION))?;
         chunk::encode(&self.into_update(), out, HEADER_LEN as u64).map(drop)
     }
+}
+
+/// Windows may refuse to replace a file that a reader, or a virus scanner, has open.
+fn is_held_open(error: &io::Error) -> bool {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    cfg!(windows)
+        && matches!(
+            error.raw_os_error(),
+            Some(ACCESS_DENIED | SHARING_VIOLATION)
+        )
 }
 
 /// Takes back a failed append. Windows cannot do that through the handle that appends.

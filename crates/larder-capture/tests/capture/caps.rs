@@ -13,7 +13,7 @@ fn rows(capture: &Capture) -> impl Iterator<Item = &Row> {
 /// Plays at 60 frames a second, with 300 of 50,000 sites active in each and a mark each minute.
 fn play(minutes: u64) {
     const SITES: u32 = 50_000;
-    let file = tempfile::NamedTempFile::new().unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     let mut writer = Writer::create(&file).unwrap();
     writer.append(opening(SITES)).unwrap();
     let mut random = fastrand::Rng::with_seed(2);
@@ -84,6 +84,39 @@ fn minutes_of_play_are_merged_without_loss() {
 #[ignore = "needs a release build, and half a minute"]
 fn an_hour_of_play_stays_under_100_mb() {
     play(60);
+}
+
+#[cfg(windows)]
+#[test]
+fn a_reader_that_holds_the_file_only_puts_off_its_rewrite() {
+    use std::os::windows::fs::OpenOptionsExt;
+    const SHARE_READ_AND_WRITE: u32 = 3;
+
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    let mut writer = Writer::create(&file).unwrap();
+    let category = make!(Category {
+        name: "x".repeat(4096)
+    });
+    let mut append_36_mib = || {
+        for _ in 0..72 {
+            let category_totals = vec![category.clone(); 128];
+            writer
+                .append(make!(Update {
+                    category_totals: category_totals
+                }))
+                .unwrap();
+        }
+        std::fs::metadata(&file).unwrap().len() >> 20
+    };
+    let mut options = std::fs::File::options();
+    let reader = options
+        .read(true)
+        .share_mode(SHARE_READ_AND_WRITE)
+        .open(&file)
+        .unwrap();
+    assert_eq!(append_36_mib(), 36);
+    drop(reader);
+    assert!(append_36_mib() < 36);
 }
 
 #[cfg(unix)]

@@ -1,6 +1,6 @@
-use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use larder_capture::*;
 use tempfile::TempDir;
@@ -167,7 +167,13 @@ impl Folder {
 
     #[track_caller]
     pub fn larder(&self, arguments: &str, status: i32) -> Ran {
-        let ran = self.run(env!("CARGO_BIN_EXE_larder"), arguments);
+        // Windows programs start each other under Wine too.
+        let runner = env::var("LARDER_TEST_RUNNER").ok().filter(|_| cfg!(unix));
+        let larder = env!("CARGO_BIN_EXE_larder");
+        let ran = match runner.as_ref().and_then(|it| it.split_once(' ')) {
+            Some((emulator, flags)) => self.run(emulator, &format!("{flags} {larder} {arguments}")),
+            None => self.run(larder, arguments),
+        };
         assert_eq!(ran.status, status, "{arguments}: {ran:?}");
         ran
     }
