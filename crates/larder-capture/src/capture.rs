@@ -13,6 +13,7 @@ pub struct Capture {
     level: String,
     sample_interval: u64,
     estimated: bool,
+    interrupted: bool,
     finished: bool,
     process: Option<Process>,
     totals: Totals,
@@ -45,6 +46,9 @@ impl Capture {
         validate::trim(&mut update);
 
         self.estimated |= update.estimated || update.level == "sampled";
+        // An older tracker shows it only by the level that each update happened to see.
+        let was_on = !matches!(&*self.level, "" | "off");
+        self.interrupted |= update.interrupted || was_on && update.level == "off";
         self.finished |= update.finished;
         if !update.level.is_empty() {
             self.level = update.level;
@@ -144,6 +148,7 @@ impl Capture {
             level: self.level,
             sample_interval: self.sample_interval,
             estimated: self.estimated,
+            interrupted: self.interrupted,
             totals: self.totals,
             category_totals: self.categories,
             modules: self.modules,
@@ -177,6 +182,11 @@ impl Capture {
     /// Whether the sites' figures are, in part or whole, estimates from samples.
     pub fn is_estimated(&self) -> bool {
         self.estimated
+    }
+
+    /// Whether tracking was turned off during the recording, even if it was turned on again.
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted
     }
 
     /// False if the program crashed, was killed or still runs, or if the file was cut short.

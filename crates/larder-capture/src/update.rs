@@ -14,6 +14,8 @@ pub struct Update {
     pub sample_interval: u64,
     /// Site figures include estimates from an earlier time at level `sampled`.
     pub estimated: bool,
+    /// Tracking was turned off at some time since the previous update, whatever the level is now.
+    pub interrupted: bool,
     /// Replaces the totals.
     pub totals: Totals,
     /// Replaces the list of categories, unless empty.

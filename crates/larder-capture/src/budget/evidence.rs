@@ -85,8 +85,14 @@ pub(super) fn gap(capture: &Capture, allows_truncated: bool) -> Option<String> {
             capture.totals().time_us as f64 / 1e6
         ));
     }
-    (capture.level() == "off")
-        .then(|| "tracking was turned off before the end, so part of the run is unknown".into())
+    let when = match (capture.level(), capture.is_interrupted()) {
+        ("off", _) => "before the end",
+        (_, true) => "for a while",
+        _ => return None,
+    };
+    Some(format!(
+        "tracking was turned off {when}, so part of the run is unknown"
+    ))
 }
 
 /// Why a figure within this limit would not prove that it was kept.

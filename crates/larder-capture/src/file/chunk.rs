@@ -24,6 +24,7 @@ const POOLS: u32 = 12;
 const SYMBOLS: u32 = 13;
 const DROPPED: u32 = 14;
 pub(super) const END: u32 = 15;
+const INTERRUPTED: u32 = 16;
 
 pub(super) const HEAD_LEN: usize = 16;
 pub(super) const MAX_PAYLOAD: usize = 64 << 20;
@@ -72,6 +73,9 @@ impl Head {
 pub(super) fn encode(update: &Update, out: impl Write, offset: u64) -> Result<u64, Error> {
     let mut encoder = Encoder { out, offset };
     encoder.list(PROCESS, update.process.as_slice())?;
+    if update.interrupted {
+        encoder.chunk(INTERRUPTED, &[])?;
+    }
     if !update.level.is_empty() || update.estimated {
         let state: State = (
             update.level.clone(),
@@ -203,6 +207,7 @@ pub(super) fn decode(kind: u32, payload: &[u8]) -> Option<Update> {
         POOLS => update.pools = list(kind, payload)?,
         SYMBOLS => update.symbols = list(kind, payload)?,
         END => update.finished = true,
+        INTERRUPTED => update.interrupted = true,
         _ => {}
     }
     Some(update)

@@ -237,6 +237,10 @@ pub(crate) fn warnings(analysis: &Analysis) -> Vec<String> {
             0 => "tracking was off: the totals are zero because nothing was counted".into(),
             _ => "tracking was off at the end: blocks allocated meanwhile are not counted".into(),
         });
+    } else if capture.is_interrupted() {
+        warnings.push(
+            "tracking was off for a while: blocks allocated meanwhile are not counted".into(),
+        );
     }
     let untracked = capture.totals().untracked;
     if untracked > 0 {

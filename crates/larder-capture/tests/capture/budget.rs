@@ -3,7 +3,7 @@
 use larder_capture::*;
 
 use crate::script::{Script, function};
-use crate::support::{add_frame, make, opening, sum};
+use crate::support::{add_frame, file_bytes, make, opening, sum};
 
 /// Loading holds 100,000 bytes. From frame 2 each of 100 frames allocates twice, and `step` adds to it.
 fn game(mut step: impl FnMut(&mut Script, u32, u64)) -> Script {
@@ -439,4 +439,43 @@ fn a_draft_sets_only_what_its_capture_can_show() {
     }
     let off = Budget::draft(&changed(|it| it.level = "off".into()), None, None, 25);
     assert!(off.unwrap_err().message().contains("turned off"));
+}
+
+#[test]
+fn a_stretch_with_tracking_off_does_not_pass() {
+    let at = |level: &str| {
+        make!(Update {
+            level: level.into()
+        })
+    };
+    let whole = || {
+        let mut update = steady().update;
+        update.finished = true;
+        update
+    };
+    let budget = "peak_bytes = '1G'";
+    // A recording may start before the tracker does.
+    assert!(check(budget, &sum([at("off"), whole()])).unwrap().passed);
+
+    let noted = make!(Update { interrupted: true });
+    for updates in [vec![at("full"), at("off"), whole()], vec![noted, whole()]] {
+        let appended = Capture::read(&file_bytes(updates)[..]).unwrap();
+        let mut rewritten = Vec::new();
+        appended.clone().write(&mut rewritten).unwrap();
+        for capture in [appended, Capture::read(&rewritten[..]).unwrap()] {
+            assert_refused(budget, &capture, "turned off for a while");
+            let breach = check("peak_bytes = 1", &capture).unwrap();
+            assert!(breach.warnings[0].contains("off for a while"));
+        }
+    }
+}
+
+#[test]
+fn a_limit_may_be_more_than_this_machine_can_address() {
+    let large = changed(|it| it.totals.peak_bytes = 6 << 30);
+    assert!(check("peak_bytes = '8 GiB'", &large).unwrap().passed);
+    assert_eq!(
+        check("peak_bytes = '5 GiB'", &large).unwrap().breaches[0].limit,
+        5 << 30
+    );
 }

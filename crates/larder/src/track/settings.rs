@@ -168,6 +168,8 @@ static HAS_READ_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
 pub(super) static COUNTING_GATE: Gate = Gate::closed();
 /// Keeps the level and the gate in step.
 pub(super) static SWITCHING: Lock<()> = Lock::new(());
+/// Since a recording last looked. It would miss a short stretch by looking at the level.
+pub(super) static WAS_TURNED_OFF: AtomicBool = AtomicBool::new(false);
 
 #[cfg(feature = "stacks")]
 #[inline(always)]
@@ -327,6 +329,9 @@ pub fn set_level(level: Level) -> Result<(), SettingError> {
         super::guard::prepare();
         // No guarded block may ever reach the tracked fast path.
         COUNTING_GATE.set_open(false);
+    }
+    if level == Level::Off && current() != Level::Off {
+        WAS_TURNED_OFF.store(true, Relaxed);
     }
     LEVEL.store(level as u8, Release);
     COUNTING_GATE.set_open(matches!(level, Level::Categories | Level::Sampled));

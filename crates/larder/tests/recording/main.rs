@@ -175,3 +175,19 @@ fn save_writes_the_present_state() {
         ("Audio", 1)
     );
 }
+
+#[test]
+fn a_moment_with_tracking_off_is_in_its_own_recording_alone() {
+    let folder = run_well(|| {
+        for file in [FILE, "next.larder"] {
+            let recording = Recording::start(file).unwrap();
+            if file == FILE {
+                track::set_level(Level::Off).unwrap();
+                track::set_level(Level::Full).unwrap();
+            }
+            recording.finish().unwrap();
+        }
+    });
+    let open = |file| Capture::open(folder.path().join(file)).unwrap();
+    assert!(open(FILE).is_interrupted() && !open("next.larder").is_interrupted());
+}

@@ -2,6 +2,7 @@
 
 mod convert;
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use larder_capture::{self as capture, Update};
@@ -66,6 +67,7 @@ fn push_unless_full<T>(list: &mut Vec<T>, limit: usize, item: T) {
 
 impl Journal {
     fn new() -> Self {
+        settings::WAS_TURNED_OFF.store(false, Relaxed);
         let category_baselines: Vec<_> = Category::all().map(Counts::of).collect();
         let mut recorder = RECORDER.lock();
         recorder.sites.take_touched(|_, _| {});
@@ -198,6 +200,7 @@ impl Journal {
         }
         convert::add_state(&mut update, &mut self.sent, Some(&self.changed_sites));
         self.changed_sites.clear();
+        update.interrupted = settings::WAS_TURNED_OFF.swap(false, Relaxed);
         update.totals.time_us = self.now_us();
         update
     }
@@ -235,7 +238,7 @@ pub(super) fn end_slice() {
     with_journal(|journal| {
         if !journal.has_frame_marks {
             journal.end_frame(true);
-            PERIOD.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            PERIOD.fetch_add(1, Relaxed);
         }
     });
 }
