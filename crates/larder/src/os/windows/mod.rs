@@ -26,20 +26,28 @@ pub(crate) fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
 
 #[cfg(feature = "tracking")]
 pub(crate) fn with_variable(name: &std::ffi::CStr, read: impl FnOnce(&str)) {
+    use windows_sys::Win32::Foundation::LocalFree;
     use windows_sys::Win32::System::Environment::GetEnvironmentVariableA;
+    use windows_sys::Win32::System::Memory::{LMEM_FIXED, LocalAlloc};
 
-    // Each setting is a word or a number.
-    let mut value = [0; 256];
-    // SAFETY: the name is a C string, and the call is told the buffer's length.
-    let len = keeping_errno(|| unsafe {
-        GetEnvironmentVariableA(name.as_ptr().cast(), value.as_mut_ptr(), value.len() as u32)
+    // SAFETY: the name is a C string, the call is told the buffer's length, and says how much it wrote.
+    keeping_errno(|| unsafe {
+        let room = GetEnvironmentVariableA(name.as_ptr().cast(), ptr::null_mut(), 0);
+        // That counts the final zero.
+        if room <= 1 {
+            return;
+        }
+        let buffer = LocalAlloc(LMEM_FIXED, room as usize);
+        if buffer.is_null() {
+            return;
+        }
+        let len = GetEnvironmentVariableA(name.as_ptr().cast(), buffer.cast(), room);
+        if (1..room).contains(&len) {
+            let value = std::slice::from_raw_parts(buffer.cast(), len as usize);
+            read(str::from_utf8(value).unwrap_or("\u{fffd}"));
+        }
+        LocalFree(buffer);
     });
-    if len > 0 {
-        let text = value
-            .get(..len as usize)
-            .and_then(|it| str::from_utf8(it).ok());
-        read(text.unwrap_or("\u{fffd}"));
-    }
 }
 
 /// A program with a window has no standard error, and then a debugger gets the text.
