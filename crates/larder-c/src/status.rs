@@ -1,6 +1,5 @@
 //! How a call fails: a code, and a message that the thread can ask for.
 
-use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_char;
 use std::fmt::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -37,10 +36,9 @@ pub(crate) use larder_status::*;
 
 const MESSAGE_BYTES: usize = 512;
 
-// No destructors, so these work until the thread's very end.
-thread_local! {
-    static STATUS: Cell<larder_status> = const { Cell::new(LARDER_OK) };
-    static MESSAGE: UnsafeCell<[u8; MESSAGE_BYTES]> = const { UnsafeCell::new([0; MESSAGE_BYTES]) };
+larder::__lasting_local! {
+    static STATUS: Cell<larder_status> = LARDER_OK;
+    static MESSAGE: Cell<[u8; MESSAGE_BYTES]> = [0; MESSAGE_BYTES];
 }
 
 /// Proof that a failure has been recorded as the thread's last.
@@ -74,8 +72,7 @@ pub(crate) fn fail(status: larder_status, cause: impl fmt::Display) -> Failed {
     };
     let _ = write!(message, "{cause}");
     STATUS.set(status);
-    // SAFETY: the buffer is this thread's, and no reference to it is ever made.
-    MESSAGE.with(|buffer| unsafe { buffer.get().write(message.bytes) });
+    MESSAGE.set(message.bytes);
     Failed(status)
 }
 
@@ -118,5 +115,5 @@ pub extern "C" fn larder_last_message() -> *const c_char {
 }
 
 pub(crate) fn message() -> *const c_char {
-    MESSAGE.with(|buffer| buffer.get().cast_const().cast())
+    MESSAGE.with(|buffer| buffer.as_ptr().cast_const().cast())
 }

@@ -23,22 +23,38 @@
 
 #ifdef __cplusplus
 #define LARDER_NULL_ nullptr
-#define LARDER_POINTER_(address) reinterpret_cast<void *>(address)
+#define LARDER_CAST_(type, value) reinterpret_cast<type>(value)
 #else
 #define LARDER_NULL_ NULL
-#define LARDER_POINTER_(address) ((void *)(address))
+#define LARDER_CAST_(type, value) ((type)(value))
 #endif
 
 // No cursor stands below this address, so sizes up to it cannot wrap around.
 #define LARDER_LOWEST_TOP_ 65536
+
+#if defined(__MINGW64__) && !defined(__clang__)
+extern const uint32_t larder_tls_index_ __asm__("_tls_index");
+extern const char larder_tls_start_ __asm__("_tls_start");
+#endif
 
 // Each source file remembers the thread's cursors, with no destructor to keep its library loaded.
 static inline larder_cursors **larder_cursors_(void) {
     // With these, every fast path fails.
     static larder_cursors unknown = {
         {LARDER_LOWEST_TOP_, LARDER_LOWEST_TOP_}, 1, {LARDER_LOWEST_TOP_, LARDER_LOWEST_TOP_}, 0};
+#if defined(__MINGW64__) && !defined(__clang__)
+    // GCC emulates `__thread` here, with a call for each use and a key that outlives an unloaded
+    // DLL. So this finds the thread's copy of the image's own block, as other compilers do.
+    __attribute__((used, section(".tls$"))) static larder_cursors *pattern = &unknown;
+    const uintptr_t *blocks;
+    __asm__("mov {%%gs:0x58, %0|%0, QWORD PTR gs:0x58}" : "=r"(blocks));
+    const uintptr_t offset =
+        LARDER_CAST_(uintptr_t, &pattern) - LARDER_CAST_(uintptr_t, &larder_tls_start_);
+    return LARDER_CAST_(larder_cursors **, blocks[larder_tls_index_] + offset);
+#else
     static LARDER_THREAD_LOCAL_ larder_cursors *cursors = &unknown;
     return &cursors;
+#endif
 }
 
 LARDER_COLD_ bool larder_find_cursors_(void) {
@@ -61,7 +77,7 @@ static inline bool larder_bump_(larder_cursor *cursor, size_t size, size_t align
         const uintptr_t aligned = (cursor->top - size) & (0 - align);
         if (LARDER_LIKELY_(aligned > cursor->limit)) {
             cursor->top = aligned;
-            *block = LARDER_POINTER_(aligned);
+            *block = LARDER_CAST_(void *, aligned);
             return true;
         }
     }

@@ -37,6 +37,20 @@ template <class T, class... Args> T *construct(void *place, Args &&...args) {
     }
 }
 
+// The block that holds an object, of which T may be a base.
+template <class T> void *block_of(T *object) noexcept {
+    const volatile void *block = object;
+    if constexpr (std::is_polymorphic_v<T>) {
+        // Only Microsoft's ABI needs RTTI for this one cast.
+#if defined(_MSC_VER) && !defined(_CPPRTTI)
+        static_assert(std::is_final_v<T>, "with /GR-, Delete needs a final class, and Ref cannot work");
+#else
+        block = dynamic_cast<const volatile void *>(object);
+#endif
+    }
+    return const_cast<void *>(block);
+}
+
 } // namespace detail
 
 // Makes a T, at any alignment. It fails as `new` does, and a class's own operators are not used.
@@ -57,13 +71,9 @@ template <class T> void Delete(T *&pointer) noexcept {
     // Nulled first, since the pointer may itself lie in what the object owns.
     T *object = std::exchange(pointer, nullptr);
     if (!object) return;
-    const volatile void *block = object;
-    if constexpr (std::is_polymorphic_v<T>) {
-        // GCC and Clang allow this one cast without RTTI.
-        block = dynamic_cast<const volatile void *>(object);
-    }
+    void *block = detail::block_of(object);
     object->~T();
-    larder_free(const_cast<void *>(block));
+    larder_free(block);
 }
 
 // The same for a pointer that is no variable, such as `this`.

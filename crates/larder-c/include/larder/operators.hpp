@@ -13,7 +13,7 @@ LARDER_DETAIL_LOCAL inline bool operators_use_heap() {
     void *block = ::operator new(1);
     const bool here = larder_heap_contains(block);
     ::operator delete(block);
-#ifdef _MSC_VER
+#ifdef _MSC_VER // Its runtime's DLLs free what they allocate.
     return here;
 #else
     // The runtime's own code copies the text.

@@ -6,7 +6,7 @@
 #define LARDER_REPLACE_H
 
 #if !defined(__linux__)
-#error "malloc can be replaced at link time only on Linux"
+#error "malloc can be replaced only on Linux: use LARDER_DEFINE_OPERATORS(), and libraries' own hooks"
 #endif
 
 #include "../larder.h"

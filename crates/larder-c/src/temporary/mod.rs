@@ -9,6 +9,7 @@ mod figures;
 mod frame;
 mod guard;
 mod scratch;
+/// cbindgen:ignore
 mod system;
 mod table;
 mod threads;

@@ -8,7 +8,6 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use larder::__Lifeline as Lifeline;
 use larder::lock::{RawMutex, SystemLock};
 use larder::track::{self, Level};
 
@@ -16,7 +15,8 @@ use super::chain::Chain;
 use super::cursors::{Cursors, larder_cursors};
 use super::frame::Frame;
 use super::scratch::{self, Scratch};
-use super::{figures, guard, system};
+use super::system::{self, Lifeline};
+use super::{figures, guard};
 use crate::backing;
 use crate::status::Outcome;
 
@@ -90,9 +90,8 @@ impl<T> Locked<T> {
 
 static RECORDS: Locked<Link> = Locked::new(Cell::new(None));
 
-thread_local! {
-    // No destructor, so it works until the thread's very end.
-    static OWN: Link = const { Cell::new(None) };
+larder::__lasting_local! {
+    static OWN: Cell<Option<NonNull<Record>>> = None;
 }
 
 /// This thread's record, if it has one. The reference cannot leave the thread.
@@ -125,7 +124,7 @@ fn attach() -> Outcome<&'static Record> {
     // A low-memory handler may have attached the thread meanwhile. Both records end with it.
     let record = OWN.get().unwrap_or(record);
     OWN.set(Some(record));
-    system::on_thread_exit(trim_at_exit);
+    system::on_thread_exit(trim_at_exit, record.as_ptr().cast());
     // SAFETY: as in `existing`.
     Ok(unsafe { record.as_ref() })
 }
@@ -149,8 +148,13 @@ fn create(is_guarded: bool) -> Outcome<NonNull<Record>> {
 }
 
 /// Later destructors may still use what the thread holds, so only the rest goes now.
-extern "C" fn trim_at_exit(_: *mut std::ffi::c_void) {
-    existing().inspect(|record| record.scratch().trim());
+///
+/// # Safety
+///
+/// The record is this thread's. It is passed in because macOS has cleared `OWN` by now.
+unsafe extern "C" fn trim_at_exit(record: *mut std::ffi::c_void) {
+    // SAFETY: as in `existing`.
+    unsafe { &*record.cast::<Record>() }.scratch().trim();
 }
 
 /// Visits every record under the list's lock, and frees those of ended threads that hold no data.

@@ -1,6 +1,5 @@
 //! Misuse that the tracker notices, and no-allocation scopes.
 
-use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr;
@@ -114,9 +113,9 @@ pub unsafe extern "C" fn larder_set_fault_handler(
 }
 
 // No destructors: registering one would allocate.
-thread_local! {
-    static DEPTH: Cell<u64> = const { Cell::new(0) };
-    static OUTERMOST: Cell<Option<ManuallyDrop<NoAllocation>>> = const { Cell::new(None) };
+larder::__lasting_local! {
+    static DEPTH: Cell<u64> = 0;
+    static OUTERMOST: Cell<Option<ManuallyDrop<NoAllocation>>> = None;
 }
 
 /// Opens a no-allocation scope: at every level, each allocation on this thread succeeds and is a
@@ -138,7 +137,7 @@ pub extern "C" fn larder_no_allocation_leave() -> larder_status {
         let depth = DEPTH.get().checked_sub(1);
         DEPTH.set(depth.ok_or_else(|| invalid("this thread is in no no-allocation scope"))?);
         if DEPTH.get() == 0 {
-            drop(OUTERMOST.take().map(ManuallyDrop::into_inner));
+            drop(OUTERMOST.replace(None).map(ManuallyDrop::into_inner));
         }
         Ok(())
     })

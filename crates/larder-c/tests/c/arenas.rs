@@ -1,12 +1,12 @@
 //! Arenas, scratch and frame memory.
 
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Output;
 use std::sync::OnceLock;
 
-use crate::support::{Link, command, compile, passes, succeed, text};
+use crate::platform::{died_of_access_fault, is_windows};
+use crate::support::{Link, PLUGIN, command, compile, passes, succeed, text};
 
 #[test]
 fn arenas_keep_to_their_shadow() {
@@ -30,7 +30,7 @@ fn threads_may_end_or_fork_at_any_time() {
 fn copies_of_the_library_share_the_arenas() {
     let host = compile("arenas_host.c", Link::Static, &[]);
     for link in [Link::Shared, Link::Static] {
-        let plugin = compile("arenas_plugin.c", link, &["-shared", "-fPIC"]);
+        let plugin = compile("arenas_plugin.c", link, &PLUGIN);
         succeed(command(&host).arg(plugin));
     }
 }
@@ -39,7 +39,7 @@ fn copies_of_the_library_share_the_arenas() {
 fn plugins_share_the_arenas_in_a_program_without_larder() {
     // It names nothing in the archive, so it gets none of it.
     let host = compile("arenas_bare_host.c", Link::Static, &[]);
-    let first = compile("arenas_plugin.c", Link::Static, &["-shared", "-fPIC"]);
+    let first = compile("arenas_plugin.c", Link::Static, &PLUGIN);
     let second = first.with_extension("second");
     fs::copy(&first, &second).unwrap();
     // Each copy takes static TLS, of which glibc keeps too little for two that are loaded late.
@@ -113,19 +113,20 @@ const STALE: [&str; 7] = [
 fn guard_names_frame_memory_that_is_used_after_its_reset() {
     let output = commit("stale");
     assert_reports(&output, &STALE);
-    assert_eq!(output.status.signal(), Some(libc::SIGSEGV));
+    assert!(died_of_access_fault(output.status), "{output:?}");
 }
 
 #[test]
 fn guard_leaves_other_faults_to_the_program() {
-    for fault in ["foreign", "sent"] {
+    // Windows has no way to send one.
+    for fault in [Some("foreign"), (!is_windows()).then_some("sent")].into_iter().flatten() {
         let output = commit(fault);
-        assert_eq!(output.status.signal(), Some(libc::SIGSEGV));
-        assert_eq!(text(&output.stderr), "");
+        assert!(died_of_access_fault(output.status), "{output:?}");
+        assert!(!text(&output.stderr).contains("larder"), "{output:?}");
     }
     let output = commit("handled");
     assert_reports(&output, &[&["recovered"], &STALE[..]].concat());
-    assert_eq!(output.status.signal(), Some(libc::SIGSEGV));
+    assert!(died_of_access_fault(output.status), "{output:?}");
 }
 
 #[test]

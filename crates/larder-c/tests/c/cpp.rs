@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
-use crate::support::{command, libraries, succeed, text};
+use crate::platform;
+use crate::support::{Link, command, libraries, output, succeed, text};
 
 const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 const WARNINGS: &str = "-Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow \
@@ -14,31 +14,32 @@ const PLUGIN: &str = "-shared -fPIC";
 /// Gives a plugin a C++ runtime of its own, and binds both to the plugin's operators.
 const SELF_CONTAINED: &str = "-static-libstdc++ -Wl,--exclude-libs,ALL -Wl,-Bsymbolic-functions";
 
-fn default_compiler() -> String {
-    env::var("CXX").unwrap_or("c++".into())
+fn default_compiler() -> Command {
+    platform::compiler("CXX", "c++")
+}
+
+fn clang() -> Command {
+    Command::new("clang++")
 }
 
 #[track_caller]
-fn build(compiler: &str, source: &str, name: &str, flags: &[&str]) -> PathBuf {
-    let folder = libraries().join("programs/cpp");
-    fs::create_dir_all(&folder).unwrap();
-    let output = folder.join(name);
+fn build(compiler: fn() -> Command, source: &str, name: &str, flags: &[&str]) -> PathBuf {
+    let built = output(&libraries().join("programs/cpp"), name.as_ref(), flags);
     let flags = flags.iter().flat_map(|group| group.split_whitespace());
     succeed(
-        Command::new(compiler)
+        compiler()
             .args(["-std=c++17", "-fsized-deallocation", "-pthread"])
             .args(WARNINGS.split_whitespace().chain(flags))
             .arg(format!("-I{CRATE}/include"))
             .arg(format!("{CRATE}/tests/c/programs/cpp/{source}"))
-            .arg(libraries().join("liblarder_c.so"))
-            .arg(format!("-Wl,-rpath,{}", libraries().display()))
-            .args(["-ldl", "-o"])
-            .arg(&output),
+            .args(Link::Shared.flags())
+            .arg("-o")
+            .arg(&built),
     );
-    output
+    built
 }
 
-fn works_without_exceptions(compiler: &str, name: &str, flags: &str) {
+fn works_without_exceptions(compiler: fn() -> Command, name: &str, flags: &str) {
     let program = build(compiler, "api.cpp", name, &[AS_ENGINES_DO, flags]);
     succeed(&mut command(&program));
     for (misuse, words) in [
@@ -53,21 +54,21 @@ fn works_without_exceptions(compiler: &str, name: &str, flags: &str) {
 
 #[test]
 fn the_api_works_optimised() {
-    let program = build(&default_compiler(), "api.cpp", "api", &["-O2"]);
+    let program = build(default_compiler, "api.cpp", "api", &["-O2"]);
     succeed(&mut command(&program));
 }
 
 #[test]
 fn the_api_works_without_exceptions_rtti_or_scopes() {
-    works_without_exceptions(&default_compiler(), "api-bare", "-DLARDER_NO_SCOPES");
+    works_without_exceptions(default_compiler, "api-bare", "-DLARDER_NO_SCOPES");
 }
 
 #[test]
 #[ignore = "needs clang"]
 fn the_api_works_under_clang() {
-    let program = build("clang++", "api.cpp", "api-clang", &["-DLARDER_NO_SCOPES"]);
+    let program = build(clang, "api.cpp", "api-clang", &["-DLARDER_NO_SCOPES"]);
     succeed(&mut command(&program));
-    works_without_exceptions("clang++", "api-clang-bare", "-std=c++20");
+    works_without_exceptions(clang, "api-clang-bare", "-std=c++20");
 }
 
 #[track_caller]
@@ -78,14 +79,18 @@ fn reloading_shows(host: &Path, plugin: &Path, line: &str) {
 
 #[test]
 fn a_plugin_unloads_and_shares_its_operators_with_its_runtime() {
-    let compiler = default_compiler();
-    let host = build(&compiler, "host.cpp", "host", &["-DWITH_OPERATORS"]);
-    let plain_host = build(&compiler, "host.cpp", "plain-host", &[]);
-    let plugin = build(&compiler, "plugin.cpp", "plugin.so", &[PLUGIN]);
-    let flags = [PLUGIN, SELF_CONTAINED, AS_ENGINES_DO];
-    let contained = build(&compiler, "plugin.cpp", "contained.so", &flags);
-
+    let compiler = default_compiler;
+    let host = build(compiler, "host.cpp", "host", &["-DWITH_OPERATORS"]);
+    let plain_host = build(compiler, "host.cpp", "plain-host", &[]);
+    let plugin = build(compiler, "plugin.cpp", "plugin.so", &[PLUGIN]);
     reloading_shows(&host, &plugin, "larder unloaded");
+    if platform::is_windows() {
+        // There each module has operators of its own.
+        return reloading_shows(&plain_host, &plugin, "larder unloaded");
+    }
+
+    let flags = [PLUGIN, SELF_CONTAINED, AS_ENGINES_DO];
+    let contained = build(compiler, "plugin.cpp", "contained.so", &flags);
     reloading_shows(&plain_host, &plugin, "system unloaded");
     reloading_shows(&plain_host, &contained, "larder unloaded");
 }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use larder_capture::Capture;
 
-use crate::support::{Link, command, compile, package_flags, succeed, text};
+use crate::support::{Link, PLUGIN, command, compile, package_flags, succeed, text};
 
 /// Runs a program by itself, and then as a library that a host loads. `inspect` gets each run's
 /// folder and standard error.
@@ -17,7 +17,7 @@ fn passes_alone_and_as_guest(source: &str, link: Link, inspect: fn(&Path, &str))
     let folder = program.parent().unwrap();
     inspect(folder, &text(&succeed(&mut command(&program)).stderr));
 
-    let library = compile(source, link, &["-shared", "-fPIC"]);
+    let library = compile(source, link, &PLUGIN);
     let host = HOST.get_or_init(|| compile("core/host.c", Link::Static, &[]));
     let output = succeed(command(host).arg(library).current_dir(folder));
     inspect(folder, &text(&output.stderr));

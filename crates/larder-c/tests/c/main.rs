@@ -7,6 +7,8 @@ mod guard;
 mod header;
 mod heap_and_tracker;
 mod manual;
+mod modules;
 mod panics;
+mod platform;
 mod replace;
 mod support;

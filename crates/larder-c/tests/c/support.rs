@@ -6,17 +6,34 @@ use std::process::{Command, Output};
 use std::sync::OnceLock;
 use std::{env, fs, thread};
 
+use crate::platform::{self, is_windows};
+
 const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 
-/// The folder with `liblarder_c.a` and `liblarder_c.so`, which `cargo test` does not build.
+/// The flags that make a library of a source file.
+pub const PLUGIN: [&str; 2] = ["-shared", "-fPIC"];
+
+/// The folder with the static and shared libraries, which `cargo test` does not build, and with a
+/// Rust plugin.
 pub fn libraries() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {
-        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("larder-c");
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--offline", "-p", "larder-c", "--target-dir"]);
-        succeed(cargo.arg(&target).current_dir(CRATE));
-        target.join("debug")
+        cargo.args(["build", "--offline", "-plarder-c", "-plarder-test-guest"]);
+        let kept = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        let folder = match platform::target() {
+            // Where the platform's other tests have built the dependencies.
+            Some(target) => {
+                cargo.args(["--target", &target]);
+                kept.with_file_name(target)
+            }
+            None => {
+                cargo.arg("--target-dir").arg(kept.join("larder-c"));
+                kept.join("larder-c")
+            }
+        };
+        succeed(cargo.current_dir(CRATE));
+        folder.join("debug")
     })
 }
 
@@ -34,7 +51,7 @@ pub fn succeed(command: &mut Command) -> Output {
 }
 
 pub fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
+    String::from_utf8_lossy(bytes).replace("\r\n", "\n")
 }
 
 /// How a program gets Larder.
@@ -44,39 +61,56 @@ pub enum Link {
     Shared,
 }
 
+impl Link {
+    pub fn flags(self) -> Vec<String> {
+        let (library, after) = match (self, is_windows()) {
+            (Self::Static, false) => ("liblarder_c.a", "-ldl -lm"),
+            (Self::Shared, false) => ("liblarder_c.so", "-ldl"),
+            (Self::Static, true) => ("liblarder_c.a", "-lntdll -luserenv -lws2_32"),
+            (Self::Shared, true) => ("liblarder_c.dll.a", ""),
+        };
+        let folder = libraries().display();
+        let mut flags = vec![format!("{folder}/{library}"), format!("-Wl,-rpath,{folder}")];
+        flags.extend(after.split_whitespace().map(String::from));
+        flags
+    }
+}
+
+/// Where these flags put what they build.
+pub fn output(folder: &Path, name: &OsStr, flags: &[&str]) -> PathBuf {
+    fs::create_dir_all(folder).unwrap();
+    let is_library = flags.iter().any(|flag| flag.contains("-shared"));
+    match is_windows() {
+        true => (folder.join(name)).with_extension(if is_library { "dll" } else { "exe" }),
+        false => folder.join(name),
+    }
+}
+
 /// Compiles a file of `programs/` as C11 or C++17, with warnings denied, into the test's own folder.
 #[track_caller]
 pub fn compile(source: &str, link: Link, flags: &[&str]) -> PathBuf {
     let test = thread::current().name().unwrap_or("main").replace(':', "_");
     let folder = libraries().join("programs").join(test);
-    fs::create_dir_all(&folder).unwrap();
     let source = Path::new(CRATE).join("tests/c/programs").join(source);
-    let program = folder.join(source.file_stem().unwrap());
+    let program = output(&folder, source.file_stem().unwrap(), flags);
     let (variable, default, standard) = match source.extension() == Some(OsStr::new("c")) {
         true => ("CC", "cc", "-std=c11"),
         false => ("CXX", "c++", "-std=c++17"),
     };
-    let mut compiler = Command::new(env::var_os(variable).unwrap_or(default.into()));
-    compiler
-        .args([standard, "-g", "-Wall", "-Wextra", "-Wpedantic", "-Werror"])
-        .args(["-pthread", &format!("-I{CRATE}/include"), "-o"])
-        .args([&program, &source])
-        .args(flags);
-    let libraries = libraries().display();
-    match link {
-        Link::Static => compiler.args([&format!("{libraries}/liblarder_c.a"), "-ldl", "-lm"]),
-        Link::Shared => compiler.args([
-            format!("{libraries}/liblarder_c.so"),
-            format!("-Wl,-rpath,{libraries}"),
-        ]),
-    };
-    succeed(&mut compiler);
+    succeed(
+        platform::compiler(variable, default)
+            .args([standard, "-g", "-Wall", "-Wextra", "-Wpedantic", "-Werror"])
+            .args(["-pthread", &format!("-I{CRATE}/include"), "-o"])
+            .args([&program, &source])
+            .args(flags)
+            .args(link.flags()),
+    );
     program
 }
 
 /// A command for a program, with none of the tester's own settings.
 pub fn command(program: &Path) -> Command {
-    let mut command = Command::new(program);
+    let mut command = platform::launcher(program, libraries());
     for (name, _) in env::vars_os() {
         if name.as_encoded_bytes().starts_with(b"LARDER_") {
             command.env_remove(name);

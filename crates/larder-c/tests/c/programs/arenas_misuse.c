@@ -2,10 +2,7 @@
 #define _DEFAULT_SOURCE
 #include "check.h"
 
-#include <setjmp.h>
 #include <signal.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 
 static larder_scratch_mark_t open_outer(void) { return larder_scratch_mark(); }
 static larder_scratch_mark_t open_inner(void) { return larder_scratch_mark(); }
@@ -35,23 +32,65 @@ static void use_after_reset(int frames_later) {
     read_list(list);
 }
 
-static sigjmp_buf recovery;
+#ifdef _WIN32
 
-static void recover(int signal, siginfo_t *info, void *context) {
-    siglongjmp(recovery, signal == SIGSEGV && info->si_addr != NULL && context != NULL ? 1 : 2);
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+
+static LONG WINAPI end_quietly(EXCEPTION_POINTERS *fault) {
+    return TerminateProcess(GetCurrentProcess(), fault->ExceptionRecord->ExceptionCode);
 }
 
-static void touch_foreign_page(void) {
+static void leave_no_dump(void) { SetUnhandledExceptionFilter(end_quietly); }
+static char *foreign_page(void) { return VirtualAlloc(NULL, 1, MEM_RESERVE, PAGE_READWRITE); }
+
+// As a program does that commits its own pages on demand.
+static LONG WINAPI recover(EXCEPTION_POINTERS *fault) {
+    void *address = (void *)fault->ExceptionRecord->ExceptionInformation[1];
+    CHECK(VirtualAlloc(address, 1, MEM_COMMIT, PAGE_READWRITE) != NULL);
+    return EXCEPTION_CONTINUE_EXECUTION;
+}
+
+static void survive_foreign_fault(void) {
+    CHECK(AddVectoredExceptionHandler(1, recover) != NULL);
     other_frames(1);
-    read_list(mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    read_list(foreign_page());
+}
+
+static long mapped_pages(void) {
+    MEMORY_BASIC_INFORMATION found;
+    long pages = 0;
+    for (char *at = NULL; VirtualQuery(at, &found, sizeof found); at += found.RegionSize)
+        if (found.State != MEM_FREE) pages += found.RegionSize / 4096;
+    return pages;
+}
+
+#else
+
+#include <setjmp.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+static void leave_no_dump(void) { CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0); }
+static char *foreign_page(void) { return mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+
+static sigjmp_buf recovery;
+static volatile sig_atomic_t has_recovered;
+
+static void recover(int signal, siginfo_t *info, void *context) {
+    CHECK(!has_recovered++ && signal == SIGSEGV && info->si_addr != NULL && context != NULL);
+    siglongjmp(recovery, 1);
 }
 
 // As a crash reporter has it, on a small stack of its own.
-static void handle_faults(void) {
+static void survive_foreign_fault(void) {
     static char stack[32 << 10];
     CHECK(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0);
     struct sigaction action = {.sa_sigaction = recover, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     CHECK(sigaction(SIGSEGV, &action, NULL) == 0);
+    other_frames(1);
+    if (sigsetjmp(recovery, 1) == 0) read_list(foreign_page());
+    CHECK(has_recovered);
 }
 
 static long mapped_pages(void) {
@@ -61,8 +100,11 @@ static long mapped_pages(void) {
     return pages;
 }
 
+#endif
+
 int main(int count, char **arguments) {
-    CHECK(count == 2 && setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0);
+    CHECK(count == 2);
+    leave_no_dump();
     const char *misuse = arguments[1];
     if (strcmp(misuse, "order") == 0) {
         larder_scratch_mark_t outer = open_outer(), inner = open_inner();
@@ -77,19 +119,16 @@ int main(int count, char **arguments) {
     } else if (strcmp(misuse, "stale") == 0) {
         use_after_reset(20);
     } else if (strcmp(misuse, "foreign") == 0) {
-        touch_foreign_page();
+        other_frames(1);
+        read_list(foreign_page());
     } else if (strcmp(misuse, "sent") == 0) {
         other_frames(1);
         raise(SIGSEGV);
     } else if (strcmp(misuse, "handled") == 0) {
-        handle_faults();
-        switch (sigsetjmp(recovery, 1)) {
-        case 0: touch_foreign_page(); return 1;
-        case 1: break;
-        default: return 1;
-        }
+        survive_foreign_fault();
         fputs("recovered\n", stderr);
-        if (sigsetjmp(recovery, 1) == 0) use_after_reset(0);
+        fflush(stderr);
+        use_after_reset(0);
     } else {
         other_frames(1100);
         long pages = mapped_pages();

@@ -5,8 +5,11 @@
 #include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
+
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 static void *run(void *(*work)(void *), void *argument) {
     pthread_t thread;
@@ -103,6 +106,7 @@ static void *work_in_frames(void *id) {
     return NULL;
 }
 
+#ifndef _WIN32
 static atomic_bool has_forked;
 
 static void *churn(void *unused) {
@@ -130,6 +134,7 @@ static void children_go_on(void) {
     has_forked = true;
     CHECK(pthread_join(other, NULL) == 0);
 }
+#endif
 
 int main(void) {
     CHECK_OK(larder_set_level(LARDER_LEVEL_CATEGORIES));
@@ -153,5 +158,7 @@ int main(void) {
     for (int i = 0; i < WORKERS; i++) pthread_create(&workers[i], NULL, work_in_frames, &ids[i]);
     for (int i = 0; i < WORKERS; i++) pthread_join(workers[i], NULL);
     nothing_is_left();
+#ifndef _WIN32
     children_go_on();
+#endif
 }

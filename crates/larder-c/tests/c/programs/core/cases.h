@@ -6,14 +6,51 @@
 
 #include "../check.h"
 #include <pthread.h>
+
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+#else
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 // Levels, limits and categories are the process's, so each case gets a process of its own.
+#ifdef _WIN32
+
+// Whether this process was started for the case. If it was started for none, it starts one.
+static inline bool is_case(const char *name) {
+    if (getenv("CASE")) return strcmp(getenv("CASE"), name) == 0;
+    STARTUPINFOW start = {.cb = sizeof start};
+    PROCESS_INFORMATION child;
+    DWORD ending = 1;
+    CHECK(SetEnvironmentVariableA("CASE", name));
+    CHECK(CreateProcessW(NULL, GetCommandLineW(), NULL, NULL, TRUE, 0, NULL, NULL, &start, &child));
+    CHECK(SetEnvironmentVariableA("CASE", NULL));
+    WaitForSingleObject(child.hProcess, 300 * 1000);
+    // A child that met no case would end with 0.
+    if (!GetExitCodeProcess(child.hProcess, &ending) || ending != 42) {
+        fprintf(stderr, "%s ended with code %#lx\n", name, ending);
+        TerminateProcess(child.hProcess, 1);
+        exit(1);
+    }
+    return false;
+}
+
+#define RUN(test)                                                                                  \
+    do {                                                                                           \
+        if (is_case(#test)) {                                                                      \
+            test;                                                                                  \
+            exit(42);                                                                              \
+        }                                                                                          \
+    } while (0)
+
+#else
+
 #define RUN(test)                                                                                  \
     do {                                                                                           \
         pid_t child = fork();                                                                      \
@@ -28,6 +65,8 @@
             exit(1);                                                                               \
         }                                                                                          \
     } while (0)
+
+#endif
 
 // The call gives this result, and it is this call that leaves the status and the words.
 #define FAILS(call, result, status, words)                                                         \

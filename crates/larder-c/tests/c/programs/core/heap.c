@@ -116,6 +116,7 @@ static void *warm_up(void *unused) {
     return unused;
 }
 
+#ifdef __linux__
 // Whether the kernel has been asked for huge pages in the mapping that holds this address.
 static bool wants_huge_pages(const void *address) {
     FILE *maps = fopen("/proc/self/smaps", "r");
@@ -136,6 +137,7 @@ static void forbidding_huge_pages(void) {
     CHECK_OK(larder_reserve(16 * MIB));
     CHECK(!wants_huge_pages((char *)larder_alloc(8 * MIB) + 4 * MIB));
 }
+#endif
 
 // Takes all that the limit leaves, in blocks of every class, and returns them as a list.
 static void *exhaust(void) {
@@ -244,7 +246,9 @@ int main(void) {
     RUN(huge_blocks_and_trimming());
     RUN(reserving());
     RUN(on_a_new_thread(warm_up, NULL));
+#ifdef __linux__
     RUN(forbidding_huge_pages());
+#endif
     RUN(the_limit(LARDER_LEVEL_OFF));
     RUN(the_limit(LARDER_LEVEL_FULL));
     RUN(the_tracker_works_at_the_limit(LARDER_LEVEL_OFF));

@@ -20,11 +20,16 @@ typedef struct {
     uint32_t line;
 } Caller;
 
+static bool is_this_module(const char *path) {
+    return ends_with(path, "/stacks") || ends_with(path, "\\stacks.exe") ||
+           ends_with(path, "\\stacks.dll");
+}
+
 static bool keep_caller(void *context, const larder_call *call) {
     Caller *caller = context;
     CHECK(call->struct_size == sizeof *call && caller->line == 0);
     if (!ends_with(call->file, "stacks.c")) fprintf(stderr, "the first call is %s\n", call->text);
-    CHECK(ends_with(call->file, "stacks.c") && ends_with(call->module, "/stacks"));
+    CHECK(ends_with(call->file, "stacks.c") && is_this_module(call->module));
     CHECK(call->offset > 0 && strstr(call->text, call->function) == call->text);
     snprintf(caller->function, sizeof caller->function, "%s", call->function);
     caller->line = call->line;

@@ -181,10 +181,10 @@ static void captures(void) {
     const larder_status unwritten = LARDER_IO_ERROR;
     CHECK_OK(larder_set_level(LARDER_LEVEL_FULL));
     FAILS(larder_capture_start("missing/a"), NULL, unwritten, "writing the capture missing/a");
-    FAILS(larder_capture_save("missing/b"), unwritten, unwritten, "No such file");
+    FAILS(larder_capture_save("missing/b"), unwritten, unwritten, "(os error ");
     char long_path[5000] = {0};
     memset(long_path, 'x', sizeof long_path - 1);
-    FAILS(larder_capture_save(long_path), unwritten, unwritten, "too long");
+    FAILS(larder_capture_save(long_path), unwritten, unwritten, "writing the capture xxx");
     CHECK(strlen(larder_last_message()) == 511);
 
     larder_capture *capture = larder_capture_start("recorded.larder");

@@ -3,7 +3,7 @@
 
 #include "common.hpp"
 
-#include <thread>
+#include <pthread.h>
 
 struct Counted {
     static inline int live = 0;
@@ -113,12 +113,18 @@ inline void counted_references() {
     larder::Ref<const larder::RefCounted> base = head;
     CHECK(base == head && head->ref_count() == 2);
     CHECK((larder::heap::unordered_set<larder::Ref<Link>>{head, head}.size() == 1));
-    const auto copy_often = [base] {
-        for (int turn = 0; turn < 100'000; ++turn) CHECK(larder::Ref<const larder::RefCounted>(base));
+    const auto copy_often = [](void *ref) {
+        for (int turn = 0; turn < 100'000; ++turn) {
+            CHECK(larder::Ref<const larder::RefCounted>(*static_cast<decltype(base) *>(ref)));
+        }
+        return ref;
     };
-    std::thread other(copy_often);
-    copy_often();
-    other.join();
+    // MinGW may have no std::thread.
+    pthread_t other;
+    void *lent = const_cast<void *>(static_cast<const void *>(&base));
+    CHECK(pthread_create(&other, nullptr, copy_often, lent) == 0);
+    copy_often(lent);
+    CHECK(pthread_join(other, nullptr) == 0);
     CHECK(head->ref_count() == 3);
 
     Link on_the_stack;

@@ -4,7 +4,6 @@
 #include "common.hpp"
 
 #include <sstream>
-#include <thread>
 
 inline void every_operator_pairs_up() {
     const auto &tag = std::nothrow;

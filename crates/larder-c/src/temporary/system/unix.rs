@@ -1,4 +1,4 @@
-//! Every call that scratch and frame arenas make to the system. This is Linux's version.
+//! Linux and macOS.
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
@@ -6,29 +6,25 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::{io, mem, ptr};
 
-/// Runs an expression when this module is loaded.
-macro_rules! at_load {
-    ($work:expr) => {
-        #[used]
-        #[unsafe(link_section = ".init_array.00100")]
-        static AT_LOAD: extern "C" fn() = {
-            extern "C" fn at_load() {
-                $work
-            }
-            at_load
-        };
-    };
-}
-pub(super) use at_load;
+#[cfg(target_os = "linux")]
+use libc::__errno_location as errno_location;
+#[cfg(target_os = "macos")]
+use libc::__error as errno_location;
 
-pub(super) fn on_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
+/// What touching a protected page raises.
+#[cfg(target_os = "linux")]
+const ACCESS_FAULT: c_int = libc::SIGSEGV;
+#[cfg(target_os = "macos")]
+const ACCESS_FAULT: c_int = libc::SIGBUS;
+
+pub(crate) fn on_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
     // SAFETY: the handlers are safe functions.
     unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) };
 }
 
-/// Has `hook` called as this thread ends, if the system can. Every call passes the same hook, and
-/// comes from the copy that stays loaded.
-pub(super) fn on_thread_exit(hook: extern "C" fn(*mut c_void)) {
+/// Has `hook` called with `argument`, which is not null, as this thread ends, if the system can.
+/// Every call passes the same hook, and comes from the copy that stays loaded.
+pub(crate) fn on_thread_exit(hook: unsafe extern "C" fn(*mut c_void), argument: *mut c_void) {
     const NONE: usize = usize::MAX;
     static KEY: AtomicUsize = AtomicUsize::new(NONE);
 
@@ -42,21 +38,21 @@ pub(super) fn on_thread_exit(hook: extern "C" fn(*mut c_void)) {
             libc::pthread_key_delete(created);
         }
         if let key @ ..NONE = KEY.load(Acquire) {
-            libc::pthread_setspecific(key as libc::pthread_key_t, ptr::dangling());
+            libc::pthread_setspecific(key as libc::pthread_key_t, argument);
         }
     }
 }
 
 /// Pages that are unmapped when this is dropped.
-pub(super) struct Mapping {
-    pub(super) start: usize,
-    pub(super) len: usize,
+pub(crate) struct Mapping {
+    pub(crate) start: usize,
+    pub(crate) len: usize,
 }
 
 impl Mapping {
     const FLAGS: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
 
-    pub(super) fn new(len: usize) -> io::Result<Self> {
+    pub(crate) fn new(len: usize) -> io::Result<Self> {
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: the system chooses unused addresses.
         match unsafe { libc::mmap(ptr::null_mut(), len, access, Self::FLAGS, -1, 0) } {
@@ -73,11 +69,18 @@ impl Mapping {
     }
 
     /// Gives the memory back, and keeps the addresses so that any access faults.
-    pub(super) fn forbid(&self) {
+    pub(crate) fn forbid(&self) {
+        let (start, len) = (self.pointer(), self.len);
         // SAFETY: the pages are this mapping's, and Rust holds no reference into them.
         unsafe {
-            libc::mprotect(self.pointer(), self.len, libc::PROT_NONE);
-            libc::madvise(self.pointer(), self.len, libc::MADV_DONTNEED);
+            if cfg!(target_os = "macos") {
+                // Advice would not lower the process's footprint there.
+                let flags = Self::FLAGS | libc::MAP_FIXED;
+                libc::mmap(start, len, libc::PROT_NONE, flags, -1, 0);
+            } else {
+                libc::mprotect(start, len, libc::PROT_NONE);
+                libc::madvise(start, len, libc::MADV_DONTNEED);
+            }
         }
     }
 }
@@ -99,7 +102,7 @@ static WATCH: OnceLock<Watch> = OnceLock::new();
 /// Has `explain` called with the address of each access to a protected page. If it returns, the
 /// fault takes its usual course. Only the first call counts: a later handler may well
 /// chain to this one.
-pub(super) fn on_access_fault(explain: fn(usize)) {
+pub(crate) fn on_access_fault(explain: fn(usize)) {
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 
     if IS_WATCHING.swap(true, Relaxed) {
@@ -108,18 +111,19 @@ pub(super) fn on_access_fault(explain: fn(usize)) {
     // SAFETY: zeros are a valid `sigaction`, and the handler has the type that the flags say.
     unsafe {
         let mut previous: libc::sigaction = mem::zeroed();
-        libc::sigaction(libc::SIGSEGV, ptr::null(), &mut previous);
+        libc::sigaction(ACCESS_FAULT, ptr::null(), &mut previous);
         WATCH.get_or_init(|| Watch { explain, previous });
         // With its mask and flags, the program's handler runs as if the system had called it.
         let mut action = previous;
         action.sa_sigaction = handle as *const () as usize;
         action.sa_flags |= libc::SA_SIGINFO;
-        libc::sigaction(libc::SIGSEGV, &action, ptr::null_mut());
+        libc::sigaction(ACCESS_FAULT, &action, ptr::null_mut());
     }
 }
 
 unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     const SEGV_ACCERR: c_int = 2;
+    const SI_USER_ON_MACOS: c_int = 0x10001;
     type Plain = unsafe extern "C" fn(c_int);
     type Informed = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
@@ -128,12 +132,12 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
     };
     // SAFETY: the system passes valid details, and the previous handler has the type that it stated.
     unsafe {
-        if (*info).si_code == SEGV_ACCERR {
-            let errno = *libc::__errno_location();
+        if cfg!(target_os = "macos") || (*info).si_code == SEGV_ACCERR {
+            let errno = *errno_location();
             explain((*info).si_addr().addr());
-            *libc::__errno_location() = errno;
+            *errno_location() = errno;
         }
-        let was_sent = (*info).si_code <= 0;
+        let was_sent = !(1..SI_USER_ON_MACOS).contains(&(*info).si_code);
         match previous.sa_sigaction {
             libc::SIG_IGN if was_sent => {}
             libc::SIG_DFL | libc::SIG_IGN => {
@@ -152,15 +156,15 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
 }
 
 /// Ends the process as an unhandled fault does.
-pub(super) fn die_of_access_fault() -> ! {
+pub(crate) fn die_of_access_fault() -> ! {
     // SAFETY: these calls only change how the signal is handled.
     unsafe {
         let mut signals = mem::zeroed();
         libc::sigemptyset(&mut signals);
-        libc::sigaddset(&mut signals, libc::SIGSEGV);
-        libc::signal(libc::SIGSEGV, libc::SIG_DFL);
+        libc::sigaddset(&mut signals, ACCESS_FAULT);
+        libc::signal(ACCESS_FAULT, libc::SIG_DFL);
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &signals, ptr::null_mut());
-        libc::raise(libc::SIGSEGV);
+        libc::raise(ACCESS_FAULT);
     }
     std::process::abort()
 }

@@ -1,0 +1,39 @@
+// Catches a forgotten `&` in larder_free_and_null(&pointer). Include <larder.h> instead.
+// A pointer to void or to bytes may well hold a pointer's address, so it passes.
+#ifndef LARDER_CHECKED_H
+#define LARDER_CHECKED_H
+
+#if defined(__cplusplus)
+
+extern "C++" {
+template <class T> struct larder_is_pointer_ { static constexpr bool value = false; };
+template <class T> struct larder_is_pointer_<T *> { static constexpr bool value = true; };
+
+static inline void *larder_address_of_pointer_(void *address) { return address; }
+template <class T> static inline void *larder_address_of_pointer_(T *address) {
+    static_assert(larder_is_pointer_<T>::value || sizeof(T) == 1,
+                  "write larder_free_and_null(&pointer)");
+    return address;
+}
+}
+
+#define larder_free_and_null(...) larder_free_and_null(larder_address_of_pointer_(__VA_ARGS__))
+
+#elif defined(__GNUC__) || defined(__clang__)
+
+// What the argument points to, or a pointer where it passes unseen. The `int` is for a 0.
+#define LARDER_POINTEE_(address)                                                                   \
+    *__extension__ _Generic((address), void *: (void **)0, char *: (void **)0,                     \
+                            unsigned char *: (void **)0, int: (void **)0, default: (address))
+
+#define larder_free_and_null(...)                                                                  \
+    ((void)sizeof(struct {                                                                         \
+        __extension__ _Static_assert(                                                              \
+            __builtin_classify_type(LARDER_POINTEE_((__VA_ARGS__))) == __builtin_classify_type(""), \
+            "write larder_free_and_null(&pointer)");                                               \
+        char larder_unused;                                                                        \
+    }), larder_free_and_null(__VA_ARGS__))
+
+#endif
+
+#endif
