@@ -1,4 +1,4 @@
-//! Makes a static library that defines nothing but `larder_*`.
+//! Makes a static library that defines nothing but `larder_*`, from ELF objects.
 //!
 //! Rust's own archives also export the standard library, the global allocator and parts of libm.
 //! Two of them in one program either clash or silently use each other's allocator.
@@ -10,7 +10,7 @@ use crate::{Result, tool};
 
 /// Joins the archive's objects into one, so that the symbols between them can be local.
 pub fn hide_internals(archive: &Path, platform: &Platform, work: &Path) -> Result<PathBuf> {
-    let (object, result) = (work.join("larder.o"), work.join(platform.archive));
+    let (object, result) = (work.join("larder.o"), work.join("larder.a"));
     let [mut ld, mut objcopy, mut ar] = ["ld", "objcopy", "ar"].map(|name| platform.binutil(name));
     // A section group that stayed could be discarded in favour of the other library's.
     ld.args(["-r", "--force-group-allocation", "--whole-archive"])

@@ -1,7 +1,7 @@
 //! Has Cargo build the libraries.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
@@ -10,10 +10,16 @@ use crate::platform::Platform;
 use crate::{LARDER_C, Result};
 
 pub struct Built {
-    pub archive: PathBuf,
-    pub shared: PathBuf,
+    files: Vec<PathBuf>,
     /// The linker flags that must follow the archive.
     pub system_libraries: Vec<String>,
+}
+
+impl Built {
+    pub fn file(&self, name: &str) -> Result<&Path> {
+        let found = self.files.iter().find(|file| file.ends_with(name));
+        Ok(found.ok_or_else(|| format!("Cargo did not build {name}"))?)
+    }
 }
 
 pub fn build(platform: &Platform, profile: &str) -> Result<Built> {
@@ -24,7 +30,8 @@ pub fn build(platform: &Platform, profile: &str) -> Result<Built> {
         .args(["--manifest-path", &format!("{LARDER_C}/Cargo.toml")])
         .arg(format!("--profile={profile}"))
         .args(platform.target.iter().map(|it| format!("--target={it}")))
-        .args(["--", "--print=native-static-libs", &platform.naming_flag]);
+        .args(["--", "--print=native-static-libs"])
+        .args(platform.rustc_flags());
     let output = cargo.stderr(Stdio::inherit()).output();
     let output = output.map_err(|error| format!("cannot run Cargo: {error}"))?;
 
@@ -49,16 +56,8 @@ pub fn build(platform: &Platform, profile: &str) -> Result<Built> {
         return Err("the libraries did not build; nothing was installed".to_owned());
     }
 
-    let built_as = |installed: &str| {
-        let extension = PathBuf::from(installed).extension().map(ToOwned::to_owned);
-        let found = files.iter().find(|f| f.extension() == extension.as_deref());
-        found
-            .cloned()
-            .ok_or_else(|| format!("Cargo built nothing to install as {installed}"))
-    };
     Ok(Built {
-        archive: built_as(platform.archive)?,
-        shared: built_as(platform.link_name)?,
+        files,
         system_libraries: system_libraries.ok_or("rustc did not list the system's libraries")?,
     })
 }

@@ -7,6 +7,7 @@ use crate::Result;
 pub struct Layout {
     pub headers: PathBuf,
     pub libraries: PathBuf,
+    pub programs: PathBuf,
     /// From the libraries' folder up to the prefix, such as `../..`.
     pub up_to_prefix: String,
 }
@@ -31,6 +32,7 @@ impl Layout {
         };
         Ok(Self {
             headers: root.join("include"),
+            programs: root.join("bin"),
             libraries: root.join(&within),
             up_to_prefix: match within.components().count() {
                 0 => ".".to_owned(),

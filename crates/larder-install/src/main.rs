@@ -15,12 +15,13 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use layout::Layout;
-use platform::Platform;
+use platform::{Linked, Platform, System};
 use staging::Staging;
 
 /// Every error is a sentence for the user.
 type Result<T> = std::result::Result<T, String>;
 
+const PDB: &str = "larder_c.pdb";
 const LARDER_C: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../larder-c");
 
 /// Builds Larder's C and C++ libraries, and installs them under a prefix.
@@ -66,17 +67,37 @@ fn install(options: &Options) -> Result<Vec<PathBuf>> {
     // Before the build, which takes a while.
     staging::check_writable(&layout.headers)?;
     staging::check_writable(&layout.libraries)?;
+    if let Linked::Imports(_) = platform.linked() {
+        staging::check_writable(&layout.programs)?;
+    }
 
     let built = cargo::build(&platform, &options.profile)?;
     let work = tempfile::tempdir().map_err(|e| format!("cannot make a temporary folder: {e}"))?;
-    let archive = archive::hide_internals(&built.archive, &platform, work.path())?;
+    let (archive, shared) = (platform.archive(), platform.shared());
+    let mut built_archive = built.file(archive.built)?.to_owned();
+    if platform.system == System::Linux {
+        built_archive = archive::hide_internals(&built_archive, &platform, work.path())?;
+    }
 
     let library = |name: &str| layout.libraries.join(name);
     let mut staging = Staging::default();
     staging.copy_folder(&Path::new(LARDER_C).join("include"), &layout.headers)?;
-    staging.copy(&archive, &library(platform.archive))?;
-    staging.copy_executable(&built.shared, &library(&platform.shared))?;
-    staging.link(&platform.shared, &library(platform.link_name))?;
+    staging.copy(&built_archive, &library(&archive.installed))?;
+    let built_shared = built.file(shared.built)?;
+    match platform.linked() {
+        Linked::Symlink(name) => {
+            staging.copy_executable(built_shared, &library(&shared.installed))?;
+            staging.link(&shared.installed, &library(name))?;
+        }
+        Linked::Imports(imports) => {
+            staging.copy_executable(built_shared, &layout.programs.join(&shared.installed))?;
+            staging.copy(built.file(imports.built)?, &library(&imports.installed))?;
+        }
+    }
+    // Only MSVC keeps debug information apart.
+    if let Ok(symbols) = built.file(PDB) {
+        staging.copy(symbols, &layout.programs.join(PDB))?;
+    }
     for (path, text) in package_files::all(&layout, &platform, &built.system_libraries) {
         staging.write(&text, &library(path))?;
     }

@@ -2,7 +2,7 @@
 //! user's text: the installed tree can be moved, and nothing needs quoting.
 
 use crate::layout::Layout;
-use crate::platform::Platform;
+use crate::platform::{Linked, Platform, System};
 
 const TEMPLATES: [(&str, &str); 4] = [
     (
@@ -29,21 +29,62 @@ pub fn all(
     platform: &Platform,
     system_libraries: &[String],
 ) -> [(&'static str, String); 4] {
-    // The compiler adds these itself, in the form that suits -static or -static-libgcc.
-    let needed = system_libraries.iter().map(String::as_str);
-    let needed: Vec<&str> = needed.filter(|f| !["-lc", "-lgcc_s"].contains(f)).collect();
+    let (archive, shared) = (platform.archive().installed, platform.shared().installed);
+    let needed = library_names(system_libraries);
+    let flags = Vec::from_iter(needed.iter().map(|name| format!("-l{name}")));
+    let list = match platform.system {
+        System::Msvc => Vec::from_iter(needed.iter().map(|name| format!("{name}.lib"))),
+        _ => flags.clone(),
+    };
+    let archive_flag = match platform.system {
+        System::Linux | System::MinGw => format!("-l:{archive}"),
+        // Its linker would choose the shared library, and has no flag for one file's name.
+        System::MacOs => format!("${{libdir}}/{archive}"),
+        System::Msvc => "-llarder-static".to_owned(),
+    };
+    let (location, naming) = match (platform.linked(), platform.system) {
+        (Linked::Imports(imports), _) => (
+            format!("${{_larder_prefix}}/bin/{shared}"),
+            format!(
+                "IMPORTED_IMPLIB \"${{_larder_libraries}}/{}\"",
+                imports.installed
+            ),
+        ),
+        (Linked::Symlink(_), system) => {
+            let search = if system == System::MacOs {
+                "@rpath/"
+            } else {
+                ""
+            };
+            (
+                format!("${{_larder_libraries}}/{shared}"),
+                format!("IMPORTED_SONAME \"{search}{shared}\""),
+            )
+        }
+    };
     let values = [
         ("@VERSION@", env!("CARGO_PKG_VERSION")),
         ("@MAJOR@", env!("CARGO_PKG_VERSION_MAJOR")),
         ("@UP_TO_PREFIX@", &layout.up_to_prefix),
-        ("@ARCHIVE@", platform.archive),
-        ("@SHARED@", &platform.shared),
+        ("@ARCHIVE@", &archive),
+        ("@ARCHIVE_FLAG@", &archive_flag),
+        ("@SHARED_LOCATION@", &location),
+        ("@SHARED_NAMING@", &naming),
         ("@POINTER_BYTES@", &platform.pointer_bytes.to_string()),
-        ("@SYSTEM_FLAGS@", &needed.join(" ")),
-        ("@SYSTEM_LIST@", &needed.join(";")),
+        ("@SYSTEM_FLAGS@", &flags.join(" ")),
+        ("@SYSTEM_LIST@", &list.join(";")),
     ];
     TEMPLATES.map(|(path, template)| {
         let fill = |text: String, (name, value): &(&str, &str)| text.replace(name, value);
         (path, values.iter().fold(template.to_owned(), fill))
     })
+}
+
+/// The libraries in rustc's list, less the C runtime: the compiler adds that itself, in the form
+/// that suits `-static` or `/MT`.
+fn library_names(flags: &[String]) -> Vec<&str> {
+    let names = flags.iter().filter(|flag| !flag.starts_with('/'));
+    (names.filter_map(|flag| flag.strip_prefix("-l").or(flag.strip_suffix(".lib"))))
+        .filter(|name| !["c", "gcc_s", "gcc_eh", "System", "msvcrt"].contains(name))
+        .collect()
 }

@@ -8,18 +8,37 @@ use crate::{Result, tool};
 /// The upper half of `LARDER_ABI_VERSION`.
 const ABI_MAJOR: u32 = 1;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum System {
+    Linux,
+    MacOs,
+    MinGw,
+    Msvc,
+}
+
+/// A file that Cargo builds, and its name in the installation.
+pub struct Library {
+    pub built: &'static str,
+    pub installed: String,
+}
+
+fn library(built: &'static str, installed: impl Into<String>) -> Library {
+    let installed = installed.into();
+    Library { built, installed }
+}
+
+pub enum Linked {
+    /// A link to the shared library, which lies beside it.
+    Symlink(&'static str),
+    /// An import library. The DLL lies with the programs.
+    Imports(Library),
+}
+
 pub struct Platform {
     /// The target, if one was asked for.
     pub target: Option<String>,
+    pub system: System,
     pub pointer_bytes: u32,
-    /// The installed static library.
-    pub archive: &'static str,
-    /// The installed shared library, as programs ask the loader for it.
-    pub shared: String,
-    /// The link to it that the linker looks for.
-    pub link_name: &'static str,
-    /// Has the linker record `shared` in the library.
-    pub naming_flag: String,
     /// What the names of the target's binutils start with.
     tool_prefix: String,
 }
@@ -35,27 +54,72 @@ impl Platform {
             let found = pairs.find(|&(key, _)| key == name);
             found.map_or("", |(_, value)| value.trim_matches('"'))
         };
-        if (setting("target_os"), setting("target_env")) != ("linux", "gnu") {
-            return Err(format!(
-                "cannot install for `{triple}`: only Linux with glibc is supported"
-            ));
-        }
+        let system = match (setting("target_os"), setting("target_env")) {
+            ("linux", "gnu") => System::Linux,
+            ("macos", _) => System::MacOs,
+            ("windows", "gnu") => System::MinGw,
+            ("windows", "msvc") => System::Msvc,
+            _ => {
+                return Err(format!(
+                    "cannot install for `{triple}`: only Linux with glibc, Windows and macOS are \
+                     supported"
+                ));
+            }
+        };
         let bits: u32 = setting("target_pointer_width")
             .parse()
             .map_err(|_| format!("rustc gives no pointer width for `{triple}`"))?;
-        let shared = format!("liblarder.so.{ABI_MAJOR}");
         Ok(Self {
             target: target.map(str::to_owned),
+            system,
             pointer_bytes: bits / 8,
-            archive: "liblarder.a",
-            naming_flag: format!("-Clink-arg=-Wl,-soname,{shared}"),
-            shared,
-            link_name: "liblarder.so",
             tool_prefix: match triple == host.trim() {
                 true => String::new(),
                 false => triple.replace("-unknown", "") + "-",
             },
         })
+    }
+
+    pub fn archive(&self) -> Library {
+        match self.system {
+            System::Msvc => library("larder_c.lib", "larder-static.lib"),
+            _ => library("liblarder_c.a", "liblarder.a"),
+        }
+    }
+
+    /// It is installed under the name by which programs ask the loader for it.
+    pub fn shared(&self) -> Library {
+        match self.system {
+            System::Linux => library("liblarder_c.so", format!("liblarder.so.{ABI_MAJOR}")),
+            System::MacOs => library("liblarder_c.dylib", format!("liblarder.{ABI_MAJOR}.dylib")),
+            // The import library holds this name.
+            System::MinGw | System::Msvc => library("larder_c.dll", "larder_c.dll"),
+        }
+    }
+
+    /// What the linker finds for the shared library.
+    pub fn linked(&self) -> Linked {
+        match self.system {
+            System::Linux => Linked::Symlink("liblarder.so"),
+            System::MacOs => Linked::Symlink("liblarder.dylib"),
+            System::MinGw => Linked::Imports(library("liblarder_c.dll.a", "liblarder.dll.a")),
+            System::Msvc => Linked::Imports(library("larder_c.dll.lib", "larder.lib")),
+        }
+    }
+
+    pub fn rustc_flags(&self) -> Vec<String> {
+        let shared = self.shared().installed;
+        // A linker takes only the objects that something names, and nothing names the stamps. On
+        // Linux the objects are joined afterwards.
+        let one_object = "-Ccodegen-units=1".to_owned();
+        match self.system {
+            System::Linux => vec![format!("-Clink-arg=-Wl,-soname,{shared}")],
+            System::MacOs => vec![
+                format!("-Clink-arg=-Wl,-install_name,@rpath/{shared}"),
+                one_object,
+            ],
+            System::MinGw | System::Msvc => vec![one_object],
+        }
     }
 
     /// One of the target's binutils, or what the variable of that name in capitals says.

@@ -26,13 +26,15 @@ template <class T> static inline void *larder_address_of_pointer_(T *address) {
     *__extension__ _Generic((address), void *: (void **)0, char *: (void **)0,                     \
                             unsigned char *: (void **)0, int: (void **)0, default: (address))
 
+#define LARDER_IS_POINTER_(value) (__builtin_classify_type(value) == __builtin_classify_type(""))
+
+// The compiler's message names the field, whose width is then negative.
 #define larder_free_and_null(...)                                                                  \
     ((void)sizeof(struct {                                                                         \
-        __extension__ _Static_assert(                                                              \
-            __builtin_classify_type(LARDER_POINTEE_((__VA_ARGS__))) == __builtin_classify_type(""), \
-            "write larder_free_and_null(&pointer)");                                               \
-        char larder_unused;                                                                        \
-    }), larder_free_and_null(__VA_ARGS__))
+         int write_an_ampersand_before_the_pointer                                                 \
+             : LARDER_IS_POINTER_(LARDER_POINTEE_((__VA_ARGS__))) ? 1 : -1;                        \
+     }),                                                                                           \
+     larder_free_and_null(__VA_ARGS__))
 
 #endif
 

@@ -119,7 +119,10 @@ fn guard_names_frame_memory_that_is_used_after_its_reset() {
 #[test]
 fn guard_leaves_other_faults_to_the_program() {
     // Windows has no way to send one.
-    for fault in [Some("foreign"), (!is_windows()).then_some("sent")].into_iter().flatten() {
+    for fault in [Some("foreign"), (!is_windows()).then_some("sent")]
+        .into_iter()
+        .flatten()
+    {
         let output = commit(fault);
         assert!(died_of_access_fault(output.status), "{output:?}");
         assert!(!text(&output.stderr).contains("larder"), "{output:?}");

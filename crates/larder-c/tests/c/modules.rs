@@ -35,7 +35,10 @@ fn a_plugin_for_another_abi_is_named() {
     let plugin = compile("modules_plugin.c", Link::Shared, &flags);
     let errors = text(&command(&host).arg(plugin).output().unwrap().stderr);
     let refusal = "was built for Larder's ABI 2.0";
-    assert!(errors.contains("modules_plugin") && errors.contains(refusal), "{errors}");
+    assert!(
+        errors.contains("modules_plugin") && errors.contains(refusal),
+        "{errors}"
+    );
 }
 
 #[test]
@@ -44,5 +47,8 @@ fn a_rust_plugin_with_no_host_aborts_with_the_reason() {
     let host = compile("modules_bare_host.c", Link::Static, &[]);
     let output = command(&host).arg(rust_plugin()).output().unwrap();
     assert!(!output.status.success());
-    assert!(text(&output.stderr).contains("NOHOST"), "{output:?}");
+    assert!(
+        text(&output.stderr).contains("has no Larder to share"),
+        "{output:?}"
+    );
 }

@@ -70,7 +70,10 @@ impl Link {
             (Self::Shared, true) => ("liblarder_c.dll.a", ""),
         };
         let folder = libraries().display();
-        let mut flags = vec![format!("{folder}/{library}"), format!("-Wl,-rpath,{folder}")];
+        let mut flags = vec![
+            format!("{folder}/{library}"),
+            format!("-Wl,-rpath,{folder}"),
+        ];
         flags.extend(after.split_whitespace().map(String::from));
         flags
     }

@@ -3,27 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use tempfile::TempDir;
-
 use crate::support::{
-    CRATE, assert_says, build, command, configure, copy_of, installer, prefix, program, shell,
-    stdout, succeed,
+    assert_says, build, command, configure, copy_of, example, installer, prefix, program, project,
+    shell, stdout, succeed,
 };
-
-/// The manual's first block in this language that holds these words.
-fn example(language: &str, words: &str) -> String {
-    let manual = fs::read_to_string(format!("{CRATE}/../../docs/install.md")).unwrap();
-    let start = format!("{language}\n");
-    let mut blocks = manual.split("```").filter_map(|it| it.strip_prefix(&start));
-    blocks.find(|it| it.contains(words)).unwrap().to_owned()
-}
-
-fn project(find: &str) -> TempDir {
-    let copy = copy_of("programs");
-    let lists = example("cmake", "find_package").replace("Larder 0.1 REQUIRED", find);
-    fs::write(copy.path().join("CMakeLists.txt"), lists).unwrap();
-    copy
-}
 
 fn needs_shared_library(program: &Path) -> bool {
     stdout(command("readelf").arg("-d").arg(program)).contains("[liblarder.so.1]")

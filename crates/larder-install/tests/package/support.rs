@@ -88,10 +88,14 @@ pub fn copy_of(name: &str) -> TempDir {
 
 /// Runs a shell's line in a folder. `eval` reads the spaces that pkg-config escapes, as Make would.
 pub fn shell(folder: &Path, line: &str) -> Command {
+    shell_with(prefix(), folder, line)
+}
+
+pub fn shell_with(prefix: &Path, folder: &Path, line: &str) -> Command {
     let mut shell = command("sh");
     (shell.args(["-c", &format!("eval \"{line}\"")]))
-        .env("PKG_CONFIG_PATH", prefix().join("lib/pkgconfig"))
-        .env("LD_LIBRARY_PATH", prefix().join("lib"))
+        .env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig"))
+        .env("LD_LIBRARY_PATH", prefix.join("lib"))
         .current_dir(folder);
     shell
 }
@@ -183,4 +187,20 @@ pub fn report(capture: &Path, rank: &str) -> Value {
 pub fn entry<'a>(list: &'a Value, field: &str, value: &str) -> &'a Value {
     let found = (list.as_array().unwrap().iter()).find(|entry| entry[field] == value);
     found.unwrap_or_else(|| panic!("no {field} is {value:?} in {list:#}"))
+}
+
+/// The manual's first block in this language that holds these words.
+pub fn example(language: &str, words: &str) -> String {
+    let manual = fs::read_to_string(format!("{CRATE}/../../docs/install.md")).unwrap();
+    let start = format!("{language}\n");
+    let mut blocks = manual.split("```").filter_map(|it| it.strip_prefix(&start));
+    blocks.find(|it| it.contains(words)).unwrap().to_owned()
+}
+
+/// A copy of `programs/`, with the manual's CMake project asking for this.
+pub fn project(find: &str) -> TempDir {
+    let copy = copy_of("programs");
+    let lists = example("cmake", "find_package").replace("Larder 0.1 REQUIRED", find);
+    fs::write(copy.path().join("CMakeLists.txt"), lists).unwrap();
+    copy
 }

@@ -68,7 +68,15 @@ impl Lifeline {
         // SAFETY: the call only writes the new handle.
         unsafe {
             let (process, thread) = (GetCurrentProcess(), GetCurrentThread());
-            DuplicateHandle(process, thread, process, &mut held, THREAD_SYNCHRONIZE, 0, 0);
+            DuplicateHandle(
+                process,
+                thread,
+                process,
+                &mut held,
+                THREAD_SYNCHRONIZE,
+                0,
+                0,
+            );
         }
         self.0.set(held);
     }
@@ -135,7 +143,11 @@ unsafe extern "system" fn handle(exception: *mut EXCEPTION_POINTERS) -> i32 {
         if record.ExceptionCode == EXCEPTION_ACCESS_VIOLATION {
             let (address, error) = (record.ExceptionInformation[1], GetLastError());
             let mut found = MEMORY_BASIC_INFORMATION::default();
-            VirtualQuery(ptr::without_provenance(address), &mut found, size_of_val(&found));
+            VirtualQuery(
+                ptr::without_provenance(address),
+                &mut found,
+                size_of_val(&found),
+            );
             if found.State == MEM_RESERVE {
                 EXPLAIN.get().inspect(|explain| explain(address));
             }
