@@ -350,9 +350,11 @@ typedef struct larder_region_block {
     size_t pool;
 } larder_region_block;
 
+#if defined(__linux__)
 // Gives the block that replaces `malloc`, sets `*size`, and may fill in `*options`. It is called
 // once, at the first allocation, which may come before any constructor.
 typedef void *(*larder_region_supplier)(size_t *size, struct larder_region_options *options);
+#endif
 
 // Private to `larder/inline.h`: the addresses between `limit` and `top`, both left out, are free.
 typedef struct larder_cursor {
@@ -1017,54 +1019,84 @@ larder_status larder_region_check(const struct larder_region *region);
 // Renews the figures and the map that the tracker shows under the region's name.
 larder_status larder_region_publish(const struct larder_region *region);
 
+#if defined(__linux__)
 // For `larder/replace.h`.
 void *larder_replace_malloc(larder_region_supplier supplier, size_t size);
+#endif
 
+#if defined(__linux__)
 // For `larder/replace.h`.
 void *larder_replace_calloc(larder_region_supplier supplier, size_t count, size_t size);
+#endif
 
+#if defined(__linux__)
 // For `larder/replace.h`.
 void *larder_replace_realloc(larder_region_supplier supplier, void *block, size_t size);
+#endif
 
+#if defined(__linux__)
 // For `larder/replace.h`.
 void larder_replace_free(larder_region_supplier supplier, void *block);
+#endif
 
+#if defined(__linux__)
 // For `larder/replace.h`.
 void *larder_replace_aligned_alloc(larder_region_supplier supplier, size_t align, size_t size);
+#endif
 
+#if defined(__linux__)
 // For `larder/replace.h`.
 int32_t larder_replace_posix_memalign(larder_region_supplier supplier,
                                       void **out,
                                       size_t align,
                                       size_t size);
+#endif
 
+#if defined(__linux__)
 // For `larder/replace.h`.
 void *larder_replace_memalign(larder_region_supplier supplier, size_t align, size_t size);
+#endif
 
+#if defined(__linux__)
 // For `larder/replace.h`.
 void *larder_replace_valloc(larder_region_supplier supplier, size_t size);
+#endif
 
+#if defined(__linux__)
 // For `larder/replace.h`.
 void *larder_replace_pvalloc(larder_region_supplier supplier, size_t size);
+#endif
 
+#if defined(__linux__)
 // For `larder/replace.h`.
 size_t larder_replace_usable_size(larder_region_supplier supplier, void *block);
+#endif
 
+#if defined(__linux__)
 // For `larder/replace.h`.
 int32_t larder_replace_trim(larder_region_supplier supplier);
+#endif
 
+#if defined(__linux__)
 // Says whether this process lists its outstanding blocks at exit. At first it does, and the child of
 // a `fork` does not.
 void larder_replace_list_at_exit(bool lists);
+#endif
 
+#if defined(__linux__)
 // For `larder/replace.h`.
 void larder_replace_start(larder_region_supplier supplier);
+#endif
 
+#if defined(__linux__)
 // For `larder/replace.h`. `empty_runtimes` may be called after the last destructor, by a lone thread.
 void larder_replace_stop(void (*empty_runtimes)(void));
+#endif
 
+#if defined(__linux__)
 // The region that stands in for `malloc`, or null if there is none. It cannot be destroyed.
 struct larder_region *larder_replace_region(void);
+#endif
 
 // The code of this thread's last failed call. A call that works leaves it as it is.
 larder_status larder_last_status(void);
