@@ -3,6 +3,11 @@
 #[path = "../../../larder/src/os/lock.rs"]
 pub mod lock;
 
+/// A module's path comes through here, and is replaced by something that loom watches.
+pub fn keeping_errno<R>(_call: impl FnOnce() -> R) -> crate::watched::Watched {
+    Default::default()
+}
+
 pub struct Native;
 
 pub trait Os {

@@ -1,11 +1,15 @@
-//! The unwinder's cache of rules.
+//! The unwinder's cache of rules, its list of modules, and its truce with `fork`.
 
 #[path = "../../../larder/src/track/unwind/elf/cache.rs"]
 mod cache;
+#[path = "../../../larder/src/track/unwind/elf/fork.rs"]
+mod fork;
+#[path = "../../../larder/src/track/unwind/registry.rs"]
+mod registry;
 
 use std::model;
 
-use crate::watched::race;
+use crate::watched::{Watched, race};
 use cache::Entry;
 use rule::{Kind, Rule};
 
@@ -15,6 +19,21 @@ struct Address(u64);
 impl Address {
     fn bits(self) -> u64 {
         self.0
+    }
+}
+
+struct Module {
+    path: Watched,
+    build_id: Vec<u8>,
+}
+
+impl Clone for Module {
+    fn clone(&self) -> Self {
+        self.path.get();
+        Self {
+            path: Watched::default(),
+            build_id: self.build_id.clone(),
+        }
     }
 }
 
@@ -87,5 +106,37 @@ fn two_writers_of_one_slot_leave_a_whole_entry() {
     model(|| {
         race((), &[insert::<1>], insert::<0>);
         assert_ne!(RIVALS.map(look_up), [None; 2]);
+    });
+}
+
+#[test]
+fn a_module_is_listed_once_and_whole() {
+    fn add<const ID: u8>((): &()) {
+        let identity = registry::Identity {
+            build_id: &[ID],
+            name: &[],
+            build_id_offset: 0,
+        };
+        let index = registry::index_of(&identity, Default::default).unwrap();
+        assert_eq!(registry::modules_from(index)[0].build_id, [ID]);
+    }
+
+    model(|| {
+        race((), &[add::<1>, add::<2>], add::<1>);
+        assert_eq!(registry::modules_from(0).len(), 2);
+    });
+}
+
+#[test]
+fn no_thread_is_in_the_loaders_list_during_a_fork() {
+    model(|| {
+        let list = |lock: &Watched| fork::unless_forking(|| _ = lock.get());
+        let lock = race(Watched::default(), &[list], |lock| {
+            fork::before_fork();
+            lock.add_one();
+            fork::after_fork();
+        });
+        fork::unless_forking(|| lock.add_one());
+        assert_eq!(lock.get(), 2);
     });
 }

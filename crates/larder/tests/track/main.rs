@@ -20,4 +20,6 @@ mod random;
 mod scopes;
 mod settings;
 mod sites;
+#[cfg(target_os = "linux")]
+mod soak;
 mod support;

@@ -7,13 +7,11 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::{self, MaybeUninit};
 use std::ptr;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
 
 use super::arch;
 use super::image::{FileHeader, Image, ProgramHeader};
 use super::stack::{PAGE, is_readable};
-use crate::os::{keeping_errno, thread};
+use crate::os::keeping_errno;
 
 /// The public start of glibc's `struct link_map`.
 #[repr(C)]
@@ -164,29 +162,6 @@ fn precedes_loader(bias: usize) -> bool {
     false
 }
 
-/// The threads inside `dl_iterate_phdr`. A child would inherit its lock from them, held for good.
-static LISTING: AtomicUsize = AtomicUsize::new(0);
-/// The process whose threads are counted in [`FORKING`].
-static FORKING_PROCESS: AtomicUsize = AtomicUsize::new(0);
-static FORKING: AtomicUsize = AtomicUsize::new(0);
-
-pub(crate) fn before_fork() {
-    FORKING_PROCESS.store(std::process::id() as usize, SeqCst);
-    FORKING.fetch_add(1, SeqCst);
-    while LISTING.load(SeqCst) != 0 {
-        thread::nap();
-    }
-}
-
-pub(crate) fn after_fork() {
-    if FORKING_PROCESS.load(SeqCst) == std::process::id() as usize {
-        FORKING.fetch_sub(1, SeqCst);
-    } else {
-        FORKING.store(0, SeqCst);
-        LISTING.store(0, SeqCst);
-    }
-}
-
 fn search_list(address: usize) -> Option<Image> {
     type Search = (usize, Option<Image>);
 
@@ -205,15 +180,10 @@ fn search_list(address: usize) -> Option<Image> {
         }
     }
 
-    if FORKING.load(SeqCst) != 0 {
-        return None;
-    }
     let mut search: Search = (address, None);
-    LISTING.fetch_add(1, SeqCst);
-    if FORKING.load(SeqCst) == 0 {
+    super::fork::unless_forking(|| {
         // SAFETY: the callback expects this data.
         keeping_errno(|| unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) });
-    }
-    LISTING.fetch_sub(1, SeqCst);
+    });
     search.1
 }

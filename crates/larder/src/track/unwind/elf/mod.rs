@@ -6,6 +6,7 @@
 mod arch;
 mod cache;
 mod footprint;
+mod fork;
 mod image;
 mod loader;
 mod modules;
@@ -20,7 +21,7 @@ use rule::{Kind, Rule};
 use stack::Cursor;
 
 pub(crate) use footprint::{Footprint, Start, capture_from};
-pub(crate) use loader::{after_fork, before_fork};
+pub(crate) use fork::{after_fork, before_fork};
 
 pub(crate) const TABLE_BYTES: usize = cache::BYTES + stack::BYTES + super::registry::BYTES;
 

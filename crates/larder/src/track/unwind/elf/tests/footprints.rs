@@ -8,7 +8,7 @@ type Probe<'a> = &'a mut dyn FnMut(&Start);
 
 #[inline(never)]
 fn innermost(probe: Probe) {
-    Start::with(probe);
+    Start::with(0, probe);
 }
 
 /// Its instances have frames of one size.
