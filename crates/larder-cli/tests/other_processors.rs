@@ -1,0 +1,82 @@
+//! The preloaded library on processors other than x86-64, where the tests in `cli` cannot build or
+//! start their programs. `.ci/cross` names the compiler and the emulator.
+#![cfg(all(larder_run, not(target_arch = "x86_64")))]
+
+use std::env;
+use std::path::Path;
+use std::process::Command;
+
+use larder_capture::{Capture, FrameKind, Rank, Report};
+
+const LIBRARY: &str = concat!(env!("OUT_DIR"), "/liblarder_malloc.so");
+
+fn succeed(command: &mut Command) {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {output:?}");
+}
+
+fn compile(folder: &Path, source: &str, arguments: &str) {
+    let cpu = env::consts::ARCH.replace("x86", "i686").to_uppercase();
+    let setting = |name| env::var(format!("CARGO_TARGET_{cpu}_UNKNOWN_LINUX_GNU_{name}"));
+    let flags = setting("RUSTFLAGS").unwrap_or_default();
+    let for_linker = (flags.split(' ')).filter_map(|it| it.strip_prefix("-Clink-arg="));
+    let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs");
+    succeed(
+        Command::new(setting("LINKER").unwrap_or("cc".into()))
+            .args(["-g", "-w", "-fno-builtin", "-D_GNU_SOURCE", "-DID=1"])
+            .arg(programs.join(source))
+            .args(arguments.split(' ').chain(for_linker))
+            .current_dir(folder),
+    );
+}
+
+/// Does what `larder run --limit 512M --track LEVEL -o game.larder` does.
+fn run(folder: &Path, level: &str, program: &[&str]) {
+    let Ok(runner) = env::var("LARDER_TEST_RUNNER") else {
+        let mut larder = Command::new(env!("CARGO_BIN_EXE_larder"));
+        larder.args(["run", "--limit=512M", "--track", level, "-o", "game.larder"]);
+        larder.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        return succeed(larder.args(program).current_dir(folder));
+    };
+    // An emulated `larder` could not start the program. QEMU's own flag would split at the commas.
+    let capture = folder.join("game.larder");
+    let settings = format!("{},,,0,0,0,0,{level},,,{}", 512 << 20, capture.display());
+    let mut words = runner.split(' ');
+    succeed(
+        Command::new(words.next().unwrap())
+            .args(words)
+            .args(["-E", &format!("LD_PRELOAD={LIBRARY}")])
+            .args(program)
+            .env("LARDER_RUN", settings)
+            .current_dir(folder),
+    );
+}
+
+#[test]
+fn malloc_keeps_its_contract() {
+    let folder = tempfile::tempdir().unwrap();
+    compile(folder.path(), "contract.c", "-o program");
+    let parts = "exports alignment zero_sizes refusals errno_kept wrong_sizes";
+    for part in parts.split(' ') {
+        run(folder.path(), "sampled", &["./program", part]);
+    }
+}
+
+#[test]
+fn frames_and_stacks_are_recorded_where_they_can_be() {
+    let folder = tempfile::tempdir().unwrap();
+    compile(folder.path(), "graphics.c", "-shared -fPIC -o graphics.so");
+    compile(folder.path(), "hooked.c", "./graphics.so -o program");
+    run(folder.path(), "full", &["./program"]);
+
+    let mut capture = Capture::open(folder.path().join("game.larder")).unwrap();
+    capture.symbolize().unwrap();
+    let report = Report::new(&capture, Rank::AllocatedBytes, 100);
+    assert!(report.complete && report.allocated_bytes >= 4 * 1234);
+    if cfg!(target_arch = "aarch64") {
+        assert_eq!((report.frame_kind, report.frames), (FrameKind::Marks, 4));
+        let mut callers = report.callers.iter();
+        let play = callers.find(|it| it.origin.caller.starts_with("play at "));
+        assert_eq!(play.unwrap().usage.allocated_bytes, 4 * 1234);
+    }
+}
