@@ -1396,5 +1396,4 @@ larder_status larder_zone_publish(const struct larder_zone *zone);
 #endif  /* LARDER_H */
 
 #include "larder/stamp.h"
-#include "larder/checked.h"
 #include "larder/inline.h"

@@ -238,6 +238,8 @@ impl Job<'_> {
         };
         for &address in self.addresses {
             let locations = image.locate(address.offset);
+            #[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
+            let locations = foreign::with_long_names(locations);
             if detail(&locations) > detail(capture.locations(address)) {
                 self.symbols.push(Symbol { address, locations });
             }

@@ -13,6 +13,8 @@ use crate::watched::{Watched, race};
 use cache::Entry;
 use rule::{Kind, Rule};
 
+const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Address(u64);
 

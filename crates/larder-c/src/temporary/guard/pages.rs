@@ -211,7 +211,8 @@ fn explain(address: usize) {
     };
     thread::scope(|scope| {
         let reporter = thread::Builder::new().stack_size(REPORT_STACK_BYTES);
-        if reporter.spawn_scoped(scope, report).is_err() {
+        // Windows handles a fault on the ordinary stack, and starts no thread under the loader's lock.
+        if cfg!(windows) || reporter.spawn_scoped(scope, report).is_err() {
             report();
         }
     });

@@ -14,12 +14,15 @@ use object::{FileKind, ReadCache};
 
 use super::files::Search;
 use super::image::{Function, Image};
+use crate::Location;
 
 /// Microsoft's compiler replaces a longer name with a hash.
 const MANGLED_BYTES: usize = 4096;
 /// The demangler recurses as deeply as a name asks, so a longer one gets a stack of its own.
 const SHALLOW_BYTES: usize = 80;
 const STACK_PER_BYTE: usize = 16 << 10;
+/// A name that might unfold to more than this stays mangled.
+const EXPANDED_BYTES: u64 = 1 << 21;
 
 /// None if the file is neither PE nor Mach-O.
 pub(super) fn load(file: &File, path: &Path, search: &Search) -> Option<io::Result<Image>> {
@@ -38,21 +41,45 @@ pub(super) fn load_debug_file(search: &Search) -> Option<Image> {
     pe::load_pdb_alone(search).or_else(|| macho::load_dsym_alone(search))
 }
 
-/// A name in Microsoft's mangling, without its parameters as in a PDB.
+/// A short name in Microsoft's mangling, without its parameters as in a PDB. It starts no thread,
+/// so the tracker may call it, and under the loader's lock.
 pub(super) fn demangle(name: &str) -> Option<String> {
-    if !name.starts_with('?') || name.len() > MANGLED_BYTES {
+    (name.len() <= SHALLOW_BYTES && is_affordable(name)).then(|| demangle_here(name))?
+}
+
+/// Demangles the names that [`demangle`] has left.
+pub(super) fn with_long_names(mut locations: Vec<Location>) -> Vec<Location> {
+    for name in locations.iter_mut().filter_map(|it| it.function.as_mut()) {
+        if let Some(plain) = demangle_long(name) {
+            *name = plain;
+        }
+    }
+    locations
+}
+
+fn demangle_long(name: &str) -> Option<String> {
+    if name.len() <= SHALLOW_BYTES || !is_affordable(name) {
         return None;
     }
+    thread::scope(|scope| {
+        let roomy = thread::Builder::new().stack_size(name.len() * STACK_PER_BYTE);
+        let worker = roomy.spawn_scoped(scope, || demangle_here(name));
+        worker.ok()?.join().ok()?
+    })
+}
+
+fn is_affordable(name: &str) -> bool {
+    // Each digit may be a back-reference, which can double what the demangler builds.
+    let doublings = || name.bytes().filter(u8::is_ascii_digit).count().min(32);
+    name.starts_with('?')
+        && name.len() <= MANGLED_BYTES
+        && (name.len() as u64) << doublings() <= EXPANDED_BYTES
+}
+
+fn demangle_here(name: &str) -> Option<String> {
     let flags = DemangleFlags::NAME_ONLY | DemangleFlags::NO_CLASS_TYPE;
-    let work = || contained(|| msvc_demangler::demangle(name, flags).ok())?;
-    let demangled = match name.len() {
-        ..=SHALLOW_BYTES => work(),
-        len => thread::scope(|scope| {
-            let roomy = thread::Builder::new().stack_size(len * STACK_PER_BYTE);
-            roomy.spawn_scoped(scope, work).ok()?.join().ok()?
-        }),
-    };
-    Some(in_common_spelling(&demangled?))
+    let demangled = contained(|| msvc_demangler::demangle(name, flags).ok())??;
+    Some(in_common_spelling(&demangled))
 }
 
 fn in_common_spelling(name: &str) -> String {
@@ -93,7 +120,18 @@ impl Labels {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{MANGLED_BYTES, SHALLOW_BYTES};
+
+    fn demangle(name: &str) -> Option<String> {
+        super::demangle(name).or_else(|| super::demangle_long(name))
+    }
+
+    #[test]
+    fn back_references_cannot_multiply_without_bound() {
+        let level = |n: u32| format!("P6AX{}@Z", n.to_string().repeat(10));
+        let levels: String = (0..9).map(level).collect();
+        assert_eq!(demangle(&format!("?f@@YAXPAH{levels}@Z")), None);
+    }
 
     #[test]
     fn microsoft_names_lose_their_types() {
