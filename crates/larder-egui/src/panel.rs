@@ -161,10 +161,13 @@ impl Panel {
             ui.separator();
             self.save_controls(ui);
         });
-        self.messages(ui);
-        if let Some(live) = &self.live {
-            totals::show(ui, live);
-        }
+        // Widgets are numbered in order, so a line that came or went here would lose a click below.
+        ui.scope(|ui| {
+            self.messages(ui);
+            if let Some(live) = &self.live {
+                totals::show(ui, live);
+            }
+        });
         ui.separator();
         ui.horizontal_wrapped(|ui| {
             for (tab, name) in TABS {

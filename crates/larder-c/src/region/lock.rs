@@ -13,12 +13,14 @@ pub(crate) struct RegionLock {
 }
 
 impl RegionLock {
+    #[cfg(target_os = "linux")]
     pub(crate) fn hold_for_fork(&self) {
         self.lock.lock();
         self.forking_thread
             .store(SystemLock::current_thread(), Relaxed);
     }
 
+    #[cfg(target_os = "linux")]
     pub(crate) fn release_after_fork(&self) {
         if self.is_held_for_fork() {
             self.forking_thread.store(0, Relaxed);

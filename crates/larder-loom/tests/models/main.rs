@@ -13,6 +13,15 @@ macro_rules! thread_local {
     ($($keys:tt)*) => { std::loom_thread_local!($($keys)*); };
 }
 
+#[macro_export]
+macro_rules! __lasting_local {
+    ($($(#[$attribute:meta])* static $name:ident: Cell<$type:ty> = $value:expr;)+) => {
+        std::loom_thread_local! {$(
+            static $name: std::cell::Cell<$type> = const { std::cell::Cell::new($value) };
+        )+}
+    };
+}
+
 #[path = "../../../larder/src/callback.rs"]
 mod callback;
 #[path = "../../../larder/src/lock.rs"]

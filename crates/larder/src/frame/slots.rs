@@ -1,6 +1,6 @@
 //! The arenas of one frame, and how each thread finds its own.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::UnsafeCell;
 use std::iter;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -18,11 +18,10 @@ pub(super) type FrameArena = BlockArena<Backing>;
 const WAYS: usize = 4;
 const NOBODY: u64 = 0;
 
-thread_local! {
+crate::__lasting_local! {
     /// The serial number of a frame, and this thread's arena in it.
-    static RECENT: [Cell<(u64, *const FrameArena)>; WAYS] =
-        const { [const { Cell::new((0, ptr::null())) }; WAYS] };
-    static THREAD: Cell<u64> = const { Cell::new(NOBODY) };
+    static RECENT: Cell<[(u64, *const FrameArena); WAYS]> = [(0, ptr::null()); WAYS];
+    static THREAD: Cell<u64> = NOBODY;
 }
 
 /// No later thread has the same number, so an arena never changes hands within a frame.
@@ -76,7 +75,8 @@ impl Slots {
     /// This thread's arena, if the thread has used it lately.
     #[inline(always)]
     pub(super) fn recent(&self) -> Option<&FrameArena> {
-        let (serial, arena) = RECENT.with(|recent| recent[self.way % WAYS].get());
+        let (serial, arena) =
+            RECENT.with(|recent| recent.as_array_of_cells()[self.way % WAYS].get());
         // SAFETY: serial numbers are unique, so this thread claimed that arena in this very frame.
         (serial == self.serial).then(|| unsafe { &*arena })
     }
@@ -98,7 +98,7 @@ impl Slots {
         let slot = found.map_or_else(|| self.add_for(me), Ok)?;
         // SAFETY: no other thread touches it in this frame, and this one only shares it.
         let arena = unsafe { &(*slot.private.get()).arena };
-        RECENT.with(|recent| recent[self.way % WAYS].set((self.serial, arena)));
+        RECENT.with(|recent| recent.as_array_of_cells()[self.way % WAYS].set((self.serial, arena)));
         Ok(arena)
     }
 

@@ -87,7 +87,11 @@ pub(super) extern "C" fn detach(guest: Guest) {
     door.receive.store(ptr::null_mut(), SeqCst);
     let deadline = Native.now_ms() + PATIENCE_MS;
     while door.callers.load(SeqCst) > 0 && Native.now_ms() < deadline {
-        thread::nap();
+        // On Windows a nap ends a process that is exiting, and this wait ends by itself.
+        cfg_select! {
+            windows => { std::thread::sleep(std::time::Duration::from_millis(1)) }
+            _ => { thread::nap() }
+        }
     }
     let mut records = RECORDS.lock();
     records[guest.index()].departure = super::serve::unique_number();

@@ -1,4 +1,5 @@
-//! Thread-local values that have no destructor, and so last until the thread's very end.
+//! Thread-local values that have no destructor, and so last until the thread's very end. On macOS
+//! they start afresh if a pthread key's destructor uses them.
 
 /// Declares a `Cell` that each thread has a copy of, as `thread_local!` does with a constant.
 ///

@@ -86,7 +86,9 @@ struct LentCache(Thread);
 
 impl LentCache {
     fn take() -> Option<Self> {
-        let thread = Thread::current().filter(|_| thread::is_diverted() && own_heap().is_none())?;
+        // A guest's allocations never reach its own heaps.
+        let is_used = || thread::is_diverted() && crate::module::host().is_none();
+        let thread = Thread::current().filter(|_| is_used() && own_heap().is_none())?;
         thread.tenant().private_heap.set(Some(HEAP.move_in().ok()?));
         Some(Self(thread))
     }

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::time::Duration;
 use std::{env, process};
 
+use larder::lock::{RawMutex, SystemLock};
 use larder_testkit::this_test;
 use windows_sys::Win32::System::SystemServices::DLL_PROCESS_DETACH;
 
@@ -13,6 +14,7 @@ const VARIABLE: &str = "LARDER_TEST_EXITS";
 const CODE: i32 = 42;
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static ABANDONED: SystemLock = SystemLock::INIT;
 
 #[used]
 #[unsafe(link_section = ".CRT$XLYZ")]
@@ -21,6 +23,8 @@ static DESTRUCTOR: extern "system" fn(*mut c_void, u32, *mut c_void) = {
         if reason == DLL_PROCESS_DETACH && IS_EXITING.load(Relaxed) {
             assert!(heap_serves());
             HEAP.trim();
+            // If no thread was killed in the heap, one was with this.
+            ABANDONED.lock();
         }
     }
     on_event
@@ -29,6 +33,7 @@ static DESTRUCTOR: extern "system" fn(*mut c_void, u32, *mut c_void) = {
 #[test]
 fn a_process_that_exits_while_threads_hold_the_heaps_locks_ends_with_its_own_code() {
     if env::var_os(VARIABLE).is_some() {
+        thread::spawn(|| ABANDONED.lock()).join().unwrap();
         for _ in 0..3 {
             // Huge blocks are mapped under the lock.
             thread::spawn(|| {

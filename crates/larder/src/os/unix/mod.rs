@@ -67,7 +67,9 @@ pub(crate) fn stay_loaded() {
     keeping_errno(|| unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
         if libc::dladdr((&raw const HERE).cast(), &mut found) != 0 {
-            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+            // Unless it is told otherwise, macOS makes the library's symbols global.
+            let flags =
+                libc::RTLD_LAZY | libc::RTLD_LOCAL | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
             libc::dlopen(found.dli_fname, flags);
         }
     });

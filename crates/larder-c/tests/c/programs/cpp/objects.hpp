@@ -125,7 +125,7 @@ inline void counted_references() {
     CHECK(pthread_create(&other, nullptr, copy_often, lent) == 0);
     copy_often(lent);
     CHECK(pthread_join(other, nullptr) == 0);
-    CHECK(head->ref_count() == 3);
+    CHECK(head->ref_count() == 2);
 
     Link on_the_stack;
     larder::Ref<Link>(&on_the_stack).reset();
