@@ -63,12 +63,19 @@ pub(super) fn identity() -> usize {
 }
 
 pub(super) fn is_loaded(identity: usize) -> bool {
-    let mut is_found = false;
-    modules::for_each(|module| {
-        is_found |= copies(module).any(|(_, beacon)| beacon.addr().get() == identity);
-        ControlFlow::Continue(())
-    });
-    is_found
+    let holds = |module: &_| copies(module).any(|(_, beacon)| beacon.addr().get() == identity);
+    cfg_select! {
+        // A frame must not wait for the loader's lock, which is held through all constructors.
+        windows => { modules::at(identity).is_some_and(|module| holds(&module)) }
+        _ => {
+            let mut is_found = false;
+            modules::for_each(|module| {
+                is_found |= holds(module);
+                ControlFlow::Continue(())
+            });
+            is_found
+        }
+    }
 }
 
 /// Falling back to a heap of its own would let blocks cross between two heaps.

@@ -98,7 +98,7 @@ fn a_foreign_address_is_reported_and_not_read() {
         let local = 0u64;
         // SAFETY: it has no preconditions.
         let from_c = NonNull::new(unsafe { System.alloc(layout(64)) }).unwrap();
-        let unmapped = [16, 1 << 40, usize::MAX - 15]
+        let unmapped = [16, 1 << (usize::BITS * 5 / 8), usize::MAX - 15]
             .map(|address: usize| NonNull::without_provenance(address.try_into().unwrap()));
         let mapped = [
             NonNull::from(&CONSTANT),

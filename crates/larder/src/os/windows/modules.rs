@@ -13,6 +13,7 @@ use windows_sys::Win32::System::LibraryLoader::{
     GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleFileNameW,
     GetModuleHandleExW, GetModuleHandleW,
 };
+use windows_sys::Win32::System::Memory::{MEM_IMAGE, MEMORY_BASIC_INFORMATION, VirtualQuery};
 use windows_sys::Win32::System::ProcessStatus::K32EnumProcessModules;
 use windows_sys::Win32::System::SystemServices::IMAGE_DOS_HEADER;
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
@@ -135,6 +136,24 @@ fn stamp_section(base: usize) -> Option<Range<usize>> {
     }
 }
 
+fn with_loader_locked<R>(work: impl FnOnce() -> R) -> R {
+    #[link(name = "ntdll", kind = "raw-dylib")]
+    unsafe extern "system" {
+        fn LdrLockLoaderLock(flags: u32, outcome: *mut u32, cookie: *mut usize) -> i32;
+        fn LdrUnlockLoaderLock(flags: u32, cookie: usize) -> i32;
+    }
+
+    let mut cookie = 0;
+    // SAFETY: without flags the call waits, and needs no outcome. The lock is recursive.
+    let is_locked = unsafe { LdrLockLoaderLock(0, ptr::null_mut(), &mut cookie) } == 0;
+    let result = work();
+    if is_locked {
+        // SAFETY: this thread has just been given the cookie.
+        unsafe { LdrUnlockLoaderLock(0, cookie) };
+    }
+    result
+}
+
 /// A copy that could not see its host would keep a heap of its own, so failing ends the process.
 fn list(handles: &mut [HMODULE; MAX_MODULES]) -> &[HMODULE] {
     let (room, mut needed) = (size_of_val(handles) as u32, 0);
@@ -142,7 +161,9 @@ fn list(handles: &mut [HMODULE; MAX_MODULES]) -> &[HMODULE] {
     let attempt = |_| unsafe {
         K32EnumProcessModules(GetCurrentProcess(), handles.as_mut_ptr(), room, &mut needed) != 0
     };
-    if !keeping_errno(|| (0..ATTEMPTS).any(attempt)) || needed > room {
+    // The call takes no lock itself, and Wine's crashes if a module is unloaded meanwhile.
+    let is_listed = keeping_errno(|| with_loader_locked(|| (0..ATTEMPTS).any(attempt)));
+    if !is_listed || needed > room {
         process::warn(format_args!(
             "cannot list the modules, or there are more than {MAX_MODULES}"
         ));
@@ -151,20 +172,30 @@ fn list(handles: &mut [HMODULE; MAX_MODULES]) -> &[HMODULE] {
     &handles[..needed as usize / size_of::<HMODULE>()]
 }
 
+fn with_stamps(handle: HMODULE) -> Option<Module> {
+    Some(Module {
+        handle,
+        stamps: stamp_section(handle.addr())?,
+        path: OnceCell::new(),
+        // SAFETY: null names the executable.
+        is_executable: handle == unsafe { GetModuleHandleW(ptr::null()) },
+    })
+}
+
 /// Shows each module that has stamps to `visit`, in the order of loading.
 pub(crate) fn for_each(mut visit: impl FnMut(&Module) -> ControlFlow<()>) {
-    // SAFETY: null names the executable.
-    let executable = unsafe { GetModuleHandleW(ptr::null()) };
     let mut handles = [ptr::null_mut(); MAX_MODULES];
-    let mut modules = list(&mut handles).iter().filter_map(|&handle| {
-        Some(Module {
-            handle,
-            stamps: stamp_section(handle.addr())?,
-            path: OnceCell::new(),
-            is_executable: handle == executable,
-        })
-    });
+    let mut modules = list(&mut handles).iter().copied().filter_map(with_stamps);
     let _ = modules.try_for_each(|module| visit(&module));
+}
+
+/// The module that is mapped at an address, if it has stamps. It takes no lock of the loader's.
+pub(crate) fn at(address: usize) -> Option<Module> {
+    let mut found = MEMORY_BASIC_INFORMATION::default();
+    let (address, len) = (ptr::without_provenance(address), size_of_val(&found));
+    // SAFETY: the address is only looked up, and the call is told the structure's length.
+    let is_found = keeping_errno(|| unsafe { VirtualQuery(address, &mut found, len) }) != 0;
+    (is_found && found.Type == MEM_IMAGE).then(|| with_stamps(found.AllocationBase))?
 }
 
 pub(crate) fn stay_loaded() {
