@@ -16,16 +16,12 @@ fn succeed(command: &mut Command) {
 }
 
 fn compile(folder: &Path, source: &str, arguments: &str) {
-    let cpu = env::consts::ARCH.replace("x86", "i686").to_uppercase();
-    let setting = |name| env::var(format!("CARGO_TARGET_{cpu}_UNKNOWN_LINUX_GNU_{name}"));
-    let flags = setting("RUSTFLAGS").unwrap_or_default();
-    let for_linker = (flags.split(' ')).filter_map(|it| it.strip_prefix("-Clink-arg="));
     let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs");
     succeed(
-        Command::new(setting("LINKER").unwrap_or("cc".into()))
+        larder_testkit::c_compiler("CC", "cc")
             .args(["-g", "-w", "-fno-builtin", "-D_GNU_SOURCE", "-DID=1"])
             .arg(programs.join(source))
-            .args(arguments.split(' ').chain(for_linker))
+            .args(arguments.split(' '))
             .current_dir(folder),
     );
 }

@@ -1,14 +1,14 @@
 //! Runs one test in a process of its own.
 
-use std::ffi::OsString;
 use std::io::{self, Read};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
 
+use crate::launcher;
+
 const CHILD_VARIABLE: &str = "LARDER_TEST_CHILD";
-const RUNNER_VARIABLE: &str = "LARDER_TEST_RUNNER";
 /// Printed by the child, so that one that ran no test, or left early, does not pass.
 const FINISHED: &str = "the isolated test ran to its end";
 /// Far above any test's time on a loaded machine: it only turns a deadlock into a failure.
@@ -43,21 +43,10 @@ pub fn isolated_each(count: usize, test: impl FnOnce(usize)) {
 
 /// A command that runs the calling test alone, under the same emulator if there is one.
 pub fn this_test() -> Command {
-    // Wine starts its own programs.
-    let runner = env::var(RUNNER_VARIABLE).ok().filter(|_| cfg!(unix));
-    let mut words = Vec::from_iter(
-        runner
-            .iter()
-            .flat_map(|it| it.split(' '))
-            .map(OsString::from),
-    );
-    words.push(env::current_exe().expect("the test binary's path").into());
     let this_thread = thread::current();
     let name = this_thread.name().expect("a test's thread has its name");
-    let mut command = Command::new(&words[0]);
-    command
-        .args(&words[1..])
-        .args([name, "--exact", "--include-ignored", "--nocapture"]);
+    let mut command = launcher(&env::current_exe().expect("the test binary's path"));
+    command.args([name, "--exact", "--include-ignored", "--nocapture"]);
     command
 }
 

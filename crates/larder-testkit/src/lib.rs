@@ -14,6 +14,7 @@ mod shadow;
 mod starving;
 #[cfg(target_os = "linux")]
 pub mod syscalls;
+mod tools;
 
 pub use compiler::Compiler;
 pub use counting::Counting;
@@ -23,3 +24,4 @@ pub use library::Library;
 pub use rng::Rng;
 pub use shadow::{Block, Fault, Retired, Shadow};
 pub use starving::Starving;
+pub use tools::{c_compiler, launcher};

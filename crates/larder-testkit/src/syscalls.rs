@@ -13,10 +13,16 @@ const ALLOWED: [c_long; 4] = [
     libc::SYS_nanosleep,
     libc::SYS_getrusage,
 ];
+/// The call behind `mmap`.
+#[cfg(not(target_arch = "x86"))]
+pub const MAP: c_long = libc::SYS_mmap;
+/// The call behind `mmap`.
+#[cfg(target_arch = "x86")]
+pub const MAP: c_long = libc::SYS_mmap2;
 const MEMORY_CALLS: [c_long; 6] = [
     libc::SYS_brk,
     libc::SYS_madvise,
-    libc::SYS_mmap,
+    MAP,
     libc::SYS_mprotect,
     libc::SYS_mremap,
     libc::SYS_munmap,

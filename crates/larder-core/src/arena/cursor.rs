@@ -207,13 +207,12 @@ impl Cursor {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(larder_asan)))]
 mod tests {
     use super::*;
 
     /// Every small case, and the edges of the address space, against arithmetic that cannot wrap.
     #[test]
-    #[cfg(not(larder_asan))]
     fn bumping_agrees_with_wide_arithmetic() {
         let half = isize::MAX as usize;
         let starts = (1..20)

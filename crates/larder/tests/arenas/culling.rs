@@ -92,6 +92,6 @@ fn the_filter_sees_an_arena_that_needs_the_os() {
             arenas.reserve(1, 256 * MIB).unwrap();
         });
         let call = syscalls::wait_for(|| worker.is_finished().then_some(()));
-        assert_eq!(call, Err(syscalls::SystemCall(libc::SYS_mmap)));
+        assert_eq!(call, Err(syscalls::SystemCall(syscalls::MAP)));
     });
 }

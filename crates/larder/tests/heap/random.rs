@@ -12,6 +12,9 @@ use larder_testkit::{Block, Rng, Shadow, isolated};
 use crate::stats::consistent_stats;
 use crate::support::*;
 
+/// Aligned blocks are live by the dozen, and each needs a gap twice as wide among the addresses.
+const MOST_ALIGN_SHIFT: usize = if usize::BITS >= 64 { 27 } else { 25 };
+
 struct Live {
     block: Block,
     layout: Layout,
@@ -134,7 +137,7 @@ impl Player<'_> {
 
     fn align(&mut self) -> usize {
         match self.rng.below(1000) {
-            0..=2 => 1 << self.rng.within(17..=27),
+            0..=2 => 1 << self.rng.within(17..=MOST_ALIGN_SHIFT),
             3..=150 => 1 << self.rng.within(5..=16),
             _ => 1 << self.rng.within(0..=4),
         }

@@ -1,4 +1,4 @@
-//! Impossible requests : a refusal, and a heap that still works.
+//! Impossible requests: a refusal, and a heap that still works.
 
 use std::alloc::{GlobalAlloc, Layout};
 
@@ -71,7 +71,7 @@ fn a_refused_reallocation_keeps_the_old_block() {
 #[test]
 fn an_impossible_reserve_is_refused() {
     isolated(|| {
-        for bytes in [usize::MAX, usize::MAX - 16 * KIB, isize::MAX as usize] {
+        for bytes in [usize::MAX, usize::MAX - 16 * KIB, isize::MAX as usize + 1] {
             assert!(HEAP.reserve(bytes).is_err());
             let stats = HEAP.stats();
             assert!(

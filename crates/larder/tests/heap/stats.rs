@@ -85,7 +85,7 @@ fn mapped_bytes_agree_with_the_kernel() {
             assert!(ours.abs_diff(kernels) < MIB, "{ours} against {kernels}");
         };
         let buffers = SIZES.map(Buffer::untouched);
-        let aligned = Buffer::try_new(layout(MIB, 256 * MIB)).unwrap();
+        let aligned = Buffer::try_new(layout(MIB, larder::Heap::MAX_ALIGN / 4)).unwrap();
         assert_agrees();
         drop((buffers, aligned));
         HEAP.trim();

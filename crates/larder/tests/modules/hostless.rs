@@ -3,7 +3,8 @@
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+
+use larder_testkit::{c_compiler, launcher};
 
 use crate::library::guest_path;
 
@@ -16,12 +17,12 @@ fn abort_message(folder: &Path, libraries: &[PathBuf]) -> String {
             ((void (*)(void))dlsym(library, \"guest_uses_scratch\"))();
         }";
     fs::write(folder.join("bare.c"), source).unwrap();
-    let built = (Command::new("cc")
+    let built = (c_compiler("CC", "cc")
         .args(["bare.c", "-obare", "-ldl"])
         .current_dir(folder))
     .status();
     assert!(built.unwrap().success());
-    let output = (Command::new(folder.join("bare")).args(libraries).output()).unwrap();
+    let output = (launcher(&folder.join("bare")).args(libraries).output()).unwrap();
     assert_eq!(output.status.signal(), Some(libc::SIGABRT));
     String::from_utf8(output.stderr).unwrap()
 }

@@ -122,7 +122,7 @@ fn extreme_requests_are_served_or_refused_in_their_own_terms() {
             Filled::new(block, 1).0.resize(50);
         }
         let mut block = Filled::new(Block::new(100), 1);
-        for size in [isize::MAX as usize - 8, isize::MAX as usize / 2] {
+        for size in [isize::MAX as usize - 8, isize::MAX as usize - MIB] {
             let error = block.0.try_resize(size).unwrap_err();
             assert_eq!(
                 (error.kind(), error.size()),

@@ -26,7 +26,8 @@ impl<O: Os> Central<O> {
     /// Replaces the reserve. On failure the old one stands.
     pub(in crate::heap) fn reserve(&self, bytes: usize) -> Result<(), HeapErrorKind> {
         // With overcommit, the refusal would otherwise be the end of the process.
-        if bytes > self.os.physical_memory() {
+        // A 32-bit process may have less room for addresses than the machine has memory.
+        if bytes > self.os.physical_memory().min(isize::MAX as usize) {
             return Err(HeapErrorKind::TooLarge);
         }
         self.try_reserve(bytes).or_else(|_| {

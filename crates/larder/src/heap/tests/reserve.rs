@@ -1,6 +1,7 @@
 //! The reserve.
 
 use super::rig::*;
+use crate::heap::segment::SEGMENT;
 
 #[test]
 fn frames_within_the_reserve_make_no_os_call() {
@@ -23,7 +24,7 @@ fn frames_within_the_reserve_make_no_os_call() {
 
 #[test]
 fn a_fresh_reserve_serves_one_block_of_its_own_size() {
-    for size in [3 * MIB, 56 * MIB] {
+    for size in [3 * MIB, SEGMENT / 8 * 7] {
         let rig = Rig::new(4 * KIB);
         let thread = rig.tenant();
         rig.central.reserve(size).unwrap();

@@ -184,7 +184,7 @@ fn a_block_that_could_not_be_resized_stays_live() {
         set_level(Level::Full);
         connect();
         let mut block = Block::new(100);
-        assert!(!block.resize(isize::MAX as usize / 2));
+        assert!(!block.resize(isize::MAX as usize - 4096));
         let events = disconnect();
         assert_eq!(replay(&events), (1, 0));
         let restored = Allocated(block.address(), 100, Category::NONE);

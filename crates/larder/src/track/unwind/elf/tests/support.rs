@@ -3,10 +3,9 @@
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{self, Command};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{env, fs, mem, ptr};
+use std::{env, fs, mem, process, ptr};
 
 use crate::track::unwind::{Address, capture, modules_from};
 
@@ -24,7 +23,7 @@ impl Built {
         let path = env::temp_dir().canonicalize().unwrap().join(name);
         let source_path = path.with_extension(extension);
         fs::write(&source_path, source).unwrap();
-        let status = Command::new(env::var_os(compiler.0).unwrap_or(compiler.1.into()))
+        let status = larder_testkit::c_compiler(compiler.0, compiler.1)
             .args([
                 "-O2",
                 "-fomit-frame-pointer",
