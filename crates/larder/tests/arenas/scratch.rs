@@ -18,11 +18,15 @@ fn collections_work_in_scratch() {
 #[test]
 fn a_scope_that_ends_frees_its_memory_for_the_next() {
     let first = std::ptr::from_mut(Scratch::open().alloc([1u8; 64]));
-    if cfg!(debug_assertions) {
-        // SAFETY: the thread keeps the block.
-        assert_eq!(unsafe { first.read() }, [0xDD; 64]);
-    }
     assert_eq!(std::ptr::from_mut(Scratch::open().alloc([2u8; 64])), first);
+}
+
+#[test]
+#[cfg(debug_assertions)]
+fn a_debug_build_fills_what_a_scope_frees() {
+    let freed = std::ptr::from_mut(Scratch::open().alloc([1u8; 64]));
+    // SAFETY: the thread keeps the block.
+    assert_eq!(unsafe { freed.read() }, [0xDD; 64]);
 }
 
 #[test]
