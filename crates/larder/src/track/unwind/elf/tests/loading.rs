@@ -24,13 +24,13 @@ fn visit(path: &Path) -> (usize, Address) {
 /// Loads two libraries at one address, with one return address under two rules.
 fn alternate(first: &Path, second: &Path) -> (Address, Address) {
     let visits = [first, second, first, second].map(visit);
-    // Other architectures are tested in an emulator, which hands out fresh addresses.
+    // Elsewhere an emulator hands out fresh addresses, and a larger frame takes more code.
     if cfg!(target_arch = "x86_64") {
         let is_reused = visits.windows(2).any(|pair| pair[0].0 == pair[1].0);
         assert!(is_reused, "no address was reused");
+        assert_eq!(visits[0].1.offset(), visits[1].1.offset());
     }
     assert_eq!((visits[0].1, visits[1].1), (visits[2].1, visits[3].1));
-    assert_eq!(visits[0].1.offset(), visits[1].1.offset());
     (visits[0].1, visits[1].1)
 }
 
