@@ -100,25 +100,21 @@ pub fn at(level: Level, test: impl FnOnce()) {
 }
 
 /// Runs a test once at each level, each time in a new process in which no other thread allocates.
-#[cfg(target_os = "linux")]
 pub fn at_each<const N: usize>(levels: [Level; N], test: impl Fn(Level)) {
-    isolated(|| {
-        for level in levels {
-            let status = status_of_fork(|| {
-                set_level(level);
-                test(level);
-            });
-            assert_eq!(status, 0, "at level {level}");
-        }
-    });
-}
-
-#[cfg(windows)]
-pub fn at_each<const N: usize>(levels: [Level; N], test: impl Fn(Level)) {
-    larder_testkit::isolated_each(N, |index| {
-        set_level(levels[index]);
-        test(levels[index]);
-    });
+    let run = |level| {
+        set_level(level);
+        test(level);
+    };
+    // A fork leaves the harness's thread behind, but ThreadSanitizer watches nothing after one.
+    #[cfg(target_os = "linux")]
+    if std::env::var_os("TSAN_OPTIONS").is_none() {
+        return isolated(|| {
+            for level in levels {
+                assert_eq!(status_of_fork(|| run(level)), 0, "at level {level}");
+            }
+        });
+    }
+    larder_testkit::isolated_each(N, |index| run(levels[index]));
 }
 
 /// Forks, and returns the child's wait status. An alarm ends a child that hangs.
