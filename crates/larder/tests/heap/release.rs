@@ -5,9 +5,9 @@ use std::thread;
 
 #[cfg(target_os = "linux")]
 use larder::HugePages;
-use larder_testkit::process::thread_count;
 #[cfg(target_os = "linux")]
 use larder_testkit::process::{huge_page_bytes, mapping_count};
+use larder_testkit::process::{page_size, thread_count};
 use larder_testkit::{Rng, isolated};
 
 use crate::support::*;
@@ -90,7 +90,9 @@ fn trim_returns_memory_at_once_and_says_how_much() {
         let after = HEAP.stats();
         baseline.assert_growth_below(SLACK);
         assert_eq!(released, before.committed - after.committed);
-        assert_eq!((after.cached, after.thread_cached), (0, 0), "{after:?}");
+        // A large page may be shared with the heap's own records.
+        assert!(after.cached < page_size(), "{after:?}");
+        assert_eq!(after.thread_cached, 0);
         assert_eq!(HEAP.trim(), 0);
         assert_heap_works();
     });
@@ -120,13 +122,13 @@ fn when_two_threads_trim_at_once_memory_is_gone_when_either_returns() {
 #[cfg(target_os = "linux")]
 fn releasing_scattered_spans_keeps_mappings_few_and_neighbours_whole() {
     isolated(|| {
-        const SIZE: usize = 80 * KIB;
+        let size = (80 * KIB).max(5 * page_size());
         let (baseline, mappings) = (Baseline::now(), mapping_count());
-        let pairs = (0..600).map(|_| (Buffer::filled(SIZE, 1), Buffer::filled(SIZE, 2)));
+        let pairs = (0..600).map(|_| (Buffer::filled(size, 1), Buffer::filled(size, 2)));
         let (freed, kept): (Vec<_>, Vec<_>) = pairs.unzip();
         drop(freed);
         HEAP.trim();
-        baseline.assert_growth_below(600 * SIZE * 5 / 4 + SLACK);
+        baseline.assert_growth_below(600 * size * 5 / 4 + SLACK);
         let added = mapping_count() - mappings;
         assert!(added <= 20, "{added} new mappings");
         assert!(kept.iter().all(|buffer| buffer.holds(2)));

@@ -114,7 +114,11 @@ pub fn at_each<const N: usize>(levels: [Level; N], test: impl Fn(Level)) {
             }
         });
     }
-    larder_testkit::isolated_each(N, |index| run(levels[index]));
+    larder_testkit::isolated_each(N, |index| {
+        // The harness's thread allocates a little before it waits for this one.
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        run(levels[index]);
+    });
 }
 
 /// Forks, and returns the child's wait status. An alarm ends a child that hangs.
