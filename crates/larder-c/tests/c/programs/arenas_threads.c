@@ -61,8 +61,10 @@ static void **from_last_round;
 
 static void destructor(void *first_round) {
     if (++rounds >= *(int *)first_round) {
+#ifndef _WIN32 // MinGW's pthreads run destructors under the lock that a new thread needs.
         // Another thread must not get this one's arenas yet.
         run(gather, NULL);
+#endif
         from_last_round = gather(&key);
         CHECK(lasting == NULL || strcmp(lasting, "lasts") == 0);
     }

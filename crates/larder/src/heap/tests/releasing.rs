@@ -73,7 +73,8 @@ fn zeroing_skips_fresh_pages_only() {
     assert_eq!(bytes_to_zero(), 0);
     assert_eq!(bytes_to_zero(), MIB);
     thread.trim();
-    assert_eq!(bytes_to_zero(), 0);
+    // A large page may be shared with the heap's own records.
+    assert!(bytes_to_zero() < larder_testkit::process::page_size());
 }
 
 #[test]
