@@ -98,12 +98,13 @@ impl<T: Bits> Atomic<T> {
     }
 
     pub fn swap(&self, value: T, order: Ordering) -> T {
-        self.decode(self.binding.word(order).swap(self.encode(value), order))
+        let word = self.binding.word(order);
+        self.decode(word.value.swap(self.encode(value), order))
     }
 
     pub fn compare_exchange(&self, old: T, new: T, set: Ordering, fetch: Ordering) -> Result<T, T> {
         let [old, new] = [old, new].map(|value| self.encode(value));
-        let result = (self.binding.word(set)).compare_exchange(old, new, set, fetch);
+        let result = (self.binding.word(set).value).compare_exchange(old, new, set, fetch);
         (result.map(|word| self.decode(word))).map_err(|word| self.decode(word))
     }
 
@@ -116,11 +117,13 @@ impl<T: Bits> Atomic<T> {
     }
 
     pub fn fetch_add(&self, value: T, order: Ordering) -> T {
-        self.decode(self.binding.word(order).fetch_add(value.to_word(), order))
+        let word = self.binding.word(order);
+        self.decode(word.value.fetch_add(value.to_word(), order))
     }
 
     pub fn fetch_sub(&self, value: T, order: Ordering) -> T {
-        self.decode(self.binding.word(order).fetch_sub(value.to_word(), order))
+        let word = self.binding.word(order);
+        self.decode(word.value.fetch_sub(value.to_word(), order))
     }
 
     pub fn fetch_or(&self, value: T, order: Ordering) -> T {

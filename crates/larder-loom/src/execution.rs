@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Mutex, PoisonError};
 
 use loom::cell::UnsafeCell;
@@ -13,10 +13,26 @@ use loom::sync::atomic::{AtomicU64, Ordering, fence};
 const WORDS: usize = 48;
 
 #[derive(Default)]
+pub(crate) struct Word {
+    pub(crate) value: AtomicU64,
+    /// Written by each load and never read, so it orders nothing.
+    loads: AtomicU64,
+}
+
+impl Word {
+    /// Loom remembers only a word's last access, so a thread that loads before it stores hides an
+    /// earlier load by another, and that order is never reversed. Here, loads conflict too.
+    pub(crate) fn load(&self, order: Ordering) -> u64 {
+        self.loads.store(0, Relaxed);
+        self.value.load(order)
+    }
+}
+
+#[derive(Default)]
 struct Execution {
     number: u64,
     /// Made before any thread starts, since loom counts making an atomic as a write to it.
-    words: Vec<Rc<AtomicU64>>,
+    words: Vec<Rc<Word>>,
     words_taken: usize,
     written: Vec<(Range<usize>, UnsafeCell<()>)>,
 }
@@ -68,11 +84,11 @@ impl Binding {
     }
 
     /// The word, which starts each execution at zero, for an access with this ordering.
-    pub(crate) fn word(&self, order: Ordering) -> Rc<AtomicU64> {
+    pub(crate) fn word(&self, order: Ordering) -> Rc<Word> {
         // Loom takes `SeqCst` accesses for `AcqRel` ones, but knows the fence. It goes only between
-        // two of them, so weakening either shows.
-        loom::thread_local!(static HAS_ACCESSED: Cell<bool> = Cell::new(false));
-        if order == SeqCst && HAS_ACCESSED.with(|it| it.replace(true)) {
+        // two of them in a row, so weakening either shows.
+        loom::thread_local!(static LAST_ORDER: Cell<Ordering> = Cell::new(Relaxed));
+        if LAST_ORDER.with(|last| last.replace(order)) == SeqCst && order == SeqCst {
             fence(SeqCst);
         }
         CURRENT.with_borrow_mut(|current| {

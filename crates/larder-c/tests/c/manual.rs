@@ -10,6 +10,7 @@
 use std::fs;
 use std::path::Path;
 
+use crate::platform::is_windows;
 use crate::support::{Link, command, compile, libraries, package_flags, succeed};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -49,6 +50,10 @@ impl Example {
     }
 
     fn check(&self) {
+        // Only Linux lets `malloc` be replaced.
+        if is_windows() && self.source.contains("<larder/replace.h>") {
+            return;
+        }
         let (mut link, mut is_fragment, mut fails) = (Link::Shared, false, false);
         let (mut flags, mut variables) = (Vec::new(), Vec::new());
         for word in &self.words {

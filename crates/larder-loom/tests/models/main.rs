@@ -13,6 +13,7 @@ macro_rules! thread_local {
     ($($keys:tt)*) => { std::loom_thread_local!($($keys)*); };
 }
 
+#[doc(hidden)]
 #[macro_export]
 macro_rules! __lasting_local {
     ($($(#[$attribute:meta])* static $name:ident: Cell<$type:ty> = $value:expr;)+) => {
