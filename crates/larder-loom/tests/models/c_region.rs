@@ -10,15 +10,19 @@ use crate::watched::race;
 use extents::Extents;
 
 pub mod arguments {
-    pub fn invalid(_cause: &str) {}
+    pub fn invalid(cause: &'static str) -> &'static str {
+        cause
+    }
 }
 
 pub mod status {
-    pub type Outcome<T = ()> = Result<T, ()>;
+    pub type Outcome<T = ()> = Result<T, &'static str>;
 
-    pub const LARDER_BUSY: () = ();
+    pub const LARDER_BUSY: i32 = 1;
 
-    pub fn fail(_status: (), _cause: &str) {}
+    pub fn fail(_status: i32, cause: &'static str) -> &'static str {
+        cause
+    }
 }
 
 #[test]
@@ -38,7 +42,7 @@ fn a_refused_extent_is_never_joined_to_the_next() {
     fn race_with(refused: Range<usize>, next: Range<usize>) {
         let ask = |extents: &Extents| assert!(!extents.overlap(450..451));
         let extents = race(Extents::new(100..200), &[ask], |extents| {
-            extents.add(refused.clone(), || Err(())).unwrap_err();
+            extents.add(refused.clone(), || Err("refused")).unwrap_err();
             extents.add(next.clone(), || Ok(())).unwrap();
         });
         assert!(!extents.overlap(refused) && extents.overlap(next));

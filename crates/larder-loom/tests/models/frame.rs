@@ -33,7 +33,7 @@ pub mod backing {
 
 pub mod retention {
     #[derive(Default)]
-    pub struct Lull;
+    pub struct Lull(());
 }
 
 /// With the addresses of the arenas that were claimed.

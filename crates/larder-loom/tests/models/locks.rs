@@ -78,7 +78,7 @@ fn an_object_of_c_refuses_its_own_callback_and_no_other_thread() {
         let add = |object: &Exclusive<Watched>| {
             for _ in 0..2 {
                 let nested = object.with(|count| Ok((count.add_one(), object.with(|_| Ok(())))));
-                assert_eq!(nested, Ok(((), Err(()))));
+                assert!(nested.unwrap().1.is_err());
             }
         };
         let object = race(Exclusive::new(Watched::default()), &[add], add);
