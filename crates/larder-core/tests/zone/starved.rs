@@ -70,9 +70,10 @@ fn a_cache_refuses_and_goes_on() {
     fn load(cache: &AssetCache<'_, u8>, key: u8) -> Result<(), ZoneError> {
         let asset = cache.get_or_load(&key, |loader| {
             loader.allocate(Request::bytes(50))?.fill(key);
-            (key % 3 == 1)
-                .then(|| load(cache, key - 1))
-                .unwrap_or(Ok(()))
+            if key % 3 == 1 {
+                load(cache, key - 1)?;
+            }
+            Ok(())
         })?;
         assert_eq!(*asset, [key; 50]);
         Ok(())
