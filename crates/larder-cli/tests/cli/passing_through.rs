@@ -38,10 +38,16 @@ fn death_by_signal() {
         libc::SIGINT,
     ] {
         let script = format!("ulimit -c 0; kill -{signal} $$");
-        let output = Sandbox::new()
-            .larder(&["sh", "-c", &script])
-            .output()
-            .unwrap();
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.larder(&["sh", "-c", &script]);
+        // A shell's background jobs inherit an ignored SIGINT.
+        let heed = move || {
+            // SAFETY: the default action runs none of our code.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+            Ok(())
+        };
+        // SAFETY: `signal` may be called between fork and exec.
+        let output = unsafe { command.pre_exec(heed) }.output().unwrap();
         assert_eq!(output.status.signal(), Some(signal));
     }
 }

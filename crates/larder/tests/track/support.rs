@@ -165,15 +165,18 @@ pub fn on_a_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 pub fn beside(threads: usize, step: impl Fn(usize) + Sync, test: impl FnOnce()) {
     let (stop, step) = (&AtomicBool::new(false), &step);
     let result = thread::scope(|scope| {
-        for number in 0..threads {
+        let spawn = |number| {
             scope.spawn(move || {
                 while !stop.load(Relaxed) {
                     step(number);
                 }
-            });
-        }
+            })
+        };
+        let others: Vec<_> = (0..threads).map(spawn).collect();
         let result = panic::catch_unwind(AssertUnwindSafe(test));
         stop.store(true, Relaxed);
+        // The scope's own end does not wait for what a thread frees as it exits.
+        others.into_iter().for_each(|other| other.join().unwrap());
         result
     });
     result.unwrap_or_else(|payload| panic::resume_unwind(payload));
