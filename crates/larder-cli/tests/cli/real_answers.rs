@@ -52,8 +52,9 @@ fn loves_frames_and_what_to_change_in_them() {
     let from_script = |site: &Value| site["stack"].to_string().contains("libluajit");
     assert!(rows(&steady["sites"]).iter().any(from_script), "{steady:#}");
 
-    // Some of the busiest callers of the whole run only start it up.
-    let with_start_up = sandbox.json(&["report", CAPTURE, "--from=0"]);
+    // Some of the busiest callers of the whole run only start it up. Until Mesa has cached its
+    // shaders, the first twenty are its compiler's, which also runs in the first frames.
+    let with_start_up = sandbox.json(&["report", CAPTURE, "--from=0", "--top=60"]);
     let is_steady =
         |it: &Value| (rows(&steady["callers"]).iter()).any(|other| other["caller"] == it["caller"]);
     let busiest = rows(&with_start_up["per_frame"]["callers"]);
