@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Output;
 use std::sync::OnceLock;
 
-use crate::platform::{died_of_access_fault, is_windows};
+use crate::platform::{died_of_access_fault, is_processor, is_windows};
 use crate::support::{Link, PLUGIN, command, compile, passes, succeed, text};
 
 #[test]
@@ -99,20 +99,18 @@ fn guard_names_a_mark_that_is_released_twice() {
     assert!(output.status.success() && text(&output.stdout).contains("released already"));
 }
 
-const STALE: [&str; 7] = [
-    "use after the frame's reset",
-    "(48 bytes)",
-    "read_list",
-    "allocated at",
-    "make_list",
-    "freed at",
-    "end_frame",
-];
+fn stale_report() -> Vec<&'static str> {
+    let mut parts = vec!["use after the frame's reset", "(48 bytes)"];
+    // Elsewhere, a stack ends at the signal's handler.
+    parts.extend(is_processor("x86_64").then_some("read_list"));
+    parts.extend(["allocated at", "make_list", "freed at", "end_frame"]);
+    parts
+}
 
 #[test]
 fn guard_names_frame_memory_that_is_used_after_its_reset() {
     let output = commit("stale");
-    assert_reports(&output, &STALE);
+    assert_reports(&output, &stale_report());
     assert!(died_of_access_fault(output.status), "{output:?}");
 }
 
@@ -128,7 +126,7 @@ fn guard_leaves_other_faults_to_the_program() {
         assert!(!text(&output.stderr).contains("larder"), "{output:?}");
     }
     let output = commit("handled");
-    assert_reports(&output, &[&["recovered"], &STALE[..]].concat());
+    assert_reports(&output, &[vec!["recovered"], stale_report()].concat());
     assert!(died_of_access_fault(output.status), "{output:?}");
 }
 

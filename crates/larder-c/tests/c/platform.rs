@@ -14,6 +14,11 @@ pub fn is_windows() -> bool {
     target().is_some_and(|target| target.contains("windows"))
 }
 
+/// Whether the programs' processor is one whose name starts so.
+pub fn is_processor(name: &str) -> bool {
+    (target().as_deref().unwrap_or(env::consts::ARCH)).starts_with(name)
+}
+
 /// The compiler that a variable such as `CC` names, with the platform's flags.
 pub fn compiler(variable: &str, default: &str) -> Command {
     let Some(target) = target().map(|target| target.replace('-', "_")) else {

@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use crate::platform::is_processor;
 use crate::support::{Link, command, compile, succeed, text};
 
 const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/c/programs");
@@ -46,13 +47,19 @@ fn listing(program: &Path, level: &str, ending: &str) -> String {
     text(&output.stderr)
 }
 
+/// How a region lists the 5,000 bytes that the program forgets: with what is usable after them.
+fn assert_region_lists_the_leak(leak: &str) {
+    let bytes = if is_processor("i686") { 5004 } else { 5000 };
+    let expected = format!("{bytes} bytes in 1 block\n  {bytes} bytes at");
+    assert!(leak.contains(&expected), "{leak}");
+}
+
 #[test]
 fn a_region_lists_exactly_what_is_outstanding() {
     let program = compile("replaced.cpp", Link::Shared, &["-DREGION"]);
     for level in ["off", "full"] {
         assert_eq!(listing(&program, level, "tidy"), "");
-        let leak = listing(&program, level, "leak");
-        assert!(leak.contains("bytes in 1 block\n  5000 bytes at"), "{leak}");
+        assert_region_lists_the_leak(&listing(&program, level, "leak"));
     }
     assert_eq!(listing(&program, "off", "quiet"), "");
     let twice = command(&program).arg("twice").output().unwrap();
@@ -66,8 +73,7 @@ fn an_optimised_executable_with_its_own_runtime_lists_exactly_too() {
     let flags = ["-DREGION", "-O2", "-flto", "-static-libstdc++"];
     let program = compile("replaced.cpp", Link::Static, &flags);
     assert_eq!(listing(&program, "off", "tidy"), "");
-    let leak = listing(&program, "off", "leak");
-    assert!(leak.contains("5000 bytes in 1 block\n"), "{leak}");
+    assert_region_lists_the_leak(&listing(&program, "off", "leak"));
 }
 
 #[test]

@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+// More than any heap has. With 32 bits, a quarter of all addresses can be had.
+#define TOO_MUCH (SIZE_MAX / 4 * (sizeof(size_t) > 4 ? 1 : 3))
+
 #define CHECK(condition)                                                                           \
     do {                                                                                           \
         if (!(condition)) {                                                                        \

@@ -38,7 +38,7 @@ static void operators() {
     auto aligned = std::make_unique<Aligned>();
     CHECK(is_ours(aligned.get()) && uintptr_t(aligned.get()) % 256 == 0);
     static int calls;
-    volatile size_t impossible = SIZE_MAX / 4;
+    volatile size_t impossible = TOO_MUCH;
     std::set_new_handler([] { if (++calls == 3) std::set_new_handler(nullptr); });
     try {
         kept = operator new(impossible);

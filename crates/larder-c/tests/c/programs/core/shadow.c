@@ -99,7 +99,7 @@ static void *play(void *argument) {
         size_t action = below(model, 100);
         if (action < 50) release(model, block);
         else if (action < 95) resize(model, block);
-        else if (action < 99) CHECK(larder_realloc(block->start, SIZE_MAX / 4) == NULL);
+        else if (action < 99) CHECK(larder_realloc(block->start, TOO_MUCH) == NULL);
         else larder_trim();
     }
     return NULL;

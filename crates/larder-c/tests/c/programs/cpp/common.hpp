@@ -17,9 +17,9 @@ inline larder_usage usage_of(const char *name) {
     return usage;
 }
 
-// More than any heap has, and hidden from the optimiser.
+// Hidden from the optimiser.
 inline std::size_t too_much() {
-    volatile std::size_t size = SIZE_MAX / 4;
+    volatile std::size_t size = TOO_MUCH;
     return size;
 }
 
