@@ -2,17 +2,20 @@
 //! start their programs. `.ci/cross` names the compiler and the emulator.
 #![cfg(all(larder_run, not(target_arch = "x86_64")))]
 
-use std::env;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::{env, fs};
 
 use larder_capture::{Capture, FrameKind, Rank, Report};
 
 const LIBRARY: &str = concat!(env!("OUT_DIR"), "/liblarder_malloc.so");
 
-fn succeed(command: &mut Command) {
-    let output = command.output().unwrap();
+/// Returns the process's id.
+fn succeed(command: &mut Command) -> u32 {
+    let child = command.stderr(Stdio::piped()).spawn().unwrap();
+    let (id, output) = (child.id(), child.wait_with_output().unwrap());
     assert!(output.status.success(), "{command:?}: {output:?}");
+    id
 }
 
 fn compile(folder: &Path, source: &str, arguments: &str) {
@@ -32,13 +35,14 @@ fn run(folder: &Path, level: &str, program: &[&str]) {
         let mut larder = Command::new(env!("CARGO_BIN_EXE_larder"));
         larder.args(["run", "--limit=512M", "--track", level, "-o", "game.larder"]);
         larder.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
-        return succeed(larder.args(program).current_dir(folder));
+        succeed(larder.args(program).current_dir(folder));
+        return;
     };
     // An emulated `larder` could not start the program. QEMU's own flag would split at the commas.
     let capture = folder.join("game.larder");
     let settings = format!("{},,,0,0,0,0,{level},,,{}", 512 << 20, capture.display());
     let mut words = runner.split(' ');
-    succeed(
+    let id = succeed(
         Command::new(words.next().unwrap())
             .args(words)
             .args(["-E", &format!("LD_PRELOAD={LIBRARY}")])
@@ -46,6 +50,8 @@ fn run(folder: &Path, level: &str, program: &[&str]) {
             .env("LARDER_RUN", settings)
             .current_dir(folder),
     );
+    // With no `larder` for a parent, the library names its capture as a child's.
+    fs::rename(larder_capture::child_path(&capture, id), capture).unwrap();
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::Output;
 
 use larder_capture::*;
 use serde_json::Value;
@@ -44,7 +44,7 @@ fn update(name: &str) -> Update {
 }
 
 fn larder(command: &str, file: &Path, flags: &[&str]) -> Output {
-    let mut larder = Command::new(env!("CARGO_BIN_EXE_larder"));
+    let mut larder = larder_testkit::launcher(env!("CARGO_BIN_EXE_larder").as_ref());
     larder.arg(command).arg(file).args(flags).output().unwrap()
 }
 

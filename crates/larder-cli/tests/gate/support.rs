@@ -155,9 +155,12 @@ impl Folder {
 
     /// The arguments are separated by spaces.
     pub fn run(&self, program: &str, arguments: &str) -> Ran {
-        let mut command = Command::new(program);
+        self.run_command(Command::new(program), arguments)
+    }
+
+    fn run_command(&self, mut command: Command, arguments: &str) -> Ran {
         command.args(arguments.split(' ')).current_dir(&self.0);
-        let output = command.output().expect(program);
+        let output = (command.output()).unwrap_or_else(|error| panic!("{command:?}: {error}"));
         Ran {
             status: output.status.code().unwrap(),
             out: String::from_utf8(output.stdout).unwrap(),
@@ -167,13 +170,8 @@ impl Folder {
 
     #[track_caller]
     pub fn larder(&self, arguments: &str, status: i32) -> Ran {
-        // Windows programs start each other under Wine too.
-        let runner = env::var("LARDER_TEST_RUNNER").ok().filter(|_| cfg!(unix));
-        let larder = env!("CARGO_BIN_EXE_larder");
-        let ran = match runner.as_ref().and_then(|it| it.split_once(' ')) {
-            Some((emulator, flags)) => self.run(emulator, &format!("{flags} {larder} {arguments}")),
-            None => self.run(larder, arguments),
-        };
+        let larder = larder_testkit::launcher(env!("CARGO_BIN_EXE_larder").as_ref());
+        let ran = self.run_command(larder, arguments);
         assert_eq!(ran.status, status, "{arguments}: {ran:?}");
         ran
     }
