@@ -44,6 +44,9 @@ pub fn launcher(program: &Path, libraries: &Path) -> Command {
     let mut words = runner.split(' ');
     let mut command = Command::new(words.next().unwrap());
     command.args(words).arg(program);
+    // With large pages, QEMU 7.2 refuses the loader's calls once Cargo's long path has filled the
+    // first 4 KiB of its last page.
+    command.env_remove("LD_LIBRARY_PATH");
     if let Ok(path) = env::var("WINEPATH") {
         command.env("WINEPATH", format!("{path};{}", libraries.display()));
     }
