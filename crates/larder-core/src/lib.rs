@@ -17,6 +17,7 @@ mod id;
 pub mod lock;
 mod poison;
 pub mod pool;
+mod prefetch;
 pub mod ptr;
 #[cfg(feature = "alloc")]
 pub mod range;

@@ -1,9 +1,10 @@
 //! An automatic pool: the pages of one block size, and its latest frees.
 
 use core::iter;
-use core::ptr::NonNull;
+use core::ptr::{self, NonNull};
 
 use super::page::{Bits, Page, Shape};
+use crate::prefetch::prefetch;
 use crate::{CheckError, PoolStats};
 
 /// How many freed blocks wait to be reused before further ones go back to their pages. Page trailers
@@ -47,6 +48,8 @@ impl Class {
         // SAFETY: the list owns its blocks, and each starts with its link.
         self.recent = unsafe { block.cast::<Link>().read() };
         self.recent_len -= 1;
+        // The next may have been freed long ago, and its link is needed for the next request.
+        prefetch(self.recent.map_or(ptr::null(), |next| next.as_ptr()));
         Some(block)
     }
 

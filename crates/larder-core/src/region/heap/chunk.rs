@@ -8,6 +8,8 @@
 
 use core::ptr::NonNull;
 
+use crate::prefetch::prefetch;
+
 pub(in crate::region) const HEADER: usize = size_of::<usize>();
 /// Every chunk's address and size are multiples of this.
 pub(in crate::region) const GRAIN: usize = 2 * HEADER;
@@ -121,13 +123,8 @@ impl Chunk {
 
     /// Starts to fetch the place of a header this far on, so that the wait overlaps with others.
     #[inline(always)]
-    pub(super) fn prefetch_header_at(self, _offset: usize) {
-        #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
-        // SAFETY: the target has SSE, and any address may be prefetched.
-        unsafe {
-            use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().wrapping_add(_offset - HEADER).cast());
-        }
+    pub(super) fn prefetch_header_at(self, offset: usize) {
+        prefetch(self.0.as_ptr().wrapping_add(offset - HEADER));
     }
 
     /// The chunk before this one, if it is free.
