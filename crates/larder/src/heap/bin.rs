@@ -1,27 +1,16 @@
 //! A thread's list of free blocks of one class: the whole fast path.
 
 use std::cell::Cell;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::chain::{Chain, FreeBlock, Link};
+use crate::prefetch::prefetch;
 
 /// Every this many allocations, one takes the slow path, which does the housekeeping.
 pub(super) const TICK: usize = 256;
 const ROOM_UNIT: usize = 2 * TICK;
-
-/// The next allocation reads this block's link, and its caller writes the block.
-#[inline(always)]
-fn prefetch(_block: Link) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        let address = _block.map_or(std::ptr::null_mut(), NonNull::as_ptr);
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
-    }
-}
 
 #[repr(C)]
 pub(super) struct Bin {
@@ -51,7 +40,8 @@ impl Bin {
         // SAFETY: the bin owns its blocks, and each has its link.
         let next = unsafe { (*block.as_ptr()).next };
         self.head.set(next);
-        prefetch(next);
+        // The next allocation reads that block's link, and its caller writes the block.
+        prefetch(next.map_or(ptr::null(), |next| next.as_ptr()));
         Some(block.cast())
     }
 

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use super::Record;
 use super::hash::Mixing;
+use crate::prefetch::prefetch;
 use crate::track::internal;
 
 const AREA_SHIFT: u32 = 14;
@@ -92,6 +93,15 @@ impl LiveBlocks {
         self.empty_areas -= usize::from(area.len == 0);
         area.len += 1;
         Some(())
+    }
+
+    /// Starts to fetch the place of a block's exact record.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, address: usize) {
+        let (key, offset) = split(address);
+        if let Some(area) = self.areas.get(&key) {
+            prefetch((area.slots.as_ptr()).wrapping_add((offset >> area.shift) as usize));
+        }
     }
 
     #[inline(always)]

@@ -235,6 +235,8 @@ fn add_from(
             // Samples are too few for shortcuts to repay their memory.
             if record.is_exact() {
                 let mut recorder = RECORDER.lock();
+                // Unlocking waits for the record to be written, so its line should be here by then.
+                recorder.live.prefetch(block.addr().get());
                 if let Some(site) = recorder.shortcuts.site(start, record.category, depth) {
                     return recorder.add(block, usable, Record { site, ..record });
                 }

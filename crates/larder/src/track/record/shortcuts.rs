@@ -1,6 +1,7 @@
 //! Remembers which site recent stacks led to, so that most need no walk and no look-up.
 
 use super::hash::mix;
+use crate::prefetch::prefetch;
 use crate::track::category::Category;
 use crate::track::unwind::{Footprint, Start};
 
@@ -40,6 +41,8 @@ impl Shortcuts {
     #[inline]
     pub(super) fn site(&mut self, start: &Start, category: Category, depth: usize) -> Option<u32> {
         let set = self.set(start)?;
+        // The ways lie lines apart, and would otherwise be waited for in turn.
+        set.ways.iter().for_each(|way| prefetch(way));
         let mut previous = set.order[0];
         // Each way that fails moves down a place, so the one that matches ends up first.
         for place in 0..WAYS {

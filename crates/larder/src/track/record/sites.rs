@@ -6,6 +6,7 @@ use super::Record;
 use super::hash::hash_site;
 use super::histogram::Histogram;
 use super::index::{Index, Slot};
+use crate::prefetch::prefetch;
 use crate::track::category::{CATEGORIES, Category};
 use crate::track::counters::Counts;
 use crate::track::stack::Stack;
@@ -123,6 +124,10 @@ impl Sites {
     fn id_by_hash(&mut self, hash: u32, category: Category, stack: &[Address]) -> Option<u32> {
         let is_wanted = |slot: &Slot| {
             let site = &self.list[slot.site as usize];
+            // The figures are counted next, and span further lines.
+            prefetch(&site.stats.max_size);
+            prefetch(&site.stats.threads);
+            prefetch(&site.stats.sizes);
             (site.category, site.stack.len()) == (category, stack.len())
                 && self.addresses[slot.stack_start as usize..].starts_with(stack)
         };
