@@ -17,7 +17,8 @@ mod id;
 pub mod lock;
 mod poison;
 pub mod pool;
-mod prefetch;
+#[doc(hidden)]
+pub mod prefetch;
 pub mod ptr;
 #[cfg(feature = "alloc")]
 pub mod range;

@@ -2,7 +2,7 @@
 
 /// Starts to fetch the line at any address, so that the wait overlaps with other work.
 #[inline(always)]
-pub(crate) fn prefetch(_address: *const u8) {
+pub fn prefetch<T>(_address: *const T) {
     #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
     // SAFETY: the target has SSE, and a prefetch never faults.
     unsafe {

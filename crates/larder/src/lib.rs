@@ -28,7 +28,6 @@ mod heap;
 pub mod lock;
 pub mod module;
 mod os;
-mod prefetch;
 mod retention;
 mod route;
 mod scratch;

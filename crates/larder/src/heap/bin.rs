@@ -5,8 +5,9 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use larder_core::prefetch::prefetch;
+
 use super::chain::{Chain, FreeBlock, Link};
-use crate::prefetch::prefetch;
 
 /// Every this many allocations, one takes the slow path, which does the housekeeping.
 pub(super) const TICK: usize = 256;

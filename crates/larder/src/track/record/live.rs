@@ -5,9 +5,10 @@
 
 use std::collections::HashMap;
 
+use larder_core::prefetch::prefetch;
+
 use super::Record;
 use super::hash::Mixing;
-use crate::prefetch::prefetch;
 use crate::track::internal;
 
 const AREA_SHIFT: u32 = 14;
@@ -85,7 +86,7 @@ impl LiveBlocks {
                 self.areas.get_mut(&key)?
             }
         };
-        // The slot is written without being read, so that a cache miss holds nothing up.
+        // The slot is written without being read, so a cache miss holds up only the unlock.
         *area.slots.get_mut((offset >> area.shift) as usize)? = Record {
             weight: offset,
             ..record

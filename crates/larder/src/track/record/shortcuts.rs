@@ -1,7 +1,8 @@
 //! Remembers which site recent stacks led to, so that most need no walk and no look-up.
 
+use larder_core::prefetch::prefetch;
+
 use super::hash::mix;
-use crate::prefetch::prefetch;
 use crate::track::category::Category;
 use crate::track::unwind::{Footprint, Start};
 

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use larder_core::prefetch::prefetch;
+
 use super::Record;
 use super::hash::hash_site;
 use super::histogram::Histogram;
 use super::index::{Index, Slot};
-use crate::prefetch::prefetch;
 use crate::track::category::{CATEGORIES, Category};
 use crate::track::counters::Counts;
 use crate::track::stack::Stack;
