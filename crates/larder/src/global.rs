@@ -3,12 +3,12 @@
 use std::alloc::{GlobalAlloc, Layout};
 use std::ptr::{self, NonNull};
 
-use crate::heap::thread::{self, CENTRAL};
-use crate::heap::{self, HeapError, HeapStats, HugePages, process};
 use crate::module::table::Event;
 #[cfg(feature = "stacks")]
 use crate::track::guard;
 use crate::{CheckError, module, route};
+use larder_heap::thread::{self, CENTRAL};
+use larder_heap::{self as heap, HeapError, HeapStats, HugePages, process};
 
 /// The process's thread-caching heap. Every value of this type is a handle on the same heap.
 ///

@@ -20,14 +20,11 @@
 pub mod __malloc;
 mod allocator;
 mod backing;
-mod callback;
 pub mod collections;
 pub mod frame;
 mod global;
-mod heap;
 pub mod lock;
 pub mod module;
-mod os;
 mod retention;
 mod route;
 mod scratch;
@@ -35,19 +32,18 @@ mod scratch;
 pub mod track;
 
 pub use global::Heap;
-pub use heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
 #[doc(hidden)]
 pub use larder_core::size;
 pub use larder_core::{
     AllocError, Allocator, Arena, BlockState, Borrowed, CheckError, PoolStats, Watch, arena, pool,
     ptr, range, region, zone,
 };
-#[cfg(all(windows, target_env = "gnu"))]
-#[doc(hidden)]
-pub use os::ImageLocal as __ImageLocal;
+pub use larder_heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
 /// For the C API. Not a stable interface.
 #[doc(hidden)]
-pub use os::thread::Lifeline as __Lifeline;
+pub use larder_sys::thread::LivenessMutex as __Lifeline;
+#[doc(hidden)]
+pub use larder_sys::{lasting_local as __lasting_local, stamp_role as __stamp_role};
 pub use scratch::Scratch;
 
 /// Attributes this thread's allocations to a category, until the end of the enclosing block.

@@ -4,7 +4,7 @@ use std::{fmt, mem};
 
 pub use larder_core::lock::{GuardNoSend, GuardSend, NoLock, RawMutex, SpinLock, ThreadAware};
 
-use crate::os::lock::Lock;
+use larder_sys::lock::Lock;
 
 /// Spins briefly, and then sleeps in the operating system. It never allocates, so it can guard a
 /// global allocator.
@@ -34,7 +34,7 @@ unsafe impl RawMutex for SystemLock {
 
 impl ThreadAware for SystemLock {
     fn current_thread() -> usize {
-        crate::os::thread::id()
+        larder_sys::thread::id()
     }
 }
 

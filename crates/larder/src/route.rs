@@ -8,10 +8,10 @@
 use std::alloc::Layout;
 use std::ptr::{self, NonNull};
 
-use crate::heap::{self, Class, HeapError, Kind, process, thread};
 use crate::module;
 #[cfg(feature = "tracking")]
 use crate::track::hooks;
+use larder_heap::{self as heap, Class, HeapError, Kind, process, thread};
 
 /// Another allocator, which is offered the calls that miss the fast paths, and so costs those nothing.
 #[cfg(feature = "tracking")]

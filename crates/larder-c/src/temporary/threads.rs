@@ -52,9 +52,9 @@ impl Record {
 
     /// Frees the scratch if the thread is gone.
     fn notice_end(&self) {
-        if !self.has_ended.get() && self.lifeline.take_if_cut() {
+        if !self.has_ended.get() && self.lifeline.take_if_dead() {
             // SAFETY: this thread has just taken it.
-            unsafe { self.lifeline.let_go() };
+            unsafe { self.lifeline.release() };
             self.has_ended.set(true);
             self.scratch().clear();
         }

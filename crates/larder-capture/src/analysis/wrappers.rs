@@ -13,6 +13,9 @@ const LARDER_MODULES: &[&str] = &[
 const LARDER_PATHS: &[&str] = &[
     "larder::",
     "larder_c::",
+    "larder_heap::",
+    "larder_sys::",
+    "larder_unwind::",
     "larder_malloc::",
     "__rust_",
     "__rustc::__rust_",
@@ -20,6 +23,9 @@ const LARDER_PATHS: &[&str] = &[
 const LARDER_FILES: &[&str] = &[
     "crates/larder/src/",
     "crates/larder-c/src/",
+    "crates/larder-heap/src/",
+    "crates/larder-sys/src/",
+    "crates/larder-unwind/src/",
     concat!("/larder-", env!("CARGO_PKG_VERSION"), "/src/"),
 ];
 

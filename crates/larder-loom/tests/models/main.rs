@@ -8,6 +8,7 @@
 extern crate larder_loom as core;
 extern crate larder_loom as std;
 extern crate self as larder;
+extern crate self as larder_sys;
 
 macro_rules! thread_local {
     ($($keys:tt)*) => { std::loom_thread_local!($($keys)*); };
@@ -15,7 +16,7 @@ macro_rules! thread_local {
 
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __lasting_local {
+macro_rules! lasting_local {
     ($($(#[$attribute:meta])* static $name:ident: Cell<$type:ty> = $value:expr;)+) => {
         std::loom_thread_local! {$(
             static $name: std::cell::Cell<$type> = const { std::cell::Cell::new($value) };
@@ -23,10 +24,10 @@ macro_rules! __lasting_local {
     };
 }
 
-#[path = "../../../larder/src/callback.rs"]
+#[path = "../../../larder-sys/src/callback.rs"]
 mod callback;
 #[path = "../../../larder/src/lock.rs"]
-mod lock;
+mod system_lock;
 
 mod c_region;
 mod frame;
@@ -42,4 +43,12 @@ mod watched;
 use c_region::{arguments, status};
 use frame::{backing, retention};
 use larder_core::region;
+use lasting_local as __lasting_local;
 use module::route;
+use os::{Native, Os, keeping_errno, process, thread};
+
+/// Both `larder` and `larder-sys` have a module of this name.
+mod lock {
+    pub use crate::os::lock::*;
+    pub use crate::system_lock::*;
+}

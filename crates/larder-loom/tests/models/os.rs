@@ -1,6 +1,6 @@
 //! The real lock, on a stand-in for the system.
 
-#[path = "../../../larder/src/os/lock.rs"]
+#[path = "../../../larder-sys/src/lock.rs"]
 pub mod lock;
 
 /// A module's path comes through here, and is replaced by something that loom watches.

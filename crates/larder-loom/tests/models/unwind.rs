@@ -1,10 +1,10 @@
 //! The unwinder's cache of rules, its list of modules, and its truce with `fork`.
 
-#[path = "../../../larder/src/track/unwind/elf/cache.rs"]
+#[path = "../../../larder-unwind/src/elf/cache.rs"]
 mod cache;
-#[path = "../../../larder/src/track/unwind/elf/fork.rs"]
+#[path = "../../../larder-unwind/src/elf/fork.rs"]
 mod fork;
-#[path = "../../../larder/src/track/unwind/registry.rs"]
+#[path = "../../../larder-unwind/src/registry.rs"]
 mod registry;
 
 use std::model;

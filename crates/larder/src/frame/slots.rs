@@ -18,7 +18,7 @@ pub(super) type FrameArena = BlockArena<Backing>;
 const WAYS: usize = 4;
 const NOBODY: u64 = 0;
 
-crate::__lasting_local! {
+larder_sys::lasting_local! {
     /// The serial number of a frame, and this thread's arena in it.
     static RECENT: Cell<[(u64, *const FrameArena); WAYS]> = [(0, ptr::null()); WAYS];
     static THREAD: Cell<u64> = NOBODY;

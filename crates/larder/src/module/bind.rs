@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use super::check::{AbiVersion, ModuleError, Name};
 use super::table::Table;
 use super::{guest, guests, serve};
-use crate::heap;
-use crate::os::{Role, Stamp, modules, process, thread};
+use larder_heap as heap;
+use larder_sys::{Role, Stamp, modules, process, thread};
 
 /// What a copy's stamp leads to. This, and the version at the table's start, are the same in every ABI.
 #[repr(C)]

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 use super::bind;
-use crate::os::{Stamp, modules};
+use larder_sys::{Stamp, modules};
 
 /// A version of the C API and of the interface between modules. A host serves modules of its own
 /// major version, and of its own minor version or an earlier one.
@@ -119,7 +119,7 @@ pub fn check() -> Result<(), ModuleError> {
             _ => None,
         });
         // An executable that a preloaded library cannot serve has become the host instead.
-        let is_preloaded = bind::role(module) == Some(crate::os::Role::Preloaded);
+        let is_preloaded = bind::role(module) == Some(larder_sys::Role::Preloaded);
         let Some(built_for) = needs.find(|&need| !is_preloaded && !host.serves(need)) else {
             return ControlFlow::Continue(());
         };

@@ -10,8 +10,8 @@ use super::table::{Event, Guest, HUGE_PAGES, Loan, Refusal, Table};
 use super::wire::{self, MaybeSize};
 use super::{bind, serve};
 use crate::CheckError;
-use crate::callback::{Callback, contain};
-use crate::heap::{HeapError, HeapStats, HugePages, process};
+use larder_heap::{HeapError, HeapStats, HugePages, process};
+use larder_sys::callback::{Callback, contain};
 
 /// These let scratch memory, a layer above, clean up.
 pub(crate) static ON_THREAD_END: Callback<(), ()> = Callback::new();

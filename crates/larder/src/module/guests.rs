@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
 
 use super::bind;
 use super::table::{Event, Guest, Loan, Receive};
-use crate::os::lock::Lock;
-use crate::os::{Native, Os, process, thread};
 use crate::route;
+use larder_sys::lock::Lock;
+use larder_sys::{Native, Os, process, thread};
 
 /// How many guests can be loaded at once.
 const LIMIT: usize = 1024;

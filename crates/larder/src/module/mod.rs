@@ -21,9 +21,6 @@ pub(crate) use bind::is_preloaded;
 pub(crate) use bind::{host, is_transient};
 pub use check::{AbiVersion, ModuleError, check};
 
-#[doc(hidden)]
-pub use crate::os::{Role as __Role, modules::RoleStamp as __RoleStamp};
-
 /// Makes a `cdylib` share the heap and the tracker of the program that loads it.
 ///
 /// It declares the library's global allocator. The library can be unloaded and reloaded while its
@@ -53,7 +50,7 @@ macro_rules! plugin {
 pub fn __share(key: u32, ours: NonNull<()>) -> NonNull<()> {
     let chosen = (host().unwrap_or(&serve::TABLE).share)(key, ours);
     if chosen == ours && __may_unload() {
-        crate::os::modules::stay_loaded();
+        larder_sys::modules::stay_loaded();
     }
     chosen
 }

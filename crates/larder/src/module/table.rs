@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 
 use super::AbiVersion;
 use super::wire::{self, MaybeSize, Plain, Sink, Text};
-use crate::heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
+use larder_heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
 
 pub(crate) type Block = Option<NonNull<u8>>;
 

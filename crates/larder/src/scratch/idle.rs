@@ -14,7 +14,7 @@ use crate::module::guest::ON_THREAD_END;
 /// opened a scope yet, or is ending.
 const VACANT: *mut Chain = ptr::without_provenance_mut(1);
 
-crate::__lasting_local! {
+larder_sys::lasting_local! {
     /// These two have no destructor, so that reading them needs no check.
     static TOP: Cell<*mut Chain> = ptr::null_mut();
     static REST: Cell<*mut Chain> = ptr::null_mut();

@@ -9,9 +9,9 @@ use super::category::{CATEGORIES, Category};
 use super::counters::{self, Counts};
 use super::remote;
 use super::tenant::Thread;
-use crate::callback::{Callback, contain};
 use crate::module::{self, table::Event};
-use crate::os::{keeping_errno, process};
+use larder_sys::callback::{Callback, contain};
+use larder_sys::{keeping_errno, process};
 
 const NO_BUDGET: usize = usize::MAX;
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicUsize};
 
 use super::{internal, remote};
-use crate::os::lock::Lock;
+use larder_sys::lock::Lock;
 
 const BUILT_IN: [&str; 2] = ["(none)", "(overflow)"];
 pub(super) const CATEGORIES: usize = BUILT_IN.len() + Category::LIMIT;

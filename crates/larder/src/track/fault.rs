@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::stack::Stack;
 use super::tenant::Thread;
-use crate::callback::{Callback, contain};
 use crate::module::{self, table::Event};
-use crate::os::{keeping_errno, process};
+use larder_sys::callback::{Callback, contain};
+use larder_sys::{keeping_errno, process};
 
 /// A fault in every frame would bury the program's own output.
 const MOST_PRINTED: u64 = 32;

@@ -4,14 +4,14 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{category, frames, internal, pools, settings};
-use crate::os::thread;
+use larder_sys::thread;
 
 pub(crate) fn watch() {
     static WATCHING: AtomicBool = AtomicBool::new(false);
 
     if !WATCHING.swap(true, Relaxed) {
         // Registered first, the heap's handler prepares after ours.
-        crate::heap::thread::watch_forks();
+        larder_heap::thread::watch_forks();
         thread::on_fork(before, after_in_parent, after_in_child);
     }
 }
@@ -20,7 +20,7 @@ pub(crate) fn watch() {
 /// glibc 2.35 this waits for unwinders, and they for the loader's lock, whose holder may allocate.
 extern "C" fn before() {
     #[cfg(feature = "stacks")]
-    super::unwind::before_fork();
+    larder_unwind::before_fork();
     // SAFETY: the C library calls one of the two handlers below next, and the tracker never takes a
     // lock that it already holds.
     unsafe {
@@ -54,7 +54,7 @@ extern "C" fn after_in_parent() {
         frames::FRAMES.release_after_fork();
     }
     #[cfg(feature = "stacks")]
-    super::unwind::after_fork();
+    larder_unwind::after_fork();
 }
 
 extern "C" fn after_in_child() {

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use super::category::Category;
 use super::counters::{Counts, GAUGES, OVERALL};
 use super::{budget, remote};
-use crate::callback::Callback;
-use crate::heap::thread;
-use crate::os::lock::Lock;
+use larder_heap::thread;
+use larder_sys::callback::Callback;
+use larder_sys::lock::Lock;
 
 /// What all threads did between two frame marks. Bytes are usable bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

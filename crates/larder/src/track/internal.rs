@@ -10,9 +10,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::hooks::INTERNAL;
 use super::tenant::{INSIDE, Thread};
-use crate::heap::{self, Central, Class, HeapError, Local, tags, thread};
-use crate::os::{Native, keeping_errno};
 use crate::route;
+use larder_heap::{self as heap, Central, Class, HeapError, Local, tags, thread};
+use larder_sys::{Native, keeping_errno};
 
 pub(super) static HEAP: Central<Native> = Central::new(Native);
 
@@ -89,7 +89,10 @@ impl LentCache {
         // A guest's allocations never reach its own heaps.
         let is_used = || thread::is_diverted() && crate::module::host().is_none();
         let thread = Thread::current().filter(|_| is_used() && own_heap().is_none())?;
-        thread.tenant().private_heap.set(Some(HEAP.move_in().ok()?));
+        thread
+            .tenant()
+            .private_heap
+            .set(Some(HEAP.acquire_heap().ok()?));
         Some(Self(thread))
     }
 }
@@ -97,8 +100,8 @@ impl LentCache {
 impl Drop for LentCache {
     fn drop(&mut self) {
         if let Some(local) = self.0.tenant().private_heap.take() {
-            // SAFETY: it came from `move_in`, and its only lasting copy has just been taken.
-            unsafe { HEAP.move_out(local) };
+            // SAFETY: it came from `acquire_heap`, and its only lasting copy has just been taken.
+            unsafe { HEAP.release_heap(local) };
         }
     }
 }
@@ -111,7 +114,7 @@ impl Drop for LentCache {
 pub(super) unsafe fn evict_after_fork() {
     Thread::current().inspect(|thread| thread.tenant().private_heap.set(None));
     // SAFETY: passed on to the caller, and this thread has given up its cache.
-    unsafe { HEAP.evict_after_fork(None) };
+    unsafe { HEAP.release_after_fork_in_child(None) };
 }
 
 /// Runs the whole life of one of the tracker's threads. At the program's limit, it does so on a
@@ -123,7 +126,7 @@ pub(super) fn adopt_this_thread(life: impl FnOnce()) {
             let thread = Thread(local);
             thread.set(INSIDE, true);
             // It allocates too much to borrow a heap each time.
-            thread.tenant().private_heap.set(HEAP.move_in().ok());
+            thread.tenant().private_heap.set(HEAP.acquire_heap().ok());
             let _cache = LentCache(thread);
             life()
         })

@@ -43,8 +43,6 @@ mod scope;
 mod settings;
 mod stack;
 mod tenant;
-#[cfg(feature = "stacks")]
-mod unwind;
 mod usage;
 
 pub use budget::{OverBudget, set_budget_handler};

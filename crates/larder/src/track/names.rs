@@ -1,7 +1,7 @@
 //! Turns a stack into a capture's terms, and into named calls.
 
 use super::Call;
-use super::unwind::{self, Address};
+use larder_unwind::{self as unwind, Address};
 
 #[cfg(any(feature = "capture", feature = "symbols"))]
 pub(super) fn captured_address(address: &Address) -> larder_capture::Address {

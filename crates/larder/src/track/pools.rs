@@ -7,7 +7,7 @@ use larder_core::{BlockState, PoolStats, Watch};
 
 use super::category::Category;
 use super::{internal, remote, usage};
-use crate::os::lock::Lock;
+use larder_sys::lock::Lock;
 
 type Map = Vec<(Range<u64>, BlockState)>;
 

@@ -15,10 +15,10 @@ use larder_core::size::{self, SizeError};
 use super::tenant::{INSIDE, Thread};
 use super::{fork, internal, remote};
 use crate::Heap;
-use crate::heap::thread::{self, CENTRAL, Gate};
-use crate::os::lock::Lock;
-use crate::os::process;
 use crate::route::{DETOUR, Detour};
+use larder_heap::thread::{self, CENTRAL, Gate};
+use larder_sys::lock::Lock;
+use larder_sys::process;
 
 /// How much the tracker records. Each level includes those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -7,7 +7,7 @@ use super::{internal, remote};
 #[cfg(feature = "stacks")]
 use super::settings::MAX_STACK_DEPTH;
 #[cfg(feature = "stacks")]
-use super::unwind::{self, Address};
+use larder_unwind::{self as unwind, Address};
 
 /// The most frames of Larder's own that stand above the program's in an optimised build.
 #[cfg(feature = "stacks")]

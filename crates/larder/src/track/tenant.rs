@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use super::category::{CATEGORIES, Category};
 use super::counters::Row;
-use crate::heap::thread::{self, CENTRAL};
-use crate::heap::{Local, annex};
+use larder_heap::thread::{self, CENTRAL};
+use larder_heap::{Local, annex};
 
 /// All zeros is how a new thread starts.
 #[repr(C, align(64))]
@@ -38,7 +38,7 @@ struct Annex {
 }
 
 const _: () =
-    assert!(size_of::<Tenant>() <= annex::PER_TENANT && size_of::<Annex>() <= annex::SIZE);
+    assert!(size_of::<Tenant>() <= annex::PER_THREAD && size_of::<Annex>() <= annex::SIZE);
 
 /// The calling thread, as the tracker sees it.
 #[derive(Clone, Copy)]

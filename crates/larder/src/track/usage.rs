@@ -96,7 +96,7 @@ fn tracker_bytes() -> usize {
     let bytes = internal::HEAP.stats().committed;
     #[cfg(feature = "stacks")]
     if !super::record::RECORDER.lock().sites.list.is_empty() {
-        return bytes + super::unwind::TABLE_BYTES;
+        return bytes + larder_unwind::TABLE_BYTES;
     }
     bytes
 }

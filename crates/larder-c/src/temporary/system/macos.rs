@@ -35,7 +35,7 @@ impl Lifeline {
         unsafe { mach_port_deallocate(mach_task_self_, self.0.replace(MACH_PORT_NULL)) };
     }
 
-    pub(crate) fn take_if_cut(&self) -> bool {
+    pub(crate) fn take_if_dead(&self) -> bool {
         let mut rights = 0;
         mach_port_type(mach_task_self_, self.0.get(), &mut rights) == 0
             && rights & MACH_PORT_TYPE_DEAD_NAME != 0

@@ -86,7 +86,7 @@ impl Lifeline {
         unsafe { CloseHandle(self.0.replace(ptr::null_mut())) };
     }
 
-    pub(crate) fn take_if_cut(&self) -> bool {
+    pub(crate) fn take_if_dead(&self) -> bool {
         let held = self.0.get();
         // SAFETY: the handle is open.
         !held.is_null() && unsafe { WaitForSingleObject(held, 0) } == WAIT_OBJECT_0

@@ -1,22 +1,22 @@
-//! The heap's inbox, claim and roster, which take loom's own types through `sync`.
+//! The heap's remote, lock and registry, which take loom's own types through `sync`.
 
-#[path = "../../../../larder/src/heap/claim.rs"]
-mod claim;
-#[path = "../../../../larder/src/heap/inbox.rs"]
+#[path = "../../../../larder-heap/src/registry.rs"]
+mod registry;
+#[path = "../../../../larder-heap/src/remote.rs"]
 #[allow(dangerous_implicit_autorefs, reason = "notes are watched by `Deref`")]
-mod inbox;
-#[path = "../../../../larder/src/heap/roster.rs"]
-mod roster;
+mod remote;
+#[path = "../../../../larder-heap/src/try_lock.rs"]
+mod try_lock;
 
-mod chain;
+mod list;
 mod models;
 
 mod sync {
-    pub(super) use loom::cell::UnsafeCell;
-    pub(super) use loom::sync::atomic::{AtomicBool, AtomicPtr};
+    pub(crate) use loom::cell::UnsafeCell;
+    pub(crate) use loom::sync::atomic::{AtomicBool, AtomicPtr};
 
     macro_rules! constructor {
         ($($function:tt)*) => { $($function)* };
     }
-    pub(super) use constructor;
+    pub(crate) use constructor;
 }

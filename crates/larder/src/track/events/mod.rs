@@ -15,8 +15,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Category;
-use crate::os::keeping_errno;
-use crate::os::lock::Lock;
+use larder_sys::keeping_errno;
+use larder_sys::lock::Lock;
 #[cfg(test)]
 use tests::sink;
 #[cfg(not(test))]

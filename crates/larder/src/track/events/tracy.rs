@@ -7,7 +7,7 @@ use std::ptr;
 use tracy_client::{Client, sys};
 
 use super::Category;
-use crate::os::lock::Lock;
+use larder_sys::lock::Lock;
 
 /// Twelve of the program's frames, under those of Tracy and Larder.
 const STACK_DEPTH: i32 = 12 + if cfg!(debug_assertions) { 32 } else { 8 };

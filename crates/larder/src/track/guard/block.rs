@@ -9,8 +9,8 @@ use std::alloc::Layout;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use crate::heap::{self, MAX_ALIGN};
 use crate::track::FaultKind;
+use larder_heap::{self as heap, MAX_ALIGN};
 
 /// The least length of a red zone. Where alignment or rounding leaves room, it grows to the most.
 pub(super) const LEAST_ZONE: usize = 16;

@@ -6,9 +6,9 @@ use std::collections::{HashMap, VecDeque};
 use std::ptr::NonNull;
 
 use super::block::{Damage, Guarded, LEAST_ZONE};
-use crate::heap::MAX_ALIGN;
-use crate::os::lock::Lock;
 use crate::track::record::hash::Mixing;
+use larder_heap::MAX_ALIGN;
+use larder_sys::lock::Lock;
 
 /// Blocks from this size on queue apart, so that one of them cannot flush out all the small ones.
 const LARGE: usize = 1 << 20;

@@ -19,8 +19,8 @@ use super::settings::{self, Level};
 use super::tenant::{INSIDE, Thread};
 use super::{internal, usage};
 use crate::CheckError;
-use crate::heap::thread::{self, CENTRAL};
-use crate::heap::{self, process};
+use larder_heap::thread::{self, CENTRAL};
+use larder_heap::{self as heap, process};
 
 #[inline(always)]
 pub(crate) fn is_on() -> bool {
@@ -191,7 +191,7 @@ pub(crate) fn check() -> Result<(), CheckError> {
     )
 }
 
-crate::os::modules::at_unload!(sweep_at_exit);
+larder_sys::modules::at_unload!(sweep_at_exit);
 
 extern "C" fn sweep_at_exit() {
     sweep(Occasion::Exit);

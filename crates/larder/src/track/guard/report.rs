@@ -3,12 +3,13 @@
 use std::ptr::NonNull;
 
 use super::block::{Damage, Guarded};
-use crate::callback::contain;
-use crate::os::keeping_errno;
 use crate::track::fault::{self, Fault, FaultKind};
+use crate::track::record;
 use crate::track::stack::{self, Stack};
 use crate::track::tenant::{INSIDE, Thread};
-use crate::track::{record, unwind};
+use larder_sys::callback::contain;
+use larder_sys::keeping_errno;
+use larder_unwind as unwind;
 
 /// When a write came to light, which is later than it was made.
 #[derive(Clone, Copy)]

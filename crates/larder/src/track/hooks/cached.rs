@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::free_untagged;
 use super::tag::{category_in, retag, tag_for};
-use crate::heap::{Class, tags, thread};
 use crate::route;
 use crate::track::category::Category;
 use crate::track::settings;
 use crate::track::tenant::Thread;
+use larder_heap::{Class, tags, thread};
 
 /// Runs `get` if a block of `size` bytes needs nothing but counting.
 #[inline(always)]

@@ -9,12 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::tag::{Origin, RECORDED, UNTRACKED, tag_for};
 use super::{allocate_untagged, count_free, detach, free_untagged, reattach};
-use crate::heap::thread::CENTRAL;
-use crate::heap::{self, HeapError, HeapErrorKind, process, tags};
 use crate::track::guard::{self, Claim, Guarded};
 use crate::track::settings::Level;
 use crate::track::tenant::{FORBIDDING, INSIDE, Thread};
 use crate::track::{fault, record};
+use larder_heap::thread::CENTRAL;
+use larder_heap::{self as heap, HeapError, HeapErrorKind, process, tags};
 
 /// From here on the heap's sizes are so close together that a block which grows by small steps
 /// would be copied at nearly every one.

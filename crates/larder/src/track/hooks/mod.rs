@@ -25,8 +25,8 @@ use super::tenant::{FORBIDDING, INSIDE, Thread};
 use super::{PEAK_PRECISION, fault, internal, usage};
 #[cfg(feature = "stacks")]
 use super::{guard, record};
-use crate::heap::{self, Class, HeapError, HeapErrorKind, process, tags, thread};
 use crate::route;
+use larder_heap::{self as heap, Class, HeapError, HeapErrorKind, process, tags, thread};
 
 #[inline(always)]
 fn allocate_untagged(

@@ -14,7 +14,7 @@ use super::frames::{self, PERIOD};
 use super::pools::PoolSnapshot;
 use super::record::RECORDER;
 use super::{internal, settings, usage};
-use crate::os::lock::Lock;
+use larder_sys::lock::Lock;
 
 /// If the writer falls this many rows behind, windows grow longer instead of more numerous.
 const PENDING_ROWS: usize = 1 << 20;

@@ -6,7 +6,7 @@ use super::{RECORDER, usage};
 use crate::track::category::Category;
 use crate::track::stack::{self, Stack};
 use crate::track::tenant::Thread;
-use crate::track::unwind::{self, Address, Start};
+use larder_unwind::{self as unwind, Address, Start};
 
 pub(super) struct Frees {
     stacks: Sites,

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hasher};
 
 use crate::track::category::Category;
-use crate::track::unwind::Address;
+use larder_unwind::Address;
 
 const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
 

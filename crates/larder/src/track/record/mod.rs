@@ -29,12 +29,12 @@ use super::hooks::{Origin, RECORDED};
 use super::settings::{Level, SAMPLE_INTERVAL};
 use super::stack::{self, Stack};
 use super::tenant::Thread;
-use super::unwind::{self, Address, Start};
 use super::{internal, usage};
-use crate::heap::tags;
-use crate::heap::thread::CENTRAL;
-use crate::os::lock::Lock;
-use crate::os::{Native, Os};
+use larder_heap::tags;
+use larder_heap::thread::CENTRAL;
+use larder_sys::lock::Lock;
+use larder_sys::{Native, Os};
+use larder_unwind::{self as unwind, Address, Start};
 
 /// How many of the latest frees are remembered, to tell where a block freed twice came from.
 const RECENT_FREES: usize = 1 << 14;

@@ -66,7 +66,7 @@ pub fn top_sites(rank: Rank, count: usize) -> Vec<Site> {
         return host.top_sites(rank, count);
     }
     // Until then there are no sites, and the tracker's allocations would go to the user's heap.
-    if !crate::heap::thread::is_diverted() {
+    if !larder_heap::thread::is_diverted() {
         return Vec::new();
     }
     let rank_sites = || {

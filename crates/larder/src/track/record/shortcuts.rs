@@ -4,7 +4,7 @@ use larder_core::prefetch::prefetch;
 
 use super::hash::mix;
 use crate::track::category::Category;
-use crate::track::unwind::{Footprint, Start};
+use larder_unwind::{Footprint, Start};
 
 const SETS: usize = 1024;
 /// Different stacks are often equally deep, and so share a set.

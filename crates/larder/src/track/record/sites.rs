@@ -11,7 +11,7 @@ use super::index::{Index, Slot};
 use crate::track::category::{CATEGORIES, Category};
 use crate::track::counters::Counts;
 use crate::track::stack::Stack;
-use crate::track::unwind::Address;
+use larder_unwind::Address;
 
 /// Past this many sites, each category's new ones share one with no stack.
 pub(in crate::track) const SITE_LIMIT: usize = 1 << 20;

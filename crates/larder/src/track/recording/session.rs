@@ -16,8 +16,8 @@ use std::{panic, process, ptr};
 use larder_capture::{Writer, child_path};
 
 use super::system::{self, Thread};
-use crate::os::process::warn;
 use crate::track::{internal, journal};
+use larder_sys::process::warn;
 
 const APPEND_EVERY: Duration = Duration::from_millis(500);
 /// The first appends come sooner, so that `larder run` can read the modules of a brief program

@@ -77,8 +77,8 @@ pub(super) mod serve {
     use std::time::Duration;
 
     use super::{ErrorKind, IoSink, NonNull, Sink, Slice, c_void, tell};
-    use crate::os::process::warn;
     use crate::track::recording::{self, Session};
+    use larder_sys::process::warn;
 
     /// # Safety
     ///

@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{fs, ptr};
 
 pub(in crate::track::recording) use super::pthread::Thread;
-use crate::os::{Native, Os};
+use larder_sys::{Native, Os};
 
 pub(super) fn name_this_thread(name: &CStr) {
     // SAFETY: the name is a C string.

@@ -14,8 +14,8 @@ use windows_sys::Win32::System::Threading::{
 };
 
 pub(super) use super::arguments as command;
-use crate::os::modules;
 use crate::track::internal;
+use larder_sys::modules;
 
 /// Reserved, not committed. The executable's default may be small.
 const STACK_BYTES: usize = 2 << 20;

@@ -1,0 +1,178 @@
+//! Moves blocks back into pages, and pages between owners and the spans.
+
+use std::ptr;
+
+use super::Central;
+use crate::class::Class;
+use crate::error::HeapErrorKind;
+use crate::list::BlockList;
+use crate::owner::{PageOwner, RemoteBatches, Sent};
+use crate::page::FreeList;
+use crate::page_queues::PageQueues;
+use crate::segment::{SLICE, Span};
+use crate::spans::Want;
+use larder_sys::Os;
+
+impl<O: Os> Central<O> {
+    /// A page with all its blocks free, on no queue yet.
+    pub(crate) fn new_page(
+        &self,
+        class: Class,
+        owner: &PageOwner,
+        dense: bool,
+    ) -> Result<Span, HeapErrorKind> {
+        let want = Want {
+            slices: class.slices_per_page(),
+            align: class.align().div_ceil(SLICE),
+            dense,
+        };
+        let taken = self.spans.lock().take(&self.os, want)?;
+        let span = taken.span;
+        span.mark_classed(class);
+        // SAFETY: nobody else knows of the span yet.
+        *unsafe { span.page().free_list() } = FreeList::new(class, taken.dirty.is_empty());
+        span.page().set_owner(owner);
+        Ok(span)
+    }
+
+    /// Moves a part-used page from the abandoned pages to `owner`, if one is to be had at once.
+    ///
+    /// # Safety
+    ///
+    /// `queues` are those of `owner`.
+    pub(crate) unsafe fn adopt_page(
+        &self,
+        class: Class,
+        owner: &PageOwner,
+        queues: &mut PageQueues,
+    ) -> bool {
+        // SAFETY: passed on to the caller.
+        let adopt =
+            |abandoned: &mut PageQueues| unsafe { abandoned.give_page(class, owner, queues) };
+        self.abandoned.queues.try_with(adopt).unwrap_or(false)
+    }
+
+    /// Returns blocks to the pages of `own`, if it can be locked, and posts the rest to their owners.
+    ///
+    /// # Safety
+    ///
+    /// `blocks` are of `class`, and of this heap.
+    pub(crate) unsafe fn return_blocks(
+        &self,
+        own: Option<&PageOwner>,
+        class: Class,
+        mut blocks: BlockList,
+    ) -> Sent {
+        let mut batches = RemoteBatches::new(class);
+        // SAFETY: passed on to the caller; the queues are the owner's, and owners live for good.
+        unsafe {
+            if let Some(owner) = own {
+                owner.queues.try_with(|queues| {
+                    self.return_to_pages(
+                        owner,
+                        queues,
+                        class,
+                        std::mem::take(&mut blocks),
+                        &mut batches,
+                    );
+                });
+            }
+            while let Some(block) = blocks.pop() {
+                batches.add(Span::of_block(block).page().owner(), block);
+            }
+        }
+        batches.send()
+    }
+
+    /// Returns blocks to the pages of `owner`, and puts other owners' blocks in the batches.
+    ///
+    /// # Safety
+    ///
+    /// `queues` are those of `owner`. `blocks` and `batches` are of `class`.
+    #[inline]
+    unsafe fn return_to_pages(
+        &self,
+        owner: &PageOwner,
+        queues: &mut PageQueues,
+        class: Class,
+        mut blocks: BlockList,
+        batches: &mut RemoteBatches,
+    ) {
+        while let Some(block) = blocks.pop() {
+            // SAFETY: the block keeps its page in use until it is put back, and a page of this
+            // owner cannot change hands while we hold the lock.
+            unsafe {
+                let span = Span::of_block(block);
+                let pages_owner = span.page().owner();
+                if !ptr::eq(pages_owner, owner) {
+                    batches.add(pages_owner, block);
+                } else if queues.put_back(class, span, block) {
+                    self.spans.lock().give_back(&self.os, span);
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `queues` are those of `owner`.
+    pub(crate) unsafe fn collect_remote(
+        &self,
+        owner: &PageOwner,
+        queues: &mut PageQueues,
+        class: Class,
+    ) {
+        let mut batches = RemoteBatches::new(class);
+        for batch in owner.remote(class).take_all() {
+            // SAFETY: a remote-free queue holds blocks of its class.
+            unsafe { self.return_to_pages(owner, queues, class, batch, &mut batches) };
+        }
+        batches.send();
+    }
+
+    /// Puts away what was sent to owners that nobody attends, or if `insist`, to any.
+    pub(crate) fn help_owners(&self, sent: &Sent, now: u64, insist: bool) {
+        for owner in sent.owners {
+            // SAFETY: owners live for good.
+            if let Some(owner) = unsafe { owner.as_ref() }
+                && (insist || owner.is_inactive(now))
+            {
+                self.collect(owner, now);
+            }
+        }
+    }
+
+    /// Does [`Self::collect_locked`], unless somebody else is at the owner.
+    pub(super) fn collect(&self, owner: &PageOwner, now: u64) {
+        // SAFETY: the queues are this owner's.
+        owner
+            .queues
+            .try_with(|queues| unsafe { self.collect_locked(owner, queues, now) });
+    }
+
+    /// Puts an owner's remote frees away, and if nobody attends it, moves its pages to the abandoned pages.
+    ///
+    /// # Safety
+    ///
+    /// `queues` are those of `owner`.
+    pub(super) unsafe fn collect_locked(
+        &self,
+        owner: &PageOwner,
+        queues: &mut PageQueues,
+        now: u64,
+    ) {
+        for class in Class::all().filter(|&class| !owner.remote(class).is_empty()) {
+            // SAFETY: passed on to the caller.
+            unsafe { self.collect_remote(owner, queues, class) };
+        }
+        // When `owner` is the abandoned pages, its lock is already taken and nothing moves.
+        if owner.is_inactive(now) && !queues.is_empty() {
+            self.abandoned.queues.try_with(|abandoned| {
+                for class in Class::all() {
+                    // SAFETY: those are the queues of the abandoned pages.
+                    while unsafe { queues.give_page(class, &self.abandoned, abandoned) } {}
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The thread-caching heap. `docs/architecture.md` explains the design.
+//!
+//! From the bottom: `segment` and `slices` describe memory; `spans` and `huge` get it from the OS;
+//! `page`, `queues` and `owner` divide it into blocks; `bin`, `cache` and `local` are one thread's
+//! part; `central` joins these; `thread` and `process` make it the process's heap.
+//!
+//! This crate is a part of `larder`, with no stable interface of its own.
+#![allow(missing_docs, clippy::new_without_default)]
+
+pub mod annex;
+mod bin;
+mod bitmap;
+mod cache;
+mod central;
+mod class;
+mod error;
+mod huge;
+mod list;
+mod local;
+mod owner;
+mod page;
+mod page_queues;
+pub mod process;
+mod registry;
+mod remote;
+mod segment;
+mod spans;
+mod stats;
+mod sync;
+pub mod tags;
+mod try_lock;
+// The mock system is built on Linux's mappings.
+mod slices;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+pub mod thread;
+
+use std::ops::Range;
+use std::ptr::NonNull;
+
+pub use cache::CACHE_LIMIT;
+pub use central::usable_size;
+pub use class::Class;
+pub use error::{HeapError, HeapErrorKind};
+pub use huge::MAX_ALIGN;
+pub use segment::Kind;
+pub use spans::HugePages;
+pub use stats::HeapStats;
+pub use {central::Central, local::Local};
+
+/// A block that has just been allocated.
+pub struct Block {
+    pub start: NonNull<u8>,
+    /// The bytes that may not be zero.
+    dirty: Range<usize>,
+}
+
+impl Block {
+    #[inline]
+    pub fn into_start(self, zeroed: bool) -> NonNull<u8> {
+        if zeroed { self.zeroed() } else { self.start }
+    }
+
+    /// Zeroes the whole block, without touching pages that are fresh from the OS.
+    pub fn zeroed(self) -> NonNull<u8> {
+        // SAFETY: the range lies in the block, which nobody else has yet.
+        unsafe {
+            self.start
+                .add(self.dirty.start)
+                .write_bytes(0, self.dirty.len())
+        };
+        self.start
+    }
+}

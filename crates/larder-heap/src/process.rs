@@ -1,0 +1,87 @@
+//! The slow paths of the process's heap, and what it does when memory runs out.
+
+use std::alloc::Layout;
+use std::ptr::NonNull;
+use std::sync::OnceLock;
+
+use super::Block;
+use super::class::MIN_BLOCK;
+use super::error::{HeapError, HeapErrorKind};
+use super::thread::{self, CENTRAL};
+use larder_sys::callback::{Callback, contain};
+
+/// A handler that keeps asking for a retry without freeing enough must not hang the program.
+const MAX_RETRIES: usize = 256;
+
+pub static LOW_MEMORY_HANDLER: Callback<HeapError, bool> = Callback::new();
+
+/// Frees what the tracker holds back from the heap.
+pub static GIVE_UP_SPARE_MEMORY: OnceLock<fn()> = OnceLock::new();
+
+pub fn trim() -> usize {
+    GIVE_UP_SPARE_MEMORY.get().inspect(|give_up| give_up());
+    CENTRAL.trim(thread::current())
+}
+
+fn handler_asks_to_retry(error: &HeapError) -> bool {
+    LOW_MEMORY_HANDLER.get().is_some_and(|handler| {
+        thread::unless_in_handler(|| contain(|| handler(error)).unwrap_or(false))
+    })
+}
+
+#[inline]
+fn attempt(layout: Layout) -> Result<Block, HeapErrorKind> {
+    CENTRAL.allocate(thread::for_allocating()?, layout)
+}
+
+#[inline]
+pub fn allocate(layout: Layout) -> Result<Block, HeapError> {
+    attempt(layout).or_else(|kind| reclaim_and_retry(layout, kind))
+}
+
+#[cold]
+fn reclaim_and_retry(layout: Layout, mut kind: HeapErrorKind) -> Result<Block, HeapError> {
+    let describe = |kind| CENTRAL.describe(kind, layout.size(), layout.align());
+    if matches!(
+        kind,
+        HeapErrorKind::LimitReached | HeapErrorKind::OutOfMemory
+    ) {
+        for retry in 0..=MAX_RETRIES {
+            if retry > 0 && !handler_asks_to_retry(&describe(kind)) {
+                break;
+            }
+            trim();
+            match attempt(layout) {
+                Ok(block) => return Ok(block),
+                Err(cause) => kind = cause,
+            }
+        }
+    }
+    CENTRAL.count_failure();
+    Err(describe(kind))
+}
+
+/// # Safety
+///
+/// The caller gives up `block`, a live block of the heap.
+#[inline]
+pub unsafe fn free(block: NonNull<u8>) {
+    // SAFETY: passed on to the caller.
+    unsafe { CENTRAL.free(thread::for_freeing(), block) }
+}
+
+pub fn refuse(kind: HeapErrorKind, size: usize) -> HeapError {
+    CENTRAL.count_failure();
+    CENTRAL.describe(kind, size, MIN_BLOCK)
+}
+
+pub fn warm_thread() -> Result<(), HeapError> {
+    let warm = thread::for_allocating();
+    warm.map(drop)
+        .map_err(|kind| refuse(kind, super::segment::SLICE))
+}
+
+pub fn reserve(bytes: usize) -> Result<(), HeapError> {
+    warm_thread()?;
+    CENTRAL.reserve(bytes).map_err(|kind| refuse(kind, bytes))
+}

@@ -1,0 +1,56 @@
+//! A list that only grows, and so can be read without a lock.
+
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::sync::{AtomicPtr, constructor};
+
+#[repr(C)]
+pub(crate) struct Entry<T: 'static> {
+    pub(crate) value: T,
+    older: Option<&'static Entry<T>>,
+}
+
+impl<T> Entry<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self { value, older: None }
+    }
+}
+
+pub(crate) struct Registry<T: Sync + 'static> {
+    newest: AtomicPtr<Entry<T>>,
+}
+
+impl<T: Sync> Registry<T> {
+    constructor! {
+        pub(crate) fn new() -> Self {
+            Self { newest: AtomicPtr::new(ptr::null_mut()) }
+        }
+    }
+
+    pub(crate) fn add(&self, entry: &'static mut Entry<T>) -> &'static T {
+        let entry = ptr::from_mut(entry);
+        let mut newest = self.newest.load(Acquire);
+        // SAFETY: entries live for good, and this one is ours until the exchange succeeds.
+        unsafe {
+            loop {
+                (*entry).older = newest.as_ref();
+                if (self
+                    .newest
+                    .compare_exchange(newest, entry, Release, Relaxed))
+                .is_ok()
+                {
+                    return &(*entry).value;
+                }
+                newest = self.newest.load(Acquire);
+            }
+        }
+    }
+
+    /// Newest first.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &'static T> + use<T> {
+        // SAFETY: entries live for good, and are not written once they are listed.
+        let newest = unsafe { self.newest.load(Acquire).as_ref() };
+        std::iter::successors(newest, |entry| entry.older).map(|entry| &entry.value)
+    }
+}

@@ -1,0 +1,45 @@
+//! A byte beside each block, for the tracker.
+//!
+//! A segment's tags form five bands, for blocks of at least 16, 32, 64, 128 and 256 bytes. The band
+//! for `1 << shift` bytes has a byte for every that many of the segment, at
+//! `(SEGMENT + offset) >> shift`. Two live blocks never share a tag, a page's tags are dense, and
+//! tags cost no memory until they are written.
+
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU8;
+
+use super::class::Class;
+use super::huge;
+use super::segment::{Kind, SEGMENT, TAG_SHIFTS};
+
+/// # Safety
+///
+/// Tags are enabled, and `block` is a block of `class` whose page stays in use.
+#[inline(always)]
+pub unsafe fn of_classed<'a>(block: NonNull<u8>, class: Class) -> &'a AtomicU8 {
+    // SAFETY: passed on to the caller.
+    unsafe { in_band(block, class.tag_shift()) }
+}
+
+/// # Safety
+///
+/// Tags are enabled, and `block` is a block whose span stays in use.
+#[inline]
+pub unsafe fn of<'a>(block: NonNull<u8>) -> &'a AtomicU8 {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match Kind::of(block) {
+            Kind::Classed(class) => of_classed(block, class),
+            Kind::Large => in_band(block, *TAG_SHIFTS.end()),
+            Kind::Huge => huge::tag(block),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn in_band<'a>(block: NonNull<u8>, shift: u32) -> &'a AtomicU8 {
+    let address =
+        |block: usize| (block & !(SEGMENT - 1)) + (((block % SEGMENT) | SEGMENT) >> shift);
+    // SAFETY: the bands lie between the header and the first slice, and are committed.
+    unsafe { &*block.as_ptr().map_addr(address).cast() }
+}

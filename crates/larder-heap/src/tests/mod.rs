@@ -1,0 +1,11 @@
+//! The heap on a mock system. Each test has a heap of its own, which is leaked.
+
+mod ageing;
+mod corruption;
+mod exhaustion;
+mod owners;
+mod random;
+mod releasing;
+mod remapping;
+mod reserve;
+mod rig;

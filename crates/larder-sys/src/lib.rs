@@ -1,0 +1,185 @@
+//! Everything Larder asks of the operating system. Nothing here allocates or changes `errno`.
+//!
+//! Each system's folder has the same items: `keeping_errno`, `memory::Native`, `modules`, `process`
+//! and `thread`. The Linux ones say what they must do.
+//!
+//! This crate is a part of `larder`, with no stable interface of its own.
+#![allow(missing_docs, clippy::new_without_default)]
+
+pub mod callback;
+mod local;
+pub mod lock;
+#[cfg(all(feature = "mock", target_os = "linux"))]
+pub mod mock;
+#[cfg(not(target_os = "linux"))]
+mod no_liveness;
+pub mod process;
+pub mod slot;
+#[cfg(any(windows, target_os = "macos"))]
+pub mod stamp_section;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+#[cfg_attr(target_arch = "wasm32", path = "wasm/mod.rs")]
+mod system;
+#[cfg(unix)]
+mod unix;
+
+use std::ptr::NonNull;
+
+#[cfg(not(any(
+    target_os = "linux",
+    target_os = "macos",
+    all(windows, target_pointer_width = "64"),
+    target_arch = "wasm32"
+)))]
+compile_error!(
+    "Larder's heap needs Linux, 64-bit Windows, macOS or wasm32; larder-core runs anywhere"
+);
+
+#[cfg(all(windows, target_env = "gnu"))]
+pub use system::image_local::ImageLocal;
+pub use system::keeping_errno;
+pub use system::memory::Native;
+pub use system::{modules, thread};
+
+/// What a module says of itself, where other modules can read it.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(
+    target_arch = "wasm32",
+    expect(dead_code, reason = "it has one module")
+)]
+pub enum Stamp {
+    /// It holds a copy of this crate.
+    Copy { version: u32, beacon: NonNull<()> },
+    /// Its copy has this [`Role`].
+    Role(u32),
+    /// It was compiled against the C header.
+    User { version: u32 },
+}
+
+/// The part that a library's copy takes. Without one it keeps to itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Role {
+    /// It uses the host, and never is one.
+    Plugin = 1,
+    /// It uses the host, or becomes it.
+    Library = 2,
+    /// It is the host even of the executable.
+    Preloaded = 3,
+}
+
+/// The size of the pages that [`Os::populate`] may use when asked to.
+pub const HUGE_PAGE: usize = 2 << 20;
+
+/// What became of pages that were handed back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(dead_code, reason = "no system has all three")]
+pub enum Decommit {
+    /// They are gone, and read as zero after the next commit.
+    Zeroed,
+    /// They are gone, but may come back with their old contents.
+    Stale,
+    /// They are still committed.
+    Failed,
+}
+
+/// Virtual memory and time. Every address and length is a multiple of [`Os::page_size`].
+///
+/// # Safety
+///
+/// A reserved range overlaps no other, is readable and writable once committed, and starts out as
+/// zeros. A call changes only the range that it is given.
+pub unsafe trait Os: Sync {
+    /// A power of two, at most 64 KiB.
+    fn page_size(&self) -> usize;
+
+    /// The machine's memory, in bytes.
+    fn physical_memory(&self) -> usize;
+
+    /// A cheap monotonic clock, which may be coarse.
+    fn now_ms(&self) -> u64;
+
+    /// Reserves `len` bytes at an address for which `address + skew` is a multiple of `align`.
+    fn reserve(&self, len: usize, align: usize, skew: usize) -> Option<NonNull<u8>>;
+
+    /// Makes a range usable. Parts that are already committed keep their contents.
+    ///
+    /// # Safety
+    ///
+    /// The range lies in one reservation.
+    #[must_use]
+    unsafe fn commit(&self, start: NonNull<u8>, len: usize) -> bool;
+
+    /// Hands a range's memory back and keeps its addresses.
+    ///
+    /// # Safety
+    ///
+    /// The range lies in one reservation, and nothing uses it.
+    unsafe fn decommit(&self, start: NonNull<u8>, len: usize) -> Decommit;
+
+    /// Lets the system take a range's memory while it stays usable. Its contents become arbitrary.
+    ///
+    /// # Safety
+    ///
+    /// The range is committed, and nothing uses it.
+    unsafe fn discard(&self, _start: NonNull<u8>, _len: usize) {}
+
+    /// Ends a reservation.
+    ///
+    /// # Safety
+    ///
+    /// The range is one whole reservation, and nothing uses it.
+    unsafe fn release(&self, start: NonNull<u8>, len: usize);
+
+    /// Whether [`Os::populate`] may use huge pages.
+    fn has_huge_pages(&self) -> bool {
+        cfg!(target_os = "linux")
+    }
+
+    /// Asks that touching the range faults in ordinary pages only.
+    ///
+    /// # Safety
+    ///
+    /// The range is one whole reservation.
+    unsafe fn avoid_huge_pages(&self, _start: NonNull<u8>, _len: usize) {}
+
+    /// Faults a range in, with huge pages if `huge` and the system has some.
+    ///
+    /// # Safety
+    ///
+    /// The range is committed, and nothing else uses it.
+    unsafe fn populate(&self, start: NonNull<u8>, len: usize, huge: bool);
+
+    /// Resizes a reservation without copying, where the system can. The result is wholly committed
+    /// and aligned to `align`. `None` leaves it as it was.
+    ///
+    /// # Safety
+    ///
+    /// The range is one whole, committed reservation aligned to `align`, and nothing else uses it.
+    unsafe fn remap(
+        &self,
+        _start: NonNull<u8>,
+        _len: usize,
+        _new_len: usize,
+        _align: usize,
+    ) -> Option<NonNull<u8>> {
+        None
+    }
+}
+
+/// Writes to each page of a range, and keeps its contents.
+///
+/// # Safety
+///
+/// The range is committed, and nothing else uses it.
+unsafe fn touch_pages(start: NonNull<u8>, len: usize, page: usize) {
+    for offset in (0..len).step_by(page) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let byte = start.add(offset);
+            byte.write_volatile(byte.read_volatile());
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! An instance has one memory and one copy of this crate, so there are no stamps to find.
+
+use std::ops::ControlFlow;
+
+use crate::Stamp;
+
+#[macro_export]
+macro_rules! stamp_copy {
+    ($version:expr, $beacon:path) => {};
+}
+pub use stamp_copy;
+
+///
+#[macro_export]
+macro_rules! stamp_role {
+    ($role:ident) => {};
+}
+
+///
+pub struct RoleStamp(());
+
+/// None is ever made.
+pub struct Module {
+    pub is_executable: bool,
+}
+
+impl Module {
+    pub fn path(&self) -> &[u8] {
+        &[]
+    }
+
+    pub fn stamps(&self) -> impl Iterator<Item = Stamp> {
+        std::iter::empty()
+    }
+}
+
+pub fn for_each(_visit: impl FnMut(&Module) -> ControlFlow<()>) {}
+
+pub fn stay_loaded() {}
+
+#[macro_export]
+macro_rules! at_unload {
+    ($function:path) => {
+        const _: extern "C" fn() = $function;
+    };
+}
+pub use at_unload;

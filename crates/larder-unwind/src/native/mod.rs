@@ -1,0 +1,89 @@
+//! The walk up a stack, where the system does it. Each system provides:
+//!
+//! - `return_addresses(out)`, which starts in its caller and neither allocates nor waits for long;
+//! - `module_at(address)`, for an address on this thread's stack, whose module therefore stays.
+
+#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(not(any(windows, target_os = "macos")), path = "none.rs")]
+mod walker;
+
+use std::ops::Range;
+
+use super::{Address, Captured, registry};
+use crate::MAX_FRAMES;
+
+pub const TABLE_BYTES: usize = registry::BYTES;
+
+/// A report of misuse asks for a few more frames than a site can have.
+const MOST_FRAMES: usize = MAX_FRAMES + 16;
+
+/// A module in memory. Its file's addresses count from the start.
+struct Loaded {
+    addresses: Range<usize>,
+    /// Its place in the registry, if there was room.
+    index: Option<usize>,
+}
+
+/// The system can only walk from where it is called, so this holds the whole walk.
+pub struct Start {
+    addresses: [usize; MOST_FRAMES],
+    len: usize,
+}
+
+impl Start {
+    #[inline(always)]
+    pub fn with<R>(depth: usize, work: impl FnOnce(&Self) -> R) -> R {
+        let mut start = Self {
+            addresses: [0; MOST_FRAMES],
+            len: 0,
+        };
+        start.len = walker::return_addresses(&mut start.addresses[..depth.min(MOST_FRAMES)]);
+        work(&start)
+    }
+
+    pub fn key(&self) -> u64 {
+        0
+    }
+}
+
+/// None is ever made: the walk has been paid for by the time that one could save it.
+#[derive(Clone, Copy, Default)]
+pub struct Footprint(());
+
+impl Footprint {
+    pub fn matches(&self, _start: &Start) -> bool {
+        false
+    }
+}
+
+#[inline(always)]
+pub fn capture(out: &mut [Address]) -> Captured {
+    let len = Start::with(out.len(), |start| capture_from(start, out).0);
+    Captured {
+        len,
+        broken: len == 0,
+    }
+}
+
+pub fn capture_from(start: &Start, out: &mut [Address]) -> (usize, Option<Footprint>) {
+    let mut module: Option<Loaded> = None;
+    for (slot, &pc) in out.iter_mut().zip(&start.addresses[..start.len]) {
+        // The call is before the return address, which may lie past the end of the module.
+        let call = pc.wrapping_sub(1);
+        module =
+            (module.filter(|it| it.addresses.contains(&call))).or_else(|| walker::module_at(call));
+        *slot = match &module {
+            Some(Loaded {
+                addresses,
+                index: index @ Some(_),
+            }) => Address::new(*index, (pc - addresses.start) as u64),
+            _ => Address::new(None, pc as u64),
+        };
+    }
+    (start.len.min(out.len()), None)
+}
+
+pub fn before_fork() {}
+
+pub fn after_fork() {}
