@@ -27,9 +27,10 @@ impl Origin {
         Self(at.wrapping_sub(1).wrapping_sub(offset))
     }
 
+    /// The origin that lies this much further on.
     #[inline(always)]
-    pub(super) fn at(self, offset: usize) -> *mut u8 {
-        self.0.wrapping_add(offset).wrapping_add(1)
+    pub(super) fn plus(self, offset: usize) -> Self {
+        Self(self.0.wrapping_add(offset))
     }
 }
 
@@ -38,12 +39,6 @@ impl Origin {
 #[inline(always)]
 fn passes(address: usize, limit: usize) -> bool {
     (limit.wrapping_sub(address) as isize) < 0
-}
-
-/// Whether the `len` bytes at `start` can hold a layout.
-pub(super) fn fits(start: usize, len: usize, layout: Layout) -> bool {
-    let padding = start.wrapping_neg() & (layout.align() - 1);
-    padding + layout.size() <= len
 }
 
 impl Cursor {
@@ -70,6 +65,12 @@ impl Cursor {
     #[inline(always)]
     pub(super) fn room(&self) -> usize {
         self.last.get().addr() - self.taken.get().addr()
+    }
+
+    /// Whether the first free byte lies no later than an address.
+    #[inline(always)]
+    pub(super) fn starts_by(&self, address: usize) -> bool {
+        self.taken.get().addr() < address
     }
 
     /// The origin from which the first free byte's offset is now zero.
@@ -237,7 +238,6 @@ mod tests {
                     let down = (end - size).div_euclid(align) * align;
                     assert_eq!(take(Cursor::bump), (up + size <= end).then_some(up));
                     assert_eq!(take(Cursor::bump_down), (down >= first).then_some(down));
-                    assert_eq!(fits(start, len, layout), up + size <= end);
                 }
             }
         }

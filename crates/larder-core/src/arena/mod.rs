@@ -13,6 +13,7 @@
 //! ```
 
 mod block;
+mod chain;
 mod cursor;
 mod error;
 mod gather;
@@ -21,6 +22,8 @@ mod linear;
 mod mark;
 
 pub use block::{BlockArena, Oversized, Scope};
+#[doc(hidden)]
+pub use chain::{BlockChain, Span};
 pub use error::{ArenaError, ArenaErrorKind};
 pub(crate) use gather::resize;
 pub use interface::{Arena, ArenaBox};

@@ -60,7 +60,7 @@ fn after_a_rewind_a_kept_block_that_is_too_small_is_passed_over() {
     arena.reset();
     arena.alloc(0u8);
     assert_eq!(arena.alloc_layout(bytes(4000)), large);
-    assert_eq!(arena.alloc_layout(bytes(BLOCK)), small);
+    assert_eq!(arena.alloc_layout(bytes(BLOCK + 1)), small);
     assert_eq!(backing.requests(), 3);
 }
 

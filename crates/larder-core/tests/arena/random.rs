@@ -83,8 +83,8 @@ fn a_block_arena_survives_the_failure_of_each_backing_allocation() {
         assert!(requests > 0);
         for number in 0..requests {
             run(number..number + 1);
-            // The second is the retry with a smaller block.
-            let (made, refusals) = run(number..number + 2);
+            // The others are the retries with smaller blocks.
+            let (made, refusals) = run(number..number + 4);
             // Padding depends on addresses, so a run may need fewer blocks than the first did.
             assert!(refusals > 0 || made <= number);
         }

@@ -1,26 +1,26 @@
 //! The arena that grows by chaining blocks.
 
-mod grow;
-mod header;
-mod inspect;
 mod rewind;
 mod scope;
 
 use core::alloc::Layout;
 use core::cell::Cell;
-use core::ptr::NonNull;
+use core::ops::Range;
+use core::ptr::{self, NonNull};
+use core::{fmt, hint};
 
+use super::chain::BlockChain;
 use super::cursor::{Cursor, Origin};
-use super::{Arena, ArenaError};
-use crate::Allocator;
+use super::{Arena, ArenaError, ArenaErrorKind};
 #[cfg(feature = "alloc")]
 use crate::collections::Global;
 use crate::id::AllocatorId;
-use header::{Header, Link, Position};
+use crate::watch::{self, BlockState, PoolStats, Watch};
+use crate::{Allocator, CheckError, poison};
 pub use scope::Scope;
 
-/// With its header, a block then takes 64 KiB.
-const DEFAULT_BLOCK_SIZE: usize = (64 << 10) - size_of::<Header>();
+/// Where the cursor starts while the arena is in no block.
+const NOWHERE: *mut u8 = ptr::without_provenance_mut(1);
 
 /// What a [`BlockArena`] does with a request that is larger than its block size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,11 +39,6 @@ pub enum Oversized {
 /// An arena that takes blocks from a backing allocator as it needs them, and keeps them when it is
 /// rewound, so that steady work never calls that allocator.
 ///
-/// ```text
-/// first → | used   | → | used | floor: used | free | → | spare | → | spare |
-///                        current             ↑ cursor
-/// ```
-///
 /// ```
 /// use larder_core::arena::{Arena, BlockArena};
 ///
@@ -60,31 +55,23 @@ pub struct BlockArena<
     #[cfg(feature = "alloc")] A: Allocator = Global,
     #[cfg(not(feature = "alloc"))] A: Allocator,
 > {
-    /// Ends at the end of `current`.
+    /// Ends at the end of the chain's current block.
     cursor: Cursor,
-    /// The start of `current`, or where the cursor stood when a request last got its own block.
-    /// The cursor goes below it only by a rewind that frees or leaves a block.
-    floor: Cell<*mut u8>,
-    /// The bytes in use when the cursor is at the floor. Zero only if no earlier block holds any.
-    below: Cell<usize>,
-    /// The cursor's offset from it is the bytes in use. It follows from `floor` and `below`.
+    /// The cursor's offset from it is the bytes in use.
     origin: Cell<Origin>,
+    /// While the cursor starts no later than this, the peak is up to date.
+    peak_limit: Cell<usize>,
+    /// The same, but zero if the peak or the block has changed since the last reset.
+    reset_limit: Cell<usize>,
+    /// The cursor goes below this only when the chain retreats.
+    floor: Cell<*mut u8>,
+    /// How often the chain has moved.
+    turns: Cell<u64>,
     /// Brought up to date before anything is freed.
     peak: Cell<usize>,
-    /// How often the floor has been set.
-    turns: Cell<u64>,
-    first: Cell<Link>,
-    current: Cell<Link>,
-    /// The blocks of oversized requests, newest first.
-    own_blocks: Cell<Link>,
-    capacity: Cell<usize>,
     failures: Cell<u64>,
-    overflows: Cell<u64>,
-    block_size: usize,
-    limit: usize,
-    oversized: Oversized,
     id: AllocatorId,
-    allocator: A,
+    chain: BlockChain<A>,
 }
 
 // SAFETY: the arena alone uses its blocks, and cannot move while anything in them is borrowed.
@@ -107,77 +94,80 @@ impl<A: Allocator + Default> Default for BlockArena<A> {
 impl<A: Allocator> BlockArena<A> {
     /// An empty arena, with blocks of about 64 KiB and no limit.
     pub fn new_in(allocator: A) -> Self {
+        Self::doubling_in(allocator)
+            .with_block_size((64 << 10) - BlockChain::<A>::HEADER)
+            .with_oversized(Oversized::default())
+    }
+
+    /// For Larder's own crates: an arena for scratch or frame memory.
+    #[doc(hidden)]
+    pub fn doubling_in(allocator: A) -> Self {
         Self {
             cursor: Cursor::new(),
-            floor: Cell::new(Position::NOWHERE.floor),
-            below: Cell::new(0),
-            origin: Cell::new(Origin::before(Position::NOWHERE.floor, 0)),
-            peak: Cell::new(0),
+            origin: Cell::new(Origin::before(NOWHERE, 0)),
+            peak_limit: Cell::new(0),
+            reset_limit: Cell::new(0),
+            floor: Cell::new(NOWHERE),
             turns: Cell::new(0),
-            first: Cell::new(None),
-            current: Cell::new(None),
-            own_blocks: Cell::new(None),
-            capacity: Cell::new(0),
+            peak: Cell::new(0),
             failures: Cell::new(0),
-            overflows: Cell::new(0),
-            block_size: DEFAULT_BLOCK_SIZE,
-            limit: usize::MAX,
-            oversized: Oversized::default(),
             id: AllocatorId::new(),
-            allocator,
+            chain: BlockChain::doubling(allocator),
         }
     }
 
-    /// Sets how many bytes each new block can hand out. Its header takes up to 48 more.
+    /// Sets how many bytes each new block can hand out. Its header takes up to 80 more.
     #[must_use]
     pub fn with_block_size(mut self, bytes: usize) -> Self {
-        self.block_size = bytes;
+        self.chain.block_size = bytes;
         self
     }
 
     /// Limits the capacity of all blocks together, spare ones included.
     #[must_use]
     pub fn with_limit(mut self, bytes: usize) -> Self {
-        self.limit = bytes;
+        self.chain.limit = bytes;
         self
     }
 
     /// Chooses what becomes of requests that are larger than the block size.
     #[must_use]
     pub fn with_oversized(mut self, policy: Oversized) -> Self {
-        self.oversized = policy;
+        self.chain.oversized = policy;
         self
     }
 
-    #[inline(always)]
-    fn position(&self) -> Position {
-        Position {
-            block: self.current.get(),
-            free: self.cursor.start(),
-            floor: self.floor.get(),
-            below: self.below.get(),
+    /// Makes sure that `bytes` more, alignment padding included, can be allocated with no call to the
+    /// backing allocator. The room is kept by rewinds.
+    pub fn reserve(&self, bytes: usize) -> Result<(), ArenaError> {
+        let layout = Layout::array::<u8>(bytes)
+            .map_err(|_| ArenaError::too_many::<u8>(bytes, self.cursor.room()))?;
+        (self.chain.reserve(bytes, self.cursor.room())).map_err(|kind| self.refusal(kind, layout))
+    }
+
+    /// The arena's statistics. `used` includes alignment padding, but not the ends of blocks that
+    /// were too short for the next request. An overflow is a request that needed a new block.
+    pub fn stats(&self) -> PoolStats {
+        self.note_peak();
+        let chain = self.chain.stats();
+        PoolStats {
+            used: self.used() as u64,
+            peak: self.peak.get() as u64,
+            largest_free: chain.largest_free.max(self.cursor.room() as u64),
+            failures: self.failures.get(),
+            ..chain
         }
     }
 
-    /// # Safety
-    ///
-    /// The position lies in a block of the chain, whose bytes from there on are free.
-    unsafe fn move_to(&self, position: Position) {
-        let end = position.block.map_or(position.free, |block| block.end());
-        // SAFETY: passed on to the caller.
-        unsafe {
-            self.cursor.set_start(position.free);
-            self.cursor.set_end(end);
-        }
-        self.current.set(position.block);
-        self.set_floor(position.floor, position.below);
-    }
-
-    fn set_floor(&self, floor: *mut u8, below: usize) {
-        self.floor.set(floor);
-        self.below.set(below);
-        self.turns.update(|turns| turns + 1);
-        self.origin.set(Origin::before(floor, below));
+    /// Verifies the arena's invariants.
+    pub fn check(&self) -> Result<(), CheckError> {
+        let (start, end) = (self.cursor.start(), self.cursor.end());
+        CheckError::unless(
+            [self.floor.get(), start, end].is_sorted()
+                && (start..end) == self.free_part(self.used()),
+            "the floor and the cursor lie in the current block",
+        )?;
+        self.chain.check(self.used())
     }
 
     #[inline(always)]
@@ -188,19 +178,93 @@ impl<A: Allocator> BlockArena<A> {
     #[inline(always)]
     fn note_peak(&self) {
         // Steady work then stores nothing.
-        if self.used() > self.peak.get() {
-            core::hint::cold_path();
-            self.peak.set(self.used());
+        if !self.cursor.starts_by(self.peak_limit.get()) {
+            hint::cold_path();
+            self.peak.set(self.peak.get().max(self.used()));
+            self.set_limits();
         }
     }
 
-    /// The link to the first spare block.
-    fn spare_link(&self) -> &Cell<Link> {
-        match self.current.get() {
-            // SAFETY: blocks are freed only through `&mut self`.
-            Some(block) => unsafe { &*core::ptr::from_ref(&block.next) },
-            None => &self.first,
+    #[inline(always)]
+    fn set_limits(&self) {
+        let headroom = (self.peak.get() - self.used()).min(self.cursor.room());
+        self.peak_limit.set(self.cursor.start().addr() + headroom);
+        self.reset_limit.set(0);
+    }
+
+    fn free_part(&self, used: usize) -> Range<*mut u8> {
+        self.chain.current(used).map_or(NOWHERE..NOWHERE, |span| {
+            span.start.wrapping_add(span.filled)..span.start.wrapping_add(span.capacity)
+        })
+    }
+
+    /// Puts the cursor in the chain's current block.
+    ///
+    /// # Safety
+    ///
+    /// No more than `used` bytes are in use, and no fewer than the chain has below the cursor.
+    unsafe fn follow_chain(&self, used: usize) {
+        let Range { start, end } = self.free_part(used);
+        // SAFETY: passed on to the caller; the chain allows the bytes again as it frees them.
+        unsafe {
+            self.cursor.set_start(start);
+            self.cursor.set_end(end);
+            poison::forbid(start, self.cursor.room());
         }
+        self.origin.set(Origin::before(start, used));
+        self.floor
+            .set(start.wrapping_sub(used - self.chain.below()));
+        self.turns.update(|turns| turns + 1);
+        self.peak.set(self.peak.get().max(used));
+        self.set_limits();
+    }
+
+    /// Makes the current block a spare one, if nothing is in it.
+    ///
+    /// # Safety
+    ///
+    /// The cursor follows the chain before its next use.
+    unsafe fn leave_unused_block(&self) {
+        if self.chain.is_current_unused(self.used()) {
+            // SAFETY: the block holds nothing, and is not freed.
+            unsafe { self.chain.retreat() };
+        }
+    }
+
+    /// Serves a request that does not fit the current block.
+    #[cold]
+    #[inline(never)]
+    fn overflow(&self, layout: Layout) -> Result<NonNull<u8>, ArenaErrorKind> {
+        if layout.size() == 0 {
+            return Ok(layout.dangling_ptr());
+        }
+        let dedicated = self.chain.advance(layout, || {
+            // SAFETY: the cursor follows just below.
+            unsafe { self.leave_unused_block() };
+            (self.used(), 0)
+        })?;
+        // SAFETY: an advance leaves all that is in use below the cursor.
+        unsafe { self.follow_chain(self.chain.below()) };
+        let aligned = |start: *mut u8| start.map_addr(|at| at.next_multiple_of(layout.align()));
+        let block = match dedicated {
+            Some(start) => NonNull::new(aligned(start)),
+            None => self.cursor.bump(layout),
+        };
+        block.ok_or(ArenaErrorKind::TooLarge)
+    }
+
+    /// Counts and describes a refusal.
+    #[cold]
+    #[inline(never)]
+    fn refusal(&self, kind: ArenaErrorKind, layout: Layout) -> ArenaError {
+        self.failures.update(|failures| failures + 1);
+        let (chain, room) = (&self.chain, self.cursor.room());
+        let available = match kind {
+            ArenaErrorKind::LimitReached => chain.allowance().max(chain.largest_spare()).max(room),
+            ArenaErrorKind::Oversized => chain.block_size,
+            _ => room,
+        };
+        ArenaError::new(kind, layout, available)
     }
 }
 
@@ -240,3 +304,19 @@ unsafe impl<'a, A: Allocator> Arena<'a> for &'a BlockArena<A> {
 }
 
 crate::__arena_allocator!([A: Allocator] BlockArena<A>, |arena| arena);
+
+impl<A: Allocator> Watch for BlockArena<A> {
+    fn stats(&self) -> PoolStats {
+        self.stats()
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = (Range<u64>, BlockState)> {
+        watch::end_to_end(self.chain.runs(self.used()))
+    }
+}
+
+impl<A: Allocator> fmt::Debug for BlockArena<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("BlockArena").field(&self.stats()).finish()
+    }
+}

@@ -3,18 +3,38 @@
 use core::hint;
 
 use super::BlockArena;
-use super::header::{BlockRef, Position};
 use crate::arena::{Mark, MarkError};
-
 use crate::{Allocator, poison};
 
 impl<A: Allocator> BlockArena<A> {
-    /// Frees everything, and keeps the blocks. This takes constant time, apart from freeing the
-    /// blocks of oversized requests and from the filling that debug builds do.
+    /// Frees everything, and keeps the blocks. The time does not depend on how many blocks of the
+    /// block size there are, except in debug builds, which fill what they free.
     #[inline(always)]
     pub fn reset(&mut self) {
-        self.note_peak();
-        self.rewind_all();
+        if !self.reset_if_steady() {
+            self.rewind_slowly(0);
+        }
+    }
+
+    /// For Larder's own crates: resets the arena if, since the last reset, it has stayed in one
+    /// block and within its peak.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn reset_if_steady(&mut self) -> bool {
+        let is_steady = self.cursor.starts_by(self.reset_limit.get());
+        if is_steady {
+            // SAFETY: a reset left the origin at the block's start, and nothing is borrowed.
+            unsafe { self.cursor.rewind_to(self.origin.get()) };
+        }
+        is_steady
+    }
+
+    /// Resets the arena and its peak, and returns what the peak was.
+    pub fn reset_and_take_peak(&mut self) -> usize {
+        self.reset();
+        let peak = self.peak.take();
+        self.set_limits();
+        peak
     }
 
     /// The arena's position now.
@@ -27,130 +47,68 @@ impl<A: Allocator> BlockArena<A> {
     #[inline(always)]
     pub fn restore(&mut self, mark: Mark) -> Result<(), MarkError> {
         let used = (mark.used_before(self.mark())).inspect_err(|_| hint::cold_path())?;
-        self.note_peak();
-        if used >= self.below.get() {
-            self.rewind_in_block(self.origin.get().at(used));
+        if used >= self.chain.below() && self.cursor.starts_by(self.peak_limit.get()) {
+            // SAFETY: the bytes are in the current block, and nothing is borrowed.
+            unsafe { self.cursor.rewind_to(self.origin.get().plus(used)) };
         } else {
-            self.rewind_across_blocks(used);
+            self.rewind_slowly(used);
         }
         Ok(())
     }
 
-    /// Resets the arena and its peak, and returns what the peak was.
-    #[inline(always)]
-    pub fn reset_and_take_peak(&mut self) -> usize {
-        let used = self.used();
-        // Where nothing was freed and no block was left, the cursor is all there is to store.
-        if self.peak.get() | self.below.get() == 0 {
-            // SAFETY: with nothing below it, the floor is the origin; and nothing is borrowed.
-            unsafe { self.cursor.rewind_to(self.origin.get()) };
-            return used;
-        }
-        hint::cold_path();
-        let peak = self.peak.take().max(used);
-        self.rewind_all();
-        peak
-    }
-
     /// Gives all unused blocks back to the backing allocator, and returns how many bytes they held.
     pub fn trim(&mut self) -> usize {
-        let before = self.capacity.get();
+        let before = self.stats().capacity;
         self.shrink_to(0);
-        before - self.capacity.get()
+        (before - self.stats().capacity) as usize
     }
 
-    /// Gives unused blocks back to the backing allocator, from the last, until the capacity is at
-    /// most `bytes` or none is left.
+    /// Gives unused blocks back to the backing allocator, until the capacity is at most `bytes` or
+    /// none is left.
     pub fn shrink_to(&mut self, bytes: usize) {
-        if let Some(current) = self.current.get()
-            && current.before.get().used() == self.used()
-        {
-            // SAFETY: the block is unused, so the arena stands where it stood before it.
-            unsafe { self.move_to(current.before.get()) };
-        }
-        let spare: usize = self.spares().map(BlockRef::capacity).sum();
-        let mut kept = self.capacity.get() - spare;
-        let last_kept = (self.spares())
-            .take_while(|block| {
-                kept += block.capacity();
-                kept <= bytes
-            })
-            .last();
-        let mut rest = (last_kept.as_ref())
-            .map_or(self.spare_link(), |block| &block.next)
-            .take();
-        while let Some(block) = rest {
-            rest = block.next.get();
-            // SAFETY: the block is unused, and has left the chain.
-            unsafe { self.free(block) };
-        }
-    }
-
-    #[inline(always)]
-    fn rewind_all(&mut self) {
-        if self.below.get() == 0 {
-            self.rewind_in_block(self.floor.get());
-        } else {
-            self.reset_across_blocks();
-        }
-    }
-
-    /// `start` lies between the floor and the cursor.
-    #[inline(always)]
-    fn rewind_in_block(&mut self, start: *mut u8) {
-        // SAFETY: the bytes are in the current block, and `&mut self` shows that none is borrowed.
+        // SAFETY: the cursor follows at once, and `&mut self` shows that no walk is under way.
         unsafe {
-            poison::release(start, self.cursor.start().addr() - start.addr());
-            self.cursor.set_start(start);
+            self.leave_unused_block();
+            self.follow_chain(self.used());
+            self.chain.shrink_to(bytes);
         }
     }
 
+    /// Frees all but the first `kept` bytes, in whichever blocks they lie.
     #[cold]
     #[inline(never)]
-    fn reset_across_blocks(&mut self) {
-        if poison::IS_ACTIVE || self.own_blocks.get().is_some() {
-            return self.rewind_across_blocks(0);
-        }
-        // SAFETY: `&mut self` shows that nothing is borrowed.
-        unsafe { self.move_to(Position::NOWHERE) };
-    }
-
-    /// Undoes each turn to another block, the latest first.
-    #[cold]
-    #[inline(never)]
-    pub(super) fn rewind_across_blocks(&mut self, used: usize) {
-        while self.below.get() > used {
-            self.rewind_in_block(self.floor.get());
-            let current = self.current.get();
-            let own = (self.own_blocks.get()).filter(|own| own.before.get().block == current);
-            let Some(left) = own.or(current) else { break };
-            // SAFETY: nothing is borrowed, and all that came after that position is free now.
-            unsafe {
-                self.move_to(left.before.get());
-                if own.is_some() {
-                    self.own_blocks.set(left.next.get());
-                    poison::release(left.start(), left.capacity());
-                    self.free(left);
+    pub(super) fn rewind_slowly(&mut self, kept: usize) {
+        self.note_peak();
+        let (chain, used) = (&self.chain, self.used());
+        // SAFETY: `&mut self` shows that nothing is borrowed, and the cursor follows each move.
+        unsafe {
+            if kept == 0 && chain.below() > 0 {
+                if poison::IS_ACTIVE {
+                    (chain.spans(used)).for_each(|span| poison::release(span.start, span.filled));
                 }
+                chain.reset(used, 0);
+                self.follow_chain(0);
             }
+            while chain.below() > kept {
+                self.cursor.rewind_to(self.origin.get().plus(chain.below()));
+                let Some((used, _)) = chain.retreat() else {
+                    break;
+                };
+                self.follow_chain(used);
+            }
+            // An outdated mark may point into the middle of an oversized request.
+            (self.cursor).rewind_to(self.origin.get().plus(kept.min(self.used())));
         }
-        // An outdated mark may point into the middle of an oversized request.
-        self.rewind_in_block(self.origin.get().at(used.min(self.used())));
-    }
-
-    /// # Safety
-    ///
-    /// The block is this arena's, is in no list, and is not used again.
-    unsafe fn free(&self, block: BlockRef) {
-        self.capacity.set(self.capacity.get() - block.capacity());
-        // SAFETY: passed on to the caller.
-        unsafe { block.free(&self.allocator) };
+        if kept == 0 {
+            self.reset_limit.set(self.peak_limit.get());
+        }
     }
 }
 
 impl<A: Allocator> Drop for BlockArena<A> {
     fn drop(&mut self) {
-        self.reset();
-        self.shrink_to(0);
+        if poison::IS_ACTIVE {
+            self.reset();
+        }
     }
 }

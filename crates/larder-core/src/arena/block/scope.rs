@@ -24,7 +24,7 @@ struct Leave<'a, A: Allocator>(&'a mut BlockArena<A>, usize);
 impl<A: Allocator> Drop for Leave<'_, A> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.leave_scope(self.1);
+        self.0.rewind_slowly(self.1);
     }
 }
 
@@ -47,21 +47,13 @@ impl<A: Allocator> BlockArena<A> {
         let guard = Leave(self, used);
         let result = work(&mut Scope(guard.0));
         mem::forget(guard);
-        if self.turns.get() == turns {
-            self.note_peak();
+        if self.turns.get() == turns && self.cursor.starts_by(self.peak_limit.get()) {
             // SAFETY: the cursor has stayed in its block, and a scope frees only what it allocated.
             unsafe { self.cursor.rewind_to(entry) };
         } else {
-            self.leave_scope(used);
+            self.rewind_slowly(used);
         }
         result
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn leave_scope(&mut self, used: usize) {
-        self.note_peak();
-        self.rewind_across_blocks(used);
     }
 }
 
