@@ -3,13 +3,10 @@
 use std::alloc::Layout;
 use std::ptr::NonNull;
 
-use larder_core::arena::{ArenaError, BlockArena, Oversized};
+use larder_core::arena::ArenaError;
 use larder_core::{AllocError, Allocator};
 
 use crate::Heap;
-
-/// Small, since each thread and each depth of nesting has its own. With its header it is 16 KiB.
-pub(crate) const FIRST_BLOCK: usize = (16 << 10) - 48;
 
 /// The heap, under a category of its own: blocks outlive whichever scope happened to need them.
 #[derive(Clone, Copy, Default)]
@@ -26,13 +23,6 @@ unsafe impl Allocator for Backing {
         // SAFETY: passed on to the caller.
         unsafe { Heap::new().deallocate(block, layout) }
     }
-}
-
-/// An arena that grows to its high-water mark and stays there.
-pub(crate) fn arena<A: Allocator>(backing: A) -> BlockArena<A> {
-    BlockArena::new_in(backing)
-        .with_block_size(FIRST_BLOCK)
-        .with_oversized(Oversized::Keep)
 }
 
 /// Gives a value an address of its own, until [`destroy`].

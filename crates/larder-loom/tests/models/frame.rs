@@ -12,12 +12,8 @@ use slots::Slots;
 pub mod backing {
     use std::ptr::NonNull;
 
-    use larder_core::arena::{ArenaError, BlockArena};
+    use larder_core::arena::ArenaError;
     pub use larder_core::collections::Global as Backing;
-
-    pub fn arena(backing: Backing) -> BlockArena<Backing> {
-        BlockArena::new_in(backing)
-    }
 
     pub fn create<T>(_: Backing, value: T) -> Result<NonNull<T>, ArenaError> {
         let value = Box::leak(Box::new(value));
@@ -31,9 +27,13 @@ pub mod backing {
     }
 }
 
+mod tests {
+    pub fn count_step() {}
+}
+
 pub mod retention {
     #[derive(Default)]
-    pub struct Lull(());
+    pub struct LowUse(());
 }
 
 /// With the addresses of the arenas that were claimed.
@@ -54,7 +54,7 @@ fn three_threads_get_an_arena_each_when_there_was_one() {
         let mut slots = Slots::new();
         slots.add().unwrap();
         let (mut slots, _) = race((slots, RefCell::default()), &[claim, claim], claim);
-        assert_eq!(slots.recall().count(), 3);
+        assert_eq!(slots.release_all().count(), 3);
     });
 }
 
@@ -62,8 +62,8 @@ fn three_threads_get_an_arena_each_when_there_was_one() {
 fn a_newcomer_races_an_arenas_last_user_in_the_next_frame() {
     model(|| {
         let (mut slots, _) = race((Slots::new(), RefCell::default()), &[claim], claim);
-        assert_eq!(slots.recall().count(), 2);
+        assert_eq!(slots.release_all().count(), 2);
         let (mut slots, _) = race((slots, RefCell::default()), &[claim], claim);
-        assert_eq!(slots.recall().count(), 2);
+        assert_eq!(slots.release_all().count(), 2);
     });
 }

@@ -1,29 +1,26 @@
-//! How scratch arenas hear that a frame has ended.
+//! How scratch arenas add up their use while a frame ends.
 
-#[path = "../../../larder/src/scratch/figures.rs"]
-mod figures;
+#[path = "../../../larder/src/scratch/stats.rs"]
+mod stats;
 
 use std::model;
 
 use crate::track::BEFORE_FRAME;
 use crate::watched::race;
 
-mod lent {
-    pub use larder_core::collections::Global as Lent;
+mod plugin {
+    pub use larder_core::collections::Global as PluginBacking;
 }
 
 #[test]
-fn who_has_heard_the_news_sees_the_frame_and_no_use_is_lost() {
+fn no_use_is_lost_at_the_end_of_a_frame() {
     model(|| {
-        figures::show_in_tracker();
+        stats::show_in_tracker();
         let end_frame = |(): &()| BEFORE_FRAME.get().unwrap()(&());
-        let close_scope = |(): &()| {
-            assert!(figures::news() <= figures::frame() as usize);
-            figures::count_use(100);
-        };
+        let close_scope = |(): &()| stats::count_use(100);
         race((), &[close_scope], end_frame);
-        let first = figures::stats().used;
+        let first = stats::stats().used;
         end_frame(&());
-        assert_eq!(first + figures::stats().used, 100);
+        assert_eq!(first + stats::stats().used, 100);
     });
 }

@@ -48,7 +48,7 @@ impl FrameArenas {
         ArenaError::check_count(threads, Self::MAX_RESERVED_THREADS)?;
         self.end_frame(0);
         let mut existing = 0;
-        for private in self.slots.recall() {
+        for private in self.slots.release_all() {
             private.arena.reserve(bytes)?;
             existing += 1;
         }
@@ -74,15 +74,15 @@ impl FrameArenas {
         Frame::new(&self.slots)
     }
 
-    /// The figures at the last call of [`Self::begin`] or [`Self::reserve`], summed over the arenas.
+    /// The statistics at the last call of [`Self::begin`] or [`Self::reserve`], summed over the arenas.
     /// `used` is the peak of the frame that ended then, and `peak` that of the worst frame.
     pub fn stats(&self) -> PoolStats {
         self.stats
     }
 
-    /// Verifies each arena's invariants. It frees nothing, and changes no figure.
+    /// Verifies each arena's invariants. It frees nothing, and changes no statistic.
     pub fn check(&mut self) -> Result<(), CheckError> {
-        (self.slots.recall()).try_for_each(|private| private.arena.check())
+        (self.slots.release_all()).try_for_each(|private| private.arena.check())
     }
 
     /// The frame that was last begun. Its allocations are safe until the next `&mut` access.
@@ -98,14 +98,14 @@ impl FrameArenas {
         };
         let mut stats = PoolStats::default();
         stats.failures = self.stats.failures + mem::take(self.slots.failures.get_mut());
-        for private in self.slots.recall() {
+        for private in self.slots.release_all() {
             let (arena, ended) = (private.arena.stats(), private.counted);
             stats.frame_overflows += arena.overflows - ended.0;
             stats.failures += arena.failures - ended.1;
             let peak = private.arena.reset_and_take_peak();
             stats.used += peak as u64;
 
-            (private.lull).observe(&mut private.arena, retention, (frames, peak));
+            (private.low_use).observe(&mut private.arena, retention, (frames, peak));
             let arena = private.arena.stats();
             private.counted = (arena.overflows, arena.failures);
             stats.capacity += arena.capacity;

@@ -21,6 +21,8 @@ mod arenas;
 mod handle;
 mod ring;
 mod slots;
+#[cfg(test)]
+mod tests;
 
 pub use arenas::FrameArenas;
 pub use handle::{Frame, LocalFrame};

@@ -40,35 +40,35 @@ pub trait Contents: 'static {
 /// assert_eq!(renderer.join().unwrap(), 1000);
 /// ```
 pub struct FrameRing<C: Contents> {
-    home: Arc<Home>,
+    queue: Arc<Queue>,
     contents: PhantomData<fn() -> C>,
 }
 
-struct Home {
+struct Queue {
     /// Has room for them all. They are boxed because a frame's handle points into its arenas.
     idle: Mutex<VecDeque<Box<FrameArenas>>>,
     returned: Condvar,
 }
 
-impl Home {
+impl Queue {
     fn idle(&self) -> MutexGuard<'_, VecDeque<Box<FrameArenas>>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// Arenas that are out of the ring, and return when this is dropped.
-struct Loan {
+struct InFlight {
     /// From a box. Moving the box itself would invalidate the contents' references into it.
     arenas: NonNull<FrameArenas>,
-    home: Arc<Home>,
+    queue: Arc<Queue>,
 }
 
-impl Drop for Loan {
+impl Drop for InFlight {
     fn drop(&mut self) {
         // SAFETY: it came from a box, and the contents that borrowed it are gone.
         let arenas = unsafe { Box::from_raw(self.arenas.as_ptr()) };
-        self.home.idle().push_back(arenas);
-        self.home.returned.notify_one();
+        self.queue.idle().push_back(arenas);
+        self.queue.returned.notify_one();
     }
 }
 
@@ -76,12 +76,12 @@ impl<C: Contents> FrameRing<C> {
     /// A ring with one frame for each set of arenas, which keep their reserves and settings.
     pub fn new<const FRAMES: usize>(arenas: [FrameArenas; FRAMES]) -> Self {
         const { assert!(FRAMES > 0, "a ring needs at least one frame") };
-        let home = Home {
+        let queue = Queue {
             idle: Mutex::new(arenas.map(Box::new).into()),
             returned: Condvar::new(),
         };
         Self {
-            home: Arc::new(home),
+            queue: Arc::new(queue),
             contents: PhantomData,
         }
     }
@@ -89,12 +89,12 @@ impl<C: Contents> FrameRing<C> {
     /// Begins a frame, and has `fill` make its contents. If all are in flight, it first waits for one
     /// to be dropped: for ever, if this thread holds them all.
     pub fn begin(&self, fill: impl for<'f> FnOnce(Frame<'f>) -> C::Of<'f>) -> OwnedFrame<C> {
-        let mut idle = self.home.idle();
+        let mut idle = self.queue.idle();
         let arenas = loop {
             match idle.pop_front() {
                 Some(arenas) => break arenas,
                 None => {
-                    idle = (self.home.returned.wait(idle)).unwrap_or_else(PoisonError::into_inner)
+                    idle = (self.queue.returned.wait(idle)).unwrap_or_else(PoisonError::into_inner)
                 }
             }
         };
@@ -107,7 +107,7 @@ impl<C: Contents> FrameRing<C> {
         &self,
         fill: impl for<'f> FnOnce(Frame<'f>) -> C::Of<'f>,
     ) -> Option<OwnedFrame<C>> {
-        let arenas = self.home.idle().pop_front()?;
+        let arenas = self.queue.idle().pop_front()?;
         Some(self.fill(arenas, fill))
     }
 
@@ -116,26 +116,26 @@ impl<C: Contents> FrameRing<C> {
         arenas: Box<FrameArenas>,
         fill: impl for<'f> FnOnce(Frame<'f>) -> C::Of<'f>,
     ) -> OwnedFrame<C> {
-        let loan = Loan {
+        let memory = InFlight {
             arenas: NonNull::from(Box::leak(arenas)),
-            home: Arc::clone(&self.home),
+            queue: Arc::clone(&self.queue),
         };
-        // SAFETY: the loan outlives the contents. `fill` works for any lifetime, so it can keep
+        // SAFETY: the memory outlives the contents. `fill` works for any lifetime, so it can keep
         // nothing of the frame but what it returns.
         let frame = unsafe {
-            (*loan.arenas.as_ptr()).begin();
-            loan.arenas.as_ref().current()
+            (*memory.arenas.as_ptr()).begin();
+            memory.arenas.as_ref().current()
         };
         OwnedFrame {
             contents: MaybeUninit::new(fill(frame)),
-            loan,
+            memory,
         }
     }
 }
 
 impl<C: Contents> fmt::Debug for FrameRing<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let idle = self.home.idle().len();
+        let idle = self.queue.idle().len();
         f.debug_struct("FrameRing").field("idle", &idle).finish()
     }
 }
@@ -145,7 +145,7 @@ pub struct OwnedFrame<C: Contents> {
     /// Initialised, and never seen with this lifetime. The wrapper keeps the compiler from taking
     /// its references to be valid for the whole of a call that drops the frame.
     contents: MaybeUninit<C::Of<'static>>,
-    loan: Loan,
+    memory: InFlight,
 }
 
 // SAFETY: the arenas are `Send`, and the frame owns them.
@@ -166,16 +166,16 @@ impl<C: Contents> OwnedFrame<C> {
         &mut self,
         change: impl for<'f> FnOnce(&mut C::Of<'f>, Frame<'f>) -> R,
     ) -> R {
-        // SAFETY: as in `with`; and the loan outlives the contents.
+        // SAFETY: as in `with`; and the memory outlives the contents.
         let (contents, arenas) =
-            unsafe { (self.contents.assume_init_mut(), self.loan.arenas.as_ref()) };
+            unsafe { (self.contents.assume_init_mut(), self.memory.arenas.as_ref()) };
         change(contents, arenas.current())
     }
 }
 
 impl<C: Contents> Drop for OwnedFrame<C> {
     fn drop(&mut self) {
-        // SAFETY: they are initialised, and the loan ends only afterwards.
+        // SAFETY: they are initialised, and the memory returns only afterwards.
         unsafe { self.contents.assume_init_drop() };
     }
 }

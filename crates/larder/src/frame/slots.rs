@@ -10,7 +10,7 @@ use larder_core::arena::{ArenaError, BlockArena};
 
 use crate::backing::{self, Backing};
 use crate::module::guest::unique_number;
-use crate::retention::Lull;
+use crate::retention::LowUse;
 
 pub(super) type FrameArena = BlockArena<Backing>;
 
@@ -18,9 +18,24 @@ pub(super) type FrameArena = BlockArena<Backing>;
 const WAYS: usize = 4;
 const NOBODY: u64 = 0;
 
+/// A thread's latest claim among the sets that share a way.
+#[derive(Clone, Copy)]
+struct Claim {
+    /// The serial number of the frame.
+    frame: u64,
+    slot: *const Slot,
+    /// The slot lives as long as the set of this number.
+    set: u64,
+}
+
+const NO_CLAIM: Claim = Claim {
+    frame: 0,
+    slot: ptr::null(),
+    set: 0,
+};
+
 larder_sys::lasting_local! {
-    /// The serial number of a frame, and this thread's arena in it.
-    static RECENT: Cell<[(u64, *const FrameArena); WAYS]> = [(0, ptr::null()); WAYS];
+    static RECENT: Cell<[Claim; WAYS]> = [NO_CLAIM; WAYS];
     static THREAD: Cell<u64> = NOBODY;
 }
 
@@ -36,11 +51,12 @@ fn this_thread() -> u64 {
 #[repr(align(128))]
 pub(super) struct Private {
     pub(super) arena: FrameArena,
-    pub(super) lull: Lull,
+    pub(super) low_use: LowUse,
     /// The arena's overflows and failures that have been added to the totals.
     pub(super) counted: (u64, u64),
 }
 
+#[repr(C)]
 struct Slot {
     private: UnsafeCell<Private>,
     /// The thread that has the arena for this frame.
@@ -53,7 +69,10 @@ struct Slot {
 pub(super) struct Slots {
     serial: u64,
     way: usize,
+    number: u64,
     first: AtomicPtr<Slot>,
+    /// All slots before this one are claimed. A race may set it back, which costs only time.
+    unclaimed: AtomicPtr<Slot>,
     /// What a new arena starts with.
     pub(super) reserved: usize,
     /// Threads that could get no arena.
@@ -66,7 +85,9 @@ impl Slots {
         Self {
             serial: unique_number(),
             way: NEXT_WAY.fetch_add(1, Relaxed),
+            number: unique_number(),
             first: AtomicPtr::new(ptr::null_mut()),
+            unclaimed: AtomicPtr::new(ptr::null_mut()),
             reserved: 0,
             failures: AtomicU64::new(0),
         }
@@ -75,10 +96,14 @@ impl Slots {
     /// This thread's arena, if the thread has used it lately.
     #[inline(always)]
     pub(super) fn recent(&self) -> Option<&FrameArena> {
-        let (serial, arena) =
-            RECENT.with(|recent| recent.as_array_of_cells()[self.way % WAYS].get());
-        // SAFETY: serial numbers are unique, so this thread claimed that arena in this very frame.
-        (serial == self.serial).then(|| unsafe { &*arena })
+        let claim = self.latest_claim();
+        // SAFETY: serial numbers are unique, so this thread claimed that slot in this very frame.
+        (claim.frame == self.serial).then(|| unsafe { &(*(*claim.slot).private.get()).arena })
+    }
+
+    #[inline(always)]
+    fn latest_claim(&self) -> Claim {
+        RECENT.with(|recent| recent.as_array_of_cells()[self.way % WAYS].get())
     }
 
     /// Finds, claims or makes this thread's arena.
@@ -91,31 +116,48 @@ impl Slots {
             slot.user.load(Relaxed) == NOBODY
                 && (slot.user.compare_exchange(NOBODY, me, Relaxed, Relaxed)).is_ok()
         };
+        let is_mine = |slot: &&Slot| slot.user.load(Relaxed) == me;
         // The arena that it had before is the right size, and may still be in its cache.
-        let found = (self.iter().find(|slot| slot.user.load(Relaxed) == me))
-            .or_else(|| self.iter().filter(|slot| slot.last_user == me).find(take))
-            .or_else(|| self.iter().find(take));
+        let familiar = match self.latest_claim() {
+            Claim { set: 0, .. } => None,
+            Claim { set, slot, .. } if set == self.number => {
+                // SAFETY: it is one of this list's.
+                Some(unsafe { &*slot }).filter(|slot| is_mine(slot) || take(slot))
+            }
+            // Another set has taken the way, so the thread has forgotten.
+            _ => (self.iter().find(is_mine))
+                .or_else(|| self.iter().filter(|slot| slot.last_user == me).find(take)),
+        };
+        let found = familiar.or_else(|| {
+            let found = self.iter_from(self.unclaimed.load(Relaxed)).find(take);
+            let rest = found.map_or(ptr::null_mut(), |slot| slot.next);
+            self.unclaimed.store(rest, Relaxed);
+            found
+        });
         let slot = found.map_or_else(|| self.add_for(me), Ok)?;
+        let (frame, set) = (self.serial, self.number);
+        let claim = Claim { frame, slot, set };
+        RECENT.with(|recent| recent.as_array_of_cells()[self.way % WAYS].set(claim));
         // SAFETY: no other thread touches it in this frame, and this one only shares it.
-        let arena = unsafe { &(*slot.private.get()).arena };
-        RECENT.with(|recent| recent.as_array_of_cells()[self.way % WAYS].set((self.serial, arena)));
-        Ok(arena)
+        Ok(unsafe { &(*slot.private.get()).arena })
     }
 
     /// Adds an arena that any thread may claim.
     pub(super) fn add(&mut self) -> Result<(), ArenaError> {
-        self.add_for(NOBODY).map(drop)
+        self.add_for(NOBODY)?;
+        *self.unclaimed.get_mut() = *self.first.get_mut();
+        Ok(())
     }
 
     fn add_for(&self, user: u64) -> Result<&Slot, ArenaError> {
-        let arena = backing::arena(Backing);
+        let arena = BlockArena::doubling_in(Backing);
         let slot = arena.reserve(self.reserved).and_then(|()| {
             backing::create(
                 Backing,
                 Slot {
                     private: UnsafeCell::new(Private {
                         arena,
-                        lull: Lull::default(),
+                        low_use: LowUse::default(),
                         counted: (0, 0),
                     }),
                     user: AtomicU64::new(user),
@@ -134,21 +176,21 @@ impl Slots {
         Ok(unsafe { slot.as_ref() })
     }
 
-    fn pointers(&self) -> impl Iterator<Item = NonNull<Slot>> + use<> {
-        let first = NonNull::new(self.first.load(Acquire));
-        // SAFETY: callers keep the list alive. The link is read before its slot is yielded.
-        iter::successors(first, |slot| NonNull::new(unsafe { slot.as_ref() }.next))
-    }
-
     fn iter(&self) -> impl Iterator<Item = &Slot> {
-        // SAFETY: slots live as long as the list, and only their cells change while it is shared.
-        self.pointers().map(|slot| unsafe { slot.as_ref() })
+        self.iter_from(self.first.load(Acquire))
     }
 
-    /// Takes every arena away from its thread, and lends it to the caller.
-    pub(super) fn recall(&mut self) -> impl Iterator<Item = &mut Private> {
+    /// `first` is null, or one of this list's that this thread can see.
+    fn iter_from(&self, first: *mut Slot) -> impl Iterator<Item = &Slot> {
+        // SAFETY: slots live as long as the list, and only their cells change while it is shared.
+        pointers(first).map(|slot| unsafe { slot.as_ref() })
+    }
+
+    /// Takes every arena away from its thread, and shows it to the caller.
+    pub(super) fn release_all(&mut self) -> impl Iterator<Item = &mut Private> {
         self.serial = unique_number();
-        for mut slot in self.pointers() {
+        *self.unclaimed.get_mut() = *self.first.get_mut();
+        for mut slot in pointers(*self.first.get_mut()) {
             // SAFETY: `&mut self` shows that nobody else has it.
             let slot = unsafe { slot.as_mut() };
             match std::mem::replace(slot.user.get_mut(), NOBODY) {
@@ -156,14 +198,23 @@ impl Slots {
                 user => slot.last_user = user,
             }
         }
-        // SAFETY: likewise, and each is lent once.
+        // SAFETY: likewise, and each is yielded once.
         self.iter().map(|slot| unsafe { &mut *slot.private.get() })
     }
+}
+
+fn pointers(first: *mut Slot) -> impl Iterator<Item = NonNull<Slot>> {
+    iter::successors(NonNull::new(first), |slot| {
+        #[cfg(test)]
+        super::tests::count_step();
+        // SAFETY: callers keep the list alive. The link is read before its slot is yielded.
+        NonNull::new(unsafe { slot.as_ref() }.next)
+    })
 }
 
 impl Drop for Slots {
     fn drop(&mut self) {
         // SAFETY: the list owns its slots.
-        (self.pointers()).for_each(|slot| unsafe { backing::destroy(Backing, slot) });
+        pointers(*self.first.get_mut()).for_each(|slot| unsafe { backing::destroy(Backing, slot) });
     }
 }

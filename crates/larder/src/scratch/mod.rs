@@ -1,9 +1,9 @@
 //! Scratch memory: scopes that free everything when they end.
 
-mod chain;
-mod figures;
-mod idle;
-mod lent;
+mod arena;
+mod plugin;
+mod stats;
+mod thread;
 
 use std::alloc::Layout;
 use std::fmt;
@@ -12,11 +12,11 @@ use std::ptr::NonNull;
 use larder_core::arena::{ArenaError, BlockArena};
 use larder_core::{Arena, CheckError, PoolStats};
 
-use chain::Chain;
-use figures::CountedBacking;
+use arena::ScopeArena;
+use stats::CountedBacking;
 
-/// A scope of this thread's scratch memory. Dropping it frees all that was allocated from it, in
-/// constant time. [`Arena`] has the ways to allocate.
+/// A scope of this thread's scratch memory. Dropping it frees all that was allocated from it, at
+/// once. [`Arena`] has the ways to allocate.
 ///
 /// ```
 /// use larder::{Arena, Scratch};
@@ -34,8 +34,8 @@ use figures::CountedBacking;
 /// Each open scope has blocks of its own. So an outer scope can be used while an inner one is open,
 /// scopes may end in any order and cross an `.await` on their thread, and forgetting one only leaks.
 pub struct Scratch {
-    /// In no list, and this scope's alone.
-    chain: NonNull<Chain>,
+    /// Open, and this scope's alone.
+    arena: NonNull<ScopeArena>,
 }
 
 impl Scratch {
@@ -51,20 +51,19 @@ impl Scratch {
     pub fn open() -> Self {
         #[cold]
         #[inline(never)]
-        fn new_chain() -> NonNull<Chain> {
-            Chain::create().unwrap_or_else(|error| panic!("{error}"))
+        fn open_slowly() -> NonNull<ScopeArena> {
+            thread::open().unwrap_or_else(|error| panic!("{error}"))
         }
 
-        Self {
-            chain: idle::pop().unwrap_or_else(new_chain),
-        }
+        let arena = thread::open_latest().unwrap_or_else(open_slowly);
+        Self { arena }
     }
 
     /// Opens a scope. That takes a little of the heap if the thread never had this many open.
     #[inline]
     pub fn try_open() -> Result<Self, ArenaError> {
-        let chain = idle::pop().map_or_else(Chain::create, Ok)?;
-        Ok(Self { chain })
+        let arena = thread::open_latest().map_or_else(thread::open, Ok)?;
+        Ok(Self { arena })
     }
 
     /// Prepares this thread for `depth` more nested scopes of up to `bytes` each, alignment padding
@@ -78,33 +77,34 @@ impl Scratch {
         scopes.try_reserve_exact(depth).map_err(refused)?;
         let result = (0..depth).try_for_each(|_| {
             let scope = scopes.push_mut(Self::try_open()?);
-            // SAFETY: the chain is this scope's.
-            unsafe { scope.chain.as_mut() }.reserve(bytes)
+            // SAFETY: the state is this scope's, and nothing borrows it.
+            unsafe { &mut *scope.arena.as_ref().state.get() }.reserve(bytes)
         });
-        // The innermost first, so that each chain goes on serving the same depth.
+        // The innermost first, so that each arena goes on serving the same depth.
         scopes.into_iter().rev().for_each(drop);
         result
     }
 
     /// Has every thread give back capacity of which it has used less than half for this many calls
-    /// of [`track::frame`](crate::track::frame). A thread does so as it closes a scope. With `None`,
+    /// of [`track::frame`](crate::track::frame). A thread does so as it opens a scope. With `None`,
     /// the default, capacity stays until the thread ends or calls [`Self::trim`].
     #[cfg(feature = "tracking")]
     pub fn give_back_after(frames: Option<u32>) {
-        figures::set_patience(frames);
+        stats::set_give_back_after(frames);
     }
 
     /// Gives back all of this thread's scratch memory that no open scope holds, reserves included.
     pub fn trim() {
-        idle::clear();
+        thread::free_idle();
     }
 
-    /// The figures of all threads together. They are also the tracker's pool "Scratch".
+    /// The statistics of all threads together. They are also the tracker's pool "Scratch".
     ///
-    /// A frame's use is the sum of each thread's peak at each depth of nesting, over the scopes that
-    /// ended in it. `used` is that of the last frame, and `peak` that of the worst, this one included.
+    /// A frame's use is the sum of each thread's peak at each depth of nesting. A scope that spans
+    /// frames counts in its first or its last. `used` is the use of the last frame, and `peak` that
+    /// of the worst, this one included.
     pub fn stats() -> PoolStats {
-        figures::stats()
+        stats::stats()
     }
 
     /// Verifies the invariants of this scope's arena.
@@ -114,19 +114,16 @@ impl Scratch {
 
     #[inline(always)]
     fn arena(&self) -> &BlockArena<CountedBacking> {
-        // SAFETY: the chain is this scope's.
-        unsafe { &self.chain.as_ref().arena }
+        // SAFETY: the state is this scope's.
+        unsafe { &(*self.arena.as_ref().state.get()).arena }
     }
 }
 
 impl Drop for Scratch {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: the chain is this scope's, and nothing in it is borrowed any more.
-        unsafe {
-            self.chain.as_mut().close();
-            idle::push(self.chain);
-        }
+        // SAFETY: a scope stays on its thread, and nothing in it is borrowed any more.
+        unsafe { thread::close(self.arena) }
     }
 }
 
@@ -140,7 +137,7 @@ impl fmt::Debug for Scratch {
 unsafe impl<'a> Arena<'a> for &'a Scratch {
     #[inline(always)]
     fn try_alloc_layout(self, layout: Layout) -> Result<NonNull<u8>, ArenaError> {
-        (self.arena().try_alloc_layout(layout)).inspect_err(|_| figures::count_failure())
+        (self.arena().try_alloc_layout(layout)).inspect_err(|_| stats::count_failure())
     }
 
     #[inline(always)]

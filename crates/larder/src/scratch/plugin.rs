@@ -7,28 +7,29 @@ use larder_core::{AllocError, Allocator};
 
 use crate::backing::Backing;
 use crate::module::table::{Loan, Table};
-use crate::module::{host, is_transient};
+use crate::module::{self, is_transient};
 
 /// [`Backing`], whose blocks the host frees if this module is unloaded while it has them.
 #[derive(Clone, Copy)]
-pub(super) struct Lent;
+pub(super) struct PluginBacking;
 
-pub(super) fn lender() -> Option<&'static Table> {
-    host().filter(|_| is_transient())
+/// The host, if this module can be unloaded.
+pub(super) fn host() -> Option<&'static Table> {
+    module::host().filter(|_| is_transient())
 }
 
 /// The whole block, and where the caller's part starts.
-fn with_loan(layout: Layout) -> Result<(Layout, usize), AllocError> {
+fn with_link(layout: Layout) -> Result<(Layout, usize), AllocError> {
     Layout::new::<Loan>().extend(layout).map_err(|_| AllocError)
 }
 
-// SAFETY: as for `Backing`. Whether there is a lender never changes.
-unsafe impl Allocator for Lent {
+// SAFETY: as for `Backing`. Whether there is a host never changes.
+unsafe impl Allocator for PluginBacking {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        let Some(host) = lender() else {
+        let Some(host) = host() else {
             return Backing.allocate(layout);
         };
-        let (whole, offset) = with_loan(layout)?;
+        let (whole, offset) = with_link(layout)?;
         let block = Backing.allocate(whole)?.cast::<u8>();
         // SAFETY: the block is new, and has room for both parts.
         let start = unsafe {
@@ -41,7 +42,7 @@ unsafe impl Allocator for Lent {
     unsafe fn deallocate(&self, start: NonNull<u8>, layout: Layout) {
         // SAFETY: passed on to the caller; this undoes `allocate`.
         unsafe {
-            let Some((host, (whole, offset))) = lender().zip(with_loan(layout).ok()) else {
+            let Some((host, (whole, offset))) = host().zip(with_link(layout).ok()) else {
                 return Backing.deallocate(start, layout);
             };
             let block = start.sub(offset);

@@ -2,21 +2,23 @@
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, fence};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use larder_core::{AllocError, Allocator, PoolStats};
 
-use super::lent::Lent;
+use super::plugin::PluginBacking;
 
-/// Every scope reads it as it closes, so it has a cache line to itself.
+/// What the frame's number rises by, so that it is never odd.
+pub(super) const FRAME_STEP: u32 = 2;
+
+/// Every scope reads it as it opens, so it has a cache line to itself.
 #[repr(align(128))]
-struct News(AtomicUsize);
+struct FrameNumber(AtomicU32);
 
-static NEWS: News = News(AtomicUsize::new(0));
-static FRAME: AtomicU32 = AtomicU32::new(0);
+static FRAME: FrameNumber = FrameNumber(AtomicU32::new(0));
 /// Frames to wait before giving back, plus one; zero is for ever.
-static PATIENCE: AtomicU32 = AtomicU32::new(0);
+static GIVE_BACK_AFTER: AtomicU32 = AtomicU32::new(0);
 
 static CAPACITY: AtomicU64 = AtomicU64::new(0);
 static FAILURES: AtomicU64 = AtomicU64::new(0);
@@ -39,25 +41,18 @@ impl PerFrame {
     }
 }
 
-/// Changes when each chain should report again: with each frame, and when any chain grows.
 #[inline(always)]
-pub(super) fn news() -> usize {
-    NEWS.0.load(Relaxed)
-}
-
-/// At least the frame that was begun with any [`news`] read before.
 pub(super) fn frame() -> u32 {
-    fence(Acquire);
-    FRAME.load(Relaxed)
+    FRAME.0.load(Relaxed)
 }
 
-pub(super) fn patience() -> Option<u32> {
-    PATIENCE.load(Relaxed).checked_sub(1)
+pub(super) fn give_back_after() -> Option<u32> {
+    GIVE_BACK_AFTER.load(Relaxed).checked_sub(1)
 }
 
 #[cfg(feature = "tracking")]
-pub(super) fn set_patience(frames: Option<u32>) {
-    PATIENCE.store(frames.map_or(0, |it| it.saturating_add(1)), Relaxed);
+pub(super) fn set_give_back_after(frames: Option<u32>) {
+    GIVE_BACK_AFTER.store(frames.map_or(0, |it| it.saturating_add(1)), Relaxed);
 }
 
 #[cold]
@@ -65,10 +60,10 @@ pub(super) fn count_failure() {
     FAILURES.fetch_add(1, Relaxed);
 }
 
-pub(super) fn count_use(bytes: usize) {
+pub(super) fn count_use(bytes: u64) {
     if bytes > 0 {
-        let before = USE.this.fetch_add(bytes as u64, Relaxed);
-        PEAK.fetch_max(before + bytes as u64, Relaxed);
+        let before = USE.this.fetch_add(bytes, Relaxed);
+        PEAK.fetch_max(before + bytes, Relaxed);
     }
 }
 
@@ -106,11 +101,10 @@ pub(super) fn show_in_tracker() {
     static IS_SHOWN: AtomicBool = AtomicBool::new(false);
 
     fn end_frame((): &()) {
-        for figure in [&USE, &OVERFLOWS] {
-            figure.last.store(figure.this.swap(0, Relaxed), Relaxed);
+        for sum in [&USE, &OVERFLOWS] {
+            sum.last.store(sum.this.swap(0, Relaxed), Relaxed);
         }
-        FRAME.fetch_add(1, Relaxed);
-        NEWS.0.fetch_add(1, std::sync::atomic::Ordering::Release);
+        FRAME.0.fetch_add(FRAME_STEP, Relaxed);
         POOL.get().inspect(|pool| pool.publish(&stats()));
     }
 
@@ -125,18 +119,17 @@ pub(super) fn show_in_tracker() {
 #[derive(Default)]
 pub(super) struct CountedBacking;
 
-// SAFETY: as for `Lent`.
+// SAFETY: as for `PluginBacking`.
 unsafe impl Allocator for CountedBacking {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        let block = Lent.allocate(layout)?;
+        let block = PluginBacking.allocate(layout)?;
         CAPACITY.fetch_add(layout.size() as u64, Relaxed);
-        NEWS.0.fetch_add(1, Relaxed);
         Ok(block)
     }
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         CAPACITY.fetch_sub(layout.size() as u64, Relaxed);
         // SAFETY: passed on to the caller.
-        unsafe { Lent.deallocate(block, layout) }
+        unsafe { PluginBacking.deallocate(block, layout) }
     }
 }
