@@ -27,7 +27,7 @@ pub(crate) fn boxed<T>(value: T) -> Outcome<Box<T>> {
 /// Runs work whose small allocations cannot be refused, so that the heap's limit does not abort it.
 /// They count as the tracker's own, so it must not call the program back.
 pub(crate) fn past_limit<R>(work: impl FnOnce() -> R) -> R {
-    HEAP.__as_tracker(work)
+    larder_abi::tracker().inside(work)
 }
 
 pub(crate) struct Backing;

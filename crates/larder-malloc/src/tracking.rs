@@ -1,18 +1,20 @@
-//! The tracker, as `larder run` sets it up for each process.
+//! The tracker, as `larder run` sets it up for each process. This goes past the table, where the
+//! program's calls yield to the command line.
 
 use std::sync::Mutex;
 
-use larder::track::{self, Level, Recording, RecordingOptions};
+use larder_track::recording::{self, Session};
+use larder_track::{self as track, Level};
 
 use crate::process::complain;
 use crate::protocol::{Settings, Tracked};
 
-static RECORDING: Mutex<Option<Recording>> = Mutex::new(None);
+static RECORDING: Mutex<Option<&Session>> = Mutex::new(None);
 
 /// A failure is reported, and the program runs on.
 pub fn start(settings: &Settings, is_program: bool) {
     // `larder run` has weighed the variable against its options.
-    larder::Heap::new().__ignore_level_variable();
+    track::settings::ignore_level_variable();
     if let Some(Err(error)) = settings.stack_depth.map(track::set_stack_depth) {
         complain(format_args!("{error}"));
     }
@@ -23,11 +25,8 @@ pub fn start(settings: &Settings, is_program: bool) {
             true => path.to_owned(),
             false => larder_capture::child_path(path, std::process::id()),
         };
-        let mut options = RecordingOptions::default();
-        if let Some(slice) = settings.slice {
-            options = options.slice(slice);
-        }
-        match (Recording::start_with(&path, options), RECORDING.try_lock()) {
+        let slice = settings.slice.unwrap_or(recording::DEFAULT_SLICE);
+        match (recording::start(&path, slice), RECORDING.try_lock()) {
             (Ok(recording), Ok(mut slot)) => *slot = Some(recording),
             (Err(error), _) => complain(format_args!("cannot record to {path:?}: {error}")),
             _ => {}

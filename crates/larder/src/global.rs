@@ -3,12 +3,11 @@
 use std::alloc::{GlobalAlloc, Layout};
 use std::ptr::{self, NonNull};
 
-use crate::module::table::Event;
-#[cfg(feature = "stacks")]
-use crate::track::guard;
-use crate::{CheckError, module, route};
-use larder_heap::thread::{self, CENTRAL};
-use larder_heap::{self as heap, HeapError, HeapStats, HugePages, process};
+use larder_abi::wire::{self, MaybeSize};
+use larder_abi::{HUGE_PAGES, Refusal, guest, table};
+use larder_heap::{self as heap, HeapError, HeapStats, HugePages};
+
+use crate::{CheckError, route};
 
 /// The process's thread-caching heap. Every value of this type is a handle on the same heap.
 ///
@@ -92,38 +91,22 @@ impl Heap {
     #[inline]
     pub unsafe fn usable_size(&self, block: NonNull<u8>) -> usize {
         // SAFETY: passed on to the caller.
-        unsafe {
-            match module::host() {
-                Some(host) => host.usable_size(block),
-                #[cfg(feature = "stacks")]
-                None if guard::is_on() => guard::usable_size(block),
-                None => heap::usable_size(block),
-            }
-        }
+        unsafe { (table().usable_size)(block) }
     }
 
     /// Whether an address lies in the heap's memory, in a live block or not. This takes a lock.
     pub fn contains(&self, address: *const u8) -> bool {
-        if let Some(host) = module::host() {
-            return host.contains(address);
-        }
-        NonNull::new(address.cast_mut()).is_some_and(|address| CENTRAL.contains(address))
+        (table().contains)(address)
     }
 
     /// Sets up the calling thread's cache now, rather than in its first allocation.
     pub fn warm_thread(&self) -> Result<(), HeapError> {
-        if let Some(host) = module::host() {
-            return host.warm_thread();
-        }
-        process::warm_thread()
+        Refusal::catch(|refusal| (table().warm_thread)(refusal).then_some(()))
     }
 
     /// Whether the calling thread has a cache.
     pub fn is_thread_warm(&self) -> bool {
-        if let Some(host) = module::host() {
-            return host.is_thread_warm();
-        }
-        thread::current().is_some()
+        (table().is_thread_warm)()
     }
 
     /// Hands free memory back to the OS now, and returns how many bytes that was. The reserve and
@@ -132,11 +115,7 @@ impl Heap {
     /// Without this call, memory goes back once it has been free for about a second, as long as the
     /// program goes on allocating.
     pub fn trim(&self) -> usize {
-        if let Some(host) = module::host() {
-            return host.trim();
-        }
-        module::guests::reap();
-        process::trim()
+        (table().trim)()
     }
 
     /// Faults in `bytes` of free memory and keeps it, so that frames which stay within it make no
@@ -147,19 +126,13 @@ impl Heap {
     ///
     /// This replaces any earlier reserve, and zero gives it up. On failure the earlier one stands.
     pub fn reserve(&self, bytes: usize) -> Result<(), HeapError> {
-        if let Some(host) = module::host() {
-            return host.reserve(bytes);
-        }
-        process::reserve(bytes)
+        Refusal::catch(|refusal| (table().reserve)(bytes, refusal).then_some(()))
     }
 
     /// Sets or lifts a hard limit on [`HeapStats::committed`]. A request that would pass it is
     /// refused, after the heap has trimmed itself and asked the low-memory handler.
     pub fn set_limit(&self, bytes: Option<usize>) {
-        if let Some(host) = module::host() {
-            return host.set_limit(bytes);
-        }
-        CENTRAL.set_limit(bytes);
+        (table().set_limit)(MaybeSize::new(bytes));
     }
 
     /// Sets the function that is called before a request is refused for want of memory. It may free
@@ -169,26 +142,17 @@ impl Heap {
     /// only try locks and not wait for them. It may allocate, and is not called again for that.
     /// A panic counts as `false`.
     pub fn set_low_memory_handler(&self, handler: Option<fn(&HeapError) -> bool>) {
-        process::LOW_MEMORY_HANDLER.set(handler);
-        if let Some(host) = module::host() {
-            host.listen(Event::LOW_MEMORY, handler.is_some());
-        }
+        guest::LOW_MEMORY.set(handler);
     }
 
     /// Chooses when memory that is committed from now on uses huge pages.
     pub fn set_huge_pages(&self, policy: HugePages) {
-        if let Some(host) = module::host() {
-            return host.set_huge_pages(policy);
-        }
-        CENTRAL.set_huge_pages(policy);
+        (table().set_huge_pages)(wire::number(&HUGE_PAGES, policy));
     }
 
     /// The heap's figures.
     pub fn stats(&self) -> HeapStats {
-        if let Some(host) = module::host() {
-            return host.stats();
-        }
-        CENTRAL.stats()
+        wire::answer(|sink| (table().stats)(sink)).unwrap_or_default()
     }
 
     /// Verifies the heap's accounts and its pages' free lists, and names the first broken invariant.
@@ -197,12 +161,8 @@ impl Heap {
     /// At the `guard` level it also finds writes beside a block or into a freed one. Each is
     /// reported as a fault, and fails one check.
     pub fn check(&self) -> Result<(), CheckError> {
-        if let Some(host) = module::host() {
-            return host.check();
-        }
-        #[cfg(feature = "stacks")]
-        guard::check()?;
-        CENTRAL.check()
+        let broken = (table().check)().unless_empty();
+        CheckError::unless(broken.is_none(), broken.unwrap_or_default())
     }
 }
 

@@ -8,20 +8,10 @@
 use std::alloc::Layout;
 use std::ptr::{self, NonNull};
 
-use crate::module;
+use larder_abi::{Refusal, host, own};
+use larder_heap::{Class, HeapError, class_of, resize_or_move, thread};
 #[cfg(feature = "tracking")]
-use crate::track::hooks;
-use larder_heap::{self as heap, Class, HeapError, Kind, process, thread};
-
-/// Another allocator, which is offered the calls that miss the fast paths, and so costs those nothing.
-#[cfg(feature = "tracking")]
-pub(crate) struct Detour {
-    pub(crate) allocate: fn(Layout) -> Option<*mut u8>,
-    pub(crate) free: unsafe fn(NonNull<u8>) -> bool,
-}
-
-#[cfg(feature = "tracking")]
-pub(crate) static DETOUR: std::sync::OnceLock<Detour> = std::sync::OnceLock::new();
+use larder_track::{detour, hooks};
 
 #[inline(always)]
 pub(crate) fn cached(layout: Layout) -> Option<NonNull<u8>> {
@@ -71,55 +61,27 @@ fn missed_or_null(layout: Layout, _class: Class) -> *mut u8 {
 
 #[inline(never)]
 fn slowly_or_null(layout: Layout) -> *mut u8 {
-    if let Some(host) = module::host() {
-        return host.allocate_or_null(layout);
+    if let Some(host) = host() {
+        // SAFETY: the two come from a layout.
+        let block = unsafe { (host.allocate)(layout.size(), layout.align(), false, None) };
+        return block.map_or(ptr::null_mut(), NonNull::as_ptr);
     }
     #[cfg(feature = "tracking")]
-    if let Some(block) = DETOUR.get().and_then(|detour| (detour.allocate)(layout)) {
+    if let Some(block) = detour::get().and_then(|detour| (detour.allocate)(layout)) {
         return block;
     }
-    allocate_uncached(layout, false).map_or(ptr::null_mut(), NonNull::as_ptr)
+    own::allocate(layout, false).map_or(ptr::null_mut(), NonNull::as_ptr)
 }
 
 #[cold]
 #[inline(never)]
 fn allocate_slowly(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
-    #[cfg(feature = "tracking")]
-    if let Some(block) =
-        Class::of(layout).and_then(|class| hooks::allocate_cached(class, layout.size()))
-    {
-        // SAFETY: the block is at least this long.
-        unsafe { block.write_bytes(0, if zeroed { layout.size() } else { 0 }) };
-        return Ok(block);
-    }
-    if let Some(host) = module::host() {
-        return host.allocate(layout, zeroed);
-    }
-    allocate_uncached(layout, zeroed)
-}
-
-/// Inlined so that few of Larder's own frames stand on a recorded stack.
-#[inline(always)]
-fn allocate_uncached(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
-    #[cfg(feature = "tracking")]
-    return hooks::allocate(layout, zeroed);
-    #[cfg(not(feature = "tracking"))]
-    process::allocate(layout).map(|block| block.into_start(zeroed))
-}
-
-/// # Safety
-///
-/// `block` is a live block of the heap.
-#[inline(always)]
-pub(crate) unsafe fn class_of(block: NonNull<u8>, layout: Option<Layout>) -> Option<Class> {
-    if let Some(layout) = layout {
-        return Class::of(layout);
-    }
-    // SAFETY: passed on to the caller.
-    match unsafe { Kind::of(block) } {
-        Kind::Classed(class) => Some(class),
-        _ => None,
-    }
+    let Some(host) = host() else {
+        return own::allocate(layout, zeroed);
+    };
+    let (size, align) = (layout.size(), layout.align());
+    // SAFETY: the two come from a layout.
+    Refusal::catch(|refusal| unsafe { (host.allocate)(size, align, zeroed, Some(refusal)) })
 }
 
 /// # Safety
@@ -174,17 +136,10 @@ unsafe extern "C" fn free_missed(block: NonNull<u8>) {
 unsafe extern "C" fn free_slowly(block: NonNull<u8>) {
     // SAFETY: as for `free`.
     unsafe {
-        if let Some(host) = module::host() {
-            return host.free(block);
+        match host() {
+            Some(host) => (host.free)(block),
+            None => own::free(block),
         }
-        #[cfg(feature = "tracking")]
-        if thread::is_diverted() {
-            if DETOUR.get().is_some_and(|detour| (detour.free)(block)) {
-                return;
-            }
-            return hooks::free(block);
-        }
-        process::free(block);
     }
 }
 
@@ -215,44 +170,9 @@ unsafe fn reallocate_slowly(
 ) -> Result<NonNull<u8>, HeapError> {
     // SAFETY: as for `reallocate`.
     unsafe {
-        if let Some(host) = module::host() {
-            return host.reallocate(block, new);
-        }
-        #[cfg(feature = "tracking")]
-        if thread::is_diverted() {
-            return hooks::reallocate(block, layout, new);
-        }
-        resize_or_move(block, layout, new, allocate, || free(block, layout))
-    }
-}
-
-/// # Safety
-///
-/// As for [`reallocate`]. `allocate` gives a block of the layout, and `free` frees the old one.
-#[inline(always)]
-pub(crate) unsafe fn resize_or_move(
-    block: NonNull<u8>,
-    layout: Option<Layout>,
-    new: Layout,
-    allocate: impl FnOnce(Layout) -> Result<NonNull<u8>, HeapError>,
-    free: impl FnOnce(),
-) -> Result<NonNull<u8>, HeapError> {
-    // SAFETY: passed on to the caller.
-    unsafe {
-        let class = class_of(block, layout);
-        if class.is_some() && class == Class::of(new) {
-            return Ok(block);
-        }
-        if class.is_none()
-            && let Some(resized) = thread::CENTRAL.resize(block, new)
-        {
-            return Ok(resized);
-        }
-        let usable = || class.map_or_else(|| heap::usable_size(block), Class::size);
-        let keep = layout.map_or_else(usable, |layout| layout.size());
-        let moved = allocate(new)?;
-        moved.copy_from_nonoverlapping(block, keep.min(new.size()));
-        free();
-        Ok(moved)
+        let Some(host) = host() else {
+            return own::reallocate(block, layout, new);
+        };
+        Refusal::catch(|refusal| (host.reallocate)(block, new.size(), new.align(), refusal))
     }
 }

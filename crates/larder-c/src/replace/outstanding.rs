@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use larder::track::{self, Rank};
 
 use super::source::REPLACEMENT;
-use crate::HEAP;
 use crate::region::larder_region;
 use crate::status::boundary;
 
@@ -36,7 +35,7 @@ pub(super) fn list(are_runtimes_emptied: bool) {
         }
     };
     // With no standard error there is nobody to tell.
-    let _ = boundary(|| Ok(is_any().then(|| HEAP.__as_tracker(write))));
+    let _ = boundary(|| Ok(is_any().then(|| larder_abi::tracker().inside(write))));
 }
 
 fn blocks(count: u64, bytes: u64) -> String {

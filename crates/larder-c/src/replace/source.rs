@@ -109,7 +109,7 @@ impl Supply {
 
     #[inline(never)]
     fn region_for_program(self) -> Option<&'static larder_region> {
-        if !HEAP.__admit_to_detour() {
+        if !(larder_abi::tracker().is_programs_call)() {
             return None;
         }
         Some(

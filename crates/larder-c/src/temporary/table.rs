@@ -7,8 +7,6 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use larder::module;
-
 use super::cursors::{larder_cursors, larder_scratch_mark_t};
 use super::figures::{FRAME, Figures, SCRATCH};
 use super::{guard, system, threads};
@@ -65,7 +63,8 @@ fn host() -> &'static Table {
 
     let mut host = HOST.load(Acquire);
     if host.is_null() {
-        host = module::__share(KEY, NonNull::from(&OURS).cast())
+        // SAFETY: only tables are offered under the key.
+        host = unsafe { larder_abi::share(KEY, NonNull::from(&OURS).cast()) }
             .cast()
             .as_ptr();
         HOST.store(host, Release);
@@ -75,7 +74,7 @@ fn host() -> &'static Table {
 }
 
 // An early offer keeps a plugin from winning, and so from being kept loaded.
-system::at_load!(if !module::__may_unload() {
+system::at_load!(if !larder_abi::is_transient() {
     host();
 });
 

@@ -23,7 +23,7 @@ static HANDLER: Handler<unsafe extern "C" fn(*mut c_void, larder_category, u64, 
 
 fn tell(event: &OverBudget) {
     if let Some((handler, context)) = HANDLER.get() {
-        let category = event.category.__number();
+        let category = event.category.number();
         // SAFETY: whoever set the handler vouches for it and its context.
         unsafe { handler(context, category, event.budget, event.live_bytes) };
     }

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use larder::track::{self, Recording};
 
 use super::as_tracker;
+use crate::arguments;
 use crate::object::{self, Object};
 use crate::status::{
     Failed, LARDER_BUSY, LARDER_IO_ERROR, LARDER_OUT_OF_MEMORY, LARDER_UNSUPPORTED, fail,
     larder_status, or_null, status_of,
 };
-use crate::{HEAP, arguments};
 
 /// A capture that is being written. A process has one at a time.
 pub struct larder_capture {
@@ -59,7 +59,7 @@ pub unsafe extern "C" fn larder_capture_finish(capture: *mut larder_capture) -> 
         let larder_capture { recording, path } = unsafe { object::destroy(capture) }?;
         recording.finish().map_err(|error| unwritten(&path, error))
     };
-    status_of(|| HEAP.__as_tracker(finish))
+    status_of(|| larder_abi::tracker().inside(finish))
 }
 
 /// Writes a capture of the present moment: totals, categories, sites and pools, but no frames.

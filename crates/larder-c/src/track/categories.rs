@@ -31,7 +31,7 @@ static HINTS: [AtomicU8; 1 << HINT_BITS] = [const { AtomicU8::new(0) }; 1 << HIN
 
 #[inline]
 pub(crate) fn numbered(category: larder_category) -> Outcome<Category> {
-    Category::__from_number(category)
+    Category::from_number(category)
         .ok_or_else(|| invalid(format_args!("{category} is no category")))
 }
 
@@ -47,7 +47,7 @@ pub(crate) unsafe fn named(name: *const c_char) -> Outcome<Category> {
     let hint = &HINTS[(hash >> (u64::BITS - HINT_BITS)) as usize];
     // SAFETY: passed on to the caller.
     let name = unsafe { CStr::from_ptr(name) };
-    let hinted = Category::__from_number(hint.load(Acquire).into());
+    let hinted = Category::from_number(hint.load(Acquire).into());
     let hinted = hinted.filter(|category| category.name().as_bytes() == name.to_bytes());
     hinted.map_or_else(|| look_up(name, hint), Ok)
 }
@@ -58,7 +58,7 @@ fn look_up(name: &CStr, hint: &AtomicU8) -> Outcome<Category> {
         Ok(name) => Category::named(name),
         Err(_) => as_tracker(|| Category::named(&name.to_string_lossy()))?,
     };
-    hint.store(category.__number() as u8, Release);
+    hint.store(category.number() as u8, Release);
     Ok(category)
 }
 
@@ -66,7 +66,7 @@ fn look_up(name: &CStr, hint: &AtomicU8) -> Outcome<Category> {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_category_named(name: *const c_char) -> larder_category {
     // SAFETY: the caller's promise.
-    boundary(|| unsafe { named(name) }).map_or(LARDER_CATEGORY_NONE, Category::__number)
+    boundary(|| unsafe { named(name) }).map_or(LARDER_CATEGORY_NONE, Category::number)
 }
 
 /// A category's name. It lasts as long as the process or, in a plugin that links Larder statically,
@@ -93,13 +93,13 @@ pub extern "C" fn larder_category_name(category: larder_category) -> *const c_ch
 /// How many categories there are, the two built-in ones included.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_category_count() -> u32 {
-    boundary(|| Ok(Category::__count())).unwrap_or(0)
+    boundary(|| Ok((larder_abi::tracker().category_count)().into())).unwrap_or(0)
 }
 
 /// The category that this thread allocates under. Enter it on another thread to take it along.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_current_category() -> larder_category {
-    boundary(|| Ok(Category::current())).map_or(LARDER_CATEGORY_NONE, Category::__number)
+    boundary(|| Ok(Category::current())).map_or(LARDER_CATEGORY_NONE, Category::number)
 }
 
 /// Makes this the thread's category, and returns the one before, to pass to `larder_scope_leave`.

@@ -17,5 +17,5 @@ use crate::status::Outcome;
 /// Runs work that allocates as the tracker's own, so that it counts under no category and the heap's
 /// limit cannot make it abort. It is refused if the thread can neither get nor borrow a heap.
 fn as_tracker<R>(work: impl FnOnce() -> R) -> Outcome<R> {
-    HEAP.__as_tracker(|| HEAP.warm_thread().map_err(refused).map(|()| work()))
+    larder_abi::tracker().inside(|| HEAP.warm_thread().map_err(refused).map(|()| work()))
 }

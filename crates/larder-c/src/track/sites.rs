@@ -75,7 +75,7 @@ pub unsafe extern "C" fn larder_top_sites(
             let stack = larder_stack::lend(&site.stack);
             let lent = larder_site {
                 struct_size: size_of::<larder_site>(),
-                category: site.category.__number(),
+                category: site.category.number(),
                 stack: stack.as_ptr(),
                 live_blocks: site.live_blocks,
                 live_bytes: site.live_bytes,

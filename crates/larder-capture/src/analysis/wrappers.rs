@@ -12,22 +12,26 @@ const LARDER_MODULES: &[&str] = &[
 ];
 const LARDER_PATHS: &[&str] = &[
     "larder::",
+    "larder_abi::",
     "larder_c::",
     "larder_heap::",
     "larder_sys::",
+    "larder_track::",
     "larder_unwind::",
     "larder_malloc::",
     "__rust_",
     "__rustc::__rust_",
 ];
-const LARDER_FILES: &[&str] = &[
-    "crates/larder/src/",
-    "crates/larder-c/src/",
-    "crates/larder-heap/src/",
-    "crates/larder-sys/src/",
-    "crates/larder-unwind/src/",
-    concat!("/larder-", env!("CARGO_PKG_VERSION"), "/src/"),
-];
+/// Each crate's source, in a checkout and in a package.
+macro_rules! sources {
+    ($($name:literal),*) => {
+        &[$(
+            concat!("crates/larder", $name, "/src/"),
+            concat!("/larder", $name, "-", env!("CARGO_PKG_VERSION"), "/src/"),
+        )*]
+    };
+}
+const LARDER_FILES: &[&str] = sources!("", "-abi", "-c", "-heap", "-sys", "-track", "-unwind");
 
 const RUST_PATHS: &[&str] = &["core::", "alloc::", "std::"];
 const RUST_FILES: &[&str] = &["library/core/", "library/alloc/", "library/std/"];

@@ -8,6 +8,7 @@
 extern crate larder_loom as core;
 extern crate larder_loom as std;
 extern crate self as larder;
+extern crate self as larder_abi;
 extern crate self as larder_sys;
 
 macro_rules! thread_local {
@@ -44,7 +45,7 @@ use c_region::{arguments, status};
 use frame::{backing, retention};
 use larder_core::region;
 use lasting_local as __lasting_local;
-use module::route;
+use module::{bind, guest, own, table};
 use os::{Native, Os, keeping_errno, process, thread};
 
 /// Both `larder` and `larder-sys` have a module of this name.

@@ -1,7 +1,7 @@
-//! The door through which a host calls a guest that may be leaving.
+//! How a host calls a guest that may be leaving.
 
-#[path = "../../../larder/src/module/guests.rs"]
-mod guests;
+#[path = "../../../larder-abi/src/registry.rs"]
+mod registry;
 
 use std::ffi::c_void;
 use std::model;
@@ -9,7 +9,7 @@ use std::model;
 use crate::watched::{Watched, race};
 use table::Event;
 
-mod bind {
+pub mod bind {
     pub fn is_loaded(_identity: usize) -> bool {
         false
     }
@@ -18,7 +18,12 @@ mod bind {
 pub mod guest {
     use crate::callback::Callback;
 
+    pub static ON_FRAME_END: Callback<(), ()> = Callback::new();
     pub static ON_UNLOAD: Callback<(), ()> = Callback::new();
+
+    pub unsafe fn receive(_: super::Event, _: *const std::ffi::c_void) -> bool {
+        false
+    }
 
     pub fn unique_number() -> u64 {
         use std::real::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -26,16 +31,19 @@ pub mod guest {
         NEXT.fetch_add(1, Relaxed)
     }
 }
-use guest as serve;
 
-pub mod route {
-    pub unsafe fn free(_block: std::ptr::NonNull<u8>, _layout: Option<()>) {}
+pub mod own {
+    pub unsafe fn free(_block: std::ptr::NonNull<u8>) {}
 }
 
-mod table {
-    #[derive(Clone, Copy)]
+pub mod table {
+    #[derive(Clone, Copy, PartialEq, Eq)]
     #[repr(transparent)]
     pub struct Guest(pub u32);
+
+    impl Guest {
+        pub const HOST: Self = Self(u32::MAX);
+    }
 
     #[derive(Clone, Copy, PartialEq, Eq)]
     #[repr(transparent)]
@@ -47,9 +55,9 @@ mod table {
         pub const THREAD_ENDS: Self = Self(4);
     }
 
-    pub struct Loan {
-        pub next: *mut Loan,
-        pub previous: *mut Loan,
+    pub struct BlockLink {
+        pub next: *mut BlockLink,
+        pub previous: *mut BlockLink,
     }
 
     pub type Receive = unsafe extern "C" fn(Event, *const std::ffi::c_void) -> bool;
@@ -66,16 +74,16 @@ fn no_caller_is_inside_a_guest_that_has_detached() {
     }
 
     model(|| {
-        let guest = guests::attach(1, receive);
-        guests::set_listener(Event::LOW_MEMORY, guest);
+        let guest = registry::attach(1, receive);
+        registry::set_listener(Event::LOW_MEMORY, guest);
         let call = |code: &Watched| {
             // SAFETY: the guest takes the payload for its own code.
-            unsafe { guests::tell_listener(Event::LOW_MEMORY, code) };
+            unsafe { registry::tell_listener(Event::LOW_MEMORY, code) };
         };
         race(Watched::default(), &[call], |code| {
-            guests::detach(guest);
+            registry::detach(guest);
             code.add_one();
         });
-        guests::reap();
+        registry::reap();
     });
 }

@@ -5,7 +5,7 @@ mod stats;
 
 use std::model;
 
-use crate::track::BEFORE_FRAME;
+use crate::guest::ON_FRAME_END;
 use crate::watched::race;
 
 mod plugin {
@@ -16,7 +16,7 @@ mod plugin {
 fn no_use_is_lost_at_the_end_of_a_frame() {
     model(|| {
         stats::show_in_tracker();
-        let end_frame = |(): &()| BEFORE_FRAME.get().unwrap()(&());
+        let end_frame = |(): &()| ON_FRAME_END.get().unwrap()(&());
         let close_scope = |(): &()| stats::count_use(100);
         race((), &[close_scope], end_frame);
         let first = stats::stats().used;

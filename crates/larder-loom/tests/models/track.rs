@@ -1,20 +1,17 @@
 //! The tracker's names and counters, which are read without a lock.
 
-#[path = "../../../larder/src/track/category.rs"]
+#[path = "../../../larder-track/src/category.rs"]
 mod category;
-#[path = "../../../larder/src/track/counters.rs"]
+#[path = "../../../larder-track/src/counters.rs"]
 mod counters;
 
 use std::model;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use crate::callback::Callback;
 use crate::watched::race;
-use category::{Category, LazyCategory};
+use category::Category;
 use counters::{Counts, OVERALL};
-
-pub static BEFORE_FRAME: Callback<(), ()> = Callback::new();
 
 pub struct Pool;
 
@@ -50,20 +47,6 @@ mod internal {
     }
 }
 
-mod remote {
-    use super::Category;
-
-    pub trait Host {
-        fn category_named(&self, name: &str) -> Category;
-        fn category_name(&self, category: Category) -> &'static str;
-        fn category_count(&self) -> u8;
-    }
-
-    pub fn host() -> Option<&'static dyn Host> {
-        None
-    }
-}
-
 mod tenant {
     use super::category::CATEGORIES;
     use super::counters::Row;
@@ -82,9 +65,8 @@ mod tenant {
 
 #[test]
 fn two_threads_that_name_a_category_get_the_same_and_all_see_its_name() {
-    static LAZY: LazyCategory = LazyCategory::new("Audio");
     model(|| {
-        let name = |(): &()| assert_eq!(LAZY.get().name(), "Audio");
+        let name = |(): &()| assert_eq!(Category::named("Audio").name(), "Audio");
         let list = |(): &()| assert!(Category::all().all(|it| !it.name().is_empty()));
         race((), &[name, list], name);
         assert_eq!(Category::all().len(), 3);

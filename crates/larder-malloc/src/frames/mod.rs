@@ -75,10 +75,7 @@ fn present(call_real: impl FnOnce() -> Word) -> Word {
         if let Some(region) = region::active() {
             region.end_frame();
         }
-        // A program that marks its own frames would have each counted twice.
-        if !larder::module::__guest_marks_frames() {
-            larder::track::frame();
-        }
+        larder_abi::end_inferred_frame();
     });
     result
 }

@@ -15,9 +15,9 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 
-use larder::Heap;
 use larder::region::{Region, RegionError, SetupError};
-use larder::track::SettingError;
+use larder_track::SettingError;
+use larder_track::detour::{self, Detour};
 
 use crate::backend::{Block, DEFAULT_ALIGN};
 use crate::protocol::{Page, Settings};
@@ -86,7 +86,13 @@ pub fn start(
     let region = Region::new(memory).map_err(StartError::Setup)?;
     // SAFETY: the two serve and take back the region's blocks, which the backend keeps from the
     // heap's other calls. Nothing sets a level later.
-    unsafe { Heap::new().__open_detour(serve, take_back) }.map_err(StartError::Heap)?;
+    unsafe {
+        detour::open(Detour {
+            allocate: serve,
+            free: take_back,
+        })
+    }
+    .map_err(StartError::Heap)?;
     let active = Active {
         addresses: start..start + size,
         capture: settings
@@ -110,7 +116,7 @@ pub fn start(
 pub fn for_program() -> Option<&'static Active> {
     let active = ACTIVE.get()?;
     std::hint::cold_path();
-    Heap::new().__admit_to_detour().then_some(active)
+    detour::admits().then_some(active)
 }
 
 /// The region, if the block is one of its own.
@@ -127,7 +133,7 @@ pub fn active() -> Option<&'static Active> {
 /// Runs work whose allocations are Larder's own, and so stay out of the region.
 pub fn outside<R>(work: impl FnOnce() -> R) -> R {
     match active() {
-        Some(_) => Heap::new().__as_tracker(work),
+        Some(_) => larder_track::run_anyway(work),
         None => work(),
     }
 }

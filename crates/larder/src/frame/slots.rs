@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 use larder_core::arena::{ArenaError, BlockArena};
 
 use crate::backing::{self, Backing};
-use crate::module::guest::unique_number;
 use crate::retention::LowUse;
+use larder_abi::guest::unique_number;
 
 pub(super) type FrameArena = BlockArena<Backing>;
 

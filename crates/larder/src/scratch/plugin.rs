@@ -3,37 +3,33 @@
 use std::alloc::Layout;
 use std::ptr::NonNull;
 
+use larder_abi::{BlockLink, guest, is_transient};
 use larder_core::{AllocError, Allocator};
 
 use crate::backing::Backing;
-use crate::module::table::{Loan, Table};
-use crate::module::{self, is_transient};
 
 /// [`Backing`], whose blocks the host frees if this module is unloaded while it has them.
 #[derive(Clone, Copy)]
 pub(super) struct PluginBacking;
 
-/// The host, if this module can be unloaded.
-pub(super) fn host() -> Option<&'static Table> {
-    module::host().filter(|_| is_transient())
-}
-
 /// The whole block, and where the caller's part starts.
 fn with_link(layout: Layout) -> Result<(Layout, usize), AllocError> {
-    Layout::new::<Loan>().extend(layout).map_err(|_| AllocError)
+    Layout::new::<BlockLink>()
+        .extend(layout)
+        .map_err(|_| AllocError)
 }
 
-// SAFETY: as for `Backing`. Whether there is a host never changes.
+// SAFETY: as for `Backing`. Whether this copy is transient never changes.
 unsafe impl Allocator for PluginBacking {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        let Some(host) = host() else {
+        if !is_transient() {
             return Backing.allocate(layout);
-        };
+        }
         let (whole, offset) = with_link(layout)?;
         let block = Backing.allocate(whole)?.cast::<u8>();
         // SAFETY: the block is new, and has room for both parts.
         let start = unsafe {
-            host.lend(block.cast());
+            guest::register_block(block.cast());
             block.add(offset)
         };
         Ok(NonNull::slice_from_raw_parts(start, layout.size()))
@@ -42,11 +38,11 @@ unsafe impl Allocator for PluginBacking {
     unsafe fn deallocate(&self, start: NonNull<u8>, layout: Layout) {
         // SAFETY: passed on to the caller; this undoes `allocate`.
         unsafe {
-            let Some((host, (whole, offset))) = host().zip(with_link(layout).ok()) else {
+            let Some((whole, offset)) = with_link(layout).ok().filter(|_| is_transient()) else {
                 return Backing.deallocate(start, layout);
             };
             let block = start.sub(offset);
-            host.repay(block.cast());
+            guest::unregister_block(block.cast());
             Backing.deallocate(block, whole);
         }
     }

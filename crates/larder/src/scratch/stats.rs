@@ -93,8 +93,8 @@ pub(super) fn show_in_tracker() {
     use std::sync::OnceLock;
     use std::sync::atomic::AtomicBool;
 
-    use crate::module::guest::ON_UNLOAD;
-    use crate::track::{BEFORE_FRAME, Pool};
+    use crate::track::Pool;
+    use larder_abi::guest::{ON_FRAME_END, ON_UNLOAD};
 
     static POOL: OnceLock<Pool> = OnceLock::new();
     // Nobody waits for the first thread, which may be this one, inside a handler.
@@ -110,7 +110,7 @@ pub(super) fn show_in_tracker() {
 
     if !IS_SHOWN.swap(true, Relaxed) {
         POOL.get_or_init(|| Pool::new("Scratch"));
-        BEFORE_FRAME.set(Some(end_frame));
+        ON_FRAME_END.set(Some(end_frame));
         ON_UNLOAD.set(Some(|()| _ = POOL.get().map(Pool::close)));
     }
 }

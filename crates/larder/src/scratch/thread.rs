@@ -8,10 +8,10 @@ use std::ptr::NonNull;
 use larder_core::arena::ArenaError;
 
 use super::arena::ScopeArena;
-use super::plugin::{self, PluginBacking};
+use super::plugin::PluginBacking;
 use super::stats;
 use crate::backing;
-use crate::module::guest::ON_THREAD_END;
+use larder_abi::guest::{self, ON_THREAD_END};
 
 larder_sys::lasting_local! {
     /// The thread owns it while it is idle. None of these has a destructor, so reading needs no check.
@@ -39,11 +39,11 @@ fn end((): &()) {
 
 /// Has [`end`] called when the thread ends, unless it is too late.
 fn watch() -> bool {
-    let Some(host) = plugin::host() else {
+    if !larder_abi::is_transient() {
         return EXIT.try_with(|_| ()).is_ok();
-    };
+    }
     ON_THREAD_END.set(Some(end));
-    host.watch_thread()
+    guest::watch_thread()
 }
 
 /// Opens the arena at hand, if it is ready.

@@ -1,90 +1,80 @@
-//! Categories and their names.
+//! Categories and their budgets.
 
 use std::fmt;
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicUsize};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::{internal, remote};
-use larder_sys::lock::Lock;
+use larder_abi::wire::{self, MaybeSize, Text};
+use larder_abi::{guest, tracker};
+use larder_sys::callback::Callback;
 
-const BUILT_IN: [&str; 2] = ["(none)", "(overflow)"];
-pub(super) const CATEGORIES: usize = BUILT_IN.len() + Category::LIMIT;
-
-/// The names live in the tracker's heap, so they outlast a library that gave them.
-static NAMES: [OnceLock<&str>; Category::LIMIT] = [const { OnceLock::new() }; Category::LIMIT];
-static REGISTERED: AtomicUsize = AtomicUsize::new(BUILT_IN.len());
-pub(super) static REGISTERING: Lock<()> = Lock::new(());
+use super::Usage;
 
 /// A name that allocations are attributed to. A block stays with the category that allocated it,
 /// whoever resizes or frees it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
-pub struct Category(u8);
+pub struct Category(pub(super) larder_track::Category);
 
 impl Category {
     /// What is allocated outside any scope.
-    pub const NONE: Self = Self(0);
+    pub const NONE: Self = Self(larder_track::Category::NONE);
     /// Stands for every name past [`Self::LIMIT`] or longer than [`Self::MAX_NAME_LEN`].
-    pub const OVERFLOW: Self = Self(1);
+    pub const OVERFLOW: Self = Self(larder_track::Category::OVERFLOW);
     /// How many names can be registered.
-    pub const LIMIT: usize = 250;
+    pub const LIMIT: usize = larder_track::Category::LIMIT;
     /// The longest name, in bytes.
-    pub const MAX_NAME_LEN: usize = 256;
+    pub const MAX_NAME_LEN: usize = larder_track::Category::MAX_NAME_LEN;
 
     /// The category of this name, which is registered if it is new.
     pub fn named(name: &str) -> Self {
-        if let Some(host) = remote::host() {
-            return host.category_named(name);
-        }
-        let find = || Self::all().find(|category| category.name() == name);
-        find().unwrap_or_else(|| {
-            let _registering = REGISTERING.lock();
-            find()
-                .or_else(|| Self::register(name))
-                .unwrap_or(Self::OVERFLOW)
-        })
-    }
-
-    fn register(name: &str) -> Option<Self> {
-        let index = REGISTERED.load(Relaxed);
-        let slot = NAMES
-            .get(index - BUILT_IN.len())
-            .filter(|_| name.len() <= Self::MAX_NAME_LEN)?;
-        slot.set(internal::keep(name)?).ok()?;
-        REGISTERED.store(index + 1, Release);
-        Some(Self(index as u8))
+        Self::at((tracker().category_named)(Text::new(name)))
     }
 
     /// Its name.
     pub fn name(self) -> &'static str {
-        if let Some(host) = remote::host() {
-            return host.category_name(self);
-        }
-        match self.index().checked_sub(BUILT_IN.len()) {
-            None => BUILT_IN[self.index()],
-            Some(index) => NAMES[index].get().copied().unwrap_or_default(),
-        }
+        (tracker().category_name)(self.index()).get()
+    }
+
+    /// Its figures.
+    pub fn stats(self) -> Usage {
+        wire::answer(|sink| (tracker().category_stats)(self.index(), sink)).unwrap_or_default()
+    }
+
+    /// Sets or lifts a budget of live bytes.
+    ///
+    /// A crossing is noticed by the time that it amounts to a sixty-fourth of the budget, or
+    /// [`PEAK_PRECISION`](super::PEAK_PRECISION) if that is less, for each thread; and exactly at
+    /// each frame mark.
+    pub fn set_budget(self, bytes: Option<usize>) {
+        (tracker().set_budget)(self.index(), MaybeSize::new(bytes));
+    }
+
+    /// Its budget, if it has one.
+    pub fn budget(self) -> Option<usize> {
+        (tracker().budget)(self.index()).get()
+    }
+
+    /// Its place in [`categories`], by which the C API names it.
+    #[inline]
+    pub fn number(self) -> u32 {
+        self.index().into()
+    }
+
+    /// The registered category of this [number](Self::number).
+    #[inline]
+    pub fn from_number(number: u32) -> Option<Self> {
+        (number < (tracker().category_count)().into()).then(|| Self::at(number as u8))
     }
 
     #[inline]
-    pub(super) fn all() -> impl ExactSizeIterator<Item = Self> + Clone {
-        let count =
-            remote::host().map_or(REGISTERED.load(Acquire) as u8, |host| host.category_count());
-        (0..count.min(CATEGORIES as u8)).map(Self)
+    pub(super) fn at(index: u8) -> Self {
+        Self(larder_abi::tracker::category(index))
     }
 
-    #[inline(always)]
-    pub(super) fn from_index(index: u8) -> Option<Self> {
-        (usize::from(index) < CATEGORIES).then_some(Self(index))
-    }
-
-    #[inline(always)]
-    pub(super) fn index(self) -> usize {
-        let index = usize::from(self.0);
-        // SAFETY: every constructor keeps the number below `CATEGORIES`.
-        unsafe { std::hint::assert_unchecked(index < CATEGORIES) };
-        index
+    #[inline]
+    pub(super) fn index(self) -> u8 {
+        self.0.index() as u8
     }
 }
 
@@ -96,7 +86,9 @@ impl fmt::Debug for Category {
 
 /// Every category, in the order of registration, after the two built-in ones.
 pub fn categories() -> Vec<Category> {
-    Category::all().collect()
+    (0..(tracker().category_count)())
+        .map(Category::at)
+        .collect()
 }
 
 /// What [`scope!`](crate::scope) keeps at each place where it stands. Not public interface.
@@ -117,13 +109,55 @@ impl LazyCategory {
     #[inline]
     #[doc(hidden)]
     pub fn get(&self) -> Category {
-        Category::from_index(self.index.load(Acquire)).unwrap_or_else(|| self.register())
+        let known = larder_track::Category::from_index(self.index.load(Acquire));
+        known.map_or_else(|| self.register(), Category)
     }
 
     #[cold]
     fn register(&self) -> Category {
         let category = Category::named(self.name);
-        self.index.store(category.0, Release);
+        self.index.store(category.index(), Release);
         category
     }
+}
+
+/// A category's live bytes have risen above its budget.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OverBudget {
+    /// The category.
+    pub category: Category,
+    /// Its budget.
+    pub budget: u64,
+    /// Its live bytes.
+    pub live_bytes: u64,
+}
+
+impl fmt::Display for OverBudget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.category.name();
+        larder_track::OverBudget::describe(name, self.live_bytes, self.budget).fmt(f)
+    }
+}
+
+/// Sets the function that is called when a category rises above its budget: once, until it has been
+/// within it again. Without one, a line goes to standard error. The allocation itself succeeds.
+///
+/// It runs inside an allocation or [`frame`](super::frame), on that thread, so it should only try
+/// locks and not wait for them. It may allocate and free, and is not called again for that. A
+/// panic is contained.
+pub fn set_budget_handler(handler: Option<fn(&OverBudget)>) {
+    static HANDLER: Callback<OverBudget, ()> = Callback::new();
+
+    fn relay(event: &larder_track::OverBudget) {
+        let event = OverBudget {
+            category: Category(event.category),
+            budget: event.budget,
+            live_bytes: event.live_bytes,
+        };
+        HANDLER.get().inspect(|handler| handler(&event));
+    }
+
+    HANDLER.set(handler);
+    guest::OVER_BUDGET.set(handler.and(Some(relay)));
 }

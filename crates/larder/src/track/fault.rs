@@ -1,105 +1,50 @@
 //! Misuse that the tracker notices and survives.
 
 use std::fmt;
-use std::ptr::NonNull;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::stack::Stack;
-use super::tenant::Thread;
-use crate::module::{self, table::Event};
-use larder_sys::callback::{Callback, contain};
-use larder_sys::{keeping_errno, process};
+use larder_abi::guest;
+use larder_sys::callback::Callback;
 
-/// A fault in every frame would bury the program's own output.
-const MOST_PRINTED: u64 = 32;
-
-pub(super) static HANDLER: Callback<Fault, ()> = Callback::new();
-static COUNT: AtomicU64 = AtomicU64::new(0);
-
-/// What kind of misuse a [`Fault`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FaultKind {
-    /// A block was freed or resized after it had been freed. The call did nothing.
-    DoubleFree,
-    /// An address at which the heap has no block was freed or resized. The call did nothing.
-    ForeignFree,
-    /// A thread allocated inside [`forbid_allocation`](super::forbid_allocation). It got its block.
-    ForbiddenAllocation,
-    /// Bytes just after a block were written. The `guard` level finds this and those below.
-    Overflow,
-    /// Bytes just before a block were written.
-    Underflow,
-    /// A block was written after it had been freed.
-    WriteAfterFree,
-    /// The C API released a scratch mark while a later one was open, or twice.
-    ScratchOrder,
-    /// The C API's frame memory was used after its reset.
-    StaleFrameMemory,
-}
-
-impl fmt::Display for FaultKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::DoubleFree => "double free",
-            Self::ForeignFree => "foreign free",
-            Self::ForbiddenAllocation => "forbidden allocation",
-            Self::Overflow => "write past the end",
-            Self::Underflow => "write before the start",
-            Self::WriteAfterFree => "write after free",
-            Self::ScratchOrder => "out-of-order release",
-            Self::StaleFrameMemory => "use after the frame's reset",
-        })
-    }
-}
+use super::{FaultKind, Stack};
 
 /// One case of misuse. Displaying it gives a report with its stacks.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fault {
-    pub(super) kind: FaultKind,
-    pub(super) address: usize,
-    pub(super) size: Option<usize>,
-    pub(super) stack: Stack,
-    pub(super) allocated_at: Option<Stack>,
-    pub(super) freed_at: Option<Stack>,
-    pub(super) detail: Option<String>,
-}
+pub struct Fault(larder_track::Fault<Stack>);
 
 impl Fault {
     /// What happened.
     pub fn kind(&self) -> FaultKind {
-        self.kind
+        self.0.kind
     }
 
     /// The address that was freed or allocated.
     pub fn address(&self) -> usize {
-        self.address
+        self.0.address
     }
 
     /// The bytes that were asked for, if that is known.
     pub fn size(&self) -> Option<usize> {
-        self.size
+        self.0.size
     }
 
     /// The offending call, or for a stray write, the call that noticed it.
     pub fn stack(&self) -> &Stack {
-        &self.stack
+        &self.0.stack
     }
 
     /// Where the block was allocated, if that is still known.
     pub fn allocated_at(&self) -> Option<&Stack> {
-        self.allocated_at.as_ref()
+        self.0.allocated_at()
     }
 
     /// Where the block was freed, if it had been. Only the `guard` level knows.
     pub fn freed_at(&self) -> Option<&Stack> {
-        self.freed_at.as_ref()
+        self.0.freed_at()
     }
 
     /// What more is known, in words, such as the offsets that were written.
     pub fn detail(&self) -> Option<&str> {
-        self.detail.as_deref()
+        self.0.detail()
     }
 
     /// Reports misuse that the C API has found. Not a stable interface.
@@ -111,46 +56,21 @@ impl Fault {
         allocated_at: Option<Stack>,
         freed_at: Option<Stack>,
     ) {
-        let fault = Self {
+        larder_abi::tracker().report(&larder_track::Fault {
             kind,
             address,
             size,
-            stack,
-            allocated_at,
-            freed_at,
+            stack: stack.0,
+            allocated_at: allocated_at.map(|stack| stack.0),
+            freed_at: freed_at.map(|stack| stack.0),
             detail: None,
-        };
-        match super::remote::host() {
-            Some(host) => host.report(&fault),
-            None => _ = super::internal::run(|| raise(&fault)),
-        }
+        });
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {:#x}", self.kind, self.address)?;
-        if let Some(size) = self.size {
-            write!(f, " ({size} bytes)")?;
-        }
-        match &self.detail {
-            Some(detail) => write!(f, ": {detail}\n  noticed at\n{}", self.stack)?,
-            None => write!(f, " at\n{}", self.stack)?,
-        }
-        let (allocated, freed) = match self.kind {
-            FaultKind::ScratchOrder => (
-                "the mark was opened",
-                "and was released, or a later mark was left open,",
-            ),
-            _ => ("the block was allocated", "and freed"),
-        };
-        if let Some(stack) = &self.allocated_at {
-            write!(f, "\n  {allocated} at\n{stack}")?;
-        }
-        if let Some(stack) = &self.freed_at {
-            write!(f, "\n  {freed} at\n{stack}")?;
-        }
-        Ok(())
+        self.0.fmt(f)
     }
 }
 
@@ -159,63 +79,13 @@ impl fmt::Display for Fault {
 /// It runs inside the offending call, on that thread, so it should only try locks and not wait for
 /// them. What it allocates counts as the tracker's own. A panic is contained.
 pub fn set_fault_handler(handler: Option<fn(&Fault)>) {
-    HANDLER.set(handler);
-    module::host().inspect(|host| host.listen(Event::FAULT, handler.is_some()));
-}
+    static HANDLER: Callback<Fault, ()> = Callback::new();
 
-pub(super) fn count() -> u64 {
-    COUNT.load(Relaxed)
-}
-
-#[cold]
-#[inline(never)]
-pub(super) fn forbidden_allocation(thread: Thread, block: NonNull<u8>, size: usize) {
-    report(
-        thread,
-        FaultKind::ForbiddenAllocation,
-        block,
-        Some(size),
-        None,
-    );
-}
-
-/// The caller holds none of the tracker's locks.
-#[inline(always)]
-pub(super) fn report(
-    thread: Thread,
-    kind: FaultKind,
-    block: NonNull<u8>,
-    size: Option<usize>,
-    allocated_at: Option<Stack>,
-) {
-    let describe = || Fault {
-        kind,
-        address: block.addr().get(),
-        size,
-        stack: Stack::current(),
-        allocated_at,
-        freed_at: None,
-        detail: None,
-    };
-    keeping_errno(|| thread.inside(|| contain(|| raise(&describe()))));
-}
-
-/// The thread is inside the tracker, and holds none of its locks.
-pub(super) fn raise(fault: &Fault) {
-    COUNT.fetch_add(1, Relaxed);
-    contain(|| {
-        #[cfg(feature = "capture")]
-        super::journal::note_fault(fault);
-        HANDLER.get().unwrap_or(print)(fault);
-    });
-}
-
-pub(super) fn print(fault: &Fault) {
-    static PRINTED: AtomicU64 = AtomicU64::new(0);
-
-    match PRINTED.fetch_add(1, Relaxed) {
-        ..MOST_PRINTED => process::warn(format_args!("{fault}")),
-        MOST_PRINTED => process::warn(format_args!("further faults are counted but not printed")),
-        _ => {}
+    fn relay(fault: &larder_track::Fault) {
+        let fault = Fault(fault.clone().map_stacks(Stack));
+        HANDLER.get().inspect(|handler| handler(&fault));
     }
+
+    HANDLER.set(handler);
+    guest::FAULT.set(handler.and(Some(relay)));
 }

@@ -1,54 +1,14 @@
 //! Pools: how the owner of any other allocator shows it to the tracker.
 
 use std::ops::Range;
-use std::sync::Arc;
 
+use larder_abi::tracker;
+use larder_abi::tracker::{PoolForm, PoolStatsForm, Run};
+use larder_abi::wire::{Sink, Slice, Text};
 use larder_core::{BlockState, PoolStats, Watch};
+use larder_track::pools::Map;
 
-use super::category::Category;
-use super::{internal, remote, usage};
-use larder_sys::lock::Lock;
-
-type Map = Vec<(Range<u64>, BlockState)>;
-
-/// What a pool's owner last published.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PoolSnapshot {
-    pub(super) id: u32,
-    pub(super) name: Arc<str>,
-    pub(super) stats: PoolStats,
-    pub(super) map: Option<Arc<Map>>,
-    /// Counts up with each publication, so that a capture stores only what has changed.
-    pub(super) version: u64,
-}
-
-impl PoolSnapshot {
-    /// The pool's name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// Its figures.
-    pub fn stats(&self) -> PoolStats {
-        self.stats
-    }
-
-    /// Its block map, in which neighbours in the same state are merged.
-    pub fn map(&self) -> &[(Range<u64>, BlockState)] {
-        self.map.as_deref().map_or(&[], Vec::as_slice)
-    }
-}
-
-/// Nothing is allocated or freed under this lock, so publishing figures is safe anywhere.
-pub(super) struct Registry {
-    slots: [Option<PoolSnapshot>; Pool::LIMIT],
-    next_id: u32,
-}
-
-pub(super) static POOLS: Lock<Registry> = Lock::new(Registry {
-    slots: [const { None }; Pool::LIMIT],
-    next_id: 0,
-});
+use super::PoolSnapshot;
 
 /// Shows an allocator in the tracker and its captures, until this is dropped. The owner pushes
 /// snapshots, so the allocator need not be `Sync`.
@@ -65,73 +25,36 @@ pub(super) static POOLS: Lock<Registry> = Lock::new(Registry {
 /// ```
 #[derive(Debug)]
 pub struct Pool {
-    pub(super) slot: Option<usize>,
-}
-
-pub(super) fn cut(name: &str) -> &str {
-    &name[..name.floor_char_boundary(Category::MAX_NAME_LEN)]
+    slot: Option<usize>,
 }
 
 impl Pool {
     /// How many pools can be shown at once. One more is counted as untracked, and shows nothing.
-    pub const LIMIT: usize = 1024;
+    pub const LIMIT: usize = larder_track::pools::LIMIT;
     /// The most runs that a map keeps. A longer one is coarsened: each pair of neighbours takes the
     /// state of the longer.
     pub const MAX_RUNS: usize = 4096;
 
-    /// Adds a pool. Names need not be unique, and are cut to [`Category::MAX_NAME_LEN`] bytes.
+    /// Adds a pool. Names need not be unique, and are cut to 256 bytes.
     pub fn new(name: &str) -> Self {
-        if let Some(host) = remote::host() {
-            return Self {
-                slot: host.open_pool(name),
-            };
-        }
-        let slot = internal::run(|| Arc::from(cut(name))).and_then(Self::register);
-        if slot.is_none() {
-            usage::count_untracked();
-        }
+        let slot = (tracker().open_pool)(Text::new(name)).get();
         Self { slot }
-    }
-
-    fn register(name: Arc<str>) -> Option<usize> {
-        let mut registry = POOLS.lock();
-        let slot = registry.slots.iter().position(Option::is_none)?;
-        let (id, stats) = (registry.next_id, PoolStats::default());
-        registry.next_id = id.wrapping_add(1);
-        registry.slots[slot] = Some(PoolSnapshot {
-            id,
-            name,
-            stats,
-            map: None,
-            version: 0,
-        });
-        Some(slot)
-    }
-
-    fn change(&self, change: impl FnOnce(&mut PoolSnapshot)) {
-        if let Some(slot) = self.slot
-            && let Some(pool) = &mut POOLS.lock().slots[slot]
-        {
-            change(pool);
-            pool.version += 1;
-        }
     }
 
     /// Replaces the pool's figures. It does not allocate, and is cheap enough for every frame.
     pub fn publish(&self, stats: &PoolStats) {
-        match remote::host().zip(self.slot) {
-            Some((host, slot)) => host.publish(slot, stats),
-            None => self.change(|pool| pool.stats = *stats),
+        if let Some(slot) = self.slot {
+            (tracker().publish)(slot, PoolStatsForm::new(stats));
         }
     }
 
     /// Replaces the pool's block map. The blocks are ranges of offsets, in rising order.
     pub fn publish_map(&self, blocks: impl IntoIterator<Item = (Range<u64>, BlockState)>) {
-        if let Some((host, slot)) = remote::host().zip(self.slot) {
-            return host.inside(|| host.publish_map(slot, &condense(blocks.into_iter())));
-        }
-        let mut map = internal::run(|| Arc::new(condense(blocks.into_iter())));
-        self.change(|pool| std::mem::swap(&mut pool.map, &mut map));
+        let Some(slot) = self.slot else { return };
+        tracker().inside(|| {
+            let runs = Vec::from_iter(condense(blocks.into_iter()).iter().map(Run::new));
+            (tracker().publish_map)(slot, Slice::new(&runs));
+        });
     }
 
     /// Replaces both with an allocator's own.
@@ -142,13 +65,8 @@ impl Pool {
 
     /// Does what dropping does. The pool is not used again.
     pub(crate) fn close(&self) {
-        if let Some((host, slot)) = remote::host().zip(self.slot) {
-            return host.close_pool(slot);
-        }
-        let _last = self.slot.and_then(|slot| POOLS.lock().slots[slot].take());
-        #[cfg(feature = "capture")]
-        if let Some(last) = &_last {
-            super::journal::note_closed_pool(last);
+        if let Some(slot) = self.slot {
+            (tracker().close_pool)(slot);
         }
     }
 }
@@ -207,12 +125,7 @@ fn join(
 
 /// Every pool, as its owner last published it, oldest first.
 pub fn pools() -> Vec<PoolSnapshot> {
-    if let Some(host) = remote::host() {
-        return host.pools();
-    }
-    // One at a time, so that the list grows outside the lock.
-    let read = |slot: usize| POOLS.lock().slots[slot].clone();
-    let mut pools: Vec<_> = (0..Pool::LIMIT).filter_map(read).collect();
-    pools.sort_unstable_by_key(|pool| pool.id);
+    let mut pools = Vec::new();
+    (tracker().pools)(Sink::new(&mut |pool: &PoolForm<'_>| pools.push(pool.get())));
     pools
 }

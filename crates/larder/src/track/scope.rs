@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 
-use super::category::Category;
-use super::tenant::{FORBIDDING, Thread};
-use super::{remote, settings};
+use larder_abi::tracker;
+use larder_track::scope;
+
+use super::Category;
 
 /// Keeps a category current on this thread until it is dropped.
 ///
@@ -28,25 +29,20 @@ impl Drop for Scope {
 
 /// Makes a category the thread's, and returns the one that was.
 #[inline]
-pub(super) fn swap_category(new: Category) -> Category {
+fn swap_category(new: Category) -> Category {
     #[cold]
-    fn without_heap(new: Category) -> Category {
-        match remote::host() {
-            Some(host) => host.swap_category(new),
-            None => Thread::warm().map_or(Category::NONE, |thread| thread.set_category(new)),
-        }
+    fn through_table(new: Category) -> Category {
+        Category::at((tracker().swap_category)(new.index()))
     }
 
-    Thread::current().map_or_else(|| without_heap(new), |thread| thread.set_category(new))
+    scope::try_swap_category(new.0).map_or_else(|| through_table(new), Category)
 }
 
 impl Category {
     /// The category that this thread allocates under.
     #[inline]
     pub fn current() -> Self {
-        (Thread::current().map(Thread::category))
-            .or_else(|| Some(remote::host()?.current_category()))
-            .unwrap_or(Self::NONE)
+        scope::current_category().map_or_else(|| Self::at((tracker().current_category)()), Self)
     }
 
     /// Makes this the thread's category, until the result is dropped.
@@ -121,27 +117,13 @@ pub struct NoAllocation {
 /// [`set_fault_handler`](super::set_fault_handler). Frees are allowed.
 pub fn forbid_allocation() -> NoAllocation {
     NoAllocation {
-        was_forbidding: swap_forbidding(true),
+        was_forbidding: (tracker().swap_forbidding)(true),
         stays_on_thread: PhantomData,
     }
 }
 
 impl Drop for NoAllocation {
     fn drop(&mut self) {
-        swap_forbidding(self.was_forbidding);
+        (tracker().swap_forbidding)(self.was_forbidding);
     }
-}
-
-pub(super) fn swap_forbidding(is_forbidding: bool) -> bool {
-    if let Some(host) = remote::host() {
-        return host.swap_forbidding(is_forbidding);
-    }
-    if !is_forbidding {
-        return Thread::current().is_some_and(|thread| thread.set(FORBIDDING, false));
-    }
-    let thread = Thread::warm().filter(|_| settings::divert_heap().is_ok());
-    if thread.is_none() {
-        super::usage::count_untracked();
-    }
-    thread.is_some_and(|thread| thread.set(FORBIDDING, true))
 }

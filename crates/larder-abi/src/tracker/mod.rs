@@ -1,0 +1,125 @@
+//! The tracker's part of the table, which is ABI in the same way.
+
+mod forms;
+
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::ptr::NonNull;
+
+use larder_track::{FrameStats, Totals, Usage};
+
+use crate::wire::{MaybeSize, Plain, Sink, Slice, Text};
+pub(crate) use forms::OverBudgetForm;
+#[cfg(feature = "stacks")]
+pub use forms::RANKS;
+pub use forms::{
+    CallForm, FaultForm, IoErrorForm, PoolForm, PoolStatsForm, Run, SiteForm, StackForm, category,
+};
+
+/// The process's tracker, or this copy's if the host was built without one.
+#[inline]
+pub fn tracker() -> &'static Tracker {
+    match crate::table().tracker {
+        // SAFETY: that is the pointer's type, and a host is never unloaded.
+        Some(tracker) => unsafe { tracker.cast().as_ref() },
+        None => &crate::serve::tracker::TRACKER,
+    }
+}
+
+pub type IoSink<'a> = Sink<'a, IoErrorForm<'static>>;
+
+/// Each entry is as the public call of that name. A category is its index.
+#[repr(C)]
+pub struct Tracker {
+    pub level: extern "C" fn() -> u32,
+    /// Gives the reason for a refusal, or nothing.
+    pub set_level: extern "C" fn(u32) -> Text<'static>,
+    pub set_stack_depth: extern "C" fn(usize),
+    pub set_sample_interval: extern "C" fn(usize),
+
+    pub category_named: extern "C" fn(Text<'_>) -> u8,
+    pub category_name: extern "C" fn(u8) -> Text<'static>,
+    pub category_count: extern "C" fn() -> u8,
+    pub current_category: extern "C" fn() -> u8,
+    /// These three change something of the thread's, and return what it was.
+    pub swap_category: extern "C" fn(u8) -> u8,
+    pub swap_forbidding: extern "C" fn(bool) -> bool,
+    /// Only guests of version 1.0 call this.
+    pub(crate) swap_inside: extern "C" fn(bool) -> bool,
+
+    pub category_stats: extern "C" fn(u8, Sink<'_, Plain<Usage>>),
+    pub totals: extern "C" fn(Sink<'_, Plain<Totals>>),
+    pub budget: extern "C" fn(u8) -> MaybeSize,
+    pub set_budget: extern "C" fn(u8, MaybeSize),
+
+    pub frame: extern "C" fn(),
+    pub last_frame: extern "C" fn(Sink<'_, Plain<FrameStats>>),
+    pub mark: extern "C" fn(Text<'_>),
+
+    pub open_pool: extern "C" fn(Text<'_>) -> MaybeSize,
+    pub publish: extern "C" fn(usize, PoolStatsForm<'_>),
+    /// The caller has coarsened the map to the most runs that a pool keeps.
+    pub publish_map: extern "C" fn(usize, Slice<'_, Run>),
+    pub close_pool: extern "C" fn(usize),
+    pub pools: extern "C" fn(Sink<'_, PoolForm<'static>>),
+
+    pub top_sites: extern "C" fn(u32, usize, Sink<'_, SiteForm<'static>>),
+    pub stack_here: extern "C" fn(Sink<'_, StackForm<'static>>),
+    pub calls: extern "C" fn(StackForm<'_>, Sink<'_, CallForm<'static>>),
+    pub report: extern "C" fn(&FaultForm<'_>),
+
+    /// Takes a path and nanoseconds. With neither a session nor an error, there is nothing to finish.
+    pub start_recording:
+        unsafe extern "C" fn(Slice<'_, u8>, u64, IoSink<'_>) -> Option<NonNull<c_void>>,
+    pub finish_recording: unsafe extern "C" fn(NonNull<c_void>, IoSink<'_>),
+    pub save: unsafe extern "C" fn(Slice<'_, u8>, IoSink<'_>),
+    /// Gives the bytes of a capture file.
+    pub snapshot: extern "C" fn(Sink<'_, Slice<'static, u8>>, IoSink<'_>),
+
+    // Version 1.1.
+    /// Calls the sink once, as the tracker's own work, with or without a thread cache.
+    pub(crate) run_inside: extern "C" fn(Sink<'_, Plain<()>>, bool),
+    /// Whether this thread is doing the program's work, and not the tracker's.
+    pub is_programs_call: extern "C" fn() -> bool,
+}
+
+const _: () = assert!(
+    size_of::<Usage>() == 64,
+    "it lies inside `Totals`, so a new field needs new entries"
+);
+
+impl Tracker {
+    /// Runs `work` as the tracker's own, unless there is no memory to do so.
+    pub fn inside<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.run(work, false)
+    }
+
+    /// The same, for work that allocates enough to repay a thread cache in the tracker's heap.
+    pub fn inside_with_cache<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.run(work, true)
+    }
+
+    fn run<R>(&self, work: impl FnOnce() -> R, with_cache: bool) -> R {
+        let (mut work, mut outcome) = (Some(AssertUnwindSafe(work)), None);
+        // A panic must not unwind through the host's frames.
+        let mut once = |(): &()| outcome = work.take().map(catch_unwind);
+        (self.run_inside)(Sink::new(&mut once), with_cache);
+        let outcome = outcome.expect("the host runs the work once");
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+}
+
+impl Tracker {
+    /// The caller's stack, in the tracker's own memory.
+    #[inline(always)]
+    pub fn stack_here(&self) -> larder_track::Stack {
+        let mut here = larder_track::Stack::default();
+        (self.stack_here)(Sink::new(&mut |stack: &StackForm<'_>| here = stack.get()));
+        here
+    }
+
+    /// Reports misuse that was found outside the heap.
+    pub fn report(&self, fault: &larder_track::Fault) {
+        (self.report)(&FaultForm::new(fault));
+    }
+}

@@ -1,0 +1,82 @@
+//! Holds the tracker's locks across `fork`, so that the child inherits its state whole.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{category, frames, internal, pools, settings};
+use larder_sys::thread;
+
+pub fn watch() {
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+
+    if !WATCHING.swap(true, Relaxed) {
+        // Registered first, the heap's handler prepares after ours.
+        larder_heap::thread::watch_forks();
+        thread::on_fork(before, after_in_parent, after_in_child);
+    }
+}
+
+/// Takes the locks in the order in which they nest. The process's heap must not be locked yet: before
+/// glibc 2.35 this waits for unwinders, and they for the loader's lock, whose holder may allocate.
+extern "C" fn before() {
+    #[cfg(feature = "stacks")]
+    larder_unwind::before_fork();
+    // SAFETY: the C library calls one of the two handlers below next, and the tracker never takes a
+    // lock that it already holds.
+    unsafe {
+        frames::FRAMES.hold_for_fork();
+        #[cfg(feature = "capture")]
+        super::journal::JOURNAL.hold_for_fork();
+        #[cfg(feature = "stacks")]
+        super::record::RECORDER.hold_for_fork();
+        settings::SWITCHING.hold_for_fork();
+        pools::POOLS.hold_for_fork();
+        category::REGISTERING.hold_for_fork();
+        #[cfg(feature = "stacks")]
+        super::guard::LEDGER.hold_for_fork();
+        internal::HEAP.before_fork();
+    }
+}
+
+extern "C" fn after_in_parent() {
+    // SAFETY: the C library called `before`.
+    unsafe {
+        internal::HEAP.after_fork();
+        #[cfg(feature = "stacks")]
+        super::guard::LEDGER.release_after_fork();
+        category::REGISTERING.release_after_fork();
+        pools::POOLS.release_after_fork();
+        settings::SWITCHING.release_after_fork();
+        #[cfg(feature = "stacks")]
+        super::record::RECORDER.release_after_fork();
+        #[cfg(feature = "capture")]
+        super::journal::JOURNAL.release_after_fork();
+        frames::FRAMES.release_after_fork();
+    }
+    #[cfg(feature = "stacks")]
+    larder_unwind::after_fork();
+}
+
+extern "C" fn after_in_child() {
+    #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
+    super::events::after_fork_in_child();
+    // SAFETY: a child starts with one thread, which is outside the tracker's heap.
+    unsafe { internal::evict_after_fork() };
+    after_in_parent();
+    #[cfg(feature = "capture")]
+    if super::journal::forget() {
+        IS_NEW_CHILD.store(true, Relaxed);
+    }
+}
+
+#[cfg(feature = "capture")]
+static IS_NEW_CHILD: AtomicBool = AtomicBool::new(false);
+
+/// A child cannot start its own recording in the fork handler, where threads may not be made.
+#[cfg(feature = "capture")]
+#[inline]
+pub(super) fn resume_if_forked() {
+    if IS_NEW_CHILD.load(Relaxed) && IS_NEW_CHILD.swap(false, Relaxed) {
+        super::recording::resume_in_child();
+    }
+}

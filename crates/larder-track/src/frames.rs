@@ -1,0 +1,94 @@
+//! Frame marks and named marks.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use super::budget;
+use super::category::Category;
+use super::counters::{Counts, GAUGES, OVERALL};
+use larder_heap::thread;
+use larder_sys::lock::Lock;
+
+/// What all threads did between two frame marks. Bytes are usable bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+// It crosses between modules, so it only grows at its end.
+#[repr(C)]
+pub struct FrameStats {
+    /// Blocks allocated.
+    pub allocations: u64,
+    /// Blocks freed.
+    pub frees: u64,
+    /// Bytes allocated.
+    pub allocated_bytes: u64,
+    /// Bytes freed.
+    pub freed_bytes: u64,
+    /// Bytes live at the frame's end.
+    pub live_bytes: u64,
+}
+
+pub(super) struct Frames {
+    /// The running totals at the last frame mark.
+    at_mark: Counts,
+    last: Option<FrameStats>,
+}
+
+pub(super) static FRAMES: Lock<Frames> = Lock::new(Frames {
+    at_mark: Counts::ZERO,
+    last: None,
+});
+static MARKED: AtomicU64 = AtomicU64::new(0);
+/// Advances with each frame and time slice, wrapping. Lifetimes are measured in it.
+pub(super) static PERIOD: AtomicU32 = AtomicU32::new(0);
+
+pub(super) fn marked() -> u64 {
+    MARKED.load(Relaxed)
+}
+
+pub fn frame() {
+    #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
+    super::events::frame();
+    let is_tracking = thread::is_diverted();
+    let mut frames = FRAMES.lock();
+    let mut now = Counts::ZERO;
+    for category in Category::all().filter(|_| is_tracking) {
+        let counts = Counts::of(category);
+        GAUGES[category.index()].peak_after(&counts, [category]);
+        now = now.plus(counts);
+    }
+    OVERALL.peak_after(&now, Category::all());
+    if is_tracking {
+        let Counts {
+            allocations,
+            allocated_bytes,
+            frees,
+            freed_bytes,
+        } = now.since(frames.at_mark);
+        let live_bytes = now.live_bytes();
+        frames.at_mark = now;
+        frames.last = Some(FrameStats {
+            allocations,
+            frees,
+            allocated_bytes,
+            freed_bytes,
+            live_bytes,
+        });
+    }
+    MARKED.fetch_add(1, Relaxed);
+    drop(frames);
+    #[cfg(feature = "capture")]
+    super::journal::end_frame();
+    PERIOD.fetch_add(1, Relaxed);
+    for category in Category::all().filter(|category| category.budget().is_some()) {
+        budget::review(category, Counts::of(category).live_bytes());
+    }
+}
+
+pub fn last_frame() -> Option<FrameStats> {
+    FRAMES.lock().last
+}
+
+pub fn mark(_name: &str) {
+    #[cfg(feature = "capture")]
+    super::journal::note_mark(super::pools::cut(_name));
+}

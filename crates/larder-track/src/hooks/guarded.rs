@@ -1,0 +1,246 @@
+//! The heap's calls at the `guard` level.
+//!
+//! The recorder and the tags know a guarded block by its base. The counters take its requested size
+//! for its usable one, so that red zones are in no category's figures.
+
+use std::alloc::Layout;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::tag::{Origin, RECORDED, UNTRACKED, tag_for};
+use super::{allocate_untagged, count_free, detach, free_untagged, reattach};
+use crate::guard::{self, Claim, Guarded};
+use crate::settings::Level;
+use crate::tenant::{FORBIDDING, INSIDE, Thread};
+use crate::{fault, record};
+use larder_heap::thread::CENTRAL;
+use larder_heap::{self as heap, HeapError, HeapErrorKind, process, tags};
+
+/// From here on the heap's sizes are so close together that a block which grows by small steps
+/// would be copied at nearly every one.
+const LEAST_WITH_SPARE: usize = 64 << 10;
+
+/// A new block in the ledger's terms, which nothing knows of yet.
+#[inline]
+fn obtain(
+    thread: Thread,
+    layout: Layout,
+    spare: usize,
+    zeroed: bool,
+) -> Result<Guarded, HeapError> {
+    let for_request =
+        |error: HeapError| CENTRAL.describe(error.kind(), layout.size(), layout.align());
+    let Some(padded) = guard::padded(layout, spare) else {
+        let kind = match layout.align() > heap::MAX_ALIGN {
+            true => HeapErrorKind::BadAlignment,
+            false => HeapErrorKind::TooLarge,
+        };
+        return Err(for_request(process::refuse(kind, layout.size())));
+    };
+    let base = allocate_untagged(thread, padded, zeroed).map_err(for_request)?;
+    // SAFETY: the block is new, and padded.
+    Ok(unsafe { Guarded::new(base, layout) })
+}
+
+/// Tags, records and counts a block, and makes it live in the ledger. If that has no room, the
+/// block is counted as freed again, and goes back to the heap.
+///
+/// # Safety
+///
+/// The caller owns `block`, which the recorder does not know.
+#[inline(always)]
+unsafe fn publish(
+    thread: Thread,
+    mut block: Guarded,
+    resized: Option<Origin>,
+) -> Result<NonNull<u8>, HeapError> {
+    let (base, size) = (block.base(), block.size);
+    // SAFETY: this level has enabled the tags, and the block is the caller's.
+    let (tag, usable) = unsafe { (tags::of(base), heap::usable_size(base)) };
+    let is_users = !thread.has(INSIDE);
+    if is_users {
+        let category = (resized.and_then(Origin::category)).unwrap_or(thread.category());
+        block.allocated_at = record::allocation(
+            thread,
+            Level::Guard,
+            base,
+            (size, usable),
+            category,
+            resized,
+        );
+        let is_recorded = block.allocated_at.is_some();
+        tag.store(
+            if is_recorded {
+                RECORDED
+            } else {
+                tag_for(category)
+            },
+            Relaxed,
+        );
+        // Due or not, the row is published: this level's peaks are exact.
+        let row = thread.row(category);
+        let _ = row.count_allocation(size);
+        row.publish(category);
+    } else {
+        tag.store(UNTRACKED, Relaxed);
+    }
+    if !guard::admit(thread, block) {
+        // SAFETY: nobody else has had the block.
+        unsafe {
+            count_end(thread, block);
+            free_untagged(thread, base);
+        }
+        return Err(process::refuse(HeapErrorKind::OutOfMemory, size));
+    }
+    if is_users && thread.has(FORBIDDING) {
+        fault::forbidden_allocation(thread, block.start, size);
+    }
+    #[cfg(feature = "capture")]
+    if is_users {
+        crate::fork::resume_if_forked();
+    }
+    Ok(block.start)
+}
+
+/// # Safety
+///
+/// The caller owns `block`, which has been published.
+#[inline]
+unsafe fn count_end(thread: Thread, block: Guarded) {
+    // SAFETY: passed on to the caller.
+    let origin = unsafe { detach(thread, block.base(), true) };
+    if let Some(category) = origin.and_then(|origin| count_free(thread, origin, block.size)) {
+        thread.row(category).publish(category);
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub(super) fn allocate(
+    thread: Thread,
+    layout: Layout,
+    zeroed: bool,
+) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: the block is new.
+    unsafe { publish(thread, obtain(thread, layout, 0, zeroed)?, None) }
+}
+
+/// Returns false if the block is not guarded, and so is still to be freed.
+///
+/// # Safety
+///
+/// The caller gives up the block, if there is one.
+#[cold]
+#[inline(never)]
+pub(super) unsafe fn free(thread: Thread, address: NonNull<u8>) -> bool {
+    match guard::claim(thread, address) {
+        Claim::Unguarded => return false,
+        Claim::Refused(misuse) => misuse.report(thread),
+        // SAFETY: the block is claimed.
+        Claim::Guarded(block) => unsafe {
+            guard::check_ends(thread, block);
+            count_end(thread, block);
+            let freed_at = record::frees::here(thread);
+            guard::quarantine(thread, block.freed(freed_at));
+        },
+    }
+    true
+}
+
+/// `None` means that the block is the tracker's own, and is still to be resized. A block from
+/// before this level becomes a guarded one.
+///
+/// # Safety
+///
+/// The caller gives up the block, if there is one, on success.
+#[cold]
+#[inline(never)]
+pub(super) unsafe fn reallocate(
+    thread: Thread,
+    address: NonNull<u8>,
+    new: Layout,
+) -> Option<Result<NonNull<u8>, HeapError>> {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match guard::claim(thread, address) {
+            Claim::Unguarded if thread.has(INSIDE) || is_trackers(address) => None,
+            Claim::Unguarded => Some(resize(thread, address, None, new)),
+            Claim::Guarded(block) => {
+                guard::check_ends(thread, block);
+                Some(resize(thread, block.base(), Some(block), new))
+            }
+            Claim::Refused(misuse) => {
+                misuse.report(thread);
+                Some(Err(invalid(new)))
+            }
+        }
+    }
+}
+
+fn is_trackers(address: NonNull<u8>) -> bool {
+    crate::internal::HEAP.has_block_at(address)
+}
+
+fn invalid(new: Layout) -> HeapError {
+    process::refuse(HeapErrorKind::InvalidBlock, new.size())
+}
+
+/// Room to grow, unless that could be what passes a limit.
+fn spare_for(old_size: usize, new: Layout) -> usize {
+    let has_limit = || {
+        let refusal = CENTRAL.describe(HeapErrorKind::LimitReached, 0, 1);
+        refusal.available().is_some()
+    };
+    match new.size() > old_size.max(LEAST_WITH_SPARE) && !has_limit() {
+        true => old_size / 8,
+        false => 0,
+    }
+}
+
+/// # Safety
+///
+/// A block of the heap starts at `base`. If it is guarded, `old` is that block, which is claimed.
+#[inline(always)]
+unsafe fn resize(
+    thread: Thread,
+    base: NonNull<u8>,
+    old: Option<Guarded>,
+    new: Layout,
+) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: passed on to the caller, and `detach` vouches for a block that is not guarded.
+    unsafe {
+        let origin = detach(thread, base, false).ok_or_else(|| invalid(new))?;
+        let usable = heap::usable_size(base);
+        let (start, size) = old.map_or((base, usable), |old| (old.start, old.size));
+        let stays = old.is_some_and(|old| old.can_stay_for(new));
+        let undo = |_: &HeapError| {
+            reattach(thread, base, usable, origin);
+            old.inspect(|&old| _ = guard::admit(thread, old));
+        };
+        let block = if stays {
+            Guarded::new(base, new)
+        } else {
+            let block = obtain(thread, new, spare_for(size, new), false).inspect_err(undo)?;
+            (block.start).copy_from_nonoverlapping(start, size.min(new.size()));
+            if !guard::admit(thread, block) {
+                free_untagged(thread, block.base());
+                return Err(process::refuse(HeapErrorKind::OutOfMemory, new.size()))
+                    .inspect_err(undo);
+            }
+            block
+        };
+        if let Origin::Recorded(record) = origin {
+            record::retire(thread, base, record);
+        }
+        let due = count_free(thread, origin, size);
+        // The ledger has the block already, so this cannot fail.
+        let resized = publish(thread, block, Some(origin));
+        due.inspect(|&category| thread.row(category).publish(category));
+        match old {
+            Some(_) if stays => {}
+            Some(old) => guard::quarantine(thread, old.freed(record::frees::here(thread))),
+            None => free_untagged(thread, base),
+        }
+        resized
+    }
+}

@@ -1,0 +1,323 @@
+//! What the heap's calls do once they are diverted to the tracker.
+//!
+//! Every allocation then writes its block's tag, and every free reads it. So a block counts the way
+//! it was allocated, whatever the level has become. Blocks from before have a tag of zero.
+
+mod cached;
+#[cfg(feature = "stacks")]
+mod guarded;
+mod tag;
+
+use std::alloc::Layout;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cached::reallocate_cached;
+pub use cached::{allocate_cached, free_cached};
+#[cfg(feature = "stacks")]
+pub(super) use tag::RECORDED;
+pub(super) use tag::{INTERNAL, Origin};
+use tag::{UNTRACKED, tag_for};
+
+use super::category::Category;
+use super::settings::{self, Level};
+use super::tenant::{FORBIDDING, INSIDE, Thread};
+use super::{PEAK_PRECISION, fault, internal, usage};
+#[cfg(feature = "stacks")]
+use super::{guard, record};
+use larder_heap::{self as heap, Class, HeapError, HeapErrorKind, process, tags, thread};
+
+#[inline(always)]
+fn allocate_untagged(
+    thread: Thread,
+    layout: Layout,
+    zeroed: bool,
+) -> Result<NonNull<u8>, HeapError> {
+    if !zeroed && let Some(block) = Class::of(layout).and_then(|class| thread.0.pop(class)) {
+        return Ok(block);
+    }
+    allocate_from_heap(layout, zeroed)
+}
+
+#[inline(never)]
+fn allocate_from_heap(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
+    process::allocate(layout).map(|block| block.into_start(zeroed))
+}
+
+/// # Safety
+///
+/// The caller gives up `block`, a live block of the process's heap.
+#[inline]
+unsafe fn free_untagged(thread: Thread, block: NonNull<u8>) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        if !larder_heap::class_of(block, None).is_some_and(|class| thread.0.push(class, block)) {
+            process::free(block);
+        }
+    }
+}
+
+/// Serves any allocation that the fast paths could not, diverted or not.
+#[inline(always)]
+pub fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
+    settings::read_environment_once();
+    if thread::is_diverted() {
+        let own = Thread::warm().map(|thread| thread.0);
+        let result = thread::with_heap(
+            own,
+            #[inline(always)]
+            |local| {
+                // SAFETY: the heap is diverted.
+                unsafe { allocate_tracked(Thread(local), layout, zeroed) }
+            },
+        );
+        if let Some(result) = result {
+            return result;
+        }
+    }
+    let block = match allocate_from_heap(layout, zeroed) {
+        Ok(block) => block,
+        Err(refusal) => return rescue_own_work(layout, zeroed, refusal),
+    };
+    // Tracking began meanwhile, or the thread could get no heap. The block may bear an old tag.
+    if thread::is_diverted() {
+        if settings::current() != Level::Off && Thread::current().is_none() {
+            usage::count_untracked();
+        }
+        // SAFETY: diverting enabled the tags, and the block is ours.
+        unsafe { tags::of(block) }.store(UNTRACKED, Relaxed);
+    }
+    Ok(block)
+}
+
+/// Until the heap is diverted, the tracker's own work is served from the program's heap. That work
+/// cannot take a refusal, so at the limit it moves to the tracker's heap.
+#[cold]
+fn rescue_own_work(
+    layout: Layout,
+    zeroed: bool,
+    refusal: HeapError,
+) -> Result<NonNull<u8>, HeapError> {
+    let is_own_work = Thread::current().is_some_and(|thread| thread.has(INSIDE));
+    if !is_own_work || settings::divert_heap().is_err() {
+        return Err(refusal);
+    }
+    // SAFETY: the heap has just been diverted.
+    unsafe { internal::allocate(layout, zeroed) }
+}
+
+/// # Safety
+///
+/// The heap is diverted.
+#[inline(always)]
+unsafe fn allocate_tracked(
+    thread: Thread,
+    layout: Layout,
+    zeroed: bool,
+) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: passed on to the caller; the block is new.
+    unsafe {
+        if thread.has(INSIDE) {
+            return internal::allocate(layout, zeroed);
+        }
+        #[cfg(feature = "stacks")]
+        if guard::is_on() {
+            return guarded::allocate(thread, layout, zeroed);
+        }
+        let block = allocate_untagged(thread, layout, zeroed)?;
+        note_allocation(thread, block, layout.size(), None);
+        Ok(block)
+    }
+}
+
+/// Tags, counts and perhaps records a block. `resized` is what it was before a reallocation.
+///
+/// # Safety
+///
+/// The heap is diverted, and the caller owns `block`, which the tracker does not know.
+#[inline(always)]
+unsafe fn note_allocation(
+    thread: Thread,
+    block: NonNull<u8>,
+    size: usize,
+    resized: Option<Origin>,
+) {
+    let level = settings::current();
+    // SAFETY: passed on to the caller.
+    let (tag, usable) = unsafe { (tags::of(block), heap::usable_size(block)) };
+    let is_users = !thread.has(INSIDE);
+    if level != Level::Off && is_users {
+        let category = (resized.and_then(Origin::category)).unwrap_or(thread.category());
+        tag.store(tag_for(category), Relaxed);
+        #[cfg(feature = "stacks")]
+        if level >= Level::Sampled
+            && record::allocation(thread, level, block, (size, usable), category, resized).is_some()
+        {
+            tag.store(RECORDED, Relaxed);
+        }
+        let row = thread.row(category);
+        if row.count_allocation(usable) || usable > PEAK_PRECISION || level >= Level::Full {
+            row.publish(category);
+        }
+    } else {
+        tag.store(UNTRACKED, Relaxed);
+    }
+    if is_users && thread.has(FORBIDDING) {
+        fault::forbidden_allocation(thread, block, size);
+    }
+    #[cfg(feature = "capture")]
+    if is_users {
+        super::fork::resume_if_forked();
+    }
+}
+
+/// Takes a block out of the recorder. `None` means that it is no live block, which has been reported.
+///
+/// # Safety
+///
+/// The heap is diverted. Unless tracking is full, `block` is a live block.
+#[inline(always)]
+unsafe fn detach(_thread: Thread, block: NonNull<u8>, _is_final: bool) -> Option<Origin> {
+    #[cfg(feature = "stacks")]
+    if settings::current() >= Level::Full && !_thread.has(INSIDE) {
+        return record::detach(_thread, block, _is_final);
+    }
+    // SAFETY: passed on to the caller.
+    match unsafe { tags::of(block) }.load(Relaxed) {
+        #[cfg(feature = "stacks")]
+        RECORDED => record::detach(_thread, block, _is_final),
+        tag => Some(Origin::from_tag(tag)),
+    }
+}
+
+/// Counts a free, and returns the category if it is time to publish its row.
+#[inline(always)]
+fn count_free(thread: Thread, origin: Origin, usable: usize) -> Option<Category> {
+    let category = origin.category()?;
+    let is_due = thread.row(category).count_free(usable) || usable > PEAK_PRECISION;
+    (is_due || settings::current() >= Level::Full).then_some(category)
+}
+
+/// # Safety
+///
+/// The heap is diverted, and the caller gives up `block`. Unless tracking is full, it is live.
+#[inline(always)]
+pub unsafe fn free(block: NonNull<u8>) {
+    let done = thread::with_heap(thread::for_freeing(), |local| {
+        let thread = Thread(local);
+        // SAFETY: passed on to the caller, and `detach` vouches for the block.
+        unsafe {
+            #[cfg(feature = "stacks")]
+            if guard::is_on() && guarded::free(thread, block) {
+                return;
+            }
+            match detach(thread, block, true) {
+                None => {}
+                Some(Origin::Internal) => internal::free(block),
+                Some(origin) => {
+                    let due = count_free(thread, origin, heap::usable_size(block));
+                    free_untagged(thread, block);
+                    due.inspect(|&category| thread.row(category).publish(category));
+                }
+            }
+        }
+    });
+    // With no memory for a heap to count in, the block stays live.
+    if done.is_none() {
+        usage::count_untracked();
+    }
+}
+
+/// # Safety
+///
+/// The heap is diverted, and the caller gives up `block` on success. Unless tracking is full, it is
+/// live, and has `layout` if that is given.
+#[inline(never)]
+pub unsafe fn reallocate(
+    block: NonNull<u8>,
+    layout: Option<Layout>,
+    new: Layout,
+) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        reallocate_cached(block, layout, new)
+            .map_or_else(|| reallocate_slowly(block, layout, new), Ok)
+    }
+}
+
+#[inline(never)]
+unsafe fn reallocate_slowly(
+    block: NonNull<u8>,
+    layout: Option<Layout>,
+    new: Layout,
+) -> Result<NonNull<u8>, HeapError> {
+    let own = Thread::warm().map(|thread| thread.0);
+    thread::with_heap(
+        own,
+        #[inline(always)]
+        |local| {
+            // SAFETY: as for `reallocate`.
+            unsafe { reallocate_tracked(Thread(local), block, layout, new) }
+        },
+    )
+    .unwrap_or_else(|| Err(process::refuse(HeapErrorKind::OutOfMemory, new.size())))
+}
+
+#[inline(always)]
+unsafe fn reallocate_tracked(
+    thread: Thread,
+    block: NonNull<u8>,
+    layout: Option<Layout>,
+    new: Layout,
+) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: as for `reallocate`, and `detach` vouches for the block.
+    unsafe {
+        #[cfg(feature = "stacks")]
+        if guard::is_on()
+            && let Some(result) = guarded::reallocate(thread, block, new)
+        {
+            return result;
+        }
+        // The record goes first: once the block has moved, another thread may get its address.
+        let origin = match detach(thread, block, false) {
+            None => return Err(process::refuse(HeapErrorKind::InvalidBlock, new.size())),
+            Some(Origin::Internal) => {
+                tags::of(block).store(INTERNAL, Relaxed);
+                return internal::reallocate(block, new);
+            }
+            Some(origin) => origin,
+        };
+        let usable = heap::usable_size(block);
+        let allocate = |new| allocate_untagged(thread, new, false);
+        let resized = larder_heap::resize_or_move(block, layout, new, allocate, || {
+            free_untagged(thread, block)
+        });
+        let resized = resized.inspect_err(|_| reattach(thread, block, usable, origin))?;
+        #[cfg(feature = "stacks")]
+        if let Origin::Recorded(record) = origin {
+            record::retire(thread, block, record);
+        }
+        let due = count_free(thread, origin, usable);
+        note_allocation(thread, resized, new.size(), Some(origin));
+        // Only now, so that a budget sees no dip.
+        due.inspect(|&category| thread.row(category).publish(category));
+        Ok(resized)
+    }
+}
+
+/// Undoes [`detach`] for a block that could not be resized.
+///
+/// # Safety
+///
+/// The heap is diverted, and the caller owns `block`.
+#[cold]
+unsafe fn reattach(_thread: Thread, block: NonNull<u8>, _usable: usize, origin: Origin) {
+    #[cfg(feature = "stacks")]
+    if let Origin::Recorded(record) = origin
+        && record::restore(_thread, block, _usable, record)
+    {
+        return;
+    }
+    // SAFETY: passed on to the caller.
+    unsafe { tags::of(block) }.store(origin.category().map_or(UNTRACKED, tag_for), Relaxed);
+}

@@ -1,0 +1,125 @@
+//! Pools: how the owner of any other allocator shows it to the tracker.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use larder_core::{BlockState, PoolStats};
+
+use super::category::Category;
+use super::{internal, usage};
+use larder_sys::lock::Lock;
+
+pub const LIMIT: usize = 1024;
+
+pub type Map = Vec<(Range<u64>, BlockState)>;
+
+/// What a pool's owner last published.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PoolSnapshot {
+    pub(super) id: u32,
+    pub(super) name: Arc<str>,
+    pub(super) stats: PoolStats,
+    pub(super) map: Option<Arc<Map>>,
+    /// Counts up with each publication, so that a capture stores only what has changed.
+    pub(super) version: u64,
+}
+
+impl PoolSnapshot {
+    /// The pool's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its figures.
+    pub fn stats(&self) -> PoolStats {
+        self.stats
+    }
+
+    /// Its block map, in which neighbours in the same state are merged.
+    pub fn map(&self) -> &[(Range<u64>, BlockState)] {
+        self.map.as_deref().map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Nothing is allocated or freed under this lock, so publishing figures is safe anywhere.
+pub(super) struct Registry {
+    slots: [Option<PoolSnapshot>; LIMIT],
+    next_id: u32,
+}
+
+pub(super) static POOLS: Lock<Registry> = Lock::new(Registry {
+    slots: [const { None }; LIMIT],
+    next_id: 0,
+});
+
+pub(super) fn cut(name: &str) -> &str {
+    &name[..name.floor_char_boundary(Category::MAX_NAME_LEN)]
+}
+
+/// A snapshot of another copy's pool.
+pub fn snapshot(name: &str, stats: PoolStats, map: Map) -> PoolSnapshot {
+    PoolSnapshot {
+        id: 0,
+        name: name.into(),
+        stats,
+        map: Some(map.into()),
+        version: 0,
+    }
+}
+
+/// Adds a pool, and gives its slot.
+pub fn open(name: &str) -> Option<usize> {
+    let slot = internal::run(|| Arc::from(cut(name))).and_then(register);
+    if slot.is_none() {
+        usage::count_untracked();
+    }
+    slot
+}
+
+fn register(name: Arc<str>) -> Option<usize> {
+    let mut registry = POOLS.lock();
+    let slot = registry.slots.iter().position(Option::is_none)?;
+    let id = registry.next_id;
+    registry.next_id = id.wrapping_add(1);
+    registry.slots[slot] = Some(PoolSnapshot {
+        id,
+        name,
+        stats: PoolStats::default(),
+        map: None,
+        version: 0,
+    });
+    Some(slot)
+}
+
+fn change(slot: usize, change: impl FnOnce(&mut PoolSnapshot)) {
+    if let Some(pool) = &mut POOLS.lock().slots[slot] {
+        change(pool);
+        pool.version += 1;
+    }
+}
+
+pub fn publish(slot: usize, stats: PoolStats) {
+    change(slot, |pool| pool.stats = stats);
+}
+
+pub fn publish_map(slot: usize, runs: impl Iterator<Item = (Range<u64>, BlockState)>) {
+    let mut map = internal::run(|| Arc::new(runs.collect()));
+    change(slot, |pool| std::mem::swap(&mut pool.map, &mut map));
+}
+
+pub fn close(slot: usize) {
+    let _last = POOLS.lock().slots[slot].take();
+    #[cfg(feature = "capture")]
+    if let Some(last) = &_last {
+        super::journal::note_closed_pool(last);
+    }
+}
+
+/// Oldest first.
+pub fn pools() -> Vec<PoolSnapshot> {
+    // One at a time, so that the list grows outside the lock.
+    let read = |slot: usize| POOLS.lock().slots[slot].clone();
+    let mut pools: Vec<_> = (0..LIMIT).filter_map(read).collect();
+    pools.sort_unstable_by_key(|pool| pool.id);
+    pools
+}

@@ -1,0 +1,73 @@
+//! What a recording needs from Linux.
+
+use std::ffi::CStr;
+use std::time::Duration;
+use std::{fs, ptr};
+
+pub(crate) use super::pthread::Thread;
+use larder_sys::{Native, Os};
+
+pub(super) fn name_this_thread(name: &CStr) {
+    // SAFETY: the name is a C string.
+    unsafe { libc::pthread_setname_np(libc::pthread_self(), name.as_ptr()) };
+}
+
+/// # Safety
+///
+/// Nothing else joins the thread.
+pub(super) unsafe fn join_within(thread: libc::pthread_t, patience: Duration) -> bool {
+    // SAFETY: passed on to the caller; zeros are a valid time.
+    unsafe {
+        let mut deadline: libc::timespec = std::mem::zeroed();
+        deadline.tv_sec = (super::since_1970() + patience).as_secs() as _;
+        libc::pthread_timedjoin_np(thread, ptr::null_mut(), &deadline) == 0
+    }
+}
+
+/// Gives the calling thread an empty descriptor table of its own. Before Linux 5.9 this fails, and
+/// the program's table then holds a descriptor of ours for the moment that each write takes.
+pub(crate) fn leave_descriptor_table() {
+    // SAFETY: with this flag, only the calling thread's copies of the descriptors are closed.
+    unsafe {
+        libc::syscall(
+            libc::SYS_close_range,
+            0,
+            u32::MAX,
+            libc::CLOSE_RANGE_UNSHARE,
+        )
+    };
+}
+
+/// Whether the main thread has called `pthread_exit`, and no more than `count` threads still run.
+pub(crate) fn only_left(count: u64) -> bool {
+    let status = fs::read("/proc/self/status").unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let field = |name| {
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix(name))
+            .map(str::trim)
+    };
+    // The main thread stays in the count, as a zombie.
+    field("State:").is_some_and(|state| state.starts_with('Z'))
+        && field("Threads:").and_then(|threads| threads.parse().ok()) == Some(count + 1)
+}
+
+/// The process's own files are empty once its main thread has ended.
+fn read_own(name: &str) -> String {
+    let bytes = fs::read(format!("/proc/thread-self/{name}"))
+        .or_else(|_| fs::read(format!("/proc/self/{name}")));
+    String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
+}
+
+pub(super) fn command() -> Vec<String> {
+    read_own("cmdline")
+        .split_terminator('\0')
+        .map(str::to_owned)
+        .collect()
+}
+
+pub(super) fn resident_bytes() -> Option<u64> {
+    let pages: u64 = read_own("statm").split(' ').nth(1)?.parse().ok()?;
+    Some(pages * Native.page_size() as u64)
+}

@@ -1,0 +1,67 @@
+//! The tracker's threads on Linux and macOS.
+
+use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
+use std::time::Duration;
+use std::{io, ptr};
+
+use super::native;
+use crate::internal;
+
+/// A thread of the tracker's. The standard library's would allocate before it could be adopted.
+pub(crate) struct Thread(libc::pthread_t);
+
+impl Thread {
+    /// Starts it with all signals blocked, so that none that is meant for the program lands on it.
+    pub(crate) fn spawn<F: FnOnce() + Send + 'static>(
+        name: &'static CStr,
+        work: F,
+    ) -> io::Result<Self> {
+        extern "C" fn main<F: FnOnce()>(start: *mut c_void) -> *mut c_void {
+            internal::adopt_this_thread(|| {
+                // SAFETY: `spawn` gave this box up to us.
+                let (name, work) = *unsafe { Box::from_raw(start.cast::<(&CStr, F)>()) };
+                native::name_this_thread(name);
+                work();
+            });
+            ptr::null_mut()
+        }
+
+        let start = Box::into_raw(Box::new((name, work)));
+        let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        let mut thread = MaybeUninit::uninit();
+        // SAFETY: each value is written before it is read, and the box has one owner either way.
+        unsafe {
+            libc::sigfillset(all.as_mut_ptr());
+            libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+            let error =
+                libc::pthread_create(thread.as_mut_ptr(), ptr::null(), main::<F>, start.cast());
+            libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+            if error != 0 {
+                drop(Box::from_raw(start));
+                return Err(io::Error::from_raw_os_error(error));
+            }
+            Ok(Self(thread.assume_init()))
+        }
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        // SAFETY: it has no preconditions.
+        self.0 == unsafe { libc::pthread_self() }
+    }
+
+    /// Waits for the thread's end, and says whether it came.
+    ///
+    /// # Safety
+    ///
+    /// It is called at most once, in the process that started the thread.
+    pub(crate) unsafe fn join(&self, patience: Option<Duration>) -> bool {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match patience {
+                Some(patience) => native::join_within(self.0, patience),
+                None => libc::pthread_join(self.0, ptr::null_mut()) == 0,
+            }
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! The tracking level and its knobs, set by calls or by the environment.
+
+use std::error::Error;
+use std::ffi::CStr;
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+
+use larder_core::size::{self, SizeError};
+
+use super::{fork, internal};
+use larder_heap::thread::{self, CENTRAL, Gate};
+use larder_sys::lock::Lock;
+use larder_sys::process;
+
+/// How much the tracker records. Each level includes those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Level {
+    /// New blocks are not tracked. Those that were still count until they are freed.
+    #[default]
+    Off,
+    /// Exact figures for each category and frame.
+    Categories,
+    /// Call stacks for a random sample, weighted by bytes. Needs the `stacks` feature.
+    Sampled,
+    /// The stack of every allocation; bad frees are reported. Needs the `stacks` feature.
+    Full,
+    /// Also finds writes beside a block or into a freed one. Choose it at start-up: earlier blocks
+    /// are not guarded, and it cannot be left. Needs the `stacks` feature.
+    Guard,
+}
+
+pub const LEVELS: [Level; 5] = [
+    Level::Off,
+    Level::Categories,
+    Level::Sampled,
+    Level::Full,
+    Level::Guard,
+];
+
+impl Level {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Off => "off",
+            Self::Categories => "categories",
+            Self::Sampled => "sampled",
+            Self::Full => "full",
+            Self::Guard => "guard",
+        }
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Level {
+    type Err = SettingError;
+
+    fn from_str(text: &str) -> Result<Self, SettingError> {
+        let is_named = |level: &Self| level.name().eq_ignore_ascii_case(text.trim());
+        LEVELS
+            .into_iter()
+            .find(is_named)
+            .ok_or(SettingError::because(
+                "the levels are off, categories, sampled, full and guard",
+            ))
+    }
+}
+
+/// A setting that was refused. The old one stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SettingError(Cause);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cause {
+    Because(&'static str),
+    NotASize(SizeError),
+    OutOfRange {
+        what: &'static str,
+        least: usize,
+        most: usize,
+    },
+}
+
+impl fmt::Display for SettingError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Cause::Because(reason) => f.write_str(reason),
+            Cause::NotASize(error) => error.fmt(f),
+            Cause::OutOfRange { what, least, most } => {
+                write!(f, "{what} is a whole number from {least} to {most}")
+            }
+        }
+    }
+}
+
+impl Error for SettingError {}
+
+impl SettingError {
+    #[doc(hidden)]
+    pub fn because(reason: &'static str) -> Self {
+        Self(Cause::Because(reason))
+    }
+
+    #[doc(hidden)]
+    pub fn reason(self) -> &'static str {
+        match self.0 {
+            Cause::Because(reason) => reason,
+            Cause::NotASize(_) | Cause::OutOfRange { .. } => "the value is out of range",
+        }
+    }
+}
+
+pub struct Knob {
+    value: AtomicUsize,
+    what: &'static str,
+    range: RangeInclusive<usize>,
+}
+
+impl Knob {
+    #[cfg(feature = "stacks")]
+    pub(super) fn get(&self) -> usize {
+        self.value.load(Relaxed)
+    }
+
+    fn refusal(&self) -> SettingError {
+        let (what, (least, most)) = (self.what, self.range.clone().into_inner());
+        SettingError(Cause::OutOfRange { what, least, most })
+    }
+
+    pub fn check(&self, value: usize) -> Result<usize, SettingError> {
+        (self.range.contains(&value).then_some(value)).ok_or(self.refusal())
+    }
+
+    fn set(&self, value: Option<usize>) -> Result<(), SettingError> {
+        let value = self.check(value.ok_or(self.refusal())?)?;
+        self.value.store(value, Relaxed);
+        Ok(())
+    }
+}
+
+pub(super) const MAX_STACK_DEPTH: usize = 64;
+
+pub static STACK_DEPTH: Knob = Knob {
+    value: AtomicUsize::new(12),
+    what: "the stack depth",
+    range: 12..=MAX_STACK_DEPTH,
+};
+pub static SAMPLE_INTERVAL: Knob = Knob {
+    value: AtomicUsize::new(64 << 10),
+    what: "the sample interval",
+    range: 1..=1 << 30,
+};
+
+static LEVEL: AtomicU8 = AtomicU8::new(Level::Off as u8);
+static IGNORES_LEVEL_VARIABLE: AtomicBool = AtomicBool::new(false);
+static HAS_READ_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
+
+/// Open at the levels that have a tracked fast path.
+pub(super) static COUNTING_GATE: Gate = Gate::closed();
+/// Keeps the level and the gate in step.
+pub(super) static SWITCHING: Lock<()> = Lock::new(());
+/// Since a recording last looked. It would miss a short stretch by looking at the level.
+pub(super) static WAS_TURNED_OFF: AtomicBool = AtomicBool::new(false);
+
+#[cfg(feature = "stacks")]
+#[inline(always)]
+pub(super) fn is_sampling() -> bool {
+    LEVEL.load(Relaxed) == Level::Sampled as u8
+}
+
+/// The level. If it is not off, the heap has been diverted.
+#[inline(always)]
+pub(super) fn current() -> Level {
+    match LEVEL.load(Acquire) {
+        0 => Level::Off,
+        1 => Level::Categories,
+        2 => Level::Sampled,
+        3 => Level::Full,
+        _ => Level::Guard,
+    }
+}
+
+#[inline]
+pub(super) fn read_environment_once() {
+    if !HAS_READ_ENVIRONMENT.load(Relaxed) {
+        read_environment();
+    }
+}
+
+#[cold]
+fn read_environment() {
+    fn read(name: &CStr, apply: impl FnOnce(&str) -> Result<(), SettingError>) {
+        process::with_variable(name, |value| {
+            if let Err(error) = apply(value) {
+                let name = name.to_str().unwrap_or_default();
+                process::warn(format_args!("ignoring {name}={value:?}: {error}"));
+            }
+        });
+    }
+
+    if !HAS_READ_ENVIRONMENT.swap(true, Relaxed) {
+        read(c"LARDER_STACK_DEPTH", |value| {
+            STACK_DEPTH.set(value.trim().parse().ok())
+        });
+        read(c"LARDER_SAMPLE_BYTES", |value| match size::parse(value) {
+            Err(SizeError::TooLarge) => SAMPLE_INTERVAL.set(None),
+            Err(error) => Err(SettingError(Cause::NotASize(error))),
+            Ok(bytes) => SAMPLE_INTERVAL.set(Some(bytes)),
+        });
+        if !IGNORES_LEVEL_VARIABLE.load(Relaxed) {
+            read(c"LARDER_TRACK", |value| set_level(value.parse()?));
+        }
+    }
+}
+
+/// Sends every call of the heap through the tracker, from now on.
+pub(super) fn divert_heap() -> Result<(), SettingError> {
+    if !thread::is_diverted() {
+        if !(CENTRAL.enable_tags() && internal::HEAP.enable_tags()) {
+            return Err(SettingError::because(
+                "the system has no memory for the blocks' tags",
+            ));
+        }
+        thread::divert();
+        fork::watch();
+    }
+    Ok(())
+}
+
+/// Keeps `LARDER_TRACK` from choosing a level that could not be left, if it is still unread.
+pub fn ignore_level_variable() {
+    IGNORES_LEVEL_VARIABLE.store(true, Relaxed);
+}
+
+/// Leaves the environment unread, for a copy whose heap is not the process's.
+pub fn ignore_environment() {
+    HAS_READ_ENVIRONMENT.store(true, Relaxed);
+}
+
+pub fn level() -> Level {
+    read_environment_once();
+    current()
+}
+
+pub fn set_level(level: Level) -> Result<(), SettingError> {
+    read_environment_once();
+    if level > Level::Categories && !cfg!(feature = "stacks") {
+        return Err(SettingError::because(
+            "this level needs Larder's `stacks` feature",
+        ));
+    }
+    if level == Level::Guard && crate::detour::get().is_some() {
+        return Err(SettingError::because(
+            "the guard level cannot follow blocks in a region",
+        ));
+    }
+    if level != Level::Off {
+        divert_heap()?;
+    }
+    let _switching = SWITCHING.lock();
+    if current() == Level::Guard {
+        return Ok(());
+    }
+    #[cfg(feature = "stacks")]
+    if level == Level::Guard {
+        super::guard::prepare();
+        // No guarded block may ever reach the tracked fast path.
+        COUNTING_GATE.set_open(false);
+    }
+    if level == Level::Off && current() != Level::Off {
+        WAS_TURNED_OFF.store(true, Relaxed);
+    }
+    LEVEL.store(level as u8, Release);
+    COUNTING_GATE.set_open(matches!(level, Level::Categories | Level::Sampled));
+    Ok(())
+}
+
+pub fn set_stack_depth(frames: usize) -> Result<(), SettingError> {
+    read_environment_once();
+    STACK_DEPTH.set(Some(frames))
+}
+
+pub fn set_sample_interval(bytes: usize) -> Result<(), SettingError> {
+    read_environment_once();
+    SAMPLE_INTERVAL.set(Some(bytes))
+}
