@@ -20,6 +20,15 @@ pub fn larder_library() -> Result<PathBuf> {
 
 /// Compiles files of cxx/, each by itself, and links them with an allocator's object or archive.
 pub fn worker(name: &str, sources: &[&str], allocator: &Path) -> Result<()> {
+    compile(name, sources, Some(allocator))
+}
+
+/// A worker that takes its allocator from the system, or from `LD_PRELOAD`.
+pub fn plain_worker(name: &str, sources: &[&str]) -> Result<()> {
+    compile(name, sources, None)
+}
+
+fn compile(name: &str, sources: &[&str], allocator: Option<&Path>) -> Result<()> {
     let (folder, worker) = (repository().join("bench/cxx"), worker_path(name));
     eprintln!("Compiling {}", worker.display());
     fs::create_dir_all(target_dir().join("cxx"))?;
@@ -31,7 +40,7 @@ pub fn worker(name: &str, sources: &[&str], allocator: &Path) -> Result<()> {
         .arg("-I")
         .arg(&folder)
         .args(sources.iter().map(|source| folder.join(source)))
-        .arg(allocator)
+        .args(allocator)
         .args(["-Wl,--gc-sections", "-ldl", "-lm", "-o"])
         .arg(worker);
     output_of(&mut compile).map(drop)

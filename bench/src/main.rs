@@ -1,14 +1,17 @@
 //! Runs Larder beside its peers and prints the figures. See README.md.
 
 mod builder;
+mod ceilings;
 mod cxx;
-mod mimalloc;
+mod libraries;
 mod options;
+mod overrides;
 mod report;
 mod results;
 mod runner;
 mod suites;
 
+use anyhow::Context;
 use clap::Parser;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -29,6 +32,7 @@ fn run(options: options::Options) -> anyhow::Result<()> {
     let subjects = options.select_subjects(suite.subjects())?;
 
     if !options.no_build {
+        suite.build_shared()?;
         for subject in &subjects {
             suite.build(subject, &options)?;
         }
@@ -57,5 +61,10 @@ fn run(options: options::Options) -> anyhow::Result<()> {
             options.runs
         )
     };
-    Ok(io::stdout().write_all(text.as_bytes())?)
+    io::stdout().write_all(text.as_bytes())?;
+    if let Some(path) = &options.at_most {
+        let check = || ceilings::check(&rows, &std::fs::read_to_string(path)?);
+        check().with_context(|| format!("compared with {}", path.display()))?;
+    }
+    Ok(())
 }

@@ -14,6 +14,9 @@ pub struct Options {
     /// Run only the cases whose names contain one of these
     #[arg(long, value_name = "SUBSTR,..", value_delimiter = ',')]
     case: Vec<String>,
+    /// Leave out the cases whose names contain one of these
+    #[arg(long, value_name = "SUBSTR,..", value_delimiter = ',')]
+    skip: Vec<String>,
     /// Run only these subjects
     #[arg(long, value_name = "NAME,..", value_delimiter = ',')]
     subject: Vec<String>,
@@ -26,6 +29,9 @@ pub struct Options {
     /// In `programs`, compare the guard level with Valgrind's memcheck instead, which takes minutes
     #[arg(long)]
     pub memcheck: bool,
+    /// Fail if a figure is above the one in this file, which an earlier run printed with --json
+    #[arg(long, value_name = "FILE")]
+    pub at_most: Option<std::path::PathBuf>,
     /// Measure what was last built
     #[arg(long, conflicts_with = "build_only")]
     pub no_build: bool,
@@ -38,7 +44,14 @@ type Names = Vec<&'static str>;
 
 impl Options {
     pub fn select_cases(&self, all: Names) -> Result<Names> {
-        select("case", all, &self.case, |name, part| name.contains(part))
+        let contains = |name: &str, part: &str| name.contains(part);
+        let mut cases = select("case", all.clone(), &self.case, contains)?;
+        if !self.skip.is_empty() {
+            let skipped = select("case", all, &self.skip, contains)?;
+            cases.retain(|case| !skipped.contains(case));
+        }
+        ensure!(!cases.is_empty(), "--skip leaves no case to run");
+        Ok(cases)
     }
 
     pub fn select_subjects(&self, all: Names) -> Result<Names> {

@@ -41,13 +41,15 @@ pub fn table(rows: &[Row], subjects: &[&str]) -> String {
 
 pub fn targets(targets: &[Target]) -> String {
     let lines = targets.iter().map(|target| {
-        let bound = match target.bound {
-            Bound::AtLeast(bound) => format!("≥ {bound:.3}×"),
-            Bound::AtMost(bound) => format!("≤ {bound:.3}×"),
+        let show = |value: f64| match target.unit {
+            "×" => format!("{value:.*}×", if value < 0.01 { 5 } else { 3 }),
+            unit => format!("{value:.1}{unit}"),
         };
-        let measured = cell(target.measured, |ratio| {
-            format!("{ratio:.*}×", if ratio < 0.01 { 5 } else { 3 })
-        });
+        let bound = match target.bound {
+            Bound::AtLeast(bound) => format!("≥ {}", show(bound)),
+            Bound::AtMost(bound) => format!("≤ {}", show(bound)),
+        };
+        let measured = cell(target.measured, show);
         let verdict = match target.is_met() {
             Some(true) => "met",
             Some(false) => "MISSED",

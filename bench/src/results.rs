@@ -58,7 +58,7 @@ impl Row {
     /// How many times better Larder is than the best peer; below 1, it is worse.
     pub fn lead(&self) -> Option<f64> {
         let cost = |value: f64| {
-            if self.metric == "fill" {
+            if ["fill", "fps"].contains(&&*self.metric) {
                 value.recip()
             } else {
                 value
@@ -82,6 +82,8 @@ pub struct Target {
     pub what: String,
     pub bound: Bound,
     pub measured: Option<f64>,
+    /// What follows each figure.
+    pub unit: &'static str,
 }
 
 impl Target {
@@ -90,7 +92,13 @@ impl Target {
             what: what.into(),
             bound,
             measured,
+            unit: "×",
         }
+    }
+
+    /// For a target that is not a ratio.
+    pub fn in_unit(self, unit: &'static str) -> Self {
+        Self { unit, ..self }
     }
 
     /// A target that each of the named ratios must meet; it shows the worst.

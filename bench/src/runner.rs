@@ -56,14 +56,13 @@ pub fn run_worker(worker: &mut Command) -> Result<Figures> {
 
 /// Drops the inherited variables that would change the subject; `cargo run` sets one itself.
 pub fn isolated(command: &mut Command) -> &mut Command {
-    for name in ["LARDER_TRACK", "LARDER_STACK_DEPTH", "LARDER_SAMPLE_BYTES"] {
+    let tracker = ["LARDER_TRACK", "LARDER_STACK_DEPTH", "LARDER_SAMPLE_BYTES"];
+    for name in tracker.into_iter().chain(["LD_LIBRARY_PATH", "LD_PRELOAD"]) {
         if command.get_envs().all(|(set, _)| set != name) {
             command.env_remove(name);
         }
     }
     command
-        .env_remove("LD_LIBRARY_PATH")
-        .env_remove("LD_PRELOAD")
 }
 
 /// The standard output of a command that must succeed.

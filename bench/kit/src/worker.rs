@@ -41,10 +41,15 @@ fn run(cases: &[Case], args: &[String], command: &str) -> ExitCode {
         eprintln!("  SCALE  how often to repeat the timed part: 1 to 65535, for profiling");
         return ExitCode::from(2);
     };
-    for (metric, value) in (case.run)(scale.into()) {
+    print((case.run)(scale.into()));
+    ExitCode::SUCCESS
+}
+
+/// Hands figures to the driver.
+pub fn print(figures: Figures) {
+    for (metric, value) in figures {
         println!("{metric} {value}");
     }
-    ExitCode::SUCCESS
 }
 
 fn parse<'a>(cases: &'a [Case], args: &[String]) -> Option<(&'a Case, u16)> {

@@ -1,7 +1,9 @@
 //! The suites. Each says what to build, how to take one measurement, and what Larder aims for.
 
 mod arena;
+mod frames;
 mod heap;
+mod instructions;
 mod programs;
 mod range;
 mod region;
@@ -22,6 +24,10 @@ pub trait Suite {
     fn method(&self, options: &Options) -> String;
     /// Brings a subject up to date. Every subject is built before any is measured.
     fn build(&self, subject: &str, options: &Options) -> Result<()>;
+    /// Builds what all subjects use.
+    fn build_shared(&self) -> Result<()> {
+        Ok(())
+    }
     /// Takes one measurement, in a fresh process.
     fn measure(&self, case: &str, subject: &str, options: &Options) -> Result<Figures>;
     fn targets(&self, rows: &[Row]) -> Vec<Target>;
@@ -50,6 +56,10 @@ impl Repeatable {
 pub enum SuiteName {
     /// Allocation patterns, with each subject as Rust's global allocator
     Heap,
+    /// The slow frames of paced games
+    Frames,
+    /// The instructions of a preloaded allocation and its free, by callgrind
+    Instructions,
     /// Real programs, with each subject preloaded
     Programs,
     /// Allocation inside one fixed block, and from pools
@@ -67,7 +77,11 @@ pub enum SuiteName {
 impl SuiteName {
     pub fn load(self, options: &Options) -> Box<dyn Suite> {
         match self {
-            Self::Heap => Box::new(heap::Heap),
+            Self::Heap => Box::new(heap::Heap {
+                lto: !options.no_lto,
+            }),
+            Self::Frames => Box::new(frames::Frames::default()),
+            Self::Instructions => Box::new(instructions::Instructions::default()),
             Self::Programs if options.memcheck => Box::new(programs::Memcheck::default()),
             Self::Programs => Box::new(programs::Programs::default()),
             Self::Region => Box::new(region::Region::default()),

@@ -44,6 +44,22 @@ impl Block {
         block
     }
 
+    /// With only its first byte written, where touching the rest would hide the allocator's cost.
+    #[inline(always)]
+    pub fn sparse(size: u32) -> Self {
+        assert!(size > 0);
+        // SAFETY: the size is not zero.
+        let start = granted(unsafe { alloc::alloc(layout(size)) }, size);
+        // SAFETY: the block has at least one byte.
+        unsafe { start.write_volatile(1) };
+        Self { start, size }
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.size as usize
+    }
+
     /// Reallocates to twice the size and touches the new half.
     #[inline(always)]
     pub fn double(&mut self) {
@@ -58,7 +74,7 @@ impl Block {
 
     #[inline(always)]
     pub fn first_byte(&self) -> u8 {
-        // SAFETY: `new` wrote it, and reallocation keeps it.
+        // SAFETY: it was written when the block was made, and reallocation keeps it.
         unsafe { self.start.read_volatile() }
     }
 

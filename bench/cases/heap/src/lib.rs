@@ -1,17 +1,31 @@
-//! The heap suite's cases. They call `std::alloc`, so they measure the binary's global allocator.
+//! The cases of `heap`, `frames` and `track`. They call `std::alloc`, so they measure the binary's global allocator.
 
 mod block;
+mod categories;
 mod churn;
+mod frames;
+mod medium;
 mod ordinary;
 mod pairs;
 mod realloc;
 mod threads;
 mod tracked;
+mod tree;
 
 use bench_kit::worker::Case;
-pub use tracked::{churn_by_turns, hot_pair};
+pub use categories::{Category, Untracked, category_cases};
+pub use frames::{GAMES, TURNS_VARIABLE};
+pub use medium::MEDIUM_CASES;
+pub use pairs::hot_runtime;
+pub use tracked::hot_pair;
 
-/// Every case, in the table's order.
+/// The entry point of a worker that tracks nothing.
+pub fn main() -> std::process::ExitCode {
+    let categories = category_cases::<Untracked>();
+    bench_kit::worker::main(&[CASES, MEDIUM_CASES, GAMES, &categories].concat())
+}
+
+/// The cases that `heap` and `track` share, in the table's order.
 #[rustfmt::skip]
 pub const CASES: &[Case] = &[
     Case { name: "hot-constant", run: pairs::hot_constant },
@@ -27,6 +41,7 @@ pub const CASES: &[Case] = &[
     Case { name: "larson", run: threads::larson },
     Case { name: "short-thread", run: threads::short_thread },
     Case { name: "ordinary-rust", run: ordinary::run },
+    Case { name: "tree", run: tree::run },
     Case { name: "idle-threads", run: threads::idle },
     Case { name: "growth-stall", run: churn::growth_stall },
 ];

@@ -20,6 +20,7 @@ pub fn hot_constant(scale: usize) -> Figures {
     vec![("ns", round / HOT_PAIRS as f64)]
 }
 
+/// Sizes of 16 to 128 bytes, which the compiler does not know.
 pub fn hot_runtime(scale: usize) -> Figures {
     let sizes = Sizes(&[(1.0, 16, 128)]).list(&mut Rng::with_seed(1), HOT_PAIRS);
     let round = time_rounds(HOT_ROUNDS * scale, || {

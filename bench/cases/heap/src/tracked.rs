@@ -1,9 +1,7 @@
-//! The track suite's own cases. A worker passes in how its tracker attributes a piece of work.
+//! The track suite's hot pair. A worker passes in how its tracker attributes a piece of work.
 
-use crate::block::{Block, empty_slots, replace};
-use crate::churn::MIXED;
+use crate::block::Block;
 use bench_kit::clock::time;
-use bench_kit::memory::peak_resident_mib;
 use bench_kit::requests::{Rng, Sizes};
 use bench_kit::worker::Figures;
 use std::{sync::Barrier, thread};
@@ -36,22 +34,6 @@ pub fn hot_pair(threads: usize, scale: usize, attribute: fn(&mut dyn FnMut())) -
         finished.map(|ns| ns.expect("the thread finishes")).sum()
     });
     vec![("ns", total / threads as f64)]
-}
-
-/// `churn`'s requests, each passed to `attribute` with its number, for its peak memory.
-pub fn churn_by_turns(attribute: impl Fn(usize, &mut dyn FnMut())) -> Figures {
-    let rng = &mut Rng::with_seed(1);
-    let first = MIXED.totalling(rng, 100 << 20);
-    let requests = MIXED.replacements(rng, first.len(), 950_000);
-    let slots = empty_slots(first.len());
-
-    for (turn, &size) in first.iter().enumerate() {
-        attribute(turn, &mut || slots[turn] = Some(Block::new(size)));
-    }
-    for (turn, &request) in requests.iter().enumerate() {
-        attribute(turn, &mut || replace(slots, request));
-    }
-    vec![("rss_mib", peak_resident_mib())]
 }
 
 /// The cases `pair-1-thread` and `pair-2-threads`, with this way to attribute their work.

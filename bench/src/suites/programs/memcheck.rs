@@ -1,11 +1,11 @@
 //! The `programs` suite with `--memcheck`: the `guard` level beside Valgrind's memcheck.
 
-use super::{Programs, Run, libraries};
+use super::{Programs, Run};
 use crate::results::Bound::AtMost;
 use crate::results::{LARDER, Row, Target, with_metric};
 use crate::runner::{Figures, output_of};
 use crate::suites::{Repeatable, Suite};
-use crate::{builder, options::Options};
+use crate::{builder, libraries, options::Options};
 use anyhow::{Context, Result, ensure};
 use std::{fs, process::Command};
 

@@ -1,6 +1,5 @@
 //! The `programs` suite: the repository's workloads, with each subject preloaded.
 
-mod libraries;
 mod memcheck;
 
 pub use memcheck::Memcheck;
@@ -9,11 +8,23 @@ use super::Suite;
 use crate::results::Bound::AtMost;
 use crate::results::{LARDER, Row, Target, geometric_mean, with_metric};
 use crate::runner::{Figures, isolated, output_of};
-use crate::{builder, options::Options};
+use crate::{builder, libraries, options::Options};
 use anyhow::{Result, bail, ensure};
 use std::{cell::RefCell, collections::HashMap, process::Command};
 
-const PEERS: [&str; 5] = ["mimalloc", "mimalloc2", "jemalloc", "tcmalloc", "glibc"];
+/// The folders of workloads/.
+pub const PROGRAMS: [&str; 8] = [
+    "lua", "python", "sqlite", "godot", "love", "doom", "openttd", "clang",
+];
+const PEERS: [&str; 7] = [
+    "mimalloc",
+    "mimalloc2",
+    "snmalloc",
+    "rpmalloc",
+    "jemalloc",
+    "tcmalloc",
+    "glibc",
+];
 
 #[derive(Default)]
 pub struct Programs {
@@ -43,7 +54,7 @@ impl Programs {
 
 impl Suite for Programs {
     fn cases(&self) -> Vec<&'static str> {
-        vec!["lua", "python", "sqlite", "godot", "love", "doom"]
+        PROGRAMS.into()
     }
 
     fn subjects(&self) -> Vec<&'static str> {
@@ -77,7 +88,7 @@ impl Suite for Programs {
             ),
             Target::for_each(
                 "Peak memory over glibc's, worst program",
-                AtMost(1.15),
+                AtMost(1.1),
                 peaks,
             ),
         ]

@@ -1,10 +1,10 @@
 //! The `track` suite: what each level of tracking costs, beside other trackers.
 
 mod programs;
+mod targets;
 
-use super::Suite;
-use crate::results::Bound::{AtLeast, AtMost};
-use crate::results::{Row, Target, geometric_mean, with_metric};
+use super::{Suite, programs::PROGRAMS};
+use crate::results::{Row, Target};
 use crate::runner::{Figures, run_worker};
 use crate::{builder, options::Options};
 use anyhow::Result;
@@ -14,18 +14,26 @@ const OFF: &str = "larder-off";
 const CATEGORIES: &str = "larder-categories";
 const SAMPLED: &str = "larder-sampled";
 const FULL: &str = "larder-full";
+const GUARD: &str = "larder-guard";
 const MIMALLOC: &str = "mimalloc";
 const HEAPTRACK: &str = "heaptrack";
 const GLIBC: &str = "glibc";
 const TRACKER_CRATES: [&str; 2] = ["tracking-allocator", "dhat"];
 
-const SIXTEEN: &str = "churn-16-categories";
+/// `hot-runtime` at level `off`, once tracking or a no-allocation scope has been and gone.
+const AFTERWARDS: [&str; 2] = ["after-tracking", "after-forbid"];
 const PAIRS: [&str; 2] = ["pair-1-thread", "pair-2-threads"];
-const PROGRAMS: [&str; 3] = ["lua", "python", "godot"];
+/// The programs that also run at `full` and under heaptrack, which is slow.
+const FULLY_TRACKED: [&str; 3] = ["lua", "python", "godot"];
 
 #[derive(Default)]
 pub struct Track {
     programs: programs::Programs,
+}
+
+/// The names of the cases that change between categories.
+fn category_cases() -> [&'static str; 5] {
+    heap_cases::category_cases::<heap_cases::Untracked>().map(|case| case.name)
 }
 
 fn level_of(subject: &str) -> Option<&str> {
@@ -43,8 +51,9 @@ fn worker(case: &str, subject: &str) -> Option<String> {
         }
     } else {
         match subject {
+            CATEGORIES | MIMALLOC if AFTERWARDS.contains(&case) => None,
             OFF | CATEGORIES => Some("track-categories".into()),
-            MIMALLOC if case != SIXTEEN => Some("heap-mimalloc".into()),
+            MIMALLOC => Some("heap-mimalloc".into()),
             _ => None,
         }
     }
@@ -53,11 +62,12 @@ fn worker(case: &str, subject: &str) -> Option<String> {
 impl Suite for Track {
     fn cases(&self) -> Vec<&'static str> {
         let heap = heap_cases::CASES.iter().map(|case| case.name);
-        heap.chain([SIXTEEN]).chain(PAIRS).chain(PROGRAMS).collect()
+        let others = AFTERWARDS.into_iter().chain(PAIRS).chain(PROGRAMS);
+        heap.chain(category_cases()).chain(others).collect()
     }
 
     fn subjects(&self) -> Vec<&'static str> {
-        let larder = [OFF, CATEGORIES, SAMPLED, FULL];
+        let larder = [OFF, CATEGORIES, SAMPLED, FULL, GUARD];
         [
             &larder[..],
             &[MIMALLOC],
@@ -103,75 +113,6 @@ impl Suite for Track {
     }
 
     fn targets(&self, rows: &[Row]) -> Vec<Target> {
-        let over = |row: &Row, a, b| Some(row.median(a)? / row.median(b)?);
-        let speeds = with_metric(rows, "ns").filter_map(|row| over(row, MIMALLOC, CATEGORIES));
-        let sixteen = rows.iter().find(|row| row.is(SIXTEEN, "rss_mib"));
-        let each_program = |what, bound, metric, ratio: &dyn Fn(&Row) -> Option<f64>| {
-            let rows = with_metric(rows, metric).filter(|row| PROGRAMS.contains(&row.case));
-            Target::for_each(
-                what,
-                bound,
-                rows.filter_map(|row| Some((row.case, ratio(row)?))),
-            )
-        };
-        let median = |case, metric, subject| {
-            let row = rows.iter().find(|row| row.is(case, metric))?;
-            row.median(subject)
-        };
-        let slowdown = |row: &Row| Some(row.median(SAMPLED)? / median(row.case, "ns", OFF)?);
-        let share_of_heaptrack = |row: &Row| {
-            let heaptrack = median(row.case, "capture_ns", HEAPTRACK)?;
-            let added = row.median(FULL)? - median(row.case, "ns", OFF)?;
-            Some(added / (heaptrack - median(row.case, "ns", GLIBC)?))
-        };
-        vec![
-            Target::new(
-                "`categories`: speed over untracked mimalloc's, geometric mean",
-                AtLeast(1.0),
-                geometric_mean(speeds),
-            ),
-            Target::new(
-                "`categories`: churn's peak memory with sixteen, over `off`",
-                AtMost(1.07),
-                sixteen.and_then(|row| over(row, CATEGORIES, OFF)),
-            ),
-            each_program("`sampled`: time over `off`", AtMost(1.05), "ns", &slowdown),
-            each_program(
-                "The same with a capture",
-                AtMost(1.05),
-                "capture_ns",
-                &slowdown,
-            ),
-            each_program(
-                "`full`: time added over what heaptrack adds",
-                AtMost(1.0 / 3.0),
-                "ns",
-                &share_of_heaptrack,
-            ),
-            each_program(
-                "The same with a capture",
-                AtMost(1.0 / 3.0),
-                "capture_ns",
-                &share_of_heaptrack,
-            ),
-            each_program(
-                "`full`: count's distance from heaptrack's, as a share of it",
-                AtMost(0.001),
-                "allocations",
-                &|row| Some((over(row, FULL, HEAPTRACK)? - 1.0).abs()),
-            ),
-            each_program(
-                "`sampled`: a large site's distance from `full`, as a share of it",
-                AtMost(0.1),
-                "site_error",
-                &|row| row.median(SAMPLED),
-            ),
-            each_program(
-                "`larder report` on the `full` capture, in seconds",
-                AtMost(3.0),
-                "report_ns",
-                &|row| Some(row.median(FULL)? / 1e9),
-            ),
-        ]
+        targets::all(rows)
     }
 }

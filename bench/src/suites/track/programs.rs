@@ -1,7 +1,7 @@
 //! Real programs under `larder run` and heaptrack. Times are the whole command's: `capture_ns`
 //! includes writing a capture and naming its sites, which heaptrack always does.
 
-use super::{FULL, GLIBC, HEAPTRACK, OFF, SAMPLED, level_of};
+use super::{FULL, FULLY_TRACKED, GLIBC, HEAPTRACK, OFF, SAMPLED, level_of};
 use crate::builder::{cargo_build, repository, target_dir};
 use crate::runner::{Figures, isolated, output_of};
 use anyhow::{Context, Result, bail, ensure};
@@ -41,25 +41,32 @@ pub fn build(subject: &str) -> Result<()> {
 
 impl Programs {
     pub fn measure(&self, case: &str, subject: &str) -> Result<Figures> {
-        if ![OFF, SAMPLED, FULL, HEAPTRACK, GLIBC].contains(&subject) {
+        let fully = FULLY_TRACKED.contains(&case);
+        if !([OFF, SAMPLED].contains(&subject)
+            || fully && [FULL, HEAPTRACK, GLIBC].contains(&subject))
+        {
             return Ok(Figures::new());
         }
         let (mut usual, mut large_sites) = (self.usual.borrow_mut(), self.large_sites.borrow_mut());
         if !usual.contains_key(case) {
             usual.insert(case.into(), Run::of(case, GLIBC, false)?);
         }
-        if subject == SAMPLED && !large_sites.contains_key(case) {
+        if fully && subject == SAMPLED && !large_sites.contains_key(case) {
             Run::of(case, FULL, true)?;
             large_sites.insert(case.into(), large_sites_of_capture()?);
         }
 
-        let time = |capture| Run::of(case, subject, capture)?.nanoseconds_if_like(&usual[case]);
+        let run = |capture| Run::of(case, subject, capture)?.if_like(&usual[case]);
         let mut figures = Vec::new();
         if subject != HEAPTRACK {
-            figures.push(("ns", time(false)?));
+            let run = run(false)?;
+            figures.extend([
+                ("ns", run.seconds * 1e9),
+                ("rss_mib", run.peak_kib / 1024.0),
+            ]);
         }
         if [SAMPLED, FULL, HEAPTRACK].contains(&subject) {
-            figures.push(("capture_ns", time(true)?));
+            figures.push(("capture_ns", run(true)?.seconds * 1e9));
         }
         match subject {
             HEAPTRACK => figures.push(("allocations", heaptracks_count()?)),
@@ -68,8 +75,12 @@ impl Programs {
                 let report = report(10)?;
                 figures.push(("report_ns", start.elapsed().as_nanos() as f64));
                 figures.push(("allocations", number(&report["allocations"])?));
+                figures.push((
+                    "tracker_mib",
+                    number(&report["tracker_bytes"])? / f64::from(1 << 20),
+                ));
             }
-            SAMPLED => {
+            SAMPLED if fully => {
                 let (exact, estimates) = (&large_sites[case], sites(&report(100)?)?);
                 let errors = (exact.iter()).map(|(stack, bytes)| {
                     (estimates.get(stack).unwrap_or(&0.0) / bytes - 1.0).abs()
@@ -90,6 +101,7 @@ struct Run {
     exit: String,
     result: String,
     seconds: f64,
+    peak_kib: f64,
 }
 
 impl Run {
@@ -111,7 +123,8 @@ impl Run {
             command.args(["heaptrack", "--output", "capture"]);
         }
         let line = output_of(&mut command)?;
-        let [_, exit, seconds, _, hash] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+        let [_, exit, seconds, peak_kib, hash] = line.split_whitespace().collect::<Vec<_>>()[..]
+        else {
             bail!("workloads/run printed `{}`", line.trim());
         };
         ensure!(
@@ -122,10 +135,11 @@ impl Run {
             exit: exit.into(),
             result: fs::read_to_string(folder().join("result"))?,
             seconds: seconds.parse()?,
+            peak_kib: peak_kib.parse()?,
         })
     }
 
-    fn nanoseconds_if_like(&self, usual: &Self) -> Result<f64> {
+    fn if_like(self, usual: &Self) -> Result<Self> {
         // heaptrack adds lines of its own to the program's output.
         ensure!(
             self.exit == usual.exit && self.result.contains(&usual.result),
@@ -133,7 +147,7 @@ impl Run {
             self.exit,
             self.result
         );
-        Ok(self.seconds * 1e9)
+        Ok(self)
     }
 }
 

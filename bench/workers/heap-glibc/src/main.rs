@@ -4,5 +4,5 @@
 static HEAP: std::alloc::System = std::alloc::System;
 
 fn main() -> std::process::ExitCode {
-    bench_kit::worker::main(heap_cases::CASES)
+    heap_cases::main()
 }

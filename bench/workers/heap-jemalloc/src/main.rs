@@ -4,5 +4,5 @@
 static HEAP: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 fn main() -> std::process::ExitCode {
-    bench_kit::worker::main(heap_cases::CASES)
+    heap_cases::main()
 }

@@ -7,5 +7,5 @@ fn main() -> std::process::ExitCode {
     if std::env::var_os("NO_HUGE_PAGES").is_some() {
         HEAP.set_huge_pages(larder::HugePages::Never);
     }
-    bench_kit::worker::main(heap_cases::CASES)
+    heap_cases::main()
 }

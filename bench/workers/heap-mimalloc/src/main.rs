@@ -4,5 +4,5 @@
 static HEAP: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    bench_kit::worker::main(heap_cases::CASES)
+    heap_cases::main()
 }

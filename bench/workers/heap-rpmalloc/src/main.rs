@@ -4,5 +4,5 @@
 static HEAP: rpmalloc::RpMalloc = rpmalloc::RpMalloc;
 
 fn main() -> std::process::ExitCode {
-    bench_kit::worker::main(heap_cases::CASES)
+    heap_cases::main()
 }

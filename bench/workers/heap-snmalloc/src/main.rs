@@ -4,5 +4,5 @@
 static HEAP: snmalloc_rs::SnMalloc = snmalloc_rs::SnMalloc;
 
 fn main() -> std::process::ExitCode {
-    bench_kit::worker::main(heap_cases::CASES)
+    heap_cases::main()
 }

@@ -49,10 +49,12 @@ macro_rules! workloads {
 }
 
 workloads! {
+    clang exits with "0",
     doom exits with "255",
     godot exits with "0",
     love exits with "0",
     lua exits with "0",
+    openttd exits with "0",
     python exits with "0",
     sqlite exits with "0",
 }

@@ -1,18 +1,21 @@
-//! The shared libraries that the `programs` suite preloads.
+//! The shared libraries that are preloaded.
 
 use crate::builder::{cargo_build, repository};
-use crate::mimalloc;
+use crate::overrides::{PEERS, Peer};
 use crate::results::LARDER;
 use crate::runner::isolated;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use std::process::Command;
 
+fn compiled(subject: &str) -> Option<&'static Peer> {
+    PEERS.iter().find(|peer| peer.name == subject)
+}
+
 pub fn build(subject: &str) -> Result<()> {
-    match subject {
-        LARDER => cargo_build(repository(), "larder-malloc", "release")?,
-        "mimalloc" => mimalloc::build_shared_library()?,
-        _ => {}
+    if subject == LARDER {
+        cargo_build(repository(), "larder-malloc", "release")?;
     }
+    compiled(subject).map(Peer::build_library).transpose()?;
     preload(subject).map(drop)
 }
 
@@ -23,12 +26,14 @@ pub fn preload(subject: &str) -> Result<Option<String>> {
             .join("target/release/liblarder_malloc.so")
             .display()
             .to_string(),
-        "mimalloc" => mimalloc::shared_library_path().display().to_string(),
         "mimalloc2" => "libmimalloc.so.2".into(),
         "jemalloc" => "libjemalloc.so.2".into(),
         "tcmalloc" => "libtcmalloc_minimal.so.4".into(),
         "glibc" => return Ok(None),
-        _ => bail!("no library is known for {subject}"),
+        _ => {
+            let peer = compiled(subject).context("no library is known for it")?;
+            peer.library().display().to_string()
+        }
     };
     ensure!(
         replaces_malloc(&library)?,
