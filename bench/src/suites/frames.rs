@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use std::{cell::RefCell, collections::HashMap, fs::File, thread, time::Duration};
 
 /// Between the starts of two subjects, so that their heavy frames do not queue for a turn.
-const STAGGER: Duration = Duration::from_millis(330);
+const STAGGER: Duration = Duration::from_millis(280);
 
 #[derive(Default)]
 pub struct Frames {

@@ -16,6 +16,9 @@ pub const TURNS_VARIABLE: &str = "BENCH_TURNS";
 const FRAMES: usize = 720;
 const PERIOD: Duration = Duration::from_nanos(1_000_000_000 / 60);
 
+/// From a game's start to its first frame, when it takes turns: time for the others to load too.
+const LOADING: Duration = Duration::from_millis(2200);
+
 struct Turns(Option<File>);
 
 impl Turns {
@@ -33,7 +36,11 @@ fn play<Frame: FnMut(usize) -> f64>(scale: usize, start: impl FnOnce() -> Frame)
     let file = env::var_os(TURNS_VARIABLE).map(File::open).transpose();
     let turns = Turns(file.expect("opening the file of turns"));
     let times = table(FRAMES * scale, |_| 0.0);
+    let started = Instant::now();
     let mut frame = turns.take(start);
+    if turns.0.is_some() {
+        thread::sleep(LOADING.saturating_sub(started.elapsed()));
+    }
 
     let began = Instant::now();
     let mut due = began;
