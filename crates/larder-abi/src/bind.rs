@@ -69,7 +69,7 @@ pub(crate) fn identity() -> usize {
 }
 
 pub(crate) fn is_loaded(identity: usize) -> bool {
-    let holds = |module: &_| copies(module).any(|(_, beacon)| beacon.addr().get() == identity);
+    let holds = |module: &_| copies(module).any(|(_, entry)| entry.addr().get() == identity);
     cfg_select! {
         // A frame must not wait for the loader's lock, which is held through all constructors.
         windows => { modules::at(identity).is_some_and(|module| holds(&module)) }
@@ -117,7 +117,7 @@ pub(crate) fn role(module: &modules::Module) -> Option<Role> {
 
 fn copies(module: &modules::Module) -> impl Iterator<Item = (u32, NonNull<Entry>)> {
     module.stamps().filter_map(|stamp| match stamp {
-        Stamp::Copy { version, beacon } => Some((version, beacon.cast())),
+        Stamp::Copy { version, entry } => Some((version, entry.cast())),
         _ => None,
     })
 }
@@ -139,15 +139,15 @@ struct Survey {
 fn survey() -> Survey {
     let mut survey = Survey::default();
     modules::for_each(|module| {
-        for (version, beacon) in copies(module) {
+        for (version, entry) in copies(module) {
             let (role, is_executable) = (role(module), module.is_executable);
             if is_executable || matches!(role, Some(Role::Library | Role::Preloaded)) {
-                survey.first.get_or_insert(beacon);
+                survey.first.get_or_insert(entry);
             }
             if role == Some(Role::Preloaded) {
-                survey.preloaded.get_or_insert(beacon);
+                survey.preloaded.get_or_insert(entry);
             }
-            if beacon.addr().get() == identity() {
+            if entry.addr().get() == identity() {
                 survey.own = Some(Own {
                     name: Name::of(module),
                     version: AbiVersion::from_bits(version),

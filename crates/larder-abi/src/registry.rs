@@ -6,12 +6,12 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::table::{BlockLink, Event, Guest, Receive};
 use crate::{bind, guest, own};
 use larder_sys::lock::Lock;
-use larder_sys::{Native, Os, process, thread};
+use larder_sys::{Native, Os, fork, process, thread};
 
 /// How many guests can be loaded at once.
 const LIMIT: usize = 1024;
@@ -242,27 +242,28 @@ pub(crate) extern "C" fn watch_thread() -> bool {
 }
 
 pub(crate) fn watch_forks() {
-    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
-
-    extern "C" fn before() {
+    fn before() {
         // SAFETY: the C library calls `after` next, and the lock is never taken twice.
         unsafe { RECORDS.hold_for_fork() }
     }
 
-    extern "C" fn after() {
+    fn after() {
         // SAFETY: the C library called `before`.
         unsafe { RECORDS.release_after_fork() }
     }
 
     /// The threads that were in guests are gone, and must not be waited for.
-    extern "C" fn after_in_child() {
+    fn after_in_child() {
         for receiver in &RECEIVERS[..USED.load(Relaxed)] {
             receiver.callers.store(0, SeqCst);
         }
         after();
     }
 
-    if !IS_WATCHING.swap(true, Relaxed) {
-        thread::on_fork(before, after, after_in_child);
-    }
+    let handlers = &fork::Handlers {
+        before,
+        in_parent: after,
+        in_child: after_in_child,
+    };
+    fork::watch(fork::Stage::Guests, handlers);
 }

@@ -4,7 +4,7 @@ use larder::module::{self, AbiVersion};
 
 use crate::status::{LARDER_ABI_MISMATCH, Outcome, fail, larder_status, status_of};
 
-larder::__stamp_role!(Library);
+larder_sys::stamp_role!(Library);
 
 /// The version of the ABI that this header describes: the major part in the upper 16 bits, the
 /// minor in the lower. A library serves its own major version, up to its own minor version.

@@ -1,19 +1,17 @@
 //! The lock of an object that calls back into C.
 
-use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use larder::lock::{RawMutex, SystemLock, ThreadAware};
+use larder_sys::lock::Lock;
 
 use crate::arguments::invalid;
 use crate::status::{LARDER_BUSY, Outcome, fail};
 
 /// Makes other threads wait, and refuses the thread that is already inside.
 pub(crate) struct Exclusive<T> {
-    lock: SystemLock,
     holder: AtomicUsize,
-    value: UnsafeCell<Option<T>>,
+    value: Lock<Option<T>>,
 }
 
 struct Held<'a, T>(&'a Exclusive<T>);
@@ -22,34 +20,30 @@ impl<T> Drop for Held<'_, T> {
     #[inline]
     fn drop(&mut self) {
         self.0.holder.store(0, Relaxed);
-        // SAFETY: this is made only once the lock is taken.
-        unsafe { self.0.lock.unlock() };
     }
 }
 
 impl<T> Exclusive<T> {
     pub(crate) fn new(value: T) -> Self {
         Self {
-            lock: SystemLock::INIT,
             holder: AtomicUsize::new(0),
-            value: UnsafeCell::new(Some(value)),
+            value: Lock::new(Some(value)),
         }
     }
 
     #[inline]
     fn enter<R>(&self, work: impl FnOnce(&mut Option<T>) -> Outcome<R>) -> Outcome<R> {
-        let thread = SystemLock::current_thread();
+        let thread = larder_sys::thread::id();
         if self.holder.load(Relaxed) == thread {
             return Err(fail(
                 LARDER_BUSY,
                 "an allocator cannot be used from its own callback",
             ));
         }
-        self.lock.lock();
+        let mut value = self.value.lock();
         self.holder.store(thread, Relaxed);
         let _held = Held(self);
-        // SAFETY: this thread has the lock, and was not inside.
-        work(unsafe { &mut *self.value.get() })
+        work(&mut value)
     }
 
     #[inline]

@@ -36,7 +36,7 @@ pub(crate) use larder_status::*;
 
 const MESSAGE_BYTES: usize = 512;
 
-larder::__lasting_local! {
+larder_sys::lasting_local! {
     static STATUS: Cell<larder_status> = LARDER_OK;
     static MESSAGE: Cell<[u8; MESSAGE_BYTES]> = [0; MESSAGE_BYTES];
 }

@@ -4,13 +4,13 @@
 //! number that says why.
 
 use std::ptr;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::central::Central;
 use super::error::HeapErrorKind;
 use super::local::{Local, ThreadHeap};
-use larder_sys::{Native, slot, thread};
+use larder_sys::{Native, fork, slot, thread};
 
 pub static CENTRAL: Central<Native> = Central::new(Native);
 
@@ -146,14 +146,14 @@ fn acquire_heap() -> Result<Local, HeapErrorKind> {
     Ok(local)
 }
 
-/// Handlers that are registered first prepare last. Ours must, because another may wait for a
-/// thread that is allocating. So this is also called when the module is loaded.
+/// This is also called when the module is loaded, so that the handlers prepare after all others.
 pub fn watch_forks() {
-    static WATCHING: AtomicBool = AtomicBool::new(false);
-
-    if !WATCHING.load(Relaxed) && !WATCHING.swap(true, Relaxed) {
-        thread::on_fork(before_fork, after_fork_in_parent, after_fork_in_child);
-    }
+    let handlers = &fork::Handlers {
+        before: before_fork,
+        in_parent: after_fork_in_parent,
+        in_child: after_fork_in_child,
+    };
+    fork::watch(fork::Stage::Heap, handlers);
 }
 
 thread::at_thread_exit!(release_heap_at_exit, release_heap);
@@ -167,17 +167,17 @@ fn release_heap() {
     }
 }
 
-extern "C" fn before_fork() {
+fn before_fork() {
     // SAFETY: the C library calls one of the two handlers below next.
     unsafe { CENTRAL.before_fork() }
 }
 
-extern "C" fn after_fork_in_parent() {
+fn after_fork_in_parent() {
     // SAFETY: the C library called `before_fork`.
     unsafe { CENTRAL.after_fork() }
 }
 
-extern "C" fn after_fork_in_child() {
+fn after_fork_in_child() {
     // SAFETY: the C library called `before_fork`, and a child starts with one thread.
     unsafe {
         CENTRAL.release_after_fork_in_child(current());

@@ -7,8 +7,8 @@ use std::ptr::NonNull;
 
 use larder::{Heap, HeapError};
 
-use crate::protocol::{Figures, Settings};
 use crate::region;
+use larder_protocol::{Figures, Settings};
 
 const HEAP: Heap = Heap::new();
 

@@ -5,7 +5,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use larder::__malloc::{self as rules, Block, Source};
+use larder_sys::malloc::{self as rules, Block, Source};
 
 use crate::backend;
 

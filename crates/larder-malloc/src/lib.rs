@@ -8,17 +8,11 @@ mod c;
 mod cxx;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod frames;
-#[cfg_attr(
-    not(any(target_arch = "x86_64", target_arch = "aarch64")),
-    allow(dead_code)
-)]
-mod objects;
 mod process;
-mod protocol;
 mod region;
 mod tracking;
 
-larder::__stamp_role!(Preloaded);
+larder_sys::stamp_role!(Preloaded);
 
 // Linked statically, the unwinder saves every C program from loading `libgcc_s.so`. It serves Rust
 // panics only: a C++ exception passes through our frames on the program's own unwinder, so the

@@ -1,15 +1,20 @@
 //! A process's start and end under `larder run`: settings in, figures out. The heap needs neither
 //! step, and serves allocations before the first and after the second.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::fmt;
+use std::fs::{self, File};
 use std::io::Write;
-use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use crate::protocol::{OWN_FAILURE, Page, PageAddress, SETTINGS_VARIABLE, Settings};
+use larder_protocol::{OWN_FAILURE, Page, PageAddress, SETTINGS_VARIABLE, Settings};
+use larder_sys::keeping_errno;
+use larder_sys::process::warn;
+
 use crate::{backend, region, tracking};
 
 type Strings = *mut *mut c_char;
@@ -52,13 +57,6 @@ extern "C" fn start() {
 }
 
 fn apply(settings: &Settings) {
-    unsafe extern "C" {
-        fn __cxa_atexit(
-            run: extern "C" fn(*mut c_void),
-            with: *mut c_void,
-            owner: *mut c_void,
-        ) -> c_int;
-    }
     let is_program = std::os::unix::process::parent_id() == settings.page.owner;
     let page = map_page(&settings.page);
     if let Some(page) = page {
@@ -75,9 +73,9 @@ fn apply(settings: &Settings) {
     if let Err(error) = backend::configure(settings) {
         give_up(format_args!("cannot set the reserve aside: {error}"));
     }
-    // Registered first and for no library, it runs after every destructor has freed what it will.
+    // Registered first, it runs after every destructor has freed what it will.
     // SAFETY: a preloaded library is never unloaded.
-    unsafe { __cxa_atexit(finish, ptr::null_mut(), ptr::null_mut()) };
+    unsafe { larder_sys::at_exit(finish) };
     tracking::start(settings, is_program);
     if let Some(size) = settings.region
         && let Err(error) = region::start(size, settings, page, is_program)
@@ -89,10 +87,9 @@ fn apply(settings: &Settings) {
 }
 
 fn give_up(message: fmt::Arguments) -> ! {
-    complain(message);
+    warn(message);
     finish(ptr::null_mut());
-    // SAFETY: no preconditions.
-    unsafe { libc::_exit(OWN_FAILURE.into()) }
+    larder_sys::exit_now(OWN_FAILURE)
 }
 
 extern "C" fn finish(_: *mut c_void) {
@@ -144,46 +141,13 @@ fn settings() -> Option<Settings<'static>> {
 fn map_page(address: &PageAddress) -> Option<&'static Page> {
     let mut buffer = [0; 64];
     write!(&mut buffer[..], "/proc/{}/fd/{}", address.owner, address.fd).ok()?;
-    let path = CStr::from_bytes_until_nul(&buffer).ok()?.as_ptr();
-    let mut status = MaybeUninit::uninit();
-    // SAFETY: `stat64` fills `status` in when it succeeds.
-    let status =
-        unsafe { (libc::stat64(path, status.as_mut_ptr()) == 0).then(|| status.assume_init())? };
-    if (status.st_dev, status.st_ino) != (address.device, address.inode) {
+    let path = OsStr::from_bytes(CStr::from_bytes_until_nul(&buffer).ok()?.to_bytes());
+    let status = fs::metadata(path).ok()?;
+    if (status.dev(), status.ino()) != (address.device, address.inode) {
         return None;
     }
-    // SAFETY: the file is the page, whose size is sealed. Any bytes are valid for its atomics, and
-    // it is never unmapped.
-    unsafe {
-        let fd = libc::open(path, libc::O_RDWR | libc::O_CLOEXEC);
-        if fd < 0 {
-            return None;
-        }
-        let access = libc::PROT_READ | libc::PROT_WRITE;
-        let page = libc::mmap(
-            ptr::null_mut(),
-            size_of::<Page>(),
-            access,
-            libc::MAP_SHARED,
-            fd,
-            0,
-        );
-        libc::close(fd);
-        (page != libc::MAP_FAILED).then(|| &*page.cast::<Page>())
-    }
-}
-
-/// Writes a line to standard error without allocating.
-pub fn complain(message: fmt::Arguments) {
-    // With no standard error there is nobody to tell.
-    let _ = writeln!(std::io::stderr(), "larder: {message}");
-}
-
-pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: the location is this thread's `errno`.
-    let errno = unsafe { *libc::__errno_location() };
-    let result = work();
-    // SAFETY: as above.
-    unsafe { *libc::__errno_location() = errno };
-    result
+    let file = File::options().read(true).write(true).open(path).ok()?;
+    let page = larder_sys::map_for_good(size_of::<Page>(), Some(&file)).ok()?;
+    // SAFETY: the file is the page, whose size is sealed. Any bytes are valid for its atomics.
+    Some(unsafe { page.cast().as_ref() })
 }

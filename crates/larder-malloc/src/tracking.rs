@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use larder_track::recording::{self, Session};
 use larder_track::{self as track, Level};
 
-use crate::process::complain;
-use crate::protocol::{Settings, Tracked};
+use larder_protocol::{Settings, Tracked};
+use larder_sys::process::warn;
 
 static RECORDING: Mutex<Option<&Session>> = Mutex::new(None);
 
@@ -16,7 +16,7 @@ pub fn start(settings: &Settings, is_program: bool) {
     // `larder run` has weighed the variable against its options.
     track::settings::ignore_level_variable();
     if let Some(Err(error)) = settings.stack_depth.map(track::set_stack_depth) {
-        complain(format_args!("{error}"));
+        warn(format_args!("{error}"));
     }
     // Starting a recording allocates, which must not count even if `LARDER_TRACK` is set.
     let _ = track::set_level(Level::Off);
@@ -28,12 +28,12 @@ pub fn start(settings: &Settings, is_program: bool) {
         let slice = settings.slice.unwrap_or(recording::DEFAULT_SLICE);
         match (recording::start(&path, slice), RECORDING.try_lock()) {
             (Ok(recording), Ok(mut slot)) => *slot = Some(recording),
-            (Err(error), _) => complain(format_args!("cannot record to {path:?}: {error}")),
+            (Err(error), _) => warn(format_args!("cannot record to {path:?}: {error}")),
             _ => {}
         }
     }
     if let Ok(Err(error)) = settings.level.parse().map(track::set_level) {
-        complain(format_args!("{error}"));
+        warn(format_args!("{error}"));
     }
 }
 

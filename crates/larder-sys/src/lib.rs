@@ -1,4 +1,5 @@
-//! Everything Larder asks of the operating system. Nothing here allocates or changes `errno`.
+//! Everything Larder asks of the operating system. Outside `background` and `objects`, nothing
+//! here allocates or changes `errno`.
 //!
 //! Each system's folder has the same items: `keeping_errno`, `memory::Native`, `modules`, `process`
 //! and `thread`. The Linux ones say what they must do.
@@ -6,7 +7,9 @@
 //! This crate is a part of `larder`, with no stable interface of its own.
 #![allow(missing_docs, clippy::new_without_default)]
 
+pub mod background;
 pub mod callback;
+pub mod fork;
 mod local;
 pub mod lock;
 #[cfg(all(feature = "mock", target_os = "linux"))]
@@ -41,6 +44,8 @@ compile_error!(
 pub use system::image_local::ImageLocal;
 pub use system::keeping_errno;
 pub use system::memory::Native;
+#[cfg(target_os = "linux")]
+pub use system::{at_exit, exit_now, is_readable, malloc, map_for_good, objects};
 pub use system::{modules, thread};
 
 /// What a module says of itself, where other modules can read it.
@@ -51,7 +56,7 @@ pub use system::{modules, thread};
 )]
 pub enum Stamp {
     /// It holds a copy of this crate.
-    Copy { version: u32, beacon: NonNull<()> },
+    Copy { version: u32, entry: NonNull<()> },
     /// Its copy has this [`Role`].
     Role(u32),
     /// It was compiled against the C header.

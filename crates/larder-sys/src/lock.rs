@@ -85,12 +85,16 @@ impl<T> Lock<T> {
     /// The caller holds the lock, through a guard that it has forgotten.
     #[inline]
     pub unsafe fn force_unlock(&self) {
-        self.release();
+        if !self.is_held_for_fork() {
+            self.release();
+        }
     }
 
     /// Whether the calling thread is between [`Self::hold_for_fork`] and its release.
+    #[inline]
     pub fn is_held_for_fork(&self) -> bool {
-        self.forking_thread.load(Relaxed) == thread::id()
+        let forking = self.forking_thread.load(Relaxed);
+        forking != 0 && forking == thread::id()
     }
 
     /// # Safety

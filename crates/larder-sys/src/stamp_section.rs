@@ -14,7 +14,7 @@ use super::{Role, Stamp};
 const OWNER: [u8; 8] = *b"Larder\0\0";
 const COPY: u32 = 1;
 const ROLE: u32 = 2;
-/// `larder/stamp.h` writes this one, with no beacon.
+/// `larder/stamp.h` writes this one, with no entry.
 const USER: u32 = 3;
 const ALIGN: usize = 4;
 
@@ -41,25 +41,25 @@ impl Head {
 pub struct CopyStamp<T: 'static>(Head, &'static T);
 
 impl<T> CopyStamp<T> {
-    pub const fn new(version: u32, beacon: &'static T) -> Self {
+    pub const fn new(version: u32, entry: &'static T) -> Self {
         Self(
             Head {
                 owner: OWNER,
                 kind: COPY,
                 value: version,
             },
-            beacon,
+            entry,
         )
     }
 }
 
-/// Stamps this module as holding a copy with this version and beacon.
+/// Stamps this module as holding a copy with this version and entry.
 #[macro_export]
 macro_rules! stamp_copy {
-    ($version:expr, $beacon:path) => {
+    ($version:expr, $entry:path) => {
         $crate::__stamp!(
-            $crate::stamp_section::CopyStamp<Beacon>,
-            $crate::stamp_section::CopyStamp::new($version, &$beacon)
+            $crate::stamp_section::CopyStamp<Entry>,
+            $crate::stamp_section::CopyStamp::new($version, &$entry)
         );
     };
 }
@@ -102,11 +102,11 @@ pub(super) fn stamps_in(section: Range<usize>) -> impl Iterator<Item = Stamp> {
             match kind {
                 COPY => {
                     // SAFETY: it is an integer.
-                    let beacon =
+                    let entry =
                         NonNull::new(ptr::with_exposed_provenance_mut(unsafe { read(at) }?))?;
                     return Some(Stamp::Copy {
                         version: value,
-                        beacon,
+                        entry,
                     });
                 }
                 ROLE => return Some(Stamp::Role(value)),

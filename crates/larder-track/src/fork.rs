@@ -1,26 +1,25 @@
 //! Holds the tracker's locks across `fork`, so that the child inherits its state whole.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+#[cfg(feature = "capture")]
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use larder_sys::fork::{self, Handlers, Stage};
 
 use super::{category, frames, internal, pools, settings};
-use larder_sys::thread;
 
 pub fn watch() {
-    static WATCHING: AtomicBool = AtomicBool::new(false);
-
-    if !WATCHING.swap(true, Relaxed) {
-        // Registered first, the heap's handler prepares after ours.
-        larder_heap::thread::watch_forks();
-        thread::on_fork(before, after_in_parent, after_in_child);
-    }
+    #[cfg(feature = "stacks")]
+    larder_unwind::watch_forks();
+    let handlers = &Handlers {
+        before,
+        in_parent: after_in_parent,
+        in_child: after_in_child,
+    };
+    fork::watch(Stage::Tracker, handlers);
 }
 
-/// Takes the locks in the order in which they nest. The process's heap must not be locked yet: before
-/// glibc 2.35 this waits for unwinders, and they for the loader's lock, whose holder may allocate.
-extern "C" fn before() {
-    #[cfg(feature = "stacks")]
-    larder_unwind::before_fork();
+/// Takes the locks in the order in which they nest.
+fn before() {
     // SAFETY: the C library calls one of the two handlers below next, and the tracker never takes a
     // lock that it already holds.
     unsafe {
@@ -38,7 +37,7 @@ extern "C" fn before() {
     }
 }
 
-extern "C" fn after_in_parent() {
+fn after_in_parent() {
     // SAFETY: the C library called `before`.
     unsafe {
         internal::HEAP.after_fork();
@@ -53,11 +52,9 @@ extern "C" fn after_in_parent() {
         super::journal::JOURNAL.release_after_fork();
         frames::FRAMES.release_after_fork();
     }
-    #[cfg(feature = "stacks")]
-    larder_unwind::after_fork();
 }
 
-extern "C" fn after_in_child() {
+fn after_in_child() {
     #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
     super::events::after_fork_in_child();
     // SAFETY: a child starts with one thread, which is outside the tracker's heap.

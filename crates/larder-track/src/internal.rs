@@ -107,7 +107,7 @@ pub(super) unsafe fn evict_after_fork() {
 
 /// Runs the whole life of one of the tracker's threads. At the program's limit, it does so on a
 /// borrowed heap.
-#[cfg(all(feature = "capture", not(target_arch = "wasm32")))]
+#[cfg(feature = "capture")]
 pub(super) fn adopt_this_thread(life: impl FnOnce()) {
     inside_if_possible(life, |life| {
         thread::with_heap(Thread::warm().map(|thread| thread.0), |local| {

@@ -6,13 +6,16 @@
 //!   It may allocate, so call it inside `internal::run`, with no lock held.
 //! - `Start::with(depth, work)` marks where a walk of that depth would start. From there,
 //!   `capture_from(start, out)` does the same, and may leave a `Footprint` to recognise the stack by.
-//! - `before_fork()` and `after_fork()` bracket a `fork`. Call the first before taking any lock.
+//! - `before_fork()` and `after_fork()` bracket a `fork`.
 //! - `TABLE_BYTES` is the size of the static tables.
 //!
 //! This crate is a part of `larder`, with no stable interface of its own.
 #![allow(missing_docs, clippy::new_without_default)]
 
 use std::path::PathBuf;
+
+use larder_sys::fork::{self, Handlers, Stage};
+use system::{after_fork, before_fork};
 
 mod registry;
 #[cfg_attr(
@@ -46,7 +49,17 @@ mod registry;
 mod system;
 
 pub use registry::modules_from;
-pub use system::{Footprint, Start, TABLE_BYTES, after_fork, before_fork, capture, capture_from};
+pub use system::{Footprint, Start, TABLE_BYTES, capture, capture_from};
+
+/// Keeps `fork` from happening in the middle of a walk that holds the loader's lock.
+pub fn watch_forks() {
+    let handlers = &Handlers {
+        before: before_fork,
+        in_parent: after_fork,
+        in_child: after_fork,
+    };
+    fork::watch(Stage::Unwinder, handlers);
+}
 
 /// No walk is asked for more frames than this.
 pub const MAX_FRAMES: usize = 96;

@@ -14,10 +14,6 @@
 //! | Collections and smart pointers in any of these | [`collections`], [`ptr`] |
 //! | One heap for a program and its plugins | [`plugin!`], [`module`] |
 
-#[cfg(target_os = "linux")]
-#[doc(hidden)]
-#[path = "malloc.rs"]
-pub mod __malloc;
 mod allocator;
 mod backing;
 pub mod collections;
@@ -39,11 +35,8 @@ pub use larder_core::{
     ptr, range, region, zone,
 };
 pub use larder_heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
-/// For the C API. Not a stable interface.
 #[doc(hidden)]
-pub use larder_sys::thread::LivenessMutex as __Lifeline;
-#[doc(hidden)]
-pub use larder_sys::{lasting_local as __lasting_local, stamp_role as __stamp_role};
+pub use larder_sys::stamp_role as __stamp_role;
 pub use scratch::Scratch;
 
 /// Attributes this thread's allocations to a category, until the end of the enclosing block.

@@ -32,6 +32,14 @@ unsafe impl RawMutex for SystemLock {
     }
 }
 
+/// For a region that stands in for `malloc`, and so is held across `fork`.
+#[doc(hidden)]
+impl AsRef<Lock<()>> for SystemLock {
+    fn as_ref(&self) -> &Lock<()> {
+        &self.0
+    }
+}
+
 impl ThreadAware for SystemLock {
     fn current_thread() -> usize {
         larder_sys::thread::id()

@@ -2,13 +2,13 @@
 
 mod extents;
 mod inspect;
-mod lock;
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
+use larder::lock::SystemLock;
 use larder::region::{FreeError, PoolSpec, Region, SharedRegion};
 use larder::track::Pool;
 
@@ -17,11 +17,10 @@ use crate::buffers;
 use crate::object::{self, Object};
 use crate::status::*;
 use extents::Extents;
-use lock::RegionLock;
 
 /// A whole `malloc` inside memory that you supply. Any thread may use it.
 pub struct larder_region {
-    pub(crate) shared: SharedRegion<'static, RegionLock>,
+    pub(crate) shared: SharedRegion<'static, SystemLock>,
     checks_frees: bool,
     /// It stands in for `malloc`, and so cannot be destroyed.
     pub(crate) is_permanent: bool,

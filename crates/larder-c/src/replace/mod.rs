@@ -6,7 +6,7 @@ mod source;
 
 use std::ffi::c_void;
 
-use larder::__malloc as rules;
+use larder_sys::malloc as rules;
 
 use crate::region::larder_region_options;
 use source::Supply;

@@ -1,12 +1,14 @@
 //! The start, the forks and the end of a process whose `malloc` is replaced.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::os::unix::fs::MetadataExt;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
-use std::{fs, process, ptr, thread};
+use std::{fs, process, thread};
+
+use larder_sys::fork::{self, Handlers, Stage};
 
 use super::source::{REPLACEMENT, Supply};
 use super::{larder_region_supplier, outstanding};
@@ -30,42 +32,46 @@ pub unsafe extern "C" fn larder_replace_start(supplier: larder_region_supplier) 
         if let Some(name) = REPLACEMENT.get().and_then(|it| it.name.as_deref()) {
             region.show(name);
         }
-        // SAFETY: the handlers last as long as the executable that calls this.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork)) };
+        let handlers = &Handlers {
+            before: before_fork,
+            in_parent: after_fork,
+            in_child: after_fork,
+        };
+        fork::watch(Stage::Region, handlers);
     }
 }
 
-unsafe extern "C" fn before_fork() {
+unsafe fn before_fork() {
     if let Some(replacement) = REPLACEMENT.get() {
-        // SAFETY: `after_fork` undoes just this.
-        unsafe { replacement.region.shared.__lock() }.hold_for_fork();
+        // SAFETY: `after_fork` undoes just this, and a region never locks itself twice.
+        unsafe { replacement.region.shared.__lock().as_ref().hold_for_fork() };
     }
 }
 
-unsafe extern "C" fn after_fork() {
+unsafe fn after_fork() {
     if let Some(replacement) = REPLACEMENT.get() {
-        // SAFETY: it releases only what `before_fork` took.
-        unsafe { replacement.region.shared.__lock() }.release_after_fork();
+        // SAFETY: `before_fork` took it: the region is made before these are watched.
+        unsafe {
+            replacement
+                .region
+                .shared
+                .__lock()
+                .as_ref()
+                .release_after_fork()
+        };
     }
 }
 
 /// For `larder/replace.h`. `empty_runtimes` may be called after the last destructor, by a lone thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_replace_stop(empty_runtimes: Option<unsafe extern "C" fn()>) {
-    unsafe extern "C" {
-        fn __cxa_atexit(
-            run: extern "C" fn(*mut c_void),
-            with: *mut c_void,
-            owner: *mut c_void,
-        ) -> c_int;
-    }
     if let Some(replacement) = REPLACEMENT.get() {
         replacement.region.publish();
     }
     EMPTY_RUNTIMES.get_or_init(|| empty_runtimes);
-    // Registered from a destructor and for no library, it runs after all the other destructors.
+    // Registered from a destructor, it runs after all the other destructors.
     // SAFETY: a library that the executable is linked with is never unloaded.
-    unsafe { __cxa_atexit(finish, ptr::null_mut(), ptr::null_mut()) };
+    unsafe { larder_sys::at_exit(finish) };
 }
 
 extern "C" fn finish(_: *mut c_void) {

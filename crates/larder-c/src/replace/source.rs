@@ -10,8 +10,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use larder::__malloc::{Block, DEFAULT_ALIGN, Source};
 use larder::lock::{SystemLock, ThreadAware};
+use larder_sys::malloc::{Block, DEFAULT_ALIGN, Source};
 
 use super::larder_region_supplier;
 use crate::arguments::{invalid, text};

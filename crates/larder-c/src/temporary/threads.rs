@@ -90,7 +90,7 @@ impl<T> Locked<T> {
 
 static RECORDS: Locked<Link> = Locked::new(Cell::new(None));
 
-larder::__lasting_local! {
+larder_sys::lasting_local! {
     static OWN: Cell<Option<NonNull<Record>>> = None;
 }
 

@@ -113,7 +113,7 @@ pub unsafe extern "C" fn larder_set_fault_handler(
 }
 
 // No destructors: registering one would allocate.
-larder::__lasting_local! {
+larder_sys::lasting_local! {
     static DEPTH: Cell<u64> = 0;
     static OUTERMOST: Cell<Option<ManuallyDrop<NoAllocation>>> = None;
 }

@@ -4,7 +4,6 @@ mod inherited;
 mod library;
 mod page;
 mod program;
-mod protocol;
 mod region;
 mod signals;
 mod summary;
@@ -21,9 +20,9 @@ use std::process::{Command, ExitCode};
 use larder_capture::units::Size;
 use larder_core::size;
 
+use larder_protocol::{OWN_FAILURE, SETTINGS_VARIABLE, Settings};
 use library::Library;
 use page::SharedPage;
-use protocol::{OWN_FAILURE, SETTINGS_VARIABLE, Settings};
 use summary::Summary;
 
 use supervise::Ending;

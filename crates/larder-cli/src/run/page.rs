@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::ptr;
 
 use super::check;
-use super::protocol::{Page, PageAddress};
+use larder_protocol::{Page, PageAddress};
 
 pub struct SharedPage {
     /// Processes reach the page through this descriptor's entry in `/proc`.

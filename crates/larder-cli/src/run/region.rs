@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Acquire;
 
 use larder_capture::units::Size;
 
-use super::protocol::{FreeSpace, Outstanding, Page, Refusal, RegionPage, RegionUse};
 use super::summary::{Counted, row};
+use larder_protocol::{FreeSpace, Outstanding, Page, Refusal, RegionPage, RegionUse};
 
 pub struct RegionRows<'a> {
     pub size: u64,

@@ -9,10 +9,10 @@ use std::sync::atomic::Ordering::Acquire;
 
 use larder_capture::units::Size;
 
-use super::protocol::Page;
 use super::region::RegionRows;
 use super::signals;
 use super::supervise::Ending;
+use larder_protocol::Page;
 
 pub struct Summary<'a> {
     pub name: &'a OsStr,

@@ -4,18 +4,15 @@
 mod core_lock;
 #[path = "../../../larder-c/src/exclusive.rs"]
 mod exclusive;
-#[path = "../../../larder-c/src/region/lock.rs"]
-mod region_lock;
 
 use std::model;
 
 use lock_api::Mutex;
 
-use crate::os::lock::Lock;
+use crate::lock::{Lock, SystemLock};
 use crate::watched::{Watched, race};
 use core_lock::SpinLock;
 use exclusive::Exclusive;
-use region_lock::RegionLock;
 
 #[test]
 fn the_system_lock_excludes_and_wakes_every_sleeper() {
@@ -58,14 +55,16 @@ fn the_spin_lock_excludes() {
 #[test]
 fn only_the_forking_thread_passes_through_a_regions_lock() {
     model(|| {
-        let add = |lock: &Mutex<RegionLock, Watched>| lock.lock().add_one();
-        let fork = |lock: &Mutex<RegionLock, Watched>| {
-            // SAFETY: the mutex is not unlocked behind a guard's back.
-            let raw = unsafe { lock.raw() };
-            raw.hold_for_fork();
-            add(lock);
-            add(lock);
-            raw.release_after_fork();
+        let add = |lock: &Mutex<SystemLock, Watched>| lock.lock().add_one();
+        let fork = |lock: &Mutex<SystemLock, Watched>| {
+            // SAFETY: it is released, with no guard left.
+            unsafe {
+                let raw: &Lock<()> = lock.raw().as_ref();
+                raw.hold_for_fork();
+                add(lock);
+                add(lock);
+                raw.release_after_fork();
+            }
             add(lock);
         };
         assert_eq!(race(Mutex::default(), &[add], fork).lock().get(), 4);

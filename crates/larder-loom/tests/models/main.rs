@@ -44,9 +44,8 @@ mod watched;
 use c_region::{arguments, status};
 use frame::{backing, retention};
 use larder_core::region;
-use lasting_local as __lasting_local;
 use module::{bind, guest, own, table};
-use os::{Native, Os, keeping_errno, process, thread};
+use os::{Native, Os, fork, keeping_errno, process, thread};
 
 /// Both `larder` and `larder-sys` have a module of this name.
 mod lock {

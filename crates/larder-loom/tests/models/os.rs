@@ -52,6 +52,18 @@ pub mod thread {
         let _queue = SLEEPERS.0.lock().unwrap();
         SLEEPERS.1.notify_one();
     }
+}
 
-    pub fn on_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
+pub mod fork {
+    pub enum Stage {
+        Guests,
+    }
+
+    pub struct Handlers {
+        pub before: fn(),
+        pub in_parent: fn(),
+        pub in_child: fn(),
+    }
+
+    pub fn watch(_: Stage, _: &Handlers) {}
 }

@@ -123,7 +123,7 @@ fn retry_or_throw(size: usize, align: usize) -> Pointer {
             new(usize::MAX);
         }
     }
-    crate::process::complain(format_args!(
+    larder_sys::process::warn(format_args!(
         "operator new cannot allocate {size} bytes, and found no C++ runtime to throw std::bad_alloc"
     ));
     std::process::abort()

@@ -6,7 +6,8 @@ use std::mem::transmute;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use crate::{objects, region};
+use crate::region;
+use larder_sys::objects;
 
 /// `std::get_new_handler`. The object that defines it is a C++ runtime, and not another allocator
 /// that also defines `operator new`.

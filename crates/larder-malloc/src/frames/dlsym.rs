@@ -10,8 +10,9 @@ use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use super::{Address, Hook, hooked, scope};
-use crate::process::keeping_errno;
-use crate::{objects, region};
+use crate::region;
+use larder_sys::keeping_errno;
+use larder_sys::objects;
 
 type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> Address;
 

@@ -13,9 +13,9 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::mem::transmute;
 
-use crate::process::keeping_errno;
 use crate::region;
 use exports::Hook;
+use larder_sys::keeping_errno;
 
 type Address = *mut c_void;
 
@@ -100,9 +100,8 @@ fn hooked(hook: Hook, found: Address, finder: Address) -> Address {
 /// The program called an export, and no library has the function: the loader would do this.
 fn undefined(name: &CStr) -> ! {
     let name = name.to_str().unwrap_or_default();
-    crate::process::complain(format_args!(
+    larder_sys::process::warn(format_args!(
         "symbol lookup error: undefined symbol: {name}"
     ));
-    // SAFETY: no preconditions.
-    unsafe { libc::_exit(127) }
+    larder_sys::exit_now(127)
 }

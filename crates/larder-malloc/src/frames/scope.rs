@@ -1,13 +1,14 @@
 //! What a hooked name would mean to the program if our exports were not there.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::Mutex;
 
 use super::dlsym::next_dlsym;
 use super::{Address, Hook};
-use crate::process::keeping_errno;
-use crate::{objects, region};
+use crate::region;
+use larder_sys::keeping_errno;
+use larder_sys::objects;
 
 /// Looks a name up, and gives `None` for null and for our own export.
 ///
@@ -78,7 +79,7 @@ fn remembered(
     caller: Address,
     ask: impl FnOnce() -> Option<Address>,
 ) -> Option<Address> {
-    let (caller, unloads) = (caller.addr(), unloads());
+    let (caller, unloads) = (caller.addr(), objects::unloads());
     if let Ok(answers) = ANSWERS.try_lock()
         && answers.unloads == unloads
         && let Some(answer) = (answers.recent.iter().flatten())
@@ -103,17 +104,4 @@ fn remembered(
         answers.next = (slot + 1) % answers.recent.len();
     }
     Some(real)
-}
-
-/// How many objects the loader has unloaded.
-fn unloads() -> u64 {
-    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, out: *mut c_void) -> c_int {
-        // SAFETY: `out` is the count below, and the loader passes a whole `info`.
-        unsafe { out.cast::<u64>().write((*info).dlpi_subs) };
-        1
-    }
-    let mut count = 0u64;
-    // SAFETY: `visit` gets the count that it expects.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut count).cast()) };
-    count
 }

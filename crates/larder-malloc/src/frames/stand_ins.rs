@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use super::{Address, Function, Kind, Word};
-use crate::process::complain;
+use larder_sys::process::warn;
 
 const KINDS: [Kind; 3] = [
     Kind::Present,
@@ -69,7 +69,7 @@ pub fn for_function(kind: Kind, real: Address) -> Address {
     }
     static WARNED: AtomicBool = AtomicBool::new(false);
     if larder::track::level() != larder::track::Level::Off && !WARNED.swap(true, Relaxed) {
-        complain(format_args!(
+        warn(format_args!(
             "the program has looked up more than {PER_KIND} present calls, so frames may be missed"
         ));
     }

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::ptr;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -16,7 +15,7 @@ const MAP_EVERY: Duration = Duration::from_millis(500);
 /// The map is also drawn each time the peak has risen by one such part of the region.
 const GROWTH_STEPS: usize = 32;
 const WRITER_PATIENCE: Duration = Duration::from_secs(3);
-const POLL_NANOSECONDS: libc::c_long = 5_000_000;
+const POLL: Duration = Duration::from_millis(5);
 
 pub struct Capture {
     /// The program's file, from which a child's is named.
@@ -71,21 +70,10 @@ impl Capture {
             for _ in 0..2 {
                 let before = length();
                 while length() == before && started.elapsed() < WRITER_PATIENCE {
-                    pause();
+                    larder_sys::thread::sleep(POLL);
                 }
             }
         });
-    }
-}
-
-/// The C library's sleeps would let a thread be cancelled inside `malloc`.
-fn pause() {
-    // SAFETY: zeros are a valid time, and the call only reads it.
-    unsafe {
-        let mut time: libc::timespec = std::mem::zeroed();
-        time.tv_nsec = POLL_NANOSECONDS as _;
-        let left = ptr::null_mut::<libc::timespec>();
-        libc::syscall(libc::SYS_nanosleep, &raw const time, left);
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use larder::region::{Region, RegionError};
 
-use crate::protocol::{LARGEST_SHOWN, Page, RegionPage, RegionUse};
+use larder_protocol::{LARGEST_SHOWN, Page, RegionPage, RegionUse};
 
 pub struct Ledger {
     /// A process that starts after `larder run` has ended has none.

@@ -5,7 +5,6 @@
 
 mod capture;
 mod ledger;
-mod lock;
 
 use std::alloc::Layout;
 use std::fmt;
@@ -14,16 +13,18 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use larder::region::{Region, RegionError, SetupError};
+use larder_sys::fork::{self, Handlers, Stage};
+use larder_sys::lock::{Guard, Lock};
 use larder_track::SettingError;
 use larder_track::detour::{self, Detour};
 
 use crate::backend::{Block, DEFAULT_ALIGN};
-use crate::protocol::{Page, Settings};
 use capture::Capture;
+use larder_protocol::{Page, Settings};
 use ledger::Ledger;
-use lock::{ForkLock, Guard};
 
 /// Where blocks fall depends on the region's alignment, which must not vary between runs.
 const START_ALIGN: usize = 2 << 20;
@@ -32,7 +33,7 @@ static ACTIVE: OnceLock<Active> = OnceLock::new();
 
 pub struct Active {
     addresses: Range<usize>,
-    state: ForkLock<State>,
+    state: Lock<State>,
     capture: Option<Capture>,
 }
 
@@ -60,16 +61,10 @@ impl fmt::Display for StartError {
 
 /// Maps a block for good.
 fn map(size: usize) -> io::Result<&'static mut [MaybeUninit<u8>]> {
-    let access = libc::PROT_READ | libc::PROT_WRITE;
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-    let padded = size.saturating_add(START_ALIGN);
-    // SAFETY: the mapping is new, has room for the block after the padding, and is never unmapped.
+    let mapping = larder_sys::map_for_good(size.saturating_add(START_ALIGN), None)?.as_ptr();
+    // SAFETY: the mapping is new, and has room for the block after the padding.
     unsafe {
-        let mapping = libc::mmap(ptr::null_mut(), padded, access, flags, -1, 0);
-        if mapping == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
-        let start = mapping.byte_add(mapping.addr().wrapping_neg() % START_ALIGN);
+        let start = mapping.add(mapping.addr().wrapping_neg() % START_ALIGN);
         Ok(std::slice::from_raw_parts_mut(start.cast(), size))
     }
 }
@@ -98,16 +93,19 @@ pub fn start(
         capture: settings
             .output
             .map(|path| Capture::new(path, is_program, &region)),
-        state: ForkLock::new(State {
+        state: Lock::new(State {
             region,
             ledger: Ledger::new(page, is_program),
             pace: capture::Pace::new(size),
         }),
     };
-    // Registered after the tracker's, these take our lock first, which is how the locks nest.
-    // SAFETY: a preloaded library is never unloaded.
-    unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child)) };
     ACTIVE.get_or_init(|| active);
+    let handlers = &Handlers {
+        before: before_fork,
+        in_parent: after_fork,
+        in_child,
+    };
+    fork::watch(Stage::Region, handlers);
     Ok(())
 }
 
@@ -222,9 +220,19 @@ impl Active {
         }
     }
 
+    fn lock_or_give_up(&self) -> Option<Guard<'_, State>> {
+        let deadline = Instant::now() + Duration::from_secs(3);
+        loop {
+            match self.state.try_lock() {
+                None if Instant::now() < deadline => std::thread::yield_now(),
+                guard => return guard,
+            }
+        }
+    }
+
     pub fn finish(&self) {
         // The program may be exiting from a signal handler, with the lock held.
-        let Some(mut state) = self.state.lock_or_give_up() else {
+        let Some(mut state) = self.lock_or_give_up() else {
             return;
         };
         // A refusal collects too, so the two measures of fragmentation compare.
@@ -236,21 +244,18 @@ impl Active {
     }
 }
 
-unsafe extern "C" fn before_fork() {
-    if let Some(active) = active() {
-        active.state.hold_for_fork();
-    }
+unsafe fn before_fork() {
+    // SAFETY: `after_fork` follows, and the lock is never taken twice.
+    active().inspect(|active| unsafe { active.state.hold_for_fork() });
 }
 
-unsafe extern "C" fn after_fork() {
-    if let Some(active) = active() {
-        active.state.release_after_fork();
-    }
+unsafe fn after_fork() {
+    // SAFETY: `before_fork` took it.
+    active().inspect(|active| unsafe { active.state.release_after_fork() });
 }
 
-unsafe extern "C" fn in_child() {
-    if let Some(active) = active() {
-        active.state.lock().ledger.become_child();
-        active.state.release_after_fork();
-    }
+unsafe fn in_child() {
+    active().inspect(|active| active.state.lock().ledger.become_child());
+    // SAFETY: as in the parent.
+    unsafe { after_fork() }
 }

@@ -1,8 +1,16 @@
 //! The Linux back end.
 
+pub mod malloc;
 pub(super) mod memory;
 pub mod modules;
+pub mod objects;
 pub mod thread;
+
+use std::ffi::c_void;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::ptr::{self, NonNull};
 
 pub use super::unix::keeping_errno;
 pub use super::unix::with_variable;
@@ -17,4 +25,57 @@ pub(super) fn write_to_stderr(bytes: &[u8]) {
             bytes.len(),
         )
     });
+}
+
+/// Asks the kernel whether the aligned eight bytes around `address`, which is not null, can be read.
+pub fn is_readable(address: usize) -> bool {
+    // The kernel reads the signal set before it rejects the operation, and sandboxes allow the call.
+    const NO_OPERATION: libc::c_long = -1;
+    const SET_LEN: usize = 8;
+    let (set, no_old_set) = (address & !(SET_LEN - 1), 0usize);
+    // SAFETY: the call fails either way, and changes nothing.
+    keeping_errno(|| unsafe {
+        libc::syscall(
+            libc::SYS_rt_sigprocmask,
+            NO_OPERATION,
+            set,
+            no_old_set,
+            SET_LEN,
+        ) == -1
+            && *libc::__errno_location() == libc::EINVAL
+    })
+}
+
+/// Has `run` called at exit, on behalf of no library. Registered before all others or from a
+/// destructor, it runs after every destructor.
+///
+/// # Safety
+///
+/// This module is never unloaded.
+pub unsafe fn at_exit(run: extern "C" fn(*mut c_void)) {
+    unsafe extern "C" {
+        fn __cxa_atexit(run: extern "C" fn(*mut c_void), with: usize, owner: usize) -> libc::c_int;
+    }
+    // SAFETY: passed on to the caller.
+    unsafe { __cxa_atexit(run, 0, 0) };
+}
+
+/// Ends the process at once, with no destructors.
+pub fn exit_now(code: u8) -> ! {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::_exit(code.into()) }
+}
+
+/// Maps a file's first bytes for good, shared and writable, or with no file, new private zeros.
+pub fn map_for_good(len: usize, file: Option<&File>) -> io::Result<NonNull<u8>> {
+    let (flags, descriptor) = match file {
+        Some(file) => (libc::MAP_SHARED, file.as_raw_fd()),
+        None => (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1),
+    };
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    // SAFETY: the mapping is new.
+    let start = unsafe { libc::mmap(ptr::null_mut(), len, access, flags, descriptor, 0) };
+    NonNull::new(start.cast())
+        .filter(|_| start != libc::MAP_FAILED)
+        .ok_or_else(io::Error::last_os_error)
 }

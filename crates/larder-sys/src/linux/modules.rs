@@ -19,22 +19,22 @@ const ROLE: u32 = 2;
 /// `larder/stamp.h` writes this one.
 const USER: u32 = 3;
 
-/// Stamps this module as holding a copy with this version and beacon, a static beside the call.
+/// Stamps this module as holding a copy with this version and entry, a static beside the call.
 #[macro_export]
 macro_rules! stamp_copy {
-    ($version:expr, $beacon:path) => {
+    ($version:expr, $entry:path) => {
         std::arch::global_asm!(
-            ".hidden {beacon}",
+            ".hidden {entry}",
             ".pushsection .note.larder,\"a\",%note",
             ".balign 4",
             ".long 7, 8, 1",
             ".asciz \"Larder\"",
             ".balign 4",
             ".long {version}",
-            ".long {beacon} - .",
+            ".long {entry} - .",
             ".popsection",
             version = const $version,
-            beacon = sym $beacon,
+            entry = sym $entry,
         );
     };
 }
@@ -125,10 +125,10 @@ fn stamp(kind: u32, body: &[u8]) -> Option<Stamp> {
     match kind {
         COPY => {
             let distance = word(body, 1)? as i32 as isize;
-            let beacon = body[4..].as_ptr().addr().wrapping_add_signed(distance);
+            let entry = body[4..].as_ptr().addr().wrapping_add_signed(distance);
             Some(Stamp::Copy {
                 version: first,
-                beacon: NonNull::new(std::ptr::with_exposed_provenance_mut(beacon))?,
+                entry: NonNull::new(std::ptr::with_exposed_provenance_mut(entry))?,
             })
         }
         ROLE => Some(Stamp::Role(first)),
@@ -137,8 +137,9 @@ fn stamp(kind: u32, body: &[u8]) -> Option<Stamp> {
     }
 }
 
-/// Shows each module to `visit`, in the order of loading. None is unloaded meanwhile.
-pub fn for_each(mut visit: impl FnMut(&Module) -> ControlFlow<()>) {
+/// Shows each module to `visit`, in the order of loading, until it answers. None is unloaded
+/// meanwhile.
+pub fn find_map<T>(mut visit: impl FnMut(&libc::dl_phdr_info) -> Option<T>) -> Option<T> {
     type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
 
     unsafe extern "C" fn next(info: *mut libc::dl_phdr_info, _: usize, to: *mut c_void) -> c_int {
@@ -146,18 +147,34 @@ pub fn for_each(mut visit: impl FnMut(&Module) -> ControlFlow<()>) {
         c_int::from(unsafe { (*to.cast::<Visit<'_>>())(&*info) })
     }
 
-    // SAFETY: it has no preconditions.
-    let programs_headers = keeping_errno(|| unsafe { libc::getauxval(libc::AT_PHDR) }) as usize;
+    let mut answer = None;
     let mut is_last: Visit<'_> = &mut |info| {
-        let is_executable = info.dlpi_phdr.addr() == programs_headers;
-        visit(&Module {
-            info: *info,
-            is_executable,
-        })
-        .is_break()
+        answer = visit(info);
+        answer.is_some()
     };
     // SAFETY: `next` gets the pointer that it expects.
     keeping_errno(|| unsafe { libc::dl_iterate_phdr(Some(next), (&raw mut is_last).cast()) });
+    answer
+}
+
+/// The address of the executable's program headers, and their count.
+pub fn executable_headers() -> (usize, usize) {
+    // SAFETY: it has no preconditions.
+    let read = |key| keeping_errno(|| unsafe { libc::getauxval(key) }) as usize;
+    (read(libc::AT_PHDR), read(libc::AT_PHNUM))
+}
+
+/// Shows each module to `visit`, in the order of loading. None is unloaded meanwhile.
+pub fn for_each(mut visit: impl FnMut(&Module) -> ControlFlow<()>) {
+    let (programs_headers, _) = executable_headers();
+    find_map(|&info| {
+        let is_executable = info.dlpi_phdr.addr() == programs_headers;
+        visit(&Module {
+            info,
+            is_executable,
+        })
+        .break_value()
+    });
 }
 
 /// Has a function called last of all when this module is unloaded, or when the process ends.

@@ -1,13 +1,14 @@
-//! Threads on Linux: waiting, exit and `fork`.
+//! Threads on Linux: waiting and exit.
 
 use std::cell::UnsafeCell;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::time::Duration;
 
 use super::keeping_errno;
-pub use crate::unix::{on_fork, thread_id as id};
+pub use crate::unix::thread_id as id;
 
 fn futex(word: &AtomicU32, operation: libc::c_int, value: u32) {
     let operation = operation | libc::FUTEX_PRIVATE_FLAG;
@@ -29,12 +30,16 @@ pub fn wake_one(word: &AtomicU32) {
 
 /// Sleeps briefly, so that even a thread of lower priority gets to run.
 pub fn nap() {
-    // `nanosleep` would be a cancellation point; a futex with a timeout is not.
+    sleep(Duration::from_micros(20));
+}
+
+/// Unlike `nanosleep`, this is no cancellation point. It may return early.
+pub fn sleep(time: Duration) {
     let word = 0u32;
     // SAFETY: zeros are a valid `timespec`, and the kernel only reads its arguments.
     keeping_errno(|| unsafe {
         let mut timeout: libc::timespec = std::mem::zeroed();
-        timeout.tv_nsec = 20_000;
+        (timeout.tv_sec, timeout.tv_nsec) = (time.as_secs() as _, time.subsec_nanos() as _);
         let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
         libc::syscall(
             libc::SYS_futex,

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU32;
 
 use super::keeping_errno;
 pub use crate::no_liveness::LivenessMutex;
-pub use crate::unix::{on_fork, thread_id as id};
+pub use crate::unix::thread_id as id;
 
 /// Waiting on an address is public only from macOS 14.4, so a waiter polls.
 pub fn wait(_word: &AtomicU32, _expected: u32) {

@@ -41,12 +41,6 @@ pub fn thread_id() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
-/// Registers handlers around `fork`. The C library drops them if this module is unloaded.
-pub fn on_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
-    // SAFETY: the handlers are safe functions.
-    keeping_errno(|| unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) });
-}
-
 #[inline]
 pub(super) fn milliseconds_on(clock: libc::clockid_t) -> u64 {
     // SAFETY: zeros are a valid `timespec`, and the call only fills it.

@@ -6,7 +6,7 @@ use crate::Stamp;
 
 #[macro_export]
 macro_rules! stamp_copy {
-    ($version:expr, $beacon:path) => {};
+    ($version:expr, $entry:path) => {};
 }
 pub use stamp_copy;
 

@@ -21,8 +21,6 @@ pub fn nap() {
     std::hint::spin_loop();
 }
 
-pub fn on_fork(_before: extern "C" fn(), _parent: extern "C" fn(), _child: extern "C" fn()) {}
-
 #[macro_export]
 macro_rules! at_thread_exit {
     ($arm:ident, $hook:path) => {

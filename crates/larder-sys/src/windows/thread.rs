@@ -60,9 +60,6 @@ pub fn nap() {
     unsafe { Sleep(1) }
 }
 
-/// There is no `fork`.
-pub fn on_fork(_before: extern "C" fn(), _parent: extern "C" fn(), _child: extern "C" fn()) {}
-
 pub type Callback = unsafe extern "system" fn(*mut c_void, u32, *mut c_void);
 
 pub fn is_thread_end(reason: u32) -> bool {

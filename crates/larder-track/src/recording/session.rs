@@ -93,7 +93,7 @@ impl Session {
             failure: Mutex::new(None),
             heir: OnceLock::new(),
         }));
-        let keeper = Thread::spawn(c"larder-keeper", || session.keep())?;
+        let keeper = system::spawn(c"larder-keeper", || session.keep())?;
         session.keeper.get_or_init(|| keeper);
         LATEST.store(ptr::from_ref(session).cast_mut(), Release);
         Ok(session)
@@ -140,7 +140,7 @@ impl Session {
             let panicked = || Some(io::Error::other("its writer panicked"));
             *lock(&self.failure) = outcome.map_or_else(|_| panicked(), Result::err);
         };
-        match Thread::spawn(c"larder-writer", write) {
+        match system::spawn(c"larder-writer", write) {
             // SAFETY: nothing else knows the thread.
             Ok(writer) => _ = unsafe { writer.join(None) },
             Err(error) => *lock(&self.failure) = Some(error),

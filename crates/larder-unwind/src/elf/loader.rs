@@ -11,7 +11,7 @@ use std::ptr;
 use super::arch;
 use super::image::{FileHeader, Image, ProgramHeader};
 use super::stack::{PAGE, is_readable};
-use larder_sys::keeping_errno;
+use larder_sys::modules;
 
 /// The public start of glibc's `struct link_map`.
 #[repr(C)]
@@ -109,13 +109,8 @@ pub(super) fn starts_with(pc: usize, bias: usize, address: usize, bytes: &[u8]) 
 }
 
 fn executable_headers() -> *const [ProgramHeader] {
-    // SAFETY: it has no preconditions.
-    let [address, count] =
-        [libc::AT_PHDR, libc::AT_PHNUM].map(|key| unsafe { libc::getauxval(key) });
-    ptr::slice_from_raw_parts(
-        ptr::with_exposed_provenance(address as usize),
-        count as usize,
-    )
+    let (address, count) = modules::executable_headers();
+    ptr::slice_from_raw_parts(ptr::with_exposed_provenance(address), count)
 }
 
 /// # Safety
@@ -163,27 +158,14 @@ fn precedes_loader(bias: usize) -> bool {
 }
 
 fn search_list(address: usize) -> Option<Image> {
-    type Search = (usize, Option<Image>);
-
-    unsafe extern "C" fn visit(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        data: *mut c_void,
-    ) -> c_int {
-        // SAFETY: `data` is the search below. The image is kept only if it has this thread's frame.
-        unsafe {
-            let (address, result) = &mut *data.cast::<Search>();
-            let headers = ptr::slice_from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
-            let image = Image::new((*info).dlpi_addr as usize, headers, (*info).dlpi_name);
-            *result = image.has_code_at(*address).then_some(image);
-            result.is_some().into()
-        }
-    }
-
-    let mut search: Search = (address, None);
-    super::fork::unless_forking(|| {
-        // SAFETY: the callback expects this data.
-        keeping_errno(|| unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) });
-    });
-    search.1
+    let mut found = None;
+    let visit = |module: &libc::dl_phdr_info| {
+        let headers = ptr::slice_from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into());
+        // SAFETY: the loader describes a mapped module, which is kept only if it has a frame of
+        // this thread's.
+        let image = unsafe { Image::new(module.dlpi_addr as usize, headers, module.dlpi_name) };
+        image.has_code_at(address).then_some(image)
+    };
+    super::fork::unless_forking(|| found = modules::find_map(visit));
+    found
 }

@@ -5,13 +5,11 @@
 //! is remembered, by function and page, and not asked about again.
 
 use std::hint::cold_path;
-use std::ptr;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::rule::{Kind, Rule};
 use super::{arch, loader};
-use larder_sys::keeping_errno;
 
 /// The smallest size of a page.
 pub(super) const PAGE: usize = 4096;
@@ -193,15 +191,5 @@ impl Crossing {
 
 /// Whether there is an aligned, readable word at `address`.
 pub(super) fn is_readable(address: usize) -> bool {
-    // The kernel reads the signal set before it rejects the operation, and sandboxes allow the call.
-    const NO_OPERATION: libc::c_long = -1;
-    const SET_LEN: usize = 8;
-    let (set, no_old_set) = (address & !(SET_LEN - 1), ptr::null_mut::<libc::sigset_t>());
-    address >= PAGE
-        && address.is_multiple_of(WORD)
-        // SAFETY: the call fails either way, and changes nothing.
-        && keeping_errno(|| unsafe {
-            libc::syscall(libc::SYS_rt_sigprocmask, NO_OPERATION, set, no_old_set, SET_LEN) == -1
-                && *libc::__errno_location() == libc::EINVAL
-        })
+    address >= PAGE && address.is_multiple_of(WORD) && larder_sys::is_readable(address)
 }

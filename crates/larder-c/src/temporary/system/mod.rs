@@ -11,7 +11,7 @@ mod unix;
 mod windows;
 
 #[cfg(target_os = "linux")]
-pub(super) use larder::__Lifeline as Lifeline;
+pub(super) use larder_sys::thread::LivenessMutex as Lifeline;
 #[cfg(target_os = "macos")]
 pub(super) use macos::Lifeline;
 #[cfg(unix)]

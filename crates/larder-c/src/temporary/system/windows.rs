@@ -30,7 +30,7 @@ pub(crate) fn on_thread_exit(hook: unsafe extern "C" fn(*mut c_void), argument: 
     type Call = (unsafe extern "C" fn(*mut c_void), *mut c_void);
     type Callback = extern "system" fn(*mut c_void, u32, *mut c_void);
 
-    larder::__lasting_local! {
+    larder_sys::lasting_local! {
         static CALL: Cell<Option<Call>> = None;
     }
 

@@ -1,33 +1,38 @@
-//! The tracker's threads on Linux and macOS.
+//! What Linux and macOS share.
 
 use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::time::Duration;
 use std::{io, ptr};
 
-use super::native;
-use crate::internal;
+use super::{Adopt, native};
 
-/// A thread of the tracker's. The standard library's would allocate before it could be adopted.
-pub(crate) struct Thread(libc::pthread_t);
+/// A thread of Larder's own. The standard library's would allocate before it could be adopted.
+pub struct Thread(libc::pthread_t);
 
 impl Thread {
     /// Starts it with all signals blocked, so that none that is meant for the program lands on it.
-    pub(crate) fn spawn<F: FnOnce() + Send + 'static>(
+    pub fn spawn<F: FnOnce() + Send + 'static>(
         name: &'static CStr,
+        adopt: Adopt,
         work: F,
     ) -> io::Result<Self> {
         extern "C" fn main<F: FnOnce()>(start: *mut c_void) -> *mut c_void {
-            internal::adopt_this_thread(|| {
-                // SAFETY: `spawn` gave this box up to us.
-                let (name, work) = *unsafe { Box::from_raw(start.cast::<(&CStr, F)>()) };
-                native::name_this_thread(name);
-                work();
-            });
+            let start = start.cast::<(Adopt, &CStr, F)>();
+            let mut unopened = Some(start);
+            // SAFETY: `spawn` gave this box up to us, and it is taken once.
+            unsafe {
+                ((*start).0)(&mut || {
+                    if let Some((_, name, work)) = unopened.take().map(|it| *Box::from_raw(it)) {
+                        native::name_this_thread(name);
+                        work();
+                    }
+                });
+            }
             ptr::null_mut()
         }
 
-        let start = Box::into_raw(Box::new((name, work)));
+        let start = Box::into_raw(Box::new((adopt, name, work)));
         let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
         let mut thread = MaybeUninit::uninit();
         // SAFETY: each value is written before it is read, and the box has one owner either way.
@@ -45,7 +50,7 @@ impl Thread {
         }
     }
 
-    pub(crate) fn is_current(&self) -> bool {
+    pub fn is_current(&self) -> bool {
         // SAFETY: it has no preconditions.
         self.0 == unsafe { libc::pthread_self() }
     }
@@ -55,7 +60,7 @@ impl Thread {
     /// # Safety
     ///
     /// It is called at most once, in the process that started the thread.
-    pub(crate) unsafe fn join(&self, patience: Option<Duration>) -> bool {
+    pub unsafe fn join(&self, patience: Option<Duration>) -> bool {
         // SAFETY: passed on to the caller.
         unsafe {
             match patience {

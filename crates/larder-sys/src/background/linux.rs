@@ -1,11 +1,11 @@
-//! What a recording needs from Linux.
+//! Background threads on Linux.
 
 use std::ffi::CStr;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{fs, ptr};
 
-pub(crate) use super::pthread::Thread;
-use larder_sys::{Native, Os};
+pub use super::pthread::Thread;
+use crate::{Native, Os};
 
 pub(super) fn name_this_thread(name: &CStr) {
     // SAFETY: the name is a C string.
@@ -19,14 +19,15 @@ pub(super) unsafe fn join_within(thread: libc::pthread_t, patience: Duration) ->
     // SAFETY: passed on to the caller; zeros are a valid time.
     unsafe {
         let mut deadline: libc::timespec = std::mem::zeroed();
-        deadline.tv_sec = (super::since_1970() + patience).as_secs() as _;
+        deadline.tv_sec =
+            (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + patience).as_secs() as _;
         libc::pthread_timedjoin_np(thread, ptr::null_mut(), &deadline) == 0
     }
 }
 
 /// Gives the calling thread an empty descriptor table of its own. Before Linux 5.9 this fails, and
 /// the program's table then holds a descriptor of ours for the moment that each write takes.
-pub(crate) fn leave_descriptor_table() {
+pub fn leave_descriptor_table() {
     // SAFETY: with this flag, only the calling thread's copies of the descriptors are closed.
     unsafe {
         libc::syscall(
@@ -39,7 +40,7 @@ pub(crate) fn leave_descriptor_table() {
 }
 
 /// Whether the main thread has called `pthread_exit`, and no more than `count` threads still run.
-pub(crate) fn only_left(count: u64) -> bool {
+pub fn only_left(count: u64) -> bool {
     let status = fs::read("/proc/self/status").unwrap_or_default();
     let status = String::from_utf8_lossy(&status);
     let field = |name| {
@@ -60,14 +61,14 @@ fn read_own(name: &str) -> String {
     String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
 }
 
-pub(super) fn command() -> Vec<String> {
+pub fn command() -> Vec<String> {
     read_own("cmdline")
         .split_terminator('\0')
         .map(str::to_owned)
         .collect()
 }
 
-pub(super) fn resident_bytes() -> Option<u64> {
+pub fn resident_bytes() -> Option<u64> {
     let pages: u64 = read_own("statm").split(' ').nth(1)?.parse().ok()?;
     Some(pages * Native.page_size() as u64)
 }

@@ -1,7 +1,14 @@
 //! Questions about the program and the libraries that it has loaded.
+#![allow(
+    clippy::not_unsafe_ptr_arg_deref,
+    reason = "the loader only compares addresses"
+)]
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
+use std::slice;
+
+use super::modules;
 
 fn object_at(address: *mut c_void) -> Option<libc::Dl_info> {
     let mut info = MaybeUninit::uninit();
@@ -70,72 +77,35 @@ pub fn forget_error() {
 
 /// How many objects were loaded before the one that holds `address`.
 pub fn position_of(address: *mut c_void) -> Option<usize> {
-    struct Walk {
-        address: usize,
-        passed: usize,
-    }
-
-    unsafe extern "C" fn visit(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        walk: *mut c_void,
-    ) -> c_int {
-        // SAFETY: `walk` is the one below, and the loader gives each object its headers.
-        let (walk, base, headers) = unsafe {
-            let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
-            (&mut *walk.cast::<Walk>(), (*info).dlpi_addr, headers)
-        };
-        let holds = headers.iter().any(|header| {
-            let start = base.wrapping_add(header.p_vaddr) as usize;
+    let holds = |object: &libc::dl_phdr_info| {
+        // SAFETY: the loader gives each object its headers.
+        let headers = unsafe { slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
+        headers.iter().any(|header| {
+            let start = object.dlpi_addr.wrapping_add(header.p_vaddr) as usize;
             header.p_type == libc::PT_LOAD
-                && walk.address.wrapping_sub(start) < header.p_memsz as usize
-        });
-        walk.passed += usize::from(!holds);
-        holds.into()
-    }
-
-    let mut walk = Walk {
-        address: address.addr(),
-        passed: 0,
+                && address.addr().wrapping_sub(start) < header.p_memsz as usize
+        })
     };
-    // SAFETY: `visit` gets the `Walk` it expects.
-    let found = unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut walk).cast()) } != 0;
-    found.then_some(walk.passed)
+    let mut positions = 0..;
+    modules::find_map(|object| positions.next().filter(|_| holds(object)))
+}
+
+/// How many objects the loader has unloaded.
+pub fn unloads() -> u64 {
+    modules::find_map(|object| Some(object.dlpi_subs)).unwrap_or(0)
 }
 
 /// Copies out the name of a loaded object, as `dlopen` must not be called during the walk.
 fn object_name(index: usize, buffer: &mut [u8]) -> Option<&CStr> {
-    struct Walk<'a> {
-        skip: usize,
-        buffer: &'a mut [u8],
-    }
-
-    unsafe extern "C" fn visit(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        walk: *mut c_void,
-    ) -> c_int {
-        // SAFETY: `walk` is the one below, and the loader gives each object a terminated name.
-        let (walk, name) =
-            unsafe { (&mut *walk.cast::<Walk>(), CStr::from_ptr((*info).dlpi_name)) };
-        if walk.skip > 0 {
-            walk.skip -= 1;
-            return 0;
-        }
-        let name = name.to_bytes_with_nul();
-        if let Some(room) = walk.buffer.get_mut(..name.len()) {
+    let mut positions = 0..;
+    modules::find_map(|object| {
+        positions.next().filter(|&position| position == index)?;
+        // SAFETY: the loader gives each object a terminated name.
+        let name = unsafe { CStr::from_ptr(object.dlpi_name) }.to_bytes_with_nul();
+        if let Some(room) = buffer.get_mut(..name.len()) {
             room.copy_from_slice(name);
         }
-        1
-    }
-
-    let mut walk = Walk {
-        skip: index,
-        buffer,
-    };
-    // SAFETY: `visit` gets the `Walk` it expects.
-    let found = unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut walk).cast()) } != 0;
-    CStr::from_bytes_until_nul(walk.buffer)
-        .ok()
-        .filter(|_| found)
+        Some(())
+    })?;
+    CStr::from_bytes_until_nul(buffer).ok()
 }

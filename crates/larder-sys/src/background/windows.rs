@@ -1,4 +1,4 @@
-//! What a recording needs from Windows.
+//! Background threads on Windows.
 
 use std::ffi::{CStr, c_void};
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
@@ -13,16 +13,16 @@ use windows_sys::Win32::System::Threading::{
     WaitForMultipleObjects,
 };
 
-pub(super) use super::arguments as command;
-use crate::internal;
-use larder_sys::modules;
+use super::Adopt;
+pub use super::arguments as command;
+use crate::modules;
 
 /// Reserved, not committed. The executable's default may be small.
 const STACK_BYTES: usize = 2 << 20;
 const STACK_SIZE_IS_A_RESERVATION: u32 = 0x10000;
 
-/// A thread of the tracker's. The standard library's would allocate before it could be adopted.
-pub(crate) struct Thread {
+/// A thread of Larder's own. The standard library's would allocate before it could be adopted.
+pub struct Thread {
     handle: OwnedHandle,
     id: u32,
     /// Set once the work is done. The thread itself cannot end while the loader's lock is held.
@@ -30,20 +30,25 @@ pub(crate) struct Thread {
 }
 
 impl Thread {
-    pub(crate) fn spawn<F: FnOnce() + Send + 'static>(
+    pub fn spawn<F: FnOnce() + Send + 'static>(
         _name: &'static CStr,
+        adopt: Adopt,
         work: F,
     ) -> io::Result<Self> {
-        type Job<F> = (F, Arc<OwnedHandle>);
+        type Job<F> = (Adopt, F, Arc<OwnedHandle>);
 
         extern "system" fn main<F: FnOnce()>(job: *mut c_void) -> u32 {
-            internal::adopt_this_thread(|| {
-                // SAFETY: `spawn` gave this box up to us.
-                let (work, done) = *unsafe { Box::from_raw(job.cast::<Job<F>>()) };
-                work();
-                // SAFETY: the handle is open.
-                unsafe { SetEvent(done.as_raw_handle()) };
-            });
+            let job = job.cast::<Job<F>>();
+            let mut unopened = Some(job);
+            // SAFETY: `spawn` gave this box up to us, and it is taken once. The handle is open.
+            unsafe {
+                ((*job).0)(&mut || {
+                    if let Some((_, work, done)) = unopened.take().map(|it| *Box::from_raw(it)) {
+                        work();
+                        SetEvent(done.as_raw_handle());
+                    }
+                });
+            }
             0
         }
 
@@ -51,7 +56,7 @@ impl Thread {
         modules::stay_loaded();
         // SAFETY: the event needs neither attributes nor a name, and its handle is new.
         let done = Arc::new(unsafe { owned(CreateEventW(ptr::null(), 1, 0, ptr::null())) }?);
-        let (job, mut id) = (Box::into_raw(Box::new((work, done.clone()))), 0);
+        let (job, mut id) = (Box::into_raw(Box::new((adopt, work, done.clone()))), 0);
         let (start, flags) = (main::<F>, STACK_SIZE_IS_A_RESERVATION);
         // SAFETY: the box has one owner either way, and the handle is new.
         let handle = unsafe {
@@ -68,7 +73,7 @@ impl Thread {
         Ok(Self { handle, id, done })
     }
 
-    pub(crate) fn is_current(&self) -> bool {
+    pub fn is_current(&self) -> bool {
         // SAFETY: it has no preconditions.
         self.id == unsafe { GetCurrentThreadId() }
     }
@@ -79,7 +84,7 @@ impl Thread {
     /// # Safety
     ///
     /// None here; other systems join a thread at most once.
-    pub(crate) unsafe fn join(&self, patience: Option<Duration>) -> bool {
+    pub unsafe fn join(&self, patience: Option<Duration>) -> bool {
         let milliseconds = patience.map_or(INFINITE, |patience| patience.as_millis() as u32);
         let either = [self.done.as_raw_handle(), self.handle.as_raw_handle()];
         // SAFETY: both handles are open.
@@ -98,7 +103,7 @@ unsafe fn owned(handle: *mut c_void) -> io::Result<OwnedHandle> {
     Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
 }
 
-pub(super) fn resident_bytes() -> Option<u64> {
+pub fn resident_bytes() -> Option<u64> {
     let mut counters = PROCESS_MEMORY_COUNTERS::default();
     let len = size_of_val(&counters) as u32;
     // SAFETY: the call is told the structure's length.

@@ -1,9 +1,9 @@
 //! The rules of C's allocation functions, as the glibc manual's "Replacing malloc" and POSIX give
-//! them, for Larder's own replacements. Not a stable interface.
+//! them, for Larder's own replacements.
 //!
 //! Each unsafe function has C's contract: a block passed in is null or live, and is not used after
 //! it has been freed or moved.
-#![allow(missing_docs, clippy::missing_safety_doc)]
+#![allow(clippy::missing_safety_doc)]
 
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};

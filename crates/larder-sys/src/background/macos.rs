@@ -1,11 +1,11 @@
-//! What a recording needs from macOS.
+//! Background threads on macOS.
 
 use std::ffi::CStr;
 use std::time::{Duration, Instant};
 use std::{mem, ptr, thread};
 
-pub(super) use super::arguments as command;
-pub(crate) use super::pthread::Thread;
+pub use super::arguments as command;
+pub use super::pthread::Thread;
 
 pub(super) fn name_this_thread(name: &CStr) {
     // SAFETY: the name is a C string.
@@ -31,7 +31,7 @@ pub(super) unsafe fn join_within(thread: libc::pthread_t, patience: Duration) ->
     }
 }
 
-pub(super) fn resident_bytes() -> Option<u64> {
+pub fn resident_bytes() -> Option<u64> {
     // SAFETY: zeros are a valid description, and the call is told its length.
     unsafe {
         let mut task: libc::proc_taskinfo = mem::zeroed();

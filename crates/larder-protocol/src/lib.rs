@@ -1,9 +1,10 @@
-//! What `larder run` and its library say to each other. Both compile this one file, and the
-//! command carries the library, so the format is private and has no versions.
+//! What `larder run` and its library say to each other. The command carries the library, so the
+//! format is private and has no versions.
 //!
 //! Settings go down in an environment variable. Figures come back in a shared page, which does
 //! not depend on the program's streams, descriptors or working folder.
-#![allow(dead_code, reason = "each side uses its own half")]
+#![cfg(target_os = "linux")]
+#![allow(missing_docs)]
 
 use std::ffi::{CStr, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;

@@ -1,1 +1,0 @@
-../../../larder-malloc/src/protocol.rs

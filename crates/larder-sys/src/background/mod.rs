@@ -1,0 +1,31 @@
+//! Threads of Larder's own, and what they find out about the process. These calls allocate.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(target_arch = "wasm32", path = "wasm.rs")]
+mod native;
+#[cfg(unix)]
+mod pthread;
+
+pub use native::{Thread, command, resident_bytes};
+#[cfg(target_os = "linux")]
+pub use native::{leave_descriptor_table, only_left};
+
+/// Only Linux gives a thread descriptors of its own.
+#[cfg(not(target_os = "linux"))]
+pub fn leave_descriptor_table() {}
+
+/// Only on Linux is a program that ends with its last thread looked for.
+#[cfg(not(target_os = "linux"))]
+pub fn only_left(_count: u64) -> bool {
+    false
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn arguments() -> Vec<String> {
+    (std::env::args_os().map(|argument| argument.to_string_lossy().into())).collect()
+}
+
+/// Runs the whole life of a new thread, which it is given before the thread allocates or frees.
+pub type Adopt = fn(&mut dyn FnMut());

@@ -1,0 +1,30 @@
+//! WebAssembly has no thread, file or clock to record with, so nothing here is reached.
+
+use std::ffi::CStr;
+use std::io;
+use std::time::Duration;
+
+pub use super::arguments as command;
+
+pub enum Thread {}
+
+impl Thread {
+    pub fn spawn(_name: &CStr, _adopt: super::Adopt, _work: impl FnOnce()) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn is_current(&self) -> bool {
+        match *self {}
+    }
+
+    /// # Safety
+    ///
+    /// None here; other systems join a thread at most once.
+    pub unsafe fn join(&self, _patience: Option<Duration>) -> bool {
+        match *self {}
+    }
+}
+
+pub fn resident_bytes() -> Option<u64> {
+    None
+}

@@ -1,0 +1,46 @@
+//! What a recording asks of the system.
+
+use std::ffi::CStr;
+use std::io;
+use std::time::SystemTime;
+
+use larder_capture::{Process, Sample, Totals};
+use larder_sys::background;
+pub(super) use larder_sys::background::{Thread, leave_descriptor_table, only_left};
+
+/// Starts a thread whose every allocation is the tracker's own.
+pub(super) fn spawn(
+    name: &'static CStr,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<Thread> {
+    Thread::spawn(name, |life| crate::internal::adopt_this_thread(life), work)
+}
+
+pub(super) fn check_support() -> io::Result<()> {
+    if cfg!(target_arch = "wasm32") {
+        let message = "a capture needs a clock and files, which WebAssembly lacks";
+        return Err(io::Error::new(io::ErrorKind::Unsupported, message));
+    }
+    Ok(())
+}
+
+pub(super) fn process() -> Process {
+    let mut process = Process::default();
+    process.pid = std::process::id();
+    process.command = background::command();
+    process.started_at = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs();
+    process
+}
+
+pub(super) fn sample(totals: &Totals) -> Sample {
+    let mut sample = Sample::default();
+    sample.time_us = totals.time_us;
+    sample.resident_bytes = background::resident_bytes().unwrap_or(0);
+    sample.heap_bytes = larder_heap::thread::CENTRAL.stats().committed as u64;
+    sample.live_bytes = totals.counts.live_bytes();
+    sample.tracker_bytes = totals.tracker_bytes;
+    sample
+}
