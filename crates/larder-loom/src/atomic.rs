@@ -69,6 +69,12 @@ unsafe impl<T> Sync for Atomic<T> {}
 // SAFETY: likewise.
 unsafe impl<T> Send for Atomic<T> {}
 
+impl<T: Bits> Default for Atomic<T> {
+    fn default() -> Self {
+        Self::new(T::from_word(0))
+    }
+}
+
 impl<T: Bits> Atomic<T> {
     pub const fn new(base: T) -> Self {
         let binding = Binding::new();

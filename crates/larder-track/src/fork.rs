@@ -27,12 +27,12 @@ fn before() {
         #[cfg(feature = "capture")]
         super::journal::JOURNAL.hold_for_fork();
         #[cfg(feature = "stacks")]
-        super::record::RECORDER.hold_for_fork();
+        super::record::RECLAIMING.hold_for_fork();
         settings::SWITCHING.hold_for_fork();
         pools::POOLS.hold_for_fork();
         category::REGISTERING.hold_for_fork();
         #[cfg(feature = "stacks")]
-        super::guard::LEDGER.hold_for_fork();
+        super::guard::QUARANTINE.hold_for_fork();
         internal::HEAP.before_fork();
     }
 }
@@ -42,12 +42,12 @@ fn after_in_parent() {
     unsafe {
         internal::HEAP.after_fork();
         #[cfg(feature = "stacks")]
-        super::guard::LEDGER.release_after_fork();
+        super::guard::QUARANTINE.release_after_fork();
         category::REGISTERING.release_after_fork();
         pools::POOLS.release_after_fork();
         settings::SWITCHING.release_after_fork();
         #[cfg(feature = "stacks")]
-        super::record::RECORDER.release_after_fork();
+        super::record::RECLAIMING.release_after_fork();
         #[cfg(feature = "capture")]
         super::journal::JOURNAL.release_after_fork();
         frames::FRAMES.release_after_fork();

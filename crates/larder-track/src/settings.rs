@@ -270,7 +270,6 @@ pub fn set_level(level: Level) -> Result<(), SettingError> {
     }
     #[cfg(feature = "stacks")]
     if level == Level::Guard {
-        super::guard::prepare();
         // No guarded block may ever reach the tracked fast path.
         COUNTING_GATE.set_open(false);
     }

@@ -35,6 +35,9 @@ struct Annex {
     tenant: Tenant,
     /// These outlast the thread, and any thread may read them.
     rows: [Row; CATEGORIES],
+    /// This outlasts the thread too.
+    #[cfg(feature = "stacks")]
+    recorder: Cell<Option<&'static super::record::Recorder>>,
 }
 
 const _: () =
@@ -61,6 +64,13 @@ impl Thread {
     pub(super) fn tenant(&self) -> &Tenant {
         // SAFETY: the annex has room, zeros are a valid value, and this part is this thread's alone.
         unsafe { &(*self.0.annex().cast::<Annex>()).tenant }
+    }
+
+    #[cfg(feature = "stacks")]
+    #[inline(always)]
+    pub(super) fn recorder(&self) -> &Cell<Option<&'static super::record::Recorder>> {
+        // SAFETY: as in `tenant`.
+        unsafe { &(*self.0.annex().cast::<Annex>()).recorder }
     }
 
     #[inline(always)]

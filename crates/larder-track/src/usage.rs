@@ -3,8 +3,10 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::category::{CATEGORIES, Category};
+use super::category::Category;
 use super::counters::{Counts, GAUGES, OVERALL};
+#[cfg(feature = "stacks")]
+use super::record::requested_bytes;
 use super::{fault, frames, internal};
 
 /// The heap's use by one category, or by all. Bytes are usable bytes, and a reallocation counts as a
@@ -53,8 +55,6 @@ pub struct Totals {
     pub faults: u64,
 }
 
-/// Written under the recorder's lock.
-pub(super) static REQUESTED: [AtomicU64; CATEGORIES] = [const { AtomicU64::new(0) }; CATEGORIES];
 static UNTRACKED: AtomicU64 = AtomicU64::new(0);
 
 #[cold]
@@ -83,7 +83,7 @@ impl Category {
         Usage::new(
             counts,
             GAUGES[self.index()].peak_after(&counts, [self]),
-            REQUESTED[self.index()].load(Relaxed),
+            requested_bytes(Some(self)),
         )
     }
 }
@@ -91,10 +91,13 @@ impl Category {
 fn tracker_bytes() -> usize {
     let bytes = internal::HEAP.stats().committed;
     #[cfg(feature = "stacks")]
-    if !super::record::RECORDER.lock().sites.list.is_empty() {
-        return bytes + larder_unwind::TABLE_BYTES;
-    }
+    let bytes = bytes + super::record::table_bytes();
     bytes
+}
+
+#[cfg(not(feature = "stacks"))]
+fn requested_bytes(_: Option<Category>) -> u64 {
+    0
 }
 
 /// The tracker's overall figures.
@@ -102,12 +105,11 @@ pub fn totals() -> Totals {
     let counts = Category::all()
         .map(Counts::of)
         .fold(Counts::ZERO, Counts::plus);
-    let requested = REQUESTED.iter().map(|bytes| bytes.load(Relaxed)).sum();
     Totals {
         usage: Usage::new(
             counts,
             OVERALL.peak_after(&counts, Category::all()),
-            requested,
+            requested_bytes(None),
         ),
         untracked: UNTRACKED.load(Relaxed),
         tracker_bytes: tracker_bytes() as u64,

@@ -63,7 +63,8 @@ fn forget_last_viewer() {
             ANY_ANNOUNCED.store(true, Release);
             return;
         }
-        blocks.clear();
+        let forgotten = std::mem::take(&mut *blocks);
+        drop((blocks, forgotten));
     }
 }
 

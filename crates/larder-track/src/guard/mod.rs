@@ -1,40 +1,36 @@
 //! The `guard` level's checks: red zones around each block, and a quarantine for freed ones.
 //!
-//! All that is known of a block lies in the ledger, so no stray write can mislead the checks.
 //! `hooks::guarded` joins them to the heap's calls and to the recorder.
 
 mod block;
-mod ledger;
+mod blocks;
+mod quarantine;
 mod report;
 
 use std::ptr::NonNull;
 
+use larder_core::prefetch::prefetch;
+use larder_heap::thread::{self, CENTRAL};
+use larder_heap::{self as heap, process};
+
 pub(super) use block::{Guarded, padded};
-pub(super) use ledger::LEDGER;
-use ledger::{Ledger, State};
+pub(super) use blocks::BLOCKS;
+use blocks::{CLAIMED, LIVE, QUARANTINED};
+use quarantine::Batch;
+pub(super) use quarantine::{OpenBatch, QUARANTINE};
 pub(super) use report::Misuse;
 use report::Occasion;
 
+use super::record::side_table::GONE;
+use super::record::{RECLAIMING, enter};
 use super::settings::{self, Level};
 use super::tenant::{INSIDE, Thread};
 use super::{internal, usage};
 use larder_core::CheckError;
-use larder_heap::thread::{self, CENTRAL};
-use larder_heap::{self as heap, process};
 
 #[inline(always)]
 pub fn is_on() -> bool {
     settings::current() == Level::Guard
-}
-
-/// Comes just before the level is set.
-pub(super) fn prepare() {
-    process::GIVE_UP_SPARE_MEMORY.get_or_init(|| empty_quarantine);
-}
-
-#[inline(always)]
-fn with_ledger<R>(thread: Thread, work: impl FnOnce(&mut Ledger) -> R) -> R {
-    thread.inside(|| work(&mut LEDGER.lock()))
 }
 
 /// Runs `work` at this level only, and not for the tracker itself, which could not report.
@@ -46,10 +42,26 @@ fn for_program<R>(work: impl FnOnce(Thread) -> R) -> Option<R> {
     thread::with_heap(thread::current(), work).flatten()
 }
 
-/// Puts a block into the ledger as live, and says whether there was memory for that.
+/// Makes a block live, and says whether there was memory for that. For a claimed one, there is.
+///
+/// # Safety
+///
+/// The caller has just obtained `block`, or has claimed it.
 #[inline]
-pub(super) fn admit(thread: Thread, block: Guarded) -> bool {
-    with_ledger(thread, |ledger| ledger.admit(block))
+pub(super) unsafe fn admit(thread: Thread, block: Guarded) -> bool {
+    // SAFETY: passed on to the caller.
+    enter(thread, |it| unsafe { blocks::set(it, block, LIVE) }).is_some()
+}
+
+/// Claims a new block, and says whether there was memory for that.
+///
+/// # Safety
+///
+/// The caller has just obtained `block`.
+#[inline]
+pub(super) unsafe fn claim_new(thread: Thread, block: Guarded) -> bool {
+    // SAFETY: passed on to the caller.
+    enter(thread, |it| unsafe { blocks::set(it, block, CLAIMED) }).is_some()
 }
 
 /// What an address turns out to be, when it is freed or resized.
@@ -59,43 +71,52 @@ pub(super) enum Claim {
     /// The tracker's own, or from before this level. The other levels' rules apply.
     Unguarded,
     Refused(Misuse),
+    /// There is no memory to find out, so the block must be left alone.
+    Unknown,
 }
 
 /// Any address may be given.
 #[inline]
 pub(super) fn claim(thread: Thread, address: NonNull<u8>) -> Claim {
-    // The ledger frees its own memory with its lock held.
     if thread.has(INSIDE) && internal::HEAP.has_block_at(address) {
         return Claim::Unguarded;
     }
-    match with_ledger(thread, |ledger| ledger.claim(address)) {
-        Some((block, State::Live)) => Claim::Guarded(block),
-        Some((block, _)) => Claim::Refused(Misuse::FreedAgain(block)),
-        None => examine_stranger(thread, address),
+    match enter(thread, |it| Some(blocks::find(it, address, CLAIMED))) {
+        Some(Some((block, LIVE))) => Claim::Guarded(block),
+        Some(Some((block, GONE))) => examine_unknown(thread, address, Some(block)),
+        Some(Some((block, _))) => Claim::Refused(Misuse::FreedAgain(block)),
+        Some(None) => examine_unknown(thread, address, None),
+        None => {
+            usage::count_untracked();
+            Claim::Unknown
+        }
     }
 }
 
+/// No guarded block starts at `address`. `gone` is the last one that did.
 #[cold]
-fn examine_stranger(thread: Thread, address: NonNull<u8>) -> Claim {
+fn examine_unknown(thread: Thread, address: NonNull<u8>, gone: Option<Guarded>) -> Claim {
     if internal::HEAP.has_block_at(address) {
         return Claim::Unguarded;
     }
     let (is_block, is_ours) = (CENTRAL.has_block_at(address), CENTRAL.contains(address));
-    with_ledger(thread, |ledger| {
-        if is_block && !ledger.has_base(address) {
-            return Claim::Unguarded;
+    let is_reported = !thread.has(INSIDE);
+    let examine = enter(thread, |entered| {
+        if is_block && !blocks::has_base(entered, address.addr().get()) {
+            return Some(Claim::Unguarded);
         }
-        let around = || is_ours.then(|| ledger.block_around(address)).flatten();
-        Claim::Refused(if let Some(block) = ledger.departed(address) {
+        let around = || blocks::around(&RECLAIMING.lock(), address.addr().get());
+        Some(Claim::Refused(if let Some(block) = gone {
             Misuse::FreedAgain(block)
-        } else if let Some(block) = around() {
-            Misuse::Interior(address, block)
-        } else if is_ours {
-            Misuse::NoBlock(address)
-        } else {
+        } else if !is_ours {
             Misuse::Foreign(address)
-        })
-    })
+        } else if let Some(block) = is_reported.then(around).flatten() {
+            Misuse::Interior(address, block)
+        } else {
+            Misuse::NoBlock(address)
+        }))
+    });
+    examine.unwrap_or(Claim::Unknown)
 }
 
 /// Reports and mends any damage to the red zones of a block that is being freed or resized.
@@ -118,26 +139,48 @@ pub(super) unsafe fn check_ends(thread: Thread, block: Guarded) {
 /// The caller has claimed `block` and gives it up, and the recorder no longer knows it.
 #[inline]
 pub(super) unsafe fn quarantine(thread: Thread, block: Guarded) {
-    // SAFETY: passed on to the caller; what leaves the ledger is ours alone.
-    unsafe {
-        let is_held = ledger::fits_quarantine(block) && {
+    let mut is_due = None;
+    enter(thread, |entered| {
+        // A signal handler may have interrupted this very function, under the queues' lock.
+        let is_held = quarantine::has_room_for(block) && !entered.is_nested;
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if !is_held {
+                return blocks::set(entered, block, GONE);
+            }
             block.poison();
-            with_ledger(thread, |ledger| ledger.hold(block))
-        };
-        if !is_held {
-            with_ledger(thread, |ledger| ledger.dismiss(block));
-            process::free(block.base());
+            blocks::set(entered, block, QUARANTINED)?;
         }
-        if !thread.has(INSIDE) {
-            release_while(thread, Ledger::take_excess);
+        is_due = entered.recorder().batch.hold(block);
+        if is_due.is_none() {
+            blocks::take_quarantined(entered, block.base().addr().get());
         }
+        Some(())
+    });
+    let Some(mut is_due) = is_due else {
+        // SAFETY: it is no longer a guarded block, and is ours alone.
+        return unsafe { process::free(block.base()) };
+    };
+    while is_due
+        && !thread.has(INSIDE)
+        && let Some((batch, is_another_due)) = enter(thread, |_| quarantine::take_excess())
+    {
+        release(thread, batch);
+        is_due = is_another_due;
     }
 }
 
-#[inline]
-fn release_while(thread: Thread, take: impl Fn(&mut Ledger) -> Option<Guarded>) {
-    while let Some(block) = with_ledger(thread, &take) {
-        // SAFETY: the block was poisoned, and has left the ledger, so it is ours alone.
+/// Checks a batch's blocks, and gives them back to the heap.
+fn release(thread: Thread, batch: Batch) {
+    for &base in batch.bases() {
+        prefetch(std::ptr::without_provenance::<u8>(base));
+        BLOCKS.prefetch(base);
+    }
+    for &base in batch.bases() {
+        let Some(block) = enter(thread, |it| blocks::take_quarantined(it, base)) else {
+            continue;
+        };
+        // SAFETY: the block was poisoned, and has left the quarantine, so it is ours alone.
         unsafe {
             if let Some(damage) = block.mend_poison() {
                 Misuse::Written(block, damage, Occasion::Eviction).report(thread);
@@ -145,19 +188,30 @@ fn release_while(thread: Thread, take: impl Fn(&mut Ledger) -> Option<Guarded>) 
             process::free(block.base());
         }
     }
+    enter(thread, |entered| {
+        entered.recorder().batch.reuse(batch);
+        Some(())
+    });
 }
 
 /// Checks the quarantined blocks, and gives them back to the heap.
 pub(crate) fn empty_quarantine() {
-    for_program(|thread| release_while(thread, Ledger::take_oldest));
+    for_program(|thread| {
+        let mut batches = quarantine::take_all();
+        while let Some(batch) = enter(thread, |_| batches.next()) {
+            release(thread, batch);
+        }
+    });
 }
 
 /// The size that was asked for, or zero where there is no live block.
 pub fn usable_size(address: NonNull<u8>) -> usize {
-    let known = LEDGER.lock().find(address);
-    match known {
-        Some((block, State::Live)) => block.size,
-        None if CENTRAL.has_block_at(address) || internal::HEAP.has_block_at(address) => {
+    let find = |local| enter(Thread(local), |it| Some(blocks::find(it, address, LIVE)));
+    match thread::with_heap(thread::current(), find).flatten() {
+        Some(Some((block, LIVE))) => block.size,
+        Some(None | Some((_, GONE)))
+            if CENTRAL.has_block_at(address) || internal::HEAP.has_block_at(address) =>
+        {
             // SAFETY: a block starts there.
             unsafe { heap::usable_size(address) }
         }
@@ -169,14 +223,15 @@ pub fn usable_size(address: NonNull<u8>) -> usize {
 fn sweep(occasion: Occasion) -> bool {
     let sweep = |thread| {
         let (mut found, mut is_damaged) = (Vec::new(), false);
-        with_ledger(thread, |ledger| {
-            ledger.mend_all(|block, damage| {
+        enter(thread, |_| {
+            blocks::mend_all(&RECLAIMING.lock(), |block, damage| {
                 is_damaged = true;
                 match found.try_reserve(1) {
                     Ok(()) => found.push(Misuse::Written(block, damage, occasion)),
                     Err(_) => usage::count_untracked(),
                 }
             });
+            Some(())
         });
         found.iter().for_each(|misuse| misuse.report(thread));
         is_damaged

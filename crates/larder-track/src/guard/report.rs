@@ -67,8 +67,8 @@ impl Misuse {
             address: address.addr().get(),
             size: block.map(|block| block.size),
             stack: current_stack(),
-            allocated_at: (block.and_then(|block| block.allocated_at)).map(record::stack_of_site),
-            freed_at: (block.and_then(|block| block.freed_at)).map(record::frees::stack),
+            allocated_at: (block.and_then(|block| block.allocated_at)).map(record::sites::stack),
+            freed_at: (block.and_then(|block| block.freed_at)).map(record::free_stack),
             detail: self.detail(),
         }
     }

@@ -20,7 +20,7 @@ use larder_heap::{self as heap, HeapError, HeapErrorKind, process, tags};
 /// would be copied at nearly every one.
 const LEAST_WITH_SPARE: usize = 64 << 10;
 
-/// A new block in the ledger's terms, which nothing knows of yet.
+/// A new guarded block, which nothing knows of yet.
 #[inline]
 fn obtain(
     thread: Thread,
@@ -42,7 +42,7 @@ fn obtain(
     Ok(unsafe { Guarded::new(base, layout) })
 }
 
-/// Tags, records and counts a block, and makes it live in the ledger. If that has no room, the
+/// Tags, records and counts a block, and makes it live. If there is no memory for that, the
 /// block is counted as freed again, and goes back to the heap.
 ///
 /// # Safety
@@ -84,7 +84,8 @@ unsafe fn publish(
     } else {
         tag.store(UNTRACKED, Relaxed);
     }
-    if !guard::admit(thread, block) {
+    // SAFETY: passed on to the caller.
+    if !unsafe { guard::admit(thread, block) } {
         // SAFETY: nobody else has had the block.
         unsafe {
             count_end(thread, block);
@@ -135,12 +136,13 @@ pub(super) fn allocate(
 pub(super) unsafe fn free(thread: Thread, address: NonNull<u8>) -> bool {
     match guard::claim(thread, address) {
         Claim::Unguarded => return false,
+        Claim::Unknown => {}
         Claim::Refused(misuse) => misuse.report(thread),
         // SAFETY: the block is claimed.
         Claim::Guarded(block) => unsafe {
             guard::check_ends(thread, block);
             count_end(thread, block);
-            let freed_at = record::frees::here(thread);
+            let freed_at = record::free_stack_here(thread);
             guard::quarantine(thread, block.freed(freed_at));
         },
     }
@@ -165,6 +167,7 @@ pub(super) unsafe fn reallocate(
         match guard::claim(thread, address) {
             Claim::Unguarded if thread.has(INSIDE) || is_trackers(address) => None,
             Claim::Unguarded => Some(resize(thread, address, None, new)),
+            Claim::Unknown => Some(Err(process::refuse(HeapErrorKind::OutOfMemory, new.size()))),
             Claim::Guarded(block) => {
                 guard::check_ends(thread, block);
                 Some(resize(thread, block.base(), Some(block), new))
@@ -222,7 +225,7 @@ unsafe fn resize(
         } else {
             let block = obtain(thread, new, spare_for(size, new), false).inspect_err(undo)?;
             (block.start).copy_from_nonoverlapping(start, size.min(new.size()));
-            if !guard::admit(thread, block) {
+            if !guard::claim_new(thread, block) {
                 free_untagged(thread, block.base());
                 return Err(process::refuse(HeapErrorKind::OutOfMemory, new.size()))
                     .inspect_err(undo);
@@ -233,12 +236,12 @@ unsafe fn resize(
             record::retire(thread, base, record);
         }
         let due = count_free(thread, origin, size);
-        // The ledger has the block already, so this cannot fail.
+        // The block is claimed already, so this cannot fail.
         let resized = publish(thread, block, Some(origin));
         due.inspect(|&category| thread.row(category).publish(category));
         match old {
             Some(_) if stays => {}
-            Some(old) => guard::quarantine(thread, old.freed(record::frees::here(thread))),
+            Some(old) => guard::quarantine(thread, old.freed(record::free_stack_here(thread))),
             None => free_untagged(thread, base),
         }
         resized

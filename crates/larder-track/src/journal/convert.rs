@@ -1,24 +1,26 @@
 //! Turns the tracker's state into a capture's records.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use larder_capture::{self as capture, Update};
 
 use crate::counters::Counts;
 use crate::names::{captured_address, captured_modules, captured_stack};
-use crate::record::RECORDER;
-use crate::record::sites::SiteStats;
+use crate::record::table::{Table, chunks};
+use crate::record::{self, STACK_IDS, SiteStats, sites};
 use crate::settings::{self, SAMPLE_INTERVAL};
-use crate::{BlockState, Category, Fault, PoolSnapshot, Stack, Usage, pools, totals};
-
-/// How many sites are converted before the recorder's lock is let go, so that the game can go on.
-const SITES_PER_TURN: usize = 256;
+use crate::{BlockState, Category, Fault, PoolSnapshot, Stack, Usage, pools, totals, usage};
 
 /// What a capture already holds.
-#[derive(Default)]
-pub(super) struct Sent {
+pub(crate) struct Sent {
+    is_empty: bool,
+    categories: usize,
     modules: usize,
-    sites: usize,
+    sites: u32,
+    /// By the recorder's id for a site: the capture's, plus one.
+    site_ids: Table<AtomicU32, { chunks(STACK_IDS) }>,
     pool_versions: HashMap<u32, u64>,
 }
 
@@ -100,67 +102,90 @@ fn site_stats(stats: &SiteStats) -> capture::SiteStats {
     out.counts = counts(stats.counts);
     (out.peak_blocks, out.peak_bytes) = (stats.peak_blocks, stats.peak_bytes);
     (out.min_size, out.max_size) = (stats.min_size, stats.max_size);
-    (out.sizes, out.lifetimes) = (stats.sizes.captured(), stats.lifetimes.captured());
+    out.sizes = capture::Histogram::new(0, &stats.sizes);
+    out.lifetimes = capture::Histogram::new(0, &stats.lifetimes);
     (out.reallocs, out.longest_realloc_chain) = (stats.reallocs, stats.longest_chain);
-    (out.freed_in_frame, out.freed_on_thread) = (stats.freed_in_frame, stats.freed_on_thread);
+    (out.freed_in_frame, out.freed_on_thread) = (stats.lifetimes[0], stats.freed_on_thread);
     (out.lifetime_ms, out.threads) = (stats.lifetime_ms, stats.threads);
     out
 }
 
-fn add_sites(update: &mut Update, sent: &mut Sent, changed: Option<&[u32]>) {
-    let count = RECORDER.lock().sites.list.len();
-    let new: Vec<_> = (std::mem::replace(&mut sent.sites, count) as u32..count as u32).collect();
-    let (mut addresses, mut sites) = (Vec::new(), Vec::new());
-    for ids in new.chunks(SITES_PER_TURN) {
-        let recorder = RECORDER.lock();
-        for site in ids.iter().map(|&id| &recorder.sites.list[id as usize]) {
-            let start = addresses.len();
-            addresses.extend_from_slice(recorder.sites.stack(site));
-            sites.push((site.category.index() as u32, start..addresses.len()));
+impl Sent {
+    pub(crate) fn new() -> Self {
+        Self {
+            is_empty: true,
+            categories: 0,
+            modules: 0,
+            sites: 0,
+            site_ids: Table::new(),
+            pool_versions: HashMap::new(),
         }
-        drop(recorder);
-        for (category, stack) in sites.drain(..) {
-            let stack = addresses[stack].iter().map(captured_address);
-            update.sites.push(category, stack);
+    }
+
+    /// Every site, the first time. Later ones are all in some window.
+    pub(super) fn sites_from_before(&mut self) -> Vec<u32> {
+        let last = u32::from(std::mem::take(&mut self.is_empty)) * sites::last();
+        Vec::from_iter((1..=last).filter(|&site| sites::counts(site).allocations > 0))
+    }
+
+    /// Adds the statistics of these sites, the stacks of the new ones, and whatever those name.
+    pub(super) fn add_sites(&mut self, update: &mut Update, changed: &[u32]) {
+        update.site_stats.reserve_exact(changed.len());
+        for &site in changed {
+            let Some(id) = self.site_ids.get_or_map(site) else {
+                usage::count_untracked();
+                continue;
+            };
+            if id.load(Relaxed) == 0 {
+                let stack = sites::frames(site).into_iter().flatten();
+                let category = sites::category(site).index() as u32;
+                (update.sites).push(category, stack.map(|address| captured_address(&address)));
+                self.sites += 1;
+                id.store(self.sites, Relaxed);
+            }
+            let stats = site_stats(&sites::stats(site));
+            update.site_stats.push((id.load(Relaxed) - 1, stats));
         }
-        addresses.clear();
+        if Category::all().count() > self.categories {
+            self.add_categories(update);
+        }
+        update.modules = captured_modules(self.modules);
+        self.modules += update.modules.len();
     }
-    let changed = changed.unwrap_or(&new);
-    update.site_stats.reserve_exact(changed.len());
-    let mut turn = Vec::with_capacity(SITES_PER_TURN);
-    for ids in changed.chunks(SITES_PER_TURN) {
-        let recorder = RECORDER.lock();
-        let convert = |&id: &u32| (id, site_stats(&recorder.sites.list[id as usize].stats));
-        turn.extend(ids.iter().map(convert));
-        drop(recorder);
-        // This touches new pages, so it is kept from under the lock.
-        update.site_stats.append(&mut turn);
+
+    fn add_categories(&mut self, update: &mut Update) {
+        update.category_totals = Category::all().map(category).collect();
+        self.categories = update.category_totals.len();
     }
-    update.estimated = RECORDER.lock().has_estimates;
-}
 
-/// Adds what is new since `sent`, and the figures of the `changed` sites, or else of the new ones.
-pub(super) fn add_state(update: &mut Update, sent: &mut Sent, changed: Option<&[u32]>) {
-    // Sites come first, so that every category and module that they name is included below.
-    add_sites(update, sent, changed);
-    update.category_totals = Category::all().map(category).collect();
-    update.modules = captured_modules(sent.modules);
-    sent.modules += update.modules.len();
+    /// Gives the rows the capture's ids for their sites, which have been added.
+    pub(super) fn renumber(&self, windows: &mut [capture::Window]) {
+        for window in windows {
+            window.sites.retain_mut(|row| {
+                let id = self.site_ids.get(row.id).map_or(0, |id| id.load(Relaxed));
+                row.id = id.wrapping_sub(1);
+                id != 0
+            });
+        }
+    }
 
-    let open = pools();
-    let is_new = |pool: &&PoolSnapshot| sent.pool_versions.get(&pool.id) != Some(&pool.version);
-    update
-        .pools
-        .extend(open.iter().filter(is_new).map(|open| pool(open, false)));
-    sent.pool_versions = open.iter().map(|pool| (pool.id, pool.version)).collect();
+    /// Adds the categories, the pools that have changed, and the totals. It follows the sites.
+    pub(super) fn add_state(&mut self, update: &mut Update) {
+        self.add_categories(update);
+        let open = pools();
+        let is_new = |pool: &&PoolSnapshot| self.pool_versions.get(&pool.id) != Some(&pool.version);
+        (update.pools).extend(open.iter().filter(is_new).map(|open| pool(open, false)));
+        self.pool_versions = open.iter().map(|pool| (pool.id, pool.version)).collect();
 
-    let totals = totals();
-    update.level = settings::level().to_string();
-    update.sample_interval = SAMPLE_INTERVAL.get() as u64;
-    update.totals.counts = usage_counts(&totals.usage);
-    update.totals.peak_bytes = totals.usage.peak_bytes;
-    update.totals.requested_bytes = totals.usage.requested_bytes;
-    update.totals.untracked = totals.untracked;
-    update.totals.tracker_bytes = totals.tracker_bytes;
-    update.totals.faults = totals.faults;
+        let totals = totals();
+        update.estimated = record::has_estimates();
+        update.level = settings::level().to_string();
+        update.sample_interval = SAMPLE_INTERVAL.get() as u64;
+        update.totals.counts = usage_counts(&totals.usage);
+        update.totals.peak_bytes = totals.usage.peak_bytes;
+        update.totals.requested_bytes = totals.usage.requested_bytes;
+        update.totals.untracked = totals.untracked;
+        update.totals.tracker_bytes = totals.tracker_bytes;
+        update.totals.faults = totals.faults;
+    }
 }

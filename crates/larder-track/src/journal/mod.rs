@@ -3,16 +3,20 @@
 mod convert;
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 use larder_capture::{self as capture, Update};
+
+pub(super) use convert::Sent;
 
 use super::category::Category;
 use super::counters::Counts;
 use super::fault::Fault;
 use super::frames::{self, PERIOD};
 use super::pools::PoolSnapshot;
-use super::record::RECORDER;
+use super::record::table::{Table, chunks};
+use super::record::{STACK_IDS, sites};
 use super::{internal, settings, usage};
 use larder_sys::lock::Lock;
 
@@ -21,19 +25,45 @@ const PENDING_ROWS: usize = 1 << 20;
 /// Past these, between two writes, the rest count as untracked.
 const PENDING_FRAMES: usize = 1 << 20;
 const PENDING_EVENTS: usize = 4096;
+const SITES_PER_UPDATE: usize = 8192;
 
-/// What a site's figures were when the last window closed.
-#[derive(Clone, Copy, Default)]
-struct Baseline {
-    counts: Counts,
-    freed_in_frame: u64,
-    /// Whether it is in [`Journal::changed_sites`].
-    has_changed: bool,
+/// Each site's counts when the last window closed, and how many blocks it had freed in their frame.
+struct Baselines(Table<[AtomicU64; 5], { chunks(STACK_IDS) }>);
+
+impl Baselines {
+    /// Brings a site's baseline up to date, and returns the change if there was any.
+    fn advance(&mut self, site: u32) -> Option<capture::Row> {
+        let Some(baseline) = self.0.get_or_map(site) else {
+            usage::count_untracked();
+            return None;
+        };
+        let [allocations, frees, allocated_bytes, freed_bytes, in_frame] =
+            baseline.each_ref().map(|word| word.load(Relaxed));
+        let before = Counts {
+            allocations,
+            allocated_bytes,
+            frees,
+            freed_bytes,
+        };
+        let now = sites::counts(site);
+        // A free that is under way can make this fall short, until the next window.
+        let now_in_frame = in_frame.max(now.frees.saturating_sub(sites::freed_later(site)));
+        let words = [
+            now.allocations,
+            now.frees,
+            now.allocated_bytes,
+            now.freed_bytes,
+            now_in_frame,
+        ];
+        (baseline.iter().zip(words)).for_each(|(word, value)| word.store(value, Relaxed));
+        (now != before).then(|| convert::row(site, before, now, now_in_frame - in_frame))
+    }
 }
 
 pub(super) struct Journal {
     started: Instant,
-    /// Frames, windows, marks, faults and closed pools, until they are taken.
+    /// Frames, windows, marks, faults and closed pools, until they are taken. The rows have the
+    /// recorder's ids for sites, which are not yet the capture's.
     pending: Update,
     pending_rows: usize,
     /// How many frames and slices have ended, and the totals at the last.
@@ -43,17 +73,19 @@ pub(super) struct Journal {
     has_frame_marks: bool,
     window_start_us: u64,
     category_baselines: Vec<Counts>,
-    site_baselines: Vec<Baseline>,
-    changed_sites: Vec<u32>,
-    sent: convert::Sent,
+    site_baselines: Baselines,
 }
 
 /// It is `Some` while a capture is being recorded. The heap is then diverted, so that work inside
 /// the tracker uses only the tracker's heap.
 pub(super) static JOURNAL: Lock<Option<Box<Journal>>> = Lock::new(None);
+/// It is set a little earlier, as starting takes too long to do under the lock.
+static IS_ON: AtomicBool = AtomicBool::new(false);
 
 fn with_journal<R>(work: impl FnOnce(&mut Journal) -> R) -> Option<R> {
-    JOURNAL.lock().as_ref()?;
+    if !IS_ON.load(Relaxed) {
+        return None;
+    }
     internal::run(|| JOURNAL.lock().as_deref_mut().map(work)).flatten()
 }
 
@@ -69,13 +101,9 @@ impl Journal {
     fn new() -> Self {
         settings::WAS_TURNED_OFF.store(false, Relaxed);
         let category_baselines: Vec<_> = Category::all().map(Counts::of).collect();
-        let mut recorder = RECORDER.lock();
-        recorder.sites.take_touched(|_, _| {});
-        let baseline = |site: &super::record::sites::Site| Baseline {
-            counts: site.stats.counts,
-            freed_in_frame: site.stats.freed_in_frame,
-            has_changed: true,
-        };
+        let mut site_baselines = Baselines(Table::new());
+        sites::take_changed();
+        (1..=sites::last()).for_each(|site| _ = site_baselines.advance(site));
         Self {
             started: Instant::now(),
             pending: Update::default(),
@@ -88,9 +116,7 @@ impl Journal {
             has_frame_marks: frames::marked() > 0,
             window_start_us: 0,
             category_baselines,
-            site_baselines: recorder.sites.list.iter().map(baseline).collect(),
-            changed_sites: (0..recorder.sites.list.len() as u32).collect(),
-            sent: convert::Sent::default(),
+            site_baselines,
         }
     }
 
@@ -115,35 +141,10 @@ impl Journal {
             }
             totals = totals.plus(counts);
         }
-        // Most of the room is made first, as the game's allocations wait for the lock.
-        let (sites, touched) = {
-            let sites = &RECORDER.lock().sites;
-            (sites.list.len(), sites.touched_count())
-        };
-        self.site_baselines.resize(sites, Baseline::default());
-        window.sites.reserve(touched + touched / 8);
-        let mut recorder = RECORDER.lock();
-        self.site_baselines
-            .resize(recorder.sites.list.len(), Baseline::default());
-        recorder.sites.take_touched(|id, stats| {
-            let (counts, freed_in_frame) = (stats.counts, stats.freed_in_frame);
-            let now = Baseline {
-                counts,
-                freed_in_frame,
-                has_changed: true,
-            };
-            let before = std::mem::replace(&mut self.site_baselines[id as usize], now);
-            window.sites.push(convert::row(
-                id,
-                before.counts,
-                counts,
-                freed_in_frame - before.freed_in_frame,
-            ));
-            if !before.has_changed {
-                self.changed_sites.push(id);
-            }
-        });
-        drop(recorder);
+        let changed = sites::take_changed();
+        window.sites.reserve_exact(changed.len());
+        let advance = |&site: &u32| self.site_baselines.advance(site);
+        window.sites.extend(changed.iter().filter_map(advance));
         window.frames = self.first_open_frame()..self.frames + 1;
         window.end_us = self.now_us();
         window.start_us = std::mem::replace(&mut self.window_start_us, window.end_us);
@@ -195,11 +196,6 @@ impl Journal {
         self.close_window();
         self.pending_rows = 0;
         let mut update = std::mem::take(&mut self.pending);
-        for &id in &self.changed_sites {
-            self.site_baselines[id as usize].has_changed = false;
-        }
-        convert::add_state(&mut update, &mut self.sent, Some(&self.changed_sites));
-        self.changed_sites.clear();
         update.interrupted = settings::WAS_TURNED_OFF.swap(false, Relaxed);
         update.totals.time_us = self.now_us();
         update
@@ -210,20 +206,28 @@ impl Journal {
 pub(super) fn start() -> bool {
     settings::read_environment_once();
     let start = || {
-        let mut journal = JOURNAL.lock();
-        journal.is_none() && journal.replace(Box::new(Journal::new())).is_none()
+        if IS_ON.swap(true, Relaxed) {
+            return false;
+        }
+        let journal = Box::new(Journal::new());
+        JOURNAL.lock().replace(journal).is_none()
     };
     settings::divert_heap().is_ok() && internal::run(start) == Some(true)
 }
 
+fn take() -> Option<Box<Journal>> {
+    let mut journal = JOURNAL.lock();
+    IS_ON.store(false, Relaxed);
+    journal.take()
+}
+
 pub(super) fn stop() {
-    let journal = JOURNAL.lock().take();
-    drop(journal);
+    drop(take());
 }
 
 /// Stops the journal without freeing anything, for a fork handler. Says whether it was on.
 pub(super) fn forget() -> bool {
-    JOURNAL.lock().take().map(Box::leak).is_some()
+    take().map(Box::leak).is_some()
 }
 
 pub(super) fn end_frame() {
@@ -277,14 +281,39 @@ pub(super) fn note_closed_pool(pool: &PoolSnapshot) {
     });
 }
 
-/// All that has changed since the last call. The first holds everything.
-pub(super) fn take_update() -> Update {
-    with_journal(Journal::take_update).unwrap_or_default()
+/// All that has changed since `sent`. Most of the sites go to `append` first, a part at a time, so
+/// that few are in memory at once. The thread is inside the tracker.
+pub(super) fn take_update<E>(
+    sent: &mut Sent,
+    mut append: impl FnMut(Update) -> Result<(), E>,
+) -> Result<Update, E> {
+    let mut update = with_journal(Journal::take_update).unwrap_or_default();
+    let mut changed = sent.sites_from_before();
+    let rows = update.windows.iter().flat_map(|window| &window.sites);
+    changed.extend(rows.map(|row| row.id));
+    changed.sort_unstable();
+    changed.dedup();
+    let mut parts = changed.chunks(SITES_PER_UPDATE);
+    let last = parts.next_back().unwrap_or_default();
+    for sites in parts {
+        let mut part = Update::default();
+        sent.add_sites(&mut part, sites);
+        append(part)?;
+    }
+    sent.add_sites(&mut update, last);
+    sent.renumber(&mut update.windows);
+    sent.add_state(&mut update);
+    Ok(update)
 }
 
 /// The present state, with no timeline.
 pub(super) fn snapshot() -> Update {
     let mut update = Update::default();
-    internal::run(|| convert::add_state(&mut update, &mut convert::Sent::default(), None));
+    internal::run(|| {
+        let mut sent = Sent::new();
+        let sites = sent.sites_from_before();
+        sent.add_sites(&mut update, &sites);
+        sent.add_state(&mut update);
+    });
     update
 }

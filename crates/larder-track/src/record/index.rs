@@ -1,97 +1,86 @@
-//! Finds sites by the hash of their stack.
+//! A hash index of ids that all threads share. It takes no lock, and never rehashes.
 //!
-//! With many sites each look-up misses the processor's caches. A slot therefore says where both the
-//! site and its stack lie, and needs no second table, so that a look-up waits for memory only twice.
+//! A key has a bucket in each of three levels, and takes the first vacant slot along them. Slots are
+//! never vacated, so two threads that add one key meet at the same slot. A program with few keys
+//! touches only the small first level.
 
-const FIRST_SLOTS: usize = 256;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-#[derive(Clone, Copy)]
-pub(super) struct Slot {
-    pub(super) hash: u32,
-    pub(super) site: u32,
-    pub(super) stack_start: u32,
+use larder_core::prefetch::prefetch;
+
+use super::table::Lazy;
+
+const ID_BITS: u32 = 21;
+/// Ids run from 1 to just below this. The rest of a slot holds bits of the hash.
+pub(super) const ID_LIMIT: u32 = 1 << ID_BITS;
+
+const BUCKET: usize = 8;
+/// The last level has no other behind it, so a full bucket there spills into its neighbours.
+const LAST_PROBES: usize = 64 * BUCKET;
+
+pub(super) struct Index {
+    small: Lazy<[AtomicU32; 1 << 14]>,
+    medium: Lazy<[AtomicU32; 1 << 17]>,
+    large: Lazy<[AtomicU32; 1 << ID_BITS]>,
 }
 
-impl Slot {
-    const VACANT: Self = Self {
-        hash: 0,
-        site: u32::MAX,
-        stack_start: 0,
-    };
-
-    #[inline]
-    fn is_vacant(&self) -> bool {
-        self.site == Self::VACANT.site
-    }
+#[inline(always)]
+fn bucket(hash: u64, slots: usize) -> usize {
+    (hash as usize).wrapping_mul(BUCKET) % slots
 }
 
-/// Open addressing, in a power of two of slots of which at least a quarter are vacant.
-pub(super) struct Index(Vec<Slot>);
+#[inline(always)]
+fn tag(hash: u64) -> u32 {
+    (hash >> 32) as u32 & !(ID_LIMIT - 1)
+}
 
 impl Index {
     pub(super) const fn new() -> Self {
-        Self(Vec::new())
+        Self {
+            small: Lazy::new(),
+            medium: Lazy::new(),
+            large: Lazy::new(),
+        }
     }
 
-    #[inline]
-    pub(super) fn find(&self, hash: u32, is_wanted: impl Fn(&Slot) -> bool) -> Option<u32> {
-        let (mask, mut place) = (self.0.len().checked_sub(1)?, hash as usize);
-        loop {
-            let slot = &self.0[place & mask];
-            if slot.is_vacant() {
-                return None;
+    /// The id that `is_wanted`, or else one from `make`, which is called at most once. If another
+    /// thread adds the key meanwhile, its id is returned and the made one is left unused.
+    #[inline(always)]
+    pub(super) fn find_or_add(
+        &self,
+        hash: u64,
+        is_wanted: impl Fn(u32) -> bool,
+        mut make: impl FnMut() -> Option<u32>,
+    ) -> Option<u32> {
+        if let (Some(medium), Some(large)) = (self.medium.get(), self.large.get()) {
+            prefetch(&medium[bucket(hash, medium.len())]);
+            prefetch(&large[bucket(hash, large.len())]);
+        }
+        let mut made = None;
+        for level in 0..3 {
+            let (slots, probes): (&[AtomicU32], _) = match level {
+                0 => (self.small.get_or_map()?, BUCKET),
+                1 => (self.medium.get_or_map()?, BUCKET),
+                _ => (self.large.get_or_map()?, LAST_PROBES),
+            };
+            let (mask, first) = (slots.len() - 1, (hash as usize).wrapping_mul(BUCKET));
+            for probe in 0..probes {
+                let slot = &slots[first.wrapping_add(probe) & mask];
+                let mut word = slot.load(Acquire);
+                if word == 0 {
+                    let id = *made.insert(made.or_else(&mut make)?);
+                    match slot.compare_exchange(0, tag(hash) | id, AcqRel, Acquire) {
+                        Ok(_) => return Some(id),
+                        Err(winner) => word = winner,
+                    }
+                }
+                let id = word ^ tag(hash);
+                if id < ID_LIMIT && is_wanted(id) {
+                    return Some(id);
+                }
             }
-            if slot.hash == hash && is_wanted(slot) {
-                return Some(slot.site);
-            }
-            place = place.wrapping_add(1);
         }
-    }
-
-    /// Makes room for `count` sites, one more than it holds. `None` means that there was no memory.
-    pub(super) fn reserve(&mut self, count: usize) -> Option<()> {
-        if count > self.0.len() / 4 * 3 {
-            let (mut larger, len) = (Vec::new(), FIRST_SLOTS.max(self.0.len() * 2));
-            larger.try_reserve_exact(len).ok()?;
-            larger.resize(len, Slot::VACANT);
-            let old = std::mem::replace(&mut self.0, larger);
-            for slot in old.into_iter().filter(|slot| !slot.is_vacant()) {
-                self.insert(slot);
-            }
-        }
-        Some(())
-    }
-
-    /// Room has been reserved.
-    pub(super) fn insert(&mut self, slot: Slot) {
-        let (mask, mut place) = (self.0.len() - 1, slot.hash as usize);
-        while !self.0[place & mask].is_vacant() {
-            place = place.wrapping_add(1);
-        }
-        self.0[place & mask] = slot;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_site_is_found_after_growth_and_collisions() {
-        // Threes share a hash, and the first ones wrap around the table's end.
-        let hash = |site: u32| !(site / 3 * 5);
-        let mut index = Index::new();
-        for site in 0..5000 {
-            assert_eq!(index.find(hash(site), |slot| slot.site == site), None);
-            index.reserve(site as usize + 1).unwrap();
-            index.insert(Slot {
-                hash: hash(site),
-                site,
-                stack_start: 0,
-            });
-        }
-        for site in 0..5000 {
-            assert_eq!(index.find(hash(site), |slot| slot.site == site), Some(site));
-        }
+        None
     }
 }

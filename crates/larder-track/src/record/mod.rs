@@ -1,26 +1,39 @@
-//! The recorder: which site each sampled or fully tracked block came from.
+//! The recorder: which site each sampled or fully tracked block came from. `docs/stacks.md` gives
+//! the design.
 //!
-//! One lock guards it. Stacks are unwound before it is taken, and only the tracker's own heap is used
-//! under it.
+//! No allocation or free waits for another thread here, and no table moves when it grows.
 
-pub(super) mod frees;
-pub(super) mod hash;
-mod histogram;
+mod changed;
+mod hash;
 mod index;
-mod live;
+mod peak;
 pub(super) mod ranking;
+pub(super) mod recorder;
 pub(super) mod sampler;
+mod shard;
 mod shortcuts;
+pub(super) mod side_table;
 pub(super) mod sites;
+mod stacks;
+pub(super) mod table;
+#[cfg(test)]
+mod tests;
 
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, fence};
 
-use frees::Frees;
-use live::LiveBlocks;
-use shortcuts::Shortcuts;
-use sites::{SITE_LIMIT, Sites};
+use recorder::{Entered, Pinned};
+pub(super) use recorder::{Recorder, requested_bytes};
+use shard::Moment;
+#[cfg(feature = "capture")]
+pub(super) use shard::SiteStats;
+use shortcuts::Purpose;
+pub(super) use side_table::RECLAIMING;
+use side_table::{GONE, SideTable, Slot, Words};
+#[cfg(feature = "capture")]
+pub(super) use stacks::STACK_IDS;
+use stacks::Stacks;
 
 use super::category::Category;
 use super::fault::{self, FaultKind};
@@ -28,153 +41,123 @@ use super::frames::PERIOD;
 use super::hooks::{Origin, RECORDED};
 use super::settings::{Level, SAMPLE_INTERVAL};
 use super::stack::{self, Stack};
-use super::tenant::Thread;
-use super::{internal, usage};
-use larder_heap::tags;
+use super::tenant::{INSIDE, Thread};
+use super::{guard, internal, usage};
 use larder_heap::thread::CENTRAL;
-use larder_sys::lock::Lock;
+use larder_heap::{process, tags};
 use larder_sys::{Native, Os};
 use larder_unwind::{self as unwind, Address, Start};
 
-/// How many of the latest frees are remembered, to tell where a block freed twice came from.
-const RECENT_FREES: usize = 1 << 14;
+/// A slot for every block of a slice: for full tracking, and for samples where they are dense.
+static RECORDS: SideTable = SideTable::new();
+/// A few slots for each slice.
+static SAMPLES: SideTable = SideTable::new();
+const LIVE: u8 = GONE + 1;
+
+/// The stacks that free blocks, for the `guard` level. They have no statistics.
+static FREE_STACKS: Stacks = Stacks::new();
+/// Stands for their category among the shortcuts.
+const FREE_LABEL: u16 = u16::MAX;
+
+static HAS_ESTIMATES: AtomicBool = AtomicBool::new(false);
+
+/// How many slots a thread looks at when it is its turn to reclaim.
+const RECLAIM_BUDGET: usize = 2048;
 
 /// What is known of one live block.
 #[derive(Clone, Copy)]
-#[repr(C)]
 pub(super) struct Record {
     size: usize,
-    site: u32,
-    /// How many blocks it stands for.
-    weight: u32,
+    shard: u32,
+    /// How many blocks a sample stands for. It is zero under full tracking.
+    estimate: u32,
     period: u32,
     born_ms: u32,
     thread: u32,
     /// How many reallocations in a row have led to it.
     chain: u16,
     pub(super) category: Category,
-    /// One if it was made under full tracking. A `bool` would lend its spare values to the enums that
-    /// hold records, which are then copied in unaligned pieces that stall the processor.
-    exact: u8,
 }
 
 impl Record {
     #[inline(always)]
     fn is_exact(&self) -> bool {
-        self.exact != 0
+        self.estimate == 0
+    }
+
+    #[inline(always)]
+    fn weight(&self) -> u64 {
+        self.estimate.max(1).into()
+    }
+
+    #[inline(always)]
+    fn amounts(&self) -> peak::Amounts {
+        [self.weight(), self.weight().wrapping_mul(self.size as u64)].map(|it| it as i64)
+    }
+
+    #[inline(always)]
+    fn pack(&self) -> Words {
+        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        let labels = u32::from(self.chain) | (self.category.index() as u32) << 16;
+        [
+            (self.size as u64) << 16,
+            pair(self.shard, self.estimate),
+            pair(self.period, self.born_ms),
+            pair(self.thread, labels),
+        ]
+    }
+
+    #[inline(always)]
+    fn unpack(words: Words) -> Self {
+        let high = |index: usize| (words[index] >> 32) as u32;
+        Self {
+            size: (words[0] >> 16) as usize,
+            shard: words[1] as u32,
+            estimate: high(1),
+            period: words[2] as u32,
+            born_ms: high(2),
+            thread: words[3] as u32,
+            chain: high(3) as u16,
+            category: Category::from_index((high(3) >> 16) as _).unwrap_or(Category::NONE),
+        }
     }
 }
 
-#[derive(Clone, Copy)]
-struct Freed {
-    address: usize,
-    size: usize,
-    site: u32,
-}
+impl Moment {
+    #[inline(always)]
+    fn now(thread: Thread) -> Self {
+        static LAST_THREAD: AtomicU32 = AtomicU32::new(0);
 
-pub(super) struct Recorder {
-    live: LiveBlocks,
-    shortcuts: Shortcuts,
-    pub(super) sites: Sites,
-    frees: Frees,
-    /// A ring, of which `next_freed` is the oldest entry once it is full.
-    freed: Vec<Freed>,
-    next_freed: usize,
-    /// Whether any figure is scaled up from a sample.
-    pub(super) has_estimates: bool,
-}
-
-pub(super) static RECORDER: Lock<Recorder> = Lock::new(Recorder {
-    live: LiveBlocks::new(),
-    shortcuts: Shortcuts::new(),
-    sites: Sites::new(SITE_LIMIT),
-    frees: Frees::new(),
-    freed: Vec::new(),
-    next_freed: 0,
-    has_estimates: false,
-});
-
-impl Thread {
-    #[inline]
-    fn number(self) -> u32 {
-        static LAST: AtomicU32 = AtomicU32::new(0);
-
-        let number = &self.tenant().number;
+        let number = &thread.tenant().number;
         if number.get() == 0 {
-            number.set(LAST.fetch_add(1, Relaxed).wrapping_add(1));
+            number.set(LAST_THREAD.fetch_add(1, Relaxed).wrapping_add(1));
         }
-        number.get()
+        Self {
+            thread: number.get(),
+            period: PERIOD.load(Relaxed),
+            ms: Native.now_ms() as u32,
+        }
     }
 }
 
-impl Recorder {
-    /// The site of a stack, or past the limit, its category's site without one.
-    fn site(&mut self, category: Category, stack: &[Address]) -> Option<(u32, bool)> {
-        match self.sites.id(category, stack) {
-            Some(id) => Some((id, !stack.is_empty())),
-            None => Some((self.sites.id(category, &[])?, false)),
-        }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, block: NonNull<u8>, usable: usize, record: Record) -> Option<u32> {
-        self.live.insert(block.addr().get(), usable, record)?;
-        self.sites.touch(record.site).count_allocation(&record);
-        self.has_estimates |= !record.is_exact();
-        Self::adjust_requested(&record, u64::wrapping_add);
-        Some(record.site)
-    }
-
-    /// The caller holds the lock.
-    #[inline]
-    fn adjust_requested(record: &Record, operation: fn(u64, u64) -> u64) {
-        if record.is_exact() {
-            let requested = &usage::REQUESTED[record.category.index()];
-            requested.store(
-                operation(requested.load(Relaxed), record.size as u64),
-                Relaxed,
-            );
-        }
-    }
-
-    #[inline(always)]
-    fn retire(&mut self, thread: Thread, block: NonNull<u8>, record: &Record) {
-        let (period, now_ms) = (PERIOD.load(Relaxed), Native.now_ms() as u32);
-        self.sites
-            .touch(record.site)
-            .count_free(record, thread.number(), period, now_ms);
-        Self::adjust_requested(record, u64::wrapping_sub);
-        if record.is_exact() {
-            let freed = Freed {
-                address: block.addr().get(),
-                size: record.size,
-                site: record.site,
-            };
-            if let Some(oldest) = self.freed.get_mut(self.next_freed) {
-                *oldest = freed;
-            } else if self.freed.try_reserve(1).is_ok() {
-                self.freed.push(freed);
-            } else {
-                return;
-            }
-            self.next_freed = (self.next_freed + 1) % RECENT_FREES;
-        }
-    }
-
-    /// The size and stack of the last block that was freed at an address.
-    fn last_freed(&self, block: NonNull<u8>) -> Option<(usize, Stack)> {
-        let (newer, older) = self.freed.split_at(self.next_freed);
-        let freed = older
-            .iter()
-            .chain(newer)
-            .rfind(|freed| freed.address == block.addr().get())?;
-        Some((freed.size, self.sites.copy_stack(freed.site)))
-    }
+/// Runs `work` inside the tracker, with the thread's recorder. `None` means that there was no memory.
+#[inline(always)]
+pub(super) fn enter<R>(thread: Thread, work: impl FnOnce(&mut Entered) -> Option<R>) -> Option<R> {
+    thread.inside(
+        #[inline(always)]
+        || work(&mut Entered::new(thread)?),
+    )
 }
 
-/// The thread is inside the tracker.
-pub(super) fn stack_of_site(site: u32) -> Stack {
-    RECORDER.lock().sites.copy_stack(site)
+/// Whether any statistic is scaled up from a sample.
+#[cfg(feature = "capture")]
+pub(super) fn has_estimates() -> bool {
+    HAS_ESTIMATES.load(Relaxed)
+}
+
+/// The memory of the tables that are not in the tracker's heap.
+pub(super) fn table_bytes() -> usize {
+    table::mapped_bytes() + usize::from(sites::last() > 0) * unwind::TABLE_BYTES
 }
 
 /// Records a new block, if the level or the sampler says so, and returns its site if it did.
@@ -187,119 +170,207 @@ pub(super) fn allocation(
     category: Category,
     resized: Option<Origin>,
 ) -> Option<u32> {
-    let is_exact = level >= Level::Full;
-    let sample = || thread.tenant().sampler.sample(size, SAMPLE_INTERVAL.get());
-    let weight = is_exact.then_some(1).or_else(sample)?;
+    let estimate = match level >= Level::Full {
+        true => 0,
+        false => thread
+            .tenant()
+            .sampler
+            .sample(size, SAMPLE_INTERVAL.get())?,
+    };
     let chain = match resized {
         None => 0,
         Some(Origin::Recorded(before)) => before.chain.saturating_add(1),
         Some(_) => 1,
     };
-    let (period, born_ms) = (PERIOD.load(Relaxed), Native.now_ms() as u32);
     let record = Record {
         size,
-        site: 0,
-        weight,
-        period,
-        born_ms,
-        thread: thread.number(),
+        shard: 0,
+        estimate,
+        period: 0,
+        born_ms: 0,
+        thread: 0,
         chain,
         category,
-        exact: is_exact.into(),
     };
     let depth = stack::depth(chain > 0) + usize::from(level == Level::Guard) * stack::GUARD_FRAMES;
     let site = Start::with(
         depth,
         #[inline(always)]
-        |start| add_from(thread, start, depth, block, usable, record),
+        |start| add(thread, start, depth, block, usable, record),
     );
     #[cfg(any(feature = "tracy", test))]
-    if site.is_some() && is_exact {
+    if site.is_some() && estimate == 0 {
         thread.inside(|| super::events::allocated(block, size, category));
     }
     site
 }
 
-#[inline(always)]
-fn add_from(
+#[inline(never)]
+fn add(
     thread: Thread,
     start: &Start,
     depth: usize,
     block: NonNull<u8>,
     usable: usize,
-    record: Record,
+    mut record: Record,
 ) -> Option<u32> {
-    let added = thread.inside(
+    let address = block.addr().get();
+    RECORDS.prefetch(address);
+    let now = Moment::now(thread);
+    (record.thread, record.period, record.born_ms) = (now.thread, now.period, now.ms);
+    let site = enter(
+        thread,
         #[inline(always)]
-        || {
-            // Samples are too few for shortcuts to repay their memory.
-            if record.is_exact() {
-                let mut recorder = RECORDER.lock();
-                // Unlocking waits for the record to be written, so its line should be here by then.
-                recorder.live.prefetch(block.addr().get());
-                if let Some(site) = recorder.shortcuts.site(start, record.category, depth) {
-                    return recorder.add(block, usable, Record { site, ..record });
-                }
+        |entered| {
+            // A record that names this thread is taken to lie in its outer recorder's shard.
+            if entered.is_nested {
+                record.thread = 0;
             }
-            add_by_walking(start, depth, block, usable, record)
+            record.shard = find_shard(entered, start, depth, &record)?;
+            let pin = entered.pin_across(
+                address,
+                #[inline(always)]
+                |recorder| {
+                    count_requested(recorder, &record, 1);
+                    sites::count_allocation(recorder, &record).unwrap_or_else(|| fence(SeqCst));
+                },
+            );
+            let is_stored = store(&pin, usable, &record);
+            drop(pin);
+            if !is_stored {
+                count_end(entered, thread, &record);
+            }
+            is_stored.then(|| sites::site_of_shard(record.shard))
         },
     );
-    if added.is_none() {
+    if site.is_none() {
         usage::count_untracked();
     }
-    added
+    site
+}
+
+/// The thread's shard of the caller's site. Past a limit, it is that of the site with no stack.
+#[inline(always)]
+fn find_shard(entered: &mut Entered, start: &Start, depth: usize, record: &Record) -> Option<u32> {
+    let (recorder, category) = (entered.recorder(), record.category);
+    let look_up = |stack: &[Address]| sites::shard_of_stack(recorder, category, stack);
+    let shard = if record.is_exact() {
+        recognise(entered, start, category.index() as u16, depth, look_up)
+    } else {
+        if !HAS_ESTIMATES.load(Relaxed) {
+            HAS_ESTIMATES.store(true, Relaxed);
+        }
+        // Samples are too few for shortcuts to repay their memory.
+        walk(start, depth, |stack, _| look_up(stack))
+    };
+    shard.or_else(|| look_up(&[]).inspect(|_| usage::count_untracked()))
+}
+
+/// What `look_up` gives for the caller's stack, which is walked only if no shortcut matches.
+#[inline(always)]
+fn recognise(
+    entered: &mut Entered,
+    start: &Start,
+    label: u16,
+    depth: usize,
+    look_up: impl FnOnce(&[Address]) -> Option<u32>,
+) -> Option<u32> {
+    let (purpose, mut shortcuts) = (Purpose::new(label, depth), entered.shortcuts());
+    let known = shortcuts.as_mut().and_then(|it| it.find(start, purpose));
+    known.or_else(|| {
+        walk(start, depth, |stack, footprint| {
+            let result = look_up(stack)?;
+            if let (Some(shortcuts), Some(footprint)) = (shortcuts, footprint) {
+                shortcuts.add(start, purpose, footprint, result);
+            }
+            Some(result)
+        })
+    })
 }
 
 #[inline(never)]
-fn add_by_walking(
+fn walk(
     start: &Start,
     depth: usize,
-    block: NonNull<u8>,
-    usable: usize,
-    record: Record,
+    then: impl FnOnce(&[Address], Option<&unwind::Footprint>) -> Option<u32>,
 ) -> Option<u32> {
     let mut stack = [Address::default(); stack::CAPACITY];
     let (len, footprint) = unwind::capture_from(start, &mut stack[..depth]);
-    let mut recorder = RECORDER.lock();
-    let (site, is_own) = recorder.site(record.category, &stack[..len])?;
-    if !is_own {
-        usage::count_untracked();
-    } else if let Some(footprint) = footprint.as_ref().filter(|_| record.is_exact()) {
-        recorder
-            .shortcuts
-            .add(start, record.category, depth, footprint, site);
+    then(&stack[..len], footprint.as_ref())
+}
+
+/// Says whether there was memory for the record.
+#[inline(always)]
+fn store(pin: &Pinned, usable: usize, record: &Record) -> bool {
+    let sparse = (!record.is_exact()).then(|| SAMPLES.sparse_slot(pin));
+    let slot = sparse.flatten().or_else(|| RECORDS.slot(pin, usable));
+    slot.inspect(|slot| slot.write(pin.address(), LIVE, record.pack()))
+        .is_some()
+}
+
+#[inline(always)]
+fn take(pin: &Pinned) -> Option<Record> {
+    let take = |slot: &Slot| slot.change(pin.address(), LIVE, GONE);
+    let words = RECORDS.find(pin).and_then(take);
+    let words = words.or_else(|| SAMPLES.find_sparse(pin).iter().find_map(take));
+    words.map(Record::unpack)
+}
+
+#[inline(always)]
+fn count_requested(recorder: &Recorder, record: &Record, sign: i64) {
+    if record.is_exact() {
+        (recorder.add_requested(record.category, sign * record.size as i64))
+            .unwrap_or_else(usage::count_untracked);
     }
-    recorder.add(block, usable, Record { site, ..record })
+}
+
+#[inline(always)]
+fn count_end(entered: &Entered, thread: Thread, record: &Record) {
+    let (recorder, now) = (entered.recorder(), Moment::now(thread));
+    recorder.charge(record.weight().min(64) as usize);
+    count_requested(recorder, record, -1);
+    let shard = match record.thread == now.thread && !entered.is_nested {
+        true => Some(record.shard),
+        false => sites::shard_of_site(recorder, sites::site_of_shard(record.shard)),
+    };
+    (shard.and_then(|shard| sites::count_free(recorder, shard, record, now)))
+        .unwrap_or_else(usage::count_untracked);
 }
 
 /// Takes out the record of a block that is being freed, or if not `is_final`, resized. `None` means
-/// that it is no live block, which has been reported. Any address may be given.
-#[inline(always)]
+/// that the block must be left alone: it is no live block, which has been reported, or there is no
+/// memory to count in. Any address may be given.
+#[inline(never)]
 pub(super) fn detach(thread: Thread, block: NonNull<u8>, is_final: bool) -> Option<Origin> {
-    let record = thread.inside(
+    RECORDS.prefetch(block.addr().get());
+    let record = enter(
+        thread,
         #[inline(always)]
-        || {
-            let mut recorder = RECORDER.lock();
-            let record = recorder.live.remove(block.addr().get())?;
-            if is_final {
-                recorder.retire(thread, block, &record);
+        |entered| {
+            let record = take(&entered.pin(block.addr().get()));
+            if let Some(record) = record.as_ref().filter(|_| is_final) {
+                count_end(entered, thread, record);
             }
             Some(record)
         },
     );
+    let Some(record) = record else {
+        usage::count_untracked();
+        return None;
+    };
     #[cfg(any(feature = "tracy", test))]
     if record.is_some_and(|record| record.is_exact()) {
         thread.inside(|| super::events::freed(block));
     }
     record
         .map(Origin::Recorded)
-        .or_else(|| examine_stranger(thread, block))
+        .or_else(|| examine_unrecorded(thread, block))
 }
 
 /// Tells a block from another level, or of the tracker's own, from a bad address.
 #[cold]
 #[inline(never)]
-fn examine_stranger(thread: Thread, block: NonNull<u8>) -> Option<Origin> {
+fn examine_unrecorded(thread: Thread, block: NonNull<u8>) -> Option<Origin> {
     let is_block = CENTRAL.has_block_at(block) || internal::HEAP.has_block_at(block);
     if is_block {
         // SAFETY: the recorder runs only once tags are enabled, and the block's span is in use.
@@ -311,7 +382,18 @@ fn examine_stranger(thread: Thread, block: NonNull<u8>) -> Option<Origin> {
             return Some(Origin::from_tag(was));
         }
     }
-    let (size, allocated_at) = thread.inside(|| RECORDER.lock().last_freed(block)).unzip();
+    let last_here = enter(thread, |entered| {
+        let pin = entered.pin(block.addr().get());
+        let slot = RECORDS.find(&pin)?;
+        let record = slot
+            .state_of(pin.address())
+            .map(|_| Record::unpack(slot.read()))?;
+        Some((
+            record.size,
+            sites::stack(sites::site_of_shard(record.shard)),
+        ))
+    });
+    let (size, allocated_at) = last_here.unzip();
     let kind = if is_block || size.is_some() {
         FaultKind::DoubleFree
     } else {
@@ -322,28 +404,82 @@ fn examine_stranger(thread: Thread, block: NonNull<u8>) -> Option<Origin> {
 }
 
 /// Counts the end of a detached block that has been resized.
-pub(super) fn retire(thread: Thread, block: NonNull<u8>, record: Record) {
-    thread.inside(|| RECORDER.lock().retire(thread, block, &record));
+pub(super) fn retire(thread: Thread, _block: NonNull<u8>, record: Record) {
+    enter(thread, |entered| {
+        count_end(entered, thread, &record);
+        Some(())
+    });
 }
 
 /// Puts back the record of a block that could not be resized, and says whether there was room.
 #[cold]
 pub(super) fn restore(thread: Thread, block: NonNull<u8>, usable: usize, record: Record) -> bool {
-    thread.inside(|| {
-        let mut recorder = RECORDER.lock();
-        let has_room = recorder
-            .live
-            .insert(block.addr().get(), usable, record)
-            .is_some();
-        if !has_room {
-            recorder.retire(thread, block, &record);
-            usage::count_untracked();
-        }
-        drop(recorder);
-        #[cfg(any(feature = "tracy", test))]
-        if has_room && record.is_exact() {
-            super::events::allocated(block, record.size, record.category);
-        }
-        has_room
-    })
+    let store =
+        |entered: &mut Entered| Some(store(&entered.pin(block.addr().get()), usable, &record));
+    let has_room = enter(thread, store) == Some(true);
+    if !has_room {
+        retire(thread, block, record);
+        usage::count_untracked();
+    }
+    #[cfg(any(feature = "tracy", test))]
+    if has_room && record.is_exact() {
+        thread.inside(|| super::events::allocated(block, record.size, record.category));
+    }
+    has_room
+}
+
+/// A number for the caller's stack, which is freeing a block, unless there is no room for it.
+#[inline(always)]
+pub(super) fn free_stack_here(thread: Thread) -> Option<u32> {
+    let depth = stack::depth(true) + stack::GUARD_FRAMES;
+    let look_up = |stack: &[Address]| FREE_STACKS.id(0, stack, drop);
+    let number = Start::with(
+        depth,
+        #[inline(always)]
+        |start| {
+            enter(thread, |it| {
+                recognise(it, start, FREE_LABEL, depth, look_up)
+            })
+        },
+    );
+    if number.is_none() {
+        usage::count_untracked();
+    }
+    number
+}
+
+/// The thread is inside the tracker.
+pub(super) fn free_stack(number: u32) -> Stack {
+    FREE_STACKS.copy(number)
+}
+
+fn side_tables() -> impl Iterator<Item = &'static SideTable> {
+    [&RECORDS, &SAMPLES, &guard::BLOCKS].into_iter()
+}
+
+/// The thread is inside the tracker.
+#[cold]
+#[inline(never)]
+fn reclaim_some() {
+    if side_tables().any(SideTable::has_spare)
+        && let Some(lock) = RECLAIMING.try_lock()
+    {
+        side_tables().for_each(|table| table.reclaim_some(&lock, RECLAIM_BUDGET));
+    }
+}
+
+fn watch_trims() {
+    process::GIVE_UP_SPARE_MEMORY.get_or_init(|| give_up_spare_memory);
+}
+
+fn give_up_spare_memory() {
+    guard::empty_quarantine();
+    let is_inside = Thread::current().is_some_and(|thread| thread.has(INSIDE));
+    if !is_inside && side_tables().any(SideTable::has_spare) {
+        internal::run(|| {
+            let lock = RECLAIMING.lock();
+            side_tables().for_each(|table| table.reclaim_all(&lock));
+        });
+        internal::HEAP.trim(None);
+    }
 }

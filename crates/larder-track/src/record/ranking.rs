@@ -1,8 +1,9 @@
 //! The call sites that hold or allocate the most.
 
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
-use super::RECORDER;
+use super::sites;
 use crate::category::Category;
 use crate::counters::Counts;
 use crate::internal;
@@ -45,6 +46,15 @@ impl Rank {
             Self::Allocations => counts.allocations,
         }
     }
+
+    fn score_of(self, site: &Site) -> u64 {
+        match self {
+            Self::LiveBytes => site.live_bytes,
+            Self::LiveBlocks => site.live_blocks,
+            Self::AllocatedBytes => site.allocated_bytes,
+            Self::Allocations => site.allocations,
+        }
+    }
 }
 
 /// The `count` sites that rank highest, highest first. Those that score zero are left out.
@@ -54,37 +64,35 @@ pub fn top_sites(rank: Rank, count: usize) -> Vec<Site> {
         return Vec::new();
     }
     let rank_sites = || {
-        let recorder = RECORDER.lock();
-        let sites = &recorder.sites;
-        let scores = sites.list.iter().map(|site| rank.score(&site.stats.counts));
-        let mut order: Vec<_> = scores
-            .map(Reverse)
-            .zip(0..)
-            .filter(|(score, _)| score.0 > 0)
-            .collect();
-        if count < order.len() {
-            order.select_nth_unstable(count);
-            order.truncate(count);
+        let mut best = BinaryHeap::new();
+        for id in 1..=sites::last() {
+            let entry = (Reverse(rank.score(&sites::counts(id))), id);
+            if entry.0.0 > 0 && (best.len() < count || best.peek() > Some(&entry)) {
+                best.push(entry);
+            }
+            if best.len() > count {
+                best.pop();
+            }
         }
-        order.sort_unstable();
-        let describe = |(_, id): (_, usize)| {
-            let (site, stats) = (&sites.list[id], &sites.list[id].stats);
+        let describe = |(_, id)| {
+            let stats = sites::stats(id);
             Site {
-                category: site.category,
-                stack: Stack {
-                    addresses: sites.stack(site).to_vec(),
-                },
+                category: sites::category(id),
+                stack: sites::stack(id),
                 live_blocks: stats.counts.live_blocks(),
                 live_bytes: stats.counts.live_bytes(),
                 peak_blocks: stats.peak_blocks,
                 allocations: stats.counts.allocations,
                 allocated_bytes: stats.counts.allocated_bytes,
                 reallocs: stats.reallocs,
-                freed_in_frame: stats.freed_in_frame,
+                freed_in_frame: stats.lifetimes[0],
                 freed_on_thread: stats.freed_on_thread,
             }
         };
-        order.into_iter().map(describe).collect()
+        let mut sites = Vec::from_iter(best.into_sorted_vec().into_iter().map(describe));
+        // Other threads may have changed the order since the scores were read.
+        sites.sort_by_key(|site| Reverse(rank.score_of(site)));
+        sites
     };
     internal::run(rank_sites).unwrap_or_default()
 }

@@ -1,61 +1,68 @@
-//! Remembers which site recent stacks led to, so that most need no walk and no look-up.
+//! Remembers where a thread's recent stacks led, so that most need no walk and no look-up.
 
-use larder_core::prefetch::prefetch;
+use std::cell::UnsafeCell;
 
 use super::hash::mix;
-use crate::category::Category;
+use super::table::Zeroed;
 use larder_unwind::{Footprint, Start};
 
-const SETS: usize = 1024;
+const SETS: usize = 256;
 /// Different stacks are often equally deep, and so share a set.
 const WAYS: usize = 8;
 
-#[derive(Clone, Copy, Default)]
+/// What a walk is for. The same stack leads to another result for another purpose.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Purpose(u32);
+
+impl Purpose {
+    #[inline(always)]
+    pub(super) fn new(label: u16, depth: usize) -> Self {
+        Self(u32::from(label) << 16 | depth as u32)
+    }
+}
+
 #[repr(C)]
 struct Shortcut {
-    site: u32,
-    category: u8,
-    depth: u8,
+    result: u32,
+    purpose: Purpose,
     footprint: Footprint,
 }
 
-#[derive(Clone, Copy)]
 #[repr(C)]
 struct Set {
-    /// The ways, most recently used first.
+    /// The ways, most recently used first. Each is stored XOR its place, so that zeros are in order.
     order: [u8; WAYS],
     ways: [Shortcut; WAYS],
 }
 
-pub(super) struct Shortcuts(Vec<Set>);
+pub(super) struct Sets([Set; SETS]);
 
-impl Shortcuts {
-    pub(super) const fn new() -> Self {
-        Self(Vec::new())
+pub(super) struct Shortcuts(pub(super) UnsafeCell<Sets>);
+
+// SAFETY: one thread at a time reaches it, through its recorder.
+unsafe impl Sync for Shortcuts {}
+// SAFETY: it holds only numbers and flags. No walk has a depth of zero, so zeros match nothing.
+unsafe impl Zeroed for Shortcuts {}
+
+impl Sets {
+    #[inline(always)]
+    fn set(&mut self, start: &Start, purpose: Purpose) -> &mut Set {
+        &mut self.0[mix(start.key() ^ u64::from(purpose.0) << 8) as usize % SETS]
     }
 
-    #[inline]
-    fn set(&mut self, start: &Start) -> Option<&mut Set> {
-        self.0.get_mut(mix(start.key()) as usize % SETS)
-    }
-
-    #[inline]
-    pub(super) fn site(&mut self, start: &Start, category: Category, depth: usize) -> Option<u32> {
-        let set = self.set(start)?;
-        // The ways lie lines apart, and would otherwise be waited for in turn.
-        set.ways.iter().for_each(|way| prefetch(way));
+    #[inline(always)]
+    pub(super) fn find(&mut self, start: &Start, purpose: Purpose) -> Option<u32> {
+        let set = self.set(start, purpose);
         let mut previous = set.order[0];
         // Each way that fails moves down a place, so the one that matches ends up first.
-        for place in 0..WAYS {
-            let way = std::mem::replace(&mut set.order[place], previous);
+        for place in 0..WAYS as u8 {
+            let way =
+                std::mem::replace(&mut set.order[usize::from(place)], previous ^ place) ^ place;
             set.order[0] = way;
             previous = way;
             let shortcut = &set.ways[usize::from(way) % WAYS];
-            if (usize::from(shortcut.category), usize::from(shortcut.depth))
-                == (category.index(), depth)
-                && shortcut.footprint.matches(start)
-            {
-                return Some(shortcut.site);
+            if shortcut.purpose == purpose && shortcut.footprint.matches(start) {
+                return Some(shortcut.result);
             }
         }
         None
@@ -65,29 +72,15 @@ impl Shortcuts {
     pub(super) fn add(
         &mut self,
         start: &Start,
-        category: Category,
-        depth: usize,
+        purpose: Purpose,
         footprint: &Footprint,
-        site: u32,
+        result: u32,
     ) {
-        if self.0.is_empty() && self.0.try_reserve_exact(SETS).is_ok() {
-            let order = std::array::from_fn(|way| way as u8);
-            self.0.resize(
-                SETS,
-                Set {
-                    order,
-                    ways: [Shortcut::default(); WAYS],
-                },
-            );
-        }
-        if let Some(set) = self.set(start) {
-            let (category, depth) = (category.index() as u8, depth as u8);
-            set.ways[usize::from(set.order[0]) % WAYS] = Shortcut {
-                site,
-                category,
-                depth,
-                footprint: *footprint,
-            };
-        }
+        let set = self.set(start, purpose);
+        set.ways[usize::from(set.order[0]) % WAYS] = Shortcut {
+            result,
+            purpose,
+            footprint: *footprint,
+        };
     }
 }

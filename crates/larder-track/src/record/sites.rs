@@ -1,219 +1,254 @@
-//! Call sites, each a stack under one category, and their figures.
+//! Call sites, each a stack under one category, and their statistics.
+//!
+//! A site's first [`Shard`] has the site's own id, and belongs to the thread that came first. When
+//! another thread allocates there, or frees one of its blocks, the site is shared: each thread is
+//! then a member with a shard of its own. Readers add the shards up. Nothing here takes a lock.
 
-use std::ops::Range;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, fence};
 
 use larder_core::prefetch::prefetch;
 
-use super::Record;
-use super::hash::hash_site;
-use super::histogram::Histogram;
-use super::index::{Index, Slot};
-use crate::category::{CATEGORIES, Category};
+use super::changed::Changed;
+use super::hash::mix;
+use super::index::Index;
+use super::peak::{Allowance, Part, Peak};
+use super::shard::{Moment, Shard, SiteStats};
+use super::stacks::{Frames, STACK_IDS, Stacks};
+use super::table::{List, Table, Zeroed, chunks};
+use super::{Record, Recorder};
+use crate::category::Category;
 use crate::counters::Counts;
 use crate::stack::Stack;
 use larder_unwind::Address;
 
-/// Past this many sites, each category's new ones share one with no stack.
-pub(crate) const SITE_LIMIT: usize = 1 << 20;
+/// It leaves a quarter of the index vacant.
+const MEMBER_LIMIT: usize = 3 << 19;
+/// A later member's shard has this id plus the member's.
+const LATER_SHARDS: u32 = STACK_IDS as u32;
 
-const SIZE_BUCKETS: usize = 32;
-const LIFETIME_BUCKETS: usize = 20;
+static STACKS: Stacks = Stacks::new();
+static SHARDS: Table<Shard, { chunks(STACK_IDS + MEMBER_LIMIT) }> = Table::new();
+static CHANGED: Changed<{ STACK_IDS / 64 }> = Changed::new();
 
-/// Bytes here are requested bytes, and under sampling all figures are estimates.
-#[derive(Clone, Default)]
+static GROUPS: List<Group, { chunks(MEMBER_LIMIT) }> = List::new();
+static MEMBERS: List<Member, { chunks(MEMBER_LIMIT) }> = List::new();
+/// By site and owner. It leaves out each site's first.
+static MEMBER_INDEX: Index = Index::new();
+
+/// A shared site.
+#[repr(align(64))]
+struct Group {
+    peak: Peak,
+    newest: AtomicU32,
+}
+
+#[repr(align(64))]
+struct Member {
+    allowance: Allowance,
+    site: AtomicU32,
+    owner: AtomicU32,
+    shard: AtomicU32,
+    group: AtomicU32,
+    older: AtomicU32,
+}
+
+// SAFETY: it holds only numbers.
+unsafe impl Zeroed for Group {}
+// SAFETY: likewise.
+unsafe impl Zeroed for Member {}
+
+impl Group {
+    fn members(&self) -> impl Iterator<Item = (&'static Shard, &'static Member)> + use<> {
+        let newest = MEMBERS.get(self.newest.load(Acquire));
+        let members = std::iter::successors(newest, |it| MEMBERS.get(it.older.load(Relaxed)));
+        members.filter_map(|member| Some((SHARDS.get(member.shard.load(Relaxed))?, member)))
+    }
+
+    fn parts(&self) -> impl Iterator<Item = Part<'static>> + use<> {
+        (self.members()).map(|(shard, member)| Part(&shard.totals, &member.allowance))
+    }
+}
+
+#[inline(always)]
+fn membership(shard: &Shard) -> Option<(&'static Group, &'static Member)> {
+    let member = MEMBERS.get(shard.member.load(Acquire))?;
+    Some((GROUPS.get(member.group.load(Relaxed))?, member))
+}
+
+/// The group of a site, which is made if the site is not shared yet.
+fn share(site: u32) -> Option<u32> {
+    let first = SHARDS.get_or_map(site)?;
+    if first.member.load(Acquire) == 0 {
+        let ((group_id, group), (member_id, member)) = (GROUPS.push()?, MEMBERS.push()?);
+        member.site.store(site, Relaxed);
+        member.shard.store(site, Relaxed);
+        member.group.store(group_id, Relaxed);
+        group.newest.store(member_id, Relaxed);
+        group.peak.start(first.peak());
+        _ = first.member.compare_exchange(0, member_id, AcqRel, Acquire);
+    }
+    Some(membership(first)?.1.group.load(Relaxed))
+}
+
+#[cold]
+fn join(site: u32, owner: u32) -> Option<u32> {
+    let group_id = share(site)?;
+    let (group, (id, member)) = (GROUPS.get(group_id)?, MEMBERS.push()?);
+    let shard = SHARDS.get_or_map(LATER_SHARDS + id)?;
+    shard.member.store(id, Relaxed);
+    member.site.store(site, Relaxed);
+    member.owner.store(owner, Relaxed);
+    member.shard.store(LATER_SHARDS + id, Relaxed);
+    member.group.store(group_id, Relaxed);
+    group.newest.update(Release, Relaxed, |older| {
+        member.older.store(older, Relaxed);
+        id
+    });
+    Some(id)
+}
+
+/// The calling thread's shard of a site. `None` means that there is no room for it.
+#[inline]
+pub(super) fn shard_of_site(recorder: &Recorder, site: u32) -> Option<u32> {
+    let (owner, own) = (&STACKS.get(site)?.owner, recorder.id());
+    let first = owner.load(Relaxed);
+    if first == own || first == 0 && owner.compare_exchange(0, own, Relaxed, Relaxed).is_ok() {
+        return SHARDS.get_or_map(site).map(|_| site);
+    }
+    let is_own = |it: &Member| (it.site.load(Relaxed), it.owner.load(Relaxed)) == (site, own);
+    let member = MEMBER_INDEX.find_or_add(
+        mix(u64::from(own) << 32 | u64::from(site)),
+        |id| MEMBERS.get(id).is_some_and(is_own),
+        || join(site, own),
+    );
+    Some(LATER_SHARDS + member?)
+}
+
+/// The calling thread's shard of a stack's site. `None` means that there is no room for it.
+#[inline]
+pub(super) fn shard_of_stack(
+    recorder: &Recorder,
+    category: Category,
+    stack: &[Address],
+) -> Option<u32> {
+    let expect = |site| _ = SHARDS.get(site).map(|shard| prefetch(shard));
+    shard_of_site(recorder, STACKS.id(category.index() as u16, stack, expect)?)
+}
+
+#[inline(always)]
+pub(super) fn site_of_shard(shard: u32) -> u32 {
+    match shard.checked_sub(LATER_SHARDS) {
+        None => shard,
+        Some(member) => MEMBERS.get(member).map_or(0, |it| it.site.load(Relaxed)),
+    }
+}
+
+/// Counts a record in its shard, which is the calling thread's. This passes a sequentially
+/// consistent fence.
+#[inline(always)]
+pub(super) fn count_allocation(recorder: &Recorder, record: &Record) -> Option<()> {
+    let shard = SHARDS.get(record.shard)?;
+    shard.count_allocation(recorder, record);
+    fence(SeqCst);
+    CHANGED.set(site_of_shard(record.shard));
+    if let Some((group, member)) = membership(shard) {
+        let own = Part(&shard.totals, &member.allowance);
+        (group.peak).after_rise(own, record.amounts(), || group.parts());
+    }
+    Some(())
+}
+
+/// Counts a record's end in one of the calling thread's shards.
+#[inline(always)]
+pub(super) fn count_free(recorder: &Recorder, id: u32, record: &Record, end: Moment) -> Option<()> {
+    let shard = SHARDS.get(id)?;
+    if let Some((group, member)) = membership(shard) {
+        let own = Part(&shard.totals, &member.allowance);
+        group.peak.before_fall(own, || group.parts());
+    }
+    shard.count_free(recorder, record, end);
+    fence(SeqCst);
+    CHANGED.set(site_of_shard(id));
+    Some(())
+}
+
+/// A site's id is at most this. Some ids belong to no site, and have no counts.
+pub(crate) fn last() -> u32 {
+    STACKS.last()
+}
+
+/// The sites whose counts have changed since the last call, in order.
+#[cfg(feature = "capture")]
+pub(crate) fn take_changed() -> Vec<u32> {
+    CHANGED.take(last())
+}
+
+pub(crate) fn category(site: u32) -> Category {
+    let label = STACKS.get(site).map_or(0, |node| node.label());
+    Category::from_index(label as _).unwrap_or(Category::NONE)
+}
+
 #[cfg_attr(not(feature = "capture"), allow(dead_code))]
-#[repr(C)]
-pub(crate) struct SiteStats {
-    pub(crate) counts: Counts,
-    pub(crate) peak_blocks: u64,
-    pub(crate) peak_bytes: u64,
-    pub(crate) min_size: u64,
-    pub(crate) max_size: u64,
-    pub(crate) reallocs: u64,
-    pub(crate) longest_chain: u64,
-    pub(crate) freed_in_frame: u64,
-    pub(crate) freed_on_thread: u64,
-    pub(crate) lifetime_ms: u64,
-    pub(crate) threads: u64,
-    pub(crate) lifetimes: Histogram<LIFETIME_BUCKETS>,
-    pub(crate) sizes: Histogram<SIZE_BUCKETS>,
+pub(crate) fn frames(site: u32) -> Option<Frames<'static>> {
+    Some(STACKS.get(site)?.frames())
 }
 
-impl SiteStats {
-    #[inline]
-    pub(super) fn count_allocation(&mut self, record: &Record) {
-        let (size, weight) = (record.size as u64, u64::from(record.weight));
-        self.min_size = if self.counts.allocations == 0 {
-            size
-        } else {
-            self.min_size.min(size)
-        };
-        self.max_size = self.max_size.max(size);
-        self.counts.allocations += weight;
-        self.counts.allocated_bytes = self.counts.allocated_bytes.wrapping_add(size * weight);
-        self.peak_blocks = self.peak_blocks.max(self.counts.live_blocks());
-        self.peak_bytes = self.peak_bytes.max(self.counts.live_bytes());
-        self.reallocs += if record.chain > 0 { weight } else { 0 };
-        self.longest_chain = self.longest_chain.max(record.chain.into());
-        self.threads |= 1 << (record.thread % u64::BITS);
-        self.sizes.add(size, weight);
-    }
+/// The thread is inside the tracker.
+pub(crate) fn stack(site: u32) -> Stack {
+    STACKS.copy(site)
+}
 
-    #[inline]
-    pub(super) fn count_free(&mut self, record: &Record, thread: u32, period: u32, now_ms: u32) {
-        let weight = u64::from(record.weight);
-        let frames = period.wrapping_sub(record.period);
-        self.counts.frees += weight;
-        self.counts.freed_bytes = self
-            .counts
-            .freed_bytes
-            .wrapping_add(record.size as u64 * weight);
-        self.freed_in_frame += if frames == 0 { weight } else { 0 };
-        self.freed_on_thread += if thread == record.thread { weight } else { 0 };
-        let lifetime_ms = u64::from(now_ms.wrapping_sub(record.born_ms));
-        self.lifetime_ms = self.lifetime_ms.saturating_add(lifetime_ms * weight);
-        self.lifetimes.add(frames.into(), weight);
+#[inline]
+fn for_each_shard(site: u32, mut visit: impl FnMut(&Shard)) {
+    let Some(first) = SHARDS.get(site) else {
+        return;
+    };
+    match membership(first) {
+        None => visit(first),
+        Some((group, _)) => group.members().for_each(|(shard, _)| visit(shard)),
     }
 }
 
-#[repr(C)]
-pub(crate) struct Site {
-    /// Where its stack lies in [`Sites::addresses`].
-    stack: Range<u32>,
-    pub(crate) category: Category,
-    /// Whether it is in [`Sites::touched`].
-    is_touched: bool,
-    pub(crate) stats: SiteStats,
+/// Frees are read first, so that they never outnumber the allocations.
+pub(crate) fn counts(site: u32) -> Counts {
+    let mut counts = Counts::ZERO;
+    for_each_shard(site, |shard| {
+        let [blocks, bytes] = shard.totals.freed.each_ref().map(|it| it.load(Acquire));
+        counts.frees += blocks;
+        counts.freed_bytes = counts.freed_bytes.wrapping_add(bytes);
+    });
+    for_each_shard(site, |shard| {
+        let [blocks, bytes] = shard.totals.allocated.each_ref().map(|it| it.load(Acquire));
+        counts.allocations += blocks;
+        counts.allocated_bytes = counts.allocated_bytes.wrapping_add(bytes);
+    });
+    counts
 }
 
-pub(crate) struct Sites {
-    pub(crate) list: Vec<Site>,
-    addresses: Vec<Address>,
-    by_hash: Index,
-    /// The sites whose figures have changed since [`Self::take_touched`]. It has room for all.
-    touched: Vec<u32>,
-    limit: usize,
+/// How many blocks were freed after the frame that allocated them.
+#[cfg(feature = "capture")]
+pub(crate) fn freed_later(site: u32) -> u64 {
+    let mut count = 0;
+    for_each_shard(site, |shard| count += shard.freed_later());
+    count
 }
 
-impl Sites {
-    pub(super) const fn new(limit: usize) -> Self {
-        Self {
-            list: Vec::new(),
-            addresses: Vec::new(),
-            by_hash: Index::new(),
-            touched: Vec::new(),
-            limit,
+pub(crate) fn stats(site: u32) -> SiteStats {
+    let mut stats = SiteStats {
+        counts: counts(site),
+        min_size: u64::MAX,
+        ..SiteStats::default()
+    };
+    for_each_shard(site, |shard| shard.add_to(&mut stats));
+    stats.min_size = stats.min_size.min(stats.max_size);
+    if let Some(first) = SHARDS.get(site) {
+        let mut peak = first.peak();
+        if let Some((group, _)) = membership(first) {
+            let shared = group.peak.get(|| group.parts());
+            peak = [0, 1].map(|unit| peak[unit].max(shared[unit]));
         }
+        [stats.peak_blocks, stats.peak_bytes] = peak.map(|peak| peak as u64);
     }
-
-    pub(crate) fn stack(&self, site: &Site) -> &[Address] {
-        &self.addresses[site.stack.start as usize..site.stack.end as usize]
-    }
-
-    pub(super) fn copy_stack(&self, id: u32) -> Stack {
-        let addresses = self.stack(&self.list[id as usize]).to_vec();
-        Stack { addresses }
-    }
-
-    /// Finds or adds a site. `None` means that there is no room for it.
-    #[inline]
-    pub(super) fn id(&mut self, category: Category, stack: &[Address]) -> Option<u32> {
-        self.id_by_hash(hash_site(category, stack), category, stack)
-    }
-
-    #[inline]
-    fn id_by_hash(&mut self, hash: u32, category: Category, stack: &[Address]) -> Option<u32> {
-        let is_wanted = |slot: &Slot| {
-            let site = &self.list[slot.site as usize];
-            // The figures are counted next, and span further lines.
-            prefetch(&site.stats.max_size);
-            prefetch(&site.stats.threads);
-            prefetch(&site.stats.sizes);
-            (site.category, site.stack.len()) == (category, stack.len())
-                && self.addresses[slot.stack_start as usize..].starts_with(stack)
-        };
-        let known = self.by_hash.find(hash, is_wanted);
-        known.or_else(|| self.add(hash, category, stack))
-    }
-
-    #[cold]
-    fn add(&mut self, hash: u32, category: Category, stack: &[Address]) -> Option<u32> {
-        let limit = self.limit + if stack.is_empty() { CATEGORIES } else { 0 };
-        let id = self.list.len();
-        if id >= limit {
-            return None;
-        }
-        self.list.try_reserve(1).ok()?;
-        self.addresses.try_reserve(stack.len()).ok()?;
-        self.by_hash.reserve(id + 1)?;
-        self.touched.try_reserve(id + 1 - self.touched.len()).ok()?;
-        let start = self.addresses.len() as u32;
-        self.addresses.extend_from_slice(stack);
-        self.by_hash.insert(Slot {
-            hash,
-            site: id as u32,
-            stack_start: start,
-        });
-        self.list.push(Site {
-            stack: start..self.addresses.len() as u32,
-            category,
-            is_touched: false,
-            stats: SiteStats::default(),
-        });
-        Some(id as u32)
-    }
-
-    #[inline]
-    pub(super) fn touch(&mut self, id: u32) -> &mut SiteStats {
-        let site = &mut self.list[id as usize];
-        if !std::mem::replace(&mut site.is_touched, true) {
-            self.touched.push(id);
-        }
-        &mut site.stats
-    }
-
-    #[cfg(feature = "capture")]
-    pub(crate) fn touched_count(&self) -> usize {
-        self.touched.len()
-    }
-
-    #[cfg(feature = "capture")]
-    pub(crate) fn take_touched(&mut self, mut visit: impl FnMut(u32, &SiteStats)) {
-        for id in self.touched.drain(..) {
-            let site = &mut self.list[id as usize];
-            site.is_touched = false;
-            visit(id, &site.stats);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{internal, stack};
-
-    fn real_stack() -> Vec<Address> {
-        internal::run(|| stack::with_current(<[Address]>::to_vec)).unwrap()
-    }
-
-    #[test]
-    fn two_stacks_with_one_hash_stay_two_sites() {
-        let (mut sites, stack) = (Sites::new(10), real_stack());
-        let keys = [
-            (Category::NONE, &stack[..2]),
-            (Category::NONE, &stack[1..3]),
-            (Category::OVERFLOW, &stack[..2]),
-        ];
-        for _ in 0..2 {
-            let ids = keys.map(|(category, stack)| sites.id_by_hash(7, category, stack));
-            assert_eq!(ids, [Some(0), Some(1), Some(2)]);
-        }
-    }
-
-    #[test]
-    fn past_the_limit_only_sites_without_a_stack_are_added() {
-        let (mut sites, stack) = (Sites::new(2), real_stack());
-        let ids = [1, 2, 3, 0, 1].map(|len| sites.id(Category::NONE, &stack[..len]));
-        assert_eq!(ids, [Some(0), Some(1), None, Some(2), Some(0)]);
-    }
+    stats
 }

@@ -157,7 +157,7 @@ impl Session {
     fn write(&self) -> io::Result<()> {
         let mut file = lock(&self.file).take();
         let mut process = Some(system::process());
-        let started = Instant::now();
+        let (mut sent, started) = (journal::Sent::new(), Instant::now());
         let mut next_slice = started + self.slice;
         let mut next_append = if file.is_some() {
             started
@@ -175,14 +175,14 @@ impl Session {
                 next_slice = (next_slice + self.slice).max(now + self.slice / 2);
             }
             if is_last || is_due {
-                let mut update = journal::take_update();
-                update.process = process.take();
-                update.samples.push(system::sample(&update.totals));
-                update.finished = is_last;
                 let file = match &mut file {
                     Some(file) => file,
                     None => file.insert(Writer::create(&self.path)?),
                 };
+                let mut update = journal::take_update(&mut sent, |part| file.append(part))?;
+                update.process = process.take();
+                update.samples.push(system::sample(&update.totals));
+                update.finished = is_last;
                 file.append(update)?;
                 next_append = now + (now - started).clamp(FIRST_PAUSE, APPEND_EVERY);
             }

@@ -107,15 +107,15 @@ pub(super) fn second_choice(pc: usize) -> Option<Entry> {
     second_slot(pc).read(pc)
 }
 
-/// The newcomer takes its first slot, and the tenant moves to its own second one.
+/// A new entry takes its first slot, and the one that was there moves to its own second slot.
 pub(super) fn insert(pc: usize, entry: Entry) {
     let slot = first_slot(pc);
-    let tenant = slot.pc.load(Relaxed);
-    if tenant != 0
-        && tenant != pc
-        && let Some(displaced) = slot.read(tenant)
+    let old_pc = slot.pc.load(Relaxed);
+    if old_pc != 0
+        && old_pc != pc
+        && let Some(displaced) = slot.read(old_pc)
     {
-        second_slot(tenant).write(tenant, displaced);
+        second_slot(old_pc).write(old_pc, displaced);
     }
     slot.write(pc, entry);
 }

@@ -10,6 +10,7 @@ mod fork;
 mod image;
 mod loader;
 mod modules;
+mod row;
 mod rule;
 mod stack;
 #[cfg(test)]
@@ -137,7 +138,6 @@ fn look_up(pc: usize, confirmed: &mut Confirmed) -> Entry {
     }
 }
 
-/// Out of line, because the parser's state takes some kilobytes of stack.
 #[inline(never)]
 fn read_entry(pc: usize) -> Entry {
     let nameless = Address::new(None, pc as u64);

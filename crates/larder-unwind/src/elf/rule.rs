@@ -1,13 +1,12 @@
 //! Boils a function's `.eh_frame` data down to the few numbers that lead to its caller.
 
 use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, NativeEndian, Operation, Register,
-    RegisterRule, UnwindContext, UnwindContextStorage, UnwindExpression, UnwindSection,
-    UnwindTableRow,
+    BaseAddresses, EhFrame, EhFrameHdr, NativeEndian, Operation, UnwindExpression, UnwindSection,
 };
 
 use super::arch::{self, FRAME_POINTER, STACK_POINTER};
 use super::image::Image;
+use super::row::{Bytes, Place, Row};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -50,17 +49,7 @@ pub(super) struct Rule {
     pub(super) kind: Kind,
 }
 
-/// Room for every register that a calling convention saves, without allocating.
-struct Storage;
-
-impl UnwindContextStorage<usize> for Storage {
-    type Rules = [(Register, RegisterRule<usize>); 32];
-    type Stack = [UnwindTableRow<usize, Self>; 4];
-}
-
 const ADDRESS_SIZE: u8 = size_of::<usize>() as u8;
-
-type Bytes<'a> = EndianSlice<'a, NativeEndian>;
 
 impl Rule {
     pub(super) const UNKNOWN: Self = Self::only(Kind::Unknown);
@@ -91,43 +80,33 @@ impl Rule {
         if function.is_signal_trampoline() {
             return Some(Self::only(Kind::Signal));
         }
-        let mut context = UnwindContext::<usize, Storage>::new_in();
-        let row = function.unwind_info_for_address(&section, &bases, &mut context, pc as u64);
-        Self::from_row(
-            row.ok()?,
-            function.cie().return_address_register(),
-            &section,
-        )
+        Self::from_row(Row::at(pc as u64, &function, &section, &bases)?, &section)
     }
 
-    fn from_row(
-        row: &UnwindTableRow<usize, Storage>,
-        return_register: Register,
-        section: &EhFrame<Bytes>,
-    ) -> Option<Self> {
-        let return_offset = match row.register(return_register)? {
-            RegisterRule::Undefined => return Some(Self::only(Kind::Outermost)),
-            RegisterRule::Offset(offset) => offset,
+    fn from_row(row: Row, section: &EhFrame<Bytes>) -> Option<Self> {
+        let return_offset = match row.return_address {
+            Place::Undefined => return Some(Self::only(Kind::Outermost)),
+            Place::Saved(offset) => offset,
             _ => return None,
         };
         let (kind, return_slot, caller_sp, fp_slot);
-        match (row.cfa(), row.register(FRAME_POINTER)) {
-            (&CfaRule::RegisterAndOffset { register, offset }, saved_fp) => {
+        match (row.cfa, row.frame_pointer) {
+            (Place::Sum(register, offset), saved_fp) => {
                 kind = match register {
                     STACK_POINTER => Kind::FromSp,
                     FRAME_POINTER => Kind::FromFp,
                     _ => return None,
                 };
                 fp_slot = match saved_fp {
-                    None | Some(RegisterRule::SameValue) => 0,
-                    Some(RegisterRule::Offset(offset)) => offset.checked_sub(return_offset)?,
+                    Place::Unchanged => 0,
+                    Place::Saved(offset) => offset.checked_sub(return_offset)?,
                     _ => return None,
                 };
                 (return_slot, caller_sp) = (offset.checked_add(return_offset)?, offset);
             }
-            (CfaRule::Expression(cfa), Some(RegisterRule::Expression(saved_fp))) => {
+            (Place::Expression(cfa), Place::Expression(saved_fp)) => {
                 kind = Kind::Realigned;
-                caller_sp = offset_from_fp(cfa, section, true)?;
+                caller_sp = offset_from_fp(&cfa, section, true)?;
                 fp_slot = offset_from_fp(&saved_fp, section, false)?;
                 return_slot = return_offset;
             }

@@ -17,6 +17,7 @@ mod pools;
 #[cfg(target_os = "linux")]
 mod processes;
 mod random;
+mod scale;
 mod scopes;
 mod settings;
 mod sites;
