@@ -4,12 +4,13 @@
 //! and the others are its *guests*. Every copy makes its public calls through [`table`], which is
 //! the host's: in the host itself too, so there is one path to write and to test.
 //!
-//! `table`, `tracker` and `wire` declare the interface, `bind` finds the host, `serve` and
+//! `table`, `tracker`, `arenas` and `wire` declare the interface, `bind` finds the host, `serve` and
 //! `registry` are the host's side, and `guest` receives what the host announces.
 //!
 //! This crate is a part of `larder`, with no stable Rust interface of its own.
 #![allow(missing_docs)]
 
+pub mod arenas;
 mod bind;
 mod check;
 pub mod guest;
@@ -21,8 +22,6 @@ mod table;
 pub mod tracker;
 pub mod wire;
 
-use std::ptr::NonNull;
-
 pub use bind::{host, is_transient, table};
 pub use check::{AbiVersion, ModuleError, check};
 #[cfg(feature = "tracking")]
@@ -30,17 +29,3 @@ pub use serve::tracker::end_inferred_frame;
 pub use table::{BlockLink, HUGE_PAGES, Refusal, Table};
 #[cfg(feature = "tracking")]
 pub use tracker::tracker;
-
-/// The first pointer that any module has offered under this key, which is below 16. If that is
-/// `ours`, this library stays loaded for good.
-///
-/// # Safety
-///
-/// `ours` points to a static of the type that all modules offer under this key.
-pub unsafe fn share(key: u32, ours: NonNull<()>) -> NonNull<()> {
-    let chosen = (table().share)(key, ours);
-    if chosen == ours && is_transient() {
-        larder_sys::modules::stay_loaded();
-    }
-    chosen
-}

@@ -7,6 +7,8 @@
 //! This crate is a part of `larder`, with no stable interface of its own.
 #![allow(missing_docs, clippy::new_without_default)]
 
+#[cfg(any(unix, windows))]
+pub mod access_fault;
 pub mod background;
 pub mod callback;
 pub mod fork;
@@ -25,6 +27,8 @@ pub mod stamp_section;
 #[cfg_attr(windows, path = "windows/mod.rs")]
 #[cfg_attr(target_arch = "wasm32", path = "wasm/mod.rs")]
 mod system;
+#[cfg(any(unix, windows))]
+pub mod thread_end;
 #[cfg(unix)]
 mod unix;
 

@@ -36,7 +36,7 @@ pub struct larder_cursors {
 
 /// A position in a thread's scratch arena. Do not change its fields.
 #[repr(C)]
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct larder_scratch_mark_t {
     /// 0 if the mark could not be opened.
     pub id: u64,

@@ -3,56 +3,52 @@
 use std::alloc::Layout;
 use std::cell::Cell;
 
-use super::chain::Chain;
+use super::blocks::Blocks;
 use super::cursors::larder_cursor;
 use crate::status::Outcome;
 
 pub(super) struct Frame<'a> {
     pub(super) cursor: &'a Cell<larder_cursor>,
-    pub(super) chain: &'a Chain,
+    pub(super) blocks: &'a Blocks,
 }
 
 impl Frame<'_> {
     pub(super) fn allocate(&self, layout: Layout) -> Outcome<usize> {
-        loop {
-            if let Some(top) = self.chain.place(layout, self.cursor.get().top) {
-                self.cursor.update(|cursor| larder_cursor { top, ..cursor });
-                return Ok(top);
-            }
-            self.chain.prepare(layout)?;
-            self.enter();
-        }
-    }
-
-    fn enter(&self) {
-        if let Some(block) = self.chain.enter(self.cursor.get().top) {
-            let (top, limit) = (block.end(), block.start() - 1);
-            self.cursor.set(larder_cursor { top, limit });
-        }
+        let top = self.blocks.place(layout, || self.cursor.get().top, || 0)?;
+        self.move_to(top);
+        Ok(top)
     }
 
     pub(super) fn reserve(&self, bytes: usize) -> Outcome {
-        self.chain.reserve(bytes, self.cursor.get().top)
+        self.blocks.reserve(bytes, self.cursor.get().top)
     }
 
     pub(super) fn used(&self) -> usize {
-        self.chain.used(self.cursor.get().top)
+        self.blocks.used(self.cursor.get().top)
     }
 
-    fn empty(&self) {
-        self.chain.leave_all();
-        self.cursor.take();
-    }
-
-    pub(super) fn reset(&self) {
-        self.empty();
-        self.enter();
+    /// Returns what was in use.
+    pub(super) fn reset(&self) -> usize {
+        let used = self.used();
+        if self.blocks.chain.below() > 0 {
+            // SAFETY: the program has ended the frame.
+            unsafe { self.blocks.chain.reset(used, 0) };
+        }
+        self.move_to(self.blocks.current().end);
+        used
     }
 
     pub(super) fn trim(&self) {
         if self.used() == 0 {
-            self.empty();
+            // SAFETY: nothing is in the blocks.
+            unsafe { self.blocks.leave_all() };
+            self.cursor.take();
         }
-        self.chain.free_spares();
+        self.blocks.free_spares();
+    }
+
+    fn move_to(&self, top: usize) {
+        let limit = self.blocks.current().start - 1;
+        self.cursor.set(larder_cursor { top, limit });
     }
 }

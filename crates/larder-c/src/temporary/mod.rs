@@ -1,21 +1,21 @@
 //! Thread scratch and the frame arena: what `larder/inline.h` calls when it cannot do the work itself.
 //!
 //! These arenas are apart from Rust's `Scratch` and `FrameArenas`, so C can never free what safe
-//! code borrows. One copy of this crate serves the whole process, through [`table`].
+//! code borrows. One copy of this crate serves the whole process, through [`Arenas`].
 
-mod chain;
+mod blocks;
 mod cursors;
-mod figures;
 mod frame;
 mod guard;
 mod scratch;
-/// cbindgen:ignore
-mod system;
 mod table;
 mod threads;
+mod totals;
 
 use std::ffi::c_void;
-use std::ptr;
+use std::ptr::{self, NonNull};
+
+use larder_abi::arenas::{Arenas, Mark, Stats};
 
 use crate::arguments;
 use crate::pool_stats::larder_pool_figures;
@@ -28,16 +28,17 @@ use table::ask;
 pub extern "C" fn larder_thread_cursors(abi_version: u32) -> *mut larder_cursors {
     or_null(|| {
         let mut cursors = ptr::null_mut();
-        ask(|host| (host.cursors)(abi_version, &mut cursors)).map(|()| cursors)
+        ask(|host| (host.thread_cursors)(abi_version, &mut cursors)).map(|()| cursors.cast())
     })
 }
 
 /// `larder_scratch_mark` as a function of the library, for languages that cannot use the header.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_scratch_mark_call() -> larder_scratch_mark_t {
-    let mut mark = larder_scratch_mark_t::default();
+    let mut mark = Mark::default();
     status_of(|| ask(|host| (host.scratch_mark)(&mut mark)));
-    mark
+    let Mark(id, outer, top) = mark;
+    larder_scratch_mark_t { id, outer, top }
 }
 
 /// The `id` of this thread's innermost open scratch mark, or 0 if there is none.
@@ -58,14 +59,19 @@ pub extern "C" fn larder_scratch_alloc_call(size: usize, align: usize) -> *mut c
 /// `larder_scratch_release` as a function of the library.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_scratch_release_call(mark: larder_scratch_mark_t) -> larder_status {
-    status_of(|| ask(|host| (host.scratch_release)(&mark, false)))
+    release(mark, false)
 }
 
 /// Releases an open mark together with all later ones, such as those that a `longjmp` has skipped.
 /// Below the `guard` level, a mark that was released before is not always noticed.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_scratch_unwind(mark: larder_scratch_mark_t) -> larder_status {
-    status_of(|| ask(|host| (host.scratch_release)(&mark, true)))
+    release(mark, true)
+}
+
+fn release(mark: larder_scratch_mark_t, unwinds: bool) -> larder_status {
+    let mark = Mark(mark.id, mark.outer, mark.top);
+    status_of(|| ask(|host| (host.scratch_release)(&mark, unwinds)))
 }
 
 /// Makes sure that this thread can allocate `bytes` more of scratch, alignment padding included,
@@ -128,13 +134,11 @@ pub unsafe extern "C" fn larder_frame_stats(figures: *mut larder_pool_figures) -
 /// # Safety
 ///
 /// As for [`arguments::write`].
-unsafe fn stats(
-    out: *mut larder_pool_figures,
-    of: fn(&table::Table) -> table::Stats,
-) -> larder_status {
+unsafe fn stats(out: *mut larder_pool_figures, of: fn(&Arenas) -> Stats) -> larder_status {
     status_of(|| {
-        let mut figures = larder::PoolStats::default().into();
-        ask(|host| of(host)(&mut figures))?;
+        let mut figures = larder_pool_figures::from(larder::PoolStats::default());
+        // SAFETY: it has its size.
+        ask(|host| unsafe { of(host)(NonNull::from(&mut figures).cast()) })?;
         // SAFETY: passed on to the caller.
         unsafe { arguments::write(out, "figures", figures) }
     })

@@ -1,7 +1,7 @@
 //! One thread's scratch arena.
 //!
 //! Open marks form a list: the cursors name the innermost, and each mark its outer one. A turn to
-//! another block hides the list in that block's header, so the one comparison that checks a
+//! another block hides the list in that block's tag, so the one comparison that checks a
 //! release's order also sends it here when it has to cross blocks.
 
 use std::alloc::Layout;
@@ -9,10 +9,12 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::chain::Chain;
+use larder::arena::Span;
+
+use super::blocks::{self, Blocks};
 use super::cursors::{Cursors, NO_MARK, NOWHERE, larder_cursor, larder_scratch_mark_t};
-use super::figures::SCRATCH;
 use super::guard::OpenMarks;
+use super::totals::SCRATCH;
 use crate::status::{LARDER_STALE, Outcome, fail};
 
 /// The cursor's limit is the high-water mark, which so costs the inline code nothing to keep.
@@ -23,7 +25,7 @@ const ID_BITS: u32 = 42;
 const ID_RANGES: u32 = 1 << 21;
 
 pub(super) struct State {
-    chain: Chain,
+    blocks: Blocks,
     high_water: Cell<usize>,
     first_id: Cell<u64>,
     /// At the `guard` level.
@@ -33,7 +35,7 @@ pub(super) struct State {
 impl State {
     pub(super) fn new(is_guarded: bool) -> Self {
         Self {
-            chain: Chain::new(&SCRATCH),
+            blocks: Blocks::new(&SCRATCH),
             high_water: Cell::new(0),
             first_id: Cell::new(0),
             open: is_guarded.then(OpenMarks::default),
@@ -57,7 +59,8 @@ impl Scratch<'_> {
         self.state.open.as_ref().inspect(|open| open.clear());
         self.last_id().set(first_id);
         self.cursors.innermost.set(NO_MARK);
-        self.state.chain.leave_all();
+        // SAFETY: no thread has the arena.
+        unsafe { self.state.blocks.leave_all() };
         self.move_to(NOWHERE);
         self.trim();
     }
@@ -71,8 +74,7 @@ impl Scratch<'_> {
     }
 
     fn move_to(&self, top: usize) {
-        let high_water = self.state.high_water.get();
-        let limit = (self.state.chain.current()).map_or(top, |block| block.top_at(high_water) - 1);
+        let limit = self.state.blocks.top_at(self.state.high_water.get()) - 1;
         self.cursors.scratch.set(larder_cursor { top, limit });
     }
 
@@ -84,45 +86,33 @@ impl Scratch<'_> {
         }
     }
 
-    fn enter(&self) {
-        if let Some(block) = self.state.chain.enter(self.top()) {
-            block
-                .mark_before
-                .set(self.cursors.innermost.replace(NO_MARK));
-            self.move_to(block.end());
-        }
-    }
-
-    fn leave(&self) {
-        if let Some(block) = self.state.chain.leave() {
-            self.cursors.innermost.set(block.mark_before.get());
-            self.move_to(block.top_before.get());
-        }
+    /// Goes back to the previous block, if there is a current one. Nothing in it is used again.
+    fn leave(&self) -> bool {
+        // SAFETY: callers leave only blocks that are empty or released.
+        let left = unsafe { self.state.blocks.chain.retreat() }.inspect(|&(used, mark)| {
+            self.cursors.innermost.set(mark);
+            self.move_to(self.state.blocks.top_at(used));
+        });
+        left.is_some()
     }
 
     /// Leaves the blocks that hold neither data nor a mark.
     fn leave_empty(&self) {
-        while (self.state.chain.current()).is_some_and(|block| block.end() == self.top())
+        while self.state.blocks.current().end == self.top()
             && self.cursors.innermost.get() == NO_MARK
             && !(self.state.open.as_ref()).is_some_and(|open| open.is_any_at(self.top()))
-        {
-            self.leave();
-        }
+            && self.leave()
+        {}
     }
 
     pub(super) fn allocate(&self, layout: Layout) -> Outcome<usize> {
-        let State {
-            chain, high_water, ..
-        } = self.state;
-        loop {
-            if let Some(top) = chain.place(layout, self.top()) {
-                self.set_high_water(high_water.get().max(chain.used(top)));
-                self.move_to(top);
-                return Ok(top);
-            }
-            chain.prepare(layout)?;
-            self.enter();
-        }
+        let (blocks, hide_marks) = (&self.state.blocks, || {
+            self.cursors.innermost.replace(NO_MARK)
+        });
+        let top = blocks.place(layout, || self.top(), hide_marks)?;
+        self.set_high_water(self.state.high_water.get().max(blocks.used(top)));
+        self.move_to(top);
+        Ok(top)
     }
 
     pub(super) fn mark(&self) -> Outcome<larder_scratch_mark_t> {
@@ -147,14 +137,21 @@ impl Scratch<'_> {
             )
         })?;
         (self.state.open.as_ref()).inspect(|open| open.close(mark.id));
-        (0..blocks_to_leave).for_each(|_| self.leave());
+        let blocks = &self.state.blocks;
+        let used = blocks.used(self.top());
+        (0..blocks_to_leave).for_each(|_| _ = self.leave());
         self.cursors.innermost.set(mark.outer);
         self.move_to(mark.top);
         if blocks_to_leave > 0 {
-            // An empty arena starts in its largest block, where the same work stays inline.
             self.leave_empty();
-            if self.state.chain.current().is_none() {
-                self.enter();
+            // An empty arena starts where the same work stays inline, if it has such a block.
+            if self.top() == NOWHERE {
+                // SAFETY: the arena is in no block.
+                unsafe { blocks.chain.reset(used, self.cursors.innermost.get()) };
+                if !blocks.current().is_empty() {
+                    self.cursors.innermost.set(NO_MARK);
+                    self.move_to(blocks.current().end);
+                }
             }
         }
         Ok(())
@@ -164,8 +161,7 @@ impl Scratch<'_> {
         if let Some(open) = &self.state.open {
             return open.innermost();
         }
-        let blocks = self.state.chain.blocks();
-        let hidden = blocks.map(|block| block.mark_before.get());
+        let hidden = self.spans().map(|span| span.tag);
         let mut marks = [self.cursors.innermost.get()].into_iter().chain(hidden);
         marks.find(|&id| id != NO_MARK)
     }
@@ -174,7 +170,6 @@ impl Scratch<'_> {
     fn check(&self, mark: &larder_scratch_mark_t, unwinds: bool) -> Result<usize, &'static str> {
         const RELEASED: &str = "it has been released already";
         const EARLY: &str = "it is out of order, as a later one is open";
-        let chain = &self.state.chain;
         if !(self.state.first_id.get() + 1..=self.last_id().get()).contains(&mark.id) {
             return Err("this thread did not open it");
         }
@@ -192,26 +187,28 @@ impl Scratch<'_> {
                 return Err(EARLY);
             }
         }
-        let mut top = self.top();
-        for (later, block) in chain.blocks().enumerate() {
-            if (top..=block.end()).contains(&mark.top) {
-                return Ok(later);
-            }
-            top = block.top_before.get();
-        }
-        (mark.top == NOWHERE)
-            .then(|| chain.blocks().count())
+        let holds_mark = |span: Span| {
+            let end = blocks::addresses(span).end;
+            (end - span.filled..=end).contains(&mark.top)
+        };
+        (self.spans().position(holds_mark))
+            .or_else(|| (mark.top == NOWHERE).then(|| self.spans().count()))
             .ok_or(RELEASED)
     }
 
+    fn spans(&self) -> impl Iterator<Item = Span> {
+        let blocks = &self.state.blocks;
+        blocks.chain.spans(blocks.used(self.top()))
+    }
+
     pub(super) fn reserve(&self, bytes: usize) -> Outcome {
-        self.state.chain.reserve(bytes, self.top())
+        self.state.blocks.reserve(bytes, self.top())
     }
 
     pub(super) fn trim(&self) {
         self.leave_empty();
-        self.set_high_water(self.state.chain.used(self.top()));
+        self.set_high_water(self.state.blocks.used(self.top()));
         self.move_to(self.top());
-        self.state.chain.free_spares();
+        self.state.blocks.free_spares();
     }
 }

@@ -3,20 +3,19 @@
 //! Modules keep pointers to a thread's cursors that nothing can take back, and may use them in its
 //! very last destructor. So a record changes hands only once the system says that the thread is gone.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::Cell;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
-use larder::lock::{RawMutex, SystemLock};
 use larder::track::{self, Level};
+use larder_sys::fork::{self, Handlers, Stage};
+use larder_sys::lock::{Guard, Lock};
+use larder_sys::thread_end::{self, EndWatch};
 
-use super::chain::Chain;
+use super::blocks::Blocks;
 use super::cursors::{Cursors, larder_cursors};
 use super::frame::Frame;
 use super::scratch::{self, Scratch};
-use super::system::{self, Lifeline};
-use super::{figures, guard};
+use super::{guard, totals};
 use crate::backing;
 use crate::status::Outcome;
 
@@ -25,9 +24,9 @@ use crate::status::Outcome;
 pub(super) struct Record {
     cursors: Cursors,
     scratch: scratch::State,
-    frame: Chain,
+    frame: Blocks,
     pub(super) is_guarded: bool,
-    lifeline: Lifeline,
+    end: EndWatch,
     /// This and `next` belong to the list's lock.
     has_ended: Cell<bool>,
     next: Link,
@@ -46,49 +45,62 @@ impl Record {
     }
 
     pub(super) fn frame(&self) -> Frame<'_> {
-        let (cursor, chain) = (&self.cursors.frame, &self.frame);
-        Frame { cursor, chain }
+        let (cursor, blocks) = (&self.cursors.frame, &self.frame);
+        Frame { cursor, blocks }
     }
 
     /// Frees the scratch if the thread is gone.
     fn notice_end(&self) {
-        if !self.has_ended.get() && self.lifeline.take_if_dead() {
+        if !self.has_ended.get() && self.end.take_if_dead() {
             // SAFETY: this thread has just taken it.
-            unsafe { self.lifeline.release() };
+            unsafe { self.end.release() };
             self.has_ended.set(true);
             self.scratch().clear();
         }
     }
 }
 
-/// A value that only the holder of a lock may use, which `fork` can hold too.
-pub(super) struct Locked<T>(SystemLock, UnsafeCell<T>);
+/// A queue, so that searches which stop early take turns over the records.
+struct Records {
+    ends: Option<[NonNull<Record>; 2]>,
+    len: usize,
+}
 
-// SAFETY: the lock guards the value, and neither of the two users' values is tied to a thread.
-unsafe impl<T> Sync for Locked<T> {}
+// SAFETY: only the parts of a record that no thread is using are reached through the queue.
+unsafe impl Send for Records {}
 
-impl<T> Locked<T> {
-    pub(super) const fn new(value: T) -> Self {
-        Self(SystemLock::INIT, UnsafeCell::new(value))
+impl Records {
+    const EMPTY: Self = Self { ends: None, len: 0 };
+
+    /// # Safety
+    ///
+    /// The record is in no queue, and stays live while it is in this one.
+    unsafe fn push(&mut self, last: NonNull<Record>) {
+        // SAFETY: passed on to the callers.
+        unsafe {
+            last.as_ref().next.set(None);
+            (self.ends).inspect(|[_, before]| before.as_ref().next.set(Some(last)));
+        }
+        self.ends = Some([self.ends.map_or(last, |[first, _]| first), last]);
+        self.len += 1;
     }
 
-    pub(super) fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        struct Unlock<'a>(&'a SystemLock);
-        impl Drop for Unlock<'_> {
-            fn drop(&mut self) {
-                // SAFETY: it was locked just before this was made.
-                unsafe { self.0.unlock() }
-            }
-        }
-        watch_forks();
-        self.0.lock();
-        let _unlock = Unlock(&self.0);
-        // SAFETY: the lock is held.
-        work(unsafe { &mut *self.1.get() })
+    fn pop(&mut self) -> Option<NonNull<Record>> {
+        let [first, last] = self.ends?;
+        // SAFETY: records in the queue are live.
+        self.ends = unsafe { first.as_ref() }
+            .next
+            .get()
+            .map(|next| [next, last]);
+        self.len -= 1;
+        Some(first)
     }
 }
 
-static RECORDS: Locked<Link> = Locked::new(Cell::new(None));
+static RECORDS: Lock<Records> = Lock::new(Records::EMPTY);
+
+/// How many records a new thread looks at, so that its start does not grow with the number of threads.
+const RECORDS_TRIED: usize = 16;
 
 larder_sys::lasting_local! {
     static OWN: Cell<Option<NonNull<Record>>> = None;
@@ -110,10 +122,10 @@ fn attach() -> Outcome<&'static Record> {
     let is_guarded = track::level() == Level::Guard;
     // Taking over an ended thread's record, with its frame data, keeps churn from adding up.
     let mut found = None;
-    sweep(|record| {
+    sweep_some(RECORDS_TRIED, |record| {
         if found.is_none() && record.has_ended.get() && record.is_guarded == is_guarded {
             record.has_ended.set(false);
-            record.lifeline.hold();
+            record.end.hold();
             found = Some(NonNull::from(record));
         }
     });
@@ -124,7 +136,7 @@ fn attach() -> Outcome<&'static Record> {
     // A low-memory handler may have attached the thread meanwhile. Both records end with it.
     let record = OWN.get().unwrap_or(record);
     OWN.set(Some(record));
-    system::on_thread_exit(trim_at_exit, record.as_ptr().cast());
+    thread_end::on_exit(trim_at_exit, record.as_ptr().cast());
     // SAFETY: as in `existing`.
     Ok(unsafe { record.as_ref() })
 }
@@ -133,17 +145,18 @@ fn create(is_guarded: bool) -> Outcome<NonNull<Record>> {
     let record = &*Box::leak(backing::boxed(Record {
         cursors: Cursors::default(),
         scratch: scratch::State::new(is_guarded),
-        frame: Chain::new(&figures::FRAME),
+        frame: Blocks::new(&totals::FRAME),
         is_guarded,
-        lifeline: Lifeline::new(),
+        end: EndWatch::new(),
         has_ended: Cell::new(false),
         next: Cell::new(None),
     })?);
     // SAFETY: it is new, and is freed only when nobody holds it.
-    unsafe { record.lifeline.reset() };
-    record.lifeline.hold();
+    unsafe { record.end.reset() };
+    record.end.hold();
     record.scratch().clear();
-    RECORDS.with(|first| record.next.set(first.replace(Some(record.into()))));
+    // SAFETY: only a sweep frees it.
+    unsafe { lock(&RECORDS).push(record.into()) };
     Ok(record.into())
 }
 
@@ -158,55 +171,67 @@ unsafe extern "C" fn trim_at_exit(record: *mut std::ffi::c_void) {
 }
 
 /// Visits every record under the list's lock, and frees those of ended threads that hold no data.
-pub(super) fn sweep(mut visit: impl FnMut(&Record)) {
-    RECORDS.with(|first| {
-        let mut link = &*first;
-        while let Some(pointer) = link.get() {
-            // SAFETY: records in the list are live, and the lock keeps them so.
-            let record = unsafe { pointer.as_ref() };
-            record.notice_end();
-            visit(record);
-            if record.has_ended.get() && record.frame().used() == 0 {
-                link.set(record.next.get());
-                // SAFETY: it came from a box, and neither the list nor a thread has it now.
-                drop(unsafe { Box::from_raw(pointer.as_ptr()) });
-            } else {
-                link = &record.next;
-            }
-        }
-    });
+pub(super) fn sweep(visit: impl FnMut(&Record)) {
+    sweep_some(usize::MAX, visit);
 }
 
-/// These come after the heap's own handlers, and so prepare first: the locks' holders free blocks.
-fn watch_forks() {
-    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+fn sweep_some(most: usize, mut visit: impl FnMut(&Record)) {
+    let mut records = lock(&RECORDS);
+    for _ in 0..records.len.min(most) {
+        let Some(pointer) = records.pop() else { break };
+        // SAFETY: it was in the queue, and only the lock's holder frees records.
+        let record = unsafe { pointer.as_ref() };
+        record.notice_end();
+        visit(record);
+        // SAFETY: it came from a box, and has left the queue; an ended thread has no use for it.
+        unsafe {
+            match record.has_ended.get() && record.frame().used() == 0 {
+                true => drop(Box::from_raw(pointer.as_ptr())),
+                false => records.push(pointer),
+            }
+        }
+    }
+}
 
-    extern "C" fn before() {
-        RECORDS.0.lock();
-        guard::PAGES.0.lock();
+/// Takes one of the two locks that a `fork` holds too.
+pub(super) fn lock<T>(lock: &Lock<T>) -> Guard<'_, T> {
+    static HANDLERS: Handlers = Handlers {
+        before,
+        in_parent,
+        in_child,
+    };
+
+    fn before() {
+        // SAFETY: no call takes either lock twice.
+        unsafe {
+            RECORDS.hold_for_fork();
+            guard::PAGES.hold_for_fork();
+        }
     }
 
-    extern "C" fn in_parent() {
-        // SAFETY: `before` has locked them.
+    fn in_parent() {
+        // SAFETY: `before` holds them.
         unsafe {
-            guard::PAGES.0.unlock();
-            RECORDS.0.unlock();
+            guard::PAGES.release_after_fork();
+            RECORDS.release_after_fork();
         }
     }
 
     /// Other threads may have been halfway through a change, so their arenas stay as they are.
-    extern "C" fn in_child() {
+    fn in_child() {
         in_parent();
-        RECORDS.with(|first| first.set(OWN.get()));
+        let mut records = RECORDS.lock();
+        *records = Records::EMPTY;
         if let Some(record) = existing() {
-            record.next.set(None);
-            // SAFETY: a child inherits no hold on a lifeline, and has no other thread.
-            unsafe { record.lifeline.reset() };
-            record.lifeline.hold();
+            // SAFETY: only a sweep frees it. A child inherits no hold on a watch, and has no other thread.
+            unsafe {
+                records.push(record.into());
+                record.end.reset();
+            }
+            record.end.hold();
         }
     }
 
-    if !IS_WATCHING.load(Relaxed) && !IS_WATCHING.swap(true, Relaxed) {
-        system::on_fork(before, in_parent, in_child);
-    }
+    fork::watch(Stage::Arenas, &HANDLERS);
+    lock.lock()
 }

@@ -4,13 +4,14 @@ use std::alloc::Layout;
 use std::{iter, mem, thread};
 
 use larder::track::{Fault, FaultKind, Stack};
+use larder_sys::access_fault::{self, Mapping};
+use larder_sys::lock::Lock;
 
 use crate::backing;
-use crate::status::{LARDER_OUT_OF_MEMORY, Outcome, fail};
+use crate::status::Outcome;
 use crate::temporary::cursors::place;
-use crate::temporary::figures::FRAME;
-use crate::temporary::system::{self, Mapping};
-use crate::temporary::threads::Locked;
+use crate::temporary::threads;
+use crate::temporary::totals::FRAME;
 
 const RUN_BYTES: usize = 1 << 20;
 
@@ -85,7 +86,11 @@ struct Run {
 /// The newest first: this frame's, and then those in quarantine.
 pub(crate) struct Runs(List<Run>);
 
-pub(crate) static PAGES: Locked<Runs> = Locked::new(Runs(List(None)));
+pub(crate) static PAGES: Lock<Runs> = Lock::new(Runs(List(None)));
+
+fn with_runs<R>(work: impl FnOnce(&mut List<Run>) -> R) -> R {
+    work(&mut threads::lock(&PAGES).0)
+}
 
 pub(crate) fn allocate(layout: Layout) -> Outcome<usize> {
     let (size, allocated_at) = (layout.size(), Stack::__here());
@@ -96,7 +101,7 @@ pub(crate) fn allocate(layout: Layout) -> Outcome<usize> {
     })?;
     let mut fresh = None;
     loop {
-        let placed = PAGES.with(|Runs(runs)| {
+        let placed = with_runs(|runs| {
             if let Some(run) = fresh.take() {
                 runs.push(run);
             }
@@ -105,9 +110,9 @@ pub(crate) fn allocate(layout: Layout) -> Outcome<usize> {
                 .as_mut()
                 .map(|node| &mut node.value)
                 .filter(|run| run.reset_at.is_none());
-            let Some((top, run)) =
-                open.and_then(|run| Some((place(layout, run.mapping.start, run.top)?, run)))
-            else {
+            let Some((top, run)) = open.and_then(|run| {
+                Some((place(layout, run.mapping.addresses().start, run.top)?, run))
+            }) else {
                 return Err(block);
             };
             (run.top, block.value.address) = (top, top);
@@ -124,16 +129,9 @@ pub(crate) fn allocate(layout: Layout) -> Outcome<usize> {
 
 fn new_run(layout: Layout) -> Outcome<Box<Node<Run>>> {
     let len = (layout.size() + (layout.align() - 1)).next_multiple_of(RUN_BYTES);
-    let mapping = Mapping::new(len).map_err(|error| {
-        FRAME.count_failure();
-        let (name, cause) = (FRAME.name, error.kind());
-        fail(
-            LARDER_OUT_OF_MEMORY,
-            format_args!("{name} cannot grow by {len} bytes: {cause}"),
-        )
-    })?;
+    let mapping = Mapping::new(len).ok_or_else(|| FRAME.refuse(len, "out of memory"))?;
     let run = List::node(Run {
-        top: mapping.start + len,
+        top: mapping.addresses().end,
         mapping,
         blocks: List(None),
         block_count: 0,
@@ -146,24 +144,27 @@ fn new_run(layout: Layout) -> Outcome<Box<Node<Run>>> {
 /// Puts the frame's pages in quarantine, and returns how many bytes it used.
 pub(crate) fn reset() -> usize {
     let is_open = |run: &Run| run.reset_at.is_none();
-    let open = PAGES.with(|Runs(runs)| runs.iter().take_while(|run| is_open(run)).count());
+    let open = with_runs(|runs| runs.iter().take_while(|run| is_open(run)).count());
     if open == 0 {
         return 0;
     }
-    system::on_access_fault(explain);
+    access_fault::watch(explain);
     let (mut used, mut capacity) = (0, 0);
-    let expired = PAGES.with(|Runs(runs)| {
+    let expired = with_runs(|runs| {
         let mut next = runs.0.as_deref_mut();
         while let Some(Node { value: run, rest }) = next.filter(|node| is_open(&node.value)) {
             run.mapping.forbid();
             run.reset_at = Some(Stack::__here());
-            used += run.mapping.start + run.mapping.len - run.top;
-            capacity += run.mapping.len;
+            used += run.mapping.addresses().end - run.top;
+            capacity += run.mapping.addresses().len();
             next = rest.0.as_deref_mut();
         }
         let (mut bytes, mut blocks) = (0, 0);
         let within_bounds = runs.iter().take_while(|run| {
-            (bytes, blocks) = (bytes + run.mapping.len, blocks + run.block_count);
+            (bytes, blocks) = (
+                bytes + run.mapping.addresses().len(),
+                blocks + run.block_count,
+            );
             bytes <= MOST_BYTES && blocks <= MOST_BLOCKS
         });
         let kept = within_bounds.count().max(open);
@@ -177,10 +178,10 @@ pub(crate) fn reset() -> usize {
 /// If an address is in quarantine, reports that and ends the process. It runs in a signal handler,
 /// but only for the thread's own access, which Larder never makes with a lock held.
 fn explain(address: usize) {
-    let found = PAGES.with(|Runs(runs)| {
+    let found = with_runs(|runs| {
         let mut next = runs.0.as_deref_mut();
         while let Some(Node { value: run, rest }) = next {
-            if address.wrapping_sub(run.mapping.start) < run.mapping.len {
+            if run.mapping.addresses().contains(&address) {
                 return Some((
                     mem::replace(&mut run.blocks, List(None)),
                     run.reset_at.clone()?,
@@ -216,5 +217,5 @@ fn explain(address: usize) {
             report();
         }
     });
-    system::die_of_access_fault();
+    access_fault::die();
 }

@@ -85,6 +85,30 @@ static void exhaustion_changes_nothing(void) {
     CHECK_OK(larder_scratch_release(mark));
 }
 
+static void growth_follows_the_job(void *(*allocate)(size_t, size_t), larder_status (*reserve)(size_t),
+                                   larder_status (*stats)(larder_pool_figures *)) {
+    uint64_t calls = 0;
+    CHECK_OK(larder_scratch_trim());
+    CHECK_OK(larder_frame_reset());
+    CHECK_OK(larder_frame_trim());
+    // Reserves that creep upward do not each add a block.
+    for (size_t bytes = 1000; bytes <= 1 << 20; bytes += 1000) CHECK_OK(reserve(bytes));
+    CHECK(figures_of(stats).capacity <= 5 << 20);
+    // Nor does the same work need new ones, with large and strongly aligned requests in it.
+    for (int round = 0; round < 4; round++) {
+        larder_scratch_mark_t mark = larder_scratch_mark();
+        for (size_t i = 0; i < 20000; i++) {
+            CHECK(allocate(i % 200 ? i % 700 : 100 << 10, i % 30 ? 8 : 4096) != NULL);
+        }
+        CHECK_OK(larder_scratch_release(mark));
+        CHECK_OK(larder_frame_reset());
+        if (round == 1) calls = arenas_usage().allocations;
+    }
+    CHECK(arenas_usage().allocations == calls);
+    CHECK_OK(larder_scratch_trim());
+    CHECK_OK(larder_frame_trim());
+}
+
 typedef struct {
     void *(*allocate)(size_t, size_t);
     char *note;
@@ -213,6 +237,8 @@ int main(void) {
     reserves_spare_the_heap();
     arenas_check_their_arguments();
     pools_are_shown();
+    growth_follows_the_job(larder_scratch_alloc, larder_scratch_reserve, larder_scratch_stats);
+    growth_follows_the_job(larder_frame_alloc, larder_frame_reserve, larder_frame_stats);
     exhaustion_changes_nothing();
     a_low_memory_handler_may_use(larder_scratch_alloc);
     a_low_memory_handler_may_use(larder_frame_alloc);

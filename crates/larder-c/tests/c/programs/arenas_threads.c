@@ -108,6 +108,26 @@ static void *work_in_frames(void *id) {
     return NULL;
 }
 
+static void *stay(void *unused) {
+    use_scratch(1);
+    pthread_barrier_wait(&barrier);
+    pthread_barrier_wait(&barrier);
+    return unused;
+}
+
+// A new thread looks at only a few of the others' arenas.
+static void churn_in_a_crowd_does_not_add_up(void) {
+    enum { CROWD = 64 };
+    pthread_t crowd[CROWD];
+    pthread_barrier_init(&barrier, NULL, CROWD + 1);
+    for (int i = 0; i < CROWD; i++) CHECK(pthread_create(&crowd[i], NULL, stay, NULL) == 0);
+    pthread_barrier_wait(&barrier);
+    for (int i = 0; i < 300; i++) run(gather, NULL);
+    CHECK(capacity(larder_frame_stats) <= CROWD / 4 * (16 << 10));
+    pthread_barrier_wait(&barrier);
+    for (int i = 0; i < CROWD; i++) CHECK(pthread_join(crowd[i], NULL) == 0);
+}
+
 #ifndef _WIN32
 static atomic_bool has_forked;
 
@@ -159,6 +179,9 @@ int main(void) {
     pthread_barrier_init(&barrier, NULL, WORKERS);
     for (int i = 0; i < WORKERS; i++) pthread_create(&workers[i], NULL, work_in_frames, &ids[i]);
     for (int i = 0; i < WORKERS; i++) pthread_join(workers[i], NULL);
+    nothing_is_left();
+    pthread_barrier_destroy(&barrier);
+    churn_in_a_crowd_does_not_add_up();
     nothing_is_left();
 #ifndef _WIN32
     children_go_on();

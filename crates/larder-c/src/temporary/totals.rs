@@ -1,5 +1,6 @@
 //! What all threads' arenas add up to. Every change is made on a slow path, and shown at once.
 
+use std::fmt::Display;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -7,11 +8,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use larder::PoolStats;
 use larder::track::Pool;
 
-pub(super) static SCRATCH: Figures = Figures::new("C scratch");
-pub(super) static FRAME: Figures = Figures::new("C frame");
+use crate::status::{Failed, LARDER_OUT_OF_MEMORY, fail};
 
-pub(super) struct Figures {
-    pub(super) name: &'static str,
+pub(super) static SCRATCH: Totals = Totals::new("C scratch");
+pub(super) static FRAME: Totals = Totals::new("C frame");
+
+pub(super) struct Totals {
+    name: &'static str,
     capacity: AtomicU64,
     used: AtomicU64,
     peak: AtomicU64,
@@ -23,7 +26,7 @@ pub(super) struct Figures {
     pool: OnceLock<Pool>,
 }
 
-impl Figures {
+impl Totals {
     const fn new(name: &'static str) -> Self {
         Self {
             name,
@@ -55,7 +58,7 @@ impl Figures {
         loop {
             let stats = self.stats();
             pool.publish(&stats);
-            // These may have replaced another thread's later figures.
+            // These may have replaced another thread's later ones.
             if stats == self.stats() {
                 break;
             }
@@ -81,9 +84,18 @@ impl Figures {
         self.publish();
     }
 
-    pub(super) fn count_overflow(&self) {
-        self.overflows.fetch_add(1, Relaxed);
-        self.publish();
+    /// Counts and describes a failure to grow.
+    pub(super) fn refuse(&self, bytes: usize, cause: impl Display) -> Failed {
+        self.count_failure();
+        let message = format_args!("{} cannot grow by {bytes} bytes: {cause}", self.name);
+        fail(LARDER_OUT_OF_MEMORY, message)
+    }
+
+    pub(super) fn count_overflows(&self, count: u64) {
+        if count > 0 {
+            self.overflows.fetch_add(count, Relaxed);
+            self.publish();
+        }
     }
 
     /// Replaces one thread's share of `used`.

@@ -14,28 +14,28 @@ const MACH_PORT_NULL: u32 = 0;
 const MACH_PORT_TYPE_DEAD_NAME: u32 = 1 << 20;
 
 /// A right to the holder's port, which becomes a dead name when the thread is gone.
-pub(crate) struct Lifeline(Cell<u32>);
+pub struct EndWatch(Cell<u32>);
 
-impl Lifeline {
-    pub(crate) const fn new() -> Self {
+impl EndWatch {
+    pub const fn new() -> Self {
         Self(Cell::new(MACH_PORT_NULL))
     }
 
     /// A forked child inherits no rights, so there is none to give up.
-    pub(crate) unsafe fn reset(&self) {
+    pub unsafe fn reset(&self) {
         self.0.set(MACH_PORT_NULL);
     }
 
-    pub(crate) fn hold(&self) {
+    pub fn hold(&self) {
         self.0.set(mach_thread_self());
     }
 
-    pub(crate) unsafe fn let_go(&self) {
+    pub unsafe fn let_go(&self) {
         // SAFETY: `hold` took this reference.
         unsafe { mach_port_deallocate(mach_task_self_, self.0.replace(MACH_PORT_NULL)) };
     }
 
-    pub(crate) fn take_if_dead(&self) -> bool {
+    pub fn take_if_dead(&self) -> bool {
         let mut rights = 0;
         mach_port_type(mach_task_self_, self.0.get(), &mut rights) == 0
             && rights & MACH_PORT_TYPE_DEAD_NAME != 0
