@@ -97,9 +97,8 @@ extern "C" fn bind_or_abort() -> Option<&'static Table> {
 /// Threads may race here: they all store the same.
 fn bind() -> Result<Option<&'static Table>, ModuleError> {
     let table = elect()?;
+    #[cfg(feature = "tracking")]
     if table.is_some() {
-        heap::thread::divert();
-        #[cfg(feature = "tracking")]
         larder_track::settings::ignore_environment();
     }
     let pointer = table.map_or(ITSELF, |table| ptr::from_ref(table).cast_mut());

@@ -14,8 +14,9 @@ pub mod arenas;
 mod bind;
 mod check;
 pub mod guest;
-pub mod own;
+mod own;
 mod registry;
+pub mod route;
 mod serve;
 mod table;
 #[cfg(feature = "tracking")]

@@ -6,24 +6,25 @@
 use std::alloc::Layout;
 use std::ptr::NonNull;
 
-use larder_heap::{Class, HeapError, class_of, process, resize_or_move, thread};
+#[cfg(not(feature = "tracking"))]
+use larder_heap::process;
+use larder_heap::{Class, HeapError, fast, resize_or_move};
 #[cfg(feature = "tracking")]
 use larder_track::{detour, hooks};
 
 #[inline(always)]
 pub fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
-    let cached = Class::of(layout).and_then(|class| match thread::fast() {
-        Some(local) => local.pop(class),
-        #[cfg(feature = "tracking")]
-        None => hooks::allocate_cached(class, layout.size()),
-        #[cfg(not(feature = "tracking"))]
-        None => None,
-    });
-    if let Some(block) = cached {
-        // SAFETY: the block is at least this long.
-        unsafe { block.write_bytes(0, if zeroed { layout.size() } else { 0 }) };
-        return Ok(block);
-    }
+    let cached = |class| fast::allocate(class).or_else(|| fast::allocate_shared(class));
+    let Some(block) = Class::of(layout).and_then(cached) else {
+        return allocate_uncached(layout, zeroed);
+    };
+    // SAFETY: the block is at least this long.
+    unsafe { block.write_bytes(0, if zeroed { layout.size() } else { 0 }) };
+    Ok(block)
+}
+
+#[inline(always)]
+pub(crate) fn allocate_uncached(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
     #[cfg(feature = "tracking")]
     return hooks::allocate(layout, zeroed);
     #[cfg(not(feature = "tracking"))]
@@ -35,21 +36,28 @@ pub fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> 
 /// The caller gives up `block`, a live block of the heap.
 #[inline(always)]
 pub unsafe fn free(block: NonNull<u8>) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let is_cached = |class| fast::free(block, class) || fast::free_shared(block, class);
+        if !fast::class_of(block).is_some_and(is_cached) {
+            free_uncached(block);
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`free`].
+#[inline(always)]
+pub(crate) unsafe fn free_uncached(block: NonNull<u8>) {
     // SAFETY: passed on to the caller. Under full tracking nothing is read through the address.
     unsafe {
         #[cfg(feature = "tracking")]
-        if thread::is_diverted() {
-            if !hooks::free_cached(block, || class_of(block, None))
-                && !detour::get().is_some_and(|detour| (detour.free)(block))
-            {
-                hooks::free(block);
-            }
-            return;
+        if !detour::get().is_some_and(|detour| (detour.free)(block)) {
+            hooks::free(block);
         }
-        let cache = thread::fast().zip(class_of(block, None));
-        if !cache.is_some_and(|(local, class)| local.push(class, block)) {
-            process::free(block);
-        }
+        #[cfg(not(feature = "tracking"))]
+        process::free(block);
     }
 }
 
@@ -64,10 +72,21 @@ pub unsafe fn reallocate(
 ) -> Result<NonNull<u8>, HeapError> {
     // SAFETY: passed on to the caller.
     unsafe {
-        #[cfg(feature = "tracking")]
-        if thread::is_diverted() {
-            return hooks::reallocate(block, layout, new);
+        if fast::is_untagged() {
+            let allocate = |new| allocate(new, false);
+            return resize_or_move(block, layout, new, allocate, || free(block));
         }
+        let class = layout.map_or_else(|| fast::class_of(block), Class::of);
+        if let Some((from, to)) = class.zip(Class::of(new)) {
+            let keep = layout.map_or(from.size(), |old| old.size()).min(new.size());
+            let free_slowly = || free_uncached(block);
+            if let Some(resized) = fast::reallocate_tagged(block, (from, to), keep, free_slowly) {
+                return Ok(resized);
+            }
+        }
+        #[cfg(feature = "tracking")]
+        return hooks::reallocate(block, layout, new);
+        #[cfg(not(feature = "tracking"))]
         resize_or_move(
             block,
             layout,

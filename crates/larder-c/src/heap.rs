@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
 use larder::{HeapError, HeapErrorKind};
+use larder_abi::route::{self, small_layout};
 
 use crate::HEAP;
 use crate::arguments::{LARDER_DEFAULT_ALIGN, layout, required};
@@ -28,29 +29,26 @@ fn block_or_null(block: Result<NonNull<u8>, HeapError>) -> *mut c_void {
     block.map_or(ptr::null_mut(), |block| block.as_ptr().cast())
 }
 
-/// The layout of a request that a thread's cache may serve. The heap tests the size in the same way,
-/// so the compiler makes one comparison of them all.
-#[inline(always)]
-pub(crate) fn small_layout(size: usize, align: usize) -> Option<Layout> {
-    match size.wrapping_sub(1) < 64 << 10 {
-        true => Layout::from_size_align(size, align).ok(),
-        false => None,
-    }
-}
-
 /// Whatever misses the thread's cache is a tail call, so that a hit needs no stack frame.
 #[inline(always)]
 fn alloc(size: usize, align: usize) -> *mut c_void {
-    if let Some(layout) = small_layout(size, align)
-        && let Some(block) = HEAP.__alloc_cached(layout)
-    {
+    if let Some(block) = small_layout(size, align).and_then(route::cached) {
         return block.as_ptr().cast();
     }
     std::hint::cold_path();
-    alloc_slowly(size, align)
+    alloc_missed(size, align)
 }
 
-// The C calling convention tells callers that this cannot unwind.
+// The C calling convention tells callers that these two cannot unwind.
+
+#[inline(never)]
+pub(crate) extern "C" fn alloc_missed(size: usize, align: usize) -> *mut c_void {
+    match small_layout(size, align).and_then(route::shared) {
+        Some(block) => block.as_ptr().cast(),
+        None => alloc_slowly(size, align),
+    }
+}
+
 #[inline(never)]
 extern "C" fn alloc_slowly(size: usize, align: usize) -> *mut c_void {
     match layout(size, align) {
@@ -113,10 +111,8 @@ pub unsafe extern "C" fn larder_realloc_aligned(
 /// cbindgen:postfix=LARDER_NOEXCEPT_
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_free(block: *mut c_void) {
-    if let Some(block) = NonNull::new(block) {
-        // SAFETY: the caller gives up a live block.
-        unsafe { HEAP.free(block.cast()) }
-    }
+    // SAFETY: the caller gives up a live block.
+    unsafe { route::free_by_address(block.cast()) }
 }
 
 /// Frees a block faster, given the size and alignment that were last asked for it, which must be

@@ -3,9 +3,11 @@
 use std::alloc::GlobalAlloc;
 use std::ffi::c_void;
 
+use larder_abi::route::{self, small_layout};
+
 use crate::HEAP;
 use crate::arguments::LARDER_DEFAULT_ALIGN;
-use crate::heap::{larder_alloc, larder_free, small_layout};
+use crate::heap::{alloc_missed, larder_free};
 
 /// Answers a request that the heap has refused. Unlike other callbacks, it may throw.
 pub type larder_fallback =
@@ -18,9 +20,7 @@ pub unsafe extern "C-unwind" fn larder_alloc_or_else(
     size: usize,
     fallback: larder_fallback,
 ) -> *mut c_void {
-    if let Some(layout) = small_layout(size, LARDER_DEFAULT_ALIGN)
-        && let Some(block) = HEAP.__alloc_cached(layout)
-    {
+    if let Some(block) = small_layout(size, LARDER_DEFAULT_ALIGN).and_then(route::cached) {
         return block.as_ptr().cast();
     }
     std::hint::cold_path();
@@ -33,7 +33,7 @@ unsafe extern "C-unwind" fn alloc_slowly_or_else(
     size: usize,
     fallback: larder_fallback,
 ) -> *mut c_void {
-    let block = larder_alloc(size);
+    let block = alloc_missed(size, LARDER_DEFAULT_ALIGN);
     match fallback {
         // SAFETY: the caller gave it to be called here. An exception finds nothing to drop.
         Some(fallback) if block.is_null() => unsafe { fallback(size, LARDER_DEFAULT_ALIGN) },
@@ -45,7 +45,7 @@ unsafe extern "C-unwind" fn alloc_slowly_or_else(
 /// cbindgen:postfix=LARDER_NOEXCEPT_
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_free_sized_default(block: *mut c_void, size: usize) {
-    if !block.is_null()
+    if route::is_in_segment(block.addr())
         && let Some(layout) = small_layout(size, LARDER_DEFAULT_ALIGN)
     {
         // SAFETY: the caller gives up a live block of this layout.

@@ -1,49 +1,44 @@
-//! A thread's list of free blocks of one class: the whole fast path.
+//! A thread's list of free blocks of one class.
 
-use std::cell::Cell;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU16};
 
 use larder_core::prefetch::prefetch;
 
 use super::list::{BlockList, FreeBlock, Link};
+use super::tally::Step;
 
-/// Every this many allocations, one takes the slow path, which does the housekeeping.
-pub(crate) const TICK: usize = 256;
-const ROOM_UNIT: usize = 2 * TICK;
-
-#[repr(C)]
+/// All zeros is a bin that is both empty and full.
+#[repr(C, align(16))]
 pub(crate) struct Bin {
-    head: Cell<Link>,
-    /// How many more blocks the bin may take, times [`ROOM_UNIT`], plus the allocations since the
-    /// last tick. One addition updates both. It is atomic only so that statistics may read it.
-    state: AtomicUsize,
+    head: AtomicPtr<FreeBlock>,
+    /// What a block of this bin adds to its table's tallies.
+    pub(crate) step: Step,
+    /// How many more blocks it may take. It is atomic only so that statistics may read it.
+    room: AtomicU16,
+    /// A copy of the class's, which is at hand here.
+    pub(crate) tag_shift: u8,
 }
 
 impl Bin {
-    pub(crate) const fn new() -> Self {
-        Self {
-            head: Cell::new(None),
-            state: AtomicUsize::new(0),
-        }
+    #[inline(always)]
+    pub(crate) fn first(&self) -> Link {
+        NonNull::new(self.head.load(Relaxed))
     }
 
-    /// Fails when the bin is empty, or a tick is due.
+    /// # Safety
+    ///
+    /// `first` came from [`Self::first`], and no other thread has reclaimed the bin since, or can now.
     #[inline(always)]
-    pub(crate) fn pop(&self) -> Option<NonNull<u8>> {
-        let block = self.head.get()?;
-        let state = self.state.load(Relaxed) + ROOM_UNIT + 1;
-        if state & TICK != 0 {
-            return None;
-        }
-        self.state.store(state, Relaxed);
+    pub(crate) unsafe fn remove(&self, first: NonNull<FreeBlock>) -> NonNull<u8> {
         // SAFETY: the bin owns its blocks, and each has its link.
-        let next = unsafe { (*block.as_ptr()).next };
-        self.head.set(next);
+        let next = unsafe { (*first.as_ptr()).next }.map_or(ptr::null_mut(), NonNull::as_ptr);
+        self.head.store(next, Relaxed);
+        (self.room).store(self.room.load(Relaxed).wrapping_add(1), Relaxed);
         // The next allocation reads that block's link, and its caller writes the block.
-        prefetch(next.map_or(ptr::null(), |next| next.as_ptr()));
-        Some(block.cast())
+        prefetch(next);
+        first.cast()
     }
 
     /// Fails when the bin is full.
@@ -53,35 +48,20 @@ impl Bin {
     /// `block` is of this bin's class, and on success the caller gives it up.
     #[inline(always)]
     pub(crate) unsafe fn push(&self, block: NonNull<u8>) -> bool {
-        let Some(state) = self.state.load(Relaxed).checked_sub(ROOM_UNIT) else {
+        let Some(room) = self.room.load(Relaxed).checked_sub(1) else {
             return false;
         };
-        self.state.store(state, Relaxed);
-        let block = block.cast::<FreeBlock>();
+        self.room.store(room, Relaxed);
+        let block = block.cast::<FreeBlock>().as_ptr();
         // SAFETY: every block has room for a link, and is aligned for one.
-        unsafe { (*block.as_ptr()).next = self.head.get() };
-        self.head.set(Some(block));
+        unsafe { (*block).next = self.first() };
+        self.head.store(block, Release);
         true
     }
 
     /// Any thread may ask this.
     pub(crate) fn room(&self) -> usize {
-        self.state.load(Relaxed) / ROOM_UNIT
-    }
-
-    /// Makes the next tick come after `allocations`, at most [`TICK`].
-    pub(crate) fn tick_after(&self, allocations: usize) {
-        self.state.store(
-            self.room() * ROOM_UNIT + (TICK - allocations.clamp(1, TICK)),
-            Relaxed,
-        );
-    }
-
-    fn set_room(&self, room: usize) {
-        self.state.store(
-            room * ROOM_UNIT + self.state.load(Relaxed) % ROOM_UNIT,
-            Relaxed,
-        );
+        self.room.load(Relaxed).into()
     }
 
     /// Takes every block, and leaves no room.
@@ -90,10 +70,12 @@ impl Bin {
     ///
     /// `limit` is what the bin was last filled with.
     pub(crate) unsafe fn take(&self, limit: usize) -> BlockList {
-        let len = limit - self.room();
-        self.set_room(0);
         // SAFETY: blocks and room always add up to the limit.
-        unsafe { BlockList::from_parts(self.head.take(), len) }
+        unsafe {
+            let blocks = BlockList::from_parts(self.first(), limit - self.room());
+            self.fill(BlockList::default(), 0);
+            blocks
+        }
     }
 
     /// Forgets any blocks that the bin holds.
@@ -103,7 +85,13 @@ impl Bin {
     /// `blocks` are of this bin's class, and no more than `limit`.
     pub(crate) unsafe fn fill(&self, blocks: BlockList, limit: usize) {
         let (head, len) = blocks.into_parts();
-        self.head.set(head);
-        self.set_room(limit - len);
+        (self.head).store(head.map_or(ptr::null_mut(), NonNull::as_ptr), Relaxed);
+        self.room.store((limit - len) as u16, Relaxed);
+    }
+
+    /// Takes the blocks from another thread. One push may still land, with a link into them.
+    pub(crate) fn reclaim(&self) -> Link {
+        self.first()?;
+        NonNull::new(self.head.swap(ptr::null_mut(), Acquire))
     }
 }

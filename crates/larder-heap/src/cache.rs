@@ -1,15 +1,16 @@
-//! A thread's bins, and how many blocks each may hold.
+//! A thread's bin tables, and how many blocks each bin may hold.
 //!
 //! A bin that both runs dry and overflows has its limit doubled, within a budget in bytes for the
 //! whole cache. One that stops overflowing has it halved.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::bin::Bin;
-use super::class::{CLASSES, Class};
+use super::cache_lock::{CacheLock, Entered};
+use super::class::Class;
 use super::list::BlockList;
+use super::table::Table;
 
 /// The most that one thread's cache holds.
 pub const CACHE_LIMIT: usize = 8 << 20;
@@ -23,61 +24,76 @@ const DRAIN_AFTER: usize = BIN_LIMIT;
 const STARTING_BYTES: usize = 32 << 10;
 const STARTING_BLOCKS: usize = 256;
 
-struct Tuning {
-    /// Zero while the class is not in use. It is atomic only so that statistics may read it.
-    limit: AtomicU32,
-    ran_dry: Cell<bool>,
-    overflowed: Cell<bool>,
-    /// How many blocks have overflowed since the bin last ran dry.
-    spilled: Cell<u16>,
-}
+/// How many tags have bins of their own at once. The others share the base table's.
+pub(crate) const TAG_TABLES: usize = 8;
 
+/// All zeros is an empty cache, once its base table has been initialised.
 #[repr(C)]
 pub(crate) struct Cache {
-    bins: [Bin; CLASSES],
-    tuning: [Tuning; CLASSES],
+    /// The table of tag zero. While the heap counts, it is closed, and shared by other tags.
+    pub(crate) base: Table,
+    /// The gate of the paths that count a block in another table than the thread's current one.
+    pub(crate) is_counting: AtomicBool,
+    pub(crate) lock: CacheLock,
+    pub(crate) in_use: [Cell<Option<&'static Table>>; TAG_TABLES],
     /// The sum of the limits, in bytes.
     allotted: Cell<usize>,
 }
 
-fn starting_limit(class: Class) -> usize {
-    (STARTING_BYTES / class.size()).clamp(2, STARTING_BLOCKS)
-}
-
 impl Cache {
-    pub(crate) const fn new() -> Self {
-        Self {
-            bins: [const { Bin::new() }; CLASSES],
-            tuning: [const {
-                Tuning {
-                    limit: AtomicU32::new(0),
-                    ran_dry: Cell::new(false),
-                    overflowed: Cell::new(false),
-                    spilled: Cell::new(0),
+    /// Only the cache's thread calls this. It holds the result while it changes bins or opens gates.
+    #[inline(always)]
+    pub(crate) fn enter(&self) -> Entered<'_> {
+        let entered = self.lock.enter();
+        self.base.counter.allocated.settle();
+        if entered.was_reclaimed {
+            self.recount();
+        }
+        entered
+    }
+
+    #[cold]
+    fn recount(&self) {
+        let was_reclaimed = |table: &&Table| table.is_reclaimed.swap(false, Relaxed);
+        for table in self.base.and_later().filter(was_reclaimed) {
+            for class in Class::all() {
+                let (bin, mut blocks) = (table.bin(class), BlockList::default());
+                // SAFETY: what a reclaimed bin holds is the one block of a push that was under way.
+                unsafe {
+                    bin.first().inspect(|block| blocks.push(block.cast()));
+                    bin.fill(blocks, table.limit(class));
                 }
-            }; CLASSES],
-            allotted: Cell::new(0),
+            }
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn bin(&self, class: Class) -> &Bin {
-        &self.bins[class.index()]
+    /// The tables that may hold blocks.
+    pub(crate) fn tables(&self) -> impl Iterator<Item = &Table> {
+        let in_use = self.in_use.iter().filter_map(Cell::get);
+        std::iter::once(&self.base).chain(in_use.map(|table| -> &Table { table }))
     }
 
-    #[inline]
-    pub(crate) fn limit(&self, class: Class) -> usize {
-        self.tuning[class.index()].limit.load(Relaxed) as usize
+    /// Any thread may close every gate.
+    pub(crate) fn close(&self) {
+        self.is_counting.store(false, Relaxed);
+        self.base.and_later().for_each(Table::close);
+    }
+
+    /// The tags' tables start smaller the more of them there are, so that together they hold as
+    /// much as one would.
+    fn starting_limit(&self, table: &Table, class: Class) -> usize {
+        let sharers = match table.tag {
+            0 => 1,
+            _ => self.tables().count().max(2) - 1,
+        };
+        (STARTING_BYTES / (sharers * class.size())).clamp(2, STARTING_BLOCKS)
     }
 
     /// Takes a bin's blocks, and gives it a new limit.
-    pub(crate) fn empty(&self, class: Class, limit: usize) -> BlockList {
-        let (bin, old) = (self.bin(class), self.limit(class));
-        self.allotted
-            .set(self.allotted.get() + limit * class.size() - old * class.size());
-        self.tuning[class.index()]
-            .limit
-            .store(limit as u32, Relaxed);
+    pub(crate) fn empty(&self, table: &Table, class: Class, limit: usize) -> BlockList {
+        let (bin, old) = (table.bin(class), table.limit(class));
+        (self.allotted).set(self.allotted.get() + limit * class.size() - old * class.size());
+        table.sizing(class).limit.store(limit as u16, Relaxed);
         // SAFETY: the recorded limit is always the one that the bin was last filled with.
         unsafe {
             let blocks = bin.take(old);
@@ -86,93 +102,74 @@ impl Cache {
         }
     }
 
-    /// Fills an empty bin, and returns the blocks that do not fit.
-    ///
-    /// # Safety
-    ///
-    /// `blocks` are of `class`, whose limit is not zero.
-    pub(crate) unsafe fn fill(&self, class: Class, mut blocks: BlockList) -> BlockList {
-        let limit = self.limit(class);
-        // SAFETY: passed on to the caller.
-        unsafe { self.bin(class).fill(blocks.split_front(limit), limit) };
-        blocks
-    }
-
-    /// Brings a class into use. If the budget is spent, names a class to close first.
-    pub(crate) fn open(&self, class: Class) -> Result<(), Class> {
-        let limit = starting_limit(class);
+    /// Brings a bin into use. If the budget is spent, names a bin to close first.
+    pub(crate) fn open(&self, table: &Table, class: Class) -> Option<(&Table, Class)> {
+        let limit = self.starting_limit(table, class);
         if self.allotted.get() + limit * class.size() > CACHE_LIMIT {
-            let greediest = Class::all().max_by_key(|&class| self.limit(class) * class.size());
-            return Err(greediest.unwrap_or(class));
+            let bins = |table| Class::all().map(move |class| (table, class));
+            let allotted = |&(table, class): &(&Table, Class)| table.limit(class) * class.size();
+            return self.tables().flat_map(bins).max_by_key(allotted);
         }
-        self.empty(class, limit);
-        Ok(())
+        self.empty(table, class, limit);
+        None
     }
 
-    pub(crate) fn note_ran_dry(&self, class: Class) {
-        self.tuning[class.index()].ran_dry.set(true);
-        self.tuning[class.index()].spilled.set(0);
-    }
-
-    /// Makes room in a full bin, by raising its limit or else by taking blocks out.
-    pub(crate) fn make_room(&self, class: Class) -> BlockList {
-        let tuning = &self.tuning[class.index()];
-        tuning.overflowed.set(true);
-        let limit = self.limit(class);
+    /// Makes room in a full bin, by raising its limit or else by taking a few hundred blocks out.
+    pub(crate) fn make_room(&self, table: &Table, class: Class) -> BlockList {
+        let (sizing, limit) = (table.sizing(class), table.limit(class));
+        sizing.overflowed.set(true);
         let bytes = limit * class.size();
-        let grows = tuning.ran_dry.replace(false)
+        let grows = sizing.ran_dry.replace(false)
             && 2 * bytes <= BIN_LIMIT
             && self.allotted.get() + bytes <= GROWTH_LIMIT;
-        if limit > starting_limit(class)
-            && usize::from(tuning.spilled.get()) * class.size() >= DRAIN_AFTER
-        {
+        let spill = (limit / 2).min(STARTING_BLOCKS);
+        let (new_limit, surplus) = if grows {
+            (2 * limit, 0)
+        } else if usize::from(sizing.spilled.get()) * class.size() < DRAIN_AFTER {
+            (limit, spill)
+        } else if limit - spill > self.starting_limit(table, class) {
             // The thread is only freeing, and the old blocks at the bottom would each pin a page.
-            return self.empty(class, limit / 2);
-        }
-        let mut blocks = self.empty(class, if grows { 2 * limit } else { limit });
-        let surplus = if grows {
-            BlockList::default()
+            (limit - spill, spill + 1)
         } else {
-            blocks.split_front((limit / 2).min(STARTING_BLOCKS))
+            (limit, limit)
         };
-        tuning
-            .spilled
-            .set(tuning.spilled.get().saturating_add(surplus.len() as u16));
-        // SAFETY: the blocks came from this bin, and its limit is no lower.
-        unsafe { self.bin(class).fill(blocks, self.limit(class)) };
+        let mut blocks = self.empty(table, class, new_limit);
+        let surplus = match surplus {
+            0 => BlockList::default(),
+            count => blocks.split_front(count),
+        };
+        (sizing.spilled).set(sizing.spilled.get().saturating_add(surplus.len() as u16));
+        // SAFETY: the blocks came from this bin, and no more are left than its new limit.
+        unsafe { table.bin(class).fill(blocks, new_limit) };
         surplus
     }
 
     /// Takes a bin's blocks, and lowers its limit unless it has overflowed since the last time.
-    pub(crate) fn decay(&self, class: Class) -> BlockList {
-        let limit = self.limit(class);
-        if self.tuning[class.index()].overflowed.replace(false) {
-            self.empty(class, limit)
-        } else {
-            self.empty(
-                class,
-                if limit > starting_limit(class) {
-                    limit / 2
-                } else {
-                    0
-                },
-            )
-        }
+    pub(crate) fn decay(&self, table: &Table, class: Class) -> BlockList {
+        let limit = match table.limit(class) {
+            limit if table.sizing(class).overflowed.replace(false) => limit,
+            limit if limit / 2 >= self.starting_limit(table, class) => limit / 2,
+            _ => 0,
+        };
+        self.empty(table, class, limit)
     }
 
     /// Drops every block without reading it, for a thread that vanished in a `fork`.
     pub(crate) fn forget(&self) {
-        for class in Class::all() {
-            self.tuning[class.index()].limit.store(0, Relaxed);
-            // SAFETY: no blocks, and no room for any.
-            unsafe { self.bin(class).fill(BlockList::default(), 0) };
+        self.lock.reset();
+        for table in self.base.and_later() {
+            table.is_reclaimed.store(false, Relaxed);
+            for class in Class::all() {
+                table.sizing(class).limit.store(0, Relaxed);
+                // SAFETY: no blocks, and no room for any.
+                unsafe { table.bin(class).fill(BlockList::default(), 0) };
+            }
         }
         self.allotted.set(0);
     }
 
-    /// Any thread may ask this. It is exact while the cache's thread is not in its slow path.
+    /// Any thread may ask this.
     pub(crate) fn bytes(&self) -> usize {
-        let blocks = |class| self.limit(class).saturating_sub(self.bin(class).room());
-        Class::all().map(|class| blocks(class) * class.size()).sum()
+        self.base.and_later().map(Table::cached_bytes).sum()
     }
 }

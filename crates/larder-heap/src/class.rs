@@ -7,6 +7,7 @@
 use std::alloc::Layout;
 
 use super::segment::{SLICE, TAG_SHIFTS};
+use super::tally::Step;
 
 /// Every block is aligned to this, and no smaller.
 pub const MIN_BLOCK: usize = 16;
@@ -16,7 +17,7 @@ pub const CLASSES: usize = 80;
 const LINEAR_CLASSES: usize = 16;
 const STEPS_PER_DOUBLING: usize = 8;
 
-/// A size class. The number inside is below [`CLASSES`].
+/// A size class. It holds its *code*: twice its index, which an address mode scales to a bin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Class(u8);
@@ -70,40 +71,65 @@ const SHAPES: &[Shape; CLASSES] = &{
 
 /// Indexed by the offset of a block's last byte, over 16. It is a constant so that the class of a
 /// constant layout is found at compile time.
-const CLASS_BY_LAST_BYTE: &[u8; MAX_BLOCK / MIN_BLOCK] = &{
+const CODE_BY_LAST_BYTE: &[u8; MAX_BLOCK / MIN_BLOCK] = &{
     let mut table = [0; MAX_BLOCK / MIN_BLOCK];
     let (mut slot, mut class) = (0, 0);
     while slot < table.len() {
         if size_of_class(class) <= slot * MIN_BLOCK {
             class += 1;
         }
-        table[slot] = class as u8;
+        table[slot] = (class * Class::CODE_STEP) as u8;
         slot += 1;
     }
     table
 };
 
 impl Class {
+    pub(crate) const CODE_STEP: usize = 2;
+    /// Follows the last code, and stands for a block of no class.
+    pub(crate) const NO_CODE: u8 = (CLASSES * Self::CODE_STEP) as u8;
+    pub(crate) const LARGEST: Self = Self(Self::NO_CODE - Self::CODE_STEP as u8);
+
     /// The class of a layout, unless it is empty or too large for one.
     #[inline(always)]
     pub fn of(layout: Layout) -> Option<Self> {
-        let last_byte = layout.size().wrapping_sub(1) | (layout.align() - 1);
-        (last_byte < MAX_BLOCK).then(|| Self(CLASS_BY_LAST_BYTE[last_byte / MIN_BLOCK]))
+        Self::of_last_byte(layout.size().wrapping_sub(1) | (layout.align() - 1))
+    }
+
+    /// The class of a size at the least alignment, likewise.
+    #[inline(always)]
+    pub fn of_size(size: usize) -> Option<Self> {
+        Self::of_last_byte(size.wrapping_sub(1))
     }
 
     #[inline(always)]
-    pub fn from_index(index: usize) -> Option<Self> {
-        (index < CLASSES).then_some(Self(index as u8))
+    fn of_last_byte(last_byte: usize) -> Option<Self> {
+        (last_byte < MAX_BLOCK).then(|| Self(CODE_BY_LAST_BYTE[last_byte / MIN_BLOCK]))
     }
 
-    pub fn all() -> impl Iterator<Item = Self> {
-        (0..CLASSES as u8).map(Self)
+    pub(crate) fn from_index(index: usize) -> Option<Self> {
+        (index < CLASSES).then(|| Self((index * Self::CODE_STEP) as u8))
+    }
+
+    /// `code` is some class's, or at least [`Self::NO_CODE`].
+    #[inline(always)]
+    pub(crate) fn from_code(code: u8) -> Option<Self> {
+        (code < Self::NO_CODE).then_some(Self(code))
+    }
+
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        (0..CLASSES).map(|index| Self((index * Self::CODE_STEP) as u8))
     }
 
     #[inline(always)]
-    pub fn index(self) -> usize {
-        let index = usize::from(self.0);
-        // SAFETY: every constructor keeps the number below `CLASSES`.
+    pub(crate) fn code(self) -> u8 {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(crate) fn index(self) -> usize {
+        let index = usize::from(self.0) / Self::CODE_STEP;
+        // SAFETY: every constructor keeps the code below `NO_CODE`.
         unsafe { std::hint::assert_unchecked(index < CLASSES) };
         index
     }
@@ -131,8 +157,13 @@ impl Class {
     }
 
     #[inline(always)]
-    pub(crate) fn tag_shift(self) -> u32 {
-        SHAPES[self.index()].tag_shift.into()
+    pub(crate) fn tag_shift(self) -> u8 {
+        SHAPES[self.index()].tag_shift
+    }
+
+    #[inline(always)]
+    pub(crate) fn step(self) -> Step {
+        Step::of(self.size())
     }
 
     /// The alignment of every block: the largest power of two that divides the size.

@@ -1,22 +1,26 @@
 //! The thread-caching heap. `docs/architecture.md` explains the design.
 //!
 //! From the bottom: `segment` and `slices` describe memory; `spans` and `huge` get it from the OS;
-//! `page`, `queues` and `owner` divide it into blocks; `bin`, `cache` and `local` are one thread's
-//! part; `central` joins these; `thread` and `process` make it the process's heap.
+//! `page`, `page_queues` and `owner` divide it into blocks; `bin`, `table`, `cache`, `rows` and
+//! `local` are one thread's part; `central` joins these; `thread`, `process` and `fast` make it the
+//! process's heap.
 //!
 //! This crate is a part of `larder`, with no stable interface of its own.
 #![allow(missing_docs, clippy::new_without_default)]
 
-pub mod annex;
 mod bin;
 mod bitmap;
 mod cache;
+mod cache_lock;
 mod central;
 mod class;
+pub mod directory;
 mod error;
+pub mod fast;
 mod huge;
 mod list;
 mod local;
+mod mode;
 mod owner;
 mod page;
 mod page_queues;
@@ -24,31 +28,39 @@ pub mod process;
 mod registry;
 mod remote;
 mod resize;
+mod rows;
 mod segment;
+mod slices;
 mod spans;
 mod stats;
 mod sync;
+mod table;
 pub mod tags;
-mod try_lock;
+mod tally;
 // The mock system is built on Linux's mappings.
-mod slices;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 pub mod thread;
+mod tick;
+mod try_lock;
 
 use std::ops::Range;
 use std::ptr::NonNull;
 
 pub use cache::CACHE_LIMIT;
+pub use central::Central;
 pub use central::usable_size;
 pub use class::Class;
 pub use error::{HeapError, HeapErrorKind};
 pub use huge::MAX_ALIGN;
+pub use local::{Local, THREAD_STATE};
+pub use mode::Mode;
 pub use resize::{class_of, resize_or_move};
+pub use rows::Row;
 pub use segment::Kind;
 pub use spans::HugePages;
 pub use stats::HeapStats;
-pub use {central::Central, local::Local};
+pub use tally::Total;
 
 /// A block that has just been allocated.
 pub struct Block {

@@ -36,6 +36,14 @@ impl BlockList {
         Self { head, len }
     }
 
+    /// # Safety
+    ///
+    /// `head` leads through free blocks, which the caller gives up, to a null link.
+    pub(crate) unsafe fn from_first(head: Link) -> Self {
+        let len = Self { head, len: 0 }.iter().count();
+        Self { head, len }
+    }
+
     #[inline]
     pub(crate) fn into_parts(self) -> (Link, usize) {
         (self.head, self.len)

@@ -1,85 +1,74 @@
-//! One thread's heap, and its slow paths: refilling a bin, draining one, and housekeeping.
+//! One thread's heap, and its slow paths: refilling a bin, draining one, and opening the gates.
 
-use std::cell::Cell;
+use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::Block;
-use super::bin::TICK;
-use super::cache::Cache;
-use super::central::Central;
-use super::class::{CLASSES, Class};
-use super::error::HeapErrorKind;
-use super::list::BlockList;
-use super::owner::PageOwner;
-use super::page::Refill;
-use super::page_queues::PageQueues;
-use super::segment::SLICE;
 use larder_sys::Os;
 use larder_sys::thread::LivenessMutex;
 
-/// One bin is emptied this often, in turn. That sends other threads' blocks home, and lets pages
-/// that only the cache holds on to go free.
-const VISIT_MS: u64 = 5;
-
-const QUIET_TICK: usize = 8;
+use super::cache::Cache;
+use super::central::Central;
+use super::class::Class;
+use super::error::HeapErrorKind;
+use super::list::BlockList;
+use super::mode::{Epoch, Mode};
+use super::owner::PageOwner;
+use super::page::Refill;
+use super::page_queues::PageQueues;
+use super::rows::{ROWS, Row};
+use super::segment::SLICE;
+use super::table::Table;
+use super::tick::Ticks;
+use super::{Block, tags};
 
 /// New blocks are cut this many bytes at a time, so that a page is touched only as it is needed.
 const CUT_BYTES: usize = 4 << 10;
 
-/// After sending this much to other threads, a thread puts it away for them, in case they sleep.
-const HELP_BYTES: usize = 1 << 20;
+/// A refill writes the tags of at most this many blocks.
+const MOST_RETAGGED: usize = 512;
 
-/// A thread that has taken this much in pages is expected to go on filling them.
-const DENSE_BYTES: usize = 4 << 20;
+/// A thread that has taken this much in pages of small blocks is expected to go on filling them.
+const DENSE_BYTES: usize = 2 << 20;
+const DENSE_BLOCK: usize = 4 << 10;
+
+/// How many bytes the layer above has in each thread's heap. The first half is zeroed for each new
+/// thread, and the second lasts.
+pub const THREAD_STATE: usize = 64;
 
 /// A thread's heap. It lives for good, and passes to another thread when its own ends.
+///
+/// It starts as zeros. The rows cost no memory until they count.
 #[repr(C)]
 pub(crate) struct ThreadHeap {
+    pub(crate) cache: Cache,
     private: Private,
     pub(crate) owner: PageOwner,
     pub(crate) liveness: LivenessMutex,
     /// Guarded by the lock on the idle heaps.
     pub(crate) next_idle: Cell<Option<&'static ThreadHeap>>,
+    pub(crate) rows: [Row; ROWS],
 }
 
 /// What only the heap's thread uses, through a [`Local`].
-#[repr(C)]
-struct Private {
-    cache: Cache,
-    /// The clock at the last housekeeping, and at the last visit to a bin.
-    now: Cell<u64>,
-    visited_at: Cell<u64>,
-    next_visit: Cell<Class>,
-    sent_bytes: Cell<usize>,
+#[repr(C, align(64))]
+pub(crate) struct Private {
+    state: UnsafeCell<[u8; THREAD_STATE]>,
+    pub(crate) tag: Cell<u8>,
+    /// The highest tag that the fast paths have counted under.
+    pub(crate) last_tag: Cell<u8>,
+    /// Whether the layer above wants to see each of this thread's calls.
+    pub(crate) is_diverted: Cell<bool>,
+    /// Whether the base table's bins may hold blocks with other tags than zero.
+    is_base_mixed: Cell<bool>,
+    pub(crate) in_low_memory_handler: Cell<bool>,
+    pub(crate) epoch: Cell<Epoch>,
     page_bytes: Cell<usize>,
-    in_low_memory_handler: Cell<bool>,
+    pub(crate) ticks: Ticks,
 }
 
 // SAFETY: the cells are reached only through the one `Local`, or under the lock that is named.
 unsafe impl Sync for ThreadHeap {}
-
-impl ThreadHeap {
-    pub(crate) const fn new() -> Self {
-        Self {
-            private: Private {
-                cache: Cache::new(),
-                now: Cell::new(0),
-                visited_at: Cell::new(0),
-                next_visit: Cell::new(Class::SMALLEST),
-                sent_bytes: Cell::new(0),
-                page_bytes: Cell::new(0),
-                in_low_memory_handler: Cell::new(false),
-            },
-            owner: PageOwner::new(),
-            liveness: LivenessMutex::new(),
-            next_idle: Cell::new(None),
-        }
-    }
-
-    pub(crate) fn cached_bytes(&self) -> usize {
-        self.private.cache.bytes()
-    }
-}
 
 /// The calling thread's right to use a [`ThreadHeap`]. It cannot leave the thread.
 #[derive(Clone, Copy)]
@@ -89,7 +78,7 @@ pub struct Local(NonNull<ThreadHeap>);
 impl Local {
     /// # Safety
     ///
-    /// The calling thread is the heap's only thread, for as long as it uses the result.
+    /// The calling thread is the heap's only user, for as long as it uses the result.
     #[inline(always)]
     pub(crate) unsafe fn new(heap: &'static ThreadHeap) -> Self {
         Self(NonNull::from(heap))
@@ -102,66 +91,90 @@ impl Local {
     }
 
     #[inline(always)]
-    fn private(self) -> &'static Private {
+    pub(crate) fn private(self) -> &'static Private {
         &self.heap().private
     }
 
     #[inline(always)]
-    fn cache(self) -> &'static Cache {
-        &self.private().cache
+    pub(crate) fn cache(self) -> &'static Cache {
+        &self.heap().cache
     }
 
-    pub(crate) fn in_low_memory_handler(self) -> &'static Cell<bool> {
-        &self.private().in_low_memory_handler
+    /// [`THREAD_STATE`] bytes for the layer above, aligned to as many.
+    #[inline(always)]
+    pub fn state(self) -> *mut u8 {
+        self.private().state.get().cast()
     }
 
-    /// The fast path of allocation.
+    /// The tag that this thread's blocks are counted under.
+    #[inline(always)]
+    pub fn tag(self) -> u8 {
+        self.private().tag.get()
+    }
+
+    /// The fast path of allocation, in a heap that is never counted.
     #[inline(always)]
     pub fn pop(self, class: Class) -> Option<NonNull<u8>> {
-        self.cache().bin(class).pop()
+        self.cache().base.pop(class)
     }
 
-    /// The fast path of freeing.
+    /// The fast path of freeing, likewise.
     ///
     /// # Safety
     ///
     /// `block` is a live block of `class`, and on success the caller gives it up.
     #[inline(always)]
     pub unsafe fn push(self, class: Class, block: NonNull<u8>) -> bool {
+        let base = &self.cache().base;
         // SAFETY: passed on to the caller.
-        unsafe { self.cache().bin(class).push(block) }
+        unsafe { base.push(base.bin(class), block) }
     }
 
+    /// Runs `work` on the base table, past its gates, if the heap is observed and no tick is due.
+    #[inline(always)]
+    fn when_observed<R>(self, work: impl FnOnce(&Table) -> Option<R>) -> Option<R> {
+        let private = self.private();
+        if private.epoch.get().mode() != Mode::Observed || private.ticks.count_down() {
+            return None;
+        }
+        let _entered = self.cache().enter();
+        work(&self.cache().base)
+    }
+
+    /// A cached block with any tag, for the layer above while it sees every call.
+    #[inline(always)]
+    pub fn pop_observed(self, class: Class) -> Option<NonNull<u8>> {
+        // SAFETY: the cache has been entered.
+        self.when_observed(|base| Some(unsafe { base.bin(class).remove(base.bin(class).first()?) }))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::push`].
+    #[inline(always)]
+    pub unsafe fn push_observed(self, class: Class, block: NonNull<u8>) -> bool {
+        // SAFETY: passed on to the caller.
+        let push = |base: &Table| unsafe { base.bin(class).push(block) }.then_some(());
+        self.when_observed(push).is_some()
+    }
+
+    /// Once tags are enabled, the caller writes the block's.
     pub(crate) fn allocate(
         self,
         central: &Central<impl Os>,
         class: Class,
     ) -> Result<Block, HeapErrorKind> {
-        // A class that is seldom used ticks sooner, so that a quiet program still keeps house.
-        let is_quiet = self.housekeep(central) || self.cache().limit(class) == 0;
-        self.cache()
-            .bin(class)
-            .tick_after(if is_quiet { QUIET_TICK } else { TICK });
-        if let Some(block) = self.pop(class) {
-            return Ok(Block {
-                start: block,
-                dirty: 0..class.size(),
-            });
-        }
-        self.open(central, class);
-        self.cache().note_ran_dry(class);
-        let Refill {
-            block,
-            is_zeroed,
-            spare,
-        } = self.refill(central, class)?;
-        // SAFETY: the class is open, and the blocks are of it.
-        let excess = unsafe { self.cache().fill(class, spare) };
-        self.heap().owner.remote(class).post(excess);
-        Ok(Block {
-            start: block,
-            dirty: 0..if is_zeroed { 0 } else { class.size() },
-        })
+        self.housekeep(central);
+        let (_entered, base) = (self.cache().enter(), &self.cache().base);
+        let epoch = self.follow_mode(central);
+        let table = match epoch.mode() {
+            Mode::Counted => self.table_for(self.tag()),
+            _ => base,
+        };
+        table.counter.allocated.settle();
+        let block = self.take_block(central, table, class)?;
+        self.open_base(central, epoch, true);
+        Ok(block)
     }
 
     /// # Safety
@@ -169,29 +182,129 @@ impl Local {
     /// The caller gives up `block`, a live block of `class`.
     pub(crate) unsafe fn free(self, central: &Central<impl Os>, class: Class, block: NonNull<u8>) {
         self.housekeep(central);
-        self.open(central, class);
-        // SAFETY: passed on to the caller.
-        while !unsafe { self.push(class, block) } {
-            self.return_blocks(central, class, self.cache().make_room(class));
+        let (cache, _entered) = (self.cache(), self.cache().enter());
+        let epoch = self.follow_mode(central);
+        // SAFETY: passed on to the caller, and tags are enabled in these modes.
+        unsafe {
+            let table = match epoch.mode() {
+                Mode::Counted => self.table_for(tags::of_classed(block, class).load(Relaxed)),
+                Mode::Uncounted => {
+                    tags::set(tags::of_classed(block, class), 0);
+                    &cache.base
+                }
+                Mode::Untagged | Mode::Observed => &cache.base,
+            };
+            self.open(central, table, class);
+            while !table.bin(class).push(block) {
+                self.return_blocks(central, class, cache.make_room(table, class));
+            }
+        }
+        if !cache.base.is_untagged.load(Relaxed) {
+            self.open_base(central, epoch, false);
         }
     }
 
-    fn open(self, central: &Central<impl Os>, class: Class) {
-        while self.cache().limit(class) == 0
-            && let Err(greediest) = self.cache().open(class)
+    /// Adapts to a change of mode. The cache has been entered.
+    #[inline]
+    pub(crate) fn follow_mode(self, central: &Central<impl Os>) -> Epoch {
+        let epoch = central.mode.epoch();
+        if self.private().epoch.replace(epoch) != epoch {
+            self.start_epoch(epoch);
+        }
+        epoch
+    }
+
+    #[cold]
+    fn start_epoch(self, epoch: Epoch) {
+        let private = self.private();
+        // The thread that changed the mode may not have got here yet.
+        self.cache().close();
+        (1..=private.last_tag.get()).for_each(|tag| self.row(tag).close());
+        let mixes = matches!(epoch.mode(), Mode::Counted | Mode::Observed);
+        if private.is_base_mixed.replace(mixes) && !mixes {
+            self.unload(&self.cache().base);
+        }
+    }
+
+    /// Opens the base table's gates if nothing is counted. That of allocation opens only after an
+    /// allocation, which the layer above has seen.
+    #[inline]
+    fn open_base(self, central: &Central<impl Os>, epoch: Epoch, for_allocating: bool) {
+        let base = &self.cache().base;
+        match epoch.mode() {
+            _ if self.private().is_diverted.get() => return,
+            Mode::Untagged => base.is_untagged.store(true, Relaxed),
+            Mode::Uncounted => base.counter.freed.allow(1 << 12),
+            Mode::Counted | Mode::Observed => return,
+        }
+        if for_allocating {
+            base.counter.allocated.allow(self.tick_interval());
+        }
+        if !central.mode.confirm(epoch) {
+            base.close();
+        }
+    }
+
+    /// The cache has been entered.
+    pub(crate) fn take_block(
+        self,
+        central: &Central<impl Os>,
+        table: &Table,
+        class: Class,
+    ) -> Result<Block, HeapErrorKind> {
+        let bin = table.bin(class);
+        if let Some(first) = bin.first() {
+            // SAFETY: nobody reclaims a cache that has been entered.
+            let start = unsafe { bin.remove(first) };
+            let dirty = 0..class.size();
+            return Ok(Block { start, dirty });
+        }
+        self.open(central, table, class);
+        table.sizing(class).ran_dry.set(true);
+        table.sizing(class).spilled.set(0);
+        let limit = table.limit(class);
+        let mut refill = self.refill(central, class, limit)?;
+        // The mode is read after the blocks were got, since they may bear tags from a newer one.
+        let retags = table.tag != 0
+            || !self.private().is_base_mixed.get() && central.mode.epoch().mode() != Mode::Untagged;
+        let most = if retags { MOST_RETAGGED } else { usize::MAX };
+        let blocks = refill.spare.split_front(limit.min(most));
+        // SAFETY: the bin is open and empty, the blocks are of its class, and tags are enabled.
+        unsafe {
+            if retags {
+                let retag = |block| tags::set(tags::in_band(block, bin.tag_shift), table.tag);
+                blocks.iter().for_each(retag);
+            }
+            bin.fill(blocks, limit);
+        }
+        self.heap().owner.remote(class).post(refill.spare);
+        Ok(Block {
+            start: refill.block,
+            dirty: 0..if refill.is_zeroed { 0 } else { class.size() },
+        })
+    }
+
+    fn open(self, central: &Central<impl Os>, table: &Table, class: Class) {
+        while table.limit(class) == 0
+            && let Some((greediest, of)) = self.cache().open(table, class)
         {
-            self.return_blocks(central, greediest, self.cache().empty(greediest, 0));
+            self.defer(of, self.cache().empty(greediest, of, 0));
+            self.return_deferred(central, of);
         }
     }
 
-    fn refill(self, central: &Central<impl Os>, class: Class) -> Result<Refill, HeapErrorKind> {
+    fn refill(
+        self,
+        central: &Central<impl Os>,
+        class: Class,
+        most: usize,
+    ) -> Result<Refill, HeapErrorKind> {
         let owner = &self.heap().owner;
         if let Some(refill) = owner.remote(class).take_one().and_then(Refill::from_list) {
             return Ok(refill);
         }
-        let locked =
-            (owner.queues).try_with(|queues| self.refill_from_pages(central, class, queues));
-        let refill = match locked {
+        let from_pages = |queues: &mut _| self.refill_from_pages(central, class, most, queues);
+        let refill = match owner.queues.try_with(from_pages) {
             Some(refill) => refill?,
             None => {
                 // Rather than wait for the queues, take all of a new page, which then needs none.
@@ -207,9 +320,10 @@ impl Local {
         self,
         central: &Central<impl Os>,
         class: Class,
+        most: usize,
         queues: &mut PageQueues,
     ) -> Result<Option<Refill>, HeapErrorKind> {
-        let (most, most_cut) = (self.cache().limit(class), CUT_BYTES / class.size());
+        let most_cut = (CUT_BYTES / class.size()).min(most);
         if let Some(refill) = queues.take(class, most, most_cut) {
             return Ok(Some(refill));
         }
@@ -219,80 +333,45 @@ impl Local {
             if !central.adopt_page(class, owner, queues) {
                 let taken = &self.private().page_bytes;
                 taken.set(taken.get().saturating_add(class.slices_per_page() * SLICE));
-                queues.add(
-                    class,
-                    central.new_page(class, owner, taken.get() > DENSE_BYTES)?,
-                );
+                let is_dense = class.size() <= DENSE_BLOCK && taken.get() > DENSE_BYTES;
+                queues.add(class, central.new_page(class, owner, is_dense)?);
             }
         }
         Ok(queues.take(class, most, most_cut))
     }
 
-    /// Returns blocks that came out of the bin of `class` to their pages, or to their owners.
-    fn return_blocks(self, central: &Central<impl Os>, class: Class, blocks: BlockList) {
-        if blocks.len() == 0 {
-            return;
-        }
-        // SAFETY: a bin holds free blocks of its class.
-        let sent = unsafe { central.return_blocks(Some(&self.heap().owner), class, blocks) };
-        if sent.blocks > 0 {
-            let private = self.private();
-            let bytes = private.sent_bytes.get() + sent.blocks * class.size();
-            let insist = bytes >= HELP_BYTES;
-            private.sent_bytes.set(if insist { 0 } else { bytes });
-            central.help_owners(&sent, private.now.get(), insist);
-        }
+    /// Puts blocks where any thread can return them to their pages, at no cost for each.
+    pub(crate) fn defer(self, class: Class, blocks: BlockList) {
+        self.heap().owner.remote(class).post(blocks);
     }
 
-    /// Does whatever is due, and says whether the clock has moved since the last call.
-    #[inline]
-    pub(crate) fn housekeep(self, central: &Central<impl Os>) -> bool {
-        let now = central.os.now_ms();
-        let moved = self.private().now.replace(now) != now;
-        if moved {
-            self.housekeep_at(central, now);
+    /// Closes a table's bins. The cache has been entered.
+    pub(crate) fn unload(self, table: &Table) {
+        for class in Class::all().filter(|&class| table.limit(class) > 0) {
+            self.defer(class, self.cache().empty(table, class, 0));
         }
-        moved
-    }
-
-    #[cold]
-    fn housekeep_at(self, central: &Central<impl Os>, now: u64) {
-        let (private, owner) = (self.private(), &self.heap().owner);
-        owner.mark_active(now);
-        let due = now.saturating_sub(private.visited_at.get()) / VISIT_MS;
-        private
-            .visited_at
-            .set(private.visited_at.get() + due * VISIT_MS);
-        for _ in 0..due.min(CLASSES as u64) {
-            let class = private.next_visit.replace(private.next_visit.get().next());
-            self.return_blocks(central, class, self.cache().decay(class));
-            if !owner.remote(class).is_empty() {
-                // SAFETY: the queues are this owner's.
-                (owner.queues)
-                    .try_with(|queues| unsafe { central.collect_remote(owner, queues, class) });
-            }
-        }
-        central.housekeep(now);
     }
 
     /// Empties the cache.
     pub(crate) fn flush(self, central: &Central<impl Os>) {
-        for class in Class::all().filter(|&class| self.cache().limit(class) > 0) {
-            self.return_blocks(central, class, self.cache().empty(class, 0));
+        let (cache, _entered) = (self.cache(), self.cache().enter());
+        for table in cache.tables() {
+            for class in Class::all().filter(|&class| table.limit(class) > 0) {
+                self.return_blocks(central, class, cache.empty(table, class, 0));
+            }
         }
     }
 
-    /// Readies the heap for a new thread.
+    /// Readies the heap for a new thread, which starts under tag one.
     pub(crate) fn init(self, now: u64) {
         let private = self.private();
-        private.visited_at.set(now);
+        // SAFETY: the state is this thread's alone.
+        unsafe { self.state().write_bytes(0, THREAD_STATE / 2) };
+        private.tag.set(1);
         private.page_bytes.set(0);
+        private.is_diverted.set(false);
         private.in_low_memory_handler.set(false);
+        private.ticks.start(now);
         self.heap().owner.mark_active(now);
-    }
-
-    /// Drops the cache of a thread that vanished in a `fork`, perhaps halfway through changing it.
-    pub(crate) fn forget_cache(self) {
-        self.cache().forget();
     }
 }

@@ -31,7 +31,9 @@ fn handler_asks_to_retry(error: &HeapError) -> bool {
 
 #[inline]
 fn attempt(layout: Layout) -> Result<Block, HeapErrorKind> {
-    CENTRAL.allocate(thread::for_allocating()?, layout)
+    let block = CENTRAL.allocate(thread::for_allocating()?, layout);
+    thread::follow_mode();
+    block
 }
 
 #[inline]

@@ -1,20 +1,14 @@
 //! A list that only grows, and so can be read without a lock.
 
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::sync::{AtomicPtr, constructor};
 
 #[repr(C)]
 pub(crate) struct Entry<T: 'static> {
+    pub(crate) older: Option<&'static Entry<T>>,
     pub(crate) value: T,
-    older: Option<&'static Entry<T>>,
-}
-
-impl<T> Entry<T> {
-    pub(crate) fn new(value: T) -> Self {
-        Self { value, older: None }
-    }
 }
 
 pub(crate) struct Registry<T: Sync + 'static> {
@@ -28,8 +22,11 @@ impl<T: Sync> Registry<T> {
         }
     }
 
-    pub(crate) fn add(&self, entry: &'static mut Entry<T>) -> &'static T {
-        let entry = ptr::from_mut(entry);
+    /// # Safety
+    ///
+    /// The entry lives for good, and no other thread knows of it.
+    pub(crate) unsafe fn add(&self, entry: NonNull<Entry<T>>) -> &'static T {
+        let entry = entry.as_ptr();
         let mut newest = self.newest.load(Acquire);
         // SAFETY: entries live for good, and this one is ours until the exchange succeeds.
         unsafe {

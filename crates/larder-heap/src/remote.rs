@@ -1,4 +1,4 @@
-//! A lock-free stack of batches of free blocks, on their way home from other threads.
+//! A lock-free stack of batches of free blocks, that wait to be returned to their pages.
 //!
 //! Any thread may post or take. Taking swaps the whole stack out, so there is no ABA problem and
 //! no thread reads a block that it does not own.
@@ -82,14 +82,16 @@ impl RemoteQueue {
     pub(crate) fn take_one(&self) -> Option<BlockList> {
         let mut batches = self.take_all();
         let batch = batches.next()?;
-        if let Some(rest) = batches.0 {
-            self.put_back(rest);
-        }
+        self.put_back(batches);
         Some(batch)
     }
 
     /// Walks only what has arrived since `rest` was taken, however long `rest` is.
-    fn put_back(&self, mut rest: NonNull<FreeBlock>) {
+    #[inline]
+    pub(crate) fn put_back(&self, rest: Batches) {
+        let Some(mut rest) = rest.0 else {
+            return;
+        };
         let empty = ptr::null_mut();
         while (self
             .newest

@@ -42,7 +42,7 @@ pub enum Kind {
     Huge,
 }
 
-const LARGE: u8 = u8::MAX - 1;
+const LARGE: u8 = Class::NO_CODE;
 const HUGE: u8 = u8::MAX;
 
 /// The start of every mapping.
@@ -63,7 +63,7 @@ impl Head {
 
     pub(crate) fn set_kind(&self, slice: usize, kind: Kind) {
         let byte = match kind {
-            Kind::Classed(class) => class.index() as u8,
+            Kind::Classed(class) => class.code(),
             Kind::Large => LARGE,
             Kind::Huge => HUGE,
         };
@@ -81,7 +81,7 @@ impl Kind {
         let slice = (block.addr().get() - head.addr()) / SLICE;
         // SAFETY: a live block keeps its mapping alive, and starts at most `SEGMENT` into it.
         let byte = unsafe { (*head).kinds.get_unchecked(slice) }.load(Relaxed);
-        match Class::from_index(byte.into()) {
+        match Class::from_code(byte) {
             Some(class) => Self::Classed(class),
             None if byte == LARGE => Self::Large,
             None => Self::Huge,
@@ -137,13 +137,19 @@ impl Segment {
         unsafe { &mut *self.header().slices.get() }
     }
 
+    /// The code of the class at an address in this segment, or [`Class::NO_CODE`].
+    #[inline(always)]
+    pub(crate) fn code_at(self, address: NonNull<u8>) -> u8 {
+        self.header().head.kinds[address.addr().get() % SEGMENT / SLICE].load(Relaxed)
+    }
+
     /// Whether a block starts `offset` bytes into the segment, judging by records that may be stale.
     /// The caller holds the lock on the spans, under which a span's length is zeroed as it ends.
     pub(crate) fn has_block_at(self, offset: usize) -> bool {
         let (header, slice) = (self.header(), offset / SLICE);
         let kind = |slice: usize| header.head.kinds[slice].load(Relaxed);
         let length = |slice: usize| header.pages[slice - FIRST_SLICE].slices();
-        let Some(class) = Class::from_index(kind(slice).into()) else {
+        let Some(class) = Class::from_code(kind(slice)) else {
             return offset.is_multiple_of(SLICE) && length(slice) > 0;
         };
         let first = slice - usize::from(header.back_to_start[slice].load(Relaxed));

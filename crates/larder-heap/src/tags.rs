@@ -7,6 +7,7 @@
 
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::class::Class;
 use super::huge;
@@ -30,14 +31,26 @@ pub unsafe fn of<'a>(block: NonNull<u8>) -> &'a AtomicU8 {
     unsafe {
         match Kind::of(block) {
             Kind::Classed(class) => of_classed(block, class),
-            Kind::Large => in_band(block, *TAG_SHIFTS.end()),
+            Kind::Large => in_band(block, *TAG_SHIFTS.end() as u8),
             Kind::Huge => huge::tag(block),
         }
     }
 }
 
+/// A reused block often has the right tag already. Not writing it then keeps a line of tags from
+/// bouncing between threads whose blocks are neighbours.
 #[inline(always)]
-unsafe fn in_band<'a>(block: NonNull<u8>, shift: u32) -> &'a AtomicU8 {
+pub fn set(tag: &AtomicU8, value: u8) {
+    if tag.load(Relaxed) != value {
+        tag.store(value, Relaxed);
+    }
+}
+
+/// # Safety
+///
+/// Tags are enabled, `block` lies in a segment that stays mapped, and `shift` is a band's.
+#[inline(always)]
+pub(crate) unsafe fn in_band<'a>(block: NonNull<u8>, shift: u8) -> &'a AtomicU8 {
     let address =
         |block: usize| (block & !(SEGMENT - 1)) + (((block % SEGMENT) | SEGMENT) >> shift);
     // SAFETY: the bands lie between the header and the first slice, and are committed.

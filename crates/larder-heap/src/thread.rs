@@ -1,108 +1,116 @@
 //! Ties the process's one heap to its threads.
 //!
-//! The thread-local slot holds the address of the thread's heap, or while it has none, a small
-//! number that says why.
+//! The thread-local slot points at the thread's current bin table. While the thread has no heap, it
+//! points at zeros, which are a closed table, and how far into them says why.
 
 use std::ptr;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
+
+use larder_sys::{Native, fork, slot, thread};
 
 use super::central::Central;
 use super::error::HeapErrorKind;
-use super::local::{Local, ThreadHeap};
-use larder_sys::{Native, fork, slot, thread};
+use super::local::Local;
+use super::mode::Mode;
+use super::table::Table;
 
 pub static CENTRAL: Central<Native> = Central::new(Native);
 
-/// Slot values below this count the frees of a thread that has no heap. It gets one only then,
+/// States below this count the frees of a thread that has no heap. It gets one only then,
 /// because the C library frees a few blocks after a thread's last destructor has run.
 const FREES_BEFORE_HEAP: usize = 64;
 /// The thread's exit hook has run. It borrows a heap for each allocation.
 const EXITED: usize = FREES_BEFORE_HEAP + 1;
 /// The thread has no heap, and is running the low-memory handler.
 const IN_HANDLER: usize = EXITED + 1;
-const LAST_STATE: usize = IN_HANDLER;
 
-/// A path is taken when the slot is above its gate, so one comparison both finds the thread's heap
-/// and lets that path be turned off.
-pub struct Gate(AtomicUsize);
-
-impl Gate {
-    pub const fn closed() -> Self {
-        Self(AtomicUsize::new(usize::MAX))
-    }
-
-    pub fn set_open(&self, open: bool) {
-        self.0
-            .store(if open { LAST_STATE } else { usize::MAX }, Release);
-    }
-}
-
-/// The gate of the fast path.
-static GATE: Gate = Gate(AtomicUsize::new(LAST_STATE));
-
-/// The calling thread's heap, if it has one and the gate is open.
-#[inline(always)]
-pub fn above(gate: &Gate) -> Option<Local> {
-    heap_above(gate.0.load(Acquire))
-}
+const _: () =
+    assert!(IN_HANDLER * align_of::<Table>() + size_of::<Table>() <= size_of::<slot::Zeros>());
 
 #[inline(always)]
-fn heap_above(threshold: usize) -> Option<Local> {
-    let value = slot::get();
-    // SAFETY: a slot above `LAST_STATE` holds the heap that this thread is the thread of.
-    (value.addr() > threshold).then(|| unsafe { Local::new(&*value.cast::<ThreadHeap>()) })
-}
-
-/// The calling thread's heap, if the fast path may use it.
-#[inline(always)]
-pub fn fast() -> Option<Local> {
-    heap_above(GATE.0.load(Relaxed))
+pub(crate) fn table() -> &'static Table {
+    // SAFETY: the slot leads to a table of this thread's heap, or to enough zeros.
+    unsafe { &*slot::get().cast() }
 }
 
 /// The calling thread's heap, if it has one.
 #[inline(always)]
 pub fn current() -> Option<Local> {
-    heap_above(LAST_STATE)
+    // SAFETY: heaps live for good, and the slot leads only to this thread's.
+    (table().heap).map(|heap| unsafe { Local::new(heap.as_ref()) })
 }
 
-/// Turns the fast path off for good, on every thread.
-pub fn divert() {
-    GATE.set_open(false);
-}
-
+/// Points the fast paths at the table for the thread's tag. `local` is the calling thread's heap.
 #[inline(always)]
-pub fn is_diverted() -> bool {
-    GATE.0.load(Acquire) == usize::MAX
+pub(crate) fn select_table(local: Local) {
+    let table = match local.cache().is_counting.load(Relaxed) {
+        true => local.table_for(local.tag()),
+        false => &local.cache().base,
+    };
+    slot::set(ptr::from_ref(table).cast());
+}
+
+/// [`Local::allow`], for the calling thread.
+#[inline]
+pub fn allow(tag: u8, allocated: usize, freed: usize) {
+    if let Some(local) = current() {
+        local.allow(&CENTRAL, tag, allocated, freed);
+        select_table(local);
+    }
+}
+
+/// Sets whether each of a thread's calls takes the slow path. `local` is [`current`].
+#[inline(always)]
+pub fn divert(local: Local, is_diverted: bool) {
+    let private = local.private();
+    private.is_diverted.set(is_diverted);
+    if is_diverted && private.epoch.get().mode() != Mode::Observed {
+        local.cache().is_counting.store(false, Relaxed);
+        local.cache().base.close();
+        follow_mode();
+    }
+}
+
+/// Sends the fast paths to the base table, where a change of mode may have left them behind.
+#[inline]
+pub(crate) fn follow_mode() {
+    if let Some(local) = current() {
+        select_table(local);
+    }
 }
 
 /// Runs `work` with a heap in the thread's slot: its own, or else one borrowed for the while.
 /// `None` means that the system has no memory for one.
 #[inline(always)]
 pub fn with_heap<R>(own: Option<Local>, work: impl FnOnce(Local) -> R) -> Option<R> {
-    let loan = match own {
+    let borrowed = match own {
         Some(_) => None,
-        None => Some(Loan::take()?),
+        None => Some(BorrowedHeap::take()?),
     };
-    Some(work(own.or(loan.as_ref().map(|loan| loan.local))?))
+    Some(work(
+        own.or(borrowed.as_ref().map(|borrowed| borrowed.local))?,
+    ))
 }
 
-struct Loan {
+struct BorrowedHeap {
     local: Local,
     state: usize,
 }
 
-impl Loan {
+impl BorrowedHeap {
     #[cold]
     fn take() -> Option<Self> {
-        let (state, local) = (slot::get().addr(), CENTRAL.acquire_heap_past_limit().ok()?);
-        local.in_low_memory_handler().set(state == IN_HANDLER);
-        slot::set(ptr::from_ref(local.heap()).cast());
+        let (state, local) = (state(), CENTRAL.acquire_heap_past_limit().ok()?);
+        local
+            .private()
+            .in_low_memory_handler
+            .set(state == IN_HANDLER);
+        select_table(local);
         Some(Self { local, state })
     }
 }
 
-impl Drop for Loan {
+impl Drop for BorrowedHeap {
     #[cold]
     fn drop(&mut self) {
         set_state(self.state);
@@ -111,22 +119,27 @@ impl Drop for Loan {
     }
 }
 
+/// The thread has no heap.
+fn state() -> usize {
+    (slot::get().addr() - slot::zeros().addr()) / align_of::<Table>()
+}
+
 fn set_state(state: usize) {
-    slot::set(ptr::without_provenance(state));
+    slot::set(slot::zeros().wrapping_byte_add(state * align_of::<Table>()));
 }
 
 /// The calling thread's heap, made if need be. `None` means that it is too late to have one.
 #[inline]
 pub fn for_allocating() -> Result<Option<Local>, HeapErrorKind> {
     match current() {
-        None if slot::get().addr() < EXITED => acquire_heap().map(Some),
+        None if state() < EXITED => acquire_heap().map(Some),
         local => Ok(local),
     }
 }
 
 #[inline]
 pub fn for_freeing() -> Option<Local> {
-    current().or_else(|| match slot::get().addr() {
+    current().or_else(|| match state() {
         FREES_BEFORE_HEAP => acquire_heap().ok(),
         frees @ ..FREES_BEFORE_HEAP => {
             set_state(frees + 1);
@@ -140,7 +153,7 @@ pub fn for_freeing() -> Option<Local> {
 fn acquire_heap() -> Result<Local, HeapErrorKind> {
     let local = CENTRAL.acquire_heap()?;
     // The heap is in place first, because the C library may allocate in the calls below.
-    slot::set(ptr::from_ref(local.heap()).cast());
+    select_table(local);
     release_heap_at_exit();
     watch_forks();
     Ok(local)
@@ -188,7 +201,7 @@ fn after_fork_in_child() {
 /// Runs the low-memory handler, unless this thread is already in it. It must not unwind.
 pub(crate) fn unless_in_handler(handler: impl FnOnce() -> bool) -> bool {
     if let Some(local) = current() {
-        let inside = local.in_low_memory_handler();
+        let inside = &local.private().in_low_memory_handler;
         if inside.replace(true) {
             return false;
         }
@@ -196,7 +209,7 @@ pub(crate) fn unless_in_handler(handler: impl FnOnce() -> bool) -> bool {
         inside.set(false);
         return retry;
     }
-    let state = slot::get().addr();
+    let state = state();
     if state == IN_HANDLER {
         return false;
     }

@@ -122,6 +122,19 @@ impl<T: Bits> Atomic<T> {
         old
     }
 
+    pub fn try_update(
+        &self,
+        set: Ordering,
+        fetch: Ordering,
+        mut change: impl FnMut(T) -> Option<T>,
+    ) -> Result<T, T> {
+        let mut old = self.load(fetch);
+        while let Err(newer) = self.compare_exchange(old, change(old).ok_or(old)?, set, fetch) {
+            old = newer;
+        }
+        Ok(old)
+    }
+
     pub fn fetch_add(&self, value: T, order: Ordering) -> T {
         let word = self.binding.word(order);
         self.decode(word.value.fetch_add(value.to_word(), order))

@@ -6,6 +6,7 @@ use std::ffi::c_void;
 use std::ptr::NonNull;
 
 use larder::{Heap, HeapError};
+use larder_abi::route::{self, small_layout};
 
 use crate::region;
 use larder_protocol::{Figures, Settings};
@@ -25,6 +26,17 @@ pub fn alloc(size: usize, align: usize) -> Option<Block> {
         Ok(layout) if size > 0 => NonNull::new(unsafe { HEAP.alloc(layout) }.cast()),
         layout => alloc_empty(layout.ok()?.align()),
     }
+}
+
+/// The fast path of `malloc` and `new`. Their slow functions start with [`alloc_shared`].
+#[inline(always)]
+pub fn alloc_cached(size: usize) -> Option<Block> {
+    Some(route::cached(small_layout(size, DEFAULT_ALIGN)?)?.cast())
+}
+
+#[inline(always)]
+pub fn alloc_shared(size: usize) -> Option<Block> {
+    Some(route::shared(small_layout(size, DEFAULT_ALIGN)?)?.cast())
 }
 
 #[cold]
@@ -106,10 +118,8 @@ unsafe fn realloc_by_owner(block: Block, layout: Layout) -> Option<Block> {
 /// `block` is null, or a live block from this module that is not used again.
 #[inline(always)]
 pub unsafe fn free(block: *mut c_void) {
-    if let Some(block) = NonNull::new(block) {
-        // SAFETY: the caller's promise.
-        unsafe { HEAP.free(block.cast()) }
-    }
+    // SAFETY: the caller's promise.
+    unsafe { route::free_by_address(block.cast()) }
 }
 
 /// # Safety

@@ -55,8 +55,21 @@ macro_rules! export_twice {
 
 export_twice! {
     __libc_malloc, fn malloc(size: usize) -> *mut c_void {
-        rules::malloc(Backend, size)
+        backend::alloc_cached(size).map_or_else(|| malloc_missed(size), Block::as_ptr)
     }
+}
+
+// Each is reached by a tail call, so that only the last needs a stack frame.
+
+#[cold]
+#[inline(never)]
+extern "C" fn malloc_missed(size: usize) -> *mut c_void {
+    backend::alloc_shared(size).map_or_else(|| malloc_slowly(size), Block::as_ptr)
+}
+
+#[inline(never)]
+extern "C" fn malloc_slowly(size: usize) -> *mut c_void {
+    rules::malloc(Backend, size)
 }
 
 export_twice! {
@@ -75,20 +88,20 @@ export_twice! {
 export_twice! {
     __libc_free, fn free(block: *mut c_void) {
         // SAFETY: C's contract.
-        unsafe { rules::free(Backend, block) }
+        unsafe { backend::free(block) }
     }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free_sized(block: *mut c_void, _size: usize) {
     // SAFETY: C's contract.
-    unsafe { rules::free(Backend, block) }
+    unsafe { backend::free(block) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free_aligned_sized(block: *mut c_void, _align: usize, _size: usize) {
     // SAFETY: C's contract.
-    unsafe { rules::free(Backend, block) }
+    unsafe { backend::free(block) }
 }
 
 #[unsafe(no_mangle)]

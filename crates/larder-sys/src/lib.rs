@@ -10,6 +10,7 @@
 #[cfg(any(unix, windows))]
 pub mod access_fault;
 pub mod background;
+pub mod barrier;
 pub mod callback;
 pub mod fork;
 mod local;

@@ -1,4 +1,18 @@
-//! One word of thread-local storage, which starts as null and has no destructor.
+//! One word of thread-local storage, which has no destructor. It starts out pointing at [`zeros`],
+//! so that its user can read through it with no test for null.
+
+use std::sync::atomic::AtomicU64;
+
+#[repr(C, align(64))]
+pub struct Zeros([AtomicU64; 1024]);
+
+static ZEROS: Zeros = Zeros([const { AtomicU64::new(0) }; 1024]);
+
+/// Nothing writes to them.
+#[inline(always)]
+pub const fn zeros() -> *const () {
+    (&raw const ZEROS).cast()
+}
 
 #[cfg(all(
     feature = "initial-exec-tls",
@@ -15,16 +29,17 @@ mod storage {
     static NAME: u8 = 0;
 
     global_asm!(
-        ".pushsection .tbss,\"awT\",@nobits",
+        ".pushsection .tdata,\"awT\",@progbits",
         ".balign 8",
         ".globl {name}_slot",
         ".hidden {name}_slot",
         ".type {name}_slot,@tls_object",
         ".size {name}_slot,8",
         "{name}_slot:",
-        ".zero 8",
+        ".quad {zeros}",
         ".popsection",
         name = sym NAME,
+        zeros = sym super::ZEROS,
     );
 
     #[inline(always)]
@@ -43,6 +58,7 @@ mod storage {
         value
     }
 
+    #[inline(always)]
     pub fn set(value: *const ()) {
         // SAFETY: writes this thread's copy of the slot declared above.
         unsafe {
@@ -73,14 +89,15 @@ mod storage {
     use std::cell::Cell;
 
     crate::lasting_local! {
-        static SLOT: Cell<*const ()> = std::ptr::null();
+        static SLOT: Cell<*const ()> = super::zeros();
     }
 
     #[inline(always)]
     pub fn get() -> *const () {
-        SLOT.try_with(Cell::get).unwrap_or_default()
+        SLOT.try_with(Cell::get).unwrap_or(super::zeros())
     }
 
+    #[inline(always)]
     pub fn set(value: *const ()) {
         let _ = SLOT.try_with(|slot| slot.set(value));
     }

@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::category::{CATEGORIES, Category};
-use super::counters::{self, Counts};
-use super::tenant::Thread;
+use super::counters;
+use super::counts::Counts;
+use super::thread::Thread;
 use larder_sys::callback::{Callback, contain};
 use larder_sys::{keeping_errno, process};
 
@@ -66,9 +67,9 @@ pub(super) fn slack(category: Category) -> usize {
 
 /// Looks for a crossing, given an estimate of the live bytes. The caller holds no lock.
 #[inline]
-pub(super) fn review(category: Category, estimate: u64) {
+pub(super) fn review(category: Category, estimate: impl FnOnce() -> u64) {
     if let Some(budget) = category.budget()
-        && (estimate > budget as u64) != IS_OVER[category.index()].load(Relaxed)
+        && (estimate() > budget as u64) != IS_OVER[category.index()].load(Relaxed)
     {
         confirm(category, budget as u64);
     }
@@ -80,7 +81,7 @@ fn confirm(category: Category, budget: u64) {
     let is_over = live_bytes > budget;
     // A crossing that the handler itself causes is left for a later review.
     let thread = Thread::warm();
-    let in_handler = (thread.as_ref()).map(|thread| &thread.tenant().is_in_budget_handler);
+    let in_handler = (thread.as_ref()).map(|thread| &thread.state().is_in_budget_handler);
     if is_over && in_handler.is_some_and(Cell::get) {
         return;
     }

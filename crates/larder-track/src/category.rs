@@ -66,6 +66,17 @@ impl Category {
         (usize::from(index) < CATEGORIES).then_some(Self(index))
     }
 
+    /// What its blocks are tagged with. Zero is for blocks that are not tracked.
+    #[inline(always)]
+    pub(crate) fn tag(self) -> u8 {
+        self.0 + 1
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_tag(tag: u8) -> Option<Self> {
+        Self::from_index(tag.wrapping_sub(1))
+    }
+
     #[inline(always)]
     pub fn index(self) -> usize {
         let index = usize::from(self.0);

@@ -1,249 +1,165 @@
-//! Each thread's counts for each category, and the shared running sums behind peaks and budgets.
+//! Each thread's counts for each category, and when they are added to the shared gauges.
+//!
+//! The heap's fast paths count by themselves, as far as they are allowed. A call that passes that
+//! point comes here, is counted, and has the thread *review* the category: publish how far its live
+//! bytes have moved, look at its budget, and allow the fast paths some more.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
+
+use larder_heap::Total;
+use larder_heap::thread::{self, CENTRAL};
 
 use super::budget;
 use super::category::{CATEGORIES, Category};
-use super::tenant::all_rows;
+use super::gauge::{self, GAUGES, OVERALL, Part};
+use super::settings::{self, Level};
+use super::thread::Thread;
 
 /// A peak can be off by this many bytes for each thread and category that contributes to it, since a
-/// thread adds to the shared sums only when its own have moved this far. Under full tracking it
-/// adds at once.
+/// thread adds to the shared sums only when its own have moved this far. While the level has only
+/// been `full`, peaks are exact.
 pub const PEAK_PRECISION: usize = 32 << 10;
 
-/// Under heavy churn no reading is ever undisturbed, so the attempts are few.
-const REREADINGS: usize = 2;
+/// The row that counts all categories together, for the exact overall peak. No block has this tag.
+const ALL: u8 = CATEGORIES as u8 + 1;
 
-/// One thread's counts for one category. Only that thread writes them.
-pub(super) struct Row {
-    allocations: AtomicU64,
-    allocated_bytes: AtomicU64,
-    frees: AtomicU64,
-    freed_bytes: AtomicU64,
-    /// The live bytes that the shared sums have heard of.
-    published: AtomicU64,
-    /// Until the low halves of the bytes allocated or freed pass these, the live bytes are close to
-    /// those published. So each count needs one comparison, and none with the other count.
-    allocated_limit: AtomicU32,
-    freed_limit: AtomicU32,
+/// What the slow path has counted. Only the row's thread writes it.
+#[repr(C)]
+struct SlowCounts {
+    blocks: AtomicU64,
+    bytes: AtomicU64,
 }
 
-/// Has every thread review at its next allocation, and so take note of a new budget.
-pub(super) fn expire_limits(category: Category) {
-    for rows in all_rows() {
-        let row = &rows[category.index()];
-        row.allocated_limit
-            .store(row.allocated_bytes.load(Relaxed) as u32, Relaxed);
+impl SlowCounts {
+    #[inline(always)]
+    fn add(&self, bytes: usize) {
+        (self.blocks).store(self.blocks.load(Relaxed).wrapping_add(1), Release);
+        (self.bytes).store(self.bytes.load(Relaxed).wrapping_add(bytes as u64), Release);
+    }
+
+    #[inline(always)]
+    fn plus(&self, fast: Total) -> Total {
+        Total {
+            blocks: fast.blocks.wrapping_add(self.blocks.load(Acquire)),
+            bytes: fast.bytes.wrapping_add(self.bytes.load(Acquire)),
+        }
     }
 }
 
-fn slack(category: Category) -> i64 {
-    budget::slack(category).min(PEAK_PRECISION) as i64
+#[repr(C)]
+pub(super) struct Notes {
+    allocated: SlowCounts,
+    freed: SlowCounts,
+    /// The live bytes that the gauges have heard of.
+    published: AtomicU64,
+    /// The slow path's live bytes at the last review.
+    reviewed: AtomicU64,
+    ceiling: AtomicU64,
+    /// The count of allocated bytes at which the next sample falls, or zero.
+    pub(super) sample_at: AtomicU64,
 }
 
-#[inline(always)]
-fn bump(counter: &AtomicU64, amount: usize) -> u64 {
-    let sum = counter.load(Relaxed).wrapping_add(amount as u64);
-    counter.store(sum, Release);
-    sum
-}
-
-/// Compares wrapping counts that are less than 2 GiB apart.
-#[inline(always)]
-fn passes(count: u64, limit: &AtomicU32) -> bool {
-    (limit.load(Relaxed).wrapping_sub(count as u32) as i32) < 0
-}
+/// One thread's counts for one category.
+#[derive(Clone, Copy)]
+pub(super) struct Row(&'static larder_heap::Row);
 
 impl Row {
-    /// Says whether it is time to [`Self::review`]. After a block above [`PEAK_PRECISION`], it always is.
     #[inline(always)]
-    #[must_use]
-    pub(super) fn count_allocation(&self, bytes: usize) -> bool {
-        bump(&self.allocations, 1);
-        passes(bump(&self.allocated_bytes, bytes), &self.allocated_limit)
+    pub(super) fn notes(self) -> &'static Notes {
+        const _: () = assert!(size_of::<Notes>() == size_of::<[AtomicU64; 8]>());
+        // SAFETY: both are the same number of these atomics.
+        unsafe { &*std::ptr::from_ref::<[AtomicU64; 8]>(&self.0.notes).cast() }
     }
 
-    /// Says whether it is time to [`Self::review`]. After a block above [`PEAK_PRECISION`], it always is.
-    #[inline(always)]
-    #[must_use]
-    pub(super) fn count_free(&self, bytes: usize) -> bool {
-        bump(&self.frees, 1);
-        passes(bump(&self.freed_bytes, bytes), &self.freed_limit)
-    }
-
-    /// It wraps below zero in a thread that frees what others allocate.
-    fn live_bytes(&self) -> u64 {
-        self.allocated_bytes
-            .load(Relaxed)
-            .wrapping_sub(self.freed_bytes.load(Relaxed))
-    }
-
-    fn unpublished(&self) -> i64 {
-        self.live_bytes().wrapping_sub(self.published.load(Relaxed)) as i64
-    }
-
-    /// Lets the live bytes rise and fall by this much more.
-    fn allow(&self, rise: i64, fall: i64) {
-        let limit = |count: &AtomicU64, more| count.load(Relaxed).wrapping_add_signed(more) as u32;
-        (self.allocated_limit).store(limit(&self.allocated_bytes, rise), Relaxed);
-        self.freed_limit
-            .store(limit(&self.freed_bytes, fall), Relaxed);
-    }
-
-    /// Publishes, unless frees have made up for most of the allocations. The caller holds no lock.
     #[inline]
-    pub(super) fn review(&self, category: Category) {
-        let (change, slack) = (self.unpublished(), slack(category));
-        if change.abs() > slack / 2 {
-            return self.publish(category);
+    pub(super) fn allocated(self) -> Total {
+        self.notes().allocated.plus(self.0.allocated())
+    }
+
+    #[inline]
+    pub(super) fn freed(self) -> Total {
+        self.notes().freed.plus(self.0.freed())
+    }
+
+    /// While the level has only been `full`, the slow path has counted everything.
+    #[inline(always)]
+    fn part(self) -> Part<'static> {
+        let notes = self.notes();
+        Part {
+            allocated: &notes.allocated.bytes,
+            freed: &notes.freed.bytes,
+            ceiling: &notes.ceiling,
         }
-        self.allow(slack - change.max(0), slack + change.min(0));
-        if category.budget().is_some() {
-            let live = GAUGES[category.index()].live.load(Relaxed) + change;
-            budget::review(category, live.max(0) as u64);
+    }
+}
+
+pub(super) fn rows(tag: u8) -> impl Iterator<Item = Row> {
+    CENTRAL.rows(tag).map(Row)
+}
+
+/// Has every thread review at its next call, and so take note of a new budget.
+pub(super) fn expire_limits(category: Category) {
+    CENTRAL
+        .rows(category.tag())
+        .for_each(larder_heap::Row::close);
+}
+
+impl Thread {
+    #[inline(always)]
+    pub(super) fn row(self, category: Category) -> Row {
+        Row(self.0.row(category.tag()))
+    }
+
+    /// A review follows.
+    #[inline(always)]
+    pub(super) fn count_allocation(self, category: Category, bytes: usize) {
+        let (row, all) = (self.row(category), Row(self.0.row(ALL)));
+        row.notes().allocated.add(bytes);
+        if gauge::are_peaks_exact() {
+            all.notes().allocated.add(bytes);
+            GAUGES[category.index()].follow(row.part(), || rows(category.tag()).map(Row::part));
+            OVERALL.follow(all.part(), || rows(ALL).map(Row::part));
+        }
+    }
+
+    /// A review follows.
+    #[inline(always)]
+    pub(super) fn count_free(self, category: Category, bytes: usize) {
+        self.row(category).notes().freed.add(bytes);
+        if gauge::are_peaks_exact() {
+            Row(self.0.row(ALL)).notes().freed.add(bytes);
         }
     }
 
     /// This may call the budget handler, so the caller holds no lock.
-    #[inline]
-    pub(super) fn publish(&self, category: Category) {
-        let (change, slack) = (self.unpublished(), slack(category));
-        self.published.store(self.live_bytes(), Relaxed);
-        self.allow(slack, slack);
-        OVERALL.add(change);
-        budget::review(category, GAUGES[category.index()].add(change));
-    }
-}
-
-/// Live bytes as published, and their peak.
-#[repr(align(64))]
-pub(super) struct Gauge {
-    live: AtomicI64,
-    peak: AtomicU64,
-}
-
-pub(super) static GAUGES: [Gauge; CATEGORIES] = [const { Gauge::new() }; CATEGORIES];
-pub(super) static OVERALL: Gauge = Gauge::new();
-
-impl Gauge {
-    const fn new() -> Self {
-        Self {
-            live: AtomicI64::new(0),
-            peak: AtomicU64::new(0),
+    #[inline(always)]
+    pub(super) fn review(self, category: Category) {
+        let (row, level) = (self.row(category), settings::current());
+        let slack = budget::slack(category).min(PEAK_PRECISION) as i64;
+        let moved = (row.part().live()).wrapping_sub(row.notes().reviewed.load(Relaxed) as i64);
+        if matches!(level, Level::Categories | Level::Sampled) || moved.abs() > slack / 2 {
+            self.review_fully(category, slack);
         }
     }
 
-    fn add(&self, change: i64) -> u64 {
-        let live = (self.live.fetch_add(change, Relaxed) + change).max(0) as u64;
-        self.peak_with(live);
-        live
-    }
-
-    /// The peak, after raising it to what `counts`, the sum of `categories`, prove to have been live.
-    pub(super) fn peak_after(
-        &self,
-        counts: &Counts,
-        categories: impl IntoIterator<Item = Category>,
-    ) -> u64 {
-        match self.peak.load(Relaxed) {
-            peak if peak >= counts.live_bytes() => peak,
-            _ => self.peak_with(counts.least_live_bytes(categories)),
+    #[inline(never)]
+    fn review_fully(self, category: Category, slack: i64) {
+        let (row, gauge) = (self.row(category), &GAUGES[category.index()]);
+        let (notes, allocated) = (row.notes(), row.allocated().bytes);
+        notes.reviewed.store(row.part().live() as u64, Relaxed);
+        // It wraps below zero in a thread that frees what others allocate.
+        let live = allocated.wrapping_sub(row.freed().bytes);
+        let mut change = live.wrapping_sub(notes.published.load(Relaxed)) as i64;
+        if change.abs() > slack / 2 {
+            notes.published.store(live, Relaxed);
+            OVERALL.add(change);
+            gauge.add(std::mem::take(&mut change));
         }
-    }
-
-    fn peak_with(&self, live: u64) -> u64 {
-        match self.peak.load(Relaxed) {
-            peak if peak >= live => peak,
-            _ => self.peak.fetch_max(live, Relaxed).max(live),
-        }
-    }
-}
-
-/// Running totals.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Counts {
-    pub(super) allocations: u64,
-    pub(super) allocated_bytes: u64,
-    pub(super) frees: u64,
-    pub(super) freed_bytes: u64,
-}
-
-impl Counts {
-    pub(super) const ZERO: Self = Self {
-        allocations: 0,
-        allocated_bytes: 0,
-        frees: 0,
-        freed_bytes: 0,
-    };
-
-    /// Sums a category over all threads. What others allocate and free during a reading looks live,
-    /// so one that was held up is taken again.
-    pub(super) fn of(category: Category) -> Self {
-        let mut counts = Self::read(category);
-        for _ in 0..REREADINGS {
-            if counts.live_bytes() - counts.least_live_bytes([category]) <= PEAK_PRECISION as u64 {
-                break;
-            }
-            counts = Self::read(category);
-        }
-        counts
-    }
-
-    /// How many bytes were certainly live, given that these counts are the sum of `categories`.
-    pub(super) fn least_live_bytes(&self, categories: impl IntoIterator<Item = Category>) -> u64 {
-        let freed = |category: Category| {
-            all_rows().map(move |rows| rows[category.index()].freed_bytes.load(Acquire))
-        };
-        let freed_now = categories
-            .into_iter()
-            .flat_map(freed)
-            .fold(0, u64::wrapping_add);
-        (self.live_bytes()).saturating_sub(freed_now.wrapping_sub(self.freed_bytes))
-    }
-
-    /// Frees are read first: a block's allocation is counted before its free, so the difference is
-    /// never negative, however the threads race.
-    fn read(category: Category) -> Self {
-        let rows = || all_rows().map(|rows| &rows[category.index()]);
-        let mut counts = Self::ZERO;
-        for row in rows() {
-            counts.frees += row.frees.load(Acquire);
-            counts.freed_bytes = counts
-                .freed_bytes
-                .wrapping_add(row.freed_bytes.load(Acquire));
-        }
-        for row in rows() {
-            counts.allocations += row.allocations.load(Acquire);
-            counts.allocated_bytes = counts
-                .allocated_bytes
-                .wrapping_add(row.allocated_bytes.load(Acquire));
-        }
-        counts
-    }
-
-    pub(super) fn live_blocks(&self) -> u64 {
-        self.allocations.wrapping_sub(self.frees)
-    }
-
-    pub(super) fn live_bytes(&self) -> u64 {
-        self.allocated_bytes.wrapping_sub(self.freed_bytes)
-    }
-
-    fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
-        Self {
-            allocations: operation(self.allocations, other.allocations),
-            allocated_bytes: operation(self.allocated_bytes, other.allocated_bytes),
-            frees: operation(self.frees, other.frees),
-            freed_bytes: operation(self.freed_bytes, other.freed_bytes),
-        }
-    }
-
-    pub(super) fn plus(self, other: Self) -> Self {
-        self.combine(other, u64::wrapping_add)
-    }
-
-    pub(super) fn since(self, earlier: Self) -> Self {
-        self.combine(earlier, u64::wrapping_sub)
+        let rise = (slack - change.max(0)) as usize;
+        #[cfg(feature = "stacks")]
+        let rise = rise.min(self.bytes_before_sample(row, allocated));
+        thread::allow(category.tag(), rise, (slack + change.min(0)) as usize);
+        budget::review(category, || (gauge.live() + change).max(0) as u64);
     }
 }

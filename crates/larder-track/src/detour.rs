@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use crate::settings::{self, Level, SettingError};
-use crate::tenant::{INSIDE, Thread};
+use crate::thread::{INSIDE, Thread};
 
 /// Either function may decline.
 pub struct Detour {
@@ -34,9 +34,9 @@ pub unsafe fn open(detour: Detour) -> Result<(), SettingError> {
             "the guard level is on, and cannot be left",
         ));
     }
-    settings::divert_heap()?;
+    settings::start_tagging()?;
     DETOUR.get_or_init(|| detour);
-    Ok(())
+    settings::set_level(Level::Off)
 }
 
 /// Whether another allocator may serve this thread's request: it is the program's, not the tracker's.

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::stack::Stack;
-use super::tenant::Thread;
+use super::thread::Thread;
 use larder_sys::callback::{Callback, contain};
 use larder_sys::{keeping_errno, process};
 

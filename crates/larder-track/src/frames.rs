@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::budget;
 use super::category::Category;
-use super::counters::{Counts, GAUGES, OVERALL};
-use larder_heap::thread;
+use super::counts::Counts;
+use super::settings;
 use larder_sys::lock::Lock;
 
 /// What all threads did between two frame marks. Bytes are usable bytes.
@@ -48,15 +48,15 @@ pub(super) fn marked() -> u64 {
 pub fn frame() {
     #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
     super::events::frame();
-    let is_tracking = thread::is_diverted();
+    let is_tracking = settings::is_tagging();
     let mut frames = FRAMES.lock();
     let mut now = Counts::ZERO;
     for category in Category::all().filter(|_| is_tracking) {
         let counts = Counts::of(category);
-        GAUGES[category.index()].peak_after(&counts, [category]);
+        counts.peak(Some(category));
         now = now.plus(counts);
     }
-    OVERALL.peak_after(&now, Category::all());
+    now.peak(None);
     if is_tracking {
         let Counts {
             allocations,
@@ -80,7 +80,7 @@ pub fn frame() {
     super::journal::end_frame();
     PERIOD.fetch_add(1, Relaxed);
     for category in Category::all().filter(|category| category.budget().is_some()) {
-        budget::review(category, Counts::of(category).live_bytes());
+        budget::review(category, || Counts::of(category).live_bytes());
     }
 }
 

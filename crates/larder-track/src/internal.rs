@@ -9,7 +9,8 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::hooks::INTERNAL;
-use super::tenant::{INSIDE, Thread};
+use super::settings;
+use super::thread::{INSIDE, Thread};
 use larder_heap::{self as heap, Central, Class, HeapError, Local, tags, thread};
 use larder_sys::{Native, keeping_errno};
 
@@ -76,9 +77,10 @@ struct LentCache(Thread);
 
 impl LentCache {
     fn take() -> Option<Self> {
-        let thread = Thread::current().filter(|_| thread::is_diverted() && own_heap().is_none())?;
+        let thread =
+            Thread::current().filter(|_| settings::is_tagging() && own_heap().is_none())?;
         thread
-            .tenant()
+            .state()
             .private_heap
             .set(Some(HEAP.acquire_heap().ok()?));
         Some(Self(thread))
@@ -87,7 +89,7 @@ impl LentCache {
 
 impl Drop for LentCache {
     fn drop(&mut self) {
-        if let Some(local) = self.0.tenant().private_heap.take() {
+        if let Some(local) = self.0.state().private_heap.take() {
             // SAFETY: it came from `acquire_heap`, and its only lasting copy has just been taken.
             unsafe { HEAP.release_heap(local) };
         }
@@ -100,7 +102,7 @@ impl Drop for LentCache {
 ///
 /// The calling thread is the only one in the process, and is outside the heap's code.
 pub(super) unsafe fn evict_after_fork() {
-    Thread::current().inspect(|thread| thread.tenant().private_heap.set(None));
+    Thread::current().inspect(|thread| thread.state().private_heap.set(None));
     // SAFETY: passed on to the caller, and this thread has given up its cache.
     unsafe { HEAP.release_after_fork_in_child(None) };
 }
@@ -114,7 +116,7 @@ pub(super) fn adopt_this_thread(life: impl FnOnce()) {
             let thread = Thread(local);
             thread.set(INSIDE, true);
             // It allocates too much to borrow a heap each time.
-            thread.tenant().private_heap.set(HEAP.acquire_heap().ok());
+            thread.state().private_heap.set(HEAP.acquire_heap().ok());
             let _cache = LentCache(thread);
             life()
         })
@@ -123,7 +125,7 @@ pub(super) fn adopt_this_thread(life: impl FnOnce()) {
 
 #[inline]
 fn own_heap() -> Option<Local> {
-    Thread::current()?.tenant().private_heap.get()
+    Thread::current()?.state().private_heap.get()
 }
 
 /// # Safety
@@ -161,7 +163,7 @@ pub(super) fn keep(text: &str) -> Option<&'static str> {
 
 /// # Safety
 ///
-/// The heap has been diverted.
+/// Blocks are being tagged.
 #[inline(never)]
 pub(super) unsafe fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
     let refusal = |kind| HEAP.describe(kind, layout.size(), layout.align());
@@ -173,7 +175,7 @@ pub(super) unsafe fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8
             .map_err(refusal)?
             .into_start(zeroed),
     };
-    // SAFETY: diverting enabled the tags.
+    // SAFETY: tags are enabled.
     unsafe { tags::of(block) }.store(INTERNAL, Relaxed);
     Ok(block)
 }

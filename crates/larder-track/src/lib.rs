@@ -9,12 +9,14 @@
 mod budget;
 mod category;
 mod counters;
+mod counts;
 pub mod detour;
 #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
 mod events;
 mod fault;
 pub mod fork;
 mod frames;
+mod gauge;
 #[cfg(feature = "stacks")]
 pub mod guard;
 pub mod hooks;
@@ -28,10 +30,12 @@ pub mod pools;
 mod record;
 #[cfg(feature = "capture")]
 pub mod recording;
+#[cfg(feature = "stacks")]
+mod sampler;
 pub mod scope;
 pub mod settings;
 mod stack;
-mod tenant;
+mod thread;
 mod usage;
 
 pub use budget::{OverBudget, set_budget_handler};

@@ -3,8 +3,8 @@
 //! Each `swap` changes something of the calling thread's, and returns what it was.
 
 use crate::category::Category;
-use crate::tenant::{FORBIDDING, INSIDE, Thread};
-use crate::{settings, usage};
+use crate::thread::{FORBIDDING, INSIDE, Thread};
+use crate::usage;
 
 /// `None` if the thread has no heap in this copy of Larder.
 #[inline]
@@ -15,18 +15,19 @@ pub fn current_category() -> Option<Category> {
 /// Does nothing if the thread has no heap in this copy of Larder.
 #[inline]
 pub fn try_swap_category(new: Category) -> Option<Category> {
-    Thread::current().map(|thread| thread.set_category(new))
+    let old = larder_heap::fast::swap_tag(new.tag())?;
+    Some(Category::from_tag(old).unwrap_or(Category::NONE))
 }
 
 pub fn swap_category(new: Category) -> Category {
-    Thread::warm().map_or(Category::NONE, |thread| thread.set_category(new))
+    (Thread::warm().and_then(|_| try_swap_category(new))).unwrap_or(Category::NONE)
 }
 
 pub fn swap_forbidding(is_forbidding: bool) -> bool {
     if !is_forbidding {
         return Thread::current().is_some_and(|thread| thread.set(FORBIDDING, false));
     }
-    let thread = Thread::warm().filter(|_| settings::divert_heap().is_ok());
+    let thread = Thread::warm();
     if thread.is_none() {
         usage::count_untracked();
     }

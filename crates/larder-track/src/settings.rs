@@ -10,8 +10,9 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
 use larder_core::size::{self, SizeError};
 
-use super::{fork, internal};
-use larder_heap::thread::{self, CENTRAL, Gate};
+use super::{detour, fork, gauge, internal};
+use larder_heap::Mode;
+use larder_heap::thread::CENTRAL;
 use larder_sys::lock::Lock;
 use larder_sys::process;
 
@@ -162,20 +163,20 @@ static LEVEL: AtomicU8 = AtomicU8::new(Level::Off as u8);
 static IGNORES_LEVEL_VARIABLE: AtomicBool = AtomicBool::new(false);
 static HAS_READ_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
 
-/// Open at the levels that have a tracked fast path.
-pub(super) static COUNTING_GATE: Gate = Gate::closed();
-/// Keeps the level and the gate in step.
+static IS_TAGGING: AtomicBool = AtomicBool::new(false);
+
+/// Keeps the level and the heap's mode in step. Nothing is allocated under it.
 pub(super) static SWITCHING: Lock<()> = Lock::new(());
 /// Since a recording last looked. It would miss a short stretch by looking at the level.
 pub(super) static WAS_TURNED_OFF: AtomicBool = AtomicBool::new(false);
 
-#[cfg(feature = "stacks")]
+/// Whether every block now gets a tag, and every free reads one. That never ends.
 #[inline(always)]
-pub(super) fn is_sampling() -> bool {
-    LEVEL.load(Relaxed) == Level::Sampled as u8
+pub fn is_tagging() -> bool {
+    IS_TAGGING.load(Acquire)
 }
 
-/// The level. If it is not off, the heap has been diverted.
+/// The level. If it is not off, blocks are being tagged.
 #[inline(always)]
 pub(super) fn current() -> Level {
     match LEVEL.load(Acquire) {
@@ -189,11 +190,12 @@ pub(super) fn current() -> Level {
 
 #[inline]
 pub(super) fn read_environment_once() {
-    if !HAS_READ_ENVIRONMENT.load(Relaxed) {
+    if !HAS_READ_ENVIRONMENT.load(Acquire) {
         read_environment();
     }
 }
 
+/// Other threads wait meanwhile, so that none allocates before the level is in force.
 #[cold]
 fn read_environment() {
     fn read(name: &CStr, apply: impl FnOnce(&str) -> Result<(), SettingError>) {
@@ -205,7 +207,8 @@ fn read_environment() {
         });
     }
 
-    if !HAS_READ_ENVIRONMENT.swap(true, Relaxed) {
+    let switching = SWITCHING.lock();
+    if !HAS_READ_ENVIRONMENT.load(Relaxed) {
         read(c"LARDER_STACK_DEPTH", |value| {
             STACK_DEPTH.set(value.trim().parse().ok())
         });
@@ -215,21 +218,34 @@ fn read_environment() {
             Ok(bytes) => SAMPLE_INTERVAL.set(Some(bytes)),
         });
         if !IGNORES_LEVEL_VARIABLE.load(Relaxed) {
-            read(c"LARDER_TRACK", |value| set_level(value.parse()?));
+            read(c"LARDER_TRACK", |value| switch_to(value.parse()?));
         }
+        HAS_READ_ENVIRONMENT.store(true, Release);
+    }
+    drop(switching);
+    if is_tagging() {
+        fork::watch();
     }
 }
 
-/// Sends every call of the heap through the tracker, from now on.
-pub(super) fn divert_heap() -> Result<(), SettingError> {
-    if !thread::is_diverted() {
+/// Lets the tracker's own blocks be told from the program's, from now on.
+pub(super) fn start_tagging() -> Result<(), SettingError> {
+    fork::watch();
+    let _switching = SWITCHING.lock();
+    enable_tags()
+}
+
+/// The caller holds [`SWITCHING`].
+fn enable_tags() -> Result<(), SettingError> {
+    if !is_tagging() {
         if !(CENTRAL.enable_tags() && internal::HEAP.enable_tags()) {
             return Err(SettingError::because(
                 "the system has no memory for the blocks' tags",
             ));
         }
-        thread::divert();
-        fork::watch();
+        // SAFETY: tags are enabled, and none is written before the flag is set.
+        unsafe { CENTRAL.set_mode(Mode::Uncounted) };
+        IS_TAGGING.store(true, Release);
     }
     Ok(())
 }
@@ -251,33 +267,48 @@ pub fn level() -> Level {
 
 pub fn set_level(level: Level) -> Result<(), SettingError> {
     read_environment_once();
+    fork::watch();
+    let _switching = SWITCHING.lock();
+    switch_to(level)
+}
+
+/// The caller holds [`SWITCHING`].
+fn switch_to(level: Level) -> Result<(), SettingError> {
     if level > Level::Categories && !cfg!(feature = "stacks") {
         return Err(SettingError::because(
             "this level needs Larder's `stacks` feature",
         ));
     }
-    if level == Level::Guard && crate::detour::get().is_some() {
+    if level == Level::Guard && detour::get().is_some() {
         return Err(SettingError::because(
             "the guard level cannot follow blocks in a region",
         ));
     }
-    if level != Level::Off {
-        divert_heap()?;
-    }
-    let _switching = SWITCHING.lock();
-    if current() == Level::Guard {
+    if current() == Level::Guard || level == Level::Off && !is_tagging() {
         return Ok(());
     }
-    #[cfg(feature = "stacks")]
-    if level == Level::Guard {
-        // No guarded block may ever reach the tracked fast path.
-        COUNTING_GATE.set_open(false);
+    enable_tags()?;
+    let mode = match level {
+        _ if detour::get().is_some() => Mode::Observed,
+        Level::Off => Mode::Uncounted,
+        Level::Categories | Level::Sampled => Mode::Counted,
+        Level::Full | Level::Guard => Mode::Observed,
+    };
+    if mode == Mode::Counted {
+        gauge::end_exact_peaks();
     }
     if level == Level::Off && current() != Level::Off {
         WAS_TURNED_OFF.store(true, Relaxed);
     }
-    LEVEL.store(level as u8, Release);
-    COUNTING_GATE.set_open(matches!(level, Level::Categories | Level::Sampled));
+    #[cfg(feature = "stacks")]
+    super::sampler::void_points();
+    // SAFETY: tags are enabled, and the lock is held. The fast paths are closed while the level
+    // changes, since no guarded block may ever reach one.
+    unsafe {
+        CENTRAL.set_mode(Mode::Observed);
+        LEVEL.store(level as u8, Release);
+        CENTRAL.set_mode(mode);
+    }
     Ok(())
 }
 
@@ -288,5 +319,8 @@ pub fn set_stack_depth(frames: usize) -> Result<(), SettingError> {
 
 pub fn set_sample_interval(bytes: usize) -> Result<(), SettingError> {
     read_environment_once();
-    SAMPLE_INTERVAL.set(Some(bytes))
+    SAMPLE_INTERVAL.set(Some(bytes))?;
+    // Setting the level again has every thread draw its sample points anew.
+    let _switching = SWITCHING.lock();
+    switch_to(current())
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::category::Category;
-use super::counters::{Counts, GAUGES, OVERALL};
+use super::counts::Counts;
 #[cfg(feature = "stacks")]
 use super::record::requested_bytes;
 use super::{fault, frames, internal};
@@ -80,11 +80,7 @@ impl Usage {
 impl Category {
     pub fn stats(self) -> Usage {
         let counts = Counts::of(self);
-        Usage::new(
-            counts,
-            GAUGES[self.index()].peak_after(&counts, [self]),
-            requested_bytes(Some(self)),
-        )
+        Usage::new(counts, counts.peak(Some(self)), requested_bytes(Some(self)))
     }
 }
 
@@ -106,11 +102,7 @@ pub fn totals() -> Totals {
         .map(Counts::of)
         .fold(Counts::ZERO, Counts::plus);
     Totals {
-        usage: Usage::new(
-            counts,
-            OVERALL.peak_after(&counts, Category::all()),
-            requested_bytes(None),
-        ),
+        usage: Usage::new(counts, counts.peak(None), requested_bytes(None)),
         untracked: UNTRACKED.load(Relaxed),
         tracker_bytes: tracker_bytes() as u64,
         frames: frames::marked(),

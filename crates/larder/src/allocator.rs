@@ -3,9 +3,10 @@
 use std::alloc::Layout;
 use std::ptr::NonNull;
 
+use larder_abi::route;
 use larder_core::{AllocError, Allocator};
 
-use crate::{Heap, HeapError, route};
+use crate::{Heap, HeapError};
 
 #[inline(always)]
 fn granted(
@@ -47,7 +48,7 @@ unsafe impl Allocator for Heap {
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         if layout.size() != 0 {
             // SAFETY: passed on to the caller.
-            unsafe { route::free(block, Some(layout)) }
+            unsafe { route::free(block, layout) }
         }
     }
 

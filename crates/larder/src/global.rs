@@ -7,7 +7,8 @@ use larder_abi::wire::{self, MaybeSize};
 use larder_abi::{HUGE_PAGES, Refusal, guest, table};
 use larder_heap::{self as heap, HeapError, HeapStats, HugePages};
 
-use crate::{CheckError, route};
+use crate::CheckError;
+use larder_abi::route;
 
 /// The process's thread-caching heap. Every value of this type is a handle on the same heap.
 ///
@@ -42,13 +43,6 @@ impl Heap {
         route::allocate(layout)
     }
 
-    /// The fast path alone, for a caller with a slow path of its own. Not a stable interface.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn __alloc_cached(&self, layout: Layout) -> Option<NonNull<u8>> {
-        route::cached(layout)
-    }
-
     /// Allocates a block of zeros, without touching pages that are fresh from the OS.
     #[inline]
     pub fn try_alloc_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, HeapError> {
@@ -79,7 +73,7 @@ impl Heap {
     #[inline(always)]
     pub unsafe fn free(&self, block: NonNull<u8>) {
         // SAFETY: passed on to the caller.
-        unsafe { route::free(block, None) }
+        unsafe { route::free_by_address(block.as_ptr()) }
     }
 
     /// How many bytes of a block may be used: at least as many as were asked for, and at the `guard`
@@ -185,7 +179,7 @@ unsafe impl GlobalAlloc for Heap {
     #[inline(always)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the block is live, and a block with a classed layout is always of that class.
-        unsafe { route::free(NonNull::new_unchecked(block), Some(layout)) }
+        unsafe { route::free(NonNull::new_unchecked(block), layout) }
     }
 
     #[inline]

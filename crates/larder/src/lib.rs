@@ -22,7 +22,6 @@ mod global;
 pub mod lock;
 pub mod module;
 mod retention;
-mod route;
 mod scratch;
 #[cfg(feature = "tracking")]
 pub mod track;

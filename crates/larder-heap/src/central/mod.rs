@@ -2,6 +2,7 @@
 
 mod blocks;
 mod pages;
+mod reclaim;
 mod reserve;
 mod threads;
 
@@ -14,6 +15,7 @@ use threads::IdleHeaps;
 
 use super::error::{HeapError, HeapErrorKind};
 use super::local::{Local, ThreadHeap};
+use super::mode::ModeSwitch;
 use super::owner::PageOwner;
 use super::page_queues::PageQueues;
 use super::registry::Registry;
@@ -31,6 +33,9 @@ const HEAPS_PER_MS: u64 = 4;
 /// Locks and locks are waited for in this order: idle, locks, spans.
 pub struct Central<O> {
     pub(super) os: O,
+    pub(crate) mode: ModeSwitch,
+    /// Held while other threads' caches are reclaimed. It comes before all other locks.
+    reclaiming: Lock<()>,
     spans: Lock<Spans>,
     /// Holds the part-used pages of threads that have ended or gone quiet, for anyone to adopt.
     abandoned: PageOwner,
@@ -48,6 +53,8 @@ impl<O: Os> Central<O> {
     pub const fn new(os: O) -> Self {
         Self {
             os,
+            mode: ModeSwitch::new(),
+            reclaiming: Lock::new(()),
             spans: Lock::new(Spans::new()),
             abandoned: PageOwner::new(),
             heaps: Registry::new(),
@@ -120,7 +127,7 @@ impl<O: Os> Central<O> {
         }
     }
 
-    /// Returns all free memory, but for the reserve and other threads' caches, and says how much.
+    /// Returns all free memory, but for the reserve, and says how much.
     pub fn trim(&self, local: Option<Local>) -> usize {
         if let Some(local) = local {
             local.flush(self);
@@ -129,13 +136,14 @@ impl<O: Os> Central<O> {
             .iter()
             .for_each(|heap| self.release_if_dead(heap));
         self.cool_down(&mut self.idle.lock());
+        self.reclaim_caches(|_| true);
         let now = self.os.now_ms();
         // A remote free for a page that has changed hands is forwarded, perhaps to an owner already passed.
         for _ in 0..2 {
             for owner in self.owners() {
                 // SAFETY: the queues are this owner's.
                 self.wait_for(owner, |queues| unsafe {
-                    self.collect_locked(owner, queues, now)
+                    self.collect_locked(owner, queues, now, &mut { usize::MAX })
                 });
             }
         }
@@ -163,11 +171,6 @@ impl<O: Os> Central<O> {
         self.spans.lock().enable_tags(&self.os)
     }
 
-    /// The annex of every heap that there has been.
-    pub fn annexes(&self) -> impl Iterator<Item = *mut u8> + use<O> {
-        self.heaps.iter().map(ThreadHeap::annex)
-    }
-
     pub fn describe(&self, kind: HeapErrorKind, size: usize, align: usize) -> HeapError {
         HeapError {
             kind,
@@ -184,7 +187,7 @@ impl<O: Os> Central<O> {
     pub fn stats(&self) -> HeapStats {
         let mut stats = self.spans.lock().ledger.stats();
         let idle = self.idle.lock();
-        let in_caches: usize = self.heaps.iter().map(ThreadHeap::cached_bytes).sum();
+        let in_caches: usize = self.heaps.iter().map(|heap| heap.cache.bytes()).sum();
         stats.cached += in_caches;
         stats.thread_cached = in_caches.saturating_sub(idle.cached_bytes());
         stats.threads = idle.threads();

@@ -11,6 +11,7 @@ use crate::page::FreeList;
 use crate::page_queues::PageQueues;
 use crate::segment::{SLICE, Span};
 use crate::spans::Want;
+use crate::tick::BLOCKS_PER_CALL;
 use larder_sys::Os;
 
 impl<O: Os> Central<O> {
@@ -113,44 +114,73 @@ impl<O: Os> Central<O> {
         }
     }
 
+    /// Returns up to `budget` of the blocks that wait in an owner's queue, and deducts them from it.
+    ///
     /// # Safety
     ///
     /// `queues` are those of `owner`.
-    pub(crate) unsafe fn collect_remote(
+    unsafe fn collect_class(
         &self,
         owner: &PageOwner,
         queues: &mut PageQueues,
         class: Class,
+        budget: &mut usize,
     ) {
-        let mut batches = RemoteBatches::new(class);
-        for batch in owner.remote(class).take_all() {
+        let (mut batches, remote) = (RemoteBatches::new(class), owner.remote(class));
+        let mut waiting = remote.take_all();
+        let mut rest = BlockList::default();
+        while *budget > 0
+            && let Some(batch) = waiting.next()
+        {
+            rest = batch;
+            let piece = rest.split_front(*budget);
+            *budget -= piece.len();
             // SAFETY: a remote-free queue holds blocks of its class.
-            unsafe { self.return_to_pages(owner, queues, class, batch, &mut batches) };
+            unsafe { self.return_to_pages(owner, queues, class, piece, &mut batches) };
         }
+        remote.put_back(waiting);
+        remote.post(rest);
         batches.send();
     }
 
-    /// Puts away what was sent to owners that nobody attends, or if `insist`, to any.
-    pub(crate) fn help_owners(&self, sent: &Sent, now: u64, insist: bool) {
+    /// Does [`Self::collect_class`], unless somebody else is at the owner.
+    pub(crate) fn try_collect_class(&self, owner: &PageOwner, class: Class, budget: &mut usize) {
+        if !owner.remote(class).is_empty() {
+            // SAFETY: the queues are this owner's.
+            let collect =
+                |queues: &mut _| unsafe { self.collect_class(owner, queues, class, budget) };
+            owner.queues.try_with(collect);
+        }
+    }
+
+    /// Collects some of what was sent to inactive owners, or if it `insists`, to any. False means
+    /// that there is more.
+    pub(crate) fn help_owners(&self, sent: &Sent, now: u64, insists: bool) -> bool {
+        let mut budget = BLOCKS_PER_CALL;
         for owner in sent.owners {
             // SAFETY: owners live for good.
             if let Some(owner) = unsafe { owner.as_ref() }
-                && (insist || owner.is_inactive(now))
+                && (insists || owner.is_inactive(now))
             {
-                self.collect(owner, now);
+                self.collect_some(owner, now, &mut budget);
             }
         }
+        budget > 0
     }
 
     /// Does [`Self::collect_locked`], unless somebody else is at the owner.
     pub(super) fn collect(&self, owner: &PageOwner, now: u64) {
-        // SAFETY: the queues are this owner's.
-        owner
-            .queues
-            .try_with(|queues| unsafe { self.collect_locked(owner, queues, now) });
+        self.collect_some(owner, now, &mut { usize::MAX });
     }
 
-    /// Puts an owner's remote frees away, and if nobody attends it, moves its pages to the abandoned pages.
+    /// The same for up to `budget` blocks and pages, which are deducted from it.
+    pub(super) fn collect_some(&self, owner: &PageOwner, now: u64, budget: &mut usize) {
+        // SAFETY: the queues are this owner's.
+        let collect = |queues: &mut _| unsafe { self.collect_locked(owner, queues, now, budget) };
+        owner.queues.try_with(collect);
+    }
+
+    /// Returns an owner's remote frees to their pages, and if it is inactive, abandons the pages.
     ///
     /// # Safety
     ///
@@ -160,17 +190,24 @@ impl<O: Os> Central<O> {
         owner: &PageOwner,
         queues: &mut PageQueues,
         now: u64,
+        budget: &mut usize,
     ) {
-        for class in Class::all().filter(|&class| !owner.remote(class).is_empty()) {
-            // SAFETY: passed on to the caller.
-            unsafe { self.collect_remote(owner, queues, class) };
+        for class in Class::all() {
+            if *budget > 0 && !owner.remote(class).is_empty() {
+                // SAFETY: passed on to the caller.
+                unsafe { self.collect_class(owner, queues, class, budget) };
+            }
         }
-        // When `owner` is the abandoned pages, its lock is already taken and nothing moves.
+        // When `owner` is that of the abandoned pages, its lock is already taken and nothing moves.
         if owner.is_inactive(now) && !queues.is_empty() {
             self.abandoned.queues.try_with(|abandoned| {
                 for class in Class::all() {
                     // SAFETY: those are the queues of the abandoned pages.
-                    while unsafe { queues.give_page(class, &self.abandoned, abandoned) } {}
+                    while *budget > 0
+                        && unsafe { queues.give_page(class, &self.abandoned, abandoned) }
+                    {
+                        *budget -= 1;
+                    }
                 }
             });
         }

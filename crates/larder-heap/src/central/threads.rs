@@ -1,14 +1,16 @@
 //! Gives heaps to threads and takes them back, also across `fork`.
 
-use std::ptr;
+use std::ptr::{self, NonNull};
 
 use super::Central;
 use crate::error::HeapErrorKind;
 use crate::local::{Local, ThreadHeap};
 use crate::registry::Entry;
 
+use crate::Block;
+use crate::segment::SLICE;
 use crate::spans::{Taken, Want};
-use crate::{Block, annex};
+use crate::table::Table;
 use larder_sys::{Os, thread};
 
 /// How many of the newest heaps are checked for a dead thread before another is made.
@@ -37,11 +39,7 @@ impl IdleHeaps {
     }
 
     pub(super) fn cached_bytes(&self) -> usize {
-        self.warm.map_or(0, ThreadHeap::cached_bytes)
-    }
-
-    fn is_empty(&self) -> bool {
-        self.warm.is_none() && self.newest.is_none()
+        self.warm.map_or(0, |heap| heap.cache.bytes())
     }
 
     fn add(&mut self, heap: &'static ThreadHeap) {
@@ -70,33 +68,31 @@ impl<O: Os> Central<O> {
     }
 
     fn acquire_heap_within(&self, heeds_limit: bool) -> Result<Local, HeapErrorKind> {
-        if self.idle.lock().is_empty() {
-            self.heaps
-                .iter()
-                .take(HEAPS_TO_PROBE)
-                .for_each(|heap| self.release_if_dead(heap));
-        }
-        let mut idle = self.idle.lock();
-        let heap = match idle.take() {
+        let heap = match self.take_idle_heap() {
             Some(heap) => heap,
             None => self.new_heap(heeds_limit)?,
         };
-        idle.threads += 1;
-        drop(idle);
         heap.liveness.hold();
-        // SAFETY: the heap was vacant, and that part of its annex is its thread's alone.
-        let local = unsafe {
-            heap.annex().write_bytes(0, annex::PER_THREAD);
-            Local::new(heap)
-        };
+        // SAFETY: the heap was idle, or is new.
+        let local = unsafe { Local::new(heap) };
         local.init(self.os.now_ms());
         Ok(local)
     }
 
-    /// The caller holds the lock on the idle heaps, so that no heap appears during a `fork`.
+    fn take_idle_heap(&self) -> Option<&'static ThreadHeap> {
+        let take = || {
+            let mut idle = self.idle.lock();
+            idle.take().inspect(|_| idle.threads += 1)
+        };
+        take().or_else(|| {
+            (self.heaps.iter().take(HEAPS_TO_PROBE)).for_each(|heap| self.release_if_dead(heap));
+            take()
+        })
+    }
+
     fn new_heap(&self, heeds_limit: bool) -> Result<&'static ThreadHeap, HeapErrorKind> {
         let want = Want {
-            slices: 1,
+            slices: size_of::<Entry<ThreadHeap>>().div_ceil(SLICE),
             align: 1,
             dense: false,
         };
@@ -107,21 +103,20 @@ impl<O: Os> Central<O> {
         spans.ledger.limit = limit;
         drop(spans);
         let Taken { span, dirty } = taken?;
-        let mut entry = Block {
-            start: span.start(),
-            dirty,
-        }
-        .zeroed()
-        .cast();
-        entry.expose_provenance();
-        // SAFETY: the slice is large enough, ours, and never given back.
+        let start = span.start();
+        let entry = Block { start, dirty }.zeroed().cast::<Entry<ThreadHeap>>();
+        // SAFETY: the span is large enough, ours, and never given back. Zeros are a valid entry.
         unsafe {
-            entry.write(Entry::new(ThreadHeap::new()));
-            let entry: &'static mut Entry<ThreadHeap> = entry.as_mut();
-            entry.value.liveness.reset();
-            // A fork handler is allocating. Every lock is let go afterwards, so hold this one too.
+            let heap = NonNull::new_unchecked(&raw mut (*entry.as_ptr()).value);
+            let base = NonNull::new_unchecked(&raw mut (*heap.as_ptr()).cache.base);
+            Table::init(base, heap, 0);
+            heap.as_ref().liveness.reset();
+            // Under this lock, no heap appears during a `fork`.
+            let mut idle = self.idle.lock();
+            idle.threads += 1;
+            // A fork handler is allocating. Every lock is released afterwards, so hold this one too.
             if self.idle.is_held_for_fork() {
-                entry.value.owner.queues.try_hold();
+                heap.as_ref().owner.queues.try_hold();
             }
             Ok(self.heaps.add(entry))
         }
@@ -137,21 +132,27 @@ impl<O: Os> Central<O> {
         unsafe { heap.liveness.release() };
         let mut idle = self.idle.lock();
         idle.threads -= 1;
-        self.replace_warm_heap(&mut idle, Some(heap));
+        let cooled = self.replace_warm_heap(&mut idle, Some(heap));
+        drop(idle);
+        cooled.inspect(|cooled| self.collect(&cooled.owner, 0));
     }
 
-    /// Empties the cache that the last thread to end left behind.
+    /// Moves the blocks that the last thread to end left in its cache to its remote-free queues.
     pub(super) fn cool_down(&self, idle: &mut IdleHeaps) {
         self.replace_warm_heap(idle, None);
     }
 
-    fn replace_warm_heap(&self, idle: &mut IdleHeaps, warm: Option<&'static ThreadHeap>) {
-        if let Some(heap) = std::mem::replace(&mut idle.warm, warm) {
-            // SAFETY: the heap is vacant, and the lock keeps it so.
-            unsafe { Local::new(heap) }.flush(self);
-            self.collect(&heap.owner, 0);
-            idle.add(heap);
-        }
+    fn replace_warm_heap(
+        &self,
+        idle: &mut IdleHeaps,
+        warm: Option<&'static ThreadHeap>,
+    ) -> Option<&'static ThreadHeap> {
+        let heap = std::mem::replace(&mut idle.warm, warm)?;
+        // SAFETY: the heap is idle, and the lock keeps it so.
+        let (local, _entered) = (unsafe { Local::new(heap) }, heap.cache.enter());
+        heap.cache.tables().for_each(|table| local.unload(table));
+        idle.add(heap);
+        Some(heap)
     }
 
     /// Takes back the heap of a thread that ended without moving out.
@@ -170,6 +171,7 @@ impl<O: Os> Central<O> {
     pub unsafe fn before_fork(&self) {
         // SAFETY: the heap never takes a lock that it already holds.
         unsafe {
+            self.reclaiming.hold_for_fork();
             self.idle.hold_for_fork();
             for owner in self.owners() {
                 while !owner.queues.try_hold() {
@@ -189,6 +191,7 @@ impl<O: Os> Central<O> {
             self.spans.release_after_fork();
             self.owners().for_each(|owner| owner.queues.release());
             self.idle.release_after_fork();
+            self.reclaiming.release_after_fork();
         }
     }
 
@@ -212,7 +215,7 @@ impl<O: Os> Central<O> {
                     heap.liveness.hold();
                     idle.threads = 1;
                 } else if !warm.is_some_and(|warm| ptr::eq(warm, heap)) {
-                    Local::new(heap).forget_cache();
+                    heap.cache.forget();
                     heap.owner.abandon();
                     idle.add(heap);
                 }

@@ -5,6 +5,7 @@ mod purge;
 use std::ops::Range;
 use std::ptr::NonNull;
 
+use super::directory;
 use super::error::HeapErrorKind;
 use super::huge::HugeList;
 use super::segment::{FIRST_SLICE, HEADER, MAX_SPAN_SLICES, SEGMENT, SLICE, Segment, Span};
@@ -271,6 +272,7 @@ impl Spans {
             Segment::containing(start)
         };
         self.slices(segment).init(FIRST_SLICE + count);
+        directory::add(start.addr().get(), len);
         self.ledger.add_mapped(len);
         self.ledger.add_committed(HEADER);
         *self.link_to(None) = Some(segment);

@@ -164,6 +164,7 @@ impl Spans {
         *self.link_to(Some(segment)) = next;
         self.ledger.committed -= HEADER;
         self.ledger.remove_mapped(len);
+        crate::directory::remove(segment.start().addr().get());
         // SAFETY: none of its slices is committed, so none is in use, and it is off the list.
         unsafe { os.release(segment.start(), len) };
     }

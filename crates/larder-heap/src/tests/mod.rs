@@ -2,9 +2,11 @@
 
 mod ageing;
 mod corruption;
+mod counting;
 mod exhaustion;
 mod owners;
 mod random;
+mod reclaiming;
 mod releasing;
 mod remapping;
 mod reserve;

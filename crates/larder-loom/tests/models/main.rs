@@ -9,6 +9,7 @@ extern crate larder_loom as core;
 extern crate larder_loom as std;
 extern crate self as larder;
 extern crate self as larder_abi;
+extern crate self as larder_heap;
 extern crate self as larder_sys;
 
 macro_rules! thread_local {
@@ -31,6 +32,7 @@ mod callback;
 mod system_lock;
 
 mod c_region;
+mod caches;
 mod frame;
 mod heap;
 mod locks;
@@ -42,10 +44,11 @@ mod unwind;
 mod watched;
 
 use c_region::{arguments, status};
+use caches::tally::Total;
 use frame::{backing, retention};
 use larder_core::region;
 use module::{bind, guest, own, table};
-use os::{Native, Os, fork, keeping_errno, process, thread};
+use os::{Native, Os, barrier, fork, keeping_errno, process, thread};
 
 /// Both `larder` and `larder-sys` have a module of this name.
 mod lock {

@@ -8,6 +8,20 @@ pub fn keeping_errno<R>(_call: impl FnOnce() -> R) -> crate::watched::Watched {
     Default::default()
 }
 
+/// The pair promises what two fences do.
+pub mod barrier {
+    use std::sync::atomic::{Ordering::SeqCst, fence};
+
+    pub fn light() {
+        fence(SeqCst);
+    }
+
+    pub fn heavy() -> bool {
+        fence(SeqCst);
+        true
+    }
+}
+
 pub struct Native;
 
 pub trait Os {

@@ -2,16 +2,19 @@
 
 #[path = "../../../larder-track/src/category.rs"]
 mod category;
-#[path = "../../../larder-track/src/counters.rs"]
-mod counters;
+#[path = "../../../larder-track/src/counts.rs"]
+mod counts;
+#[path = "../../../larder-track/src/gauge.rs"]
+mod gauge;
 
 use std::model;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::watched::race;
 use category::Category;
-use counters::{Counts, OVERALL};
+use counts::Counts;
+use gauge::{Gauge, Part};
 
 pub struct Pool;
 
@@ -25,41 +28,52 @@ impl Pool {
     pub fn close(&self) {}
 }
 
-mod budget {
-    use super::Category;
-
-    pub fn slack(_: Category) -> usize {
-        usize::MAX
-    }
-
-    pub fn review(_: Category, _live: u64) {}
-
-    impl Category {
-        pub fn budget(self) -> Option<usize> {
-            None
-        }
-    }
-}
-
 mod internal {
     pub fn keep(text: &str) -> Option<&'static str> {
         Some(String::leak(text.into()))
     }
 }
 
-mod tenant {
-    use super::category::CATEGORIES;
-    use super::counters::Row;
+/// Two threads' rows, which count as the fast paths do.
+mod counters {
+    use crate::caches::tally::{Step, Tally, Total};
 
-    // SAFETY: a thread's rows start as zeros.
-    static ROWS: [[Row; CATEGORIES]; 2] = unsafe { std::mem::zeroed() };
+    pub const PEAK_PRECISION: usize = 32 << 10;
 
-    pub(super) fn all_rows() -> impl Iterator<Item = &'static [Row; CATEGORIES]> {
-        ROWS.iter()
+    #[derive(Clone, Copy)]
+    pub struct Row(pub usize);
+
+    // SAFETY: tallies start as zeros.
+    static TALLIES: [[Tally; 2]; 2] = unsafe { std::mem::zeroed() };
+
+    pub fn rows(_tag: u8) -> impl Iterator<Item = Row> {
+        (0..2).map(Row)
     }
 
-    pub(super) fn row(thread: usize) -> &'static Row {
-        &ROWS[thread][0]
+    impl Row {
+        fn count(self, side: usize) {
+            let tally = &TALLIES[self.0][side];
+            if tally.admit(Step::of(100)).is_none() {
+                tally.allow(1000);
+            }
+            tally.admit(Step::of(100)).unwrap().count();
+        }
+
+        pub fn allocate(self) {
+            self.count(0);
+        }
+
+        pub fn free(self) {
+            self.count(1);
+        }
+
+        pub fn allocated(self) -> Total {
+            TALLIES[self.0][0].total()
+        }
+
+        pub fn freed(self) -> Total {
+            TALLIES[self.0][1].total()
+        }
     }
 }
 
@@ -77,12 +91,12 @@ fn two_threads_that_name_a_category_get_the_same_and_all_see_its_name() {
 fn a_block_that_another_thread_frees_never_makes_a_figure_negative() {
     model(|| {
         let allocate = |is_sent: &AtomicBool| {
-            _ = tenant::row(0).count_allocation(100);
+            counters::Row(0).allocate();
             is_sent.store(true, Release);
         };
         let free = |is_sent: &AtomicBool| {
             if is_sent.load(Acquire) {
-                _ = tenant::row(1).count_free(100);
+                counters::Row(1).free();
             }
         };
         race(AtomicBool::new(false), &[allocate, free], |_| {
@@ -97,13 +111,51 @@ fn a_reading_during_churn_does_not_inflate_the_peak() {
     model(|| {
         let churn = |(): &()| {
             for _ in 0..2 {
-                _ = tenant::row(0).count_allocation(100);
-                _ = tenant::row(0).count_free(100);
+                counters::Row(0).allocate();
+                counters::Row(0).free();
             }
         };
         race((), &[churn], |()| {
             let counts = Counts::of(Category::NONE);
-            assert!(OVERALL.peak_after(&counts, [Category::NONE]) <= 100);
+            assert!(counts.peak(Some(Category::NONE)) <= 100);
         });
+    });
+}
+
+#[test]
+fn an_exact_peak_counts_a_block_that_changes_threads_once() {
+    struct Shared(Gauge, [[AtomicU64; 3]; 2], AtomicBool);
+
+    impl Shared {
+        fn part(&self, thread: usize) -> Part<'_> {
+            let [allocated, freed, ceiling] = &self.1[thread];
+            Part {
+                allocated,
+                freed,
+                ceiling,
+            }
+        }
+
+        fn allocate(&self, thread: usize) {
+            self.part(thread).allocated.fetch_add(100, Release);
+            (self.0).follow(self.part(thread), || (0..2).map(|other| self.part(other)));
+        }
+    }
+
+    model(|| {
+        let take_over = |shared: &Shared| {
+            if shared.2.load(Acquire) {
+                shared.part(1).freed.fetch_add(100, Release);
+                shared.allocate(1);
+            }
+        };
+        let zeros = [const { [const { AtomicU64::new(0) }; 3] }; 2];
+        let shared = Shared(Gauge::new(), zeros, AtomicBool::new(false));
+        let shared = race(shared, &[take_over], |shared| {
+            shared.allocate(0);
+            shared.2.store(true, Release);
+            shared.allocate(0);
+        });
+        assert_eq!(shared.0.peak_after(0, || 0), 200);
     });
 }

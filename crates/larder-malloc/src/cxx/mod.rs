@@ -89,7 +89,17 @@ fn is_ours(function: *const ()) -> bool {
 
 #[unsafe(export_name = mangle!("_Znw" ""))]
 extern "C-unwind" fn new(size: usize) -> Pointer {
-    alloc_or_throw(size, DEFAULT_ALIGN)
+    backend::alloc_cached(size).map_or_else(|| new_missed(size), |block| block.as_ptr())
+}
+
+#[cold]
+#[inline(never)]
+extern "C-unwind" fn new_missed(size: usize) -> Pointer {
+    let shared = backend::alloc_shared(size);
+    shared.map_or_else(
+        || alloc_or_throw(size, DEFAULT_ALIGN),
+        |block| block.as_ptr(),
+    )
 }
 
 #[unsafe(export_name = mangle!("_Znw" "St11align_val_t"))]

@@ -39,10 +39,15 @@ pub(crate) mod slot {
 
     #[inline(always)]
     pub fn get() -> *const () {
-        match KEY.load(Acquire) {
+        let value: *const () = match KEY.load(Acquire) {
             NO_KEY => ptr::null(),
             // SAFETY: the key is never deleted.
             key => unsafe { libc::pthread_getspecific(key as _) }.cast(),
+        };
+        if value.is_null() {
+            crate::slot::zeros()
+        } else {
+            value
         }
     }
 

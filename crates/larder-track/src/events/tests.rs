@@ -91,8 +91,8 @@ impl Block {
 
     fn resize(&mut self, size: usize) -> bool {
         let layout = Layout::from_size_align(size, 8).unwrap();
-        assert!(larder_heap::thread::is_diverted());
-        // SAFETY: the heap is diverted, and the block is live and has this layout.
+        assert!(crate::settings::is_tagging());
+        // SAFETY: blocks are being tagged, and the block is live and has this layout.
         let start = unsafe { hooks::reallocate(self.0, Some(self.1), layout) };
         start
             .map(|start| (self.0, self.1) = (start, layout))
@@ -103,12 +103,7 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         // SAFETY: the block is live.
-        unsafe {
-            match larder_heap::thread::is_diverted() {
-                true => hooks::free(self.0),
-                false => larder_heap::process::free(self.0),
-            }
-        }
+        unsafe { hooks::free(self.0) }
     }
 }
 

@@ -24,7 +24,7 @@ use report::Occasion;
 use super::record::side_table::GONE;
 use super::record::{RECLAIMING, enter};
 use super::settings::{self, Level};
-use super::tenant::{INSIDE, Thread};
+use super::thread::{INSIDE, Thread};
 use super::{internal, usage};
 use larder_core::CheckError;
 

@@ -6,7 +6,7 @@ use super::block::{Damage, Guarded};
 use crate::fault::{self, Fault, FaultKind};
 use crate::record;
 use crate::stack::{self, Stack};
-use crate::tenant::{INSIDE, Thread};
+use crate::thread::{INSIDE, Thread};
 use larder_sys::callback::contain;
 use larder_sys::keeping_errno;
 use larder_unwind as unwind;

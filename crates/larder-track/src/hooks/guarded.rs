@@ -7,11 +7,11 @@ use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::tag::{Origin, RECORDED, UNTRACKED, tag_for};
+use super::tag::{Origin, RECORDED, UNTRACKED};
 use super::{allocate_untagged, count_free, detach, free_untagged, reattach};
 use crate::guard::{self, Claim, Guarded};
 use crate::settings::Level;
-use crate::tenant::{FORBIDDING, INSIDE, Thread};
+use crate::thread::{FORBIDDING, INSIDE, Thread};
 use crate::{fault, record};
 use larder_heap::thread::CENTRAL;
 use larder_heap::{self as heap, HeapError, HeapErrorKind, process, tags};
@@ -73,14 +73,12 @@ unsafe fn publish(
             if is_recorded {
                 RECORDED
             } else {
-                tag_for(category)
+                category.tag()
             },
             Relaxed,
         );
-        // Due or not, the row is published: this level's peaks are exact.
-        let row = thread.row(category);
-        let _ = row.count_allocation(size);
-        row.publish(category);
+        thread.count_allocation(category, size);
+        thread.review(category);
     } else {
         tag.store(UNTRACKED, Relaxed);
     }
@@ -111,7 +109,7 @@ unsafe fn count_end(thread: Thread, block: Guarded) {
     // SAFETY: passed on to the caller.
     let origin = unsafe { detach(thread, block.base(), true) };
     if let Some(category) = origin.and_then(|origin| count_free(thread, origin, block.size)) {
-        thread.row(category).publish(category);
+        thread.review(category);
     }
 }
 
@@ -238,7 +236,7 @@ unsafe fn resize(
         let due = count_free(thread, origin, size);
         // The block is claimed already, so this cannot fail.
         let resized = publish(thread, block, Some(origin));
-        due.inspect(|&category| thread.row(category).publish(category));
+        due.inspect(|&category| thread.review(category));
         match old {
             Some(_) if stays => {}
             Some(old) => guard::quarantine(thread, old.freed(record::free_stack_here(thread))),

@@ -1,9 +1,9 @@
-//! What the heap's calls do once they are diverted to the tracker.
+//! The heap's slow paths, as the tracker sees them. The fast paths count by themselves.
 //!
-//! Every allocation then writes its block's tag, and every free reads it. So a block counts the way
-//! it was allocated, whatever the level has become. Blocks from before have a tag of zero.
+//! Once blocks are being tagged, every allocation here writes its block's tag, and every free reads
+//! it. So a block counts the way it was allocated, whatever the level has become. Blocks from before
+//! have a tag of zero.
 
-mod cached;
 #[cfg(feature = "stacks")]
 mod guarded;
 mod tag;
@@ -12,17 +12,13 @@ use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cached::reallocate_cached;
-pub use cached::{allocate_cached, free_cached};
-#[cfg(feature = "stacks")]
-pub(super) use tag::RECORDED;
-pub(super) use tag::{INTERNAL, Origin};
-use tag::{UNTRACKED, tag_for};
+use tag::UNTRACKED;
+pub(super) use tag::{INTERNAL, Origin, RECORDED};
 
 use super::category::Category;
 use super::settings::{self, Level};
-use super::tenant::{FORBIDDING, INSIDE, Thread};
-use super::{PEAK_PRECISION, fault, internal, usage};
+use super::thread::{FORBIDDING, INSIDE, Thread};
+use super::{fault, internal, usage};
 #[cfg(feature = "stacks")]
 use super::{guard, record};
 use larder_heap::{self as heap, Class, HeapError, HeapErrorKind, process, tags, thread};
@@ -33,7 +29,8 @@ fn allocate_untagged(
     layout: Layout,
     zeroed: bool,
 ) -> Result<NonNull<u8>, HeapError> {
-    if !zeroed && let Some(block) = Class::of(layout).and_then(|class| thread.0.pop(class)) {
+    if !zeroed && let Some(block) = Class::of(layout).and_then(|class| thread.0.pop_observed(class))
+    {
         return Ok(block);
     }
     allocate_from_heap(layout, zeroed)
@@ -51,23 +48,25 @@ fn allocate_from_heap(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapE
 unsafe fn free_untagged(thread: Thread, block: NonNull<u8>) {
     // SAFETY: passed on to the caller.
     unsafe {
-        if !larder_heap::class_of(block, None).is_some_and(|class| thread.0.push(class, block)) {
+        if !larder_heap::class_of(block, None)
+            .is_some_and(|class| thread.0.push_observed(class, block))
+        {
             process::free(block);
         }
     }
 }
 
-/// Serves any allocation that the fast paths could not, diverted or not.
+/// Serves any allocation that the fast paths could not.
 #[inline(always)]
 pub fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
     settings::read_environment_once();
-    if thread::is_diverted() {
+    if settings::is_tagging() {
         let own = Thread::warm().map(|thread| thread.0);
         let result = thread::with_heap(
             own,
             #[inline(always)]
             |local| {
-                // SAFETY: the heap is diverted.
+                // SAFETY: blocks are being tagged.
                 unsafe { allocate_tracked(Thread(local), layout, zeroed) }
             },
         );
@@ -80,17 +79,25 @@ pub fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> 
         Err(refusal) => return rescue_own_work(layout, zeroed, refusal),
     };
     // Tracking began meanwhile, or the thread could get no heap. The block may bear an old tag.
-    if thread::is_diverted() {
+    if settings::is_tagging() {
         if settings::current() != Level::Off && Thread::current().is_none() {
             usage::count_untracked();
         }
-        // SAFETY: diverting enabled the tags, and the block is ours.
+        // SAFETY: tags are enabled, and the block is ours.
         unsafe { tags::of(block) }.store(UNTRACKED, Relaxed);
     }
+    check_forbidding(block, layout.size());
     Ok(block)
 }
 
-/// Until the heap is diverted, the tracker's own work is served from the program's heap. That work
+#[inline(always)]
+fn check_forbidding(block: NonNull<u8>, size: usize) {
+    if let Some(thread) = Thread::current().filter(|it| it.has(FORBIDDING) && !it.has(INSIDE)) {
+        fault::forbidden_allocation(thread, block, size);
+    }
+}
+
+/// Until blocks are tagged, the tracker's own work is served from the program's heap. That work
 /// cannot take a refusal, so at the limit it moves to the tracker's heap.
 #[cold]
 fn rescue_own_work(
@@ -99,16 +106,16 @@ fn rescue_own_work(
     refusal: HeapError,
 ) -> Result<NonNull<u8>, HeapError> {
     let is_own_work = Thread::current().is_some_and(|thread| thread.has(INSIDE));
-    if !is_own_work || settings::divert_heap().is_err() {
+    if !is_own_work || settings::start_tagging().is_err() {
         return Err(refusal);
     }
-    // SAFETY: the heap has just been diverted.
+    // SAFETY: tagging has just begun.
     unsafe { internal::allocate(layout, zeroed) }
 }
 
 /// # Safety
 ///
-/// The heap is diverted.
+/// Blocks are being tagged.
 #[inline(always)]
 unsafe fn allocate_tracked(
     thread: Thread,
@@ -134,7 +141,7 @@ unsafe fn allocate_tracked(
 ///
 /// # Safety
 ///
-/// The heap is diverted, and the caller owns `block`, which the tracker does not know.
+/// Blocks are being tagged, and the caller owns `block`, which the tracker does not know.
 #[inline(always)]
 unsafe fn note_allocation(
     thread: Thread,
@@ -148,19 +155,24 @@ unsafe fn note_allocation(
     let is_users = !thread.has(INSIDE);
     if level != Level::Off && is_users {
         let category = (resized.and_then(Origin::category)).unwrap_or(thread.category());
-        tag.store(tag_for(category), Relaxed);
         #[cfg(feature = "stacks")]
-        if level >= Level::Sampled
-            && record::allocation(thread, level, block, (size, usable), category, resized).is_some()
-        {
-            tag.store(RECORDED, Relaxed);
-        }
-        let row = thread.row(category);
-        if row.count_allocation(usable) || usable > PEAK_PRECISION || level >= Level::Full {
-            row.publish(category);
-        }
+        let is_recorded = level >= Level::Sampled
+            && record::allocation(thread, level, block, (size, usable), category, resized)
+                .is_some();
+        #[cfg(not(feature = "stacks"))]
+        let is_recorded = false;
+        tags::set(
+            tag,
+            if is_recorded {
+                RECORDED
+            } else {
+                category.tag()
+            },
+        );
+        thread.count_allocation(category, usable);
+        thread.review(category);
     } else {
-        tag.store(UNTRACKED, Relaxed);
+        tags::set(tag, UNTRACKED);
     }
     if is_users && thread.has(FORBIDDING) {
         fault::forbidden_allocation(thread, block, size);
@@ -175,7 +187,7 @@ unsafe fn note_allocation(
 ///
 /// # Safety
 ///
-/// The heap is diverted. Unless tracking is full, `block` is a live block.
+/// Blocks are being tagged. Unless tracking is full, `block` is a live block.
 #[inline(always)]
 unsafe fn detach(_thread: Thread, block: NonNull<u8>, _is_final: bool) -> Option<Origin> {
     #[cfg(feature = "stacks")]
@@ -190,19 +202,23 @@ unsafe fn detach(_thread: Thread, block: NonNull<u8>, _is_final: bool) -> Option
     }
 }
 
-/// Counts a free, and returns the category if it is time to publish its row.
+/// Counts a free, and returns the category that is then to be reviewed.
 #[inline(always)]
 fn count_free(thread: Thread, origin: Origin, usable: usize) -> Option<Category> {
     let category = origin.category()?;
-    let is_due = thread.row(category).count_free(usable) || usable > PEAK_PRECISION;
-    (is_due || settings::current() >= Level::Full).then_some(category)
+    thread.count_free(category, usable);
+    Some(category)
 }
 
 /// # Safety
 ///
-/// The heap is diverted, and the caller gives up `block`. Unless tracking is full, it is live.
+/// The caller gives up `block`. Unless tracking is full, it is live.
 #[inline(always)]
 pub unsafe fn free(block: NonNull<u8>) {
+    if !settings::is_tagging() {
+        // SAFETY: passed on to the caller.
+        return unsafe { process::free(block) };
+    }
     let done = thread::with_heap(thread::for_freeing(), |local| {
         let thread = Thread(local);
         // SAFETY: passed on to the caller, and `detach` vouches for the block.
@@ -217,7 +233,7 @@ pub unsafe fn free(block: NonNull<u8>) {
                 Some(origin) => {
                     let due = count_free(thread, origin, heap::usable_size(block));
                     free_untagged(thread, block);
-                    due.inspect(|&category| thread.row(category).publish(category));
+                    due.inspect(|&category| thread.review(category));
                 }
             }
         }
@@ -230,33 +246,34 @@ pub unsafe fn free(block: NonNull<u8>) {
 
 /// # Safety
 ///
-/// The heap is diverted, and the caller gives up `block` on success. Unless tracking is full, it is
-/// live, and has `layout` if that is given.
+/// The caller gives up `block` on success. Unless tracking is full, it is live, and has `layout` if
+/// that is given.
 #[inline(never)]
 pub unsafe fn reallocate(
     block: NonNull<u8>,
     layout: Option<Layout>,
     new: Layout,
 ) -> Result<NonNull<u8>, HeapError> {
-    // SAFETY: passed on to the caller.
-    unsafe {
-        reallocate_cached(block, layout, new)
-            .map_or_else(|| reallocate_slowly(block, layout, new), Ok)
+    if !settings::is_tagging() {
+        let mut has_allocated = false;
+        let allocate = |new| {
+            has_allocated = true;
+            allocate(new, false)
+        };
+        // SAFETY: passed on to the caller.
+        let resized =
+            unsafe { heap::resize_or_move(block, layout, new, allocate, || free(block)) }?;
+        if !has_allocated {
+            check_forbidding(resized, new.size());
+        }
+        return Ok(resized);
     }
-}
-
-#[inline(never)]
-unsafe fn reallocate_slowly(
-    block: NonNull<u8>,
-    layout: Option<Layout>,
-    new: Layout,
-) -> Result<NonNull<u8>, HeapError> {
     let own = Thread::warm().map(|thread| thread.0);
     thread::with_heap(
         own,
         #[inline(always)]
         |local| {
-            // SAFETY: as for `reallocate`.
+            // SAFETY: passed on to the caller, and blocks are being tagged.
             unsafe { reallocate_tracked(Thread(local), block, layout, new) }
         },
     )
@@ -299,8 +316,12 @@ unsafe fn reallocate_tracked(
         }
         let due = count_free(thread, origin, usable);
         note_allocation(thread, resized, new.size(), Some(origin));
-        // Only now, so that a budget sees no dip.
-        due.inspect(|&category| thread.row(category).publish(category));
+        // At any other level the new block's review has covered it.
+        if let Some(category) =
+            due.filter(|_| settings::current() == Level::Off || thread.has(INSIDE))
+        {
+            thread.review(category);
+        }
         Ok(resized)
     }
 }
@@ -309,7 +330,7 @@ unsafe fn reallocate_tracked(
 ///
 /// # Safety
 ///
-/// The heap is diverted, and the caller owns `block`.
+/// Blocks are being tagged, and the caller owns `block`.
 #[cold]
 unsafe fn reattach(_thread: Thread, block: NonNull<u8>, _usable: usize, origin: Origin) {
     #[cfg(feature = "stacks")]
@@ -319,5 +340,5 @@ unsafe fn reattach(_thread: Thread, block: NonNull<u8>, _usable: usize, origin: 
         return;
     }
     // SAFETY: passed on to the caller.
-    unsafe { tags::of(block) }.store(origin.category().map_or(UNTRACKED, tag_for), Relaxed);
+    unsafe { tags::of(block) }.store(origin.category().map_or(UNTRACKED, Category::tag), Relaxed);
 }

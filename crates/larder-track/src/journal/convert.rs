@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use larder_capture::{self as capture, Update};
 
-use crate::counters::Counts;
+use crate::counts::Counts;
 use crate::names::{captured_address, captured_modules, captured_stack};
 use crate::record::table::{Table, chunks};
 use crate::record::{self, STACK_IDS, SiteStats, sites};

@@ -11,7 +11,7 @@ use larder_capture::{self as capture, Update};
 pub(super) use convert::Sent;
 
 use super::category::Category;
-use super::counters::Counts;
+use super::counts::Counts;
 use super::fault::Fault;
 use super::frames::{self, PERIOD};
 use super::pools::PoolSnapshot;
@@ -76,7 +76,7 @@ pub(super) struct Journal {
     site_baselines: Baselines,
 }
 
-/// It is `Some` while a capture is being recorded. The heap is then diverted, so that work inside
+/// It is `Some` while a capture is being recorded. Blocks are then tagged, so that work inside
 /// the tracker uses only the tracker's heap.
 pub(super) static JOURNAL: Lock<Option<Box<Journal>>> = Lock::new(None);
 /// It is set a little earlier, as starting takes too long to do under the lock.
@@ -212,7 +212,7 @@ pub(super) fn start() -> bool {
         let journal = Box::new(Journal::new());
         JOURNAL.lock().replace(journal).is_none()
     };
-    settings::divert_heap().is_ok() && internal::run(start) == Some(true)
+    settings::start_tagging().is_ok() && internal::run(start) == Some(true)
 }
 
 fn take() -> Option<Box<Journal>> {

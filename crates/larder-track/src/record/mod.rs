@@ -9,7 +9,6 @@ mod index;
 mod peak;
 pub(super) mod ranking;
 pub(super) mod recorder;
-pub(super) mod sampler;
 mod shard;
 mod shortcuts;
 pub(super) mod side_table;
@@ -39,9 +38,9 @@ use super::category::Category;
 use super::fault::{self, FaultKind};
 use super::frames::PERIOD;
 use super::hooks::{Origin, RECORDED};
-use super::settings::{Level, SAMPLE_INTERVAL};
+use super::settings::Level;
 use super::stack::{self, Stack};
-use super::tenant::{INSIDE, Thread};
+use super::thread::{INSIDE, Thread};
 use super::{guard, internal, usage};
 use larder_heap::thread::CENTRAL;
 use larder_heap::{process, tags};
@@ -128,7 +127,7 @@ impl Moment {
     fn now(thread: Thread) -> Self {
         static LAST_THREAD: AtomicU32 = AtomicU32::new(0);
 
-        let number = &thread.tenant().number;
+        let number = &thread.state().number;
         if number.get() == 0 {
             number.set(LAST_THREAD.fetch_add(1, Relaxed).wrapping_add(1));
         }
@@ -172,10 +171,7 @@ pub(super) fn allocation(
 ) -> Option<u32> {
     let estimate = match level >= Level::Full {
         true => 0,
-        false => thread
-            .tenant()
-            .sampler
-            .sample(size, SAMPLE_INTERVAL.get())?,
+        false => thread.sample(category, usable)?,
     };
     let chain = match resized {
         None => 0,

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::sites;
 use crate::category::Category;
-use crate::counters::Counts;
+use crate::counts::Counts;
 use crate::internal;
 use crate::stack::Stack;
 
@@ -60,7 +60,7 @@ impl Rank {
 /// The `count` sites that rank highest, highest first. Those that score zero are left out.
 pub fn top_sites(rank: Rank, count: usize) -> Vec<Site> {
     // Until then there are no sites, and the tracker's allocations would go to the user's heap.
-    if !larder_heap::thread::is_diverted() {
+    if !crate::settings::is_tagging() {
         return Vec::new();
     }
     let rank_sites = || {

@@ -9,7 +9,7 @@ use super::side_table::slice_of;
 use super::table::{Lazy, List, Table, Zeroed, chunks};
 use crate::category::{CATEGORIES, Category};
 use crate::guard::OpenBatch;
-use crate::tenant::Thread;
+use crate::thread::Thread;
 
 static RECORDERS: List<Recorder, { chunks(1 << 22) }> = List::new();
 

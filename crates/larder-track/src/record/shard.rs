@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use super::peak::{Amounts, Totals};
 use super::table::{List, Zeroed, chunks};
 use super::{Record, Recorder};
-use crate::counters::Counts;
+use crate::counts::Counts;
 use crate::usage;
 
 /// Histograms count values by their bit length, and the last bucket takes all that are longer.

@@ -18,7 +18,7 @@ use super::stacks::{Frames, STACK_IDS, Stacks};
 use super::table::{List, Table, Zeroed, chunks};
 use super::{Record, Recorder};
 use crate::category::Category;
-use crate::counters::Counts;
+use crate::counts::Counts;
 use crate::stack::Stack;
 use larder_unwind::Address;
 

@@ -87,7 +87,9 @@ fn enrol(registry: &Registry<Member>, id: usize) {
     let member = Member(UnsafeCell::new(0));
     // SAFETY: nobody else has the member yet.
     member.0.with_mut(|slot| unsafe { *slot = id });
-    registry.add(Box::leak(Box::new(Entry::new(member))));
+    let (older, value) = (None, member);
+    // SAFETY: the entry is new, and is never freed.
+    unsafe { registry.add(Box::leak(Box::new(Entry { older, value })).into()) };
 }
 
 fn ids(registry: &Registry<Member>) -> Vec<usize> {

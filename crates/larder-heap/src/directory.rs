@@ -1,0 +1,41 @@
+//! Tells without a lock, and without reading through it, whether an address is in a segment.
+//!
+//! The directory is a direct-mapped table. A segment that is mapped only in part, or whose place is
+//! taken by another that lies a whole number of tebibytes away, is not listed, and neither is a huge
+//! block. So "yes" is certain, and "no" is left to the exact search.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::segment::SEGMENT;
+
+const PLACES: usize = if usize::BITS >= 64 { 1 << 14 } else { 1 << 8 };
+
+/// Each holds a segment's last address, which is never zero.
+static DIRECTORY: [AtomicUsize; PLACES] = [const { AtomicUsize::new(0) }; PLACES];
+
+#[inline(always)]
+fn entry(address: usize) -> (&'static AtomicUsize, usize) {
+    let key = address | (SEGMENT - 1);
+    (&DIRECTORY[address / SEGMENT % PLACES], key)
+}
+
+#[inline(always)]
+pub fn is_in_segment(address: usize) -> bool {
+    let (place, key) = entry(address);
+    place.load(Relaxed) == key
+}
+
+/// Lists a mapping of `len` bytes whose header is committed.
+pub(crate) fn add(start: usize, len: usize) {
+    let (place, key) = entry(start);
+    if len == SEGMENT {
+        _ = place.compare_exchange(0, key, Relaxed, Relaxed);
+    }
+}
+
+/// Comes before the segment is unmapped.
+pub(crate) fn remove(start: usize) {
+    let (place, key) = entry(start);
+    _ = place.compare_exchange(key, 0, Relaxed, Relaxed);
+}

@@ -1,0 +1,156 @@
+//! The fast paths of the process's heap, which its callers inline.
+//!
+//! Each goes through the bin table that the thread-local word points at, and fails if a gate there
+//! is closed. A thread with no heap has a table of zeros, so nothing here tests for one.
+
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::class::Class;
+use super::rows::Route;
+use super::segment::{Kind, Segment};
+use super::thread::{self, table};
+use super::{directory, tags};
+
+#[inline(always)]
+pub fn allocate(class: Class) -> Option<NonNull<u8>> {
+    table().pop(class)
+}
+
+/// Serves a tag that has no table, from the base table's bins.
+#[inline(always)]
+pub fn allocate_shared(class: Class) -> Option<NonNull<u8>> {
+    let local = thread::current()?;
+    let (cache, tag) = (local.cache(), local.tag());
+    let Route { counter, table } = local.row(tag).route.get();
+    let (counter, base) = (counter?, table.filter(|table| table.tag == 0)?);
+    let admitted = counter.allocated.admit(class.step())?;
+    let bin = base.bin(class);
+    let block = base.counter.allocated.in_flight(|| {
+        let first = bin.first().filter(|_| cache.is_counting.load(Relaxed))?;
+        // SAFETY: a thread that reclaims the bins first closes that gate, and waits for this work.
+        Some(unsafe { bin.remove(first) })
+    })?;
+    admitted.count();
+    counter.allocated.settle();
+    // SAFETY: the heap counts only once tags are enabled, and the block is ours.
+    tags::set(unsafe { tags::in_band(block, bin.tag_shift) }, tag);
+    Some(block)
+}
+
+/// # Safety
+///
+/// Unless the heap is observed, `block` is a live block of `class`. The caller gives it up on success.
+#[inline(always)]
+pub unsafe fn free(block: NonNull<u8>, class: Class) -> bool {
+    let table = table();
+    // SAFETY: passed on to the caller.
+    unsafe { table.push(table.bin(class), block) }
+}
+
+/// Fails, without reading through it, for an address that is null or in no listed segment.
+///
+/// # Safety
+///
+/// As for [`free`], if the address is the heap's.
+#[inline(always)]
+pub unsafe fn free_by_address(address: *mut u8) -> bool {
+    if !directory::is_in_segment(address.addr()) {
+        return false;
+    }
+    let table = table();
+    // SAFETY: no segment holds the null address, and a segment's kinds are codes of bins.
+    unsafe {
+        let block = NonNull::new_unchecked(address);
+        let code = Segment::containing(block).code_at(block);
+        table.push(table.bin_by_code(code), block)
+    }
+}
+
+/// Frees a block under its own tag, which need not be the thread's.
+///
+/// # Safety
+///
+/// As for [`free`], with the class that [`class_of`] gives.
+#[inline(always)]
+pub unsafe fn free_shared(block: NonNull<u8>, class: Class) -> bool {
+    let Some(local) = thread::current().filter(|local| local.cache().is_counting.load(Relaxed))
+    else {
+        return false;
+    };
+    // SAFETY: the heap counts only once tags are enabled, and the block is live.
+    unsafe {
+        let tag = tags::of_classed(block, class).load(Relaxed);
+        let Route { counter, table } = local.row(tag).route.get();
+        let admitted = counter.and_then(|counter| counter.freed.admit(class.step()));
+        match admitted.zip(table) {
+            Some((admitted, table)) if table.bin(class).push(block) => admitted.count(),
+            _ => return false,
+        }
+    }
+    true
+}
+
+/// The class of the page that an address lies in, if it is in a listed segment.
+///
+/// # Safety
+///
+/// If the address is in a segment, that stays mapped during the call, as a live block's does.
+#[inline(always)]
+pub unsafe fn class_of(address: NonNull<u8>) -> Option<Class> {
+    // SAFETY: passed on to the caller.
+    let code = || unsafe { Segment::containing(address).code_at(address) };
+    Class::from_code(directory::is_in_segment(address.addr().get()).then(code)?)
+}
+
+/// Whether this thread's blocks are neither tagged nor counted, so that it may resize one freely.
+#[inline(always)]
+pub fn is_untagged() -> bool {
+    table().is_untagged.load(Relaxed)
+}
+
+/// Resizes a block under the thread's own tag, and keeps its first `keep` bytes.
+///
+/// # Safety
+///
+/// As for [`free`], and both classes hold `keep` bytes. `free_slowly` frees the block.
+#[inline(always)]
+pub unsafe fn reallocate_tagged(
+    block: NonNull<u8>,
+    (from, to): (Class, Class),
+    keep: usize,
+    free_slowly: impl FnOnce(),
+) -> Option<NonNull<u8>> {
+    let table = table();
+    let (bin, counter) = (table.bin(from), &table.counter);
+    let freed = counter.freed.admit(bin.step)?;
+    // SAFETY: that gate opens only once tags are enabled. The old block is live until it is freed
+    // here, and the new one is ours.
+    unsafe {
+        debug_assert_eq!(Kind::of(block), Kind::Classed(from));
+        if tags::in_band(block, bin.tag_shift).load(Relaxed) != table.tag {
+            return None;
+        }
+        if from == to {
+            counter.allocated.announce(bin.step)?.count();
+            freed.count();
+            return Some(block);
+        }
+        let moved = table.pop(to)?;
+        moved.copy_from_nonoverlapping(block, keep);
+        match bin.push(block) {
+            true => freed.count(),
+            false => free_slowly(),
+        }
+        Some(moved)
+    }
+}
+
+/// Changes the tag that the thread allocates under, and returns the old one, if it has a heap.
+#[inline(always)]
+pub fn swap_tag(tag: u8) -> Option<u8> {
+    let local = thread::current()?;
+    let old = local.private().tag.replace(tag);
+    thread::select_table(local);
+    Some(old)
+}

@@ -1,0 +1,176 @@
+//! A thread's counts, in a row for each tag, and which tags have a bin table.
+//!
+//! The layer above counts whatever takes the slow path, and then says how far the fast paths may
+//! count by themselves. A tag that allocates often gets a table. The others share the base table's
+//! bins, at the price of writing each block's tag.
+
+use std::alloc::Layout;
+use std::cell::Cell;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
+
+use larder_sys::Os;
+
+use super::central::Central;
+use super::class::Class;
+use super::local::Local;
+use super::mode::Mode;
+use super::table::{Counter, Table};
+use super::tally::{Tally, Total};
+
+pub(crate) const ROWS: usize = 256;
+
+/// A tag earns a table with this many allocations, and keeps it with as many in each round of decay.
+const BUSY_BLOCKS: u64 = 256;
+
+/// Turns a tick's interval from blocks into bytes.
+const TYPICAL_BLOCK: usize = 128;
+
+/// Where a tag's blocks are counted and cached.
+#[derive(Clone, Copy)]
+pub(crate) struct Route {
+    pub(crate) counter: Option<&'static Counter>,
+    pub(crate) table: Option<&'static Table>,
+}
+
+/// One thread's counts for one tag. They outlast the thread. All zeros is an unused row.
+#[repr(C)]
+pub struct Row {
+    /// Both parts are set once the fast paths may count under this tag.
+    pub(crate) route: Cell<Route>,
+    /// It counts until the tag has a table, whose counter then goes on.
+    own: Counter,
+    table: AtomicPtr<Table>,
+    /// The allocations at which the tag was last judged for a table.
+    judged_at: Cell<u64>,
+    /// For the layer above, which keeps its own counts here too.
+    pub notes: [AtomicU64; 8],
+}
+
+// SAFETY: only the row's thread uses the cells.
+unsafe impl Sync for Row {}
+
+impl Row {
+    #[inline]
+    fn table(&self) -> Option<&'static Table> {
+        // SAFETY: tables live for good.
+        unsafe { self.table.load(Acquire).as_ref() }
+    }
+
+    #[inline]
+    fn counter(&self) -> &Counter {
+        self.table().map_or(&self.own, |table| &table.counter)
+    }
+
+    #[inline]
+    fn total(&self, side: impl Fn(&Counter) -> &Tally) -> Total {
+        // Once there is a table, the row's own counter stands still.
+        let later = (self.table()).map_or(Total::default(), |table| side(&table.counter).total());
+        let earlier = side(&self.own).total();
+        Total {
+            blocks: earlier.blocks.wrapping_add(later.blocks),
+            bytes: earlier.bytes.wrapping_add(later.bytes),
+        }
+    }
+
+    /// What the fast paths have allocated.
+    #[inline]
+    pub fn allocated(&self) -> Total {
+        self.total(|counter| &counter.allocated)
+    }
+
+    /// What the fast paths have freed.
+    #[inline]
+    pub fn freed(&self) -> Total {
+        self.total(|counter| &counter.freed)
+    }
+
+    /// Sends the thread's next call under this tag down the slow path. Any thread may do so.
+    pub fn close(&self) {
+        self.counter().close();
+    }
+}
+
+impl Local {
+    #[inline(always)]
+    pub fn row(self, tag: u8) -> &'static Row {
+        &self.heap().rows[usize::from(tag)]
+    }
+
+    /// Lets the fast paths allocate and free up to this many bytes under a tag other than zero, if
+    /// the heap is counting and this thread is not diverted.
+    pub fn allow(self, central: &Central<impl Os>, tag: u8, allocated: usize, freed: usize) {
+        let (cache, private, row) = (self.cache(), self.private(), self.row(tag));
+        let _entered = cache.enter();
+        let epoch = self.follow_mode(central);
+        if epoch.mode() != Mode::Counted || private.is_diverted.get() || tag == 0 {
+            return;
+        }
+        private.last_tag.set(private.last_tag.get().max(tag));
+        let own_table = row.route.get().table.filter(|table| table.tag == tag);
+        let table = own_table.or_else(|| self.give_table_if_busy(central, tag));
+        let counter = row.counter();
+        row.route.set(Route {
+            counter: Some(counter),
+            table: Some(table.unwrap_or(&cache.base)),
+        });
+        let until_tick = self.tick_interval() * TYPICAL_BLOCK;
+        counter.allocated.allow(allocated.min(until_tick));
+        counter.freed.allow(freed);
+        cache.is_counting.store(true, Relaxed);
+        if !central.mode.confirm(epoch) {
+            cache.close();
+        }
+    }
+
+    fn give_table_if_busy(self, central: &Central<impl Os>, tag: u8) -> Option<&'static Table> {
+        let (cache, row) = (self.cache(), self.row(tag));
+        let place = cache.in_use.iter().find(|place| place.get().is_none())?;
+        if row.allocated().blocks.wrapping_sub(row.judged_at.get()) < BUSY_BLOCKS {
+            return None;
+        }
+        place.set(Some(row.table().or_else(|| self.new_table(central, tag))?));
+        place.get()
+    }
+
+    /// The table lives for good.
+    #[cold]
+    fn new_table(self, central: &Central<impl Os>, tag: u8) -> Option<&'static Table> {
+        let class = Class::of(Layout::new::<Table>())?;
+        let block = self.take_block(central, &self.cache().base, class).ok()?;
+        let table = block.zeroed().cast::<Table>();
+        // SAFETY: the block is new, fits a table, and is never freed.
+        let table = unsafe {
+            Table::init(table, NonNull::from(self.heap()), tag);
+            table.as_ref()
+        };
+        self.cache().base.link(table);
+        (self.row(tag).table).store(ptr::from_ref(table).cast_mut(), Release);
+        Some(table)
+    }
+
+    /// Takes the tables from the tags that have gone quiet. The cache has been entered.
+    pub(crate) fn retire_quiet_tables(self) {
+        let cache = self.cache();
+        for place in &cache.in_use {
+            let Some(table) = place.get() else { continue };
+            let row = self.row(table.tag);
+            let blocks = row.allocated().blocks;
+            if blocks.wrapping_sub(row.judged_at.replace(blocks)) < BUSY_BLOCKS {
+                self.unload(table);
+                place.set(None);
+                row.route.set(Route {
+                    table: Some(&cache.base),
+                    ..row.route.get()
+                });
+            }
+        }
+    }
+
+    /// The table whose bins take blocks of this tag.
+    #[inline(always)]
+    pub(crate) fn table_for(self, tag: u8) -> &'static Table {
+        (self.row(tag).route.get().table).unwrap_or(&self.cache().base)
+    }
+}

@@ -1,0 +1,135 @@
+//! A thread's housekeeping, which its slow paths do a bounded piece of.
+
+use std::cell::Cell;
+
+use larder_sys::Os;
+
+use super::central::Central;
+use super::class::{CLASSES, Class};
+use super::list::BlockList;
+use super::local::Local;
+
+/// The allocations between two ticks. The interval grows while the clock stands still, so a busy
+/// program seldom ticks and a quiet one still keeps house.
+const SHORTEST_INTERVAL: usize = 8;
+const LONGEST_INTERVAL: usize = 512;
+
+/// One class's bins are emptied this often, in turn. That returns other threads' blocks, and lets
+/// pages that only the cache holds on to go free.
+const VISIT_MS: u64 = 5;
+
+/// The most blocks that one piece of housekeeping returns to their pages.
+pub(crate) const BLOCKS_PER_CALL: usize = 512;
+
+/// A class whose queue other threads keep filling is left after this many pieces.
+const PIECES_PER_VISIT: u8 = 64;
+
+/// After sending this much to other threads, a thread collects it for them, in case they sleep.
+const HELP_BYTES: usize = 1 << 20;
+
+/// All zeros is a valid value.
+pub(crate) struct Ticks {
+    /// The clock at the last tick, and at the last visit to a class.
+    now: Cell<u64>,
+    visited_at: Cell<u64>,
+    interval: Cell<usize>,
+    /// For calls that pass no gate.
+    calls: Cell<usize>,
+    sent_bytes: Cell<usize>,
+    visiting: Cell<Class>,
+    pieces_left: Cell<u8>,
+    is_behind: Cell<bool>,
+}
+
+impl Ticks {
+    pub(crate) fn start(&self, now: u64) {
+        self.now.set(now);
+        self.visited_at.set(now);
+        self.interval.set(SHORTEST_INTERVAL);
+    }
+
+    /// Whether a tick is due.
+    #[inline(always)]
+    pub(crate) fn count_down(&self) -> bool {
+        self.calls.replace(self.calls.get() + 1) >= 2 * self.interval.get()
+    }
+}
+
+impl Local {
+    #[inline]
+    pub(crate) fn tick_interval(self) -> usize {
+        self.private().ticks.interval.get()
+    }
+
+    /// Does a piece of whatever is due. The cache has not been entered.
+    #[inline]
+    pub(crate) fn housekeep(self, central: &Central<impl Os>) {
+        let (ticks, now) = (&self.private().ticks, central.os.now_ms());
+        ticks.calls.set(0);
+        if ticks.now.replace(now) != now {
+            ticks.interval.set(SHORTEST_INTERVAL);
+            self.housekeep_at(central, now);
+        } else {
+            (ticks.interval).set((ticks.interval.get() * 4).min(LONGEST_INTERVAL));
+            if ticks.is_behind.get() {
+                self.housekeep_at(central, now);
+            }
+        }
+    }
+
+    #[cold]
+    fn housekeep_at(self, central: &Central<impl Os>, now: u64) {
+        self.heap().owner.mark_active(now);
+        self.decay(central, now);
+        central.housekeep(now);
+    }
+
+    fn decay(self, central: &Central<impl Os>, now: u64) {
+        let (ticks, cache) = (&self.private().ticks, self.cache());
+        let _entered = cache.enter();
+        let round = CLASSES as u64 * VISIT_MS;
+        (ticks.visited_at).set(ticks.visited_at.get().max(now.saturating_sub(round)));
+        let mut budget = BLOCKS_PER_CALL;
+        loop {
+            if ticks.pieces_left.get() > 0 {
+                central.try_collect_class(&self.heap().owner, ticks.visiting.get(), &mut budget);
+                let pieces_left = ticks.pieces_left.get() - 1;
+                (ticks.pieces_left).set(if budget == 0 { pieces_left } else { 0 });
+            }
+            if budget == 0 || now < ticks.visited_at.get() + VISIT_MS {
+                return;
+            }
+            ticks.visited_at.set(ticks.visited_at.get() + VISIT_MS);
+            let class = ticks.visiting.get().next();
+            ticks.visiting.set(class);
+            ticks.pieces_left.set(PIECES_PER_VISIT);
+            if class == Class::SMALLEST {
+                self.retire_quiet_tables();
+            }
+            for table in cache.tables().filter(|table| table.limit(class) > 0) {
+                self.defer(class, cache.decay(table, class));
+            }
+        }
+    }
+
+    /// Returns a piece of what has been deferred.
+    pub(crate) fn return_deferred(self, central: &Central<impl Os>, class: Class) {
+        central.try_collect_class(&self.heap().owner, class, &mut { BLOCKS_PER_CALL });
+    }
+
+    /// Returns blocks that came out of a bin of `class` to their pages, or to their owners.
+    pub(crate) fn return_blocks(self, central: &Central<impl Os>, class: Class, blocks: BlockList) {
+        if blocks.len() == 0 {
+            return;
+        }
+        // SAFETY: a bin holds free blocks of its class.
+        let sent = unsafe { central.return_blocks(Some(&self.heap().owner), class, blocks) };
+        if sent.blocks > 0 {
+            let ticks = &self.private().ticks;
+            let bytes = ticks.sent_bytes.get() + sent.blocks * class.size();
+            let insists = bytes >= HELP_BYTES;
+            let is_done = central.help_owners(&sent, ticks.now.get(), insists);
+            (ticks.sent_bytes).set(if insists && is_done { 0 } else { bytes });
+        }
+    }
+}

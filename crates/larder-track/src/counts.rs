@@ -1,0 +1,100 @@
+//! Sums the threads' counts, while they go on counting.
+
+use larder_heap::Total;
+
+use super::category::Category;
+use super::counters::{PEAK_PRECISION, Row, rows};
+use super::gauge::{GAUGES, OVERALL};
+
+/// Under heavy churn no reading is ever undisturbed, so the attempts are few.
+const REREADINGS: usize = 2;
+
+/// Running totals.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Counts {
+    pub(super) allocations: u64,
+    pub(super) allocated_bytes: u64,
+    pub(super) frees: u64,
+    pub(super) freed_bytes: u64,
+}
+
+impl Counts {
+    pub(super) const ZERO: Self = Self {
+        allocations: 0,
+        allocated_bytes: 0,
+        frees: 0,
+        freed_bytes: 0,
+    };
+
+    /// Sums a category over all threads. What others allocate and free during a reading looks live,
+    /// so one that was held up is taken again.
+    pub(super) fn of(category: Category) -> Self {
+        let mut counts = Self::read(category);
+        for _ in 0..REREADINGS {
+            if counts.live_bytes() - counts.least_live_bytes([category]) <= PEAK_PRECISION as u64 {
+                break;
+            }
+            counts = Self::read(category);
+        }
+        counts
+    }
+
+    /// The peak of `category`, or of all, of which these are the counts.
+    pub(super) fn peak(&self, category: Option<Category>) -> u64 {
+        let gauge = category.map_or(&OVERALL, |category| &GAUGES[category.index()]);
+        gauge.peak_after(self.live_bytes(), || match category {
+            Some(category) => self.least_live_bytes([category]),
+            None => self.least_live_bytes(Category::all()),
+        })
+    }
+
+    /// How many bytes were certainly live, given that these counts are the sum of `categories`.
+    pub(super) fn least_live_bytes(&self, categories: impl IntoIterator<Item = Category>) -> u64 {
+        let freed = |category: Category| rows(category.tag()).map(|row| row.freed().bytes);
+        let freed_now = categories
+            .into_iter()
+            .flat_map(freed)
+            .fold(0, u64::wrapping_add);
+        (self.live_bytes()).saturating_sub(freed_now.wrapping_sub(self.freed_bytes))
+    }
+
+    /// Frees are read first: a block's allocation is counted before its free, so the difference is
+    /// never negative, however the threads race.
+    fn read(category: Category) -> Self {
+        let mut counts = Self::ZERO;
+        for Total { blocks, bytes } in rows(category.tag()).map(Row::freed) {
+            counts.frees += blocks;
+            counts.freed_bytes = counts.freed_bytes.wrapping_add(bytes);
+        }
+        for Total { blocks, bytes } in rows(category.tag()).map(Row::allocated) {
+            counts.allocations += blocks;
+            counts.allocated_bytes = counts.allocated_bytes.wrapping_add(bytes);
+        }
+        counts
+    }
+
+    pub(super) fn live_blocks(&self) -> u64 {
+        self.allocations.wrapping_sub(self.frees)
+    }
+
+    pub(super) fn live_bytes(&self) -> u64 {
+        self.allocated_bytes.wrapping_sub(self.freed_bytes)
+    }
+
+    fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
+        Self {
+            allocations: operation(self.allocations, other.allocations),
+            allocated_bytes: operation(self.allocated_bytes, other.allocated_bytes),
+            frees: operation(self.frees, other.frees),
+            freed_bytes: operation(self.freed_bytes, other.freed_bytes),
+        }
+    }
+
+    pub(super) fn plus(self, other: Self) -> Self {
+        self.combine(other, u64::wrapping_add)
+    }
+
+    pub(super) fn since(self, earlier: Self) -> Self {
+        self.combine(earlier, u64::wrapping_sub)
+    }
+}
