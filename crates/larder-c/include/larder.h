@@ -1372,7 +1372,7 @@ larder_status larder_zone_compact_for(struct larder_zone *zone,
                                       uint64_t microseconds,
                                       struct larder_zone_compaction *result);
 
-// Ends a frame. Until the first call, the least recently used blocks are purged first.
+// Ends a frame. The zone needs frames to notice thrashing.
 larder_status larder_zone_end_frame(struct larder_zone *zone);
 
 // The figures that every allocator gives. An overflow is a request that had to purge or slide.

@@ -138,7 +138,7 @@ pub unsafe extern "C" fn larder_zone_find(
     handle: *mut larder_zone_handle,
 ) -> larder_status {
     let find = |state: &State| {
-        let (out, mut ledger) = (required(handle, "handle")?, state.ledger());
+        let (out, ledger) = (required(handle, "handle")?, state.ledger());
         let entry = ledger.owned_by(required(owner, "owner")?);
         let entry = entry.ok_or_else(|| fail(LARDER_STALE, "no block has this owner"))?;
         // SAFETY: C's contract.

@@ -1,15 +1,14 @@
 //! What C adds to a zone's blocks: counted pins, and owner pointers.
 //!
-//! An owner pointer may itself lie in a block. It then moves with that block, and ends with it.
+//! An owner pointer may itself lie in a block. It then moves with that block, and ends with it. Only
+//! [`Ledger::reserve`] allocates.
 
-use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 
-use larder::zone::ZoneHandle;
-
-use crate::backing::past_limit;
+use larder::zone::records::{NONE, Paged, Treap};
+use larder::zone::{ZoneError, ZoneHandle};
 
 pub(super) type Owner = NonNull<*mut c_void>;
 
@@ -21,6 +20,8 @@ pub(super) struct Entry {
     pub(super) tag: u32,
     pub(super) pins: u64,
     owner: Option<Owner>,
+    /// In the tree of owners, if it has one.
+    children: [u32; 2],
 }
 
 impl Entry {
@@ -37,58 +38,106 @@ impl Entry {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Ledger {
     /// By slot.
-    entries: Vec<Option<Entry>>,
-    /// The slot that each owner's address belongs to.
-    owned: BTreeMap<usize, usize>,
+    entries: Paged<Option<Entry>>,
+    /// The tree of the slots that have owners, by the owner's address.
+    owned: u32,
     /// The owner of the block that room is being made for.
     pub(super) waiting: Option<Owner>,
 }
 
-fn slot(handle: ZoneHandle) -> usize {
-    handle.__to_bits()[0] as usize
+impl Default for Ledger {
+    fn default() -> Self {
+        Self {
+            entries: Paged::default(),
+            owned: NONE,
+            waiting: None,
+        }
+    }
+}
+
+impl Treap for Ledger {
+    fn key(&self, slot: u32) -> usize {
+        self.at(slot).owner.map_or(0, |it| it.addr().get())
+    }
+
+    fn children(&self, slot: u32) -> [u32; 2] {
+        self.at(slot).children
+    }
+
+    fn set_children(&mut self, slot: u32, children: [u32; 2]) {
+        self.at_mut(slot).children = children;
+    }
+}
+
+fn slot(handle: ZoneHandle) -> u32 {
+    handle.__to_bits()[0]
 }
 
 impl Ledger {
-    /// Makes sure that one more block can be placed.
-    pub(super) fn reserve(&mut self) -> bool {
-        self.entries.try_reserve(1).is_ok()
+    /// Makes sure that one more block can be placed. A zone numbers its slots from one, in turn.
+    pub(super) fn reserve(&mut self) -> Result<(), ZoneError> {
+        self.entries.reserve(self.entries.end() as usize + 2)
     }
 
     /// The entry of a block that the zone has vouched for.
     pub(super) fn entry(&mut self, handle: ZoneHandle) -> &mut Entry {
-        self.at(slot(handle))
+        self.at_mut(slot(handle))
     }
 
-    fn at(&mut self, slot: usize) -> &mut Entry {
+    fn at(&self, slot: u32) -> &Entry {
+        self.entries[slot].as_ref().expect("the block is entered")
+    }
+
+    fn at_mut(&mut self, slot: u32) -> &mut Entry {
         self.entries[slot].as_mut().expect("the block is entered")
     }
 
-    pub(super) fn entries(&mut self) -> impl Iterator<Item = &mut Entry> {
-        self.entries.iter_mut().flatten()
+    /// The slot of the first owner that starts in a span.
+    fn first_owned_in(&self, span: Range<usize>) -> Option<u32> {
+        (self.first_from(self.owned, span.start)).filter(|&slot| self.key(slot) < span.end)
     }
 
-    pub(super) fn owned_by(&mut self, owner: Owner) -> Option<&mut Entry> {
-        Some(self.at(*self.owned.get(&owner.addr().get())?))
+    pub(super) fn owned_by(&self, owner: Owner) -> Option<&Entry> {
+        let found = self.first_from(self.owned, owner.addr().get())?;
+        Some(self.at(found)).filter(|entry| entry.owner == Some(owner))
     }
 
     /// Enters a new or refilled block.
     pub(super) fn place(&mut self, handle: ZoneHandle, bytes: *mut [u8], tag: u32) {
-        let slot = slot(handle);
-        if slot >= self.entries.len() {
-            self.entries.resize_with(slot + 1, || None);
+        while self.entries.end() <= slot(handle) {
+            self.entries.push(None);
         }
-        let entry = Entry {
+        let entry = self.entries[slot(handle)].get_or_insert(Entry {
             handle,
-            address: bytes.cast(),
-            size: bytes.len(),
+            address: ptr::null_mut(),
+            size: 0,
             tag,
             pins: 0,
-            owner: self.entries[slot].take().and_then(|purged| purged.owner),
-        };
-        self.entries[slot].insert(entry).tell_owner();
+            owner: None,
+            children: [NONE; 2],
+        });
+        (entry.address, entry.size, entry.tag) = (bytes.cast(), bytes.len(), tag);
+        entry.tell_owner();
+    }
+
+    fn disown(&mut self, slot: u32) {
+        if self.at(slot).owner.is_some() {
+            self.owned = self.remove(self.owned, slot);
+            self.at_mut(slot).owner = None;
+        }
+    }
+
+    /// The block is in no tree. The owner's old block is left with none.
+    fn own(&mut self, slot: u32, owner: Option<Owner>) {
+        if let Some(other) = owner.and_then(|it| self.owned_by(it)) {
+            self.disown(self::slot(other.handle));
+        }
+        self.at_mut(slot).owner = owner;
+        if owner.is_some() {
+            self.owned = self.insert(self.owned, slot);
+        }
     }
 
     /// The block's old owner is left as it is, and the new one's old block has none.
@@ -97,16 +146,11 @@ impl Ledger {
     ///
     /// `owner` can be written until it is replaced or the block is freed, or it lies in a block.
     pub(super) unsafe fn set_owner(&mut self, handle: ZoneHandle, owner: Option<Owner>) {
-        if let Some(old) = self.entry(handle).owner {
-            self.owned.remove(&old.addr().get());
+        if self.entry(handle).owner != owner {
+            self.disown(slot(handle));
+            self.own(slot(handle), owner);
         }
-        let enter = |it: Owner| past_limit(|| self.owned.insert(it.addr().get(), slot(handle)));
-        if let Some(other) = owner.and_then(enter) {
-            self.at(other).owner = None;
-        }
-        let entry = self.entry(handle);
-        entry.owner = owner;
-        entry.tell_owner();
+        self.entry(handle).tell_owner();
     }
 
     /// Gives the owners that start in a span new places, or none.
@@ -114,17 +158,17 @@ impl Ledger {
         if let Some(waiting) = self.waiting.filter(|it| span.contains(&it.addr().get())) {
             self.waiting = place(waiting.addr().get());
         }
-        if self.owned.range(span.clone()).next().is_none() {
+        if self.first_owned_in(span.clone()).is_none() {
             return;
         }
-        // The new places may overlap the old.
-        past_limit(|| {
-            for (address, slot) in Vec::from_iter(self.owned.extract_if(span, |_, _| true)) {
-                self.at(slot).owner = place(address);
-                self.owned
-                    .extend(place(address).map(|it| (it.addr().get(), slot)));
-            }
-        });
+        // They all leave the tree first, since the new places may overlap the old.
+        let [below, rest] = self.split(self.owned, span.start);
+        let [mut inside, above] = self.split(rest, span.end);
+        self.owned = self.join([below, above]);
+        while let Some(slot) = self.first_from(inside, 0) {
+            inside = self.remove(inside, slot);
+            self.own(slot, place(self.key(slot)));
+        }
     }
 
     pub(super) fn note_move(&mut self, handle: ZoneHandle, to: *mut u8) {
@@ -157,8 +201,7 @@ impl Ledger {
 
     pub(super) fn note_free(&mut self, handle: ZoneHandle) {
         self.note_purge(handle);
-        // SAFETY: it names no owner.
-        unsafe { self.set_owner(handle, None) };
+        self.disown(slot(handle));
         self.entries[slot(handle)] = None;
     }
 }

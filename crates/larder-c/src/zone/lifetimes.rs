@@ -4,7 +4,6 @@ use larder::zone::{Keep, Tag};
 
 use super::{State, larder_zone, larder_zone_handle, refused, with};
 use crate::arguments::invalid;
-use crate::backing::past_limit;
 use crate::buffers::put_optional;
 use crate::status::*;
 
@@ -86,10 +85,9 @@ pub unsafe extern "C" fn larder_zone_retag(
     count: *mut usize,
 ) -> larder_status {
     let retag = |state: &State| {
-        let changed = state.zone.retag(tag_of(from)?, tag_of(to)?);
-        for entry in state.ledger().entries().filter(|entry| entry.tag == from) {
-            entry.tag = to;
-        }
+        let mut ledger = state.ledger();
+        let changed =
+            (state.zone).__retag(tag_of(from)?, tag_of(to)?, |it| ledger.entry(it).tag = to);
         // SAFETY: C's contract.
         unsafe { put_optional(count, changed) }
     };
@@ -107,15 +105,11 @@ pub unsafe extern "C" fn larder_zone_free_tag(
     skipped: *mut usize,
 ) -> larder_status {
     let free = |state: &State| {
-        let lifetime = tag_of(tag)?;
-        let (report, mut ledger) = (past_limit(|| state.zone.free_tag(lifetime)), state.ledger());
-        let gone = ledger.entries().filter(|it| it.tag == tag && it.pins == 0);
-        for handle in past_limit(|| Vec::from_iter(gone.map(|entry| entry.handle))) {
-            ledger.note_free(handle);
-        }
+        let mut ledger = state.ledger();
+        let report = (state.zone).__free_tag(tag_of(tag)?, |it| ledger.note_free(it));
         // SAFETY: C's contract.
         unsafe {
-            put_optional(freed, report.blocks).and(put_optional(skipped, report.skipped.len()))
+            put_optional(freed, report.blocks).and(put_optional(skipped, report.skipped_blocks))
         }
     };
     // SAFETY: C's contract.

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::NonNull;
 
-use larder::zone::{Request, ZoneError, ZoneHandle};
+use larder::zone::{Request, ZoneHandle};
 
 use super::lifetimes::{keep_of, tag_of};
 use super::{State, larder_zone, larder_zone_handle, refused, with};
@@ -48,9 +48,7 @@ impl State {
             .align(layout(0, asked.align)?.align())
             .keep(keep_of(asked.keep)?)
             .tag(tag_of(asked.tag)?);
-        if !self.ledger().reserve() {
-            return Err(refused(ZoneError::OutOfMemory));
-        }
+        self.ledger().reserve().map_err(refused)?;
         self.ledger().waiting = NonNull::new(asked.owner);
         let handle = match purged {
             Some(handle) => self.zone.refill(handle, request).map(|_| handle),
@@ -92,7 +90,7 @@ pub unsafe extern "C" fn larder_zone_alloc(
                 return Err(invalid("`handle` is null, and the request has no owner"));
             }
             let purged = NonNull::new(request.owner).and_then(|owner| {
-                let mut ledger = state.ledger();
+                let ledger = state.ledger();
                 let entry = ledger.owned_by(owner)?;
                 entry.address.is_null().then_some(entry.handle)
             });

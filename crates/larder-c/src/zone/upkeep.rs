@@ -128,7 +128,7 @@ pub unsafe extern "C" fn larder_zone_compact_for(
     unsafe { compact(zone, result, |zone| zone.compact_for(time)) }
 }
 
-/// Ends a frame. Until the first call, the least recently used blocks are purged first.
+/// Ends a frame. The zone needs frames to notice thrashing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_zone_end_frame(zone: *mut larder_zone) -> larder_status {
     let end = |state: &State| {

@@ -90,17 +90,6 @@ impl Bins {
         Some(word * 64 + self.filled[word].ilog2() as usize)
     }
 
-    pub(super) fn last_below(&self, bin: usize) -> Option<usize> {
-        let below = |bits: u64, bit: usize| (bits & !(u64::MAX << bit)).checked_ilog2();
-        match below(self.filled[bin / 64], bin % 64) {
-            Some(bit) => Some(bin / 64 * 64 + bit as usize),
-            None => {
-                let word = below(self.summary, bin / 64)? as usize;
-                Some(word * 64 + self.filled[word].ilog2() as usize)
-            }
-        }
-    }
-
     /// Whether the bitmap says which bins are empty.
     pub(super) fn is_bitmap_right(&self) -> bool {
         let is_filled = |bin: usize| self.filled[bin / 64] >> (bin % 64) & 1 != 0;

@@ -265,12 +265,6 @@ impl Spans {
         self.list(id, node.size);
     }
 
-    /// The free runs, roughly from the largest down.
-    pub(crate) fn largest_free_runs(&self) -> impl Iterator<Item = NodeId> {
-        iter::successors(self.bins.last(), |&bin| self.bins.last_below(bin))
-            .flat_map(|bin| self.listed(bin))
-    }
-
     pub(crate) fn largest_free(&self) -> u64 {
         let runs = self
             .bins

@@ -1,13 +1,13 @@
 //! Sliding blocks together, all at once or in steps.
 
-use super::state::State;
+use super::state::{EDGE, State};
 use super::{Event, Zone};
 use crate::lock::RawMutex;
 
-/// A step looks at no more runs than this, and one more for every so many bytes of its budget. So it
+/// A step looks at no more blocks than this, and one more for every so many bytes of its budget. So it
 /// is short even where nothing has to move.
-const RUNS_PER_STEP: usize = 1024;
-const BYTES_PER_RUN: usize = 256;
+const BLOCKS_PER_STEP: usize = 1024;
+const BYTES_PER_BLOCK: usize = 256;
 
 /// What a compaction, or a step of one, has done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,17 +30,15 @@ impl State<'_> {
     fn compact(&mut self, budget: usize, mut has_time: impl FnMut(usize) -> bool) -> Compaction {
         let mut done = Compaction::default();
         self.tell(Event::BeforeCompaction);
-        for _ in 0..RUNS_PER_STEP + budget / BYTES_PER_RUN {
-            let mut node = self.spans[self.compacted].after;
-            if !self.spans[node].is_used() {
-                node = self.spans[node].after;
-            }
-            let Some((slot, block)) = self.block_in(node) else {
-                (self.compacted, done.is_done) = (self.edge, true);
+        for _ in 0..BLOCKS_PER_STEP + budget / BYTES_PER_BLOCK {
+            let slot = self.blocks[self.compacted].after;
+            if slot == EDGE {
+                (self.compacted, done.is_done) = (EDGE, true);
                 break;
-            };
+            }
+            let block = &self.blocks[slot];
             let (to, size) = (self.lowest_place(slot), block.len);
-            if !block.is_immovable() && to != block.address as u64 {
+            if !block.is_immovable() && to != block.address {
                 if size > budget {
                     done.skipped_blocks += 1;
                     done.largest_skipped = done.largest_skipped.max(size);
@@ -48,7 +46,6 @@ impl State<'_> {
                     self.tell(Event::Skipped { handle, size });
                 } else if size <= budget - done.moved_bytes
                     && (done.moved_blocks == 0 || has_time(size))
-                    && self.spans.reserve(2).is_ok()
                 {
                     self.slide(slot, to);
                     done.moved_blocks += 1;
@@ -57,7 +54,7 @@ impl State<'_> {
                     break;
                 }
             }
-            self.compacted = node;
+            self.compacted = slot;
         }
         self.tell(Event::AfterCompaction);
         done
@@ -68,7 +65,7 @@ impl<L: RawMutex> Zone<'_, L> {
     /// Slides every block that may move towards the start of the zone.
     pub fn compact(&self) -> Compaction {
         let mut state = self.state.lock();
-        state.compacted = state.edge;
+        state.compacted = EDGE;
         state.compact(usize::MAX, |_| true)
     }
 

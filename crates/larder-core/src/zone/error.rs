@@ -1,9 +1,8 @@
 //! Why a zone refused a call.
 
+use alloc::collections::TryReserveError;
 use core::error::Error;
 use core::fmt;
-
-use crate::spans::NoMemory;
 
 /// A refused call. Nothing has been purged, moved or changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +53,7 @@ pub struct Refusal {
 }
 
 impl ZoneError {
-    pub(super) fn no_memory(_: NoMemory) -> Self {
+    pub(super) fn no_memory(_: TryReserveError) -> Self {
         Self::OutOfMemory
     }
 }

@@ -65,7 +65,7 @@ impl<'m> Zone<'m> {
 
 impl<'m, L: RawMutex> Zone<'m, L> {
     /// Makes room in the zone's records for `blocks` more blocks, in memory or purged. Otherwise they
-    /// grow as a `Vec` does, in the global allocator.
+    /// grow a page at a time, in the global allocator.
     pub fn reserve(&self, blocks: usize) -> Result<(), ZoneError> {
         self.state.lock().reserve(blocks)
     }
@@ -122,8 +122,8 @@ impl<'m, L: RawMutex> Zone<'m, L> {
     #[inline(always)]
     pub fn pin(&self, handle: ZoneHandle) -> Result<Pinned<'_, L>, ZoneError> {
         let mut state = self.state.lock_unsettled();
-        let slot = state.slot(handle)?;
-        Pinned::new(self, &mut state, slot)
+        state.require_own(handle)?;
+        Pinned::new(self, &mut state, handle.slot, handle.generation)
     }
 
     /// Pins a block for writing, which counts as a use. It must have no other pin.
@@ -144,7 +144,7 @@ impl<'m, L: RawMutex> Zone<'m, L> {
             return Err(ZoneError::Locked);
         }
         // A load that fails must be able to take its block back.
-        if state.blocks[slot].is_pinned_mutably() {
+        if state.blocks[slot].is_being_written() {
             return Err(ZoneError::Pinned);
         }
         state.set_locked(slot, true);
@@ -189,45 +189,34 @@ impl<'m, L: RawMutex> Zone<'m, L> {
     pub fn set_tag(&self, handle: ZoneHandle, tag: Tag) -> Result<(), ZoneError> {
         let mut state = self.state.lock();
         let slot = state.slot(handle)?;
-        state.blocks[slot].tag = tag;
+        state.tags.reserve_for(tag)?;
+        state.set_tag(slot, tag);
         Ok(())
     }
 
     /// Gives all the blocks of one tag another, and returns how many there were.
     pub fn retag(&self, from: Tag, to: Tag) -> usize {
-        let (mut state, mut count) = (self.state.lock(), 0);
-        for slot in 0..state.blocks.end() {
-            if state
-                .blocks
-                .get(slot)
-                .is_some_and(|block| block.tag == from)
-            {
-                state.blocks[slot].tag = to;
-                count += 1;
-            }
-        }
-        count
+        self.__retag(from, to, |_| ())
+    }
+
+    /// For the C API, which hears of each block under the lock.
+    #[doc(hidden)]
+    pub fn __retag(&self, from: Tag, to: Tag, changed: impl FnMut(ZoneHandle)) -> usize {
+        self.state.lock().retag(from, to, changed)
     }
 
     /// Frees all the blocks of a tag, purged ones included, except those that are pinned or locked.
     pub fn free_tag(&self, tag: Tag) -> FreedTag {
-        let (mut state, mut report) = (self.state.lock(), FreedTag::default());
-        for slot in 0..state.blocks.end() {
-            let Some(block) = state.blocks.get(slot).filter(|block| block.tag == tag) else {
-                continue;
-            };
-            if state.require_loose(slot).is_err() {
-                report.skipped.push(state.handle(slot));
-                continue;
-            }
-            report.blocks += 1;
-            report.bytes += if block.is_purged() { 0 } else { block.len };
-            state.free(slot);
-        }
-        report
+        self.__free_tag(tag, |_| ())
     }
 
-    /// Ends a frame. Until the first call, the least recently used blocks are purged first.
+    /// For the C API, which hears of each block just before it is freed, under the lock.
+    #[doc(hidden)]
+    pub fn __free_tag(&self, tag: Tag, freed: impl FnMut(ZoneHandle)) -> FreedTag {
+        self.state.lock().free_tag(tag, freed)
+    }
+
+    /// Ends a frame. The zone needs frames to notice thrashing.
     pub fn end_frame(&self) {
         self.state.lock().end_frame();
     }

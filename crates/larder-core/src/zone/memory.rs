@@ -49,9 +49,9 @@ impl<'m> Memory<'m> {
         self.len
     }
 
-    pub(super) fn addresses(&self) -> Range<u64> {
+    pub(super) fn addresses(&self) -> Range<usize> {
         let start = self.start.addr().get();
-        start as u64..(start + self.len) as u64
+        start..start + self.len
     }
 
     #[inline(always)]

@@ -16,6 +16,8 @@
 //! # Ok::<(), ZoneError>(())
 //! ```
 
+#[cfg(test)]
+mod bounds;
 mod cache;
 mod compaction;
 mod error;
@@ -23,9 +25,12 @@ mod event;
 mod handle;
 mod memory;
 mod pin;
+#[doc(hidden)]
+pub mod records;
 mod report;
 mod request;
 mod state;
+mod steps;
 
 pub use cache::{AssetCache, CacheStats, Loader};
 pub use compaction::Compaction;

@@ -32,26 +32,16 @@ impl<'z, L: RawMutex> Pinned<'z, L> {
         zone: &'z Zone<'_, L>,
         state: &mut State<'_>,
         slot: u32,
+        generation: u32,
     ) -> Result<Self, ZoneError> {
-        Self::of_kind(zone, state, slot, false)
+        Ok(Self::of(zone, slot, state.pin(slot, generation)?))
     }
 
     #[inline(always)]
-    fn of_kind(
-        zone: &'z Zone<'_, L>,
-        state: &mut State<'_>,
-        slot: u32,
-        is_mutable: bool,
-    ) -> Result<Self, ZoneError> {
-        Ok(Self {
-            bytes: match is_mutable {
-                true => state.pin_mut(slot)?,
-                false => state.pin(slot)?,
-            },
-            // SAFETY: a pin stores nothing in the zone, so the zone's own lifetime may be shortened.
-            zone: unsafe { &*core::ptr::from_ref(zone).cast::<Zone<'z, L>>() },
-            slot,
-        })
+    fn of(zone: &'z Zone<'_, L>, slot: u32, bytes: *mut [u8]) -> Self {
+        // SAFETY: a pin stores nothing in the zone, so the zone's own lifetime may be shortened.
+        let zone = unsafe { &*core::ptr::from_ref(zone).cast::<Zone<'z, L>>() };
+        Self { zone, slot, bytes }
     }
 
     /// The block's handle.
@@ -67,7 +57,7 @@ impl<'z, L: RawMutex> Pinned<'z, L> {
     }
 
     fn require_alignment<T>(&self) -> Result<(), ZoneError> {
-        match self.zone.state.lock().blocks[self.slot].align() >= align_of::<T>() as u64 {
+        match self.zone.state.lock().blocks[self.slot].align() >= align_of::<T>() {
             true => Ok(()),
             false => Err(ZoneError::BadCast),
         }
@@ -82,7 +72,7 @@ impl<'z, L: RawMutex> PinnedMut<'z, L> {
         state: &mut State<'_>,
         slot: u32,
     ) -> Result<Self, ZoneError> {
-        Pinned::of_kind(zone, state, slot, true).map(Self)
+        Ok(Self(Pinned::of(zone, slot, state.pin_mut(slot)?)))
     }
 
     /// The block's handle.

@@ -16,7 +16,9 @@ pub struct FreedTag {
     pub blocks: usize,
     /// How many bytes those had in memory.
     pub bytes: usize,
-    /// The blocks that stay, since they are pinned or locked.
+    /// How many stay, since they are pinned or locked.
+    pub skipped_blocks: usize,
+    /// Those blocks. Some are left out if the global allocator has no room for the list.
     pub skipped: Vec<ZoneHandle>,
 }
 
@@ -62,7 +64,7 @@ impl<L: RawMutex> Zone<'_, L> {
             capacity: state.memory.len() as u64,
             used: state.used() as u64,
             peak: state.totals.peak as u64,
-            largest_free: state.spans.largest_free(),
+            largest_free: state.largest_hole() as u64,
             failures: state.totals.failures,
             overflows: state.totals.overflows,
             frame_overflows: after - before,
@@ -102,20 +104,29 @@ impl<L: RawMutex> Watch for Zone<'_, L> {
         self.stats()
     }
 
-    /// One range for each block and each hole, as they were at one moment.
+    /// One range for each block and each hole, as they were at one moment. There are none if the
+    /// global allocator has no room for the list.
     fn blocks(&self) -> impl Iterator<Item = (Range<u64>, BlockState)> {
-        let state = self.state.lock();
-        let base = state.memory.addresses().start;
-        let runs = state.spans.runs(state.edge).map(|(node, run)| {
-            let state = match state.block_in(node) {
-                None => BlockState::Free,
-                Some((_, block)) if block.is_immovable() => BlockState::Pinned,
-                Some((_, block)) if block.is_purgeable() => BlockState::Purgeable,
-                Some(_) => BlockState::Used,
-            };
-            (run.offset - base..run.end() - base, state)
-        });
-        Vec::from_iter(runs).into_iter()
+        let (state, mut map) = (self.state.lock(), Vec::new());
+        if map.try_reserve_exact(2 * state.residents + 1).is_ok() {
+            let base = state.memory.addresses().start;
+            let runs = state.by_address().flat_map(|(_, block)| {
+                let kind = match block {
+                    _ if block.is_immovable() => BlockState::Pinned,
+                    _ if block.is_purgeable() => BlockState::Purgeable,
+                    _ => BlockState::Used,
+                };
+                let end = block.end().min(state.memory.addresses().end);
+                [
+                    (block.hole_start()..block.address, BlockState::Free),
+                    (block.address..end, kind),
+                ]
+            });
+            for (run, kind) in runs.filter(|(run, _)| !run.is_empty()) {
+                map.push(((run.start - base) as u64..(run.end - base) as u64, kind));
+            }
+        }
+        map.into_iter()
     }
 }
 

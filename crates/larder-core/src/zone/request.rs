@@ -24,7 +24,7 @@ pub(super) const LEVELS: usize = Keep::Permanent as usize;
 
 /// A lifetime that many blocks share, so that they can be freed together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Tag(u32);
+pub struct Tag(pub(super) u32);
 
 impl Tag {
     /// For what lasts as long as the program.

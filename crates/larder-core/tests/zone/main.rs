@@ -5,6 +5,7 @@ mod cache;
 mod compaction;
 mod model;
 mod oracle;
+mod policy;
 mod random;
 mod refused;
 mod room;

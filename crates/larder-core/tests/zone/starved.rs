@@ -1,6 +1,7 @@
 //! Each allocation for the records of a zone and its cache fails in turn.
 
-use larder_core::zone::{AssetCache, Keep, Request, Zone, ZoneError};
+use larder_core::Watch;
+use larder_core::zone::{AssetCache, Keep, Request, Tag, Zone, ZoneError};
 use larder_testkit::{Rng, Starving};
 
 use crate::{assert_holds, map};
@@ -89,4 +90,24 @@ fn a_cache_refuses_and_goes_on() {
         assert_eq!(cache.zone().usage().free, 1000);
     });
     assert!(allocations > 15, "{allocations}");
+}
+
+#[test]
+fn pins_tags_and_maps_need_no_memory_or_do_without() {
+    let allocations = Starving::each_allocation(|| {
+        let zone = Zone::with_capacity(1000).unwrap();
+        let request = Request::bytes(1).keep(Keep::Low);
+        let handles = Vec::from_iter((0..1000).map(|_| zone.try_alloc(request).unwrap()));
+        let (runs, freed) = Starving::armed(|| {
+            for &handle in &handles[..600] {
+                zone.lock(handle).unwrap();
+            }
+            assert_eq!(zone.retag(Tag::STATIC, Tag::LEVEL), 1000);
+            (zone.blocks().count(), zone.free_tag(Tag::LEVEL))
+        });
+        assert!(matches!(runs, 0 | 1000));
+        assert_eq!((freed.blocks, freed.skipped_blocks), (400, 600));
+        zone.check().unwrap();
+    });
+    assert!(allocations > 1, "{allocations}");
 }

@@ -14,7 +14,7 @@ use crate::zone::ZoneError;
 pub(super) type Gate<L> = Shared<Mutex<L, ()>, Global>;
 
 fn make_room<T>(list: &mut Vec<T>) -> Result<(), ZoneError> {
-    list.try_reserve(1).map_err(|_| ZoneError::OutOfMemory)
+    list.try_reserve(1).map_err(ZoneError::no_memory)
 }
 
 struct Load<K, L> {
@@ -48,10 +48,6 @@ impl<K, L: RawMutex> Loads<K, L> {
             Shared::try_new_in(Mutex::new(()), Global).map_err(|_| ZoneError::OutOfMemory)?;
         self.gates.push(gate.clone());
         Ok(gate)
-    }
-
-    pub(super) fn count(&self) -> usize {
-        self.running.len()
     }
 
     /// Prepares for one more load.

@@ -1,5 +1,6 @@
 //! Assets by key, on top of a zone.
 
+mod keys;
 mod loader;
 mod loads;
 
@@ -9,18 +10,14 @@ use core::cell::UnsafeCell;
 use core::fmt;
 use core::hash::Hash;
 
-use hashbrown::HashMap;
-
 use super::state::State;
 use super::{Pinned, Request, Zone, ZoneError, ZoneHandle};
 use crate::lock::{NoLock, RawMutex, ThreadAware};
+use keys::Keys;
 pub use loader::Loader;
 use loads::{Gate, Loads};
 
 const MAX_NESTING: usize = 256;
-/// The keys of purged assets are kept, for their history, until there are this many keys and four
-/// for each asset in memory.
-const MIN_KEYS: usize = 1 << 16;
 
 /// What an [`AssetCache`] has done. [`Zone::usage`] counts the reloads among its loads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,10 +32,9 @@ pub struct CacheStats {
 }
 
 struct Index<K, L> {
-    handles: HashMap<K, ZoneHandle>,
+    keys: Keys<K>,
     stats: CacheStats,
     loads: Loads<K, L>,
-    prune_at: usize,
 }
 
 /// Finds assets by key in a zone, and has the caller load those that are not there.
@@ -91,10 +87,9 @@ impl<'m, K, L: RawMutex> AssetCache<'m, K, L> {
     /// A cache in this zone, which can go on holding other blocks too.
     pub fn new(zone: Zone<'m, L>) -> Self {
         let index = UnsafeCell::new(Index {
-            handles: HashMap::new(),
+            keys: Keys::new(),
             stats: CacheStats::default(),
             loads: Loads::new(),
-            prune_at: MIN_KEYS,
         });
         Self { zone, index }
     }
@@ -123,8 +118,7 @@ impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
     pub fn reserve(&self, assets: usize) -> Result<(), ZoneError> {
         self.locked(|index, state| {
             state.reserve(assets)?;
-            (index.handles.try_reserve(assets.saturating_add(1)))
-                .map_err(|_| ZoneError::OutOfMemory)?;
+            index.keys.reserve(assets)?;
             index.loads.reserve()
         })
     }
@@ -153,9 +147,8 @@ impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
         K: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        let handle = *index.handles.get(key).ok_or(ZoneError::StaleHandle)?;
-        let slot = state.slot(handle)?;
-        let pinned = Pinned::new(&self.zone, state, slot)?;
+        let entry = index.keys.get(key).ok_or(ZoneError::StaleHandle)?;
+        let pinned = Pinned::new(&self.zone, state, entry.slot, entry.generation)?;
         index.stats.hits += 1;
         Ok(pinned)
     }
@@ -168,11 +161,11 @@ impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
         Q: Hash + Eq + ?Sized,
     {
         let removed = self.locked(|index, state| {
-            if let Some(slot) = index.handles.get(key).and_then(|&it| state.slot(it).ok()) {
+            if let Some(slot) = index.keys.get(key).and_then(|it| it.live_slot(state)) {
                 state.require_loose(slot)?;
                 state.free(slot);
             }
-            Ok(index.handles.remove_entry(key))
+            Ok(index.keys.remove(key))
         });
         removed.map(|entry| entry.is_some())
     }
@@ -212,25 +205,26 @@ impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
         enum Turn<P, G> {
             Hit(P),
             Wait(G),
-            Load(Option<ZoneHandle>),
+            Load(u64, Option<ZoneHandle>),
         }
 
         let gate = self.locked(|index, _| index.loads.unused_gate())?;
         let thread = L::current_thread();
         let _closed = gate.lock();
-        let earlier = loop {
+        let (hash, earlier) = loop {
             let turn = self.locked(|index, state| {
                 if let Some(other) = index.loads.join(key, thread)? {
                     return Ok(Turn::Wait(other));
                 }
                 match self.hit(index, state, key) {
                     Err(ZoneError::Purged | ZoneError::StaleHandle) => {
-                        let earlier = index.handles.get(key).copied();
-                        // Every load that is under way may add its key.
-                        (index.handles.try_reserve(index.loads.count() + 1))
-                            .map_err(|_| ZoneError::OutOfMemory)?;
+                        index.keys.prune(state);
+                        let earlier = index.keys.get(key).and_then(|it| it.live_slot(state));
+                        let earlier = earlier.map(|slot| state.handle(slot));
+                        let hash = index.keys.hash(key);
+                        index.keys.prepare(hash)?;
                         (index.loads.begin(key.to_owned(), thread, &gate))
-                            .map(|()| Turn::Load(earlier))
+                            .map(|()| Turn::Load(hash, earlier))
                     }
                     found => found.map(Turn::Hit),
                 }
@@ -238,7 +232,7 @@ impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
             match turn? {
                 Turn::Hit(pinned) => return Ok(pinned),
                 Turn::Wait(other) => drop(other.lock()),
-                Turn::Load(earlier) => break earlier,
+                Turn::Load(hash, earlier) => break (hash, earlier),
             }
         };
 
@@ -252,34 +246,18 @@ impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
             loader.allocate(Request::bytes(0))?;
         }
         let pinned = self.locked(|index, state| {
+            // Other loads may have used up the room for its key.
+            index.keys.prepare(hash)?;
             // What may panic comes first: dropping a pin here would take the lock again.
-            let handle = loader.handle(state)?;
-            index.prune(state);
-            index.handles.insert(index.loads.end(&gate)?, handle);
-            let pinned = loader.finish(state)?;
+            let ended = loader.handle(state).zip(index.loads.end(&gate));
+            let (handle, key) = ended.expect("the load is under way, and has its block");
+            index.keys.insert(hash, key, handle);
+            let pinned = loader.finish(state).expect("the load has its block");
             index.stats.loads += 1;
             index.stats.loaded_bytes += pinned.len() as u64;
-            Some(pinned)
+            Ok::<_, ZoneError>(pinned)
         });
-        Ok(pinned.expect("the load is under way, and has its block"))
-    }
-}
-
-impl<K: Hash + Eq, L> Index<K, L> {
-    /// Forgets the assets that are not in memory, once there are many.
-    fn prune(&mut self, state: &mut State<'_>) {
-        if self.handles.len() < self.prune_at {
-            return;
-        }
-        self.handles
-            .retain(|_, &mut handle| match state.slot(handle) {
-                Ok(slot) if state.blocks[slot].is_purged() => {
-                    state.free(slot);
-                    false
-                }
-                found => found.is_ok(),
-            });
-        self.prune_at = MIN_KEYS.max(self.handles.len().saturating_mul(4));
+        Ok(pinned?)
     }
 }
 

@@ -2,33 +2,38 @@
 
 mod block;
 mod check;
-mod history;
-mod moving;
+mod holes;
+mod layout;
+mod obstacles;
 mod pins;
+mod policy;
 mod pressure;
 mod prices;
 mod resize;
 mod room;
 mod shared;
+mod stretches;
+mod tags;
+mod trials;
 
 use alloc::boxed::Box;
-use alloc::vec::Vec;
 
-use block::{Block, PURGED};
-use history::{Clock, History};
-use pins::Backlog;
+use block::{Block, PURGED, VACANT};
+use holes::Holes;
+use obstacles::Obstacles;
+use policy::Policy;
 use pressure::Pressure;
 pub(super) use shared::SharedState;
+use tags::Tags;
 
 use super::memory::Memory;
+use super::records::{NONE, Paged};
 use super::request::LEVELS;
 use super::{Event, Keep, Refusal, Request, ZoneError, ZoneHandle};
 use crate::id::AllocatorId;
-use crate::slab::{FIRST_SPECIAL, Slab};
-use crate::spans::{NodeId, Spans};
 
-/// The tag of the run that ends the span. Any other used run's tag is its block's slot.
-const EDGE: u32 = FIRST_SPECIAL;
+/// The slot of an immovable record at the memory's end, which closes the ring of blocks.
+pub(super) const EDGE: u32 = 0;
 
 pub(super) type Hook<'m> = Box<dyn FnMut(Event) + Send + 'm>;
 
@@ -48,22 +53,27 @@ pub(super) struct Totals {
 }
 
 pub(super) struct State<'m> {
-    pub(super) blocks: Slab<Block>,
-    backlog: Backlog,
-    pub(super) clock: Clock,
+    pub(super) blocks: Paged<Block>,
+    /// The first slot that can be used again. They are linked by `after`.
+    vacant: u32,
+    /// How many blocks are in memory.
+    pub(super) residents: usize,
+    /// The slot of the latest hit, while its block does not show that pin.
+    latest_pin: u32,
+    policy: Policy,
     id: AllocatorId,
     /// The bytes of permanent and of purgeable blocks, and how many of each are immovable.
     held: [usize; 2],
     immovable: [usize; 2],
     pub(super) memory: Memory<'m>,
     pub(super) pressure: Pressure,
-    /// Its offsets are addresses.
-    pub(super) spans: Spans,
-    pub(super) edge: NodeId,
-    /// The used run after which compaction goes on.
-    pub(super) compacted: NodeId,
+    holes: Holes,
+    obstacles: Obstacles,
+    pub(super) tags: Tags,
+    /// The block after which compaction goes on.
+    pub(super) compacted: u32,
     /// The slots of the purgeable blocks that are in memory, by level.
-    levels: [Vec<u32>; LEVELS],
+    levels: [Paged<u32>; LEVELS],
     random: u64,
     pub(super) totals: Totals,
     pub(super) hook: Option<Hook<'m>>,
@@ -71,26 +81,31 @@ pub(super) struct State<'m> {
 
 impl<'m> State<'m> {
     pub(super) fn new(memory: Memory<'m>) -> Result<Self, ZoneError> {
-        let (mut spans, size) = (Spans::new(), memory.len() as u64);
-        spans.prepare_span(size).map_err(ZoneError::no_memory)?;
-        let edge = spans.add_span(memory.addresses().start, size, EDGE);
-        Ok(Self {
-            blocks: Slab::new(),
-            backlog: Backlog::EMPTY,
-            clock: Clock::default(),
+        let mut state = Self {
+            blocks: Paged::default(),
+            vacant: NONE,
+            residents: 0,
+            latest_pin: NONE,
+            policy: Policy::new(memory.len()),
             id: AllocatorId::new(),
             held: [0; 2],
             immovable: [0; 2],
-            memory,
             pressure: Pressure::default(),
-            spans,
-            edge,
-            compacted: edge,
+            holes: Holes::new(memory.len())?,
+            obstacles: Obstacles::default(),
+            tags: Tags::default(),
+            memory,
+            compacted: EDGE,
             levels: Default::default(),
             random: 0,
             totals: Totals::default(),
             hook: None,
-        })
+        };
+        state.blocks.reserve(1)?;
+        state.blocks.push(Block::VACANT);
+        state.blocks[EDGE].address = state.memory.addresses().end;
+        state.set_hole(EDGE, state.memory.len());
+        Ok(state)
     }
 
     pub(super) fn tell(&mut self, event: Event) {
@@ -103,21 +118,31 @@ impl<'m> State<'m> {
     pub(super) fn handle(&self, slot: u32) -> ZoneHandle {
         ZoneHandle {
             slot,
-            generation: self.blocks.generation(slot),
+            generation: self.blocks[slot].generation,
             zone: self.id,
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn require_own(&self, handle: ZoneHandle) -> Result<(), ZoneError> {
+        match handle.zone == self.id {
+            true => Ok(()),
+            false => Err(ZoneError::ForeignHandle),
+        }
+    }
+
+    /// The block of this generation, unless it has been freed.
+    #[inline(always)]
+    pub(super) fn block(&self, slot: u32, generation: u32) -> Option<&Block> {
+        (self.blocks.get(slot)).filter(|it| it.generation == generation && it.status != VACANT)
     }
 
     /// The slot of a block that has not been freed.
     #[inline(always)]
     pub(super) fn slot(&self, handle: ZoneHandle) -> Result<u32, ZoneError> {
-        if handle.zone != self.id {
-            Err(ZoneError::ForeignHandle)
-        } else if !self.blocks.holds(handle.slot, handle.generation) {
-            Err(ZoneError::StaleHandle)
-        } else {
-            Ok(handle.slot)
-        }
+        self.require_own(handle)?;
+        let block = self.block(handle.slot, handle.generation);
+        block.map(|_| handle.slot).ok_or(ZoneError::StaleHandle)
     }
 
     /// The slot of a block that is in memory.
@@ -132,17 +157,10 @@ impl<'m> State<'m> {
     /// Refuses a block that is pinned or locked.
     pub(super) fn require_loose(&self, slot: u32) -> Result<(), ZoneError> {
         match &self.blocks[slot] {
-            block if block.pins != 0 && !block.is_purged() => Err(ZoneError::Pinned),
+            block if block.is_pinned() => Err(ZoneError::Pinned),
             block if block.is_locked => Err(ZoneError::Locked),
             _ => Ok(()),
         }
-    }
-
-    /// The block in a run, unless that is free or the edge.
-    #[inline(always)]
-    pub(super) fn block_in(&self, node: NodeId) -> Option<(u32, &Block)> {
-        let slot = self.spans[node].tag()?;
-        Some((slot, self.blocks.get(slot)?))
     }
 
     pub(super) fn used(&self) -> usize {
@@ -179,23 +197,24 @@ impl<'m> State<'m> {
 
     /// Makes room in the records for `count` more blocks, at whichever levels.
     pub(super) fn reserve(&mut self, count: usize) -> Result<(), ZoneError> {
-        self.blocks.reserve(count).map_err(ZoneError::no_memory)?;
-        // A block has its run, the hole before it, and a spare while it slides.
-        let blocks = self.blocks.end() as usize;
-        let runs = blocks.saturating_mul(3).saturating_add(4);
-        self.spans.reserve(runs).map_err(ZoneError::no_memory)?;
-        for level in &mut self.levels {
-            (level.try_reserve(blocks + 1 - level.len())).map_err(|_| ZoneError::OutOfMemory)?;
-        }
-        Ok(())
+        let slots = count.saturating_add(self.blocks.end() as usize);
+        self.reserve_slots(slots)?;
+        self.tags.reserve(count)?;
+        (self.levels.iter_mut()).try_for_each(|level| level.reserve(slots))
+    }
+
+    /// Makes room for all that this many blocks may need later, so that no pin or move has to.
+    #[inline]
+    fn reserve_slots(&mut self, total: usize) -> Result<(), ZoneError> {
+        self.blocks.reserve(total)?;
+        self.obstacles.reserve(total)?;
+        self.policy.reserve(total)
     }
 
     /// Makes sure that one more block can be counted at a level.
     fn reserve_rank(&mut self, keep: Keep) -> Result<(), ZoneError> {
         let level = self.levels.get_mut(keep as usize);
-        level.map_or(Ok(()), |level| {
-            level.try_reserve(1).map_err(|_| ZoneError::OutOfMemory)
-        })
+        level.map_or(Ok(()), |level| level.reserve(level.end() as usize + 1))
     }
 
     /// Counts a block as in memory. Its rank has been reserved.
@@ -203,15 +222,14 @@ impl<'m> State<'m> {
         let block = &mut self.blocks[slot];
         let kind = usize::from(block.is_purgeable());
         self.held[kind] += block.size();
-        self.immovable[kind] += if block.is_immovable() {
-            block.size()
-        } else {
-            0
-        };
+        self.immovable[kind] += usize::from(block.is_immovable()) * block.size();
         if let Some(level) = self.levels.get_mut(block.keep as usize) {
-            block.rank = level.len() as u32;
-            level.push(slot);
+            block.rank = level.push(slot);
         }
+        if block.is_obstacle() || block.obstacle != NONE {
+            self.note_change(slot);
+        }
+        self.residents += 1;
         self.totals.peak = self.totals.peak.max(self.used());
     }
 
@@ -220,75 +238,59 @@ impl<'m> State<'m> {
         let block = &self.blocks[slot];
         let (kind, rank) = (usize::from(block.is_purgeable()), block.rank);
         self.held[kind] -= block.size();
-        self.immovable[kind] -= if block.is_immovable() {
-            block.size()
-        } else {
-            0
-        };
-        if let Some(level) = self.levels.get_mut(block.keep as usize) {
-            level.swap_remove(rank as usize);
-            if let Some(&other) = level.get(rank as usize) {
-                self.blocks[other].rank = rank;
-            }
-        }
-    }
-
-    /// Adds a block to the recently used bytes, whether it is in memory or not.
-    fn remember(&mut self, slot: u32) {
-        let (block, now) = (&self.blocks[slot], self.clock);
-        if block.is_purgeable() {
-            (self.pressure).add(now.frame, block.history.age(now), block.size());
-        }
-    }
-
-    /// Undoes [`Self::remember`].
-    fn forget(&mut self, slot: u32) {
-        let (block, now) = (&self.blocks[slot], self.clock);
-        if block.is_purgeable() {
-            (self.pressure).remove(now.frame, block.history.age(now), block.size());
+        self.immovable[kind] -= usize::from(block.is_immovable()) * block.size();
+        self.residents -= 1;
+        if let Some(level) = self.levels.get_mut(block.keep as usize)
+            && let Some(last) = level.pop().filter(|&last| last != slot)
+        {
+            (level[rank], self.blocks[last].rank) = (last, rank);
         }
     }
 
     /// Changes a block in memory in a way that its counts depend on.
     fn amend(&mut self, slot: u32, change: impl FnOnce(&mut Block)) {
         self.uncount(slot);
-        self.forget(slot);
         change(&mut self.blocks[slot]);
         self.count(slot);
-        self.remember(slot);
     }
 
-    /// Makes room for a block and takes its run, which the caller must give to `slot`.
-    fn place(&mut self, request: Request, slot: u32) -> Result<Block, ZoneError> {
+    /// Makes room for a request, and returns the block before which its hole lies.
+    #[inline]
+    fn prepare(&mut self, request: Request) -> Result<u32, ZoneError> {
         if !request.align.is_power_of_two() {
             return Err(ZoneError::BadAlignment(request.align));
         }
-        let keep = request.keep.unwrap_or(Keep::Permanent);
-        self.reserve_rank(keep)?;
-        let (size, align) = (request.size.max(1) as u64, request.align as u64);
-        let node = self.make_room(size, align)?;
-        let node = node.ok_or_else(|| self.refuse(request.size, request.align))?;
-        self.clock.tick = self.clock.tick.wrapping_add(1);
-        Ok(Block {
-            address: self.spans.take(node, size, align, slot) as usize,
-            len: request.size,
-            pins: 0,
-            history: History::new(self.clock),
-            node,
-            rank: 0,
-            tag: request.tag,
-            keep,
-            align_shift: align.ilog2() as u8,
-            is_locked: false,
-        })
+        self.reserve_rank(request.keep.unwrap_or(Keep::Permanent))?;
+        self.tags.reserve_for(request.tag)?;
+        let hole = self.make_room(request.size.max(1), request.align);
+        hole.ok_or_else(|| self.refuse(request.size, request.align))
+    }
+
+    /// Puts a block that has no memory into the hole before `next`.
+    #[inline]
+    fn place(&mut self, slot: u32, request: Request, next: u32) {
+        let address = (self.blocks[next].hole_start()).next_multiple_of(request.align);
+        let block = &mut self.blocks[slot];
+        block.status &= !(PURGED | VACANT);
+        block.len = request.size;
+        block.align_shift = request.align.ilog2() as u8;
+        block.keep = request.keep.unwrap_or(Keep::Permanent);
+        self.policy.note_load(block);
+        self.link(slot, next, address);
+        self.count(slot);
     }
 
     pub(super) fn allocate(&mut self, request: Request) -> Result<u32, ZoneError> {
-        self.blocks.reserve(1).map_err(ZoneError::no_memory)?;
-        let block = self.place(request, self.blocks.next_slot())?;
-        let (slot, _) = self.blocks.insert(block);
-        self.count(slot);
-        self.remember(slot);
+        if self.vacant == NONE {
+            self.reserve_slots(self.blocks.end() as usize + 1)?;
+            self.vacant = self.blocks.push(Block::VACANT);
+            self.blocks[self.vacant].after = NONE;
+        }
+        let (slot, next) = (self.vacant, self.prepare(request)?);
+        let block = &mut self.blocks[slot];
+        (self.vacant, block.history) = (block.after, self.policy.new_history());
+        self.join_tag(slot, request.tag);
+        self.place(slot, request, next);
         Ok(slot)
     }
 
@@ -297,39 +299,30 @@ impl<'m> State<'m> {
         if !self.blocks[slot].is_purged() {
             return Err(ZoneError::NotPurged);
         }
-        let mut block = self.place(request, slot)?;
-        block.history = self.blocks[slot].history;
-        let (age, size) = (block.history.age(self.clock), block.size());
-        block.history.note_use(self.clock);
-        self.forget(slot);
-        self.blocks[slot] = block;
-        self.count(slot);
-        self.remember(slot);
-        (self.pressure).note_reload(self.clock.frame, age, size, self.held[0]);
+        let next = self.prepare(request)?;
+        let block = &self.blocks[slot];
+        let (used_at, size) = (block.history.used_at, block.size());
+        (self.pressure).note_reload(used_at, request.size.max(1), self.used());
+        self.pressure.remove_purged(used_at, size);
+        self.set_tag(slot, request.tag);
+        self.place(slot, request, next);
         self.totals.reloads += 1;
         self.totals.reloaded_bytes += request.size as u64;
         Ok(())
     }
 
-    /// Frees a used run, and returns the free one that it becomes part of.
-    fn release_run(&mut self, node: NodeId) -> NodeId {
-        self.spans.free(node);
-        if self.compacted == node {
-            self.compacted = self.spans[node].before;
-        }
-        node
-    }
-
-    /// Takes a loose block's memory away, and returns the free run that this makes.
-    pub(super) fn unload(&mut self, slot: u32) -> NodeId {
+    /// Takes a loose block's memory away, and returns the block that came after it.
+    pub(super) fn unload(&mut self, slot: u32) -> u32 {
         self.uncount(slot);
-        self.blocks[slot].pins = PURGED;
-        self.release_run(self.blocks[slot].node)
+        let block = &mut self.blocks[slot];
+        block.status |= PURGED;
+        (self.pressure).add_purged(block.history.used_at, block.size());
+        self.unlink(slot)
     }
 
     /// Unloads a block, and tells of it.
-    pub(super) fn purge(&mut self, slot: u32) -> NodeId {
-        let hole = self.unload(slot);
+    pub(super) fn purge(&mut self, slot: u32) -> u32 {
+        let next = self.unload(slot);
         let Block { len, tag, .. } = self.blocks[slot];
         self.totals.purges += 1;
         self.totals.purged_bytes += len as u64;
@@ -338,16 +331,25 @@ impl<'m> State<'m> {
             size: len,
             tag,
         });
-        hole
+        next
     }
 
     /// The block is loose or purged.
     pub(super) fn free(&mut self, slot: u32) {
-        if !self.blocks[slot].is_purged() {
-            self.unload(slot);
+        let block = &self.blocks[slot];
+        if block.is_purged() {
+            (self.pressure).remove_purged(block.history.used_at, block.size());
+        } else {
+            self.uncount(slot);
+            self.unlink(slot);
         }
-        self.forget(slot);
-        self.blocks.remove(slot);
+        self.leave_tag(slot);
+        let block = &mut self.blocks[slot];
+        (block.status, block.generation) = (VACANT, block.generation + 1);
+        // A slot whose generations have run out is not used again.
+        if block.generation < u32::MAX {
+            block.after = core::mem::replace(&mut self.vacant, slot);
+        }
     }
 
     /// The block is in memory.
@@ -359,15 +361,13 @@ impl<'m> State<'m> {
 
     /// The block is in memory.
     pub(super) fn set_locked(&mut self, slot: u32, is_locked: bool) {
-        self.amend(slot, |block| block.is_locked = is_locked);
+        self.change_hold(slot, |block| block.is_locked = is_locked);
     }
 
     pub(super) fn end_frame(&mut self) {
-        self.clock.frame = self.clock.frame.wrapping_add(1);
-        self.clock.has_frames = true;
         self.totals.overflows_at_frames =
             [self.totals.overflows_at_frames[1], self.totals.overflows];
-        if (self.pressure).begin_frame(self.clock.frame, self.memory.len()) {
+        if (self.pressure).begin_frame(self.policy.now + 1, self.memory.len()) {
             self.tell(match self.pressure.is_thrashing {
                 true => Event::ThrashingBegan {
                     enough: self.pressure.enough,

@@ -1,83 +1,73 @@
 //! Pinning and unpinning: the whole of a hit.
 //!
-//! A hit only reads its block's record. It leaves its use and its pin in a backlog, which is settled
-//! in one tight loop when it is full, and before anything but a hit sees the state.
+//! Most pins are dropped before the next is taken. So a hit only notes its slot, and its block shows
+//! the pin once anything else needs the state.
 
 use core::ptr;
 
-use super::State;
-use super::block::{MAX_PINS, PINNED_MUTABLY};
-use crate::slab::FIRST_SPECIAL;
+use super::block::{MAX_PINS, ON_TRIAL, WRITING};
+use super::{Block, State};
 use crate::zone::ZoneError;
-
-const BACKLOG: usize = 128;
-const NO_SLOT: u32 = FIRST_SPECIAL;
-
-/// What hits have done that their blocks do not show yet.
-pub(super) struct Backlog {
-    /// The slot of the latest hit, while its pin is held. Most are dropped before the next hit.
-    pin: u32,
-    len: usize,
-    uses: [u32; BACKLOG],
-}
-
-impl Backlog {
-    pub(super) const EMPTY: Self = Self {
-        pin: NO_SLOT,
-        len: 0,
-        uses: [NO_SLOT; BACKLOG],
-    };
-}
+use crate::zone::records::NONE;
 
 impl State<'_> {
     /// Pins a block for reading, which counts as a use, and returns its bytes. The state is unsettled
     /// afterwards.
     #[inline(always)]
-    pub(in crate::zone) fn pin(&mut self, slot: u32) -> Result<*mut [u8], ZoneError> {
-        // The backlog may have one more pin than the block shows.
-        let bytes = self.pinnable(slot, MAX_PINS - 1)?;
-        let earlier = core::mem::replace(&mut self.backlog.pin, slot);
-        let len = self.backlog.len;
-        self.backlog.uses[len % BACKLOG] = slot;
-        self.backlog.len = len + 1;
-        if earlier != NO_SLOT {
-            self.count_pin(earlier);
+    pub(in crate::zone) fn pin(
+        &mut self,
+        slot: u32,
+        generation: u32,
+    ) -> Result<*mut [u8], ZoneError> {
+        loop {
+            if self.latest_pin == NONE
+                && let Some(block) = self.blocks.get_mut(slot)
+                && block.generation == generation
+                && block.status < MAX_PINS
+            {
+                self.policy.note_use(&mut block.history);
+                self.latest_pin = slot;
+                let start = self.memory.pointer(block.address);
+                return Ok(ptr::slice_from_raw_parts_mut(start, block.len));
+            }
+            self.prepare_pin(slot, generation)?;
         }
-        if len + 1 == BACKLOG {
-            self.count_uses();
+    }
+
+    /// Removes whatever keeps a pin from its short path, or says why there can be no pin.
+    #[cold]
+    #[inline(never)]
+    fn prepare_pin(&mut self, slot: u32, generation: u32) -> Result<(), ZoneError> {
+        self.settle();
+        match self.block(slot, generation) {
+            None => Err(ZoneError::StaleHandle),
+            Some(block) if block.is_purged() => Err(ZoneError::Purged),
+            Some(block) if block.status & !ON_TRIAL >= MAX_PINS => Err(ZoneError::Pinned),
+            Some(_) => {
+                self.policy.end_trials(&mut self.blocks[slot]);
+                Ok(())
+            }
         }
-        Ok(bytes)
     }
 
     /// Pins a block for writing, which counts as a use, and returns its bytes.
     #[inline]
     pub(in crate::zone) fn pin_mut(&mut self, slot: u32) -> Result<*mut [u8], ZoneError> {
         self.settle();
-        let bytes = self.pinnable(slot, 1)?;
-        self.pin(slot)?;
-        self.settle();
-        self.blocks[slot].pins = PINNED_MUTABLY;
-        Ok(bytes)
-    }
-
-    /// The bytes of a block that is in memory, and shows fewer pins than `limit`.
-    #[inline(always)]
-    fn pinnable(&self, slot: u32, limit: u32) -> Result<*mut [u8], ZoneError> {
-        match &self.blocks[slot] {
-            block if block.pins < limit => {
-                let start = self.memory.pointer(block.address);
-                Ok(ptr::slice_from_raw_parts_mut(start, block.len))
-            }
-            block if block.is_purged() => Err(ZoneError::Purged),
-            _ => Err(ZoneError::Pinned),
+        if self.blocks[slot].is_pinned() {
+            return Err(ZoneError::Pinned);
         }
+        let bytes = self.pin(slot, self.blocks[slot].generation)?;
+        self.settle();
+        self.blocks[slot].status |= WRITING;
+        Ok(bytes)
     }
 
     /// The caller has a pin on the block, of either kind.
     #[inline(always)]
     pub(in crate::zone) fn unpin(&mut self, slot: u32) {
-        if self.backlog.pin == slot {
-            self.backlog.pin = NO_SLOT;
+        if self.latest_pin == slot {
+            self.latest_pin = NONE;
         } else {
             self.uncount_pin(slot);
         }
@@ -85,56 +75,40 @@ impl State<'_> {
 
     /// Turns the caller's mutable pin into a shared one.
     pub(in crate::zone) fn share_pin(&mut self, slot: u32) {
-        self.blocks[slot].pins = 1;
+        self.blocks[slot].status &= !WRITING;
     }
 
-    /// Makes every block show all its pins and uses.
+    /// Makes every block show all its pins.
     #[inline]
     pub(super) fn settle(&mut self) {
-        if self.backlog.pin != NO_SLOT {
-            self.count_pin(self.backlog.pin);
-            self.backlog.pin = NO_SLOT;
-        }
-        if self.backlog.len > 0 {
-            self.count_uses();
+        if self.latest_pin != NONE {
+            let slot = core::mem::replace(&mut self.latest_pin, NONE);
+            self.count_pin(slot);
         }
     }
 
     #[inline(never)]
     fn count_pin(&mut self, slot: u32) {
-        let block = &mut self.blocks[slot];
-        if !block.is_immovable() {
-            self.immovable[usize::from(block.is_purgeable())] += block.size();
-        }
-        block.pins += 1;
+        self.change_hold(slot, |block| block.status += 1);
     }
 
     #[inline(never)]
     fn uncount_pin(&mut self, slot: u32) {
-        let block = &mut self.blocks[slot];
-        block.pins = if block.is_pinned_mutably() {
-            0
-        } else {
-            block.pins - 1
-        };
-        if !block.is_immovable() {
-            self.immovable[usize::from(block.is_purgeable())] -= block.size();
-        }
+        self.change_hold(slot, |block| block.status = (block.status - 1) & !WRITING);
     }
 
-    #[inline(never)]
-    fn count_uses(&mut self) {
-        let (mut now, mut bytes) = (self.clock, 0usize);
-        for &slot in &self.backlog.uses[..self.backlog.len] {
-            let block = &mut self.blocks[slot];
-            if block.is_purgeable() {
-                (self.pressure).remove(now.frame, block.history.age(now), block.size());
-                bytes = bytes.wrapping_add(block.size());
-            }
-            now.tick = now.tick.wrapping_add(1);
-            block.history.note_use(now);
+    /// Changes the pins or the lock of a block in memory.
+    #[inline(always)]
+    pub(super) fn change_hold(&mut self, slot: u32, change: impl FnOnce(&mut Block)) {
+        let block = &mut self.blocks[slot];
+        let was_immovable = block.is_immovable();
+        change(block);
+        let bytes = &mut self.immovable[usize::from(block.is_purgeable())];
+        match (was_immovable, block.is_immovable()) {
+            (false, true) => *bytes += block.size(),
+            (true, false) => *bytes -= block.size(),
+            _ => return,
         }
-        self.pressure.add(now.frame, 0, bytes);
-        (self.clock, self.backlog.len) = (now, 0);
+        self.note_change(slot);
     }
 }

@@ -9,42 +9,41 @@ const BAD_SHARE: usize = 32;
 
 #[derive(Default)]
 pub(in crate::zone) struct Pressure {
-    /// By frame, the bytes of the blocks that were last used in it, purged or not. Permanent blocks
-    /// are left out. One more entry takes the counts for all earlier frames, and means nothing.
-    last_used: [usize; WINDOW + 1],
-    /// By frame, the bytes that were thrashed.
+    /// For each frame of the window, from the current one back: the time at which it began,
+    began: [u64; WINDOW],
+    /// the bytes of the purged blocks that were last used in it,
+    purged: [usize; WINDOW],
+    /// and the bytes that were thrashed.
     thrashed: [usize; WINDOW],
     pub(in crate::zone) is_thrashing: bool,
     pub(in crate::zone) enough: usize,
 }
 
 impl Pressure {
-    #[inline(always)]
-    fn entry(&mut self, frame: u32, age: u32) -> &mut usize {
-        let index = frame.wrapping_sub(age) as usize % WINDOW;
-        &mut self.last_used[core::hint::select_unpredictable(age < WINDOW as u32, index, WINDOW)]
+    /// How many frames ago a time was, if that is within the window.
+    fn age(&self, time: u64) -> Option<usize> {
+        self.began.iter().position(|&began| began <= time)
     }
 
-    /// Counts a block that was last used `age` frames before `frame`.
-    #[inline(always)]
-    pub(super) fn add(&mut self, frame: u32, age: u32, size: usize) {
-        let entry = self.entry(frame, age);
-        *entry = entry.wrapping_add(size);
+    pub(super) fn add_purged(&mut self, used_at: u64, size: usize) {
+        if let Some(age) = self.age(used_at) {
+            self.purged[age] = self.purged[age].wrapping_add(size);
+        }
     }
 
-    #[inline(always)]
-    pub(super) fn remove(&mut self, frame: u32, age: u32, size: usize) {
-        let entry = self.entry(frame, age);
-        *entry = entry.wrapping_sub(size);
+    pub(super) fn remove_purged(&mut self, used_at: u64, size: usize) {
+        if let Some(age) = self.age(used_at) {
+            self.purged[age] = self.purged[age].wrapping_sub(size);
+        }
     }
 
-    /// The block would have stayed if all that has been used since had fitted beside it.
-    pub(super) fn note_reload(&mut self, frame: u32, age: u32, size: usize, permanent: usize) {
-        if age < WINDOW as u32 {
-            let thrashed = &mut self.thrashed[frame as usize % WINDOW];
-            *thrashed = thrashed.saturating_add(size);
-            let since = (0..=age).map(|age| *self.entry(frame, age));
-            let needed = since.fold(permanent, usize::saturating_add);
+    /// The block would have stayed if it had fitted beside the `held` bytes, along with the other
+    /// purged blocks that have been used as lately.
+    pub(super) fn note_reload(&mut self, used_at: u64, size: usize, held: usize) {
+        if let Some(age) = self.age(used_at) {
+            self.thrashed[0] = self.thrashed[0].saturating_add(size);
+            let purged = self.purged[..=age].iter().copied();
+            let needed = purged.fold(held, usize::saturating_add);
             // Some room is always lost between blocks.
             self.note_need(needed.saturating_add(needed / 16));
         }
@@ -55,7 +54,7 @@ impl Pressure {
     }
 
     /// Judges the window that has ended, and says whether the verdict has changed.
-    pub(super) fn begin_frame(&mut self, frame: u32, capacity: usize) -> bool {
+    pub(super) fn begin_frame(&mut self, time: u64, capacity: usize) -> bool {
         let bytes = self.thrashed.into_iter().fold(0, usize::saturating_add);
         let frames = self.thrashed.iter().filter(|&&bytes| bytes > 0).count();
         let changes = if self.is_thrashing {
@@ -68,8 +67,10 @@ impl Pressure {
         if self.is_thrashing && self.enough <= capacity {
             self.note_need(capacity.saturating_add(bytes));
         }
-        self.thrashed[frame as usize % WINDOW] = 0;
-        self.last_used[frame as usize % WINDOW] = 0;
+        self.began.rotate_right(1);
+        self.purged.rotate_right(1);
+        self.thrashed.rotate_right(1);
+        (self.began[0], self.purged[0], self.thrashed[0]) = (time, 0, 0);
         changes
     }
 }

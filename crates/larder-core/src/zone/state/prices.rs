@@ -2,27 +2,28 @@
 
 use core::cmp::Reverse;
 
-use super::{Block, Clock, State};
+use super::{Block, State};
 use crate::zone::Keep;
 
 /// How many purgeable blocks are sampled.
-pub(super) const SAMPLE: usize = 48;
+const SAMPLE: usize = 64;
 /// The sample's coldest bytes, one part in this many, are fit to be purged. The warmest of them sets
 /// the unit of cost. The very coldest would not do: they are scraps that no request has had a use for.
-const COLD_SHARE: usize = 16;
+const COLD_SHARE: usize = 20;
 
 /// The cost of moving a byte.
-pub(super) const MOVE_COST: f32 = 0.07;
+const MOVE_COST: f32 = 0.06;
 /// The bounds on the cost of purging a byte of the lowest level.
-pub(super) const COLDEST_COST: f32 = 0.25;
-pub(super) const HOTTEST_COST: f32 = 3.75;
+const COLDEST_COST: f32 = 0.25;
+const HOTTEST_COST: f32 = 3.75;
 /// It is more than the ratio of those, so a level counts for more than any heat.
-pub(super) const LEVEL_FACTOR: f32 = 16.0;
+const LEVEL_FACTOR: f32 = 16.0;
+/// A block that costs more than this a byte is warm: it is worth trying to slide it instead.
+const WARM_COST: f32 = 3.0;
 
 /// What purging costs at this moment, and from what cost on a block is slid instead.
 #[derive(Clone, Copy)]
 pub(super) struct Prices {
-    now: Clock,
     /// A byte with this expected wait costs one.
     cold_wait: f32,
     lowest_level: usize,
@@ -30,21 +31,24 @@ pub(super) struct Prices {
 }
 
 impl Prices {
-    /// The cost of purging a block, if it is to be purged.
     #[inline]
-    pub(super) fn purging(&self, block: &Block) -> Option<f32> {
-        if block.keep == Keep::Permanent {
-            return None;
-        }
-        let heat = self.cold_wait / block.history.expected_wait(self.now);
-        let cost = (heat * heat).clamp(COLDEST_COST, HOTTEST_COST);
-        let levels = self.lowest_level..block.keep as usize;
-        let cost = levels.fold(cost, |cost, _| cost * LEVEL_FACTOR);
-        (cost <= self.threshold).then_some(cost * block.size() as f32)
+    pub(super) fn moving(block: &Block) -> f32 {
+        MOVE_COST * block.size() as f32
+    }
+
+    /// The least that it costs to purge this many bytes above the lowest level.
+    pub(super) fn of_next_level(size: usize) -> f32 {
+        size as f32 * LEVEL_FACTOR * COLDEST_COST
     }
 
     pub(super) fn up_to(self, threshold: f32) -> Self {
         Self { threshold, ..self }
+    }
+
+    /// Prices that purge all of the lowest level, and then only its colder blocks. The first make the
+    /// shortest run, and so cut the others short.
+    pub(super) fn within_level(self) -> [Self; 2] {
+        [HOTTEST_COST, WARM_COST].map(|threshold| self.up_to(threshold))
     }
 
     /// Prices that purge the lowest level, then the next too, and so on.
@@ -60,48 +64,74 @@ impl Prices {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Sampled {
-    pub(super) slot: u32,
+struct Sampled {
+    slot: u32,
     wait: f32,
 }
 
+/// Loose blocks from the lowest levels, the coldest of each first.
+pub(super) struct Sample {
+    blocks: [Sampled; SAMPLE],
+    len: usize,
+}
+
+impl Sample {
+    pub(super) fn coldest(&self) -> impl Iterator<Item = u32> + Clone {
+        self.blocks[..self.len].iter().map(|it| it.slot)
+    }
+}
+
 impl State<'_> {
-    pub(super) fn prices(&mut self) -> Prices {
-        self.sample(&mut [Sampled::default(); SAMPLE]).1
+    /// The cost of purging a block, if it is to be purged.
+    #[inline]
+    pub(super) fn purging(&self, prices: Prices, block: &Block) -> Option<f32> {
+        if block.keep == Keep::Permanent {
+            return None;
+        }
+        let heat = prices.cold_wait / self.policy.expected_wait(&block.history);
+        let cost = (heat * heat * heat * heat).clamp(COLDEST_COST, HOTTEST_COST);
+        let levels = prices.lowest_level..block.keep as usize;
+        let cost = levels.fold(cost, |cost, _| cost * LEVEL_FACTOR);
+        (cost <= prices.threshold).then_some(cost * block.size() as f32)
     }
 
-    /// Loose blocks from the lowest levels, the coldest of each first, and the prices that they set.
-    pub(super) fn sample<'s>(
-        &mut self,
-        sample: &'s mut [Sampled; SAMPLE],
-    ) -> (&'s [Sampled], Prices) {
+    /// Draws a sample, lets the policy learn from it, and returns it with the prices that it sets.
+    pub(super) fn sample(&mut self) -> (Sample, Prices) {
         let mut prices = Prices {
-            now: self.clock,
             cold_wait: 0.0,
             lowest_level: 0,
             threshold: f32::INFINITY,
         };
-        let mut len = 0;
-        for (index, level) in self.levels.iter().enumerate() {
-            let (first, room) = (len, SAMPLE - len);
-            for turn in 0..room.min(level.len()) {
+        let (mut blocks, mut len) = ([Sampled::default(); SAMPLE], 0);
+        for index in 0..self.levels.len() {
+            let (first, room, level) = (len, SAMPLE - len, &self.levels[index]);
+            let count = level.end() as usize;
+            for turn in 0..room.min(count) {
                 self.random = (self.random.wrapping_mul(0x5851_f42d_4c95_7f2d)).wrapping_add(1);
-                let random = (((self.random >> 32) * level.len() as u64) >> 32) as usize;
-                let slot = level[if level.len() <= room { turn } else { random }];
-                let block = &self.blocks[slot];
-                if !block.is_immovable() {
-                    let wait = block.history.expected_wait(self.clock);
-                    sample[len] = Sampled { slot, wait };
-                    len += 1;
-                }
+                let random = ((self.random >> 32) * count as u64) >> 32;
+                let slot = level[if count <= room {
+                    turn as u32
+                } else {
+                    random as u32
+                }];
+                blocks[len].slot = slot;
+                len += usize::from(!self.blocks[slot].is_immovable());
+            }
+            let (drawn, is_lowest) = (&mut blocks[first..len], first == 0 && len > 0);
+            if is_lowest {
+                let slots = drawn.iter().map(|it| it.slot);
+                self.policy.learn(&mut self.blocks, slots, count);
+            }
+            for it in &mut *drawn {
+                it.wait = self.policy.expected_wait(&self.blocks[it.slot].history);
             }
             // Positive numbers are in the order of their bits.
-            sample[first..len].sort_unstable_by_key(|it| Reverse(it.wait.to_bits()));
-            if first == 0 && len > 0 {
-                (prices.cold_wait, prices.lowest_level) = (self.cold_wait(&sample[..len]), index);
+            drawn.sort_unstable_by_key(|it| Reverse(it.wait.to_bits()));
+            if is_lowest {
+                (prices.cold_wait, prices.lowest_level) = (self.cold_wait(drawn), index);
             }
         }
-        (&sample[..len], prices)
+        (Sample { blocks, len }, prices)
     }
 
     /// The wait at which the cold share of a sorted sample ends.

@@ -1,9 +1,11 @@
 //! Resizing a block.
 
 use super::State;
-use super::prices::{MOVE_COST, Prices};
-use crate::spans::NodeId;
+use super::prices::Prices;
 use crate::zone::{Event, ZoneError};
+
+/// How many blocks on each side are looked at first. That doubles for as long as it may pay.
+const FIRST_REACH: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Side {
@@ -11,175 +13,162 @@ enum Side {
     Above,
 }
 
+/// Purging the blocks between two bounds, or sliding them outwards, lets a block grow.
+#[derive(Clone, Copy)]
+struct Clearing {
+    /// None if the blocks above are enough.
+    below: Option<u32>,
+    above: u32,
+    prices: Prices,
+    cost: f32,
+}
+
 impl State<'_> {
     /// The block is in memory, and loose.
     pub(in crate::zone) fn resize(&mut self, slot: u32, len: usize) -> Result<(), ZoneError> {
-        self.spans.reserve(2).map_err(ZoneError::no_memory)?;
-        let size = len.max(1) as u64;
-        if self.reach(slot) < size {
-            self.grow(slot, size, len)?;
+        let block = &self.blocks[slot];
+        if self.blocks[block.after].address - block.address < len {
+            self.grow(slot, len)?;
         }
-        let (node, address) = (self.blocks[slot].node, self.blocks[slot].address as u64);
-        self.spans.free(node);
-        self.spans.take_at(node, address, size, slot);
         self.amend(slot, |block| block.len = len);
+        let (end, after) = (self.blocks[slot].end(), self.blocks[slot].after);
+        self.set_hole(after, self.blocks[after].address - end);
         Ok(())
     }
 
-    /// The size that a block could have where it is.
-    fn reach(&self, slot: u32) -> u64 {
-        let run = &self.spans[self.blocks[slot].node];
-        let after = &self.spans[run.after];
-        run.size + if after.is_used() { 0 } else { after.size }
-    }
-
-    /// Gives a block that reach, by moving it or by clearing the blocks around it.
-    fn grow(&mut self, slot: u32, size: u64, len: usize) -> Result<(), ZoneError> {
+    /// Makes room after a block, by moving it or by clearing the blocks around it.
+    fn grow(&mut self, slot: u32, size: usize) -> Result<(), ZoneError> {
         let align = self.blocks[slot].align();
+        if let Some(hole) = self.find_hole(size, align) {
+            self.relocate(slot, hole);
+            return Ok(());
+        }
         // No plan may purge or move the block itself.
         self.set_locked(slot, true);
         let plan = self.plan(size, align);
         self.set_locked(slot, false);
-        let free_of_charge = plan.filter(|plan| plan.cost == 0.0);
-
-        let prices = self.prices();
-        let choices = prices.by_level().into_iter().chain([prices.up_to(0.0)]);
-        let in_place = choices.filter_map(|prices| {
-            let (reach, cost, moves) = self.reach_by_clearing(slot, size, prices);
-            (reach >= size).then_some((prices, cost, moves))
-        });
-        let in_place = in_place.min_by(|a, b| a.1.total_cmp(&b.1));
-        let plan = plan.filter(|plan| in_place.is_none_or(|(_, cost, _)| plan.cost < cost));
-        if let Some(plan) = free_of_charge.or(plan) {
-            let hole = self.carry_out(plan, size, align)?;
-            let (old, old_size) = (self.blocks[slot].node, self.blocks[slot].size() as u64);
-            self.spans.take(hole, old_size, align, slot);
-            self.release_run(old);
-            self.follow(slot, hole);
-            return Ok(());
-        }
-        let Some((prices, _, moves)) = in_place else {
-            return Err(self.refuse(len, align as usize));
+        let most_reach = match plan {
+            Some(plan) => plan.blocks,
+            None if self.can_grow_in_order(slot, size) => self.residents,
+            None => return Err(self.refuse(size, align)),
         };
-        self.spans
-            .reserve(moves + 2)
-            .map_err(ZoneError::no_memory)?;
-        self.totals.overflows += 1;
-        self.tell(Event::BeforeCompaction);
-        self.clear_around(slot, size, prices);
-        self.tell(Event::AfterCompaction);
+        // Another sample could change the policy, on which the plan rests.
+        let prices = plan.map_or_else(|| self.sample().1, |plan| plan.prices);
+        let mut reach = FIRST_REACH;
+        let in_place = loop {
+            let choices = prices.by_level().into_iter().chain([prices.up_to(0.0)]);
+            let clearings = choices.filter_map(|prices| self.clearing(slot, size, prices, reach));
+            let cheapest = clearings.min_by(|a, b| a.cost.total_cmp(&b.cost));
+            if cheapest.is_some() || reach >= most_reach {
+                break cheapest;
+            }
+            reach = reach.saturating_mul(2);
+        };
+        match (plan, in_place) {
+            (Some(plan), _) if in_place.is_none_or(|it| plan.cost <= it.cost) => {
+                let hole = self.carry_out(plan, size, align);
+                self.relocate(slot, hole);
+            }
+            (_, Some(clearing)) => self.clear_around(slot, clearing),
+            _ => return Err(self.refuse(size, align)),
+        }
         Ok(())
     }
 
-    fn step(&self, node: NodeId, side: Side) -> NodeId {
+    fn neighbour(&self, slot: u32, side: Side) -> u32 {
         match side {
-            Side::Below => self.spans[node].before,
-            Side::Above => self.spans[node].after,
+            Side::Below => self.blocks[slot].before,
+            Side::Above => self.blocks[slot].after,
         }
     }
 
-    /// The nearest immovable run on one side of a block, or the first that is past `wanted` bytes
-    /// that could be cleared.
-    fn wall(&self, slot: u32, side: Side, wanted: u64, prices: Prices) -> NodeId {
-        let (mut node, mut gained) = (self.step(self.blocks[slot].node, side), 0i128);
-        loop {
-            let run = &self.spans[node];
-            match self.block_in(node) {
-                None if !run.is_used() => gained += i128::from(run.size),
-                Some((_, block)) if !block.is_immovable() && gained < wanted.into() => {
-                    gained += match prices.purging(block) {
-                        Some(_) => i128::from(run.size),
-                        None => 1 - i128::from(block.align()),
-                    }
-                }
-                _ => return node,
+    /// The nearest block on one side that is immovable, or out of reach, or past `wanted` bytes that
+    /// could be cleared.
+    fn bound(&self, own: u32, side: Side, wanted: usize, prices: Prices, reach: usize) -> u32 {
+        let (mut inner, mut gained) = (own, 0i128);
+        for _ in 0..reach {
+            let slot = self.neighbour(inner, side);
+            let block = &self.blocks[slot];
+            gained += self.blocks[if side == Side::Above { slot } else { inner }].hole as i128;
+            if block.is_immovable() || gained >= wanted as i128 {
+                break;
             }
-            node = self.step(node, side);
+            gained += match self.purging(prices, block) {
+                Some(_) => block.size() as i128,
+                None => 1 - block.align() as i128,
+            };
+            inner = slot;
         }
+        self.neighbour(inner, side)
     }
 
-    /// The runs that bound what is cleared for a block to grow. Those above it are enough if they can be.
-    fn walls(&self, slot: u32, size: u64, prices: Prices) -> [NodeId; 2] {
-        let block = &self.blocks[slot];
-        let above = self.wall(slot, Side::Above, size - block.size() as u64, prices);
-        let (top, ..) = self.clearing(slot, above, Side::Below, prices);
-        match size.checked_sub(top - block.address as u64) {
-            None | Some(0) => [block.node, above],
-            Some(short) => {
-                let wanted = short.saturating_add(block.align() - 1);
-                [self.wall(slot, Side::Below, wanted, prices), above]
-            }
-        }
-    }
-
-    /// Works from a wall towards a block, purging or sliding each block towards the wall. Returns
-    /// where that would leave the edge of the free space, its cost and its moves.
-    fn clearing(
-        &self,
-        slot: u32,
-        wall: NodeId,
-        towards: Side,
-        prices: Prices,
-    ) -> (u64, f32, usize) {
-        let (mut node, mut cost, mut moves) = (self.step(wall, towards), 0.0, 0);
+    /// Works from a bound towards a block, purging or sliding each block towards the bound. Returns
+    /// where that would leave the edge of the free space, and its cost.
+    fn edge_after(&self, own: u32, bound: u32, towards: Side, prices: Prices) -> (usize, f32) {
+        let (mut slot, mut cost) = (self.neighbour(bound, towards), 0.0);
         let mut edge = match towards {
-            Side::Above => self.spans[node].offset,
-            Side::Below => self.spans[node].end(),
+            Side::Above => self.blocks[slot].hole_start(),
+            Side::Below => self.blocks[bound].address,
         };
-        while node != self.blocks[slot].node {
-            if let Some((_, block)) = self.block_in(node) {
-                let size = block.size() as u64;
-                if let Some(purging) = prices.purging(block) {
-                    cost += purging;
-                } else {
-                    edge = match towards {
-                        Side::Above => edge.next_multiple_of(block.align()) + size,
-                        Side::Below => (edge - size) & !(block.align() - 1),
-                    };
-                    cost += MOVE_COST * size as f32;
-                    moves += 1;
-                }
+        while slot != own {
+            let block = &self.blocks[slot];
+            cost += self.purging(prices, block).unwrap_or_else(|| {
+                edge = match towards {
+                    Side::Above => edge.next_multiple_of(block.align()) + block.size(),
+                    Side::Below => (edge - block.size()) & !(block.align() - 1),
+                };
+                Prices::moving(block)
+            });
+            slot = self.neighbour(slot, towards);
+        }
+        (edge, cost)
+    }
+
+    /// How a block could get a size where it is, if it can within `reach` blocks on each side.
+    fn clearing(&self, slot: u32, size: usize, prices: Prices, reach: usize) -> Option<Clearing> {
+        let block = &self.blocks[slot];
+        let above = self.bound(slot, Side::Above, size - block.size(), prices, reach);
+        let (top, mut cost) = self.edge_after(slot, above, Side::Below, prices);
+        let mut below = None;
+        if top - block.address < size {
+            let wanted = (size - (top - block.address)).saturating_add(block.align() - 1);
+            let bound = *below.insert(self.bound(slot, Side::Below, wanted, prices, reach));
+            let (bottom, more) = self.edge_after(slot, bound, Side::Above, prices);
+            if top - bottom.next_multiple_of(block.align()) < size {
+                return None;
             }
-            node = self.step(node, towards);
+            cost += more + Prices::moving(block);
         }
-        (edge, cost, moves)
+        Some(Clearing {
+            below,
+            above,
+            prices,
+            cost,
+        })
     }
 
-    /// What [`Self::clear_around`] would give a block, what it would cost, and its moves.
-    fn reach_by_clearing(&self, slot: u32, size: u64, prices: Prices) -> (u64, f32, usize) {
-        let (block, [below, above]) = (&self.blocks[slot], self.walls(slot, size, prices));
-        let (top, cost, moves) = self.clearing(slot, above, Side::Below, prices);
-        if below == block.node {
-            return (top - block.address as u64, cost, moves);
-        }
-        let (bottom, more_cost, more_moves) = self.clearing(slot, below, Side::Above, prices);
-        let own_cost = MOVE_COST * block.size() as f32;
-        let reach = top - bottom.next_multiple_of(block.align());
-        (reach, cost + more_cost + own_cost, moves + more_moves + 1)
-    }
-
-    fn clear_around(&mut self, slot: u32, size: u64, prices: Prices) {
-        let (own, [below, above]) = (self.blocks[slot].node, self.walls(slot, size, prices));
-        self.clear(own, above, Side::Below, prices);
-        if below != own {
-            self.clear(own, below, Side::Above, prices);
+    fn clear_around(&mut self, slot: u32, clearing: Clearing) {
+        self.totals.overflows += 1;
+        self.tell(Event::BeforeCompaction);
+        self.clear(slot, clearing.above, Side::Below, clearing.prices);
+        if let Some(below) = clearing.below {
+            self.clear(slot, below, Side::Above, clearing.prices);
             self.slide(slot, self.lowest_place(slot));
         }
+        self.tell(Event::AfterCompaction);
     }
 
-    /// Does what [`Self::clearing`] works out.
-    fn clear(&mut self, own: NodeId, wall: NodeId, towards: Side, prices: Prices) {
-        let mut node = self.step(wall, towards);
-        while node != own {
-            match self.block_in(node) {
-                Some((slot, block)) if prices.purging(block).is_some() => _ = self.purge(slot),
-                Some((slot, _)) if towards == Side::Above => {
-                    self.slide(slot, self.lowest_place(slot))
-                }
-                Some((slot, _)) => self.slide(slot, self.highest_place(slot)),
-                None => {}
+    /// Does what [`Self::edge_after`] works out.
+    fn clear(&mut self, own: u32, bound: u32, towards: Side, prices: Prices) {
+        let mut slot = self.neighbour(bound, towards);
+        while slot != own {
+            let next = self.neighbour(slot, towards);
+            match self.purging(prices, &self.blocks[slot]) {
+                Some(_) => _ = self.purge(slot),
+                None if towards == Side::Above => self.slide(slot, self.lowest_place(slot)),
+                None => self.slide(slot, self.highest_place(slot)),
             }
-            node = self.step(node, towards);
+            slot = next;
         }
     }
 }

@@ -1,36 +1,34 @@
 //! Making room: finding the cheapest run of blocks to purge or slide, and then doing so.
 //!
-//! Runs are tried around the coldest of a sample of blocks and around the largest holes, so the work
-//! does not grow with the zone. Only if none of them will do is every stretch searched.
+//! Runs are tried around the coldest of a sample of blocks and around the largest holes, with a fixed
+//! effort. If none of them will do, the tree of obstacles names a place that will, or proves that
+//! there is none. So the work grows with the run that is cleared, and not with the zone.
 
-use super::State;
-use super::prices::{COLDEST_COST, HOTTEST_COST, LEVEL_FACTOR, MOVE_COST, Prices, SAMPLE, Sampled};
-use crate::spans::NodeId;
-use crate::zone::{Event, ZoneError};
+use super::holes::fits;
+use super::prices::Prices;
+use super::{EDGE, State};
+use crate::zone::Event;
 
 /// How many of the sampled blocks have runs tried around them.
 const BLOCKS: usize = 12;
 /// How many of the largest holes do.
 const HOLES: usize = 8;
-/// The best plan so far is settled for once this many blocks have been looked at.
-const EFFORT: usize = 4096;
-
-/// Each run is tried with each of these: blocks that cost more a byte to purge are slid instead.
-/// The first ends soonest, and so cuts the others short.
-const THRESHOLDS: [f32; 2] = [HOTTEST_COST, 1.6];
+/// How many blocks a round of the search may look at.
+const EFFORT: usize = 1536;
 
 /// Purging or sliding down each block from `start` on makes room.
 #[derive(Clone, Copy)]
 pub(super) struct Plan {
-    start: NodeId,
-    prices: Prices,
+    start: u32,
+    pub(super) prices: Prices,
     pub(super) cost: f32,
+    pub(super) blocks: usize,
     moves: usize,
 }
 
 struct Search {
-    size: u64,
-    align: u64,
+    size: usize,
+    align: usize,
     best: Option<Plan>,
     effort_left: usize,
 }
@@ -40,188 +38,164 @@ impl Search {
     #[inline(always)]
     fn goes_on(&mut self, cost: f32) -> bool {
         self.effort_left = self.effort_left.saturating_sub(1);
-        (self.best).is_none_or(|best| cost < best.cost && self.effort_left > 0)
+        self.effort_left > 0 && self.best.is_none_or(|best| cost < best.cost)
     }
 }
 
 impl State<'_> {
-    /// A free run that holds a request, with spare nodes to take it, unless there can be none.
+    /// A block before which there is a hole for a request, unless there can be none.
     #[inline]
-    pub(super) fn make_room(&mut self, size: u64, align: u64) -> Result<Option<NodeId>, ZoneError> {
-        self.spans.reserve(2).map_err(ZoneError::no_memory)?;
-        if let Some(hole) = self.spans.find(size, align) {
-            return Ok(Some(hole));
-        }
-        (self
-            .plan(size, align)
-            .map(|plan| self.carry_out(plan, size, align)))
-        .transpose()
+    pub(super) fn make_room(&mut self, size: usize, align: usize) -> Option<u32> {
+        self.find_hole(size, align).or_else(|| {
+            let plan = self.plan(size, align)?;
+            Some(self.carry_out(plan, size, align))
+        })
     }
 
-    /// Changes nothing but the state of the sampler.
+    /// Purges and moves nothing.
     #[inline(never)]
-    pub(super) fn plan(&mut self, size: u64, align: u64) -> Option<Plan> {
+    pub(super) fn plan(&mut self, size: usize, align: usize) -> Option<Plan> {
         let census = self.census(0, 1);
-        if size > (census.free + census.purgeable) as u64 {
+        if size > census.free + census.purgeable {
             return None;
         }
-        let mut sample = [Sampled::default(); SAMPLE];
-        let (sample, prices) = self.sample(&mut sample);
+        let (sample, prices) = self.sample();
         let mut search = Search {
             size,
             align,
             best: None,
             effort_left: EFFORT,
         };
-        let coldest = (sample.iter().take(BLOCKS)).map(|it| self.blocks[it.slot].node);
-        let holes = self.spans.largest_free_runs().take(HOLES);
-        for node in coldest.clone().chain(holes) {
-            for threshold in THRESHOLDS {
-                self.try_around(&mut search, node, prices.up_to(threshold));
-            }
-            if search.effort_left == 0 {
-                break;
+        let coldest = sample.coldest().take(BLOCKS);
+        for slot in coldest.clone().chain(self.largest_holes().take(HOLES)) {
+            for prices in prices.within_level() {
+                self.try_around(&mut search, slot, prices);
             }
         }
         // A dearer level may be cheaper than so much sliding.
-        let dearer_level = size as f32 * LEVEL_FACTOR * COLDEST_COST;
-        if search.best.is_none_or(|plan| plan.cost > dearer_level) {
-            search.effort_left = EFFORT;
-            for node in coldest {
-                self.try_run(&mut search, node, prices.up_to(f32::INFINITY));
+        if (search.best).is_none_or(|plan| plan.cost > Prices::of_next_level(size)) {
+            search.effort_left = EFFORT / 2;
+            for slot in coldest.clone() {
+                self.try_run(&mut search, slot, prices.up_to(f32::INFINITY));
             }
         }
         if search.best.is_none() {
-            search.effort_left = usize::MAX;
-            self.search_everywhere(&mut search, prices);
+            let first = self.blocks[EDGE].after;
+            let mut starts = coldest.take(1).chain([first]);
+            let end = starts.find_map(|start| self.room_from(start, size, align))?;
+            self.try_until(&mut search, end, prices);
         }
         search.best
     }
 
-    /// Tries each stretch between immovable blocks from its start, which finds room if there is any.
+    /// Plans for a place where there is sure to be room, sparing the dearer levels if a run not much
+    /// longer allows that.
     #[cold]
-    fn search_everywhere(&self, search: &mut Search, prices: Prices) {
-        let mut starts_stretch = true;
-        for (node, _) in self.spans.runs(self.edge) {
-            if starts_stretch {
-                for prices in prices.by_level() {
-                    self.try_run(search, node, prices);
-                }
-            }
-            starts_stretch = self
-                .block_in(node)
-                .is_some_and(|(_, block)| block.is_immovable());
-        }
-    }
-
-    /// Tries the run that starts with a block or a hole, and the one that ends with it.
-    fn try_around(&self, search: &mut Search, node: NodeId, prices: Prices) {
-        self.try_run(search, node, prices);
-        if let Some(start) = self.start_before(search, node, prices) {
+    fn try_until(&self, search: &mut Search, end: u32, prices: Prices) {
+        let [cheaper @ .., all] = prices.by_level();
+        search.effort_left = usize::MAX;
+        let Some(start) = self.start_before(search, end, all) else {
+            return;
+        };
+        self.try_run(search, start, all);
+        let steps = usize::MAX - search.effort_left;
+        for prices in cheaper {
+            search.effort_left = EFFORT / 4 + steps;
             self.try_run(search, start, prices);
         }
     }
 
-    /// Where a run would have to start in order to end here, unless that is no use.
-    fn start_before(&self, search: &mut Search, end: NodeId, prices: Prices) -> Option<NodeId> {
-        let after = self.spans[end].after;
-        let mut node = if self.spans[after].is_used() {
-            end
-        } else {
-            after
-        };
-        let (mut wanted, mut cost) = (search.size.saturating_add(search.align - 1), 0.0);
-        while search.goes_on(cost) {
-            let run = &self.spans[node];
-            let purging = match self.block_in(node) {
-                None if !run.is_used() => Some(0.0),
-                Some((_, block)) if !block.is_immovable() => prices.purging(block),
-                _ => return None,
-            };
-            cost += purging.unwrap_or(MOVE_COST * run.size as f32);
-            wanted = wanted.saturating_sub(purging.map_or(0, |_| run.size));
-            if wanted == 0 {
-                return Some(node);
-            }
-            node = run.before;
+    /// Tries the run that starts with a block or its hole, and the one that ends with them.
+    fn try_around(&self, search: &mut Search, slot: u32, prices: Prices) {
+        self.try_run(search, slot, prices);
+        let block = &self.blocks[slot];
+        let is_purged = !block.is_immovable() && self.purging(prices, block).is_some();
+        let end = if is_purged { block.after } else { slot };
+        if let Some(start) = self
+            .start_before(search, end, prices)
+            .filter(|&it| it != slot)
+        {
+            self.try_run(search, start, prices);
         }
-        None
     }
 
-    /// Works out what it costs to make room from a run on, and keeps that plan if it is the best yet.
-    fn try_run(&self, search: &mut Search, start: NodeId, prices: Prices) {
-        let before = self.spans[start].before;
-        let start = if self.spans[before].is_used() {
-            start
-        } else {
-            before
-        };
-        let mut plan = Plan {
+    /// Where a run would have to start in order to make room just before `end`, unless that is no use.
+    fn start_before(&self, search: &mut Search, end: u32, prices: Prices) -> Option<u32> {
+        let (mut slot, mut block, mut cost) = (end, &self.blocks[end], 0.0);
+        // All that stays would have to end by here.
+        let mut limit = block.address.checked_sub(search.size)? & !(search.align - 1);
+        while limit < block.hole_start() {
+            (slot, block) = (block.before, &self.blocks[block.before]);
+            if block.is_immovable() || !search.goes_on(cost) {
+                return None;
+            }
+            cost += match self.purging(prices, block) {
+                Some(cost) => cost,
+                None => {
+                    limit = limit.checked_sub(block.size())? & !(block.align() - 1);
+                    Prices::moving(block)
+                }
+            };
+        }
+        Some(slot)
+    }
+
+    /// Works out what it costs to make room from the hole before a block on, and keeps that plan if it
+    /// is the best yet.
+    fn try_run(&self, search: &mut Search, start: u32, prices: Prices) {
+        let from = |start| Plan {
             start,
             prices,
             cost: 0.0,
+            blocks: 0,
             moves: 0,
         };
-        // All from here to the end of `node` would be free.
-        let (mut free_from, mut node) = (self.spans[start].offset, start);
-        while search.goes_on(plan.cost) {
-            let run = &self.spans[node];
-            if run.is_used() {
-                let Some((_, block)) = self.block_in(node).filter(|it| !it.1.is_immovable()) else {
-                    return;
-                };
-                if let Some(cost) = prices.purging(block) {
-                    plan.cost += cost;
-                } else {
-                    let to = free_from.next_multiple_of(block.align());
-                    if to == run.offset {
-                        // Nothing before it helps.
-                        (plan.start, plan.cost, plan.moves) = (run.after, 0.0, 0);
-                    } else {
-                        plan.cost += MOVE_COST * run.size as f32;
-                        plan.moves += 1;
-                    }
-                    free_from = to + run.size;
-                }
-            }
-            let padding = free_from.wrapping_neg() & (search.align - 1);
-            if (run.end() - free_from).checked_sub(search.size) >= Some(padding) {
-                search.best = search
-                    .best
-                    .filter(|best| best.cost <= plan.cost)
-                    .or(Some(plan));
+        let (mut plan, mut block) = (from(start), &self.blocks[start]);
+        // All from here to `block` would be free.
+        let mut free_from = block.hole_start();
+        while !fits(free_from, block.address, search.size, search.align) {
+            if block.is_immovable() || !search.goes_on(plan.cost) {
                 return;
             }
-            node = run.after;
+            plan.blocks += 1;
+            if let Some(cost) = self.purging(prices, block) {
+                plan.cost += cost;
+            } else {
+                let to = free_from.next_multiple_of(block.align());
+                if to == block.address {
+                    // Nothing before it helps.
+                    plan = from(block.after);
+                } else {
+                    plan.cost += Prices::moving(block);
+                    plan.moves += 1;
+                }
+                free_from = to + block.size();
+            }
+            block = &self.blocks[block.after];
+        }
+        if search.best.is_none_or(|best| plan.cost < best.cost) {
+            search.best = Some(plan);
         }
     }
 
-    /// Returns the free run that holds the request, with spare nodes to take it.
-    pub(super) fn carry_out(
-        &mut self,
-        plan: Plan,
-        size: u64,
-        align: u64,
-    ) -> Result<NodeId, ZoneError> {
-        (self.spans.reserve(plan.moves + 2)).map_err(ZoneError::no_memory)?;
-        self.totals.overflows += u64::from(plan.cost > 0.0);
+    /// Returns the block before which the hole for the request lies.
+    pub(super) fn carry_out(&mut self, plan: Plan, size: usize, align: usize) -> u32 {
+        self.totals.overflows += u64::from(plan.blocks > 0);
         if plan.moves > 0 {
             self.tell(Event::BeforeCompaction);
         }
-        let mut node = plan.start;
-        while self.spans[node].is_used() || !self.spans[node].can_hold(size, align) {
-            node = match self.block_in(node) {
-                None => self.spans[node].after,
-                Some((slot, block)) if plan.prices.purging(block).is_some() => self.purge(slot),
-                Some((slot, _)) => {
-                    self.slide(slot, self.lowest_place(slot));
-                    self.spans[node].after
-                }
+        let mut slot = plan.start;
+        while !self.hole_holds(slot, size, align) {
+            slot = if self.purging(plan.prices, &self.blocks[slot]).is_some() {
+                self.purge(slot)
+            } else {
+                self.slide(slot, self.lowest_place(slot));
+                self.blocks[slot].after
             };
         }
         if plan.moves > 0 {
             self.tell(Event::AfterCompaction);
         }
-        Ok(node)
+        slot
     }
 }

@@ -15,7 +15,7 @@ impl<'m, L: RawMutex> SharedState<'m, L> {
         SharedState::new(self.0.into_inner())
     }
 
-    /// The state, with every block showing all its pins and uses.
+    /// The state, with every block showing all its pins.
     #[inline(always)]
     pub(in crate::zone) fn lock(&self) -> MutexGuard<'_, L, State<'m>> {
         let mut state = self.0.lock();
