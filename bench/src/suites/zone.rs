@@ -2,7 +2,7 @@
 
 use super::{Repeatable, Suite};
 use crate::results::Bound::{AtLeast, AtMost};
-use crate::results::{FLOOR, LARDER, Row, Target, with_metric};
+use crate::results::{FLOOR, LARDER, Row, Target, geometric_mean, with_metric};
 use crate::runner::{Figures, run_worker};
 use crate::{builder, options::Options};
 use anyhow::Result;
@@ -11,11 +11,30 @@ use std::process::Command;
 const WORKER: &str = "zone";
 const QUICK_CACHE: &str = "quick_cache";
 const SUBJECTS: [&str; 4] = [LARDER, "lru", QUICK_CACHE, FLOOR];
-const LOADS: [&str; 5] = ["zipf", "cyclic-1.1", "cyclic-1.5", "walk-1000", "walk-1800"];
+/// Loads, each with a budget in MiB.
+#[rustfmt::skip]
+const TUNED: &[&str] = &[
+    "zipf-64", "zipf-256", "zipf-512",
+    "cyclic-128", "cyclic-192", "cyclic-256",
+    "walk-128", "walk-192", "walk-256", "walk-320",
+    "roam-64", "roam-128", "roam-256", "roam-512",
+    "hub-96", "hub-160", "hub-256", "hub-512",
+    "alternate-128", "alternate-192", "alternate-256",
+];
+/// The policy's constants must not be chosen by these.
+#[rustfmt::skip]
+const KEPT_ASIDE: &[&str] = &[
+    "fashion-64", "fashion-256", "fashion-512",
+    "cutscenes-128", "cutscenes-256", "cutscenes-512",
+    "race-128", "race-256", "race-512",
+    "stray-96", "stray-192", "stray-384",
+    "rooms-128", "rooms-256", "rooms-384",
+];
 
 /// Groups of cases, each with the subjects that run it.
-const CASES: [(&[&str], &[&str]); 5] = [
-    (&LOADS, &SUBJECTS),
+const CASES: [(&[&str], &[&str]); 6] = [
+    (TUNED, &SUBJECTS),
+    (KEPT_ASIDE, &SUBJECTS),
     (&["compact", "compact-small"], &[LARDER, FLOOR]),
     (&["hit", "hit-sync"], &[LARDER, QUICK_CACHE]),
     (&["random-10k", "random-100k", "random-1m"], &[LARDER]),
@@ -38,7 +57,7 @@ impl Suite for Zone {
 
     fn method(&self, options: &Options) -> String {
         let lto = if options.no_lto { "no" } else { "fat" };
-        format!("Assets in 256 MiB, {lto} LTO")
+        format!("Assets of 1 KiB to 1 MiB, {lto} LTO")
     }
 
     fn build(&self, _subject: &str, options: &Options) -> Result<()> {
@@ -52,7 +71,7 @@ impl Suite for Zone {
         }
         let path = builder::worker_path(WORKER, options);
         let run = || run_worker(Command::new(&path).args([subject, case]));
-        match LOADS.contains(&case) {
+        match TUNED.contains(&case) || KEPT_ASIDE.contains(&case) {
             true => self.loads.measure_once(case, subject, run),
             false => run(),
         }
@@ -62,6 +81,14 @@ impl Suite for Zone {
         let row = |case, metric| rows.iter().find(|row| row.is(case, metric));
         let larder = |case, metric| row(case, metric)?.median(LARDER);
         let reloads = || with_metric(rows, "reloaded_mib");
+        let over_peer = || reloads().filter_map(|row| Some((row.case, row.lead()?.recip())));
+        let mean_of = |loads: &[&str]| {
+            geometric_mean(
+                over_peer()
+                    .filter(|it| loads.contains(&it.0))
+                    .map(|it| it.1),
+            )
+        };
         let growth = |(operation, metric)| {
             let (most, fewest) = (larder("fixed-1m", metric)?, larder("fixed-10k", metric)?);
             Some((operation, most / fewest))
@@ -72,10 +99,20 @@ impl Suite for Zone {
             ("allocate", "allocate_ns"),
         ];
         vec![
+            Target::new(
+                "Reloads over the better peer's, mean of the tuned loads",
+                AtMost(1.0),
+                mean_of(TUNED),
+            ),
+            Target::new(
+                "Reloads over the better peer's, mean of the loads kept aside",
+                AtMost(1.0),
+                mean_of(KEPT_ASIDE),
+            ),
             Target::for_each(
                 "Reloads over the better peer's, worst load",
-                AtMost(1.15),
-                reloads().filter_map(|row| Some((row.case, row.lead()?.recip()))),
+                AtMost(1.1),
+                over_peer(),
             ),
             Target::for_each(
                 "Reloads over Belady's, worse cyclic load",
@@ -85,9 +122,9 @@ impl Suite for Zone {
                     .filter_map(|row| Some((row.case, row.larder_over(FLOOR)?))),
             ),
             Target::new(
-                "Bytes moved per byte loaded on zipf",
+                "Bytes moved per byte loaded on zipf-256",
                 AtMost(0.5),
-                larder("zipf", "moved_per_loaded"),
+                larder("zipf-256", "moved_per_loaded"),
             ),
             Target::new(
                 "Compaction's speed over memmove's",

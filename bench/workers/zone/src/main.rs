@@ -9,7 +9,7 @@ mod scaling;
 use bench_kit::requests::{Rng, Sizes};
 use bench_kit::worker::{Case, main_of_subjects};
 use larder::lock::{NoLock, SystemLock};
-use loads::{ASSET_SIZES, Load};
+use loads::ASSET_SIZES;
 use scaling::{Picks, operations};
 use std::process::ExitCode;
 
@@ -20,16 +20,22 @@ fn rng() -> Rng {
     Rng::with_seed(1)
 }
 
-/// The five loads on one cache, and then its other cases.
-#[rustfmt::skip]
+/// Each load at each of its budgets in MiB, on one cache, and then that cache's other cases.
 macro_rules! cases {
     ($replay:path $(, $name:literal => $run:expr)* $(,)?) => {
+        cases!(@ $replay, [
+            zipf: 64 256 512, cyclic: 128 192 256, walk: 128 192 256 320, roam: 64 128 256 512,
+            hub: 96 160 256 512, alternate: 128 192 256,
+            fashion: 64 256 512, cutscenes: 128 256 512, race: 128 256 512, stray: 96 192 384,
+            rooms: 128 256 384
+        ] $(, $name => $run)*)
+    };
+    (@ $replay:path, [$($load:ident: $($mib:literal)+),+] $(, $name:literal => $run:expr)*) => {
         vec![
-            Case { name: "zipf", run: |_| $replay(&Load::zipf(&mut rng(), BUDGET)) },
-            Case { name: "cyclic-1.1", run: |_| $replay(&Load::cyclic(&mut rng(), BUDGET, 1.1)) },
-            Case { name: "cyclic-1.5", run: |_| $replay(&Load::cyclic(&mut rng(), BUDGET, 1.5)) },
-            Case { name: "walk-1000", run: |_| $replay(&Load::walk(&mut rng(), BUDGET, 1000)) },
-            Case { name: "walk-1800", run: |_| $replay(&Load::walk(&mut rng(), BUDGET, 1800)) },
+            $($(Case {
+                name: concat!(stringify!($load), "-", $mib),
+                run: |_| $replay(&loads::$load(&mut rng()), $mib << 20),
+            },)+)+
             $(Case { name: $name, run: $run },)*
         ]
     };

@@ -7,16 +7,16 @@ use std::collections::{BTreeSet, HashSet};
 
 /// What is left of `loaded` bytes without each asset's first load.
 fn reloaded(load: &Load, loaded: usize) -> Figures {
-    let assets: HashSet<u32> = load.uses.iter().copied().collect();
+    let assets: HashSet<u32> = load.uses().into_iter().collect();
     let first_loads: usize = assets.iter().map(|&asset| load.size(asset)).sum();
     let mib = (loaded - first_loads) as f64 / f64::from(1 << 20);
     vec![("reloaded_mib", mib)]
 }
 
-pub fn larder(load: &Load) -> Figures {
-    let cache = AssetCache::<u32>::new(Zone::with_capacity(load.budget).expect("a zone"));
+pub fn larder(load: &Load, budget: usize) -> Figures {
+    let cache = AssetCache::<u32>::new(Zone::with_capacity(budget).expect("a zone"));
     let mut loaded = 0;
-    for frame in load.uses.chunks(load.uses_per_frame) {
+    for frame in &load.frames {
         for asset in frame {
             let mark = asset.to_le_bytes();
             let bytes = cache.get_or_load(asset, |loader| {
@@ -35,7 +35,7 @@ pub fn larder(load: &Load) -> Figures {
     figures
 }
 
-pub fn quick_cache(load: &Load) -> Figures {
+pub fn quick_cache(load: &Load, budget: usize) -> Figures {
     #[derive(Clone)]
     struct Bytes;
     impl quick_cache::Weighter<u32, usize> for Bytes {
@@ -44,9 +44,9 @@ pub fn quick_cache(load: &Load) -> Figures {
         }
     }
 
-    let mut cache = quick_cache::unsync::Cache::with_weighter(load.budget as u64, Bytes);
+    let mut cache = quick_cache::unsync::Cache::with_weighter(budget as u64, Bytes);
     let mut loaded = 0;
-    for &asset in &load.uses {
+    for asset in load.uses() {
         if cache.get(&asset).is_none() {
             cache.insert(asset, load.size(asset));
             loaded += load.size(asset);
@@ -55,31 +55,31 @@ pub fn quick_cache(load: &Load) -> Figures {
     reloaded(load, loaded)
 }
 
-pub fn lru(load: &Load) -> Figures {
-    evicting_lowest(load, 0..load.uses.len())
+pub fn lru(load: &Load, budget: usize) -> Figures {
+    evicting_lowest(load, budget, 0..)
 }
 
 /// Evicts the asset whose next use is furthest off.
-pub fn belady(load: &Load) -> Figures {
+pub fn belady(load: &Load, budget: usize) -> Figures {
     let mut next_uses = vec![0; load.sizes.len()];
-    let from_the_end = load.uses.iter().rev().zip(1..);
+    let from_the_end = load.uses().into_iter().rev().zip(1..);
     let ranks: Vec<usize> = from_the_end
-        .map(|(&asset, time)| std::mem::replace(&mut next_uses[asset as usize], time))
+        .map(|(asset, time)| std::mem::replace(&mut next_uses[asset as usize], time))
         .collect();
-    evicting_lowest(load, ranks.into_iter().rev())
+    evicting_lowest(load, budget, ranks.into_iter().rev())
 }
 
 /// A cache without placement, in which each use gives its asset the next of `ranks`.
-fn evicting_lowest(load: &Load, ranks: impl Iterator<Item = usize>) -> Figures {
+fn evicting_lowest(load: &Load, budget: usize, ranks: impl Iterator<Item = usize>) -> Figures {
     let (mut queue, mut rank_of) = (BTreeSet::<(usize, u32)>::new(), vec![0; load.sizes.len()]);
     let (mut held, mut loaded) = (0, 0);
-    for (&asset, rank) in load.uses.iter().zip(ranks) {
+    for (asset, rank) in load.uses().into_iter().zip(ranks) {
         let earlier = std::mem::replace(&mut rank_of[asset as usize], rank);
         if !queue.remove(&(earlier, asset)) {
             held += load.size(asset);
             loaded += load.size(asset);
         }
-        while held > load.budget {
+        while held > budget {
             held -= load.size(queue.pop_first().expect("an asset fits the budget").1);
         }
         queue.insert((rank, asset));
