@@ -38,8 +38,8 @@ mod update;
 mod validate;
 
 pub use analysis::{
-    Across, Advice, Analysis, CallerChange, CategoryChange, Change, Diff, Figures, Growth, Origin,
-    Plan, Resident, SelectionError,
+    Across, Advice, Analysis, CallerChange, CategoryChange, Change, Diff, Figures, FrameKind,
+    Growth, Origin, Plan, Resident, SelectionError, StackFrame,
 };
 #[cfg(feature = "budget")]
 pub use budget::{Budget, BudgetError, Measure, Outcome, Share, Verdict};
@@ -49,9 +49,15 @@ pub use error::Error;
 pub use export::{ExportError, Extent};
 pub use file::{Writer, child_path};
 pub use histogram::Histogram;
-pub use report::*;
+pub use report::{
+    CallerSummary, CategorySummary, FaultSummary, FrameCaller, FrameSite, PerFrame, PoolSummary,
+    Rank, Report, SiteSummary, Usage,
+};
 pub use sites::{Site, Sites};
 #[cfg(feature = "symbols")]
 pub use symbols::{Naming, Symbolizer, embed_symbols};
-pub use types::*;
+pub use types::{
+    Address, BlockState, Category, Counts, Dropped, Fault, Frame, Location, Mark, Module, Pool,
+    Process, Row, Run, Sample, SiteStats, Symbol, Totals, Window,
+};
 pub use update::Update;

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::wrappers::Names;
 use super::{Analysis, shape};
-use crate::report::stack;
+use crate::analysis::stack;
 use crate::{Address, Capture, Location, StackFrame};
 
 /// Where in the program some allocations come from: the sites of one real caller and category.

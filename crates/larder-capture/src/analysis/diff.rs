@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::selection::{self, Point};
 use super::wrappers::file_name;
 use super::{Activity, Analysis, Origin, SelectionError, live};
-use crate::report::{self, stack};
+use crate::analysis::stack;
 use crate::{Capture, Counts, Row, Window};
 
 /// The figures of one side. Those of a moment are from the capture's start until then.
@@ -288,7 +288,7 @@ impl Analysis<'_> {
     pub fn diff(&self, after: &Analysis, top: usize) -> Diff {
         let mut warnings = Vec::new();
         for (side, analysis) in [("before", self), ("after", after)] {
-            let own = report::warnings(analysis).into_iter();
+            let own = analysis.warnings().into_iter();
             warnings.extend(own.map(|warning| format!("{side}: {warning}")));
         }
         let levels = [self, after].map(|it| it.capture.level());
@@ -313,7 +313,7 @@ impl Analysis<'_> {
             })
         };
         let times = [time(from, u64::min)?, time(to, u64::max)?];
-        let mut warnings = report::warnings(self);
+        let mut warnings = self.warnings();
         let is_inside = |it: &Window| {
             times
                 .iter()

@@ -4,24 +4,29 @@ mod activity;
 mod advice;
 mod callers;
 mod diff;
+pub(crate) mod frames;
 mod growth;
 pub(crate) mod live;
 mod resident;
 pub(crate) mod selection;
 mod shape;
+pub(crate) mod stack;
 pub(crate) mod suggest;
+mod warnings;
 pub(crate) mod wrappers;
 
-use crate::{Capture, Rank, Report};
+use crate::Capture;
 pub(crate) use activity::Activity;
 pub use advice::{Advice, Change, Plan};
 pub(crate) use callers::Callers;
 pub use callers::Origin;
 pub use diff::{CallerChange, CategoryChange, Diff, Figures};
+pub use frames::FrameKind;
 pub use growth::{Across, Growth};
 pub use resident::Resident;
 pub(crate) use selection::Selection;
 pub use selection::SelectionError;
+pub use stack::StackFrame;
 
 /// A capture, with the real caller of each site and a selection of its frames.
 ///
@@ -63,15 +68,5 @@ impl<'a> Analysis<'a> {
     pub fn select(&mut self, from: Option<&str>, to: Option<&str>) -> Result<(), SelectionError> {
         self.selection = Selection::between(self.capture, from, to)?;
         Ok(())
-    }
-
-    /// What a reader must know to judge the figures.
-    pub fn warnings(&self) -> Vec<String> {
-        crate::report::warnings(self)
-    }
-
-    /// The summary, with at most `top` entries in each ranking.
-    pub fn report(&self, rank: Rank, top: usize) -> Report {
-        Report::of(self, rank, top)
     }
 }

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::syntax::excerpt;
 use super::{Budget, BudgetError, Limit, Measure, Outcome, Share, Verdict, blame, evidence, parse};
 use crate::analysis::suggest;
-use crate::{Analysis, Capture, PerFrame, SelectionError, report};
+use crate::{Analysis, Capture, PerFrame, SelectionError};
 
 /// An error lists no more of the capture's categories than this.
 const LISTED_CATEGORIES: usize = 12;
@@ -174,7 +174,7 @@ pub(super) fn verdict(
     if breaches.is_empty() && !doubts.is_empty() {
         return Err(doubts.swap_remove(0));
     }
-    let mut warnings = report::warnings(&analysis);
+    let mut warnings = analysis.warnings();
     let on_lines = doubts.iter().filter(|doubt| doubt.line.is_some());
     warnings.extend(on_lines.map(BudgetError::to_string));
     Ok(Verdict {

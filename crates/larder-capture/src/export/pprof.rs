@@ -10,8 +10,8 @@ use prost::Message;
 use super::Extent;
 use super::profile::{Function, Label, Line, Location, Mapping, Profile, Sample, ValueType};
 use crate::analysis::live;
+use crate::analysis::stack;
 use crate::analysis::wrappers::file_name;
-use crate::report::{self, stack};
 use crate::{Address, Analysis, Capture, Counts};
 
 /// The names that Go's heap profiles use, which viewers know.
@@ -151,7 +151,7 @@ impl<'a> Tables<'a> {
             false => 1,
         };
         self.profile.duration_ns = signed(capture.totals().time_us.saturating_mul(1000));
-        for warning in report::warnings(analysis) {
+        for warning in analysis.warnings() {
             let comment = self.string(&format!("warning: {warning}"));
             self.profile.comments.push(comment);
         }

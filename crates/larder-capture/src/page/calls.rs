@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use serde::Serialize;
 
+use crate::analysis::stack;
 use crate::analysis::wrappers::Names;
-use crate::report::stack;
 use crate::{Analysis, StackFrame};
 
 /// The texts of its name and its place, then 1 if it was inlined, and 1 if it is a standard library's

@@ -4,22 +4,11 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::StackFrame;
 use super::sites::highest;
 use crate::analysis::Activity;
-use crate::analysis::selection::{frame_count, numbered};
-use crate::{Analysis, Capture, Origin};
-
-/// What divides a capture into frames.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum FrameKind {
-    /// The program's frame marks or present calls.
-    Marks,
-    /// The clock, since the program marked no frame.
-    Slices,
-}
+use crate::analysis::frames::mean_allocations;
+use crate::analysis::selection::numbered;
+use crate::{Analysis, Origin, StackFrame};
 
 /// Figures of the selected frames. Unless others are chosen, they are those after start-up, which
 /// lasts until the first frame mark, or without one for the first time slice.
@@ -85,23 +74,6 @@ pub struct FrameCaller {
     pub origin: Origin,
 }
 
-impl FrameKind {
-    /// "frame" or "slice".
-    pub fn unit(self) -> &'static str {
-        match self {
-            Self::Marks => "frame",
-            Self::Slices => "slice",
-        }
-    }
-}
-
-pub(crate) fn count(capture: &Capture) -> (u64, FrameKind) {
-    match frame_count(capture.frames().iter().filter(|frame| !frame.is_slice)) {
-        0 => (frame_count(capture.frames()), FrameKind::Slices),
-        marked => (marked, FrameKind::Marks),
-    }
-}
-
 /// A record's selected frames, and the figures of each.
 struct Selected {
     first: u64,
@@ -128,14 +100,6 @@ fn median(frames: &[Selected], count: u64, figure: fn(&Selected) -> u64) -> Opti
         seen = seen.saturating_add(weight);
         (seen >= count.div_ceil(2)).then_some(figure)
     })
-}
-
-pub(crate) fn mean_allocations(analysis: &Analysis) -> f64 {
-    let selection = &analysis.selection;
-    let parts = numbered(analysis.capture).map(|(numbers, frame)| {
-        frame.counts.allocations as f64 * selection.overlap(&numbers) as f64 / frame.weight() as f64
-    });
-    parts.fold(0.0, |sum, part| sum + part) / selection.frame_count().max(1) as f64
 }
 
 impl PerFrame {

@@ -1,17 +1,16 @@
 //! What a capture says, ready to be shown. These types serialise to the JSON report.
 
-pub(crate) mod frames;
+mod frames;
 pub(crate) mod sites;
-pub(crate) mod stack;
 
 use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use crate::{Analysis, Capture, Counts, Growth, Mark, Resident};
-pub use frames::{FrameCaller, FrameKind, FrameSite, PerFrame};
+use crate::analysis::{self, stack};
+use crate::{Analysis, Capture, Counts, FrameKind, Growth, Mark, Resident, StackFrame};
+pub use frames::{FrameCaller, FrameSite, PerFrame};
 pub use sites::{CallerSummary, Rank, SiteSummary};
-pub use stack::StackFrame;
 
 /// The summary of a capture. Bytes are usable bytes, except those of sites, which are requested.
 #[derive(Clone, Debug, Serialize)]
@@ -173,6 +172,13 @@ pub struct FaultSummary {
     pub detail: String,
 }
 
+impl Analysis<'_> {
+    /// The summary, with at most `top` entries in each ranking.
+    pub fn report(&self, rank: Rank, top: usize) -> Report {
+        Report::of(self, rank, top)
+    }
+}
+
 impl Report {
     /// Summarises `capture`, with at most `top` entries in each list of sites or faults.
     pub fn new(capture: &Capture, rank: Rank, top: usize) -> Self {
@@ -183,9 +189,9 @@ impl Report {
         let capture = analysis.capture;
         let (totals, resident) = (capture.totals(), Resident::highest(capture));
         let (growth, growth_bytes) = analysis.growth(top);
-        let (frames, frame_kind) = frames::count(capture);
+        let (frames, frame_kind) = analysis::frames::count(capture);
         Self {
-            warnings: warnings(analysis),
+            warnings: analysis.warnings(),
             command: capture
                 .process()
                 .map(|process| process.command.clone())
@@ -221,56 +227,6 @@ impl Report {
             faults: faults(capture, top),
         }
     }
-}
-
-pub(crate) fn warnings(analysis: &Analysis) -> Vec<String> {
-    let (capture, mut warnings) = (analysis.capture, Vec::new());
-    if !capture.is_complete() {
-        warnings.push(format!(
-            "the capture is truncated after {:.1} s: the program crashed, was killed or still \
-             runs, or the file was cut short",
-            capture.totals().time_us as f64 / 1e6
-        ));
-    }
-    if capture.level() == "off" {
-        warnings.push(match capture.totals().counts.allocations {
-            0 => "tracking was off: the totals are zero because nothing was counted".into(),
-            _ => "tracking was off at the end: blocks allocated meanwhile are not counted".into(),
-        });
-    } else if capture.is_interrupted() {
-        warnings.push(
-            "tracking was off for a while: blocks allocated meanwhile are not counted".into(),
-        );
-    }
-    let untracked = capture.totals().untracked;
-    if untracked > 0 {
-        warnings.push(format!(
-            "{untracked} events are untracked: they could not be recorded in full"
-        ));
-    }
-    if capture.is_estimated() {
-        warnings.push(format!(
-            "the figures of sites are estimates, sampled about once in {} bytes",
-            capture.sample_interval()
-        ));
-    }
-    for (count, what) in [
-        (capture.dropped().marks, "marks"),
-        (capture.dropped().pools, "pools"),
-    ] {
-        if count > 0 {
-            warnings.push(format!("{count} {what} were left out at the capture's cap"));
-        }
-    }
-    if capture.frames().iter().any(|frame| frame.merged > 0) {
-        warnings.push("the oldest frames were merged, and count with their means".into());
-    }
-    if (analysis.selection.windows(capture)).any(|(_, share)| share < 1.0) {
-        warnings.push(
-            "the selection cuts through merged frames, whose sites count in proportion".into(),
-        );
-    }
-    warnings
 }
 
 fn categories(capture: &Capture) -> Vec<CategorySummary> {

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::{StackFrame, Usage};
-use crate::{Analysis, Counts, Origin, SiteStats};
+use super::Usage;
+use crate::{Analysis, Counts, Origin, SiteStats, StackFrame};
 
 /// What sites are ranked by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -55,7 +55,7 @@ impl Symbolizer {
 
     /// A whole stack as people read it: with inlined calls, and without Larder's own frames.
     pub fn describe(&mut self, modules: &[Module], stack: &[Address]) -> Vec<crate::StackFrame> {
-        crate::report::stack::resolve_with(modules, stack.iter().copied(), |address| {
+        crate::analysis::stack::resolve_with(modules, stack.iter().copied(), |address| {
             let module = address.module.and_then(|id| modules.get(id as usize));
             module.map_or_else(Vec::new, |module| self.locate(module, address.offset))
         })

@@ -8,7 +8,7 @@ mod zones;
 use serde::Serialize;
 
 use super::{Activity, Analysis, Origin};
-use crate::report::{self, frames};
+use crate::analysis::frames;
 use crate::{FrameKind, SiteStats};
 
 /// A caller must allocate in this share of the selected frames. Loading does not.
@@ -146,7 +146,7 @@ impl Analysis<'_> {
     /// Ranks changes for the selected frames, and gives the first `top`.
     pub fn advise(&self, top: usize) -> Plan {
         let (frames, (_, frame_kind)) = (self.selection.frame_count(), frames::count(self.capture));
-        let mut warnings = report::warnings(self);
+        let mut warnings = self.warnings();
         if self.capture.sites().is_empty() {
             warnings
                 .push("no sites were recorded: advice on them needs level sampled or full".into());

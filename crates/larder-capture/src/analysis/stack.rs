@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::analysis::wrappers::{Names, file_name};
+use super::wrappers::{Names, file_name};
 use crate::{Address, Capture, Location, Module};
 
 /// With its inlined calls, a stack is cut to this. A made-up file could give it ten thousand.
@@ -64,7 +64,7 @@ impl fmt::Display for StackFrame {
     }
 }
 
-pub(super) fn resolve(capture: &Capture, stack: impl Iterator<Item = Address>) -> Vec<StackFrame> {
+pub(crate) fn resolve(capture: &Capture, stack: impl Iterator<Item = Address>) -> Vec<StackFrame> {
     resolve_with(capture.modules(), stack, |address| {
         capture.locations(address)
     })

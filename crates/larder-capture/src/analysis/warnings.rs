@@ -1,0 +1,58 @@
+//! What limits the trust in a capture's figures.
+
+use super::Analysis;
+
+impl Analysis<'_> {
+    /// What a reader must know to judge the figures.
+    pub fn warnings(&self) -> Vec<String> {
+        let (capture, mut warnings) = (self.capture, Vec::new());
+        if !capture.is_complete() {
+            warnings.push(format!(
+                "the capture is truncated after {:.1} s: the program crashed, was killed or still \
+             runs, or the file was cut short",
+                capture.totals().time_us as f64 / 1e6
+            ));
+        }
+        if capture.level() == "off" {
+            warnings.push(match capture.totals().counts.allocations {
+                0 => "tracking was off: the totals are zero because nothing was counted".into(),
+                _ => {
+                    "tracking was off at the end: blocks allocated meanwhile are not counted".into()
+                }
+            });
+        } else if capture.is_interrupted() {
+            warnings.push(
+                "tracking was off for a while: blocks allocated meanwhile are not counted".into(),
+            );
+        }
+        let untracked = capture.totals().untracked;
+        if untracked > 0 {
+            warnings.push(format!(
+                "{untracked} events are untracked: they could not be recorded in full"
+            ));
+        }
+        if capture.is_estimated() {
+            warnings.push(format!(
+                "the figures of sites are estimates, sampled about once in {} bytes",
+                capture.sample_interval()
+            ));
+        }
+        for (count, what) in [
+            (capture.dropped().marks, "marks"),
+            (capture.dropped().pools, "pools"),
+        ] {
+            if count > 0 {
+                warnings.push(format!("{count} {what} were left out at the capture's cap"));
+            }
+        }
+        if capture.frames().iter().any(|frame| frame.merged > 0) {
+            warnings.push("the oldest frames were merged, and count with their means".into());
+        }
+        if (self.selection.windows(capture)).any(|(_, share)| share < 1.0) {
+            warnings.push(
+                "the selection cuts through merged frames, whose sites count in proportion".into(),
+            );
+        }
+        warnings
+    }
+}
