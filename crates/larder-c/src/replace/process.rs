@@ -27,6 +27,9 @@ pub extern "C" fn larder_replace_list_at_exit(lists: bool) {
 /// For `larder/replace.h`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_replace_start(supplier: larder_region_supplier) {
+    let (executable, _) = larder_sys::modules::executable_headers();
+    // SAFETY: the executable replaces `malloc`, and calls this from a constructor.
+    unsafe { larder_sys::malloc::serve_deep_binding(std::ptr::without_provenance(executable)) };
     larder_replace_list_at_exit(true);
     if let Some(region) = Supply(supplier).region() {
         if let Some(name) = REPLACEMENT.get().and_then(|it| it.name.as_deref()) {

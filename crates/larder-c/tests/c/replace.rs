@@ -41,6 +41,21 @@ fn a_region_keeps_mallocs_contract() {
     keeps_the_contract(Link::Static, "-DREGION", "");
 }
 
+#[test]
+fn blocks_cross_to_and_from_a_deeply_bound_plugin() {
+    let source = "../../../../larder-cli/tests/programs/deep_binding.c";
+    let common = ["-D_GNU_SOURCE", "-w", "-fno-builtin"];
+    let as_plugin = [&common[..], &["-DPLUGIN", "-shared", "-fPIC"]].concat();
+    let built = compile(source, Link::Shared, &as_plugin);
+    let plugin = built.with_extension("so");
+    std::fs::rename(built, &plugin).unwrap();
+    let replacement = format!("{PROGRAMS}/replacement.c");
+    for mode in ["-DHEAP", "-DREGION"] {
+        let flags = [&common[..], &[mode, &replacement]].concat();
+        succeed(command(&compile(source, Link::Shared, &flags)).arg(&plugin));
+    }
+}
+
 fn listing(program: &Path, level: &str, ending: &str) -> String {
     let output = succeed(command(program).env("LARDER_TRACK", level).arg(ending));
     assert_eq!(text(&output.stdout), "done\n");

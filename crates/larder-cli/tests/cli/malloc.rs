@@ -62,6 +62,17 @@ fn malloc_trim_returns_memory() {
 }
 
 #[test]
+fn blocks_cross_to_and_from_a_deeply_bound_plugin() {
+    let sandbox = Sandbox::new();
+    let flags = [PLUGIN, &["-DPLUGIN"]].concat();
+    sandbox.compile("deep_binding.c", "plugin.so", &flags);
+    sandbox.compile("deep_binding.c", "host", &[]);
+    for option in ["--track=off", "--track=guard", "--region=8M"] {
+        success(sandbox.run(&[option, "./host", "./plugin.so"]));
+    }
+}
+
+#[test]
 fn first_allocation_before_main() {
     let sandbox = Sandbox::new();
     sandbox.compile("early.c", "early.so", PLUGIN);

@@ -29,6 +29,14 @@ static inline int is_larders(const char *symbol) {
            (strstr(info.dli_fname, PROVIDER) || strstr(info.dli_fname, "/proc/self/fd"));
 }
 
+#ifndef __cplusplus
+static inline int is_glibcs_heap_unused(void) {
+    void *glibc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    struct mallinfo info = ((struct mallinfo(*)(void))dlsym(glibc, "__libc_mallinfo"))();
+    return info.arena == 0 && info.hblkhd == 0;
+}
+#endif
+
 static inline int is_aligned(const void *block, size_t align) {
     return block && (uintptr_t)block % align == 0;
 }

@@ -16,7 +16,7 @@ static void exports(void) {
     char *text = reallocarray(strdup("larder"), 1000, 10);
     CHECK(text && !strcmp(text, "larder") && malloc_usable_size(text) >= 10000);
     free(text);
-    CHECK(mallinfo2().arena == 0 && mallinfo2().hblkhd == 0); /* glibc's own heap is unused */
+    CHECK(is_glibcs_heap_unused());
 }
 
 static void alignment(void) {

@@ -5,8 +5,49 @@
 //! it has been freed or moved.
 #![allow(clippy::missing_safety_doc)]
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr::{self, NonNull};
+
+/// glibc's functions that touch its heap. `reallocarray` calls `realloc` by name, and so follows it.
+const FUNCTIONS: [&CStr; 26] = [
+    c"malloc",
+    c"calloc",
+    c"realloc",
+    c"free",
+    c"cfree",
+    c"free_sized",
+    c"free_aligned_sized",
+    c"aligned_alloc",
+    c"posix_memalign",
+    c"memalign",
+    c"valloc",
+    c"pvalloc",
+    c"malloc_usable_size",
+    c"malloc_trim",
+    c"mallopt",
+    c"mallinfo",
+    c"mallinfo2",
+    c"malloc_stats",
+    c"malloc_info",
+    c"__libc_malloc",
+    c"__libc_calloc",
+    c"__libc_realloc",
+    c"__libc_free",
+    c"__libc_memalign",
+    c"__libc_valloc",
+    c"__libc_pvalloc",
+];
+
+/// Gives libraries that are opened with `RTLD_DEEPBIND` the functions of the object that holds
+/// `replacer`, in place of glibc's.
+///
+/// # Safety
+///
+/// That object replaces `malloc` and is never unloaded, and the process is still starting.
+pub unsafe fn serve_deep_binding(replacer: *const ()) {
+    // SAFETY: passed on to the caller.
+    unsafe { super::symbols::redirect_glibc(&FUNCTIONS, replacer) }
+}
 
 /// The alignment of a request that names none, and the least of any block.
 pub const DEFAULT_ALIGN: usize = 16;
@@ -24,7 +65,7 @@ pub trait Source: Copy {
 
 #[cold]
 #[inline(never)]
-fn refuse(errno: c_int) -> *mut c_void {
+pub fn refuse(errno: c_int) -> *mut c_void {
     // SAFETY: the location is this thread's `errno`.
     unsafe { *libc::__errno_location() = errno };
     ptr::null_mut()

@@ -4,6 +4,7 @@ pub mod malloc;
 pub(super) mod memory;
 pub mod modules;
 pub mod objects;
+mod symbols;
 pub mod thread;
 
 use std::ffi::c_void;

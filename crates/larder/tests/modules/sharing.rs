@@ -68,7 +68,8 @@ fn a_guest_steers_the_hosts_tracker() {
 
 #[test]
 fn a_guest_records_the_hosts_capture() {
-    isolated(|| {
+    // The guest compares totals, which the harness's own thread must not change.
+    larder_testkit::isolated_each(1, |_| {
         track::set_level(Level::Full).unwrap();
         larder::scope!("Only the host knows");
         let folder = tempfile::tempdir().unwrap();
