@@ -46,26 +46,6 @@ impl Fault {
     pub fn detail(&self) -> Option<&str> {
         self.0.detail()
     }
-
-    /// Reports misuse that the C API has found. Not a stable interface.
-    #[doc(hidden)]
-    pub fn __report(
-        kind: FaultKind,
-        (address, size): (usize, Option<usize>),
-        stack: Stack,
-        allocated_at: Option<Stack>,
-        freed_at: Option<Stack>,
-    ) {
-        larder_abi::tracker().report(&larder_track::Fault {
-            kind,
-            address,
-            size,
-            stack: stack.0,
-            allocated_at: allocated_at.map(|stack| stack.0),
-            freed_at: freed_at.map(|stack| stack.0),
-            detail: None,
-        });
-    }
 }
 
 impl fmt::Display for Fault {

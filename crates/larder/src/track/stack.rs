@@ -14,13 +14,6 @@ use larder_abi::wire::Sink;
 pub struct Stack(pub(super) larder_track::Stack);
 
 impl Stack {
-    /// The caller's stack, in the tracker's own memory. Not a stable interface.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn __here() -> Self {
-        Self(tracker().stack_here())
-    }
-
     /// Its calls, with those that were inlined and without Larder's own. Functions, files and lines
     /// need the `symbols` feature; the first use reads the modules' debug information.
     pub fn calls(&self) -> Vec<Call> {

@@ -3,7 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
-use larder::track::{Fault, FaultKind, Stack};
+use larder_abi::tracker;
+use larder_track::{Fault, FaultKind, Stack};
 
 use crate::status::{LARDER_OUT_OF_MEMORY, Outcome, fail};
 use crate::temporary::cursors::larder_scratch_mark_t;
@@ -52,7 +53,7 @@ impl OpenMarks {
             released.try_reserve(RELEASES_KEPT).map_err(refuse)?;
             self.released.replace(released);
         }
-        let (opened_at, top) = (Stack::__here(), top());
+        let (opened_at, top) = (tracker().stack_here(), top());
         self.open.borrow_mut().push(Mark { id, top, opened_at });
         Ok(())
     }
@@ -80,7 +81,7 @@ impl OpenMarks {
 
     /// Closes an open mark, and all later ones.
     pub(crate) fn close(&self, id: u64) {
-        let released_at = Stack::__here();
+        let released_at = tracker().stack_here();
         let (mut open, mut released) = (self.open.borrow_mut(), self.released.borrow_mut());
         while let Some(mark) = open.pop() {
             let is_last = mark.id == id;
@@ -95,14 +96,15 @@ impl OpenMarks {
     /// Reports a release that was refused.
     pub(crate) fn report(&self, refused: &larder_scratch_mark_t) {
         let (opened_at, other) = self.stacks_of(refused.id);
-        let place = (refused.top, None);
-        Fault::__report(
-            FaultKind::ScratchOrder,
-            place,
-            Stack::__here(),
-            opened_at,
-            other,
-        );
+        tracker().report(&Fault {
+            kind: FaultKind::ScratchOrder,
+            address: refused.top,
+            size: None,
+            stack: tracker().stack_here(),
+            allocated_at: opened_at,
+            freed_at: other,
+            detail: None,
+        });
     }
 
     /// Where a mark was opened, and where it was released or the later one was opened.

@@ -3,9 +3,10 @@
 use std::alloc::Layout;
 use std::{iter, mem, thread};
 
-use larder::track::{Fault, FaultKind, Stack};
+use larder_abi::tracker;
 use larder_sys::access_fault::{self, Mapping};
 use larder_sys::lock::Lock;
+use larder_track::{Fault, FaultKind, Stack};
 
 use crate::backing;
 use crate::status::Outcome;
@@ -93,7 +94,7 @@ fn with_runs<R>(work: impl FnOnce(&mut List<Run>) -> R) -> R {
 }
 
 pub(crate) fn allocate(layout: Layout) -> Outcome<usize> {
-    let (size, allocated_at) = (layout.size(), Stack::__here());
+    let (size, allocated_at) = (layout.size(), tracker().stack_here());
     let mut block = List::node(Block {
         address: 0,
         size,
@@ -154,7 +155,7 @@ pub(crate) fn reset() -> usize {
         let mut next = runs.0.as_deref_mut();
         while let Some(Node { value: run, rest }) = next.filter(|node| is_open(&node.value)) {
             run.mapping.forbid();
-            run.reset_at = Some(Stack::__here());
+            run.reset_at = Some(tracker().stack_here());
             used += run.mapping.addresses().end - run.top;
             capacity += run.mapping.addresses().len();
             next = rest.0.as_deref_mut();
@@ -194,21 +195,20 @@ fn explain(address: usize) {
     let Some((blocks, reset_at)) = found else {
         return;
     };
-    let stack = Stack::__here();
+    let stack = tracker().stack_here();
     let report = || {
         let block = blocks
             .iter()
             .find(|block| address < block.address + block.size);
-        let place = (address, block.map(|block| block.size));
-        let allocated_at = block.map(|block| block.allocated_at.clone());
-        let (stack, reset_at) = (stack.clone(), Some(reset_at.clone()));
-        Fault::__report(
-            FaultKind::StaleFrameMemory,
-            place,
-            stack,
-            allocated_at,
-            reset_at,
-        );
+        tracker().report(&Fault {
+            kind: FaultKind::StaleFrameMemory,
+            address,
+            size: block.map(|block| block.size),
+            stack: stack.clone(),
+            allocated_at: block.map(|block| block.allocated_at.clone()),
+            freed_at: Some(reset_at.clone()),
+            detail: None,
+        });
     };
     thread::scope(|scope| {
         let reporter = thread::Builder::new().stack_size(REPORT_STACK_BYTES);
