@@ -34,22 +34,20 @@ fn fragmentation(f: &mut fmt::Formatter, free: &FreeSpace, when: &str) -> fmt::R
     row(f, "fragmentation", format_args!("{scattered:.1}% {when}"))
 }
 
-impl fmt::Display for FreeSpace {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (bytes, run) = (size(&self.bytes), size(&self.largest_run));
-        write!(f, "{bytes} free and at most {run} in one run")
-    }
+fn free_space(free: &FreeSpace) -> String {
+    let (bytes, run) = (size(&free.bytes), size(&free.largest_run));
+    format!("{bytes} free and at most {run} in one run")
 }
 
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (bytes, align) = (self.size.load(Acquire), self.align.load(Acquire));
+fn describe(refusal: &Refusal) -> impl fmt::Display {
+    fmt::from_fn(|f| {
+        let (bytes, align) = (refusal.size.load(Acquire), refusal.align.load(Acquire));
         write!(f, "{}", Counted(bytes, "byte"))?;
         if bytes >= 1024 {
             write!(f, " ({})", Size(bytes))?;
         }
-        write!(f, " aligned to {align}, with {}", self.free)
-    }
+        write!(f, " aligned to {align}, with {}", free_space(&refusal.free))
+    })
 }
 
 /// Blocks and their bytes.
@@ -101,7 +99,7 @@ impl RegionRows<'_> {
         }
         if let Some(first) = first_refusal(children) {
             let count = Counted(children.refusals.load(Acquire), "request");
-            let pid = first.pid.load(Acquire);
+            let (pid, first) = (first.pid.load(Acquire), describe(first));
             let text = format_args!("{count}; first in process {pid}: {first}");
             row(f, "child refused", text)?;
         }
@@ -122,11 +120,11 @@ impl fmt::Display for RegionRows<'_> {
         let refusals = program.refusals.load(Acquire);
         row(f, "refused", Counted(refusals, "request"))?;
         if let Some(first) = first_refusal(program) {
-            row(f, "first refused", first)?;
+            row(f, "first refused", describe(first))?;
             fragmentation(f, &first.free, "at the first refusal")?;
         } else if stage == Page::EXITED {
             let free = &page.free_at_exit;
-            fragmentation(f, free, &format!("at exit, with {free}"))?;
+            fragmentation(f, free, &format!("at exit, with {}", free_space(free)))?;
         }
         if stage == Page::EXITED {
             self.outstanding(f)?;
