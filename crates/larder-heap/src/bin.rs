@@ -16,7 +16,7 @@ pub(crate) struct Bin {
     /// What a block of this bin adds to its table's tallies.
     pub(crate) step: Step,
     /// How many more blocks it may take. It is atomic only so that statistics may read it.
-    room: AtomicU16,
+    pub(crate) room: AtomicU16,
     /// A copy of the class's, which is at hand here.
     pub(crate) tag_shift: u8,
 }
@@ -52,11 +52,20 @@ impl Bin {
             return false;
         };
         self.room.store(room, Relaxed);
+        // SAFETY: passed on to the caller.
+        unsafe { self.link(block) };
+        true
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::push`], and the room has been taken.
+    #[inline(always)]
+    pub(crate) unsafe fn link(&self, block: NonNull<u8>) {
         let block = block.cast::<FreeBlock>().as_ptr();
         // SAFETY: every block has room for a link, and is aligned for one.
         unsafe { (*block).next = self.first() };
         self.head.store(block, Release);
-        true
     }
 
     /// Any thread may ask this.

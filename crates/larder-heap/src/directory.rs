@@ -1,29 +1,35 @@
 //! Tells without a lock, and without reading through it, whether an address is in a segment.
 //!
 //! The directory is a direct-mapped table. A segment that is mapped only in part, or whose place is
-//! taken by another that lies a whole number of tebibytes away, is not listed, and neither is a huge
+//! taken by another that lies a multiple of 4 TiB away, is not listed, and neither is a huge
 //! block. So "yes" is certain, and "no" is left to the exact search.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::fused::{self, Place};
 use super::segment::SEGMENT;
 
-const PLACES: usize = if usize::BITS >= 64 { 1 << 14 } else { 1 << 8 };
+const PLACES: usize = if usize::BITS >= 64 { 1 << 16 } else { 1 << 8 };
 
 /// Each holds a segment's last address, which is never zero.
 static DIRECTORY: [AtomicUsize; PLACES] = [const { AtomicUsize::new(0) }; PLACES];
 
-#[inline(always)]
 fn entry(address: usize) -> (&'static AtomicUsize, usize) {
-    let key = address | (SEGMENT - 1);
-    (&DIRECTORY[address / SEGMENT % PLACES], key)
+    let Place { last, number, .. } = Place::portably_of(address);
+    (&DIRECTORY[number], last)
+}
+
+#[inline(always)]
+pub(crate) fn find(address: usize) -> Option<Place> {
+    let place = Place::of(address);
+    // SAFETY: there is a place for every number.
+    unsafe { fused::holds(&DIRECTORY, place.number, place.last) }.then_some(place)
 }
 
 #[inline(always)]
 pub fn is_in_segment(address: usize) -> bool {
-    let (place, key) = entry(address);
-    place.load(Relaxed) == key
+    find(address).is_some()
 }
 
 /// Lists a mapping of `len` bytes whose header is committed.

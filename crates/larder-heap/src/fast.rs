@@ -43,9 +43,8 @@ pub fn allocate_shared(class: Class) -> Option<NonNull<u8>> {
 /// Unless the heap is observed, `block` is a live block of `class`. The caller gives it up on success.
 #[inline(always)]
 pub unsafe fn free(block: NonNull<u8>, class: Class) -> bool {
-    let table = table();
     // SAFETY: passed on to the caller.
-    unsafe { table.push(table.bin(class), block) }
+    unsafe { table().push(class, block) }
 }
 
 /// Fails, without reading through it, for an address that is null or in no listed segment.
@@ -55,15 +54,13 @@ pub unsafe fn free(block: NonNull<u8>, class: Class) -> bool {
 /// As for [`free`], if the address is the heap's.
 #[inline(always)]
 pub unsafe fn free_by_address(address: *mut u8) -> bool {
-    if !directory::is_in_segment(address.addr()) {
+    let Some(place) = directory::find(address.addr()) else {
         return false;
-    }
-    let table = table();
+    };
     // SAFETY: no segment holds the null address, and a segment's kinds are codes of bins.
     unsafe {
         let block = NonNull::new_unchecked(address);
-        let code = Segment::containing(block).code_at(block);
-        table.push(table.bin_by_code(code), block)
+        table().push_found(Segment::code_at(block, &place).into(), block, place)
     }
 }
 
@@ -98,15 +95,15 @@ pub unsafe fn free_shared(block: NonNull<u8>, class: Class) -> bool {
 /// If the address is in a segment, that stays mapped during the call, as a live block's does.
 #[inline(always)]
 pub unsafe fn class_of(address: NonNull<u8>) -> Option<Class> {
+    let place = directory::find(address.addr().get())?;
     // SAFETY: passed on to the caller.
-    let code = || unsafe { Segment::containing(address).code_at(address) };
-    Class::from_code(directory::is_in_segment(address.addr().get()).then(code)?)
+    Class::from_code(unsafe { Segment::code_at(address, &place) })
 }
 
 /// Whether this thread's blocks are neither tagged nor counted, so that it may resize one freely.
 #[inline(always)]
 pub fn is_untagged() -> bool {
-    table().is_untagged.load(Relaxed)
+    table().is_untagged()
 }
 
 /// Resizes a block under the thread's own tag, and keeps its first `keep` bytes.

@@ -17,6 +17,7 @@ mod class;
 pub mod directory;
 mod error;
 pub mod fast;
+mod fused;
 mod huge;
 mod list;
 mod local;

@@ -125,9 +125,8 @@ impl Local {
     /// `block` is a live block of `class`, and on success the caller gives it up.
     #[inline(always)]
     pub unsafe fn push(self, class: Class, block: NonNull<u8>) -> bool {
-        let base = &self.cache().base;
         // SAFETY: passed on to the caller.
-        unsafe { base.push(base.bin(class), block) }
+        unsafe { self.cache().base.push(class, block) }
     }
 
     /// Runs `work` on the base table, past its gates, if the heap is observed and no tick is due.
@@ -199,7 +198,7 @@ impl Local {
                 self.return_blocks(central, class, cache.make_room(table, class));
             }
         }
-        if !cache.base.is_untagged.load(Relaxed) {
+        if !cache.base.is_untagged() {
             self.open_base(central, epoch, false);
         }
     }
@@ -233,7 +232,7 @@ impl Local {
         let base = &self.cache().base;
         match epoch.mode() {
             _ if self.private().is_diverted.get() => return,
-            Mode::Untagged => base.is_untagged.store(true, Relaxed),
+            Mode::Untagged => base.open_untagged(),
             Mode::Uncounted => base.counter.freed.allow(1 << 12),
             Mode::Counted | Mode::Observed => return,
         }

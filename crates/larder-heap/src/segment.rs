@@ -15,6 +15,7 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::class::Class;
+use super::fused::Place;
 use super::page::Page;
 use super::slices::Slices;
 
@@ -137,10 +138,21 @@ impl Segment {
         unsafe { &mut *self.header().slices.get() }
     }
 
-    /// The code of the class at an address in this segment, or [`Class::NO_CODE`].
+    /// The code of the class at a place in a listed segment, or [`Class::NO_CODE`].
+    ///
+    /// # Safety
+    ///
+    /// `place` is that of `address`, whose segment stays mapped during the call.
     #[inline(always)]
-    pub(crate) fn code_at(self, address: NonNull<u8>) -> u8 {
-        self.header().head.kinds[address.addr().get() % SEGMENT / SLICE].load(Relaxed)
+    pub(crate) unsafe fn code_at(address: NonNull<u8>, place: &Place) -> u8 {
+        let head = address.as_ptr().with_addr(place.last - (SEGMENT - 1));
+        // SAFETY: passed on to the caller. A kind does not change while a block lives there.
+        unsafe {
+            *(*head.cast::<Head>())
+                .kinds
+                .get_unchecked(place.slice)
+                .as_ptr()
+        }
     }
 
     /// Whether a block starts `offset` bytes into the segment, judging by records that may be stale.

@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU16};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU16};
 
 use super::bin::Bin;
 use super::class::{CLASSES, Class};
+use super::fused::{Place, asm_or};
 use super::local::ThreadHeap;
 use super::tags;
 use super::tally::{Step, Tally};
@@ -26,6 +27,8 @@ impl Counter {
     }
 }
 
+const UNTAGGED: i32 = -1;
+
 /// What decides a bin's limit.
 pub(crate) struct Sizing {
     /// Zero while the bin is not in use. It is atomic only so that statistics may read it.
@@ -43,8 +46,8 @@ pub(crate) struct Sizing {
 #[repr(C, align(64))]
 pub(crate) struct Table {
     pub(crate) counter: Counter,
-    /// The gate of frees that read no tag.
-    pub(crate) is_untagged: AtomicBool,
+    /// A copy of the tag, or [`UNTAGGED`] while frees need read none.
+    free_gate: AtomicI32,
     pub(crate) tag: u8,
     /// Another thread has taken the blocks, and the bins' room is stale.
     pub(crate) is_reclaimed: AtomicBool,
@@ -65,6 +68,7 @@ impl Table {
         // SAFETY: passed on to the caller.
         let table = unsafe { table.as_mut() };
         (table.heap, table.tag) = (Some(heap), tag);
+        table.free_gate = AtomicI32::new(tag.into());
         for (index, bin) in table.bins.iter_mut().enumerate() {
             let class = Class::from_index(index).unwrap_or(Class::LARGEST);
             bin.tag_shift = class.tag_shift();
@@ -75,15 +79,15 @@ impl Table {
     #[inline(always)]
     pub(crate) fn bin(&self, class: Class) -> &Bin {
         // SAFETY: a class's code is a code.
-        unsafe { self.bin_by_code(class.code()) }
+        unsafe { self.bin_by_code(class.code().into()) }
     }
 
     /// # Safety
     ///
     /// `code` is that of a class, or [`Class::NO_CODE`].
     #[inline(always)]
-    pub(crate) unsafe fn bin_by_code(&self, code: u8) -> &Bin {
-        let offset = usize::from(code) * (size_of::<Bin>() / Class::CODE_STEP);
+    unsafe fn bin_by_code(&self, code: usize) -> &Bin {
+        let offset = code * (size_of::<Bin>() / Class::CODE_STEP);
         // SAFETY: codes count the bins in steps.
         unsafe { &*self.bins.as_ptr().byte_add(offset) }
     }
@@ -113,18 +117,27 @@ impl Table {
     ///
     /// # Safety
     ///
-    /// `bin` is this table's, for the class of `block`, which the caller gives up on success.
+    /// `block` is of `class`, and the caller gives it up on success.
     #[inline(always)]
-    pub(crate) unsafe fn push(&self, bin: &Bin, block: NonNull<u8>) -> bool {
-        // SAFETY: passed on to the caller. The second gate opens only once tags are enabled.
+    pub(crate) unsafe fn push(&self, class: Class, block: NonNull<u8>) -> bool {
+        let bin = self.bin(class);
+        // SAFETY: passed on to the caller.
+        unsafe { self.push_to(bin, block) }
+    }
+
+    #[inline(always)]
+    unsafe fn push_to(&self, bin: &Bin, block: NonNull<u8>) -> bool {
+        let gate = self.free_gate.load(Relaxed);
+        // SAFETY: passed on to the caller. The tally opens only once tags are enabled, and only a
+        // block's owner writes its tag.
         unsafe {
-            if self.is_untagged.load(Relaxed) {
+            if gate < 0 {
                 return bin.push(block);
             }
             let Some(admitted) = self.counter.freed.admit(bin.step) else {
                 return false;
             };
-            if tags::in_band(block, bin.tag_shift).load(Relaxed) != self.tag || !bin.push(block) {
+            if *tags::in_band(block, bin.tag_shift).as_ptr() != gate as u8 || !bin.push(block) {
                 return false;
             }
             admitted.count();
@@ -132,10 +145,78 @@ impl Table {
         }
     }
 
+    /// [`Self::push`], for a block at this place in a listed segment, whose slice has this code.
+    #[inline(always)]
+    pub(crate) unsafe fn push_found(&self, code: usize, block: NonNull<u8>, _at: Place) -> bool {
+        // SAFETY: passed on to the caller. The instructions are those of `push_to`, step by step,
+        // but that they count before they link, and put the room back once it has wrapped.
+        unsafe {
+            asm_or!({ self.push_to(self.bin_by_code(code), block) }, {
+                use std::mem::offset_of;
+                const BINS: usize = offset_of!(Table, bins);
+                const FREED: usize = offset_of!(Table, counter.freed);
+
+                std::arch::asm!(
+                    "mov r9d, dword ptr [{table} + {gate_at}]",
+                    "test r9d, r9d",
+                    "jns 2f",
+                    "sub word ptr [{table} + 8 * {code} + {room}], 1",
+                    "jae {has_room}",
+                    "3:",
+                    "mov word ptr [{table} + 8 * {code} + {room}], 0",
+                    "jmp {fails}",
+                    "2:",
+                    "mov r10d, dword ptr [{table} + 8 * {code} + {step}]",
+                    "add r10, qword ptr [{table} + {packed}]",
+                    "cmp r10, qword ptr [{table} + {limit}]",
+                    "jns {fails}",
+                    "lea r11, [{block} + 2 * {segment} - 1]",
+                    "sub r11, {last}",
+                    "movzx ecx, byte ptr [{table} + 8 * {code} + {shift}]",
+                    "shr r11, cl",
+                    "cmp r9b, byte ptr [{last} + r11 - {segment} + 1]",
+                    "jne {fails}",
+                    "sub word ptr [{table} + 8 * {code} + {room}], 1",
+                    "jb 3b",
+                    "mov qword ptr [{table} + {packed}], r10",
+                    table = in(reg) self,
+                    code = in(reg) code,
+                    block = in(reg) block.as_ptr(),
+                    last = in(reg) _at.last,
+                    out("r9") _,
+                    out("r10") _,
+                    out("r11") _,
+                    out("rcx") _,
+                    gate_at = const offset_of!(Table, free_gate),
+                    packed = const FREED + offset_of!(Tally, packed),
+                    limit = const FREED + offset_of!(Tally, limit),
+                    step = const BINS + offset_of!(Bin, step),
+                    room = const BINS + offset_of!(Bin, room),
+                    shift = const BINS + offset_of!(Bin, tag_shift),
+                    segment = const super::segment::SEGMENT,
+                    has_room = label {},
+                    fails = label { return false },
+                    options(nostack),
+                );
+                self.bin_by_code(code).link(block);
+                true
+            })
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_untagged(&self) -> bool {
+        self.free_gate.load(Relaxed) == UNTAGGED
+    }
+
+    pub(crate) fn open_untagged(&self) {
+        self.free_gate.store(UNTAGGED, Relaxed);
+    }
+
     /// Any thread may close the gates. Only the table's thread opens them.
     #[inline]
     pub(crate) fn close(&self) {
-        self.is_untagged.store(false, Relaxed);
+        self.free_gate.store(self.tag.into(), Relaxed);
         self.counter.close();
     }
 

@@ -8,6 +8,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use larder_sys::barrier;
 
+use super::fused;
+
 /// The packed word is the bytes shifted by this, plus the blocks.
 const SHIFT: u32 = 15;
 const BLOCKS_MASK: u64 = (1 << SHIFT) - 1;
@@ -37,8 +39,8 @@ pub struct Total {
 /// Only its thread counts in it. Any thread may read or close it. All zeros is a closed tally.
 #[repr(C)]
 pub(crate) struct Tally {
-    packed: AtomicU64,
-    limit: AtomicU64,
+    pub(crate) packed: AtomicU64,
+    pub(crate) limit: AtomicU64,
     /// It differs from `packed` while a block is being taken from a bin.
     started: AtomicU64,
     /// The totals when it was last opened, which restore the bits that `packed` drops.
@@ -60,17 +62,14 @@ impl Admitted<'_> {
 impl Tally {
     #[inline(always)]
     fn after(&self, step: Step) -> u64 {
-        self.packed.load(Relaxed).wrapping_add(step.0.into())
-    }
-
-    #[inline(always)]
-    fn check(&self, next: u64) -> Option<Admitted<'_>> {
-        ((next.wrapping_sub(self.limit.load(Relaxed)) as i64) < 0).then_some(Admitted(self, next))
+        // SAFETY: only this thread writes it.
+        unsafe { fused::load_own(&self.packed) }.wrapping_add(step.0.into())
     }
 
     #[inline(always)]
     pub(crate) fn admit(&self, step: Step) -> Option<Admitted<'_>> {
-        self.check(self.after(step))
+        let next = self.after(step);
+        ((next.wrapping_sub(self.limit.load(Relaxed)) as i64) < 0).then_some(Admitted(self, next))
     }
 
     /// [`Self::admit`] for a block that is about to leave a bin. A thread that closes the tally and
@@ -80,7 +79,7 @@ impl Tally {
         let next = self.after(step);
         self.started.store(next, Relaxed);
         barrier::light();
-        self.check(next)
+        fused::is_before(next, &self.limit).then_some(Admitted(self, next))
     }
 
     /// Has `work` count as in flight, for a block that another tally counts.

@@ -9,10 +9,11 @@ use super::class::{CLASSES, Class};
 use super::list::BlockList;
 use super::local::Local;
 
-/// The allocations between two ticks. The interval grows while the clock stands still, so a busy
+/// The allocations between two ticks. The interval grows while ticks come quickly, so a busy
 /// program seldom ticks and a quiet one still keeps house.
 const SHORTEST_INTERVAL: usize = 8;
 const LONGEST_INTERVAL: usize = 512;
+const QUIET_MS: u64 = 8;
 
 /// One class's bins are emptied this often, in turn. That returns other threads' blocks, and lets
 /// pages that only the cache holds on to go free.
@@ -66,14 +67,13 @@ impl Local {
     pub(crate) fn housekeep(self, central: &Central<impl Os>) {
         let (ticks, now) = (&self.private().ticks, central.os.now_ms());
         ticks.calls.set(0);
-        if ticks.now.replace(now) != now {
-            ticks.interval.set(SHORTEST_INTERVAL);
+        let elapsed = now.wrapping_sub(ticks.now.replace(now));
+        ticks.interval.set(match elapsed {
+            ..QUIET_MS => (ticks.interval.get() * 4).min(LONGEST_INTERVAL),
+            _ => SHORTEST_INTERVAL,
+        });
+        if elapsed > 0 || ticks.is_behind.get() {
             self.housekeep_at(central, now);
-        } else {
-            (ticks.interval).set((ticks.interval.get() * 4).min(LONGEST_INTERVAL));
-            if ticks.is_behind.get() {
-                self.housekeep_at(central, now);
-            }
         }
     }
 

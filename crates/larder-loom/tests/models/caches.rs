@@ -15,6 +15,19 @@ use cache_lock::CacheLock;
 use mode::{Mode, ModeSwitch};
 use tally::{Step, Tally};
 
+/// The portable forms.
+mod fused {
+    use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+    pub unsafe fn load_own(word: &AtomicU64) -> u64 {
+        word.load(Relaxed)
+    }
+
+    pub fn is_before(value: u64, limit: &AtomicU64) -> bool {
+        (value.wrapping_sub(limit.load(Relaxed)) as i64) < 0
+    }
+}
+
 struct Cache {
     lock: CacheLock,
     gate: Tally,
