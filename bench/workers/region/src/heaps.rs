@@ -23,6 +23,16 @@ pub trait Heap {
     ///
     /// The block is live, came from this heap with this layout, and is not used again.
     unsafe fn give_back(&mut self, block: NonNull<u8>, layout: Layout);
+
+    /// # Safety
+    ///
+    /// As for both of the above. The layouts have one alignment.
+    unsafe fn resize(
+        &mut self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>>;
 }
 
 impl Heap for Region<'static> {
@@ -40,6 +50,12 @@ impl Heap for Region<'static> {
     unsafe fn give_back(&mut self, block: NonNull<u8>, _: Layout) {
         // SAFETY: passed on to the caller.
         unsafe { self.free(block) }
+    }
+
+    #[inline(always)]
+    unsafe fn resize(&mut self, block: NonNull<u8>, _: Layout, new: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.try_realloc(block, new) }.ok()
     }
 }
 
@@ -65,6 +81,25 @@ impl Heap for Talc {
         // SAFETY: passed on to the caller.
         unsafe { self.deallocate(block.as_ptr(), layout) }
     }
+
+    #[inline(always)]
+    unsafe fn resize(
+        &mut self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if self.try_realloc_in_place(block.as_ptr(), old, new.size()) {
+                return Some(block);
+            }
+            let moved = self.allocate(new)?;
+            moved.copy_from_nonoverlapping(block, old.size().min(new.size()));
+            self.deallocate(block.as_ptr(), old);
+            Some(moved)
+        }
+    }
 }
 
 /// Enough first-level lists for the block to be one chunk, with 32 second-level lists in each.
@@ -87,6 +122,12 @@ impl Heap for Rlsf {
     unsafe fn give_back(&mut self, block: NonNull<u8>, layout: Layout) {
         // SAFETY: passed on to the caller.
         unsafe { self.deallocate(block, layout.align()) }
+    }
+
+    #[inline(always)]
+    unsafe fn resize(&mut self, block: NonNull<u8>, _: Layout, new: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.reallocate(block, new) }
     }
 }
 
@@ -147,5 +188,16 @@ impl Heap for Dlmalloc {
     unsafe fn give_back(&mut self, block: NonNull<u8>, layout: Layout) {
         // SAFETY: passed on to the caller.
         unsafe { self.free(block.as_ptr(), layout.size(), layout.align()) }
+    }
+
+    #[inline(always)]
+    unsafe fn resize(
+        &mut self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: passed on to the caller.
+        NonNull::new(unsafe { self.realloc(block.as_ptr(), old.size(), old.align(), new.size()) })
     }
 }

@@ -20,17 +20,21 @@ pub const WIDE: Sizes = Sizes(&[(1.0, 16, 256 << 10)]);
 
 /// A layout in half the bytes, so that the case's own tables take less of the cache.
 #[derive(Clone, Copy)]
-struct Request {
+pub struct Request {
     size: u32,
     align: u32,
 }
 
 impl Request {
+    #[inline(always)]
+    pub fn new(size: u32, align: u32) -> Self {
+        assert!(size > 0 && align > 0);
+        Self { size, align }
+    }
+
     fn draw(sizes: Sizes, rng: &mut Rng) -> Self {
         let size = sizes.draw(rng);
-        assert!(size > 0);
-        let align = if rng.u32(..10) == 0 { 16 } else { 8 };
-        Self { size, align }
+        Self::new(size, if rng.u32(..10) == 0 { 16 } else { 8 })
     }
 
     #[inline(always)]
@@ -41,21 +45,21 @@ impl Request {
 }
 
 #[derive(Clone, Copy)]
-struct Block {
+pub struct Block {
     start: NonNull<u8>,
     request: Request,
 }
 
 impl Block {
     #[inline(always)]
-    fn new(heap: &mut impl Heap, request: Request) -> Option<Self> {
+    pub fn new(heap: &mut impl Heap, request: Request) -> Option<Self> {
         // SAFETY: no request has a size of zero.
         let start = unsafe { heap.take(request.layout()) }?;
         Some(Self { start, request })
     }
 
     #[inline(always)]
-    fn touched(block: Option<Self>) -> Self {
+    pub fn touched(block: Option<Self>) -> Self {
         let block = block.expect("the live set fits the block");
         // SAFETY: the block is live, and has at least one byte.
         unsafe { block.start.write_volatile(1) };
@@ -66,15 +70,37 @@ impl Block {
     ///
     /// The block is this heap's, and is not used again.
     #[inline(always)]
-    unsafe fn free(self, heap: &mut impl Heap) {
+    pub unsafe fn free(self, heap: &mut impl Heap) {
         // SAFETY: passed on to the caller.
         unsafe { heap.give_back(self.start, self.request.layout()) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::free`].
+    #[inline(always)]
+    pub unsafe fn resize(self, heap: &mut impl Heap, size: u32) -> Option<Self> {
+        let request = Request::new(size, self.request.align);
+        // SAFETY: passed on to the caller.
+        let start = unsafe { heap.resize(self.start, self.request.layout(), request.layout()) }?;
+        Some(Self { start, request })
     }
 }
 
 /// Every page is written, so that no subject waits for the kernel.
-fn resident_block() -> Memory {
-    table(CAPACITY, |_| MaybeUninit::new(1)).into()
+pub fn resident_block() -> Memory {
+    let block = table(CAPACITY, |_| MaybeUninit::uninit());
+    // SAFETY: the range is the new mapping's, and the advice changes none of its bytes.
+    unsafe {
+        libc::madvise(
+            block.as_mut_ptr().cast(),
+            CAPACITY,
+            libc::MADV_POPULATE_WRITE,
+        )
+    };
+    // The advice only saves time, and older kernels refuse it.
+    (block.iter_mut().step_by(4096)).for_each(|byte| _ = byte.write(1));
+    block.into()
 }
 
 /// # Safety

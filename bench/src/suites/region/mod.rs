@@ -1,35 +1,66 @@
 //! The `region` suite: every subject is in the worker `region`.
 
+mod recording;
+
 use super::{Repeatable, Suite};
 use crate::results::Bound::{AtLeast, AtMost};
 use crate::results::{LARDER, Row, Target, geometric_mean, with_metric};
 use crate::runner::{Figures, run_worker};
 use crate::{builder, options::Options};
 use anyhow::Result;
-use std::process::Command;
+use std::collections::hash_map::{Entry, HashMap};
+use std::{cell::RefCell, fs::File, path::PathBuf, process::Command};
 
 const WORKER: &str = "region";
 const SLAB: &str = "slab";
-/// No target judges this case.
-const BATCH: &str = "pool-batch";
+
+/// The loads that the region was tuned on.
+#[rustfmt::skip]
+const TUNED: &[&str] = &[
+    "small-10k", "small-200k", "small-level",
+    "medium-queue", "medium-level",
+    "fixed-stack", "fixed-random",
+    "powers-queue", "powers-level",
+    "mips-stack", "mips-random",
+    "wide-1k", "wide-queue", "wide-stack",
+    "aligned-level", "aligned-random",
+    "replay-lua", "replay-godot",
+];
+
+/// These only judge a finished design. Do not tune on them.
+#[rustfmt::skip]
+const ASIDE: &[&str] = &[
+    "small-queue", "small-stack",
+    "medium-stack", "medium-random",
+    "fixed-queue", "fixed-level",
+    "powers-stack", "powers-random",
+    "mips-queue", "mips-level",
+    "wide-level",
+    "aligned-queue", "aligned-stack",
+    "replay-python", "replay-sqlite", "replay-love",
+];
+
+const POOLS: &[&str] = &["pool-1k", "pool-100k", "pool-batch"];
 
 #[derive(Default)]
 pub struct Region {
     fills: Repeatable,
+    /// Each program is recorded once in a run, so all subjects replay the same calls.
+    scripts: RefCell<HashMap<String, PathBuf>>,
+}
+
+impl Region {
+    fn script(&self, program: &str) -> Result<File> {
+        Ok(match self.scripts.borrow_mut().entry(program.into()) {
+            Entry::Occupied(known) => File::open(known.get()),
+            Entry::Vacant(new) => File::open(new.insert(recording::record(program)?)),
+        }?)
+    }
 }
 
 impl Suite for Region {
     fn cases(&self) -> Vec<&'static str> {
-        vec![
-            "small-10k",
-            "small-200k",
-            "wide-1k",
-            "fill-small",
-            "fill-wide",
-            "pool-1k",
-            "pool-100k",
-            BATCH,
-        ]
+        [TUNED, ASIDE, &["fill-small", "fill-wide"], POOLS].concat()
     }
 
     fn subjects(&self) -> Vec<&'static str> {
@@ -41,7 +72,10 @@ impl Suite for Region {
         format!("One block of 64 MiB, or a pool of 64 B objects, unlocked, {lto} LTO")
     }
 
-    fn build(&self, _subject: &str, options: &Options) -> Result<()> {
+    fn build(&self, subject: &str, options: &Options) -> Result<()> {
+        if subject != SLAB {
+            recording::build_recorder()?;
+        }
         builder::worker(WORKER, options)
     }
 
@@ -50,6 +84,10 @@ impl Suite for Region {
             return Ok(Figures::new());
         }
         let path = builder::worker_path(WORKER, options);
+        if let Some(program) = case.strip_prefix("replay-") {
+            let script = self.script(program)?;
+            return run_worker(Command::new(&path).args([subject, "replay"]).stdin(script));
+        }
         let run = || run_worker(Command::new(&path).args([subject, case]));
         match case.starts_with("fill") {
             true => self.fills.measure_once(case, subject, run),
@@ -58,8 +96,15 @@ impl Suite for Region {
     }
 
     fn targets(&self, rows: &[Row]) -> Vec<Target> {
-        let judged = || with_metric(rows, "ns").filter(|row| row.case != BATCH);
-        let leads = || judged().filter_map(|row| Some((row.case, row.lead()?)));
+        let leads = || with_metric(rows, "ns").filter_map(|row| Some((row.case, row.lead()?)));
+        let mean = |name: &str, cases: &[&str]| {
+            let leads = leads().filter(|(case, _)| cases.contains(case));
+            Target::new(
+                &format!("Speed over each case's fastest peer, geometric mean of {name}"),
+                AtLeast(1.2),
+                geometric_mean(leads.map(|(_, lead)| lead)),
+            )
+        };
         let latency = |call: &str| {
             let metric = format!("{call}_p999_ns");
             Target::for_each(
@@ -79,11 +124,9 @@ impl Suite for Region {
             )
         };
         vec![
-            Target::new(
-                "Speed over each case's fastest peer, geometric mean",
-                AtLeast(1.2),
-                geometric_mean(leads().map(|(_, lead)| lead)),
-            ),
+            mean("the loads tuned on", TUNED),
+            mean("the loads kept aside", ASIDE),
+            mean("the pools", POOLS),
             Target::for_each(
                 "Speed over the fastest peer, worst case",
                 AtLeast(0.9),
