@@ -985,8 +985,7 @@ void *larder_region_realloc(struct larder_region *region, void *block, size_t si
 // Frees a live block, or null, in constant time. An address outside the region is refused.
 larder_status larder_region_free(struct larder_region *region, void *block);
 
-// Frees a block, and refuses any address at which no live one starts. Outside the pools this walks
-// the region's heap.
+// Frees a block, and refuses any address at which no live one starts.
 larder_status larder_region_free_checked(struct larder_region *region, void *block);
 
 // Hands the automatic pools' empty pages back to the region's heap, as happens before any refusal.

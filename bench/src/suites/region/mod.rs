@@ -40,6 +40,7 @@ const ASIDE: &[&str] = &[
     "replay-python", "replay-sqlite", "replay-love",
 ];
 
+const FILLS: &[&str] = &["fill-small", "fill-wide", "fill-batches"];
 const POOLS: &[&str] = &["pool-1k", "pool-100k", "pool-batch"];
 
 #[derive(Default)]
@@ -60,7 +61,7 @@ impl Region {
 
 impl Suite for Region {
     fn cases(&self) -> Vec<&'static str> {
-        [TUNED, ASIDE, &["fill-small", "fill-wide"], POOLS].concat()
+        [TUNED, ASIDE, FILLS, POOLS].concat()
     }
 
     fn subjects(&self) -> Vec<&'static str> {

@@ -150,15 +150,21 @@ pub fn churn<H: Heap>(sizes: Sizes, live: u32, scale: usize) -> Figures {
 }
 
 /// The live requested bytes at the first refusal, in percent of the block; the median over seeds.
-/// Each step allocates with the probability `growth`, and otherwise frees at random.
-pub fn fill<H: Heap>(sizes: Sizes, growth: f64, seeds: u64) -> Figures {
+/// Each step allocates `batch` blocks with the probability `growth`, and otherwise frees as many at
+/// random.
+pub fn fill<H: Heap>(sizes: Sizes, growth: f64, batch: usize, seeds: u64) -> Figures {
     let memory = resident_block();
     let fill_with = |seed| {
         let (rng, mut blocks) = (&mut Rng::with_seed(seed), Vec::<Block>::new());
         // SAFETY: the memory is never unmapped, and the last seed's heap is gone.
         let heap = &mut unsafe { H::over(memory) };
+        let mut steps = (0..batch).cycle();
+        let mut frees = false;
         loop {
-            if rng.f64() >= growth && !blocks.is_empty() {
+            if steps.next() == Some(0) {
+                frees = rng.f64() >= growth;
+            }
+            if frees && !blocks.is_empty() {
                 // SAFETY: the block is live, and leaves the list.
                 unsafe { blocks.swap_remove(rng.usize(..blocks.len())).free(heap) };
             } else if let Some(block) = Block::new(heap, Request::draw(sizes, rng)) {

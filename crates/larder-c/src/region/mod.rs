@@ -260,8 +260,7 @@ pub unsafe extern "C" fn larder_region_free(
     })
 }
 
-/// Frees a block, and refuses any address at which no live one starts. Outside the pools this walks
-/// the region's heap.
+/// Frees a block, and refuses any address at which no live one starts.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_region_free_checked(
     region: *mut larder_region,

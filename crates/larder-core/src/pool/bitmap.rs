@@ -55,6 +55,7 @@ impl Bitmap {
     /// The word is one of the set's.
     #[inline(always)]
     unsafe fn word(&self, at: usize) -> &Cell<usize> {
+        super::steps::count();
         // SAFETY: passed on to the caller.
         unsafe { self.words.add(at).as_ref() }
     }
@@ -83,6 +84,24 @@ impl Bitmap {
             unsafe { self.word(start + index / BITS) }.update(|word| word | 1 << (index % BITS));
             index /= BITS;
         }
+    }
+
+    /// The lowest index from this one on that is not a member.
+    ///
+    /// # Safety
+    ///
+    /// `len` is the set's length.
+    pub(super) unsafe fn first_absent(&self, mut index: usize, len: usize) -> Option<usize> {
+        while index < len {
+            // SAFETY: the index is below the length.
+            match !unsafe { self.word(index / BITS) }.get() >> (index % BITS) {
+                0 => index = (index / BITS + 1) * BITS,
+                absent => {
+                    return Some(index + absent.trailing_zeros() as usize).filter(|&it| it < len);
+                }
+            }
+        }
+        None
     }
 
     /// Removes the lowest member.

@@ -15,6 +15,7 @@
 mod bitmap;
 mod error;
 pub(crate) mod raw;
+pub(crate) mod steps;
 mod typed;
 mod untyped;
 

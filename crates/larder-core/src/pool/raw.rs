@@ -174,6 +174,22 @@ impl RawPool {
         ((0..self.count).map(start)).map(|block| (block, self.is_live(block.addr().get())))
     }
 
+    /// The first live block that ends after an address.
+    pub(crate) fn live_block_from(&self, address: usize) -> Option<NonNull<u8>> {
+        let mut index = address.saturating_sub(self.start.addr().get()) / self.block_size;
+        loop {
+            // SAFETY: the length is the bitmap's, and the index that it gives is below that.
+            let block = unsafe {
+                index = self.free.first_absent(index, self.count)?;
+                self.start.add(index * self.block_size)
+            };
+            if block.addr().get() != self.spare.get() {
+                return Some(block);
+            }
+            index += 1;
+        }
+    }
+
     pub(crate) fn stats(&self) -> PoolStats {
         let bytes = |blocks: usize| (blocks * self.block_size) as u64;
         PoolStats {

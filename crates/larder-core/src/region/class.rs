@@ -73,6 +73,7 @@ impl Class {
     fn recent(&self) -> impl Iterator<Item = NonNull<u8>> {
         let mut link = NonNull::from(&self.recent);
         let next = move || {
+            crate::pool::steps::count();
             // SAFETY: it is the list's head, or the start of one of its blocks.
             let block = unsafe { link.read() }?;
             link = block.cast();

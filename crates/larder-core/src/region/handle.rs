@@ -13,7 +13,7 @@ use super::{Block, FreeError, Outstanding, PoolSpec, RegionError, RegionErrorKin
 use crate::{BlockState, CheckError, PoolStats, Watch};
 
 /// A whole `malloc` inside memory that it borrows, with all its bookkeeping in that memory. Small
-/// requests go to pools and the rest to a general heap, in constant time except before a refusal.
+/// requests go to pools and the rest to a general heap, in bounded time.
 ///
 /// This is the raw form, for one owner. [`SharedRegion`](super::SharedRegion) serves collections,
 /// threads and `#[global_allocator]`.
@@ -129,14 +129,15 @@ impl<'m> Region<'m> {
         unsafe { self.state_mut().free(block) }
     }
 
-    /// Frees a block, or says why the address is not that of a live one. For an address outside the
-    /// pools this walks the heap, so nothing that a user wrote can pass for a header.
+    /// Frees a block, or says why the address is not that of a live one. Only the region's own
+    /// records are believed, so nothing that a user wrote can pass for a header.
     ///
     /// # Safety
     ///
     /// If it is a live block, the caller gives it up.
     pub unsafe fn try_free(&mut self, block: NonNull<u8>) -> Result<(), FreeError> {
-        let block = self.state().find(block.addr().get())?;
+        let block =
+            (self.state().find(block.addr().get())).ok_or_else(|| self.state().explain(block))?;
         // SAFETY: it is live, and the caller gives it up.
         unsafe { self.free(block) };
         Ok(())
@@ -159,13 +160,13 @@ impl<'m> Region<'m> {
         self.state().area_of(address.addr()).is_some()
     }
 
-    /// Whether a live block starts at an address. It takes as long as [`Self::try_free`].
+    /// Whether a live block starts at an address.
     pub fn is_allocated(&self, address: *const u8) -> bool {
-        self.state().find(address.addr()).is_ok()
+        self.state().find(address.addr()).is_some()
     }
 
     /// Hands the automatic pools' empty pages back to the heap, and returns how many bytes that was.
-    /// This happens by itself before any refusal.
+    /// It also merges the freed blocks that wait for reuse. This happens by itself before any refusal.
     pub fn collect(&mut self) -> usize {
         self.state_mut().collect()
     }
@@ -173,7 +174,11 @@ impl<'m> Region<'m> {
     /// The size of the largest free block. [`Self::collect`] may make a larger one.
     pub fn largest_free(&self) -> usize {
         let in_pools = self.pools().map(|(_, pool)| pool.largest_free as usize);
-        in_pools.fold(self.state().heap.largest_free(), usize::max)
+        let state = self.state();
+        in_pools.fold(
+            state.heap.largest_free().max(state.quick.largest_free()),
+            usize::max,
+        )
     }
 
     /// The bytes that are free, in the heap and the pools together.
@@ -246,6 +251,25 @@ impl<'m> Region<'m> {
     pub(super) fn extent(&self) -> u64 {
         let areas = self.state().first.and_later();
         areas.map(|area| area.addresses.len() as u64).sum()
+    }
+
+    /// Calls `mark` with the cells that used blocks reach into, where the map of [`Watch::blocks`] is
+    /// cut into cells of a size. It finds one block for each, and skips the rest.
+    pub(super) fn used_cells(&self, cell: u64, mut mark: impl FnMut(Range<u64>)) {
+        let (state, mut base) = (self.state(), 0);
+        for area in state.first.and_later() {
+            let (start, len) = (area.addresses.start, area.addresses.len() as u64);
+            let mut offset = 0;
+            while offset < len
+                && let Some(block) = state.used_block_from(area, start + offset as usize)
+            {
+                let at = base + (block.start().addr().get() - start) as u64;
+                let end = (at + block.size() as u64).div_ceil(cell);
+                mark((at - block.header() as u64) / cell..end);
+                offset = end * cell - base;
+            }
+            base += len;
+        }
     }
 }
 

@@ -20,12 +20,15 @@
 //! ```
 
 mod area;
+#[cfg(test)]
+mod bounds;
 mod class;
 mod error;
+mod free;
 mod handle;
 mod heap;
-
 mod page;
+mod quick;
 mod resize;
 mod setup;
 mod shared;
@@ -35,7 +38,6 @@ mod walk;
 
 pub use error::{Outstanding, RegionError, RegionErrorKind};
 pub use handle::Region;
-
 pub use setup::PoolSpec;
 pub use shared::SharedRegion;
 pub use static_block::StaticBlock;

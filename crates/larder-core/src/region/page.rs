@@ -11,6 +11,7 @@ use core::ptr::NonNull;
 use super::heap::HEADER;
 
 const BITS: usize = usize::BITS as usize;
+const RECIPROCAL_BITS: u32 = 20;
 
 pub(super) const MIN_PAGE: usize = 512;
 pub(super) const MAX_PAGE: usize = 4096;
@@ -49,6 +50,8 @@ pub(super) struct Shape {
     pub(super) page_size: u16,
     pub(super) block_size: u16,
     pub(super) blocks: u16,
+    /// Multiplying by this and shifting divides an offset in a page by the block size, exactly.
+    reciprocal: u32,
 }
 
 impl Shape {
@@ -59,6 +62,7 @@ impl Shape {
             page_size: page_size as u16,
             block_size: block_size as u16,
             blocks: ((room - bitmap) / block_size) as u16,
+            reciprocal: (1u32 << RECIPROCAL_BITS).div_ceil(block_size as u32),
         }
     }
 
@@ -75,7 +79,8 @@ impl Shape {
     /// The index of the block that an address lies in, which may be past the last.
     #[inline]
     pub(super) fn index_of(self, address: usize) -> usize {
-        (address as u32 & (u32::from(self.page_size) - 1)) as usize / usize::from(self.block_size)
+        let offset = address as u32 & (u32::from(self.page_size) - 1);
+        ((offset * self.reciprocal) >> RECIPROCAL_BITS) as usize
     }
 }
 

@@ -3,7 +3,8 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::heap::{self, Chunk};
+use super::area::{self, Entry};
+use super::heap::{self, Chunk, Heap};
 use super::state::{Owner, State, class_size};
 
 fn is_aligned(block: NonNull<u8>, layout: Layout) -> bool {
@@ -20,7 +21,8 @@ impl State {
             Owner::Class(class) => class_size(class),
             Owner::Fixed(pool) => self.fixed()[pool].raw.block_size(),
             // SAFETY: passed on to the caller.
-            Owner::Heap => unsafe { Chunk::at(block) }.usable_size(),
+            Owner::Heap(_) => unsafe { Chunk::at(block) }.usable_size(),
+            Owner::Nobody => 0,
         }
     }
 
@@ -41,7 +43,7 @@ impl State {
             let fits = new.size() <= usable && is_aligned(block, new);
             // Moving is worth it for a pool block that would be more than half empty.
             let stays = match owner {
-                Owner::Heap => self.resize_in_place(block, new),
+                Owner::Heap(_) => self.resize_in_place(block, new),
                 pool => fits && (new.size() >= usable / 2 || self.route(new) == pool),
             };
             if stays {
@@ -52,8 +54,8 @@ impl State {
                 None if fits => return Some(block),
                 None => {
                     self.collect();
-                    if owner == Owner::Heap
-                        && let Some(resized) = self.resize_among_neighbours(block, new)
+                    if let Owner::Heap(entry) = owner
+                        && let Some(resized) = self.resize_among_neighbours(block, entry, new)
                     {
                         return Some(resized);
                     }
@@ -73,9 +75,17 @@ impl State {
         // SAFETY: passed on to the caller.
         unsafe {
             let chunk = Chunk::at(block);
-            let before = chunk.size();
-            let is_done =
-                is_aligned(block, new) && self.heap.resize(chunk, heap::size_for(new.size()));
+            let (before, size) = (chunk.size(), heap::size_for(new.size()));
+            if !is_aligned(block, new) {
+                return false;
+            }
+            // To the user, a chunk that waits in a quick list is room too.
+            while Heap::reach(chunk) < size
+                && let Some(waiting) = self.quick.remove(chunk.next_used())
+            {
+                self.merge(waiting);
+            }
+            let is_done = self.heap.resize(chunk, size);
             self.used -= before;
             self.count(chunk.size());
             is_done
@@ -84,11 +94,12 @@ impl State {
 
     /// # Safety
     ///
-    /// As for [`Self::resize_in_place`]. On success the caller owns only the result.
+    /// As for [`Self::resize_in_place`], and the entry is its own. On success the caller owns only the result.
     #[cold]
     unsafe fn resize_among_neighbours(
         &mut self,
         block: NonNull<u8>,
+        entry: NonNull<Entry>,
         new: Layout,
     ) -> Option<NonNull<u8>> {
         // SAFETY: passed on to the caller.
@@ -97,11 +108,11 @@ impl State {
                 return Some(block);
             }
             let chunk = Chunk::at(block);
-            let before = chunk.size();
+            let (before, next) = (chunk.size(), chunk.next_used());
             let moved = (self.heap).slide(chunk, heap::size_for(new.size()), new.align())?;
             self.used -= before;
-            self.count(moved.size());
-            Some(moved.address())
+            area::note_gone(entry, block.addr().get(), next, self.page_mask);
+            Some(self.hand_out((moved, moved.size())))
         }
     }
 }

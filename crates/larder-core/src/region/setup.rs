@@ -1,8 +1,8 @@
 //! How a block is divided when a region takes it.
 //!
 //! ```text
-//! first:  | state | free lists' table | page map, or fixed pools | heap |
-//! later:  | area  | a larger table, if it needs one | page map   | heap |
+//! first:  | state | the heap's tables | quick lists, or fixed pools | map | heap |
+//! later:  | area  | larger tables, if it needs them                | map | heap |
 //! ```
 
 use core::array;
@@ -10,10 +10,11 @@ use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 use super::Region;
-use super::area::Area;
+use super::area::{Area, Entry, NO_CHUNK};
 use super::class::Class;
 use super::heap::{Chunk, GRAIN, HEADER, Heap, MIN_CHUNK, Scale};
 use super::page::{MAX_PAGE, MIN_PAGE, Shape};
+use super::quick::QuickLists;
 use super::state::{CLASSES, FixedPool, State, class_size};
 use crate::pool::SetupError;
 use crate::pool::raw::{self, RawPool};
@@ -58,19 +59,16 @@ const fn room_for<T>(count: usize) -> usize {
     size_of::<T>() * count + align_of::<T>()
 }
 
-/// The most frames that a block can touch.
-const fn frames_for(len: usize, page_shift: u32) -> usize {
-    (len >> page_shift) + 2
-}
-
-/// The padding before and after the heap, its two headers and its smallest chunk.
-const SMALLEST_HEAP: usize = 2 * GRAIN + HEADER + MIN_CHUNK;
+/// A map, the padding before and after the heap, its two headers and its smallest chunk. Each further
+/// frame brings far more bytes than its entry takes.
+const SMALLEST_HEAP: usize = room_for::<Entry>(3) + 2 * GRAIN + HEADER + MIN_CHUNK;
 
 /// What a first block of `len` bytes must have room for.
 const fn needed_in(len: usize, pools: Pools<'_>) -> usize {
-    let common = room_for::<State>(1) + Scale::for_block(len).table_bytes() + WORD + SMALLEST_HEAP;
+    let common =
+        room_for::<State>(1) + Heap::table_bytes(Scale::for_block(len)) + WORD + SMALLEST_HEAP;
     let Some(mut pools) = pools else {
-        return common + frames_for(len, page_shift_for(len));
+        return common + QuickLists::table_bytes(len) + WORD;
     };
     let mut needed = common + room_for::<FixedPool>(pools.len());
     while let [pool, rest @ ..] = pools {
@@ -171,30 +169,26 @@ impl Cutter {
         NonNull::slice_from_raw_parts(pools, specs.len())
     }
 
-    /// Gives the rest to the heap, after a page map if there are pages.
+    /// Gives the rest to the heap, after its map.
     ///
     /// # Safety
     ///
     /// The heap's scale suits the block, and the heap does not outlive the block.
-    unsafe fn finish(mut self, heap: &mut Heap, page_shift: Option<u32>) -> Area {
+    unsafe fn finish(mut self, heap: &mut Heap, page_shift: u32) -> Area {
         let start = self.start.addr().get();
-        let frames = page_shift.map_or(0..0, |shift| {
-            start >> shift..((start + self.len - 1) >> shift) + 1
-        });
-        let page_map = self.bytes(frames.len(), 1);
+        let frames = (start + self.cut) >> page_shift..((start + self.len - 1) >> page_shift) + 1;
+        let map = self.values::<Entry>(frames.len());
         self.bytes(HEADER, 1);
         let first = self.bytes(MIN_CHUNK, GRAIN);
         let heap_size = (start + self.len - first.addr().get()) & !(GRAIN - 1);
         // SAFETY: these pieces were cut for this.
         let first_chunk = unsafe {
-            page_map.write_bytes(0, frames.len());
+            (0..frames.len()).for_each(|frame| map.add(frame).write(NO_CHUNK));
             heap.add(first, heap_size);
             Chunk::at(first)
         };
         Area {
-            first_frame: frames.start,
-            frames: frames.len(),
-            page_map,
+            map: map.as_ptr().wrapping_sub(frames.start),
             addresses: start..start + self.len,
             first_chunk,
             heap_size,
@@ -213,9 +207,11 @@ impl State {
     ) -> Result<NonNull<Self>, SetupError> {
         validate(block.len(), pools)?;
         let (scale, page_shift) = (Scale::for_block(block.len()), page_shift_for(block.len()));
+        let quick_len = pools.map_or(block.len(), |_| 0);
         let mut cutter = Cutter::new(block);
         let state = cutter.values::<Self>(1);
-        let table = cutter.bytes(scale.table_bytes(), WORD);
+        let table = cutter.bytes(Heap::table_bytes(scale), WORD);
+        let quick = cutter.bytes(QuickLists::table_bytes(quick_len), WORD);
         let fixed = match pools {
             Some(specs) => cutter.fixed_pools(specs),
             None => NonNull::from(&[]),
@@ -224,7 +220,7 @@ impl State {
         // SAFETY: each piece was cut for its use, and the scale is the block's.
         unsafe {
             let mut heap = Heap::new(table, scale);
-            let first = cutter.finish(&mut heap, pools.is_none().then_some(page_shift));
+            let first = cutter.finish(&mut heap, page_shift);
             let in_pools = fixed
                 .as_ref()
                 .iter()
@@ -232,6 +228,8 @@ impl State {
             state.write(Self {
                 small_limit: pools.map_or(page_size * class_size(CLASSES - 1) / MAX_PAGE, |_| 0),
                 page_shift,
+                page_mask: page_size - 1,
+                quick: QuickLists::new(quick, quick_len),
                 used: 0,
                 peak: 0,
                 capacity: first.heap_size + in_pools.sum::<usize>(),
@@ -258,12 +256,10 @@ impl State {
             return Err(SetupError::TooManyBlocks);
         }
         let largest = (self.first.and_later()).fold(0, |len, area| area.addresses.len().max(len));
-        let page_shift = (self.small_limit > 0).then_some(self.page_shift);
         let scale_for = |len| (len > largest).then(|| Scale::for_block(len));
         let needed_in = |len| {
-            let table = scale_for(len).map_or(0, |scale| scale.table_bytes() + WORD);
-            let map = page_shift.map_or(0, |shift| frames_for(len, shift));
-            room_for::<Area>(1) + table + map + SMALLEST_HEAP
+            let table = scale_for(len).map_or(0, |scale| Heap::table_bytes(scale) + WORD);
+            room_for::<Area>(1) + table + SMALLEST_HEAP
         };
         let (given, mut needed) = (block.len(), block.len());
         while needed < needed_in(needed) {
@@ -278,10 +274,11 @@ impl State {
         // SAFETY: each piece was cut for its use, and the scale is that of the largest block.
         unsafe {
             if let Some(scale) = scale_for(given) {
-                (self.heap).change_table(cutter.bytes(scale.table_bytes(), WORD), scale);
+                (self.heap).change_table(cutter.bytes(Heap::table_bytes(scale), WORD), scale);
             }
-            place.write(cutter.finish(&mut self.heap, page_shift));
+            place.write(cutter.finish(&mut self.heap, self.page_shift));
             self.capacity += place.as_ref().heap_size;
+            self.quick.allow_for(given);
             let mut last = &mut self.first;
             while let Some(mut next) = last.next {
                 last = next.as_mut();

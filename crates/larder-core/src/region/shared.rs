@@ -254,11 +254,9 @@ impl<L: RawMutex> Watch for SharedRegion<'_, L> {
         let mut used = [0u32; CELLS / 32];
         let (extent, cell) = self.inspect(|region| {
             let cell = region.extent().div_ceil(CELLS as u64);
-            for (range, _) in region.blocks().filter(|block| block.1 == BlockState::Used) {
-                for index in range.start / cell..range.end.div_ceil(cell) {
-                    used[index as usize / 32] |= 1 << (index % 32);
-                }
-            }
+            region.used_cells(cell, |cells| {
+                cells.for_each(|index| used[index as usize / 32] |= 1 << (index % 32));
+            });
             (region.extent(), cell)
         });
         (0..extent.div_ceil(cell)).map(move |index| {

@@ -3,13 +3,15 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::area::Area;
+use super::area::{self, Area, Entry, FIRST_CLASS};
 use super::class::Class;
-use super::heap::{self, Chunk, Heap};
+use super::heap::{self, Chunk, GRAIN, Heap};
 use super::page::STEP;
+use super::quick::QuickLists;
 use crate::pool::raw::RawPool;
 
 pub(super) const CLASSES: usize = 16;
+const CACHE_LINE: usize = 64;
 
 /// A pool of an explicit layout.
 pub(super) struct FixedPool {
@@ -23,15 +25,17 @@ pub(super) struct State {
     /// The largest block of the automatic pools, or zero without them.
     pub(super) small_limit: usize,
     pub(super) page_shift: u32,
+    pub(super) page_mask: usize,
     /// The bytes of all live blocks, with their headers.
     pub(super) used: usize,
     pub(super) peak: usize,
     pub(super) first: Area,
     /// By rising size and address.
     pub(super) fixed: NonNull<[FixedPool]>,
+    pub(super) capacity: usize,
+    pub(super) quick: QuickLists,
     pub(super) classes: [Class; CLASSES],
     pub(super) heap: Heap,
-    pub(super) capacity: usize,
     pub(super) failures: u64,
 }
 
@@ -40,7 +44,10 @@ pub(super) struct State {
 pub(super) enum Owner {
     Class(usize),
     Fixed(usize),
-    Heap,
+    /// With the map's entry for the address.
+    Heap(NonNull<Entry>),
+    /// The region's own data.
+    Nobody,
 }
 
 /// The offset of the last byte of a request that has been padded to its alignment.
@@ -79,7 +86,7 @@ impl State {
             return Owner::Class(last_byte(layout) / STEP);
         }
         let pool = self.fixed().iter().position(|pool| pool.can_hold(layout));
-        pool.map_or(Owner::Heap, Owner::Fixed)
+        pool.map_or(Owner::Nobody, Owner::Fixed)
     }
 
     #[inline(always)]
@@ -94,7 +101,7 @@ impl State {
             .or_else(|| self.allocate_at_any_cost(layout))
     }
 
-    /// Takes constant time, and may overlook a chunk that only just fits.
+    /// Takes bounded time, and may overlook a chunk that only just fits.
     #[inline(always)]
     pub(super) fn allocate_quickly(&mut self, layout: Layout) -> Option<NonNull<u8>> {
         if last_byte(layout) >= self.small_limit {
@@ -124,15 +131,47 @@ impl State {
     #[cold]
     fn spill(&mut self, class: usize, layout: Layout) -> Option<NonNull<u8>> {
         self.classes[class].spills += 1;
-        self.allocate_from_heap(layout)
+        self.allocate_aligned(heap::size_for(layout.size()), layout.align())
+    }
+
+    #[inline(always)]
+    fn allocate_large(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+        let size = heap::size_for(layout.size());
+        if !self.fixed.is_empty() {
+            self.allocate_from_fixed(layout)
+        } else if layout.align() > GRAIN {
+            self.allocate_over_aligned(size, layout.align())
+        } else {
+            (self.reuse(size, GRAIN)).or_else(|| self.allocate_ordinary(size))
+        }
+    }
+
+    #[inline(always)]
+    fn reuse(&mut self, size: usize, align: usize) -> Option<NonNull<u8>> {
+        let chunk = self.quick.take(size, align)?;
+        self.count(size);
+        Some(chunk.address())
+    }
+
+    #[inline(always)]
+    fn cut_latest(&mut self, size: usize, align: usize) -> Option<NonNull<u8>> {
+        let chunk = (self.heap).cut_latest(size, align, self.quick.is_in_run(self.used))?;
+        Some(self.hand_out((chunk, size)))
     }
 
     #[inline(never)]
-    fn allocate_large(&mut self, layout: Layout) -> Option<NonNull<u8>> {
-        if !self.fixed.is_empty() {
-            return self.allocate_from_fixed(layout);
-        }
-        self.allocate_from_heap(layout)
+    fn allocate_ordinary(&mut self, size: usize) -> Option<NonNull<u8>> {
+        (self.cut_latest(size, GRAIN)).or_else(|| self.allocate_chunk(size))
+    }
+
+    #[inline(never)]
+    fn allocate_over_aligned(&mut self, size: usize, align: usize) -> Option<NonNull<u8>> {
+        // The next chunk is then aligned too, and like requests leave no slivers between them.
+        let mask = (align - 1) & (CACHE_LINE - 1);
+        let size = (size + mask) & !mask;
+        (self.reuse(size, align))
+            .or_else(|| self.cut_latest(size, align))
+            .or_else(|| self.allocate_aligned(size, align))
     }
 
     #[inline(never)]
@@ -143,14 +182,30 @@ impl State {
             self.count(pool.raw.block_size());
             return Some(block);
         }
-        self.allocate_from_heap(layout)
+        self.allocate_aligned(heap::size_for(layout.size()), layout.align())
     }
 
+    #[inline(never)]
+    fn allocate_chunk(&mut self, size: usize) -> Option<NonNull<u8>> {
+        let chunk = self.heap.allocate(size)?;
+        Some(self.hand_out(chunk))
+    }
+
+    #[inline(never)]
+    fn allocate_aligned(&mut self, size: usize, align: usize) -> Option<NonNull<u8>> {
+        let chunk = self.heap.allocate_aligned(size, align)?;
+        Some(self.hand_out(chunk))
+    }
+
+    /// Counts and maps a chunk that the heap has just made.
     #[inline(always)]
-    fn allocate_from_heap(&mut self, layout: Layout) -> Option<NonNull<u8>> {
-        let chunk = (self.heap).allocate(heap::size_for(layout.size()), layout.align())?;
-        self.count(chunk.size());
-        Some(chunk.address())
+    pub(super) fn hand_out(&mut self, (chunk, size): (Chunk, usize)) -> NonNull<u8> {
+        self.count(size);
+        if let Some(entry) = self.entry(chunk.address().addr().get()) {
+            // SAFETY: it is the chunk's.
+            unsafe { area::note_used(entry, chunk, self.page_mask) };
+        }
+        chunk.address()
     }
 
     /// What comes before a refusal: collecting, searching the heap, and trying the larger pools.
@@ -158,9 +213,10 @@ impl State {
     #[inline(never)]
     pub(super) fn allocate_at_any_cost(&mut self, layout: Layout) -> Option<NonNull<u8>> {
         self.collect();
-        let chunk = (self.heap).search(heap::size_for(layout.size()), layout.align());
-        let (block, size) = (chunk.map(|chunk| (chunk.address(), chunk.size())))
-            .or_else(|| self.borrow_from_larger_pool(layout))?;
+        if let Some(chunk) = (self.heap).search(heap::size_for(layout.size()), layout.align()) {
+            return Some(self.hand_out(chunk));
+        }
+        let (block, size) = self.borrow_from_larger_pool(layout)?;
         self.count(size);
         Some(block)
     }
@@ -176,134 +232,55 @@ impl State {
         })
     }
 
-    /// For an address inside a block or a chunk.
+    /// The map's entry for an address in any area's heap.
     #[inline(always)]
-    pub(super) fn owner(&self, address: usize) -> Owner {
-        let Some(entry) = self.first.map_entry(address >> self.page_shift) else {
-            return self.owner_elsewhere(address);
-        };
-        // SAFETY: the page map is initialised.
-        Self::owner_in_map(unsafe { entry.read() })
+    pub(super) fn entry(&self, address: usize) -> Option<NonNull<Entry>> {
+        (self.first.entry(address, self.page_shift)).or_else(|| self.entry_elsewhere(address))
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn entry_elsewhere(&self, address: usize) -> Option<NonNull<Entry>> {
+        (self.first.and_later()).find_map(|area| area.entry(address, self.page_shift))
     }
 
     #[inline(always)]
-    fn owner_in_map(entry: u8) -> Owner {
-        (usize::from(entry).checked_sub(1))
-            .map_or(Owner::Heap, |class| Owner::Class(class % CLASSES))
+    pub(super) fn owner(&self, address: usize) -> Owner {
+        match self.first.entry(address, self.page_shift) {
+            Some(entry) => Self::owner_in_map(entry),
+            None => self.owner_elsewhere(address),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn owner_in_map(entry: NonNull<Entry>) -> Owner {
+        // SAFETY: the map is initialised.
+        match unsafe { entry.read() } {
+            class @ FIRST_CLASS.. => Owner::Class(usize::from(class) % CLASSES),
+            _ => Owner::Heap(entry),
+        }
     }
 
     #[inline(never)]
     fn owner_elsewhere(&self, address: usize) -> Owner {
-        if let Some(entry) = self.map_entry(address) {
-            // SAFETY: the page map is initialised.
-            return Self::owner_in_map(unsafe { entry.read() });
-        }
-        if address >= self.first.first_chunk.address().addr().get() {
-            return Owner::Heap;
-        }
-        let pool = self
-            .fixed()
-            .iter()
-            .position(|pool| pool.raw.contains(address));
-        pool.map_or(Owner::Heap, Owner::Fixed)
+        let mapped = || self.entry_elsewhere(address).map(Self::owner_in_map);
+        (self.fixed_at(address).map(Owner::Fixed).or_else(mapped)).unwrap_or(Owner::Nobody)
     }
 
-    /// A frame that two blocks share is a page in neither, so either's entry will do.
-    fn map_entry(&self, address: usize) -> Option<NonNull<u8>> {
-        (self.first.and_later()).find_map(|area| area.map_entry(address >> self.page_shift))
-    }
-
-    /// # Safety
-    ///
-    /// The caller gives up `block`, a live block of this region.
     #[inline(always)]
-    pub(super) unsafe fn free(&mut self, block: NonNull<u8>) {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            match self.owner(block.addr().get()) {
-                Owner::Class(class) => {
-                    self.used -= class_size(class);
-                    if !self.classes[class % CLASSES].push_recent(block) {
-                        self.return_to_page(class, block);
-                    }
-                }
-                Owner::Heap => self.free_chunk(Chunk::at(block)),
-                Owner::Fixed(pool) => self.free_fixed(pool, block),
-            }
-        }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Heap::free`].
-    #[inline(never)]
-    unsafe fn free_chunk(&mut self, chunk: Chunk) {
-        self.used -= chunk.size();
-        // SAFETY: passed on to the caller.
-        unsafe { self.heap.free(chunk) };
-    }
-
-    #[inline(never)]
-    fn free_fixed(&mut self, pool: usize, block: NonNull<u8>) {
-        let pool = &self.fixed()[pool].raw;
-        if pool.free(block.addr().get()).is_ok() {
-            self.used -= pool.block_size();
-        }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Class::put`].
-    #[inline(never)]
-    unsafe fn return_to_page(&mut self, class: usize, block: NonNull<u8>) {
-        // SAFETY: passed on to the caller; a page that is returned has left its class.
-        unsafe {
-            if let Some(page) = self.classes[class].put(block) {
-                self.release_page(page);
-            }
-        }
+    pub(super) fn fixed_at(&self, address: usize) -> Option<usize> {
+        (self.fixed().iter()).position(|pool| pool.raw.contains(address))
     }
 
     #[cold]
     fn add_page(&mut self, class: usize) -> Option<()> {
         let size = 1 << self.page_shift;
-        let page = self.heap.allocate(size, size)?.address();
+        let page = self.heap.allocate_aligned(size, size)?.0.address();
         // SAFETY: the chunk is new, has a page's size and alignment, and so has an entry.
         unsafe {
-            self.map_entry(page.addr().get())?.write(class as u8 + 1);
+            (self.entry(page.addr().get())?).write(FIRST_CLASS + class as Entry);
             self.classes[class].add_page(page);
         }
         Some(())
-    }
-
-    /// # Safety
-    ///
-    /// The page has left its class.
-    #[cold]
-    unsafe fn release_page(&mut self, page: NonNull<u8>) {
-        // SAFETY: a page is a used chunk, and has an entry.
-        unsafe {
-            self.map_entry(page.addr().get())
-                .inspect(|entry| entry.write(0));
-            self.heap.free(Chunk::at(page));
-        }
-    }
-
-    /// Hands every empty page back to the heap, and says how many bytes they had.
-    pub(super) fn collect(&mut self) -> usize {
-        let pages = |state: &Self| state.classes().iter().map(Class::pages).sum::<usize>();
-        let before = pages(self);
-        for class in 0..self.classes().len() {
-            // SAFETY: each block and page has just been taken from the class.
-            unsafe {
-                while let Some(block) = self.classes[class].pop_recent() {
-                    self.return_to_page(class, block);
-                }
-                if let Some(page) = self.classes[class].take_empty_page() {
-                    self.release_page(page);
-                }
-            }
-        }
-        (before - pages(self)) << self.page_shift
     }
 }

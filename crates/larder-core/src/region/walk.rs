@@ -1,5 +1,6 @@
 //! Walks of a region's blocks, and what rests on them: finding an address, and checking.
 
+use core::iter;
 use core::ptr::NonNull;
 
 use super::area::Area;
@@ -98,7 +99,7 @@ impl State {
             None => Block {
                 start: chunk.address(),
                 size: chunk.usable_size(),
-                is_used: !chunk.is_free(),
+                is_used: chunk.is_live(),
                 is_pooled: false,
             },
         })
@@ -108,55 +109,118 @@ impl State {
         (self.first.and_later()).find(|area| area.addresses.contains(&address))
     }
 
-    /// The live block that starts at an address. Only the region's own records are believed: a chunk
-    /// is found by walking from the first, never by reading before the address.
-    pub(super) fn find(&self, address: usize) -> Result<NonNull<u8>, FreeError> {
-        let area = self.area_of(address).ok_or(FreeError::Foreign)?;
-        let inside = area.first_chunk.address().as_ptr().with_addr(address);
-        let inside = NonNull::new(inside).ok_or(FreeError::Foreign)?;
-        let (start, is_free) = if let Owner::Fixed(pool) = self.owner(address) {
-            return self.fixed()[pool].raw.find(address).map(|_| inside);
-        } else if !area.is_in_heap(address) {
-            return Err(FreeError::Interior);
-        } else if let Some((class, page)) = self.page_at(inside) {
-            let class = &self.classes[class];
-            let index = class.shape.index_of(address);
-            if index >= class.shape.blocks.into() {
-                return Err(FreeError::Interior);
-            }
+    /// The first used block of an area that ends after an address.
+    pub(super) fn used_block_from(&self, area: &Area, address: usize) -> Option<Block> {
+        let pools = (self.fixed().iter())
+            .filter(|pool| area.addresses.contains(&pool.raw.start().addr().get()));
+        let mut pooled = pools.filter_map(|pool| {
+            Some(Block {
+                start: pool.raw.live_block_from(address)?,
+                size: pool.raw.block_size(),
+                is_used: true,
+                is_pooled: true,
+            })
+        });
+        pooled.next().or_else(|| {
+            // A header counts with its block, so the chunk that matters is the one a word on.
+            let from = (address + HEADER).max(area.first_chunk.address().addr().get());
+            let start = area
+                .is_in_heap(from)
+                .then(|| area.chunks_from(from, self.page_shift))?;
+            let mut blocks = start.flat_map(|chunk| self.blocks_of(chunk));
+            blocks.find(|block| block.is_used && block.start.addr().get() + block.size > address)
+        })
+    }
+
+    /// The start of the block that an address in a pool's page lies in, and whether that is free.
+    fn in_page(&self, address: NonNull<u8>) -> Option<(NonNull<u8>, bool)> {
+        let (class, page) = self.page_at(address)?;
+        let class = &self.classes[class];
+        let index = class.shape.index_of(address.addr().get());
+        (index < class.shape.blocks.into()).then(|| {
             (
                 page.block(index, class.shape),
                 class.free_blocks(page).get(index),
             )
-        } else {
-            let chunks = area.chunks().take_while(|chunk| chunk.address() <= inside);
-            let chunk = chunks.last().ok_or(FreeError::Interior)?;
-            (chunk.address(), chunk.is_free())
+        })
+    }
+
+    /// The live block that starts at an address. Only the region's own records are believed: a chunk
+    /// is found by walking from its frame's first, never by reading before the address.
+    pub(super) fn find(&self, address: usize) -> Option<NonNull<u8>> {
+        let area = self.area_of(address)?;
+        let inside = NonNull::new(area.first_chunk.address().as_ptr().with_addr(address))?;
+        let is_live = match self.owner(address) {
+            Owner::Fixed(pool) => self.fixed()[pool].raw.find(address).is_ok(),
+            Owner::Class(_) => self.in_page(inside) == Some((inside, false)),
+            Owner::Heap(_) => (area.first_in_frame(address, self.page_shift)?.and_later())
+                .find(|chunk| chunk.address() >= inside)
+                .is_some_and(|chunk| chunk.address() == inside && chunk.is_live()),
+            Owner::Nobody => false,
+        };
+        is_live.then_some(inside)
+    }
+
+    /// Why no live block starts at an address.
+    #[cold]
+    pub(super) fn explain(&self, address: NonNull<u8>) -> FreeError {
+        let Some(area) = self.area_of(address.addr().get()) else {
+            return FreeError::Foreign;
+        };
+        let (inside, address) = (
+            area.first_chunk.address().with_addr(address.addr()),
+            address.addr().get(),
+        );
+        let is_free = match self.owner(address) {
+            Owner::Fixed(pool) => {
+                self.fixed()[pool].raw.find(address) == Err(FreeError::AlreadyFree)
+            }
+            Owner::Class(_) => self.in_page(inside).is_some_and(|(_, is_free)| is_free),
+            Owner::Heap(_) => (area.chunks_from(address, self.page_shift).next())
+                .is_some_and(|chunk| !chunk.is_live()),
+            Owner::Nobody => false,
         };
         if is_free {
-            Err(FreeError::AlreadyFree)
-        } else if start == inside {
-            Ok(start)
+            FreeError::AlreadyFree
         } else {
-            Err(FreeError::Interior)
+            FreeError::Interior
         }
+    }
+
+    /// Verifies that an area's map names the first used chunk of each frame, and no other.
+    fn check_map(&self, area: &Area) -> Result<(), CheckError> {
+        let (first, shift) = (area.first_chunk.address().addr().get(), self.page_shift);
+        let address = |chunk: &Chunk| chunk.address().addr().get();
+        let mut used = area.chunks().filter(|chunk| !chunk.is_free()).peekable();
+        let is_right = (first >> shift..=(first + area.heap_size - 1) >> shift).all(|frame| {
+            let mut in_frame = iter::from_fn(|| used.next_if(|it| address(it) >> shift == frame));
+            let named = area.first_in_frame(first.max(frame << shift), shift);
+            // The header that ends the run may stand in for none.
+            let named = named.filter(|chunk| address(chunk) != first + area.heap_size);
+            let is_right = in_frame.next() == named;
+            in_frame.for_each(drop);
+            is_right
+        });
+        CheckError::unless(is_right, "the map names each frame's first used chunk")
     }
 
     pub(super) fn check(&self) -> Result<(), CheckError> {
         let areas = || self.first.and_later();
         let is_in_heap = |address| areas().any(|area| area.is_in_heap(address));
-        let runs = areas().map(|area| Heap::check_run(area.first_chunk, area.heap_size));
-        self.heap
-            .check_lists(runs.sum::<Result<_, _>>()?, is_in_heap)?;
-
+        areas().try_for_each(|area| Heap::check_run(area.first_chunk, area.heap_size))?;
+        areas().try_for_each(|area| self.check_map(area))?;
         let chunks = || areas().flat_map(Area::chunks);
+        self.heap.check_holes(chunks(), is_in_heap)?;
+        let waiting = chunks().filter(|chunk| chunk.is_waiting());
+        self.quick.check(waiting.count(), is_in_heap)?;
+
         let (mut used, page_size) = (0, 1 << self.page_shift);
         for chunk in chunks() {
             if self.page_at(chunk.address()).is_some() {
                 let is_aligned = chunk.address().addr().get().is_multiple_of(page_size);
-                let is_page = is_aligned && !chunk.is_free() && chunk.size() >= page_size;
+                let is_page = is_aligned && chunk.is_live() && chunk.size() >= page_size;
                 CheckError::unless(is_page, "the page map names only pool pages")?;
-            } else if !chunk.is_free() {
+            } else if chunk.is_live() {
                 used += chunk.size() as u64;
             }
         }

@@ -51,6 +51,22 @@ fn a_write_into_a_freed_block_of_an_automatic_pool_is_found() {
 }
 
 #[test]
+fn a_write_into_a_block_that_waits_or_is_indexed_is_found() {
+    for (is_full, words) in [(false, 1), (true, 3)] {
+        let mut memory = Memory::new(MIB);
+        let mut model = memory.model(None);
+        let blocks = [(); 8].map(|()| model.alloc(bytes(200)).unwrap());
+        if is_full {
+            model.alloc(bytes(model.region.largest_free())).unwrap();
+        }
+        [0, 2, 4, 6]
+            .into_iter()
+            .for_each(|at| model.free(blocks[at]));
+        (0..words).for_each(|word| assert_noticed(&model.region, blocks[2], word * WORD));
+    }
+}
+
+#[test]
 fn a_write_past_an_explicit_pool_is_found() {
     const POOLS: &[PoolSpec] = &[PoolSpec::new(32, 1)];
     let mut memory = Memory::new(MIB);

@@ -1,6 +1,8 @@
 //! Seeded operations against the shadow model.
 
-use larder_core::region::PoolSpec;
+use larder_core::lock::NoLock;
+use larder_core::region::{PoolSpec, SharedRegion};
+use larder_core::{BlockState, Watch};
 use larder_testkit::Rng;
 
 use crate::model::{Memory, Model, create};
@@ -123,6 +125,81 @@ fn waves_of_small_blocks_fill_and_empty_many_pages() {
             }
         }
         model.verify();
+    }
+}
+
+#[test]
+fn steady_churn_of_repeated_sizes_reuses_blocks_and_ends_whole() {
+    let mut rng = Rng::for_test(9);
+    let mut memory = Memory::new(4 * MIB);
+    let mut model = memory.model(None);
+    let whole = model.region.largest_free();
+    for step in 0..4000 {
+        // The last two share a quick list.
+        let size = [200, 640, 4096, 8192, 6000, 6020][rng.below(6)];
+        let request = layout(size, [8, 8, 64, 256][rng.below(4)]);
+        let victim = model.live.get(rng.below(60)).map(|block| block.start());
+        match victim {
+            Some(victim) if rng.one_in(4) => _ = model.realloc(victim, request).unwrap(),
+            Some(victim) => model.free_checked(victim),
+            None => _ = model.alloc(request).unwrap(),
+        }
+        if step % 100 == 0 {
+            model.verify();
+        }
+    }
+    model.free_all();
+    model.alloc(bytes(whole)).unwrap();
+}
+
+#[test]
+fn a_full_region_of_small_holes_refuses_only_what_none_holds() {
+    let mut rng = Rng::for_test(10);
+    for largest in [100, 3000] {
+        let mut memory = Memory::misaligned(270_000, 8);
+        let mut model = memory.model(HEAP_ALONE);
+        let ballast = 260_000usize.saturating_sub(largest * 300);
+        model.alloc(bytes(ballast)).unwrap();
+        while model.alloc(bytes(rng.within(1..=largest))).is_ok() {}
+        for step in 0..2500 {
+            if step < 60 || rng.one_in(3) && model.live.len() > 1 {
+                model.free(model.live[1 + rng.below(model.live.len() - 1)].start());
+            } else {
+                _ = model.alloc(layout(rng.within(1..=2 * largest), 8 << rng.below(9)));
+            }
+            if step % 25 == 0 {
+                model.verify();
+            }
+        }
+    }
+}
+
+#[test]
+fn a_shared_regions_map_marks_the_cells_that_used_blocks_reach() {
+    let mut rng = Rng::for_test(11);
+    for (pools, len) in EVERY_KIND
+        .into_iter()
+        .flat_map(|it| [(it, 70_000), (it, 9 * MIB)])
+    {
+        let mut memory = Memory::misaligned(len, 3);
+        let (added, first) = memory.block().split_at_mut(len / 7);
+        let mut region = create(first, pools).unwrap();
+        region.add_block(added).unwrap();
+        for _ in 0..3 {
+            let next = |_| region.try_alloc(bytes(rng.log_uniform(1..=len / 20))).ok();
+            for block in Vec::from_iter((0..400).filter_map(next)) {
+                if !rng.one_in(4) {
+                    // SAFETY: it is live, and not used again.
+                    unsafe { region.free(block) };
+                }
+            }
+        }
+        let used = Vec::from_iter(region.blocks().filter(|run| run.1 == BlockState::Used));
+        for (cell, state) in SharedRegion::<NoLock>::new(region).blocks() {
+            let is_used =
+                (used.iter()).any(|(run, _)| run.start < cell.end && cell.start < run.end);
+            assert_eq!(state == BlockState::Used, is_used, "{cell:?}");
+        }
     }
 }
 

@@ -51,6 +51,27 @@ fn a_block_in_a_full_region_grows_into_both_neighbours() {
 }
 
 #[test]
+fn a_block_grows_over_freed_ones_that_wait_for_reuse() {
+    let mut memory = Memory::new(MIB);
+    let mut model = memory.model(None);
+    let blocks = [300, 300, 400, 300].map(|size| model.alloc(bytes(size)).unwrap());
+    model.free(blocks[1]);
+    model.free(blocks[2]);
+    assert_eq!(model.realloc(blocks[0], bytes(1000)), Ok(blocks[0]));
+    model.verify();
+}
+
+#[test]
+fn freeing_a_level_leaves_no_waiting_block_to_split_the_next() {
+    let mut memory = Memory::new(MIB);
+    let mut model = memory.model(None);
+    let whole = model.region.largest_free();
+    let level = Vec::from_iter((0..1000).map(|at| model.alloc(bytes(200 + at % 800)).unwrap()));
+    (0..1000).for_each(|at| model.free(level[at * 37 % 1000]));
+    assert_eq!(model.region.largest_free(), whole);
+}
+
+#[test]
 fn shrinking_in_a_full_region_succeeds() {
     for pools in EVERY_KIND {
         let mut memory = Memory::new(300_000);

@@ -6,9 +6,8 @@
 //!                 ↑ a chunk's address, aligned to two words
 //! ```
 
+use core::iter;
 use core::ptr::NonNull;
-
-use crate::prefetch::prefetch;
 
 pub(in crate::region) const HEADER: usize = size_of::<usize>();
 /// Every chunk's address and size are multiples of this.
@@ -16,6 +15,8 @@ pub(in crate::region) const GRAIN: usize = 2 * HEADER;
 pub(in crate::region) const MIN_CHUNK: usize = 2 * GRAIN;
 
 pub(super) const FREE: usize = 1;
+/// A free chunk is in the index, or a used one waits in a quick list.
+pub(super) const ASIDE: usize = 4;
 /// The chunk before is free, so its size lies just before this header.
 pub(super) const AFTER_FREE: usize = 1 << if HAS_FLAG_BYTE { usize::BITS - 8 } else { 1 };
 /// No size reaches the top byte of 64 bits, so [`AFTER_FREE`] has that to itself.
@@ -31,6 +32,7 @@ pub(super) struct Node {
 
 /// A chunk of a heap that outlives this value, or the header of size zero that ends a run of chunks.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
 pub(in crate::region) struct Chunk(NonNull<u8>);
 
 /// The size of the chunk that holds this many bytes, which is at most `isize::MAX`.
@@ -61,6 +63,7 @@ impl Chunk {
 
     #[inline(always)]
     pub(super) fn header(self) -> usize {
+        crate::pool::steps::count();
         // SAFETY: a header lies there.
         unsafe { self.0.cast::<usize>().sub(1).read() }
     }
@@ -112,6 +115,54 @@ impl Chunk {
         self.header() & FREE != 0
     }
 
+    #[inline(always)]
+    pub(super) fn is_indexed(self) -> bool {
+        self.header() & (FREE | ASIDE) == FREE | ASIDE
+    }
+
+    /// To the heap such a chunk is used, and to the user it is free.
+    #[inline(always)]
+    pub(in crate::region) fn is_waiting(self) -> bool {
+        self.header() & (FREE | ASIDE) == ASIDE
+    }
+
+    /// Whether it is the user's, or a pool's page.
+    #[inline(always)]
+    pub(in crate::region) fn is_live(self) -> bool {
+        self.header() & (FREE | ASIDE) == 0
+    }
+
+    /// # Safety
+    ///
+    /// The chunk is used, and is joining or leaving a quick list.
+    #[inline(always)]
+    pub(in crate::region) unsafe fn toggle_waiting(self) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.set_header(self.header() ^ ASIDE) }
+    }
+
+    /// The next chunk, or the header that ends the run, which follows itself.
+    #[inline(always)]
+    pub(in crate::region) fn next(self) -> Self {
+        // SAFETY: some header follows every chunk.
+        unsafe { self.add(self.size()) }
+    }
+
+    /// The next one that is not free.
+    #[inline(always)]
+    pub(in crate::region) fn next_used(self) -> Self {
+        Some(self.next())
+            .filter(|next| next.is_free())
+            .unwrap_or(self)
+            .next()
+    }
+
+    /// This chunk and the rest of its run.
+    pub(in crate::region) fn and_later(self) -> impl Iterator<Item = Self> {
+        iter::successors(Some(self), |chunk| Some(chunk.next()))
+            .take_while(|chunk| chunk.size() > 0)
+    }
+
     /// # Safety
     ///
     /// As for [`Self::at`].
@@ -119,12 +170,6 @@ impl Chunk {
     pub(in crate::region) unsafe fn add(self, bytes: usize) -> Self {
         // SAFETY: passed on to the caller.
         Self(unsafe { self.0.add(bytes) })
-    }
-
-    /// Starts to fetch the place of a header this far on, so that the wait overlaps with others.
-    #[inline(always)]
-    pub(super) fn prefetch_header_at(self, offset: usize) {
-        prefetch(self.0.as_ptr().wrapping_add(offset - HEADER));
     }
 
     /// The chunk before this one, if it is free.

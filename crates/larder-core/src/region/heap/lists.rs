@@ -1,20 +1,22 @@
 //! Free chunks, in lists by size, with a two-level bitmap of the lists that are not empty.
 
-use core::hint::select_unpredictable;
 use core::iter;
+use core::num::NonZero;
 use core::ptr::{self, NonNull};
 
 use super::chunk::{Chunk, GRAIN, Node};
 
 const BITS: usize = usize::BITS as usize;
 const WORDS: usize = 32;
+const FINEST: u32 = 5;
 
 /// How sizes map to lists: each doubling of the size is split into `1 << precision` lists.
 #[derive(Clone, Copy)]
 pub(in crate::region) struct Scale {
     precision: u32,
+    per_doubling: usize,
     /// Below twice this, every size has its own list.
-    linear: usize,
+    linear: NonZero<usize>,
     lists: usize,
 }
 
@@ -25,25 +27,43 @@ impl Scale {
             0 => 2,
             1 => 3,
             2..4 => 4,
-            _ => 5,
+            _ => FINEST,
         };
         let mut scale = Self {
             precision,
-            linear: GRAIN << precision,
+            per_doubling: 1 << precision,
+            linear: NonZero::new(GRAIN << precision).unwrap(),
             lists: 0,
         };
         scale.lists = scale.list_of(len) + 1;
         scale
     }
 
-    pub(in crate::region) const fn table_bytes(self) -> usize {
+    pub(super) const fn table_bytes(self) -> usize {
         self.lists * size_of::<*mut Node>()
+    }
+
+    pub(super) const fn is_finest(self) -> bool {
+        self.precision == FINEST
+    }
+
+    /// Whether all of a list's chunks have one size.
+    pub(super) fn is_exact(self, list: usize) -> bool {
+        list < 2 << self.precision
+    }
+
+    /// For the finest scale: the least size of a large hole, and the least summary of lists with one.
+    /// That size starts a word of the bitmap, and lies between a 512th and a 128th of the block.
+    pub(super) fn large(self) -> [usize; 2] {
+        let word = (self.lists - 1).saturating_sub(7 << FINEST) / BITS;
+        let doublings = (word * BITS) >> FINEST;
+        [((GRAIN << FINEST) / 2) << doublings, 1 << word]
     }
 
     #[inline(always)]
     pub(super) const fn list_of(self, size: usize) -> usize {
-        let shift = (size | self.linear | 1).ilog2() - self.precision;
-        (((shift - GRAIN.ilog2()) as usize) << self.precision) + (size >> shift)
+        let shift = (size | self.linear.get()).ilog2() - self.precision;
+        (shift - GRAIN.ilog2()) as usize * self.per_doubling + (size >> shift)
     }
 
     /// The first list whose every chunk has at least this size.
@@ -59,25 +79,11 @@ pub(super) struct Lists {
     /// Has `scale.lists` entries, enough for the largest chunk there can be.
     table: NonNull<*mut Node>,
     pub(super) scale: Scale,
+    /// A request above this found no chunk, and none as large has been listed since.
+    pub(super) ceiling: usize,
     /// A bit for each word of `filled` that is not zero.
     summary: usize,
     filled: [usize; WORDS],
-}
-
-/// Takes a node out of its list, and returns the one after it.
-///
-/// # Safety
-///
-/// The node is listed, and `link` leads to it.
-#[inline(always)]
-unsafe fn unlink(node: *mut Node, link: *mut *mut Node) -> *mut Node {
-    // SAFETY: passed on to the caller. With no next node, this one takes the write meant for it.
-    unsafe {
-        let next = (*node).next;
-        link.write(next);
-        (*select_unpredictable(next.is_null(), node, next)).link = link;
-        next
-    }
 }
 
 impl Lists {
@@ -92,29 +98,57 @@ impl Lists {
         Self {
             table,
             scale,
+            ceiling: 0,
             summary: 0,
             filled: [0; WORDS],
         }
     }
 
-    /// Makes a chunk free, and lists it.
-    ///
+    /// Hands every chunk to empty lists whose scale reaches further, and becomes those.
+    pub(super) fn move_to(&mut self, mut new: Self) {
+        let is_alike = self.scale.precision == new.scale.precision;
+        let mut next = 0;
+        while let Some((list, first)) = self.first_from(next) {
+            // SAFETY: a whole list keeps its number, and a single chunk leaves one list for another.
+            unsafe {
+                if is_alike {
+                    new.head(list).write(first.node());
+                    (*first.node()).link = new.head(list);
+                    (new.summary, new.filled, next) = (self.summary, self.filled, list + 1);
+                } else {
+                    self.remove_first(list, first);
+                    new.insert(first, first.size());
+                }
+            }
+        }
+        new.ceiling = usize::MAX;
+        *self = new;
+    }
+
+    #[inline(always)]
+    pub(super) fn summary(&self) -> usize {
+        self.summary
+    }
+
     /// # Safety
     ///
-    /// As for [`Chunk::make_free`].
+    /// The chunk is free, has this size, and is in no list.
     #[inline(always)]
     pub(super) unsafe fn insert(&mut self, chunk: Chunk, size: usize) {
         let (list, node) = (self.scale.list_of(size), chunk.node());
-        // SAFETY: passed on to the caller. With no next node, this one takes the write meant for it.
+        self.ceiling = self.ceiling.max(size);
+        // SAFETY: passed on to the caller.
         unsafe {
-            chunk.make_free(size);
-            let link = self.table.add(list).as_ptr();
+            let link = self.head(list);
             let next = link.replace(node);
-            (*select_unpredictable(next.is_null(), node, next)).link = &raw mut (*node).next;
             node.write(Node { next, link });
+            if next.is_null() {
+                self.filled[list / BITS % WORDS] |= 1 << (list % BITS);
+                self.summary |= 1 << (list / BITS % BITS);
+            } else {
+                (*next).link = &raw mut (*node).next;
+            }
         }
-        self.filled[list / BITS % WORDS] |= 1 << (list % BITS);
-        self.summary |= 1 << (list / BITS);
     }
 
     /// # Safety
@@ -123,13 +157,17 @@ impl Lists {
     #[inline(always)]
     pub(super) unsafe fn remove(&mut self, chunk: Chunk) {
         // SAFETY: passed on to the caller.
-        let (link, next) = unsafe {
-            let link = (*chunk.node()).link;
-            (link, unlink(chunk.node(), link))
-        };
-        // Only a list's first chunk is linked from the table, and the entry says which list it is.
-        let list = link.addr().wrapping_sub(self.table.addr().get()) / size_of::<*mut Node>();
-        self.mark_empty_if(next.is_null() & (list < self.scale.lists), list);
+        unsafe {
+            let Node { next, link } = chunk.node().read();
+            link.write(next);
+            // Only a list's first chunk is linked from the table, and the entry says which list it is.
+            let list = link.addr().wrapping_sub(self.table.addr().get()) / size_of::<*mut Node>();
+            if !next.is_null() {
+                (*next).link = link;
+            } else if list < self.scale.lists {
+                self.mark_empty(list);
+            }
+        }
     }
 
     /// # Safety
@@ -138,34 +176,84 @@ impl Lists {
     #[inline(always)]
     pub(super) unsafe fn remove_first(&mut self, list: usize, chunk: Chunk) {
         // SAFETY: passed on to the caller.
-        let next = unsafe { unlink(chunk.node(), self.head(list)) };
-        self.mark_empty_if(next.is_null(), list);
+        unsafe {
+            let (next, link) = ((*chunk.node()).next, self.head(list));
+            link.write(next);
+            if next.is_null() {
+                self.mark_empty(list);
+            } else {
+                (*next).link = link;
+            }
+        }
     }
 
-    /// Without a branch, which would often be mispredicted.
     #[inline(always)]
-    fn mark_empty_if(&mut self, is_empty: bool, list: usize) {
+    fn mark_empty(&mut self, list: usize) {
         let word = list / BITS % WORDS;
-        self.filled[word] ^= usize::from(is_empty) << (list % BITS);
-        self.summary &= !(usize::from(self.filled[word] == 0) << word);
+        self.filled[word] ^= 1 << (list % BITS);
+        if self.filled[word] == 0 {
+            self.summary ^= 1 << word;
+        }
+    }
+
+    /// The bits of this list and of the later ones in its word.
+    #[inline(always)]
+    fn bits_from(&self, list: usize) -> usize {
+        self.filled[list / BITS % WORDS] >> (list % BITS)
+    }
+
+    /// The first list among some of [`Self::bits_from`] a list, or else in a later word.
+    #[inline(always)]
+    fn first_among(&self, bits: usize, from: usize) -> Option<(usize, Chunk)> {
+        let list = if bits != 0 {
+            from + bits.trailing_zeros() as usize
+        } else {
+            let later = NonZero::new(self.summary & (!1 << (from / BITS % WORDS)))?;
+            let word = later.trailing_zeros() as usize % WORDS;
+            word * BITS + NonZero::new(self.filled[word])?.trailing_zeros() as usize
+        };
+        // SAFETY: its bit is set.
+        Some((list, unsafe { self.first_of(list) }))
+    }
+
+    /// # Safety
+    ///
+    /// The bitmap says that the list has a chunk.
+    #[inline(always)]
+    unsafe fn first_of(&self, list: usize) -> Chunk {
+        // SAFETY: passed on to the caller. Nodes lie at their chunks' addresses.
+        unsafe { Chunk::at(NonNull::new_unchecked(self.head(list).read().cast())) }
     }
 
     /// The first list from this one on that is not empty, and its first chunk.
     #[inline(always)]
     pub(super) fn first_from(&self, list: usize) -> Option<(usize, Chunk)> {
-        let word = list / BITS % WORDS;
-        let here = self.filled[word] & (usize::MAX << (list % BITS));
-        let later = (self.summary & (!1 << word)).trailing_zeros() as usize % WORDS;
-        let there = select_unpredictable(later > word, self.filled[later], 0);
-        let (word, bits) = select_unpredictable(here != 0, (word, here), (later, there));
-        if bits == 0 {
-            return None;
+        self.first_among(self.bits_from(list), list)
+    }
+
+    /// As [`Self::first_from`], for a chunk of at least `size`.
+    #[inline(always)]
+    pub(super) fn closest(&self, size: usize) -> Option<(usize, Chunk)> {
+        let list = self.scale.list_of(size);
+        let mut bits = self.bits_from(list);
+        // The size's own list may hold smaller chunks too, but its first is the closest fit to try.
+        if bits & 1 != 0 {
+            // SAFETY: its bit is set.
+            let first = unsafe { self.first_of(list) };
+            if first.size() >= size {
+                return Some((list, first));
+            }
+            bits -= 1;
         }
-        let list = word * BITS + bits.trailing_zeros() as usize;
-        // SAFETY: the bit says that the list exists, and has a chunk.
-        let first =
-            unsafe { Chunk::at(NonNull::new_unchecked(self.table.add(list).read().cast())) };
-        Some((list, first))
+        self.first_among(bits, list)
+    }
+
+    /// # Safety
+    ///
+    /// The chunk is listed.
+    pub(super) unsafe fn after(chunk: Chunk) -> Option<Chunk> {
+        // SAFETY: passed on to the caller. Nodes lie at their chunks' addresses.
+        unsafe { NonNull::new((*chunk.node()).next).map(|node| Chunk::at(node.cast())) }
     }
 
     pub(super) fn last(&self) -> Option<usize> {

@@ -2,42 +2,35 @@
 
 mod check;
 mod chunk;
+mod holes;
+mod index;
 mod lists;
+mod search;
 
 use core::ptr::NonNull;
 
 use chunk::AFTER_FREE;
 pub(super) use chunk::{Chunk, GRAIN, HEADER, MIN_CHUNK, size_for};
-use lists::Lists;
+use holes::{Holes, gap};
 pub(super) use lists::Scale;
 
-/// No two free chunks are neighbours, and each run of chunks ends with a used header of size zero.
+/// A *hole* is a free chunk. No two free chunks are neighbours, and each run of chunks ends with a used header of size zero.
 pub(super) struct Heap {
-    lists: Lists,
-}
-
-/// How far into a free chunk an aligned one can start, leaving a whole chunk or nothing before it.
-#[inline]
-fn gap(chunk: Chunk, align: usize) -> usize {
-    match chunk.address().addr().get().wrapping_neg() & (align - 1) {
-        GRAIN => GRAIN + align,
-        gap => gap,
-    }
-}
-
-#[inline]
-fn can_hold(chunk: Chunk, size: usize, align: usize) -> bool {
-    (chunk.size().checked_sub(size)).is_some_and(|slack| gap(chunk, align) <= slack)
+    holes: Holes,
 }
 
 impl Heap {
+    pub(super) const fn table_bytes(scale: Scale) -> usize {
+        Holes::table_bytes(scale)
+    }
+
     /// # Safety
     ///
-    /// The heap alone uses the scale's `table_bytes` at `table`, which is aligned for a word.
+    /// The heap alone uses [`Self::table_bytes`] at `table`, which is aligned for a word.
     pub(super) unsafe fn new(table: NonNull<u8>, scale: Scale) -> Self {
         // SAFETY: passed on to the caller.
-        let lists = unsafe { Lists::new(table.cast(), scale) };
-        Self { lists }
+        let holes = unsafe { Holes::new(table, scale) };
+        Self { holes }
     }
 
     /// Moves the free chunks to a table for larger ones.
@@ -46,15 +39,8 @@ impl Heap {
     ///
     /// As for [`Self::new`].
     pub(super) unsafe fn change_table(&mut self, table: NonNull<u8>, scale: Scale) {
-        // SAFETY: passed on to the caller; each chunk leaves one list before it joins the other.
-        unsafe {
-            let mut lists = Lists::new(table.cast(), scale);
-            while let Some((list, chunk)) = self.lists.first_from(0) {
-                self.lists.remove_first(list, chunk);
-                lists.insert(chunk, chunk.size());
-            }
-            self.lists = lists;
-        }
+        // SAFETY: passed on to the caller.
+        unsafe { self.holes.change_table(table, scale) }
     }
 
     /// Adds a run of chunks.
@@ -68,89 +54,76 @@ impl Heap {
         unsafe {
             let chunk = Chunk::at(first);
             chunk.add(size).set_header(AFTER_FREE);
-            self.lists.insert(chunk, size);
+            self.holes.insert(chunk, size);
         }
     }
 
-    /// Takes a chunk of at least `size`, a result of [`size_for`], in constant time.
+    /// Takes a chunk of exactly `size`, a result of [`size_for`], if that needs no search.
     #[inline(always)]
-    pub(super) fn allocate(&mut self, size: usize, align: usize) -> Option<Chunk> {
-        if align > GRAIN {
-            return self.allocate_aligned(size, align);
-        }
-        // The request's own list may hold smaller chunks too, but its first is the closest fit to try.
-        let (mut list, mut chunk) = self.lists.first_from(self.lists.scale.list_of(size))?;
-        if chunk.size() < size {
-            (list, chunk) = self.lists.first_from(list + 1)?;
-        }
-        let whole = chunk.size();
-        // SAFETY: the chunk is the first in that list, and large enough.
-        unsafe {
-            self.lists.remove_first(list, chunk);
-            self.trim(chunk, whole, size, 0);
-        }
-        Some(chunk)
+    pub(super) fn cut_latest(
+        &mut self,
+        size: usize,
+        align: usize,
+        is_in_run: bool,
+    ) -> Option<Chunk> {
+        self.holes.cut_latest(size, align, is_in_run)
     }
 
-    #[inline(never)]
-    fn allocate_aligned(&mut self, size: usize, align: usize) -> Option<Chunk> {
-        let scale = self.lists.scale;
-        // The closest in size is often where just such a chunk was freed.
-        let (_, closest) = self.lists.first_from(scale.list_above(size))?;
-        let chunk = if can_hold(closest, size, align) {
-            closest
-        } else {
-            let ample = size.checked_add(align)?.checked_add(GRAIN)?;
-            self.lists.first_from(scale.list_above(ample))?.1
-        };
-        // SAFETY: the chunk is listed, and large enough.
-        Some(unsafe { self.take(chunk, size, align) })
+    /// Whether the latest hole follows a chunk, as when blocks are freed in stack order.
+    #[inline(always)]
+    pub(super) fn is_on_top(&self, chunk: Chunk) -> bool {
+        self.holes.is_latest(chunk.next())
     }
 
-    /// Looks at each chunk that [`Self::allocate`] passes over because it might be too small.
+    /// As [`Self::free`], if that changes no list.
+    ///
+    /// # Safety
+    ///
+    /// On success the caller gives up the chunk, which is used.
+    #[inline(always)]
+    pub(super) unsafe fn extend_latest(&mut self, chunk: Chunk) -> Option<Chunk> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.holes.extend_latest(chunk) }
+    }
+
+    /// Takes a chunk of at least `size`, a result of [`size_for`], in bounded time. Gives its size too.
+    #[inline(always)]
+    pub(super) fn allocate(&mut self, size: usize) -> Option<(Chunk, usize)> {
+        if self.holes.uses_index() {
+            return self
+                .allocate_with_index(size, GRAIN)
+                .map(|chunk| (chunk, chunk.size()));
+        }
+        self.holes.cut_closest(size)
+    }
+
+    /// As [`Self::allocate`], at any alignment.
+    #[inline(always)]
+    pub(super) fn allocate_aligned(&mut self, size: usize, align: usize) -> Option<(Chunk, usize)> {
+        if self.holes.uses_index() {
+            return self
+                .allocate_with_index(size, align)
+                .map(|chunk| (chunk, chunk.size()));
+        }
+        let hole = self.holes.find(size, align)?;
+        // SAFETY: it is not in the index, and holds the request.
+        Some(unsafe { self.holes.cut(hole, size, align) })
+    }
+
     #[cold]
-    pub(super) fn search(&mut self, size: usize, align: usize) -> Option<Chunk> {
-        let chunk = (self.lists.filled_from(self.lists.scale.list_of(size)))
-            .flat_map(|list| self.lists.chunks(list))
-            .find(|&chunk| can_hold(chunk, size, align))?;
-        // SAFETY: the chunk is listed, and large enough.
-        Some(unsafe { self.take(chunk, size, align) })
+    fn allocate_with_index(&mut self, size: usize, align: usize) -> Option<Chunk> {
+        self.holes.tend();
+        let hole = self.holes.find_anywhere(size, align)?;
+        // SAFETY: it is not in the index, and holds the request.
+        Some(unsafe { self.holes.cut(hole, size, align) }.0)
     }
 
-    /// # Safety
-    ///
-    /// The chunk is listed, and can hold the request.
-    unsafe fn take(&mut self, chunk: Chunk, size: usize, align: usize) -> Chunk {
-        let (whole, gap) = (chunk.size(), gap(chunk, align));
-        // SAFETY: passed on to the caller.
-        unsafe {
-            self.lists.remove(chunk);
-            if gap > 0 {
-                self.lists.insert(chunk, gap);
-            }
-            let flags = if gap > 0 { AFTER_FREE } else { 0 };
-            self.trim(chunk.add(gap), whole - gap, size, flags);
-            chunk.add(gap)
-        }
-    }
-
-    /// Makes a used chunk of the first `size` of `whole` bytes, and frees the rest if that is a chunk.
-    ///
-    /// # Safety
-    ///
-    /// The bytes are in no list, and the chunk after them is used and marked as after a free one.
-    #[inline(always)]
-    unsafe fn trim(&mut self, chunk: Chunk, whole: usize, size: usize, flags: usize) {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            if whole - size >= MIN_CHUNK {
-                chunk.set_header(size | flags);
-                self.lists.insert(chunk.add(size), whole - size);
-            } else {
-                chunk.set_header(whole | flags);
-                chunk.add(whole).mark_after_used();
-            }
-        }
+    /// Also finds a hole that [`Self::allocate`] passes over because it might be too small.
+    #[cold]
+    pub(super) fn search(&mut self, size: usize, align: usize) -> Option<(Chunk, usize)> {
+        let hole = self.holes.search(size, align)?;
+        // SAFETY: it is not in the index, and holds the request.
+        Some(unsafe { self.holes.cut(hole, size, align) })
     }
 
     /// Unlists the chunk after this one if it is free, or else marks it as after a free one. Returns
@@ -166,7 +139,7 @@ impl Heap {
             let (size, next) = (chunk.size(), chunk.add(chunk.size()));
             if next.is_free() {
                 let more = next.size();
-                self.lists.remove(next);
+                self.holes.remove(next);
                 size + more
             } else {
                 next.set_header(next.header() | AFTER_FREE);
@@ -175,34 +148,33 @@ impl Heap {
         }
     }
 
+    /// Takes a chunk's free neighbours out of the index, so that they can merge with it.
+    #[cold]
+    fn relist_neighbours(&mut self, chunk: Chunk) {
+        // The holes that the last call left go to the index first, and these may be among them.
+        self.holes.tend();
+        self.holes.relist(chunk.next());
+        chunk.free_before().inspect(|&hole| self.holes.relist(hole));
+    }
+
+    /// Returns the used chunk that followed it.
+    ///
     /// # Safety
     ///
     /// The caller gives up the chunk, which is used.
     #[inline(always)]
-    pub(super) unsafe fn free(&mut self, chunk: Chunk) {
-        // SAFETY: passed on to the caller.
-        unsafe {
-            // The next header is on its way while the chunk before is dealt with.
-            chunk.prefetch_header_at(chunk.size());
-            let (mut first, mut lead) = (chunk, 0);
-            if let Some(before) = chunk.free_before() {
-                (first, lead) = (before, chunk.size_before());
-                self.lists.remove(before);
-            }
-            let size = lead + self.absorb_next(chunk);
-            self.lists.insert(first, size);
+    pub(super) unsafe fn free(&mut self, chunk: Chunk) -> Chunk {
+        if self.holes.uses_index() {
+            self.relist_neighbours(chunk);
         }
+        // SAFETY: passed on to the caller.
+        unsafe { self.holes.merge(chunk) }
     }
 
     /// The size that a chunk could have without moving.
-    ///
-    /// # Safety
-    ///
-    /// The chunk is used.
     #[inline]
-    unsafe fn reach(chunk: Chunk) -> usize {
-        // SAFETY: some header follows every chunk.
-        let next = unsafe { chunk.add(chunk.size()) };
+    pub(super) fn reach(chunk: Chunk) -> usize {
+        let next = chunk.next();
         chunk.size() + if next.is_free() { next.size() } else { 0 }
     }
 
@@ -217,8 +189,12 @@ impl Heap {
         unsafe {
             let has_room = Self::reach(chunk) >= size;
             if has_room {
+                if self.holes.uses_index() {
+                    self.relist_neighbours(chunk);
+                }
                 let whole = self.absorb_next(chunk);
-                self.trim(chunk, whole, size, chunk.header() & AFTER_FREE);
+                self.holes
+                    .trim(chunk, whole, size, chunk.header() & AFTER_FREE);
             }
             has_room
         }
@@ -244,22 +220,24 @@ impl Heap {
                 return None;
             }
             let keep = chunk.size().min(size) - HEADER;
-            self.lists.remove(before);
+            if self.holes.uses_index() {
+                self.relist_neighbours(chunk);
+            }
+            self.holes.remove(before);
             let whole = lead - gap + self.absorb_next(chunk);
             let moved = before.add(gap);
             moved.address().copy_from(chunk.address(), keep);
             if gap > 0 {
-                self.lists.insert(before, gap);
+                self.holes.insert(before, gap);
             }
-            self.trim(moved, whole, size, if gap > 0 { AFTER_FREE } else { 0 });
+            self.holes
+                .trim(moved, whole, size, if gap > 0 { AFTER_FREE } else { 0 });
             Some(moved)
         }
     }
 
     /// The most bytes that one free chunk holds.
     pub(super) fn largest_free(&self) -> usize {
-        let largest = self.lists.last().into_iter();
-        let chunks = largest.flat_map(|list| self.lists.chunks(list));
-        chunks.map(Chunk::usable_size).max().unwrap_or(0)
+        self.holes.largest().saturating_sub(HEADER)
     }
 }
