@@ -45,6 +45,11 @@ pub struct Table {
     pub(crate) unregister_block: unsafe extern "C" fn(Guest, NonNull<BlockLink>),
     pub(crate) unique_number: extern "C" fn() -> u64,
     pub(crate) share: extern "C" fn(u32, NonNull<()>) -> NonNull<()>,
+
+    // Since 1.1.
+    /// With the budget in nanoseconds.
+    pub use_idle_time: extern "C" fn(u64) -> bool,
+    pub allow_background_thread: extern "C" fn(bool),
 }
 
 // SAFETY: it is never written, and neither is the table that it points to.

@@ -817,8 +817,8 @@ size_t larder_usable_size(const void *block);
 // Gives the heap's figures.
 larder_status larder_heap_stats(struct larder_heap_figures *figures);
 
-// Hands free memory back to the OS now, and returns how many bytes that was. The reserve and other
-// live threads' caches stay.
+// Hands free memory back to the OS now, and returns how many bytes that was. It empties every
+// thread's cache. The reserve stays.
 size_t larder_trim(void);
 
 // Faults in free memory and keeps it, so that frames which stay within it make no system call and
@@ -839,6 +839,14 @@ larder_status larder_heap_check(void);
 
 // Chooses whether memory that is committed from now on may use huge pages. At first it may.
 void larder_allow_huge_pages(bool allow);
+
+// Does the heap's pending work for up to so many microseconds, and says whether some is left. Call
+// it where the engine would otherwise wait. While it keeps up, allocations do none of that work.
+bool larder_use_idle_time(uint64_t microseconds);
+
+// Chooses whether the heap may keep a thread that hands memory back while the program's threads
+// sleep. At first it may, but only on Linux and in a process that has several threads already.
+void larder_allow_background_thread(bool allow);
 
 // Sets a hard limit on committed memory, or lifts it with `SIZE_MAX`. A request that would pass it
 // is refused, after the heap has trimmed itself and asked the low-memory handler.

@@ -1,6 +1,7 @@
 //! The heap as a whole: its figures, its reserve and its limit.
 
 use std::ffi::c_void;
+use std::time::Duration;
 
 use larder::{HeapError, HugePages};
 
@@ -69,8 +70,8 @@ pub unsafe extern "C" fn larder_heap_stats(figures: *mut larder_heap_figures) ->
     })
 }
 
-/// Hands free memory back to the OS now, and returns how many bytes that was. The reserve and other
-/// live threads' caches stay.
+/// Hands free memory back to the OS now, and returns how many bytes that was. It empties every
+/// thread's cache. The reserve stays.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_trim() -> usize {
     boundary(|| Ok(HEAP.trim())).unwrap_or(0)
@@ -115,6 +116,23 @@ pub extern "C" fn larder_allow_huge_pages(allow: bool) {
             true => HugePages::Auto,
             false => HugePages::Never,
         });
+        Ok(())
+    });
+}
+
+/// Does the heap's pending work for up to so many microseconds, and says whether some is left. Call
+/// it where the engine would otherwise wait. While it keeps up, allocations do none of that work.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_use_idle_time(microseconds: u64) -> bool {
+    boundary(|| Ok(HEAP.use_idle_time(Duration::from_micros(microseconds)))).unwrap_or(false)
+}
+
+/// Chooses whether the heap may keep a thread that hands memory back while the program's threads
+/// sleep. At first it may, but only on Linux and in a process that has several threads already.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_allow_background_thread(allow: bool) {
+    let _ = boundary(|| {
+        HEAP.allow_background_thread(allow);
         Ok(())
     });
 }

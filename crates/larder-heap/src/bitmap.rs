@@ -39,15 +39,11 @@ impl Bitmap {
 pub(crate) struct View<F>(F);
 
 impl<F: Fn(usize) -> u64 + Copy> View<F> {
-    pub(crate) fn and(self, other: &Bitmap) -> View<impl Fn(usize) -> u64 + Copy> {
-        View(move |word: usize| self.0(word) & other.0[word])
-    }
-
     pub(crate) fn without(self, other: &Bitmap) -> View<impl Fn(usize) -> u64 + Copy> {
         View(move |word: usize| self.0(word) & !other.0[word])
     }
 
-    fn complement(self) -> View<impl Fn(usize) -> u64 + Copy> {
+    pub(crate) fn complement(self) -> View<impl Fn(usize) -> u64 + Copy> {
         View(move |word: usize| !self.0(word))
     }
 
@@ -97,18 +93,23 @@ impl<F: Fn(usize) -> u64 + Copy> View<F> {
         Some(hull)
     }
 
-    /// The lowest multiple of `align` in `range` at which `count` members stand in a row.
-    pub(crate) fn fit(self, mut range: Range<usize>, count: usize, align: usize) -> Option<usize> {
-        loop {
-            let start = (self.first(range.clone())? + align - 1) & !(align - 1);
-            if start + count > range.end {
-                return None;
-            }
-            match self.complement().first(start..start + count) {
-                None => return Some(start),
-                Some(gap) => range.start = gap + 1,
+    /// The start of the stretch of members that ends just before `end`, or `end` if there is none.
+    pub(crate) fn run_start(self, end: usize) -> usize {
+        let mut start = end;
+        while start > 0 {
+            let below = (start - 1) % BITS + 1;
+            let members = (self.0((start - 1) / BITS) << (BITS - below)).leading_ones() as usize;
+            start -= members;
+            if members < below {
+                break;
             }
         }
+        start
+    }
+
+    /// The end of the stretch of members that begins at `start`, or `start` if there is none.
+    pub(crate) fn run_end(self, start: usize) -> usize {
+        self.complement().first(start..SLICES).unwrap_or(SLICES)
     }
 }
 
@@ -142,12 +143,11 @@ mod tests {
             let hull = members.first().zip(members.last());
             assert_eq!(view.hull(asked.clone()), hull.map(|(&a, &b)| a..b + 1));
 
-            let (count, align) = (1 + rng.below(100), 1 << rng.below(5));
-            let fit = asked.clone().find(|&start| {
-                let run = start..start + count;
-                start % align == 0 && run.end <= asked.end && !flags[run].contains(&false)
-            });
-            assert_eq!(view.fit(asked, count, align), fit);
+            let (before, after) = flags.split_at(asked.start);
+            let below = before.iter().rev().take_while(|&&flag| flag).count();
+            let above = after.iter().take_while(|&&flag| flag).count();
+            assert_eq!(view.run_start(asked.start), asked.start - below);
+            assert_eq!(view.run_end(asked.start), asked.start + above);
         }
     }
 }

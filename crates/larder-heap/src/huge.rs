@@ -1,52 +1,124 @@
-//! Blocks too large, or too strictly aligned, for a segment. Each has a mapping of its own.
+//! The books of huge blocks: those too large, or too strictly aligned, for a segment, and those that
+//! have outgrown their place in one. Each has a mapping of its own.
+//!
+//! ```text
+//! 0        offset                        end              len
+//! | header | the block, committed ...... | room to grow   |
+//! ```
 
-use std::alloc::Layout;
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicUsize};
 
-use super::error::HeapErrorKind;
-use super::segment::{Head, Kind, SEGMENT, SLICE};
+use larder_sys::Decommit;
+
+use super::segment::{Head, Kind, SLICE};
 use super::spans::Spans;
-use larder_sys::Os;
 
 pub const MAX_ALIGN: usize = if usize::BITS >= 64 { 1 << 30 } else { 64 << 20 };
 
-/// No system's address space has room for more.
-const MAX_MAPPING: usize =
-    (isize::MAX as usize >> if usize::BITS >= 64 { 16 } else { 0 }) - MAX_ALIGN;
+/// How many of the latest freed mappings are tried for a new block.
+const TRIES: usize = 16;
 
-/// The start of a huge block's mapping. The links are guarded by the lock on the spans.
+/// A mapping serves a block that fills all but this fraction of it.
+const WASTE: usize = 8;
+
+/// The start of a huge block's mapping.
 #[repr(C)]
 struct Header {
     head: Head,
     tag: AtomicU8,
-    /// The length of the mapping, which the block fills from `offset` on.
+    /// Only the mapping's owner changes it, and under the lock on the spans if it is listed.
+    end: AtomicUsize,
     len: usize,
     offset: usize,
-    /// Less than `len` when alignment leaves a gap after the header.
-    committed: usize,
-    previous: Option<NonNull<Header>>,
-    next: Option<NonNull<Header>>,
+    /// Less than `offset` when alignment leaves a gap after the header.
+    header_len: usize,
+    /// The rest is guarded by the lock on the spans.
+    freed_at: u64,
+    previous: Option<Mapping>,
+    next: Option<Mapping>,
 }
 
 const _: () = assert!(size_of::<Header>() <= SLICE);
 
-/// # Safety
-///
-/// `block` is a live huge block.
-unsafe fn header_of(block: NonNull<u8>) -> NonNull<Header> {
-    // SAFETY: nothing is mapped at address zero.
-    unsafe { NonNull::new_unchecked(Head::of(block).cast()) }
+/// A mapping whose header is committed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Mapping(NonNull<Header>);
+
+macro_rules! field {
+    ($mapping:expr, $name:ident) => {
+        (*$mapping.0.as_ptr()).$name
+    };
 }
 
-/// # Safety
-///
-/// `block` is a live huge block.
-pub(crate) unsafe fn usable_size(block: NonNull<u8>) -> usize {
-    // SAFETY: only the block's owner changes these two fields.
-    unsafe {
-        let header = header_of(block).as_ptr();
-        (*header).len - (*header).offset
+impl Mapping {
+    /// # Safety
+    ///
+    /// `start` is a new reservation of `len` bytes, of which the first `header_len` are committed.
+    pub(crate) unsafe fn new(
+        start: NonNull<u8>,
+        len: usize,
+        offset: usize,
+        header_len: usize,
+    ) -> Self {
+        // SAFETY: zeros are a valid header.
+        let header = unsafe { start.cast::<Header>().as_mut() };
+        header.head.set_kind(offset / SLICE, Kind::Huge);
+        (header.len, header.offset, header.header_len) = (len, offset, header_len);
+        header.end = AtomicUsize::new(offset);
+        Self(start.cast())
+    }
+
+    /// # Safety
+    ///
+    /// `block` is a huge block, which stays live while the result is used.
+    pub(crate) unsafe fn of(block: NonNull<u8>) -> Self {
+        // SAFETY: nothing is mapped at address zero.
+        Self(unsafe { NonNull::new_unchecked(Head::of(block).cast()) })
+    }
+
+    pub(crate) fn address(self, offset: usize) -> NonNull<u8> {
+        (self.0.cast()).map_addr(|start| start.saturating_add(offset))
+    }
+
+    pub(crate) fn block(self) -> NonNull<u8> {
+        self.address(self.offset())
+    }
+
+    pub(crate) fn len(self) -> usize {
+        // SAFETY: the header is committed, and this field never changes.
+        unsafe { field!(self, len) }
+    }
+
+    pub(crate) fn offset(self) -> usize {
+        // SAFETY: as above.
+        unsafe { field!(self, offset) }
+    }
+
+    pub(crate) fn end(self) -> usize {
+        // SAFETY: the header is committed.
+        unsafe { field!(self, end).load(Relaxed) }
+    }
+
+    pub(crate) fn set_end(self, end: usize) {
+        // SAFETY: the header is committed.
+        unsafe { field!(self, end).store(end, Relaxed) }
+    }
+
+    pub(crate) fn usable_size(self) -> usize {
+        self.end() - self.offset()
+    }
+
+    pub(crate) fn committed(self) -> usize {
+        // SAFETY: the header is committed, and this field never changes.
+        self.usable_size() + unsafe { field!(self, header_len) }
+    }
+
+    /// The caller holds the lock on the spans.
+    pub(crate) fn freed_at(self) -> u64 {
+        // SAFETY: the header is committed.
+        unsafe { field!(self, freed_at) }
     }
 }
 
@@ -54,195 +126,149 @@ pub(crate) unsafe fn usable_size(block: NonNull<u8>) -> usize {
 ///
 /// `block` is a huge block that stays live.
 pub(crate) unsafe fn tag<'a>(block: NonNull<u8>) -> &'a AtomicU8 {
-    // SAFETY: a live block's header is mapped.
-    unsafe { &(*header_of(block).as_ptr()).tag }
+    // SAFETY: a live block's header is committed.
+    unsafe { &field!(Mapping::of(block), tag) }
 }
 
-/// Every live huge block.
+/// Mappings, linked through their headers under the lock on the spans.
 pub(crate) struct HugeList {
-    first: Option<NonNull<Header>>,
+    first: Option<Mapping>,
+    last: Option<Mapping>,
 }
 
 impl HugeList {
     pub(crate) const fn new() -> Self {
-        Self { first: None }
+        Self {
+            first: None,
+            last: None,
+        }
     }
 
-    fn headers(&self) -> impl Iterator<Item = NonNull<Header>> {
-        // SAFETY: listed headers are mapped.
-        std::iter::successors(self.first, |header| unsafe { (*header.as_ptr()).next })
+    pub(crate) fn last(&self) -> Option<Mapping> {
+        self.last
     }
 
-    /// How far into a huge block an address lies, if it is in one.
+    fn iter(&self) -> impl Iterator<Item = Mapping> {
+        // SAFETY: listed headers are committed.
+        std::iter::successors(self.first, |mapping| unsafe { field!(mapping, next) })
+    }
+
+    /// Makes `previous` and `next` neighbours, where `None` is the list's end.
+    fn join(&mut self, previous: Option<Mapping>, next: Option<Mapping>) {
+        // SAFETY: the headers are committed, and `&mut self` proves the lock.
+        unsafe {
+            match previous {
+                Some(previous) => field!(previous, next) = next,
+                None => self.first = next,
+            }
+            match next {
+                Some(next) => field!(next, previous) = previous,
+                None => self.last = previous,
+            }
+        }
+    }
+
+    fn insert(&mut self, previous: Option<Mapping>, mapping: Mapping, next: Option<Mapping>) {
+        self.join(previous, Some(mapping));
+        self.join(Some(mapping), next);
+    }
+
+    fn remove(&mut self, mapping: Mapping) {
+        // SAFETY: as in `join`.
+        unsafe { self.join(field!(mapping, previous), field!(mapping, next)) }
+    }
+
+    /// How far into a block an address lies, if it is in one.
     pub(crate) fn offset_of(&self, address: NonNull<u8>) -> Option<usize> {
-        self.headers().find_map(|header| {
-            // SAFETY: listed headers are mapped.
-            let block = unsafe { (*header.as_ptr()).offset..(*header.as_ptr()).len };
-            let offset = address.addr().get().wrapping_sub(header.addr().get());
-            block.contains(&offset).then(|| offset - block.start)
+        self.iter().find_map(|mapping| {
+            let offset = (address.addr().get()).wrapping_sub(mapping.block().addr().get());
+            (offset < mapping.usable_size()).then_some(offset)
         })
     }
 
     pub(crate) fn committed(&self) -> usize {
-        // SAFETY: listed headers are mapped.
-        self.headers()
-            .map(|header| unsafe { (*header.as_ptr()).committed })
-            .sum()
+        self.iter().map(Mapping::committed).sum()
     }
 }
 
-/// A mapping that has been taken off the books. Unmapping is slow, so it is done outside the lock.
-#[must_use]
-pub(crate) struct Unlisted {
-    start: NonNull<u8>,
-    len: usize,
-}
-
-impl Unlisted {
-    pub(crate) fn release(self, os: &impl Os) {
-        // SAFETY: this is a whole reservation whose block has been freed.
-        unsafe { os.release(self.start, self.len) }
-    }
-}
-
-fn mapping_len(os: &impl Os, offset: usize, size: usize) -> Result<usize, HeapErrorKind> {
-    (size.checked_add(offset))
-        .and_then(|len| len.checked_next_multiple_of(os.page_size()))
-        .filter(|&len| len <= MAX_MAPPING)
-        .ok_or(HeapErrorKind::TooLarge)
-}
-
+/// A mapping is live, cached, or on no list while a thread works on it. Its memory is then pending.
 impl Spans {
-    /// The new block is all zeros.
-    pub(crate) fn map_huge(
+    pub(crate) fn list_huge(&mut self, mapping: Mapping) {
+        self.huge.insert(None, mapping, self.huge.first);
+        self.ledger.confirm_pending(mapping.committed());
+        self.ledger.huge += mapping.committed();
+        self.traffic = self.traffic.saturating_add(mapping.committed());
+    }
+
+    pub(crate) fn unlist_huge(&mut self, mapping: Mapping) {
+        self.huge.remove(mapping);
+        self.ledger.pending += mapping.committed();
+        self.ledger.huge -= mapping.committed();
+    }
+
+    /// Keeps the mapping of a freed block, which is on no list.
+    pub(crate) fn cache(&mut self, mapping: Mapping, now: u64) {
+        self.retention.observe(&self.ledger, now);
+        self.traffic = self.traffic.saturating_add(mapping.committed());
+        // SAFETY: the header is committed, and `&mut self` proves the lock.
+        unsafe { field!(mapping, freed_at) = now };
+        (self.cached_huge).insert(None, mapping, self.cached_huge.first);
+        self.ledger.pending -= mapping.committed();
+        self.ledger.free += mapping.committed();
+    }
+
+    pub(crate) fn uncache(&mut self, mapping: Mapping) {
+        self.cached_huge.remove(mapping);
+        self.ledger.pending += mapping.committed();
+        self.ledger.free -= mapping.committed();
+    }
+
+    /// Puts back a cached mapping that has lost its last `gone` bytes, or returns it if it is empty.
+    pub(crate) fn recache(
         &mut self,
-        os: &impl Os,
-        layout: Layout,
-    ) -> Result<NonNull<u8>, HeapErrorKind> {
-        if layout.align() > MAX_ALIGN {
-            return Err(HeapErrorKind::BadAlignment);
+        mapping: Mapping,
+        gone: usize,
+        outcome: Decommit,
+        now: u64,
+    ) -> Option<Mapping> {
+        mapping.set_end(mapping.end() - gone);
+        self.ledger.pending -= gone;
+        if mapping.usable_size() == 0 {
+            self.forget_huge(mapping);
+            return Some(mapping);
         }
-        let header_len = SLICE.max(os.page_size());
-        let offset = layout.align().clamp(header_len, SEGMENT);
-        let len = mapping_len(os, offset, layout.size())?;
-        let committed = header_len + (len - offset);
-        self.ledger.allow(committed)?;
-        let skew = if layout.align() > SEGMENT { SEGMENT } else { 0 };
-        let start = (os.reserve(len, layout.align().max(SEGMENT), skew))
-            .ok_or(HeapErrorKind::OutOfMemory)?;
-        // SAFETY: the reservation is new and ours, and zeros are a valid header.
-        unsafe {
-            let block = start.add(offset);
-            if !(os.commit(start, header_len) && os.commit(block, len - offset)) {
-                os.release(start, len);
-                return Err(HeapErrorKind::OutOfMemory);
-            }
-            let header = start.cast::<Header>().as_mut();
-            header.head.set_kind(offset / SLICE, Kind::Huge);
-            (header.len, header.offset, header.committed) = (len, offset, committed);
-            self.ledger.add_mapped(len);
-            self.list(start.cast());
-            Ok(block)
+        if outcome == Decommit::Failed {
+            self.cache(mapping, now);
+        } else {
+            (self.cached_huge).insert(self.cached_huge.last, mapping, None);
+            self.ledger.pending -= mapping.committed();
+            self.ledger.free += mapping.committed();
         }
+        None
     }
 
-    /// # Safety
-    ///
-    /// `block` is a live huge block, which nothing uses any more.
-    pub(crate) unsafe fn unmap_huge(&mut self, block: NonNull<u8>) -> Unlisted {
-        // SAFETY: a live block's header is mapped and listed.
-        unsafe {
-            let header = header_of(block);
-            self.unlist(header);
-            let len = header.as_ref().len;
-            self.ledger.remove_mapped(len);
-            Unlisted {
-                start: header.cast(),
-                len,
-            }
-        }
+    /// Takes a mapping that is on no list off the books, for unmapping.
+    pub(crate) fn forget_huge(&mut self, mapping: Mapping) {
+        self.ledger.cancel_pending(mapping.committed());
+        self.ledger.remove_mapped(mapping.len());
     }
 
-    /// Resizes a block without copying it, if that can be done. Its address may change.
-    ///
-    /// # Safety
-    ///
-    /// `block` is a live huge block, which the caller owns.
-    pub(crate) unsafe fn resize_huge(
+    /// Takes a cached mapping that suits a block from `offset` to `end`, aligned to `align`.
+    pub(crate) fn reuse_huge(
         &mut self,
-        os: &impl Os,
-        block: NonNull<u8>,
-        new: Layout,
-    ) -> Option<NonNull<u8>> {
-        // SAFETY: a live block's header is mapped and listed. It is listed again wherever it ends up.
-        unsafe {
-            let old = header_of(block);
-            let Header {
-                len,
-                offset,
-                committed,
-                ..
-            } = *old.as_ref();
-            let new_len = mapping_len(os, offset, new.size()).ok()?;
-            let nearly_fits = (len / 2..=len).contains(&new_len).then_some(block);
-            // A mapping with a gap is not wholly committed, and one that moves keeps only the
-            // alignment of its offset.
-            if new_len == len || committed != len || new.align() > offset {
-                return nearly_fits;
-            }
-            self.ledger.allow(new_len.saturating_sub(len)).ok()?;
-            self.unlist(old);
-            let Some(start) = os.remap(old.cast(), len, new_len, SEGMENT) else {
-                self.list(old);
-                return nearly_fits;
-            };
-            let header = start.cast::<Header>().as_mut();
-            (header.len, header.committed) = (new_len, new_len);
-            self.ledger.remove_mapped(len.saturating_sub(new_len));
-            self.ledger.add_mapped(new_len.saturating_sub(len));
-            self.list(start.cast());
-            Some(start.add(offset))
-        }
-    }
-
-    /// # Safety
-    ///
-    /// The header is mapped and not listed.
-    unsafe fn list(&mut self, header: NonNull<Header>) {
-        let next = self.huge.first.replace(header);
-        // SAFETY: the lock guards the links of every mapped header.
-        let committed = unsafe {
-            ((*header.as_ptr()).previous, (*header.as_ptr()).next) = (None, next);
-            if let Some(next) = next {
-                (*next.as_ptr()).previous = Some(header);
-            }
-            (*header.as_ptr()).committed
+        offset: usize,
+        end: usize,
+        align: usize,
+    ) -> Option<Mapping> {
+        let suits = |mapping: &Mapping| {
+            mapping.offset() == offset
+                && mapping.block().addr().get().is_multiple_of(align)
+                && mapping.len() >= end
+                && mapping.end().saturating_sub(end) <= (end - offset) / WASTE
         };
-        self.ledger.add_committed(committed);
-        self.ledger.huge += committed;
-    }
-
-    /// # Safety
-    ///
-    /// The header is listed.
-    unsafe fn unlist(&mut self, header: NonNull<Header>) {
-        // SAFETY: the lock guards the links of every mapped header.
-        unsafe {
-            let Header {
-                previous,
-                next,
-                committed,
-                ..
-            } = *header.as_ptr();
-            match previous {
-                Some(previous) => (*previous.as_ptr()).next = next,
-                None => self.huge.first = next,
-            }
-            if let Some(next) = next {
-                (*next.as_ptr()).previous = previous;
-            }
-            self.ledger.committed -= committed;
-            self.ledger.huge -= committed;
-        }
+        let candidates = self.cached_huge.iter().take(TRIES).filter(suits);
+        let mapping = candidates.min_by_key(|mapping| mapping.end().abs_diff(end))?;
+        self.uncache(mapping);
+        Some(mapping)
     }
 }

@@ -8,6 +8,8 @@
 //! This crate is a part of `larder`, with no stable interface of its own.
 #![allow(missing_docs, clippy::new_without_default)]
 
+#[cfg_attr(not(target_os = "linux"), path = "no_background.rs")]
+pub mod background;
 mod bin;
 mod bitmap;
 mod cache;
@@ -19,6 +21,7 @@ mod error;
 pub mod fast;
 mod fused;
 mod huge;
+mod large_cache;
 mod list;
 mod local;
 mod mode;
@@ -59,7 +62,7 @@ pub use mode::Mode;
 pub use resize::{class_of, resize_or_move};
 pub use rows::Row;
 pub use segment::Kind;
-pub use spans::HugePages;
+pub use spans::{HugePages, KeepPolicy};
 pub use stats::HeapStats;
 pub use tally::Total;
 
@@ -69,6 +72,9 @@ pub struct Block {
     /// The bytes that may not be zero.
     dirty: Range<usize>,
 }
+
+/// A run of dirty bytes that is longer than any class may hold pages that nobody has touched.
+const SPARSE_FROM: usize = class::MAX_BLOCK + 1;
 
 impl Block {
     #[inline]
@@ -80,10 +86,14 @@ impl Block {
     pub fn zeroed(self) -> NonNull<u8> {
         // SAFETY: the range lies in the block, which nobody else has yet.
         unsafe {
-            self.start
-                .add(self.dirty.start)
-                .write_bytes(0, self.dirty.len())
-        };
+            let (start, len) = (self.start.add(self.dirty.start), self.dirty.len());
+            // Frames within a reserve make no system call.
+            if len < SPARSE_FROM || thread::CENTRAL.reserve_covers(len) {
+                start.write_bytes(0, len);
+            } else {
+                larder_sys::zero_sparsely(start, len);
+            }
+        }
         self.start
     }
 }

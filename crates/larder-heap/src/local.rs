@@ -11,6 +11,7 @@ use super::cache::Cache;
 use super::central::Central;
 use super::class::Class;
 use super::error::HeapErrorKind;
+use super::large_cache::LargeCache;
 use super::list::BlockList;
 use super::mode::{Epoch, Mode};
 use super::owner::PageOwner;
@@ -44,6 +45,7 @@ pub(crate) struct ThreadHeap {
     pub(crate) cache: Cache,
     private: Private,
     pub(crate) owner: PageOwner,
+    pub(crate) large: LargeCache,
     pub(crate) liveness: LivenessMutex,
     /// Guarded by the lock on the idle heaps.
     pub(crate) next_idle: Cell<Option<&'static ThreadHeap>>,

@@ -2,8 +2,8 @@
 
 use std::cell::UnsafeCell;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::class::Class;
 use super::list::BlockList;
@@ -17,7 +17,6 @@ pub(crate) struct Page {
     /// The owner that the page's free blocks return to. It changes only while both owners are
     /// locked.
     owner: AtomicPtr<PageOwner>,
-    slices: AtomicU32,
     /// Guarded by the owner's lock.
     free_list: UnsafeCell<FreeList>,
 }
@@ -53,14 +52,6 @@ impl Refill {
 }
 
 impl Page {
-    pub(crate) fn slices(&self) -> usize {
-        self.slices.load(Relaxed) as usize
-    }
-
-    pub(crate) fn set_slices(&self, slices: usize) {
-        self.slices.store(slices as u32, Relaxed);
-    }
-
     /// Only the holder of an owner's lock can rely on the answer being, or not being, that owner.
     #[inline(always)]
     pub(crate) fn owner(&self) -> *const PageOwner {

@@ -3,11 +3,12 @@
 use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
-use super::Block;
 use super::class::MIN_BLOCK;
 use super::error::{HeapError, HeapErrorKind};
 use super::thread::{self, CENTRAL};
+use super::{Block, background, usable_size};
 use larder_sys::callback::{Callback, contain};
 
 /// A handler that keeps asking for a retry without freeing enough must not hang the program.
@@ -38,7 +39,9 @@ fn attempt(layout: Layout) -> Result<Block, HeapErrorKind> {
 
 #[inline]
 pub fn allocate(layout: Layout) -> Result<Block, HeapError> {
-    attempt(layout).or_else(|kind| reclaim_and_retry(layout, kind))
+    let block = attempt(layout).or_else(|kind| reclaim_and_retry(layout, kind))?;
+    background::after_allocating();
+    Ok(block)
 }
 
 #[cold]
@@ -53,7 +56,13 @@ fn reclaim_and_retry(layout: Layout, mut kind: HeapErrorKind) -> Result<Block, H
                 break;
             }
             trim();
-            match attempt(layout) {
+            let result = attempt(layout).or_else(|kind| match kind {
+                HeapErrorKind::LimitReached if CENTRAL.yield_reserve(layout.size()) => {
+                    attempt(layout)
+                }
+                _ => Err(kind),
+            });
+            match result {
                 Ok(block) => return Ok(block),
                 Err(cause) => kind = cause,
             }
@@ -69,7 +78,15 @@ fn reclaim_and_retry(layout: Layout, mut kind: HeapErrorKind) -> Result<Block, H
 #[inline]
 pub unsafe fn free(block: NonNull<u8>) {
     // SAFETY: passed on to the caller.
-    unsafe { CENTRAL.free(thread::for_freeing(), block) }
+    unsafe {
+        let size = usable_size(block);
+        let mut local = thread::for_freeing();
+        if local.is_none() && background::is_worth_counting(size) {
+            local = thread::for_allocating().unwrap_or(None);
+        }
+        CENTRAL.free(local, block);
+        background::after_freeing(size);
+    }
 }
 
 pub fn refuse(kind: HeapErrorKind, size: usize) -> HeapError {
@@ -85,5 +102,19 @@ pub fn warm_thread() -> Result<(), HeapError> {
 
 pub fn reserve(bytes: usize) -> Result<(), HeapError> {
     warm_thread()?;
-    CENTRAL.reserve(bytes).map_err(|kind| refuse(kind, bytes))
+    CENTRAL.reserve(bytes).map_err(|kind| refuse(kind, bytes))?;
+    // Now, rather than in the next frame.
+    background::after_allocating();
+    Ok(())
+}
+
+/// Does pending housekeeping for up to `budget`, and says whether some is left.
+pub fn use_idle_time(budget: Duration) -> bool {
+    // WebAssembly has no clock, and nothing there ages.
+    if cfg!(target_arch = "wasm32") {
+        return false;
+    }
+    let start = Instant::now();
+    let left = || budget.saturating_sub(start.elapsed()).as_micros();
+    CENTRAL.use_idle_time(|| left().try_into().unwrap_or(usize::MAX))
 }

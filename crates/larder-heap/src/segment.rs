@@ -11,13 +11,15 @@
 use std::cell::UnsafeCell;
 use std::ops::{Range, RangeInclusive};
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicUsize};
+
+use larder_sys::HUGE_PAGE;
 
 use super::class::Class;
 use super::fused::Place;
 use super::page::Page;
-use super::slices::Slices;
+use super::slices::{POOLS, Slices};
 
 /// The size and alignment of a segment. Where address space is short, one may be mapped in part.
 pub const SEGMENT: usize = if usize::BITS >= 64 {
@@ -31,6 +33,7 @@ pub(crate) const HEADER: usize = SEGMENT / 256;
 /// The slices below this one are taken by the header and the tags.
 pub(crate) const FIRST_SLICE: usize = SLICES / 8;
 pub(crate) const MAX_SPAN_SLICES: usize = SLICES - FIRST_SLICE;
+pub(crate) const HUGE_PAGE_SLICES: usize = HUGE_PAGE / SLICE;
 
 /// Each band of tags has a byte for every `1 << shift` of the segment.
 pub(crate) const TAG_SHIFTS: RangeInclusive<u32> = 4..=8;
@@ -96,12 +99,24 @@ struct Header {
     head: Head,
     /// For each slice of a page, how many slices back the page starts.
     back_to_start: [AtomicU8; SLICES],
+    /// The length of the span that starts at each slice, or zero.
+    lengths: [AtomicU16; SLICES],
+    /// The slices below this one are open: see [`larder_sys::Os::open`].
+    opened: AtomicUsize,
     /// Guarded by the lock on the spans.
     slices: UnsafeCell<Slices>,
-    /// The record of the span that starts at each slice.
-    pages: [Page; MAX_SPAN_SLICES],
+    /// The record of the page that starts at each slice. Where none does, it may hold [`Links`].
+    pages: UnsafeCell<[Page; MAX_SPAN_SLICES]>,
 }
 
+/// The neighbours of a free run or a cached span in its list, by the addresses of their first slices.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Links {
+    pub(crate) previous: Option<NonNull<u8>>,
+    pub(crate) next: Option<NonNull<u8>>,
+}
+
+const _: () = assert!(size_of::<[Links; POOLS]>() <= size_of::<Page>());
 const _: () = assert!(size_of::<Header>() <= HEADER);
 
 /// A segment that is mapped, with its header committed.
@@ -160,7 +175,7 @@ impl Segment {
     pub(crate) fn has_block_at(self, offset: usize) -> bool {
         let (header, slice) = (self.header(), offset / SLICE);
         let kind = |slice: usize| header.head.kinds[slice].load(Relaxed);
-        let length = |slice: usize| header.pages[slice - FIRST_SLICE].slices();
+        let length = |slice: usize| usize::from(header.lengths[slice].load(Relaxed));
         let Some(class) = Class::from_code(kind(slice)) else {
             return offset.is_multiple_of(SLICE) && length(slice) > 0;
         };
@@ -172,10 +187,38 @@ impl Segment {
             && inside / class.size() < class.blocks_per_page()
     }
 
+    pub(crate) fn opened<'a>(self) -> &'a AtomicUsize {
+        &self.header().opened
+    }
+
+    /// The links in the record of `slice`, a pair for each pool. They are left zeroed after use.
+    ///
+    /// # Safety
+    ///
+    /// No page starts at the slice, which is the caller's or free under the caller's lock.
+    #[inline(always)]
+    pub(crate) unsafe fn links<'a>(self, slice: usize) -> &'a mut [Links; POOLS] {
+        // SAFETY: passed on to the caller; any bytes are valid links.
+        unsafe { &mut *self.record(slice).cast() }
+    }
+
+    #[inline(always)]
+    fn record(self, slice: usize) -> *mut Page {
+        debug_assert!((FIRST_SLICE..SLICES).contains(&slice));
+        let pages = self.header().pages.get().cast::<Page>();
+        pages.wrapping_add(slice - FIRST_SLICE)
+    }
+
     pub(crate) fn address_of(self, slice: usize) -> NonNull<u8> {
         self.start()
             .map_addr(|start| start.saturating_add(slice * SLICE))
     }
+}
+
+/// Which slice of its segment an address lies in.
+#[inline(always)]
+pub(crate) fn slice_of(address: NonNull<u8>) -> usize {
+    address.addr().get() % SEGMENT / SLICE
 }
 
 /// The first slice of a span that is in use.
@@ -216,30 +259,41 @@ impl Span {
     }
 
     #[inline(always)]
-    fn first_slice(self) -> usize {
-        self.0.addr().get() % SEGMENT / SLICE
+    pub(crate) fn first_slice(self) -> usize {
+        slice_of(self.0)
     }
 
+    #[inline(always)]
     pub(crate) fn slices(self) -> Range<usize> {
-        self.first_slice()..self.first_slice() + self.page().slices()
+        let length = self.segment().header().lengths[self.first_slice()].load(Relaxed);
+        self.first_slice()..self.first_slice() + usize::from(length)
+    }
+
+    pub(crate) fn set_length(self, slices: usize) {
+        self.segment().header().lengths[self.first_slice()].store(slices as u16, Relaxed);
     }
 
     #[inline(always)]
     pub(crate) fn page<'a>(self) -> &'a Page {
-        let pages = &self.segment().header().pages;
-        // SAFETY: spans lie between `FIRST_SLICE` and `SLICES`.
-        unsafe { pages.get_unchecked(self.first_slice() - FIRST_SLICE) }
+        // SAFETY: spans lie between `FIRST_SLICE` and `SLICES`, and a page's fields are cells.
+        unsafe { &*self.segment().record(self.first_slice()) }
     }
 
     /// Writes to the header's entries for these slices, so that using them takes no page fault.
-    pub(crate) fn fault_in_records(self) {
-        let header = self.segment().header();
-        for slice in self.slices() {
-            let page = &header.pages[slice - FIRST_SLICE];
-            page.set_slices(std::hint::black_box(page.slices()));
+    ///
+    /// # Safety
+    ///
+    /// The span is the caller's alone, and is not a page.
+    pub(crate) unsafe fn fault_in_records(self) {
+        let (header, slices) = (self.segment().header(), self.slices());
+        for slice in slices.clone() {
+            // SAFETY: passed on to the caller.
+            *unsafe { self.segment().links(slice) } = Default::default();
             header.head.set_kind(slice, Kind::Large);
             header.back_to_start[slice].store(0, Relaxed);
+            header.lengths[slice].store(0, Relaxed);
         }
+        self.set_length(slices.len());
     }
 
     pub(crate) fn mark_large(self) {

@@ -1,4 +1,4 @@
-//! The heap's figures.
+//! The heap's statistics.
 
 use super::error::HeapErrorKind;
 
@@ -16,7 +16,8 @@ pub struct HeapStats {
     pub committed: usize,
     /// The most that `committed` has been.
     pub peak_committed: usize,
-    /// The part of `committed` that is free for reuse: whole free spans, and `thread_cached`.
+    /// The part of `committed` that is free for reuse: whole free spans, freed huge blocks, and
+    /// `thread_cached`.
     pub cached: usize,
     /// Free blocks in live threads' caches.
     pub thread_cached: usize,
@@ -38,10 +39,17 @@ pub struct HeapStats {
 pub(crate) struct Ledger {
     pub(crate) limit: Option<usize>,
     pub(crate) committed: usize,
-    /// The part of `committed` in free slices.
+    /// The part of `committed` that is free: slices, and the mappings of freed huge blocks.
     pub(crate) free: usize,
+    /// The part of `free` in the reserve.
+    pub(crate) free_in_reserve: usize,
+    /// The part of `committed` that has been allowed, and that a thread is now asking the system for.
+    pub(crate) pending: usize,
     pub(crate) huge: usize,
+    /// The size of the reserve, and how much of it is marked in the segments. The rest has been lent
+    /// to huge blocks, or given up to stay under the limit.
     pub(crate) reserved: usize,
+    pub(crate) kept: usize,
     mapped: usize,
     peak_mapped: usize,
     peak_committed: usize,
@@ -54,8 +62,11 @@ impl Ledger {
             limit: None,
             committed: 0,
             free: 0,
+            free_in_reserve: 0,
+            pending: 0,
             huge: 0,
             reserved: 0,
+            kept: 0,
             mapped: 0,
             peak_mapped: 0,
             peak_committed: 0,
@@ -69,15 +80,53 @@ impl Ledger {
     }
 
     pub(crate) fn allow(&self, bytes: usize) -> Result<(), HeapErrorKind> {
-        match self.available() {
-            Some(available) if bytes > available => Err(HeapErrorKind::LimitReached),
+        self.allow_after_freeing(bytes, 0)
+    }
+
+    pub(crate) fn allow_after_freeing(
+        &self,
+        bytes: usize,
+        freed: usize,
+    ) -> Result<(), HeapErrorKind> {
+        let total = self.committed.saturating_add(bytes).saturating_sub(freed);
+        match self.limit {
+            Some(limit) if bytes > 0 && total > limit => Err(HeapErrorKind::LimitReached),
             _ => Ok(()),
         }
     }
 
-    pub(crate) fn add_committed(&mut self, bytes: usize) {
+    /// Free memory outside the reserve.
+    pub(crate) fn idle(&self) -> usize {
+        self.free - self.free_in_reserve
+    }
+
+    pub(crate) fn would_peak(&self, bytes: usize) -> bool {
+        self.committed + bytes > self.peak_committed
+    }
+
+    pub(crate) fn in_use(&self) -> usize {
+        self.committed - self.free
+    }
+
+    /// How much of the reserve is not marked in the segments. As much idle memory stands in for it.
+    pub(crate) fn reserve_shortfall(&self) -> usize {
+        self.reserved - self.kept
+    }
+
+    /// Counts memory before the system is asked for it, so that racing threads cannot pass the limit.
+    pub(crate) fn add_pending(&mut self, bytes: usize) {
         self.committed += bytes;
-        self.peak_committed = self.peak_committed.max(self.committed);
+        self.pending += bytes;
+    }
+
+    pub(crate) fn cancel_pending(&mut self, bytes: usize) {
+        self.committed -= bytes;
+        self.pending -= bytes;
+    }
+
+    pub(crate) fn confirm_pending(&mut self, bytes: usize) {
+        self.pending -= bytes;
+        self.peak_committed = self.peak_committed.max(self.committed - self.pending);
     }
 
     pub(crate) fn add_mapped(&mut self, bytes: usize) {
@@ -94,7 +143,7 @@ impl Ledger {
         HeapStats {
             mapped: self.mapped,
             peak_mapped: self.peak_mapped,
-            committed: self.committed,
+            committed: self.committed - self.pending,
             peak_committed: self.peak_committed,
             cached: self.free,
             huge: self.huge,

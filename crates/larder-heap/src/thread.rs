@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use larder_sys::{Native, fork, slot, thread};
 
+use super::background;
 use super::central::Central;
 use super::error::HeapErrorKind;
 use super::local::Local;
@@ -156,6 +157,7 @@ fn acquire_heap() -> Result<Local, HeapErrorKind> {
     select_table(local);
     release_heap_at_exit();
     watch_forks();
+    background::after_thread_start();
     Ok(local)
 }
 
@@ -177,6 +179,7 @@ fn release_heap() {
     if let Some(local) = local {
         // SAFETY: the slot was the only lasting copy.
         unsafe { CENTRAL.release_heap(local) };
+        background::after_thread_end();
     }
 }
 
@@ -195,6 +198,7 @@ fn after_fork_in_child() {
     unsafe {
         CENTRAL.release_after_fork_in_child(current());
         CENTRAL.after_fork();
+        background::after_fork_in_child();
     }
 }
 

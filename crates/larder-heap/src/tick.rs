@@ -81,7 +81,11 @@ impl Local {
     fn housekeep_at(self, central: &Central<impl Os>, now: u64) {
         self.heap().owner.mark_active(now);
         self.decay(central, now);
-        central.housekeep(now);
+        let ticks = &self.private().ticks;
+        ticks.is_behind.set(central.housekeep(now));
+        if ticks.is_behind.get() {
+            ticks.interval.set(SHORTEST_INTERVAL);
+        }
     }
 
     fn decay(self, central: &Central<impl Os>, now: u64) {

@@ -50,7 +50,7 @@ pub use system::image_local::ImageLocal;
 pub use system::keeping_errno;
 pub use system::memory::Native;
 #[cfg(target_os = "linux")]
-pub use system::{at_exit, exit_now, is_readable, malloc, map_for_good, objects};
+pub use system::{at_exit, exit_now, housekeeper, is_readable, malloc, map_for_good, objects};
 pub use system::{modules, thread};
 
 /// What a module says of itself, where other modules can read it.
@@ -114,6 +114,23 @@ pub unsafe trait Os: Sync {
     /// Reserves `len` bytes at an address for which `address + skew` is a multiple of `align`.
     fn reserve(&self, len: usize, align: usize, skew: usize) -> Option<NonNull<u8>>;
 
+    /// The same, but no part can be committed before [`Os::open`] has covered it. Until then it
+    /// costs nothing, even in a process that has locked its memory.
+    fn reserve_closed(&self, len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
+        self.reserve(len, align, skew)
+    }
+
+    /// Lets part of a closed reservation be committed. Parts that are open already stay as they are.
+    /// Each gap between open parts costs the kernel a mapping.
+    ///
+    /// # Safety
+    ///
+    /// The range lies in one reservation.
+    #[must_use]
+    unsafe fn open(&self, _start: NonNull<u8>, _len: usize) -> bool {
+        true
+    }
+
     /// Makes a range usable. Parts that are already committed keep their contents.
     ///
     /// # Safety
@@ -162,20 +179,55 @@ pub unsafe trait Os: Sync {
     /// The range is committed, and nothing else uses it.
     unsafe fn populate(&self, start: NonNull<u8>, len: usize, huge: bool);
 
-    /// Resizes a reservation without copying, where the system can. The result is wholly committed
-    /// and aligned to `align`. `None` leaves it as it was.
+    /// Whether [`Os::move_pages`] can succeed here. If so, committing an open range cannot fail.
+    fn can_move_pages(&self) -> bool {
+        false
+    }
+
+    /// Gives `to` the memory and contents of `from` without a page fault, and leaves `from` as
+    /// [`Decommit::Zeroed`] does. On failure nothing has changed.
     ///
     /// # Safety
     ///
-    /// The range is one whole, committed reservation aligned to `align`, and nothing else uses it.
-    unsafe fn remap(
-        &self,
-        _start: NonNull<u8>,
-        _len: usize,
-        _new_len: usize,
-        _align: usize,
-    ) -> Option<NonNull<u8>> {
+    /// The ranges are disjoint, and nothing else uses them. `from` is committed and `to` is open.
+    #[must_use]
+    unsafe fn move_pages(&self, _from: NonNull<u8>, _to: NonNull<u8>, _len: usize) -> bool {
+        false
+    }
+
+    /// Whether most of a range is in memory, and so has been touched. `None` means that the system
+    /// does not say. Any address may be asked about, and at most [`MAX_RESIDENCY_QUERY`] bytes.
+    fn is_mostly_resident(&self, _start: usize, _len: usize) -> Option<bool> {
         None
+    }
+}
+
+/// The longest range that [`Os::is_mostly_resident`] takes.
+pub const MAX_RESIDENCY_QUERY: usize = 1 << 20;
+
+/// Zeroes a range. Where the system can, parts that the program has hardly touched are dropped
+/// instead of written, so that they go on costing nothing.
+///
+/// # Safety
+///
+/// The range is committed, and nothing else uses it.
+pub unsafe fn zero_sparsely(start: NonNull<u8>, len: usize) {
+    let page = Native.page_size();
+    let mut done = (start.addr().get().wrapping_neg() % page).min(len);
+    // SAFETY: every part lies in the range. A system that tells of residency needs no new commit.
+    unsafe {
+        start.write_bytes(0, done);
+        while len - done >= page {
+            let (part, bytes) = (start.add(done), (len - done) / page * page);
+            let bytes = bytes.min(MAX_RESIDENCY_QUERY);
+            if Native.is_mostly_resident(part.addr().get(), bytes) != Some(false)
+                || Native.decommit(part, bytes) != Decommit::Zeroed
+            {
+                part.write_bytes(0, bytes);
+            }
+            done += bytes;
+        }
+        start.add(done).write_bytes(0, len - done);
     }
 }
 

@@ -1,5 +1,5 @@
-//! The strictest system that Larder may meet, built on real mappings: it has no overcommit and no
-//! remapping, faults on memory that is not committed, checks every precondition and fails on demand.
+//! The strictest system that Larder may meet, built on real mappings: it has no overcommit, faults
+//! on memory that is not committed, checks every precondition, counts work and fails on demand.
 
 use std::collections::BTreeMap;
 use std::ptr::{self, NonNull};
@@ -27,10 +27,29 @@ pub struct Faults {
     pub stale_pages: bool,
 }
 
+/// The work that has been asked of the system so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Work {
+    /// Bytes that were not committed and became so, other than by a move.
+    pub committed: usize,
+    /// Committed bytes that were handed back.
+    pub released: usize,
+    pub populated: usize,
+    pub populated_huge: usize,
+    pub moved: usize,
+}
+
+/// Runs at the start of each call that would enter the kernel.
+pub type Observer = &'static (dyn Fn() + Sync);
+
 #[derive(Default)]
 struct State {
     now: u64,
     faults: Faults,
+    work: Work,
+    observer: Option<Observer>,
+    moves_pages: bool,
+    touches_all: bool,
     calls: usize,
     fallible_calls: usize,
     mapped: usize,
@@ -96,6 +115,8 @@ impl Mock {
     }
 
     fn begin_call(&self) -> MutexGuard<'_, State> {
+        let observer = self.state().observer;
+        observer.inspect(|observe| observe());
         let mut state = self.state();
         state.calls += 1;
         state
@@ -103,6 +124,24 @@ impl Mock {
 
     pub fn set_faults(&self, faults: Faults) {
         self.state().faults = faults;
+    }
+
+    pub fn observe(&self, observer: Option<Observer>) {
+        self.state().observer = observer;
+    }
+
+    /// Lets pages be moved, as on Linux. Committing must then not be made to fail.
+    pub fn allow_moves(&self) {
+        self.state().moves_pages = true;
+    }
+
+    /// Sets the answer to every question about residency.
+    pub fn set_all_touched(&self, touched: bool) {
+        self.state().touches_all = touched;
+    }
+
+    pub fn work(&self) -> Work {
+        self.state().work
     }
 
     pub fn advance(&self, ms: u64) {
@@ -179,6 +218,7 @@ unsafe impl Os for Mock {
         }
         state.pages(start, len, self.page).fill(true);
         state.committed = total;
+        state.work.committed += len - already;
         // SAFETY: the range was checked above.
         unsafe { protect(start, len, libc::PROT_READ | libc::PROT_WRITE) };
         true
@@ -192,6 +232,7 @@ unsafe impl Os for Mock {
         }
         state.pages(start, len, self.page).fill(false);
         state.committed -= bytes;
+        state.work.released += bytes;
         // SAFETY: the range was checked above, and the caller no longer uses it.
         unsafe {
             protect(start, len, libc::PROT_NONE);
@@ -205,7 +246,9 @@ unsafe impl Os for Mock {
     unsafe fn release(&self, start: NonNull<u8>, len: usize) {
         let mut state = self.begin_call();
         state.assert_whole(start, len, self.page);
-        state.committed -= count_committed(state.pages(start, len, self.page)) * self.page;
+        let bytes = count_committed(state.pages(start, len, self.page)) * self.page;
+        state.committed -= bytes;
+        state.work.released += bytes;
         state.mapped -= len;
         state.reservations.remove(&start.addr().get());
         // SAFETY: the range is one whole mapping, which the caller gives up.
@@ -216,9 +259,44 @@ unsafe impl Os for Mock {
         self.begin_call().assert_whole(start, len, self.page);
     }
 
-    unsafe fn populate(&self, start: NonNull<u8>, len: usize, _huge: bool) {
+    unsafe fn populate(&self, start: NonNull<u8>, len: usize, huge: bool) {
         let mut state = self.begin_call();
         let pages = state.pages(start, len, self.page);
         assert!(!pages.contains(&false), "populating uncommitted pages");
+        state.work.populated += len;
+        state.work.populated_huge += if huge { len } else { 0 };
+    }
+
+    fn can_move_pages(&self) -> bool {
+        self.state().moves_pages
+    }
+
+    unsafe fn move_pages(&self, from: NonNull<u8>, to: NonNull<u8>, len: usize) -> bool {
+        let mut state = self.begin_call();
+        if !state.moves_pages {
+            return false;
+        }
+        let source = state.pages(from, len, self.page);
+        assert!(!source.contains(&false), "moving uncommitted pages");
+        source.fill(false);
+        let target = state.pages(to, len, self.page);
+        let replaced = count_committed(target) * self.page;
+        target.fill(true);
+        state.committed -= replaced;
+        state.work.moved += len;
+        // SAFETY: both ranges were checked above, and the caller gives the first one up.
+        unsafe {
+            protect(to, len, libc::PROT_READ | libc::PROT_WRITE);
+            if !Native.move_pages(from, to, len) {
+                to.copy_from_nonoverlapping(from, len);
+                Native.decommit(from, len);
+            }
+            protect(from, len, libc::PROT_NONE);
+        }
+        true
+    }
+
+    fn is_mostly_resident(&self, _start: usize, _len: usize) -> Option<bool> {
+        Some(self.begin_call().touches_all)
     }
 }

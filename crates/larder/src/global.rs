@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::ptr::{self, NonNull};
+use std::time::Duration;
 
 use larder_abi::wire::{self, MaybeSize};
 use larder_abi::{HUGE_PAGES, Refusal, guest, table};
@@ -29,7 +30,7 @@ impl Heap {
     /// The strictest alignment that is served: 1 GiB, or 64 MiB with 32-bit addresses.
     pub const MAX_ALIGN: usize = heap::MAX_ALIGN;
 
-    /// The most free memory that one thread's cache holds.
+    /// The most free memory that one thread's cache holds in blocks of up to 64 KiB.
     pub const THREAD_CACHE_LIMIT: usize = heap::CACHE_LIMIT;
 
     /// A handle on the heap, which needs no set-up.
@@ -103,17 +104,36 @@ impl Heap {
         (table().is_thread_warm)()
     }
 
-    /// Hands free memory back to the OS now, and returns how many bytes that was. The reserve and
-    /// other live threads' caches stay.
+    /// Hands free memory back to the OS now, and returns how many bytes that was. It empties every
+    /// thread's cache. The reserve stays.
     ///
-    /// Without this call, memory goes back once it has been free for about a second, as long as the
-    /// program goes on allocating.
+    /// Without this call, memory goes back five to ten seconds after it was freed.
     pub fn trim(&self) -> usize {
         (table().trim)()
     }
 
+    /// Does the heap's pending work for up to `budget`, and says whether some is left. Call it where
+    /// the engine would otherwise wait, such as before the vertical blank.
+    ///
+    /// It hands back memory that has long been free, and faults memory in ahead of a growing heap.
+    /// While such calls keep up with the work, allocations do none of it.
+    pub fn use_idle_time(&self, budget: Duration) -> bool {
+        (table().use_idle_time)(budget.as_nanos().try_into().unwrap_or(u64::MAX))
+    }
+
+    /// Chooses whether the heap may keep a thread of its own, which hands memory back while the
+    /// program's threads sleep. At first it may, but only on Linux and in a process that has several
+    /// threads already. Forbidding it stops it.
+    pub fn allow_background_thread(&self, allow: bool) {
+        (table().allow_background_thread)(allow);
+    }
+
     /// Faults in `bytes` of free memory and keeps it, so that frames which stay within it make no
-    /// system call and take no page fault. It serves blocks of up to 56 MiB.
+    /// system call and take no page fault. Other free memory goes back at once.
+    ///
+    /// On Linux, a block of some MiB that finds no place in it gets the reserve's pages moved to it,
+    /// which takes system calls but no page fault. Under a limit, the reserve gives way to a request
+    /// that would not fit beside it.
     ///
     /// While there is a reserve, other free memory of up to a quarter of its size is also kept until
     /// [`Self::trim`], since handing it back would be a system call in some frame.

@@ -9,6 +9,7 @@ use std::alloc::Layout;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::time::Duration;
 
 use larder_heap::thread::{self, CENTRAL};
 use larder_heap::{HeapError, HeapStats, process};
@@ -46,6 +47,8 @@ pub(crate) static TABLE: Table = Table {
     unregister_block: registry::unregister_block,
     unique_number: registry::unique_number,
     share,
+    use_idle_time,
+    allow_background_thread,
 };
 
 #[inline(always)]
@@ -117,6 +120,14 @@ extern "C" fn set_limit(bytes: MaybeSize) {
 
 extern "C" fn set_huge_pages(policy: u32) {
     CENTRAL.set_huge_pages(wire::numbered(&HUGE_PAGES, policy).unwrap_or_default());
+}
+
+extern "C" fn use_idle_time(nanoseconds: u64) -> bool {
+    process::use_idle_time(Duration::from_nanos(nanoseconds))
+}
+
+extern "C" fn allow_background_thread(is_allowed: bool) {
+    larder_heap::background::allow(is_allowed);
 }
 
 extern "C" fn stats(mut answer: Sink<'_, Plain<HeapStats>>) {

@@ -156,6 +156,7 @@ static PROGRAM_MARKS_FRAMES: AtomicBool = AtomicBool::new(false);
 fn end_frame() {
     registry::end_frame();
     track::frame();
+    larder_heap::thread::CENTRAL.end_frame();
 }
 
 extern "C" fn frame() {

@@ -2,23 +2,33 @@
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::Central;
+use larder_sys::Os;
+
+use super::{Central, Purpose};
 use crate::Block;
 use crate::class::Class;
 use crate::error::HeapErrorKind;
-use crate::huge;
+use crate::huge::Mapping;
 use crate::list::BlockList;
 use crate::local::Local;
 use crate::segment::{FIRST_SLICE, Kind, MAX_SPAN_SLICES, SLICE, Span};
 use crate::spans::Want;
-use larder_sys::Os;
+
+/// A growing block of this size is not copied to new memory: its pages move.
+const RELOCATE_FROM: usize = 8 << 20;
+
+/// How many small blocks a large allocation returns to their pages before it grows the heap.
+const UNPINNING_BLOCKS: usize = 4096;
 
 /// An empty request is served as one byte, so that its address is unique.
+#[inline]
 fn at_least_one_byte(layout: Layout) -> Layout {
     Layout::from_size_align(layout.size().max(1), layout.align()).unwrap_or(layout)
 }
 
+#[inline]
 fn kind_for(layout: Layout) -> Kind {
     match Class::of(layout) {
         Some(class) => Kind::Classed(class),
@@ -31,6 +41,15 @@ fn kind_for(layout: Layout) -> Kind {
     }
 }
 
+#[inline]
+fn want_for(layout: Layout) -> Want {
+    Want {
+        slices: layout.size().div_ceil(SLICE),
+        align: layout.align().div_ceil(SLICE),
+        dense: false,
+    }
+}
+
 /// # Safety
 ///
 /// `block` is a live block of the heap.
@@ -40,8 +59,8 @@ pub unsafe fn usable_size(block: NonNull<u8>) -> usize {
     unsafe {
         match Kind::of(block) {
             Kind::Classed(class) => class.size(),
-            Kind::Large => Span::at(block).page().slices() * SLICE,
-            Kind::Huge => huge::usable_size(block),
+            Kind::Large => Span::at(block).slices().len() * SLICE,
+            Kind::Huge => Mapping::of(block).usable_size(),
         }
     }
 }
@@ -54,17 +73,10 @@ impl<O: Os> Central<O> {
         match (kind_for(layout), local) {
             (Kind::Classed(class), Some(local)) => local.allocate(self, class),
             (Kind::Classed(class), None) => self.allocate_borrowing(class),
-            (Kind::Large, _) => {
-                self.housekeep_for(local);
-                self.allocate_large(local, layout)
-            }
+            (Kind::Large, _) => self.allocate_large(local, layout),
             (Kind::Huge, _) => {
                 self.housekeep_for(local);
-                let mut spans = self.spans.lock();
-                let start = spans.map_huge(&self.os, layout)?;
-                // Free slices cannot serve a huge block, so as many of them go back instead.
-                spans.purge_idle(&self.os, layout.size());
-                Ok(Block { start, dirty: 0..0 })
+                self.allocate_huge(layout)
             }
         }
     }
@@ -78,25 +90,53 @@ impl<O: Os> Central<O> {
         block
     }
 
+    #[inline]
     fn allocate_large(&self, local: Option<Local>, layout: Layout) -> Result<Block, HeapErrorKind> {
-        let slices = layout.size().div_ceil(SLICE);
-        let want = Want {
-            slices,
-            align: layout.align().div_ceil(SLICE),
-            dense: false,
-        };
-        let mut spans = self.spans.lock();
-        if let Some(local) = local
-            && spans.is_fragmented_for(want)
-        {
-            // A few cached blocks can pin pages all over memory that is otherwise free.
-            drop(spans);
-            local.flush(self);
-            self.collect(&local.heap().owner, 0);
-            spans = self.spans.lock();
+        let want = want_for(layout);
+        let lookup = local.map(|local| local.heap().large.take(want.slices, layout.align()));
+        if lookup.as_ref().is_none_or(|lookup| lookup.keeps_house) {
+            self.housekeep_for(local);
         }
-        let taken = spans.take(&self.os, want)?;
-        drop(spans);
+        match lookup.and_then(|lookup| lookup.span) {
+            Some(span) => Ok(Block {
+                start: span.start(),
+                dirty: 0..span.slices().len() * SLICE,
+            }),
+            None => self.take_large(local, want),
+        }
+    }
+
+    #[inline(never)]
+    fn take_large(&self, local: Option<Local>, mut want: Want) -> Result<Block, HeapErrorKind> {
+        let (now, free_lock) = (self.os.now_ms(), self.spans.try_lock());
+        let is_contended = free_lock.is_none();
+        let mut spans = free_lock.unwrap_or_else(|| self.spans.lock());
+        let rounded =
+            local.and_then(|local| local.heap().large.note_miss(want.slices, is_contended, now));
+        if let Some(slices) = rounded {
+            want.slices = slices;
+            if !self.has_large_caches.load(Relaxed) {
+                self.has_large_caches.store(true, Relaxed);
+            }
+        }
+        let taken = match spans.take_committed(want) {
+            Some(taken) => {
+                self.unlock(spans);
+                taken
+            }
+            None => {
+                let is_fragmented = rounded.is_none() && spans.has_much_free_for(want);
+                drop(spans);
+                if let Some(local) = local.filter(|_| is_fragmented) {
+                    // A few cached blocks can pin pages all over memory that is otherwise free.
+                    let entered = local.cache().enter();
+                    local.cache().tables().for_each(|table| local.unload(table));
+                    drop(entered);
+                    self.collect_some(&local.heap().owner, 0, &mut { UNPINNING_BLOCKS });
+                }
+                self.take_span(want, Purpose::Blocks)?
+            }
+        };
         taken.span.mark_large();
         Ok(Block {
             start: taken.span.start(),
@@ -106,8 +146,8 @@ impl<O: Os> Central<O> {
 
     fn housekeep_for(&self, local: Option<Local>) {
         match local {
-            Some(local) => _ = local.housekeep(self),
-            None => self.housekeep(self.os.now_ms()),
+            Some(local) => local.housekeep(self),
+            None => _ = self.housekeep(self.os.now_ms()),
         }
     }
 
@@ -126,16 +166,20 @@ impl<O: Os> Central<O> {
                     let sent = self.return_blocks(None, class, blocks);
                     self.help_owners(&sent, self.os.now_ms(), false);
                 }
-                (Kind::Large, _) => self.spans.lock().give_back(&self.os, Span::at(block)),
-                (Kind::Huge, _) => {
-                    let mapping = self.spans.lock().unmap_huge(block);
-                    mapping.release(&self.os);
+                (Kind::Large, Some(local)) => {
+                    let refused = local.heap().large.put(Span::at(block));
+                    refused
+                        .into_iter()
+                        .flatten()
+                        .for_each(|span| self.give_back(span));
                 }
+                (Kind::Large, None) => self.give_back(Span::at(block)),
+                (Kind::Huge, _) => self.free_huge(block),
             }
         }
     }
 
-    /// Makes a block fit `new` without copying, if that can be done. Only a huge block may move.
+    /// Makes a block fit `new` without copying, if that can be done. A block of some MiB may move.
     ///
     /// # Safety
     ///
@@ -150,15 +194,18 @@ impl<O: Os> Central<O> {
             match (Kind::of(block), kind_for(new)) {
                 // A free by layout relies on the class, so a block never stays outside its own.
                 (Kind::Classed(old), Kind::Classed(new)) => (old == new).then_some(block),
-                (Kind::Large, Kind::Large) => {
-                    let (span, slices) = (Span::at(block), new.size().div_ceil(SLICE));
-                    let fits = slices == span.page().slices()
-                        || self.spans.lock().resize(&self.os, span, slices);
-                    fits.then_some(block)
+                (Kind::Large, kind @ (Kind::Large | Kind::Huge)) => {
+                    let (span, want) = (Span::at(block), want_for(new));
+                    let (old, stays_large) = (span.slices().len(), kind == Kind::Large);
+                    if want.slices == old || (stays_large && self.resize_span(span, want.slices)) {
+                        return Some(block);
+                    }
+                    let moves = old * SLICE >= RELOCATE_FROM
+                        && want.slices > old
+                        && !(stays_large && self.spans.lock().find_committed(want).is_some());
+                    moves.then(|| self.relocate(block, new))?
                 }
-                (Kind::Huge, Kind::Huge | Kind::Large) => {
-                    self.spans.lock().resize_huge(&self.os, block, new)
-                }
+                (Kind::Huge, Kind::Huge | Kind::Large) => self.resize_huge(block, new),
                 _ => None,
             }
         }

@@ -1,17 +1,28 @@
 //! What all threads share. It is generic over the OS so that tests can run it on a mock.
 
 mod blocks;
+mod grow;
+mod housekeeping;
+mod huge;
 mod pages;
 mod reclaim;
+mod release;
 mod reserve;
 mod threads;
 
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 pub use blocks::usable_size;
+pub(crate) use grow::Purpose;
 use threads::IdleHeaps;
+#[cfg(test)]
+pub(crate) use {
+    grow::MOST_POPULATED,
+    housekeeping::FRAME_STEPS,
+    release::{STEP_BYTES, STEP_PIECES},
+};
 
 use super::error::{HeapError, HeapErrorKind};
 use super::local::{Local, ThreadHeap};
@@ -19,33 +30,44 @@ use super::mode::ModeSwitch;
 use super::owner::PageOwner;
 use super::page_queues::PageQueues;
 use super::registry::Registry;
-use super::spans::{HugePages, Spans};
+use super::spans::{HugePages, KeepPolicy, Spans};
 use super::stats::HeapStats;
+use super::tick::BLOCKS_PER_CALL;
 use larder_core::CheckError;
 use larder_sys::lock::Lock;
 use larder_sys::{Os, thread};
 
 /// How often some thread looks after the owners that their own threads do not.
 const SWEEP_MS: u64 = 50;
-/// A sweep covers this many heaps for each millisecond since the last, to keep it short.
-const HEAPS_PER_MS: u64 = 4;
+/// The most heaps that one step of a sweep looks at.
+const HEAPS_PER_SWEEP: usize = 256;
 
-/// Locks and locks are waited for in this order: idle, locks, spans.
+/// Locks are waited for in this order: `idle`, the owners' page queues, `releasing`, `spans`.
 pub struct Central<O> {
     pub(super) os: O,
     pub(crate) mode: ModeSwitch,
     /// Held while other threads' caches are reclaimed. It comes before all other locks.
     reclaiming: Lock<()>,
-    spans: Lock<Spans>,
+    /// Never held across a system call.
+    pub(crate) spans: Lock<Spans>,
+    /// Held while memory goes back. Allocating and freeing only try it, unless about to be refused.
+    releasing: Lock<()>,
     /// Holds the part-used pages of threads that have ended or gone quiet, for anyone to adopt.
     abandoned: PageOwner,
     heaps: Registry<ThreadHeap>,
     idle: Lock<IdleHeaps>,
     swept_at: AtomicU64,
     /// How many heaps the current round of sweeps has covered.
-    swept_heaps: AtomicU64,
-    /// A copy of [`Spans::purge_at`], refreshed by each sweep.
-    purge_at: AtomicU64,
+    swept_heaps: AtomicUsize,
+    /// Whether memory was due to go back at the last look. Each sweep looks again.
+    is_releasing: AtomicBool,
+    /// Whether some thread's cache of large blocks may be on, or not empty.
+    has_large_caches: AtomicBool,
+    /// Whether enough has happened to make a background thread worth having.
+    pub(crate) has_traffic: AtomicBool,
+    /// Until these times, housekeeping is left to idle time or the background thread, and to frames.
+    idle_until: AtomicU64,
+    frames_until: AtomicU64,
     failures: AtomicU64,
 }
 
@@ -56,12 +78,17 @@ impl<O: Os> Central<O> {
             mode: ModeSwitch::new(),
             reclaiming: Lock::new(()),
             spans: Lock::new(Spans::new()),
+            releasing: Lock::new(()),
             abandoned: PageOwner::new(),
             heaps: Registry::new(),
             idle: Lock::new(IdleHeaps::new()),
             swept_at: AtomicU64::new(0),
-            swept_heaps: AtomicU64::new(0),
-            purge_at: AtomicU64::new(u64::MAX),
+            swept_heaps: AtomicUsize::new(0),
+            is_releasing: AtomicBool::new(false),
+            has_large_caches: AtomicBool::new(false),
+            has_traffic: AtomicBool::new(false),
+            idle_until: AtomicU64::new(0),
+            frames_until: AtomicU64::new(0),
             failures: AtomicU64::new(0),
         }
     }
@@ -74,41 +101,39 @@ impl<O: Os> Central<O> {
             .chain([&self.abandoned])
     }
 
-    /// Does whatever is due: there is no background thread.
-    pub(super) fn housekeep(&self, now: u64) {
+    /// Takes a bounded step of a sweep, if one is due. If so, says whether the next is due at once.
+    fn sweep_if_due(&self, now: u64) -> Option<bool> {
         let swept_at = self.swept_at.load(Relaxed);
-        let sweeps = now >= swept_at + SWEEP_MS
-            && (self
-                .swept_at
-                .compare_exchange(swept_at, now, Relaxed, Relaxed))
-            .is_ok();
-        if sweeps {
-            self.sweep(now, (now - swept_at).saturating_mul(HEAPS_PER_MS));
+        if now < swept_at + SWEEP_MS {
+            return None;
         }
-        if (sweeps || now >= self.purge_at.load(Relaxed))
-            && let Some(mut spans) = self.spans.try_lock()
-        {
-            spans.purge_aged(&self.os);
-            self.purge_at.store(spans.purge_at(), Relaxed);
-        }
-    }
-
-    fn sweep(&self, now: u64, most: u64) {
+        (self
+            .swept_at
+            .compare_exchange(swept_at, now, Relaxed, Relaxed))
+        .ok()?;
         if let Some(mut idle) = self.idle.try_lock() {
             self.cool_down(&mut idle);
         }
-        let done = self.swept_heaps.load(Relaxed);
-        let mut count = 0;
-        for (heap, _) in self.heaps.iter().skip(done as usize).zip(0..most) {
-            count += 1;
+        let (mut done, mut budget) = (self.swept_heaps.load(Relaxed), BLOCKS_PER_CALL);
+        let mut heaps = self.heaps.iter().skip(done);
+        for heap in heaps.by_ref().take(HEAPS_PER_SWEEP) {
             if heap.owner.is_inactive(now) {
                 self.release_if_dead(heap);
-                self.collect(&heap.owner, now);
+                self.collect_some(&heap.owner, now, &mut budget);
             }
+            if budget == 0 {
+                break;
+            }
+            done += 1;
         }
+        let is_last = budget > 0 && heaps.next().is_none();
         self.swept_heaps
-            .store(if count < most { 0 } else { done + count }, Relaxed);
-        self.collect(&self.abandoned, now);
+            .store(if is_last { 0 } else { done }, Relaxed);
+        self.collect_some(&self.abandoned, now, &mut budget);
+        if budget == 0 {
+            self.swept_at.store(swept_at, Relaxed);
+        }
+        Some(budget == 0)
     }
 
     /// Waits for an owner's lock, which allocating and freeing never do. It gives up only on a
@@ -147,7 +172,7 @@ impl<O: Os> Central<O> {
                 });
             }
         }
-        self.spans.lock().purge_idle(&self.os, usize::MAX)
+        self.release_idle()
     }
 
     pub fn set_limit(&self, limit: Option<usize>) {
@@ -167,8 +192,17 @@ impl<O: Os> Central<O> {
         self.spans.lock().has_block_at(address)
     }
 
-    pub fn enable_tags(&self) -> bool {
-        self.spans.lock().enable_tags(&self.os)
+    pub fn keep_policy(&self) -> KeepPolicy {
+        self.spans.lock().retention.policy
+    }
+
+    pub fn set_keep_policy(&self, policy: KeepPolicy) {
+        self.spans.lock().retention.policy = policy;
+    }
+
+    /// Whether there is a reserve of at least `bytes`.
+    pub(crate) fn reserve_covers(&self, bytes: usize) -> bool {
+        self.spans.lock().ledger.reserved >= bytes
     }
 
     pub fn describe(&self, kind: HeapErrorKind, size: usize, align: usize) -> HeapError {
@@ -187,7 +221,11 @@ impl<O: Os> Central<O> {
     pub fn stats(&self) -> HeapStats {
         let mut stats = self.spans.lock().ledger.stats();
         let idle = self.idle.lock();
-        let in_caches: usize = self.heaps.iter().map(|heap| heap.cache.bytes()).sum();
+        let in_caches: usize = self
+            .heaps
+            .iter()
+            .map(|heap| heap.cache.bytes() + heap.large.bytes())
+            .sum();
         stats.cached += in_caches;
         stats.thread_cached = in_caches.saturating_sub(idle.cached_bytes());
         stats.threads = idle.threads();

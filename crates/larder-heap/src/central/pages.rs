@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::Central;
+use super::{Central, Purpose};
 use crate::class::Class;
 use crate::error::HeapErrorKind;
 use crate::list::BlockList;
@@ -27,7 +27,7 @@ impl<O: Os> Central<O> {
             align: class.align().div_ceil(SLICE),
             dense,
         };
-        let taken = self.spans.lock().take(&self.os, want)?;
+        let taken = self.take_span(want, Purpose::Blocks)?;
         let span = taken.span;
         span.mark_classed(class);
         // SAFETY: nobody else knows of the span yet.
@@ -108,7 +108,7 @@ impl<O: Os> Central<O> {
                 if !ptr::eq(pages_owner, owner) {
                     batches.add(pages_owner, block);
                 } else if queues.put_back(class, span, block) {
-                    self.spans.lock().give_back(&self.os, span);
+                    self.give_back(span);
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use std::ptr::{self, NonNull};
 
-use super::Central;
+use super::{Central, Purpose};
 use crate::error::HeapErrorKind;
 use crate::local::{Local, ThreadHeap};
 use crate::registry::Entry;
@@ -96,13 +96,12 @@ impl<O: Os> Central<O> {
             align: 1,
             dense: false,
         };
-        let mut spans = self.spans.lock();
-        let limit = spans.ledger.limit;
-        spans.ledger.limit = limit.filter(|_| heeds_limit);
-        let taken = spans.take(&self.os, want);
-        spans.ledger.limit = limit;
-        drop(spans);
-        let Taken { span, dirty } = taken?;
+        let purpose = if heeds_limit {
+            Purpose::Blocks
+        } else {
+            Purpose::Loan
+        };
+        let Taken { span, dirty } = self.take_span(want, purpose)?;
         let start = span.start();
         let entry = Block { start, dirty }.zeroed().cast::<Entry<ThreadHeap>>();
         // SAFETY: the span is large enough, ours, and never given back. Zeros are a valid entry.
@@ -178,6 +177,7 @@ impl<O: Os> Central<O> {
                     thread::nap();
                 }
             }
+            self.releasing.hold_for_fork();
             self.spans.hold_for_fork();
         }
     }
@@ -189,6 +189,7 @@ impl<O: Os> Central<O> {
         // SAFETY: `before_fork` holds all of these.
         unsafe {
             self.spans.release_after_fork();
+            self.releasing.release_after_fork();
             self.owners().for_each(|owner| owner.queues.release());
             self.idle.release_after_fork();
             self.reclaiming.release_after_fork();
@@ -211,6 +212,7 @@ impl<O: Os> Central<O> {
             // SAFETY: a child inherits no liveness mutex, and no other thread is left to use a heap.
             unsafe {
                 heap.liveness.reset();
+                heap.large.recover_after_fork();
                 if survivor.is_some_and(|local| ptr::eq(local.heap(), heap)) {
                     heap.liveness.hold();
                     idle.threads = 1;

@@ -1,23 +1,31 @@
-//! Hands out runs of slices, and maps and commits memory for them. One lock guards all of it.
+//! The books of the heap's memory, under one lock: which slices are free, committed and reserved.
+//!
+//! Nothing here calls the system. A thread that must do so first takes the slices out of the pools,
+//! makes its call without the lock, and then reports the outcome: see `central::grow` and
+//! `central::release`.
 
-mod purge;
+mod density;
+mod pieces;
+mod retention;
+mod runs;
 
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use super::directory;
-use super::error::HeapErrorKind;
-use super::huge::HugeList;
-use super::segment::{FIRST_SLICE, HEADER, MAX_SPAN_SLICES, SEGMENT, SLICE, Segment, Span};
-use super::slices::{Among, Slices};
-use super::stats::Ledger;
 use larder_core::CheckError;
-use larder_sys::{HUGE_PAGE, Os};
 
-pub(super) const HUGE_PAGE_SLICES: usize = HUGE_PAGE / SLICE;
+pub(crate) use density::{Advance, Density};
+pub(crate) use pieces::{Donors, Piece, Source};
+pub use retention::KeepPolicy;
+use retention::Retention;
+use runs::Runs;
+pub(crate) use runs::{bin_of, round_to_bin};
 
-/// Below this much committed memory, the unused part of a huge page would be too large a share.
-const HUGE_PAGES_FROM: usize = 32 << 20;
+use super::directory;
+use super::huge::HugeList;
+use super::segment::{FIRST_SLICE, HEADER, SEGMENT, SLICE, Segment, Span};
+use super::slices::{POOLS, Pool, Slices, round_to_stamp};
+use super::stats::Ledger;
 
 /// Less free memory than this is not worth emptying a cache for.
 const FRAGMENTED_FROM: usize = 4 << 20;
@@ -26,7 +34,7 @@ const FRAGMENTED_FROM: usize = 4 << 20;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum HugePages {
-    /// For the reserve, and for memory that a heap of 32 MiB or more is about to fill.
+    /// For the reserve, and for memory that a heap of 16 MiB or more is filling quickly.
     #[default]
     Auto,
     /// Never. Faulting in a huge page can stall one allocation for a millisecond or more.
@@ -35,77 +43,98 @@ pub enum HugePages {
 
 /// A request for a span.
 #[derive(Clone, Copy)]
-pub(super) struct Want {
-    pub(super) slices: usize,
+pub(crate) struct Want {
+    pub(crate) slices: usize,
     /// In slices: a power of two, at most [`FIRST_SLICE`].
-    pub(super) align: usize,
-    /// Whether this memory, and what follows it, is likely to be written soon.
-    pub(super) dense: bool,
+    pub(crate) align: usize,
+    /// Whether all of this memory is sure to be written soon.
+    pub(crate) dense: bool,
 }
 
-pub(super) struct Taken {
-    pub(super) span: Span,
+pub(crate) struct Taken {
+    pub(crate) span: Span,
     /// The bytes of the span that may not be zero.
-    pub(super) dirty: Range<usize>,
+    pub(crate) dirty: Range<usize>,
 }
 
-pub(super) struct Spans {
-    /// The oldest segment. The rest follow through [`Slices::next`].
-    first: Option<Segment>,
-    pub(super) huge: HugeList,
-    pub(super) ledger: Ledger,
-    pub(super) huge_pages: HugePages,
-    /// No idle slice is old enough to hand back before this time.
-    purge_at: u64,
-    has_tags: bool,
+pub(crate) struct Spans {
+    /// The newest segment. The rest follow through [`Slices::next`].
+    pub(crate) first: Option<Segment>,
+    pub(crate) segments: usize,
+    runs: [Runs; POOLS],
+    pub(crate) huge: HugeList,
+    /// The mappings of freed huge blocks, the latest first.
+    pub(crate) cached_huge: HugeList,
+    pub(crate) ledger: Ledger,
+    pub(crate) retention: Retention,
+    pub(crate) density: Density,
+    pub(crate) huge_pages: HugePages,
+    /// Where the search for old slices has got to, if one is under way.
+    hand: Option<(Segment, usize)>,
+    /// No idle slice behind the hand was freed before this time.
+    oldest: u64,
+    /// When idle slices were last offered to a request that found no place.
+    donated_at: u64,
+    /// Just past the slices that were committed last.
+    pub(crate) frontier: Option<(Segment, usize)>,
+    /// The bytes outside the reserve that have been taken or freed since this was last cleared.
+    pub(crate) traffic: usize,
+    /// Whether new segments get their tags committed.
+    pub(crate) wants_tags: bool,
+    pub(crate) has_tags: bool,
 }
 
 // SAFETY: the pointers inside lead to mappings that belong to no thread.
 unsafe impl Send for Spans {}
 
-/// Slices are committed and handed back in whole OS pages.
-fn slices_per_os_page(os: &impl Os) -> usize {
-    os.page_size().div_ceil(SLICE)
-}
-
-/// # Safety
-///
-/// `segment` is the start of a mapped segment.
-unsafe fn commit_tags(os: &impl Os, segment: NonNull<u8>) -> bool {
-    // SAFETY: even a short segment is mapped past its first slice.
-    unsafe { os.commit(segment.add(HEADER), FIRST_SLICE * SLICE - HEADER) }
-}
-
-fn widen(range: &Range<usize>, unit: usize) -> Range<usize> {
+/// The shortest range of whole units, which are a power of two, that holds `range`.
+pub(crate) fn widen(range: &Range<usize>, unit: usize) -> Range<usize> {
     range.start & !(unit - 1)..(range.end + unit - 1) & !(unit - 1)
 }
 
 impl Spans {
-    pub(super) const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self {
             first: None,
+            segments: 0,
+            runs: [
+                Runs::new(Pool::Reserved),
+                Runs::new(Pool::Committed),
+                Runs::new(Pool::Free),
+            ],
             huge: HugeList::new(),
+            cached_huge: HugeList::new(),
             ledger: Ledger::new(),
+            retention: Retention::new(),
+            density: Density::new(),
             huge_pages: HugePages::Auto,
-            purge_at: u64::MAX,
+            hand: None,
+            oldest: u64::MAX,
+            donated_at: 0,
+            frontier: None,
+            traffic: 0,
+            wants_tags: false,
             has_tags: false,
         }
     }
 
-    fn slices(&mut self, segment: Segment) -> &mut Slices {
+    pub(crate) fn slices(&mut self, segment: Segment) -> &mut Slices {
         // SAFETY: `&mut self` proves the lock, and the result borrows it.
         unsafe { segment.slices() }
     }
 
-    /// Visits the segments in order until `visit` gives a result.
+    fn runs(&mut self, pool: Pool) -> &mut Runs {
+        &mut self.runs[pool as usize]
+    }
+
+    /// Visits the segments until `visit` gives a result.
     fn find_map<T>(&mut self, mut visit: impl FnMut(&mut Self, Segment) -> Option<T>) -> Option<T> {
         let mut next = self.first;
         while let Some(segment) = next {
-            // Read first, since the visit may unmap the segment.
-            next = self.slices(segment).next;
             if let Some(found) = visit(self, segment) {
                 return Some(found);
             }
+            next = self.slices(segment).next;
         }
         None
     }
@@ -117,191 +146,169 @@ impl Spans {
         });
     }
 
-    fn find(&mut self, want: Want, among: Among) -> Option<(Segment, usize)> {
-        self.find_map(|spans, segment| {
-            let start = spans.slices(segment).find(want.slices, want.align, among)?;
-            Some((segment, start))
-        })
+    pub(crate) fn find(&mut self, pool: Pool, want: Want) -> Option<(Segment, usize)> {
+        self.runs(pool).find(want.slices, want.align)
     }
 
-    /// Whether serving `want` would commit more memory although much lies free, in short runs.
-    pub(super) fn is_fragmented_for(&mut self, want: Want) -> bool {
-        let much = (want.slices * SLICE)
-            .max(FRAGMENTED_FROM)
-            .max(self.ledger.committed / 4);
-        self.ledger.free >= much && self.find(want, Among::Committed).is_none()
+    /// How many runs all searches so far have looked at.
+    #[cfg(test)]
+    pub(crate) fn runs_tried(&self) -> usize {
+        self.runs.iter().map(|runs| runs.tried).sum()
     }
 
-    pub(super) fn take(&mut self, os: &impl Os, want: Want) -> Result<Taken, HeapErrorKind> {
-        let committed = self.find(want, Among::Committed);
-        let (segment, start) = match committed.or_else(|| self.find(want, Among::All)) {
-            Some(found) => found,
-            None => (self.add_segment(os, want.slices)?, FIRST_SLICE),
-        };
-        let dirty = self.occupy(os, segment, start..start + want.slices, want.dense)?;
-        // SAFETY: these slices were just marked as used.
-        let span = unsafe { Span::at(segment.address_of(start)) };
-        span.page().set_slices(want.slices);
-        let dirty = (dirty.start - start) * SLICE..(dirty.end - start) * SLICE;
-        Ok(Taken { span, dirty })
+    pub(crate) fn find_committed(&mut self, want: Want) -> Option<(Segment, usize)> {
+        (self.find(Pool::Reserved, want)).or_else(|| self.find(Pool::Committed, want))
     }
 
-    /// # Safety
-    ///
-    /// The span came from [`Self::take`], and nothing uses it any more.
-    pub(super) unsafe fn give_back(&mut self, os: &impl Os, span: Span) {
-        self.vacate(os, span.segment(), span.slices());
-        span.page().set_slices(0);
+    /// Whether so much lies free that a request which finds no place must have found it cut up.
+    pub(crate) fn has_much_free_for(&self, want: Want) -> bool {
+        let much = (want.slices * SLICE).max(FRAGMENTED_FROM);
+        self.ledger.free >= much.max(self.ledger.committed / 4)
     }
 
-    /// Changes a span's length without moving it, if the slices after it allow.
-    ///
-    /// # Safety
-    ///
-    /// The span came from [`Self::take`], and nothing uses its slices past the new length.
-    pub(super) unsafe fn resize(&mut self, os: &impl Os, span: Span, slices: usize) -> bool {
-        let (segment, old) = (span.segment(), span.slices());
-        let end = old.start + slices;
-        if end < old.end {
-            self.vacate(os, segment, end..old.end);
-        } else {
-            let state = self.slices(segment);
-            let has_room = end <= state.all().end && state.free.view().covers(old.end..end);
-            if !has_room || self.occupy(os, segment, old.end..end, false).is_err() {
-                return false;
-            }
+    /// Takes a span that needs no system call, if there is one.
+    pub(crate) fn take_committed(&mut self, want: Want) -> Option<Taken> {
+        let (segment, start) = self.find_committed(want)?;
+        let range = start..start + want.slices;
+        self.occupy(segment, range.clone());
+        let taken = self.hand_out(segment, range);
+        (self.density).note_first_use(want.slices * SLICE - taken.dirty.len(), want.dense);
+        Some(taken)
+    }
+
+    /// Makes a span of committed slices that the caller has occupied.
+    pub(crate) fn hand_out(&mut self, segment: Segment, range: Range<usize>) -> Taken {
+        let dirty = self.slices(segment).soil(range.clone());
+        // SAFETY: these slices are marked as used.
+        let span = unsafe { Span::at(segment.address_of(range.start)) };
+        span.set_length(range.len());
+        let dirty = (dirty.start - range.start) * SLICE..(dirty.end - range.start) * SLICE;
+        Taken { span, dirty }
+    }
+
+    /// Takes free slices out of the pools.
+    pub(crate) fn occupy(&mut self, segment: Segment, range: Range<usize>) {
+        self.runs(Pool::Free).remove(segment, range.clone());
+        self.ledger.free -= self.runs(Pool::Committed).remove(segment, range.clone()) * SLICE;
+        let mut reserved = 0;
+        if self.ledger.free_in_reserve > 0 {
+            reserved = self.runs(Pool::Reserved).remove(segment, range.clone());
+            self.ledger.free_in_reserve -= reserved * SLICE;
         }
-        span.page().set_slices(slices);
-        true
+        self.add_traffic(range.len() - reserved);
     }
 
-    fn occupy(
-        &mut self,
-        os: &impl Os,
-        segment: Segment,
-        range: Range<usize>,
-        dense: bool,
-    ) -> Result<Range<usize>, HeapErrorKind> {
-        if !self.slices(segment).committed.view().covers(range.clone()) {
-            if dense {
-                self.fault_in_huge_pages(os, segment, &range);
-            }
-            self.commit(os, segment, widen(&range, slices_per_os_page(os)))?;
-        }
-        self.ledger.free -= range.len() * SLICE;
-        Ok(self.slices(segment).occupy(range))
-    }
-
-    fn vacate(&mut self, os: &impl Os, segment: Segment, range: Range<usize>) {
-        self.ledger.free += range.len() * SLICE;
-        let now = os.now_ms();
-        self.slices(segment).vacate(range, now);
-        self.schedule_purge(now);
-    }
-
-    /// Commits whichever slices of `range`, which is whole OS pages, are not yet committed.
-    fn commit(
-        &mut self,
-        os: &impl Os,
-        segment: Segment,
-        range: Range<usize>,
-    ) -> Result<(), HeapErrorKind> {
-        let already = self.slices(segment).committed.view().count(range.clone());
-        let bytes = (range.len() - already) * SLICE;
-        self.ledger.allow(bytes)?;
-        // SAFETY: the range is whole OS pages of this segment.
-        if !unsafe { os.commit(segment.address_of(range.start), range.len() * SLICE) } {
-            return Err(HeapErrorKind::OutOfMemory);
-        }
-        self.ledger.add_committed(bytes);
-        self.ledger.free += bytes;
-        let now = os.now_ms();
-        let slices = self.slices(segment);
-        slices.committed.insert(range.clone());
-        slices.restart_ageing(range, now);
-        slices.forget_failed_searches();
-        self.schedule_purge(now);
-        Ok(())
-    }
-
-    /// Backs each untouched huge page that `range` reaches into. Failing to is no error.
-    fn fault_in_huge_pages(&mut self, os: &impl Os, segment: Segment, range: &Range<usize>) {
-        // Near a limit, memory is worth more than speed.
-        let spare = self
-            .ledger
-            .allow(range.len() * SLICE + HUGE_PAGES_FROM)
-            .is_ok();
-        let wanted = self.huge_pages == HugePages::Auto && os.has_huge_pages();
-        if !wanted || self.ledger.committed < HUGE_PAGES_FROM || !spare {
+    /// Puts occupied slices back, in the pools that their state says.
+    pub(crate) fn vacate(&mut self, segment: Segment, range: Range<usize>, now: u64) {
+        if range.is_empty() {
             return;
         }
-        for start in widen(range, HUGE_PAGE_SLICES).step_by(HUGE_PAGE_SLICES) {
-            let page = start..start + HUGE_PAGE_SLICES;
+        self.retention.observe(&self.ledger, now);
+        self.runs(Pool::Free).insert(segment, range.clone());
+        let committed = self.insert_marked(Pool::Committed, segment, range.clone());
+        self.ledger.free += committed * SLICE;
+        let mut reserved = 0;
+        if self.ledger.kept > 0 {
+            reserved = self.insert_marked(Pool::Reserved, segment, range.clone());
+            self.ledger.free_in_reserve += reserved * SLICE;
+        }
+        self.add_traffic(committed - reserved);
+        self.stamp(segment, range, now);
+    }
+
+    fn add_traffic(&mut self, slices: usize) {
+        self.traffic = self.traffic.saturating_add(slices * SLICE);
+    }
+
+    fn stamp(&mut self, segment: Segment, range: Range<usize>, now: u64) {
+        self.slices(segment).stamp(range, now);
+        self.oldest = self.oldest.min(round_to_stamp(now));
+    }
+
+    /// Adds the slices of `range` that belong in `pool` to it, and counts them.
+    fn insert_marked(&mut self, pool: Pool, segment: Segment, mut range: Range<usize>) -> usize {
+        let mut count = 0;
+        loop {
             let slices = self.slices(segment);
-            if page.end <= slices.all().end
-                && slices.committed.view().first(page.clone()).is_none()
-                && self.commit(os, segment, page).is_ok()
-            {
-                // SAFETY: these slices were committed just now, so all of them are free.
-                unsafe { os.populate(segment.address_of(start), HUGE_PAGE, true) };
-            }
+            let marks = match pool {
+                Pool::Reserved => &slices.kept,
+                _ => &slices.committed,
+            };
+            let Some(part) = marks.view().first_run(range.clone()) else {
+                return count;
+            };
+            (count, range.start) = (count + part.len(), part.end);
+            self.runs(pool).insert(segment, part);
         }
     }
 
-    /// Maps a segment: a whole one, or where the system refuses that, one with `least` slices or more.
-    fn add_segment(&mut self, os: &impl Os, least: usize) -> Result<Segment, HeapErrorKind> {
-        let unit = slices_per_os_page(os);
-        let least = least.next_multiple_of(unit);
-        self.ledger.allow(HEADER + least * SLICE)?;
-        let mut count = MAX_SPAN_SLICES;
-        let start = loop {
-            match os.reserve((FIRST_SLICE + count) * SLICE, SEGMENT, 0) {
-                Some(start) => break start,
-                None if count == least => return Err(HeapErrorKind::OutOfMemory),
-                None => count = (count / 2 / unit * unit).max(least),
-            }
-        };
-        let len = (FIRST_SLICE + count) * SLICE;
-        // SAFETY: the reservation is new and ours, and zeros are a valid header.
-        let segment = unsafe {
-            os.avoid_huge_pages(start, len);
-            if !os.commit(start, HEADER) || (self.has_tags && !commit_tags(os, start)) {
-                os.release(start, len);
-                return Err(HeapErrorKind::OutOfMemory);
-            }
-            Segment::containing(start)
-        };
-        self.slices(segment).init(FIRST_SLICE + count);
-        directory::add(start.addr().get(), len);
-        self.ledger.add_mapped(len);
-        self.ledger.add_committed(HEADER);
-        *self.link_to(None) = Some(segment);
-        Ok(segment)
+    /// # Safety
+    ///
+    /// The span came from these books, and nothing uses it any more.
+    pub(crate) unsafe fn give_back(&mut self, span: Span, now: u64) {
+        let slices = span.slices();
+        span.set_length(0);
+        self.vacate(span.segment(), slices, now);
     }
 
-    /// The link in the list of segments that holds `target`.
-    fn link_to(&mut self, target: Option<Segment>) -> &mut Option<Segment> {
-        let before = self
-            .find_map(|spans, segment| (spans.slices(segment).next == target).then_some(segment));
-        match before {
-            Some(segment) => &mut self.slices(segment).next,
-            None => &mut self.first,
+    /// Lists a new segment whose header, which is pending, is all zeros.
+    pub(crate) fn add_segment(&mut self, segment: Segment, end: usize) {
+        let next = self.first.replace(segment);
+        if let Some(next) = next {
+            self.slices(next).previous = Some(segment);
         }
+        let slices = self.slices(segment);
+        (slices.next, slices.end, slices.oldest) = (next, end, u64::MAX);
+        self.runs(Pool::Free).insert(segment, FIRST_SLICE..end);
+        self.segments += 1;
+        directory::add(segment.start().addr().get(), end * SLICE);
+        self.ledger.add_mapped(end * SLICE);
+        self.ledger.confirm_pending(HEADER);
+    }
+
+    /// Unlists a segment in which nothing is used or committed, and returns its length.
+    pub(crate) fn remove_if_deserted(&mut self, segment: Segment) -> Option<usize> {
+        let slices = self.slices(segment);
+        let (all, previous, next) = (slices.all(), slices.previous, slices.next);
+        if !slices.untouched().covers(all.clone()) {
+            return None;
+        }
+        self.runs(Pool::Free).remove(segment, all.clone());
+        match previous {
+            Some(previous) => self.slices(previous).next = next,
+            None => self.first = next,
+        }
+        if let Some(next) = next {
+            self.slices(next).previous = previous;
+        }
+        if self.hand.is_some_and(|(at, _)| at == segment) {
+            self.hand = next.map(|next| (next, FIRST_SLICE));
+        }
+        self.frontier.take_if(|(at, _)| *at == segment);
+        self.segments -= 1;
+        directory::remove(segment.start().addr().get());
+        self.ledger.committed -= HEADER;
+        self.ledger.remove_mapped(all.end * SLICE);
+        Some(all.end * SLICE)
     }
 
     /// Ends the present reserve, so that its free slices age like any others.
-    pub(super) fn drop_reserve(&mut self, os: &impl Os) {
+    pub(crate) fn drop_reserve(&mut self, now: u64) {
         self.for_each(|spans, segment| {
-            let slices = spans.slices(segment);
-            slices.kept.remove(slices.all());
+            let all = spans.slices(segment).all();
+            spans.slices(segment).kept.remove(all.clone());
+            if spans.runs(Pool::Reserved).remove(segment, all.clone()) > 0 {
+                spans.stamp(segment, all, now);
+            }
         });
-        self.ledger.reserved = 0;
-        self.schedule_purge(os.now_ms());
+        let ledger = &mut self.ledger;
+        (ledger.reserved, ledger.kept, ledger.free_in_reserve) = (0, 0, 0);
     }
 
-    pub(super) fn add_to_reserve(&mut self, span: Span) {
-        self.slices(span.segment()).kept.insert(span.slices());
-        self.ledger.reserved += span.slices().len() * SLICE;
+    /// Marks committed slices that the caller has occupied, none of them marked, as the reserve's.
+    pub(crate) fn keep(&mut self, segment: Segment, range: Range<usize>) {
+        self.ledger.kept += range.len() * SLICE;
+        self.slices(segment).kept.insert(range);
     }
 
     fn segment_with(&mut self, address: NonNull<u8>) -> Option<Segment> {
@@ -312,50 +319,48 @@ impl Spans {
         })
     }
 
-    pub(super) fn contains(&mut self, address: NonNull<u8>) -> bool {
+    pub(crate) fn contains(&mut self, address: NonNull<u8>) -> bool {
         self.segment_with(address).is_some() || self.huge.offset_of(address).is_some()
     }
 
     /// Whether a block starts at `address` in a span that is in use. The block itself may be free.
-    pub(super) fn has_block_at(&mut self, address: NonNull<u8>) -> bool {
+    pub(crate) fn has_block_at(&mut self, address: NonNull<u8>) -> bool {
         match self.segment_with(address) {
             Some(segment) => segment.has_block_at(address.addr().get() % SEGMENT),
             None => self.huge.offset_of(address) == Some(0),
         }
     }
 
-    /// Commits the tags of every segment, now and from now on. They are not counted as the heap's.
-    pub(super) fn enable_tags(&mut self, os: &impl Os) -> bool {
-        let refused = |_: &mut Self, segment: Segment| {
-            // SAFETY: a listed segment is mapped.
-            let committed = unsafe { commit_tags(os, segment.start()) };
-            (!committed).then_some(())
-        };
-        self.has_tags = self.has_tags || self.find_map(refused).is_none();
-        self.has_tags
-    }
-
-    pub(super) fn check(&mut self) -> Result<(), CheckError> {
-        let (mut committed, mut free, mut kept, mut used) = (0, 0, 0, 0);
+    pub(crate) fn check(&mut self) -> Result<(), CheckError> {
+        let (mut committed, mut kept, mut pooled, mut nested) = (0, 0, [0; POOLS], true);
         self.for_each(|spans, segment| {
             let slices = spans.slices(segment);
-            let backed = slices.committed.view();
-            committed += HEADER + backed.count(slices.all()) * SLICE;
-            free += backed.and(&slices.free).count(slices.all()) * SLICE;
-            kept += backed.and(&slices.kept).count(slices.all()) * SLICE;
-            used += (slices.all().len() - slices.free.view().count(slices.all())) * SLICE + HEADER;
+            let all = slices.all();
+            committed += HEADER + slices.committed.view().count(all.clone()) * SLICE;
+            kept += slices.kept.view().count(all.clone()) * SLICE;
+            let counts = (slices.pools.each_ref()).map(|pool| pool.view().count(all.clone()));
+            let [reserved, backed, free] = counts;
+            nested &= free == backed + slices.untouched().count(all.clone())
+                && backed == reserved + slices.idle().count(all.clone())
+                && slices.kept.view().without(&slices.committed).count(all) == 0;
+            pooled = std::array::from_fn(|pool| pooled[pool] + counts[pool]);
         });
-        let ledger = &self.ledger;
-        CheckError::unless(used + free == committed, "every slice in use is committed")?;
-        CheckError::unless(kept == ledger.reserved, "the reserve is committed")?;
-        CheckError::unless(free == ledger.free, "the free slices add up")?;
+        let (ledger, cached) = (&self.ledger, self.cached_huge.committed());
+        let free = pooled[Pool::Committed as usize] * SLICE + cached;
+        CheckError::unless(nested && free == ledger.free, "the free slices add up")?;
+        let free_in_reserve = pooled[Pool::Reserved as usize] * SLICE;
         CheckError::unless(
-            self.huge.committed() == ledger.huge,
-            "the huge blocks add up",
+            kept == ledger.kept && free_in_reserve == ledger.free_in_reserve,
+            "the reserve adds up",
         )?;
+        let huge = self.huge.committed();
+        CheckError::unless(huge == ledger.huge, "the huge blocks add up")?;
         CheckError::unless(
-            committed + ledger.huge == ledger.committed,
+            committed + huge + cached + ledger.pending == ledger.committed,
             "committed memory adds up",
-        )
+        )?;
+        let mut indexes = self.runs.iter_mut().zip(pooled);
+        let listed = indexes.all(|(runs, count)| runs.count(count) == Some(count));
+        CheckError::unless(listed, "every free run is listed by its length")
     }
 }

@@ -4,6 +4,7 @@ use std::ptr::{self, NonNull};
 
 use super::rig::*;
 use crate::segment::Span;
+use crate::slices::Pool;
 
 /// Damages a heap through the address of a block on a page's free list.
 fn complaint_after(damage: impl FnOnce(NonNull<u8>, Span)) -> String {
@@ -51,9 +52,7 @@ fn check_finds_a_broken_shelf() {
 fn check_finds_a_slice_that_is_both_used_and_free() {
     let complaint = complaint_after(|_, span| {
         // SAFETY: no other thread uses this heap.
-        unsafe { span.segment().slices() }
-            .free
-            .insert(span.slices());
+        unsafe { span.segment().slices() }.pools[Pool::Free as usize].insert(span.slices());
     });
     assert!(complaint.contains("free slices add up"), "{complaint}");
 }

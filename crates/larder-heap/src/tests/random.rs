@@ -37,7 +37,7 @@ fn step(rig: Rig, thread: TestThread, rng: &mut Rng, pool: &Mutex<Vec<Block>>) {
         0..95 => thread.try_alloc(random_layout(rng), rng.one_in(3)).ok(),
         95..180 => return thread.free_all(take(rng)),
         180..194 => take(rng).map(|block| thread.resize(block, random_layout(rng))),
-        194..199 => return rig.os.advance(rng.log_uniform(1..=700) as u64),
+        194..199 => return rig.os.advance(rng.log_uniform(1..=7000) as u64),
         _ => {
             thread.trim();
             None
@@ -76,6 +76,7 @@ fn random_work_on_a_failing_system_keeps_every_invariant() {
 fn threads_that_come_go_and_swap_blocks_lose_nothing() {
     let mut rng = Rng::for_test(3);
     let (rig, pool) = (Rig::new(64 * KIB), Mutex::default());
+    rig.os.allow_moves();
     std::thread::scope(|scope| {
         for _ in 0..4 {
             let (mut rng, pool) = (rng.split(), &pool);

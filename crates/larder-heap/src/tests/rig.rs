@@ -1,12 +1,15 @@
 //! A heap on the mock, with every block judged by the shadow model.
 
 use std::alloc::Layout;
+use std::ops::Range;
+use std::ptr::NonNull;
 
 use larder_testkit::Shadow;
 pub(super) use larder_testkit::{Block, Rng};
 
 use crate::central::Central;
 use crate::local::Local;
+use crate::segment::HEADER;
 use crate::{Class, HeapErrorKind, Kind, usable_size};
 use larder_sys::mock::Mock;
 
@@ -33,6 +36,33 @@ pub(super) struct Rig {
 pub(super) struct TestThread {
     rig: Rig,
     pub(super) local: Option<Local>,
+}
+
+/// A block that the model does not judge, so that it can be large at no cost. Dropping it frees it.
+pub(super) struct Untouched {
+    thread: TestThread,
+    start: NonNull<u8>,
+}
+
+impl Untouched {
+    pub(super) fn range(&self) -> Range<usize> {
+        // SAFETY: the block is live.
+        self.start.addr().get()..self.start.addr().get() + unsafe { usable_size(self.start) }
+    }
+
+    /// Says whether that could be done without a new block.
+    pub(super) fn resize(&mut self, size: usize) -> bool {
+        // SAFETY: the block is live and ours.
+        let start = unsafe { self.thread.rig.central.resize(self.start, layout(size)) };
+        start.inspect(|&start| self.start = start).is_some()
+    }
+}
+
+impl Drop for Untouched {
+    fn drop(&mut self) {
+        // SAFETY: the block is live and ours.
+        unsafe { self.thread.rig.central.free(self.thread.local, self.start) }
+    }
 }
 
 impl Rig {
@@ -70,8 +100,12 @@ impl Rig {
     #[track_caller]
     pub(super) fn assert_only_records_are_left(self) {
         self.check();
+        // The last page of small blocks may lie in a segment of its own.
         let committed = self.os.committed();
-        assert!(committed <= RECORDS, "{committed} bytes are committed");
+        assert!(
+            committed <= RECORDS + HEADER,
+            "{committed} bytes are committed"
+        );
     }
 }
 
@@ -105,6 +139,24 @@ impl TestThread {
 
     pub(super) fn alloc_many(self, count: usize, size: usize) -> Vec<Block> {
         (0..count).map(|_| self.alloc(size)).collect()
+    }
+
+    pub(super) fn try_untouched(self, size: usize) -> Option<Untouched> {
+        let start = self
+            .rig
+            .central
+            .allocate(self.local, layout(size))
+            .ok()?
+            .start;
+        Some(Untouched {
+            thread: self,
+            start,
+        })
+    }
+
+    #[track_caller]
+    pub(super) fn untouched(self, size: usize) -> Untouched {
+        self.try_untouched(size).unwrap()
     }
 
     /// Resizes a block if that needs no copy, and otherwise returns it as it was.
@@ -145,8 +197,8 @@ impl TestThread {
 
     /// Lets time pass, while this thread goes on allocating at the pace of a quiet game.
     pub(super) fn run_for(self, ms: u64) {
-        for _ in 0..ms {
-            self.rig.os.advance(1);
+        for _ in 0..ms.div_ceil(10) {
+            self.rig.os.advance(10);
             (0..20).for_each(|_| self.free(self.alloc(16)));
         }
     }

@@ -1,13 +1,13 @@
 //! Virtual memory on Linux.
 //!
-//! Reservations are mapped readable and writable from the start and never `mprotect`ed, so each
-//! stays one kernel mapping however scattered its free pages are. Without overcommit the kernel
-//! charges for the whole reservation, and the refusal comes from `reserve`.
+//! Committing costs nothing and decommitting leaves a range accessible, so a reservation stays a few
+//! kernel mappings however scattered its free pages are. Without overcommit, the refusal comes from
+//! `reserve` or `open`.
 
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use super::keeping_errno;
-use crate::unix::mapping::{self, advise, mapped, unmap};
+use crate::unix::mapping::{self, READ_WRITE, advise, mapped, unmap};
 use crate::{Decommit, Os, touch_pages, unix};
 
 /// The running system.
@@ -30,7 +30,16 @@ unsafe impl Os for Native {
     }
 
     fn reserve(&self, len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
-        mapping::map_aligned(len, align, skew)
+        mapping::map_aligned(len, align, skew, READ_WRITE)
+    }
+
+    fn reserve_closed(&self, len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
+        mapping::map_aligned(len, align, skew, libc::PROT_NONE)
+    }
+
+    unsafe fn open(&self, start: NonNull<u8>, len: usize) -> bool {
+        // SAFETY: the range is ours, and no access is taken away.
+        keeping_errno(|| unsafe { libc::mprotect(start.as_ptr().cast(), len, READ_WRITE) }) == 0
     }
 
     unsafe fn commit(&self, _start: NonNull<u8>, _len: usize) -> bool {
@@ -76,32 +85,40 @@ unsafe impl Os for Native {
         }
     }
 
-    unsafe fn remap(
-        &self,
-        start: NonNull<u8>,
-        len: usize,
-        new_len: usize,
-        align: usize,
-    ) -> Option<NonNull<u8>> {
-        let old = start.as_ptr().cast();
-        // SAFETY: the mapping is the caller's, and without flags it takes only unmapped room.
-        let (in_place, error) = keeping_errno(|| unsafe {
-            (
-                mapped(libc::mremap(old, len, new_len, 0)),
-                *libc::__errno_location(),
-            )
-        });
-        // Any other error, such as a mapping that the program has split, would stop a move too.
-        if in_place.is_some() || error != libc::ENOMEM {
-            return in_place;
+    fn can_move_pages(&self) -> bool {
+        true
+    }
+
+    /// A move to a fixed address unmaps its target before it checks its source, and may leave a
+    /// hole. So the pages first go where the kernel likes, from where the second move is sure.
+    unsafe fn move_pages(&self, from: NonNull<u8>, to: NonNull<u8>, len: usize) -> bool {
+        let remap = |from: NonNull<u8>, flags: libc::c_int, to: *mut u8| {
+            let flags = flags | libc::MREMAP_MAYMOVE;
+            // SAFETY: both ranges are ours alone.
+            mapped(keeping_errno(|| unsafe {
+                libc::mremap(from.as_ptr().cast(), len, len, flags, to)
+            }))
+        };
+        // A move would unlock all of a locked mapping, and the kernel refuses this advice for one.
+        // SAFETY: the advice keeps the contents.
+        if !unsafe { advise(from, self.page_size(), libc::MADV_COLD) } {
+            return false;
         }
-        let target = self.reserve(new_len, align, 0)?;
-        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
-        // A failed move may already have unmapped the target, and another thread may have mapped
-        // there since. So it is never unmapped here: at worst, untouched address space is lost.
-        // SAFETY: both mappings are ours.
-        mapped(keeping_errno(|| unsafe {
-            libc::mremap(old, len, new_len, flags, target.as_ptr())
-        }))
+        let Some(midway) = remap(from, libc::MREMAP_DONTUNMAP, ptr::null_mut()) else {
+            return false;
+        };
+        // The kernel checks its limit on the number of mappings before it unmaps anything.
+        if remap(midway, libc::MREMAP_FIXED, to.as_ptr()).is_none() {
+            // SAFETY: both ranges are mapped, and ours alone.
+            unsafe {
+                to.copy_from_nonoverlapping(midway, len);
+                unmap(midway, len);
+            }
+        }
+        true
+    }
+
+    fn is_mostly_resident(&self, start: usize, len: usize) -> Option<bool> {
+        mapping::is_mostly_resident(start, len)
     }
 }

@@ -1,5 +1,6 @@
 //! The Linux back end.
 
+pub mod housekeeper;
 pub mod malloc;
 pub(super) mod memory;
 pub mod modules;

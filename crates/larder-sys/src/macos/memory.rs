@@ -25,7 +25,7 @@ unsafe impl Os for Native {
     }
 
     fn reserve(&self, len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
-        mapping::map_aligned(len, align, skew)
+        mapping::map_aligned(len, align, skew, mapping::READ_WRITE)
     }
 
     unsafe fn commit(&self, _start: NonNull<u8>, _len: usize) -> bool {
@@ -34,7 +34,7 @@ unsafe impl Os for Native {
 
     /// Advice neither zeroes pages here nor lowers the process's footprint; a new mapping does both.
     unsafe fn decommit(&self, start: NonNull<u8>, len: usize) -> Decommit {
-        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let access = mapping::READ_WRITE;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_FIXED;
         // SAFETY: the range is ours, and the caller no longer uses it.
         let result = keeping_errno(|| unsafe {
@@ -51,6 +51,10 @@ unsafe impl Os for Native {
     unsafe fn release(&self, start: NonNull<u8>, len: usize) {
         // SAFETY: the caller gives the range up.
         unsafe { unmap(start, len) }
+    }
+
+    fn is_mostly_resident(&self, start: usize, len: usize) -> Option<bool> {
+        mapping::is_mostly_resident(start, len)
     }
 
     unsafe fn populate(&self, start: NonNull<u8>, len: usize, _huge: bool) {

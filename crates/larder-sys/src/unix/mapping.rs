@@ -1,5 +1,6 @@
-//! Private anonymous mappings, readable and writable from the start.
+//! Private anonymous mappings.
 
+use std::ffi::c_int;
 use std::ptr::{self, NonNull};
 
 use crate::system::keeping_errno;
@@ -7,13 +8,15 @@ use crate::system::keeping_errno;
 /// How many aligned addresses to try when there is no room to map more and cut it to size.
 const ALIGNED_PROBES: usize = 32;
 
-fn map(hint: usize, len: usize) -> Option<NonNull<u8>> {
+pub(crate) const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+
+fn map(hint: usize, len: usize, access: c_int) -> Option<NonNull<u8>> {
     // SAFETY: without `MAP_FIXED` the kernel replaces nothing.
     let start = keeping_errno(|| unsafe {
         libc::mmap(
             ptr::without_provenance_mut(hint),
             len,
-            libc::PROT_READ | libc::PROT_WRITE,
+            access,
             libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
             -1,
             0,
@@ -46,9 +49,9 @@ pub(crate) unsafe fn advise(start: NonNull<u8>, len: usize, advice: libc::c_int)
     keeping_errno(|| unsafe { libc::madvise(start.as_ptr().cast(), len, advice) }) == 0
 }
 
-fn map_and_cut(len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
+fn map_and_cut(len: usize, align: usize, skew: usize, access: c_int) -> Option<NonNull<u8>> {
     let padded = len.checked_add(align)?;
-    let base = map(0, padded)?;
+    let base = map(0, padded, access)?;
     let lead = (base.addr().get() + skew).wrapping_neg() % align;
     // SAFETY: `lead < align`, so all three parts lie in the new mapping.
     unsafe {
@@ -59,10 +62,10 @@ fn map_and_cut(len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
 }
 
 /// Needs no more address space than `len`, for when a limit on it is nearly reached.
-fn map_by_probing(len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
+fn map_by_probing(len: usize, align: usize, skew: usize, access: c_int) -> Option<NonNull<u8>> {
     let mut hint = 0;
     for _ in 0..ALIGNED_PROBES {
-        let start = map(hint, len)?;
+        let start = map(hint, len, access)?;
         let address = start.addr().get();
         let excess = (address + skew) % align;
         if excess == 0 {
@@ -78,11 +81,16 @@ fn map_by_probing(len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> 
     None
 }
 
-pub(crate) fn map_aligned(len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
+pub(crate) fn map_aligned(
+    len: usize,
+    align: usize,
+    skew: usize,
+    access: c_int,
+) -> Option<NonNull<u8>> {
     if align <= page_size() {
-        return map(0, len);
+        return map(0, len, access);
     }
-    map_and_cut(len, align, skew).or_else(|| map_by_probing(len, align, skew))
+    map_and_cut(len, align, skew, access).or_else(|| map_by_probing(len, align, skew, access))
 }
 
 pub(crate) fn page_size() -> usize {
@@ -94,4 +102,14 @@ pub(crate) fn physical_memory() -> usize {
     // SAFETY: a plain query.
     let pages = keeping_errno(|| unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) });
     usize::try_from(pages).map_or(usize::MAX, |pages| pages.saturating_mul(page_size()))
+}
+
+pub(crate) fn is_mostly_resident(start: usize, len: usize) -> Option<bool> {
+    let mut flags = [0u8; crate::MAX_RESIDENCY_QUERY / 4096];
+    let flags = flags.get_mut(..len.div_ceil(page_size()))?;
+    let start = ptr::without_provenance_mut(start);
+    // SAFETY: the kernel checks the range, and writes one flag for each of its pages.
+    let result = keeping_errno(|| unsafe { libc::mincore(start, len, flags.as_mut_ptr().cast()) });
+    let resident = flags.iter().filter(|&&flag| flag & 1 != 0).count();
+    (result == 0).then_some(4 * resident >= 3 * flags.len())
 }

@@ -4,6 +4,8 @@
 //! that reads or sets anything process-wide runs `isolated`.
 #![cfg(any(target_os = "linux", windows))]
 
+#[cfg(target_os = "linux")]
+mod background;
 mod blocks;
 #[cfg(target_os = "linux")]
 mod exhaustion;
@@ -22,5 +24,7 @@ mod stats;
 mod support;
 mod thread_exit;
 mod threads;
+#[cfg(target_os = "linux")]
+mod untouched;
 #[cfg(windows)]
 mod windows;

@@ -1,0 +1,161 @@
+//! The thread that hands memory back while the program's own threads sleep.
+//!
+//! It exists only while the program has more than one thread that uses the heap, and has moved some
+//! MiB. The last of those to end takes it along, so `unshare` and `pthread_exit` work as without it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+
+use larder_sys::housekeeper::{Thread, is_first_thread, wait_for};
+use larder_sys::lock::Lock;
+use larder_sys::{Os, thread};
+
+use super::thread::{CENTRAL, current};
+
+/// A new thread starts it for memory that lies idle already, at most this often.
+const IDLE_BYTES: usize = 4 << 20;
+const RESTART_MS: u64 = 250;
+
+/// glibc frees a dead thread's thread-locals under a lock that starting a thread takes. So a free
+/// starts it only if the block is larger than those, or after more frees than that code makes.
+const FREED_BYTES: usize = 4 << 20;
+const FREES: u32 = 64;
+
+/// Held while the thread starts or stops. Allocating and freeing only try it.
+static THREAD: Lock<Option<Thread>> = Lock::new(None);
+/// One while the thread is to run.
+static RUNS: AtomicU32 = AtomicU32::new(0);
+/// It ends by itself when fewer threads than this have a heap.
+static LEAST_THREADS: AtomicUsize = AtomicUsize::new(0);
+static IS_ALLOWED: AtomicBool = AtomicBool::new(true);
+/// The first thread to use this module. While only it has a heap, the system need not be asked.
+static FOUNDER: AtomicUsize = AtomicUsize::new(0);
+static FREES_WAITED: AtomicU32 = AtomicU32::new(0);
+static RESTARTED_AT: AtomicU64 = AtomicU64::new(0);
+
+fn run() {
+    let mut reclaimed_at = 0;
+    while RUNS.load(Relaxed) == 1 && CENTRAL.threads() >= LEAST_THREADS.load(Relaxed) {
+        match CENTRAL.work_in_background(&mut reclaimed_at) {
+            0 => {}
+            sleep => wait_for(&RUNS, 1, sleep),
+        }
+    }
+    CENTRAL.end_background_work();
+    RUNS.store(0, Relaxed);
+}
+
+/// The caller is at the end of a slow path, and holds none of the heap's locks.
+#[inline(always)]
+pub(crate) fn after_allocating() {
+    if CENTRAL.has_traffic.load(Relaxed) {
+        start();
+    }
+}
+
+/// The same for a free of at least `bytes`.
+#[inline(always)]
+pub(crate) fn after_freeing(bytes: usize) {
+    if CENTRAL.has_traffic.load(Relaxed)
+        && (bytes >= FREED_BYTES || FREES_WAITED.fetch_add(1, Relaxed) >= FREES)
+    {
+        start();
+    }
+}
+
+/// Whether a thread that has no heap should get one before it frees `bytes`, so as to be counted.
+pub(crate) fn is_worth_counting(bytes: usize) -> bool {
+    bytes >= FREED_BYTES
+}
+
+#[cold]
+fn start() {
+    let is_running = RUNS.load(Relaxed) == 1;
+    if !is_running && (current().is_none() || CENTRAL.is_forking()) {
+        return;
+    }
+    let Some(mut thread) = THREAD.try_lock() else {
+        return;
+    };
+    CENTRAL.has_traffic.store(false, Relaxed);
+    FREES_WAITED.store(0, Relaxed);
+    if is_running || !IS_ALLOWED.load(Relaxed) {
+        return;
+    }
+    let threads = CENTRAL.threads();
+    if threads < 2 && (FOUNDER.load(Relaxed) == thread::id() || is_first_thread()) {
+        return;
+    }
+    end(&mut thread);
+    LEAST_THREADS.store(threads.min(2), Relaxed);
+    RUNS.store(1, Relaxed);
+    *thread = Thread::spawn(c"larder-heap", run);
+    // The other threads may have ended meanwhile, without seeing that there was one to stop.
+    if thread.is_none() || CENTRAL.threads() < threads.min(2) {
+        end(&mut thread);
+    }
+}
+
+fn end(thread: &mut Option<Thread>) {
+    RUNS.store(0, Relaxed);
+    if let Some(thread) = thread.take() {
+        thread::wake_one(&RUNS);
+        thread.join();
+    }
+}
+
+pub(crate) fn after_thread_start() {
+    _ = FOUNDER.compare_exchange(0, thread::id(), Relaxed, Relaxed);
+    if RUNS.load(Relaxed) == 0 && CENTRAL.spans.lock().ledger.idle() >= IDLE_BYTES {
+        let now = CENTRAL.os.now_ms();
+        if now >= RESTARTED_AT.load(Relaxed) + RESTART_MS {
+            RESTARTED_AT.store(now, Relaxed);
+            CENTRAL.has_traffic.store(true, Relaxed);
+        }
+    }
+}
+
+/// The calling thread has given its heap up.
+pub(crate) fn after_thread_end() {
+    if CENTRAL.threads() < 2 && RUNS.load(Relaxed) == 1 {
+        end(&mut THREAD.lock());
+    }
+}
+
+/// # Safety
+///
+/// The calling thread is the only one in the process.
+pub(crate) unsafe fn after_fork_in_child() {
+    if THREAD.try_lock().is_none() {
+        // SAFETY: the holder is gone.
+        unsafe { THREAD.force_unlock() };
+    }
+    *THREAD.lock() = None;
+    RUNS.store(0, Relaxed);
+    FOUNDER.store(thread::id(), Relaxed);
+    CENTRAL.end_background_work();
+}
+
+/// Allows the thread, or stops it and keeps it from starting.
+pub fn allow(is_allowed: bool) {
+    let mut thread = THREAD.lock();
+    IS_ALLOWED.store(is_allowed, Relaxed);
+    if !is_allowed {
+        end(&mut thread);
+    }
+}
+
+/// The thread must not outlive the library that holds its code.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static STOP_AT_UNLOAD: extern "C" fn() = {
+    extern "C" fn stop() {
+        IS_ALLOWED.store(false, Relaxed);
+        // A signal handler may have called `exit` on the very thread that holds the lock.
+        let mut tries = (0..10_000).map(|_| THREAD.try_lock().ok_or_else(thread::nap));
+        if let Some(mut thread) = tries.find_map(Result::ok) {
+            end(&mut thread);
+        }
+    }
+    stop
+};
