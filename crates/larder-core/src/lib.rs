@@ -25,10 +25,6 @@ pub mod range;
 pub mod region;
 #[doc(hidden)]
 pub mod size;
-#[cfg(feature = "alloc")]
-mod slab;
-#[cfg(feature = "alloc")]
-mod spans;
 mod watch;
 #[cfg(feature = "alloc")]
 pub mod zone;

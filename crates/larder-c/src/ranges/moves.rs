@@ -1,11 +1,10 @@
 //! Defragmenting a range allocator.
 
-use larder::range::RangeAllocator;
+use larder::range::{RangeAllocator, RangeError};
 
 use super::backend::Callbacks;
 use super::{State, larder_range_handle, larder_ranges, refused, with};
 use crate::arguments::required;
-use crate::backing::past_limit;
 use crate::status::*;
 
 /// A copy for you to make. Its two ranges are in different chunks, and overlap no other move's.
@@ -36,7 +35,12 @@ pub unsafe extern "C" fn larder_ranges_plan_moves(
 ) -> larder_status {
     let plan = |state: &mut State| {
         let (moves, count) = (required(moves, "moves")?, required(count, "count")?);
-        let plan = past_limit(|| state.allocator.plan_moves(budget)).map_err(refused)?;
+        let plan = state.allocator.plan_moves(budget).map_err(refused)?;
+        state.moves.clear();
+        if state.moves.try_reserve(plan.len()).is_err() {
+            state.allocator.cancel_moves();
+            return Err(refused(RangeError::OutOfMemory));
+        }
         let steps = plan.iter().map(|step| larder_range_move {
             handle: larder_range_handle {
                 bits: step.handle.__to_bits(),
@@ -47,7 +51,7 @@ pub unsafe extern "C" fn larder_ranges_plan_moves(
             to_offset: step.to.1,
             size: step.size,
         });
-        state.moves = past_limit(|| steps.collect());
+        state.moves.extend(steps);
         // SAFETY: C's contract.
         unsafe {
             moves.write(state.moves.as_ptr());

@@ -4,7 +4,7 @@ use core::convert::Infallible;
 use core::error::Error;
 use core::fmt;
 
-use crate::spans::NoMemory;
+use super::store::NoMemory;
 
 /// A refused call, which has changed nothing. `E` is the back end's own error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,11 +5,15 @@
 
 mod backend;
 mod chunked;
+#[cfg(test)]
+mod cost_tests;
 mod error;
 mod host;
 mod host_ranges;
 mod offset;
 mod shared;
+mod spans;
+mod store;
 
 pub use backend::Backend;
 pub use chunked::{Move, RangeAllocator, RangeHandle, Tier};

@@ -4,9 +4,12 @@ use core::fmt;
 use core::ops::Range;
 
 use super::RangeError;
+use super::spans::{NodeId, Spans, Taken};
 use crate::id::AllocatorId;
-use crate::spans::{NodeId, Spans};
 use crate::{BlockState, CheckError, PoolStats, Watch};
+
+/// The tag of every range.
+const LIVE: u32 = 0;
 
 /// A range of an [`OffsetAllocator`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,8 +17,7 @@ use crate::{BlockState, CheckError, PoolStats, Watch};
 pub struct OffsetHandle {
     offset: u64,
     node: NodeId,
-    /// Tells this allocation from the node's others, unless 2^32 came between.
-    serial: u32,
+    generation: u32,
     allocator: AllocatorId,
 }
 
@@ -44,9 +46,9 @@ impl OffsetHandle {
 pub struct OffsetAllocator {
     used: u64,
     peak: u64,
-    serial: u32,
+    capacity: u64,
     id: AllocatorId,
-    end: NodeId,
+    head: NodeId,
     failures: u64,
     spans: Spans,
 }
@@ -54,14 +56,14 @@ pub struct OffsetAllocator {
 impl OffsetAllocator {
     /// An allocator of the offsets below `size`.
     pub fn new(size: u64) -> Result<Self, RangeError> {
-        let mut spans = Spans::new();
-        spans.prepare_span(size).map_err(RangeError::no_memory)?;
+        let mut spans = Spans::new().map_err(RangeError::no_memory)?;
+        let head = spans.add_span(0, size);
         Ok(Self {
             used: 0,
             peak: 0,
-            serial: 0,
+            capacity: size,
             id: AllocatorId::new(),
-            end: spans.add_span(0, size, 0),
+            head,
             failures: 0,
             spans,
         })
@@ -69,40 +71,47 @@ impl OffsetAllocator {
 
     /// The span's length.
     pub fn capacity(&self) -> u64 {
-        self.spans[self.end].offset
+        self.capacity
     }
 
     /// Lengthens the span by `more` bytes.
     pub fn grow(&mut self, more: u64) -> Result<(), RangeError> {
-        let size = (self.capacity().checked_add(more)).ok_or(RangeError::SpanTooLong)?;
-        (self.spans.prepare_span(size)).map_err(RangeError::no_memory)?;
-        self.spans.extend_span(self.end, more);
+        self.capacity = (self.capacity.checked_add(more)).ok_or(RangeError::SpanTooLong)?;
+        self.spans.grow_span(self.head, more);
         Ok(())
     }
 
-    /// Makes room in the allocator's own records for `count` more ranges, which otherwise grow as a
-    /// `Vec` does.
+    /// Makes room in the allocator's own records for `count` more ranges, so that allocating them
+    /// needs no memory.
     pub fn reserve(&mut self, count: usize) -> Result<(), RangeError> {
-        (self.spans.reserve(count.saturating_mul(2))).map_err(RangeError::no_memory)
+        (self.spans.reserve(count)).map_err(RangeError::no_memory)
     }
 
     /// Allocates a range. It is refused only if no free run can hold it.
     #[inline(always)]
     pub fn try_alloc(&mut self, size: u64, align: u64) -> Result<OffsetHandle, RangeError> {
         RangeError::validate(size, align)?;
-        self.spans.reserve(2).map_err(RangeError::no_memory)?;
-        let serial = self.serial.wrapping_add(1);
-        let taken = self.spans.take_snug(self.end, size, align, serial);
-        let (node, offset) = taken.ok_or_else(|| self.refuse(size, align))?;
-        self.serial = serial;
+        if !self.spans.has_spares(1) {
+            self.spans.add_spares().map_err(RangeError::no_memory)?;
+        }
+        let taken = match self.spans.take(size, align, LIVE) {
+            Some(taken) => taken,
+            None => (self.take_tight(size, align)).ok_or_else(|| self.refuse(size, align))?,
+        };
         self.used += size;
         self.peak = self.peak.max(self.used);
         Ok(OffsetHandle {
-            offset,
-            node,
-            serial,
+            offset: taken.offset,
+            node: taken.id,
+            generation: taken.generation,
             allocator: self.id,
         })
+    }
+
+    #[cold]
+    fn take_tight(&mut self, size: u64, align: u64) -> Option<Taken> {
+        let host = self.spans.search(size, align)?;
+        Some(self.spans.take_after(host, size, align, LIVE))
     }
 
     #[cold]
@@ -112,7 +121,7 @@ impl OffsetAllocator {
             size,
             align,
             available: self.capacity() - self.used,
-            largest_free: self.spans.largest_free(),
+            largest_free: self.spans.largest_gap(),
         }
     }
 
@@ -123,16 +132,17 @@ impl OffsetAllocator {
             return Err(RangeError::ForeignHandle);
         }
         (self.spans.get(handle.node))
-            .filter(|node| node.tag() == Some(handle.serial) && node.size > 0)
-            .map(|node| node.size)
+            .filter(|node| node.generation() == handle.generation && node.tag() == LIVE)
+            .map(|node| node.size())
             .ok_or(RangeError::StaleHandle)
     }
 
     /// Frees a range, and merges it with its free neighbours.
     #[inline(always)]
     pub fn free(&mut self, handle: OffsetHandle) -> Result<(), RangeError> {
-        self.used -= self.size(handle)?;
-        self.spans.free(handle.node);
+        let size = self.size(handle)?;
+        self.spans.release(handle.node);
+        self.used -= size;
         Ok(())
     }
 
@@ -142,7 +152,7 @@ impl OffsetAllocator {
             capacity: self.capacity(),
             used: self.used,
             peak: self.peak,
-            largest_free: self.spans.largest_free(),
+            largest_free: self.spans.largest_gap(),
             failures: self.failures,
             ..PoolStats::default()
         }
@@ -150,10 +160,10 @@ impl OffsetAllocator {
 
     /// Verifies every invariant, and names the first broken one.
     pub fn check(&self) -> Result<(), CheckError> {
-        self.spans.check([(self.end, 0..self.capacity())])?;
-        let used = self.spans.runs(self.end).filter(|(_, node)| node.is_used());
+        self.spans.check([(self.head, 0..self.capacity, true)])?;
+        let sizes = self.spans.ranges(self.head).map(|node| node.size());
         CheckError::unless(
-            used.map(|(_, node)| node.size).sum::<u64>() == self.used,
+            sizes.sum::<u64>() == self.used,
             "the used runs add up to the bytes in use",
         )
     }
@@ -165,8 +175,7 @@ impl Watch for OffsetAllocator {
     }
 
     fn blocks(&self) -> impl Iterator<Item = (Range<u64>, BlockState)> {
-        let runs = self.spans.runs(self.end);
-        runs.map(|(_, node)| (node.offset..node.end(), BlockState::used_if(node.is_used())))
+        (self.spans.runs(self.head)).map(|(run, tag)| (run, BlockState::used_if(tag.is_some())))
     }
 }
 

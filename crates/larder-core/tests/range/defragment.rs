@@ -119,6 +119,28 @@ fn a_budget_below_every_allocation_plans_nothing() {
 }
 
 #[test]
+fn plans_get_past_any_number_of_chunks_that_cannot_be_emptied() {
+    let device = Device::new(KIB, 16);
+    let mut ranges = device.plain().with_kept_chunks(0);
+    // The emptiest chunks each hold one allocation that is over the budget.
+    let fillers = Vec::from_iter((0..600).map(|_| {
+        ranges.try_alloc(128, 1).unwrap();
+        ranges.try_alloc(KIB - 128, 1).unwrap().0
+    }));
+    stripe(&mut ranges, 1);
+    fillers.into_iter().for_each(|it| ranges.free(it).unwrap());
+    for _ in 0..12 {
+        ranges.plan_moves(64).unwrap();
+        ranges.commit_moves();
+    }
+    assert_eq!(device.chunks().len(), 600);
+    ranges.plan_moves(u64::MAX).unwrap();
+    ranges.commit_moves();
+    assert_eq!(device.chunks().len(), 76);
+    ranges.check().unwrap();
+}
+
+#[test]
 fn nothing_moves_into_a_kept_chunk() {
     let mut ranges = Device::new(KIB, 16).plain();
     let (whole, _) = ranges.try_alloc(KIB, 1).unwrap();

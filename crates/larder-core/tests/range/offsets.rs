@@ -69,6 +69,38 @@ fn random_requests_never_overlap_and_are_refused_only_if_nothing_fits() {
 }
 
 #[test]
+fn among_a_crowd_of_tight_holes_a_request_is_still_refused_only_if_nothing_fits() {
+    let (mut rng, mut span) = (Rng::for_test(9), OffsetAllocator::new(60_000).unwrap());
+    let mut live = Vec::from_iter(std::iter::from_fn(|| {
+        span.try_alloc(rng.within(90..=110) as u64, 1).ok()
+    }));
+    for handle in live.extract_if(.., |_| rng.one_in(4)) {
+        span.free(handle).unwrap();
+    }
+    let mut outcomes = [0; 2];
+    for step in 0..1500 {
+        let (size, align) = (rng.within(40..=95) as u64, 256 << rng.below(4));
+        let fits = runs(&span, Free)
+            .iter()
+            .any(|hole| holds(hole, size, align));
+        assert_eq!(
+            span.try_alloc(size, align).map(|it| live.push(it)).is_ok(),
+            fits
+        );
+        outcomes[usize::from(fits)] += 1;
+        if rng.one_in(4) {
+            span.free(live.swap_remove(rng.below(live.len()))).unwrap();
+        }
+        // Many small ranges outgrow the search's index.
+        if step == 700 {
+            (0..2000).for_each(|_| _ = span.try_alloc(1, 1));
+        }
+    }
+    assert!(outcomes.iter().all(|&count| count > 100), "{outcomes:?}");
+    span.check().unwrap();
+}
+
+#[test]
 fn a_request_fits_a_hole_exactly() {
     for sizes in [
         &[513][..],

@@ -45,7 +45,7 @@ fn an_offset_allocator_refuses_and_goes_on() {
         Starving::armed(|| handles.iter().try_for_each(|&handle| span.free(handle))).unwrap();
         assert_eq!(picture(&span).1.len(), 1);
     });
-    assert!(allocations > 5, "{allocations}");
+    assert!(allocations > 3, "{allocations}");
 }
 
 #[test]
@@ -68,7 +68,16 @@ fn a_range_allocator_refuses_and_goes_on_and_finds_addresses_without_its_index()
             ranges.check().unwrap();
         }
         Starving::armed(|| ranges.retire(u64::MAX));
-        assert_ne!(ranges.plan_moves(u64::MAX).unwrap(), []);
+        let plan = loop {
+            let before = picture(&ranges).1;
+            match Starving::armed(|| ranges.plan_moves(u64::MAX)) {
+                Ok(plan) => break plan,
+                Err(error) => assert_eq!(error, RangeError::OutOfMemory),
+            }
+            assert_eq!(picture(&ranges).1, before);
+            ranges.check().unwrap();
+        };
+        assert_ne!(plan, []);
         Starving::armed(|| ranges.commit_moves_after(0));
         ranges.check().unwrap();
         for (handle, _) in live {

@@ -2,38 +2,71 @@
 
 use hashbrown::HashMap;
 
-use super::{Outcome, Place, RangeAllocator, RangeHandle};
+use super::chunks::{Chunk, Chunks};
+use super::{NO_OWNER, Outcome, Place, RangeAllocator, RangeHandle};
+use crate::range::spans::NodeId;
 use crate::range::{Backend, RangeError};
 
-/// A tier, a chunk and an offset.
-type Key = (u32, u32, u64);
+impl<B: Backend> Chunk<B> {
+    /// Enters an allocation in the index, if there is one.
+    #[inline(always)]
+    pub(super) fn index(&mut self, offset: u64, node: NodeId) {
+        if self.by_offset.is_some() {
+            update(&mut self.by_offset, offset, Some(node));
+        }
+    }
 
-/// Enters a record in the index, if there is one. With no memory for that, the index is given up.
+    #[inline(always)]
+    pub(super) fn unindex(&mut self, offset: u64) {
+        if self.by_offset.is_some() {
+            update(&mut self.by_offset, offset, None);
+        }
+    }
+}
+
+/// With no memory for a new entry, the index is given up.
 #[inline(never)]
-pub(super) fn enter(index: &mut Option<HashMap<Key, u32>>, key: Key, slot: u32) {
-    index.take_if(|index| index.try_reserve(1).is_err());
-    if let Some(index) = index {
-        index.insert(key, slot);
+fn update(index: &mut Option<HashMap<u64, NodeId>>, offset: u64, node: Option<NodeId>) {
+    index.take_if(|index| node.is_some() && index.try_reserve(1).is_err());
+    index.as_mut().map(|index| match node {
+        Some(node) => index.insert(offset, node),
+        None => index.remove(&offset),
+    });
+}
+
+impl<B: Backend> Chunks<B> {
+    fn entries(&self, index: u32) -> impl Iterator<Item = (u64, NodeId)> {
+        let nodes = self.spans.ranges(self.chunks[index].head);
+        (nodes.filter(|node| node.tag() != NO_OWNER))
+            .map(|node| (self.locate(node.offset()).1, node.id()))
+    }
+
+    fn node_at(&mut self, index: u32, offset: u64) -> Option<NodeId> {
+        if let Some(by_offset) = &self.chunks[index].by_offset {
+            return by_offset.get(&offset).copied();
+        }
+        let mut by_offset = HashMap::new();
+        if by_offset.try_reserve(self.entries(index).count()).is_ok() {
+            by_offset.extend(self.entries(index));
+            self.chunks[index].by_offset = Some(by_offset);
+        }
+        Some(self.entries(index).find(|entry| entry.0 == offset)?.1)
     }
 }
 
 impl<B: Backend> RangeAllocator<B> {
     /// The allocation that starts at an address, found in time logarithmic in the number of chunks.
     ///
-    /// The first call builds an index, which every later allocation and free keeps up. So an
-    /// allocator that is used only by handle pays nothing for it. While there is no memory for the
-    /// index, all allocations are searched.
+    /// The first call for a chunk builds an index of it, which later allocations and frees keep up.
+    /// So an allocator that is used only by handle pays nothing for it. While there is no memory for
+    /// the index, the chunk is searched.
     pub fn handle_at(&mut self, address: &B::Pointer) -> Outcome<RangeHandle, B> {
-        let key = self.locate(address);
-        let key = key.ok_or_else(|| self.misuse(RangeError::ForeignAddress))?;
-        if self.by_offset.is_none() {
-            self.by_offset = self.new_index();
+        let found = self.locate(address);
+        let (tier, index, offset) = found.ok_or_else(|| self.misuse(RangeError::ForeignAddress))?;
+        match self.tiers[tier].node_at(index, offset) {
+            Some(node) => Ok(self.handle(Place::new(tier, node))),
+            None => Err(self.misuse(RangeError::UnknownAddress)),
         }
-        let slot = match &self.by_offset {
-            Some(index) => index.get(&key).copied(),
-            None => self.entries().find(|it| it.0 == key).map(|it| it.1),
-        };
-        (slot.map(|slot| self.handle(slot))).ok_or_else(|| self.misuse(RangeError::UnknownAddress))
     }
 
     /// Frees the allocation that [`Self::handle_at`] finds.
@@ -47,45 +80,10 @@ impl<B: Backend> RangeAllocator<B> {
         self.locate(address).is_some()
     }
 
-    fn entries(&self) -> impl Iterator<Item = (Key, u32)> {
-        (self.records.iter()).map(|(slot, record)| (self.index_key(record.place), slot))
-    }
-
-    fn new_index(&self) -> Option<HashMap<Key, u32>> {
-        let mut index = HashMap::new();
-        index.try_reserve(self.entries().count()).ok()?;
-        index.extend(self.entries());
-        Some(index)
-    }
-
-    /// Where a chunk's key is in the list, or would go.
-    pub(super) fn find_key(&self, key: &B::Key) -> Result<usize, usize> {
-        self.by_key.binary_search_by(|entry| entry.0.cmp(key))
-    }
-
-    fn locate(&self, address: &B::Pointer) -> Option<Key> {
-        let key = self.backend.key(address);
-        let not_above = self.by_key.partition_point(|entry| entry.0 <= key);
-        let (tier, index) = self.by_key[..not_above].last()?.1;
-        let chunk = self.tiers[tier as usize].chunks.get(index)?;
+    /// An address's tier, chunk and offset.
+    fn locate(&self, address: &B::Pointer) -> Option<(usize, u32, u64)> {
+        let (tier, index) = self.by_key.floor(&self.backend.key(address))?;
+        let chunk = self.tiers[tier].chunks.get(index)?;
         Some((tier, index, self.backend.offset_in(&chunk.memory, address)?))
-    }
-
-    pub(super) fn index_key(&self, place: Place) -> Key {
-        let (chunk, offset) = self.tiers[place.tier as usize].locate(place.node);
-        (place.tier, chunk, offset)
-    }
-
-    pub(super) fn index(&mut self, place: Place, slot: u32) {
-        let key = self.index_key(place);
-        enter(&mut self.by_offset, key, slot);
-    }
-
-    #[inline(always)]
-    pub(super) fn unindex(&mut self, place: Place) {
-        if self.by_offset.is_some() {
-            let key = self.index_key(place);
-            self.by_offset.as_mut().map(|index| index.remove(&key));
-        }
     }
 }

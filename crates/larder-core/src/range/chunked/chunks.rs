@@ -1,148 +1,172 @@
-//! Creating and releasing chunks.
+//! A tier's chunks, with their gaps in common bins, so that no request scans them.
 
-use core::mem;
+use hashbrown::HashMap;
 
-use super::tier::{Chunk, NO_OWNER};
-use super::{Outcome, Place, RangeAllocator};
-use crate::range::{Backend, RangeError};
-use crate::spans::NodeId;
+use super::ranking::{Ranking, Standing};
+use super::{Place, Tier};
+use crate::range::Backend;
+use crate::range::spans::{BATCH, NodeId, Spans};
+use crate::range::store::{NoMemory, Segmented, Slab};
 
-/// How many tight runs are tried before a chunk is created. Only a refusal is worth trying them all.
-const TRIES_BEFORE_GROWTH: usize = 256;
+pub(super) struct Chunk<B: Backend> {
+    pub(super) memory: B::Chunk,
+    pub(super) size: u64,
+    /// How much longer it is than its span, which only a dedicated chunk is.
+    pub(super) excess: u64,
+    pub(super) head: NodeId,
+    /// How much of its span is used.
+    pub(super) used: u64,
+    /// What keeps it from being a plan's source: each immovable or unowned range, and being one.
+    pub(super) holds: u32,
+    /// A source or an empty chunk is closed to requests.
+    pub(super) is_closed: bool,
+    /// The size and node of its largest allocation, which may be gone.
+    pub(super) largest: (u64, NodeId),
+    /// Each allocation's node. It is made by the first look-up, and dropped if it cannot grow.
+    pub(super) by_offset: Option<HashMap<u64, NodeId>>,
+    pub(super) standing: Standing,
+}
 
-impl<B: Backend> RangeAllocator<B> {
-    /// A free run for a request that the constant-time look has not placed.
-    #[cold]
-    pub(super) fn search_or_grow(
-        &mut self,
-        tier: u32,
-        (len, align): (u64, u64),
-        size: u64,
-    ) -> Outcome<NodeId, B> {
-        let spans = &self.tiers[tier as usize].spans;
-        if let Some(node) = spans.search_first(TRIES_BEFORE_GROWTH, len, align) {
-            return Ok(node);
-        }
-        (self.grow(tier, size))
-            .or_else(|error| {
-                self.tiers[tier as usize]
-                    .spans
-                    .search(len, align)
-                    .ok_or(error)
-            })
-            .inspect_err(|_| self.failures += 1)
+impl<B: Backend> Chunk<B> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.used == 0 && self.holds == 0
     }
+}
 
-    /// Adds a chunk, and returns its one free run.
-    fn grow(&mut self, tier: u32, request: u64) -> Outcome<NodeId, B> {
-        let chunks = &mut self.tiers[tier as usize];
-        let size = if chunks.is_dedicated {
-            request
-        } else {
-            chunks.span
-        };
-        (chunks
-            .spans
-            .prepare_span(chunks.span)
-            .and(chunks.chunks.reserve(1)))
-        .map_err(RangeError::no_memory)?;
-        (self.by_key.try_reserve(1)).map_err(|_| RangeError::OutOfMemory)?;
-        let base = (chunks.base(chunks.chunks.next_slot())).ok_or(RangeError::SpanTooLong)?;
-        let capacity = (self.capacity.checked_add(size)).ok_or(RangeError::SpanTooLong)?;
-        let memory = (self.backend.create_chunk(size)).map_err(|error| RangeError::Backend {
-            chunk_size: size,
-            error,
-        })?;
+/// A chunk's offsets start at its number times a power of two, so one shift finds it, and an aligned
+/// offset is aligned within its chunk.
+pub(super) struct Chunks<B: Backend> {
+    pub(super) limit: u64,
+    /// The length of each chunk's span. For dedicated chunks, which are taken whole, it is one.
+    pub(super) span: u64,
+    shift: u32,
+    /// The bits of an offset within a chunk.
+    mask: u64,
+    pub(super) is_dedicated: bool,
+    /// How much of the spans is used.
+    pub(super) used: u64,
+    /// How many chunks there are, and how many of them are not empty.
+    pub(super) count: usize,
+    pub(super) in_use: usize,
+    pub(super) spans: Spans,
+    /// The back end's data, by node.
+    pub(super) data: Segmented<Option<B::Data>>,
+    pub(super) chunks: Slab<Chunk<B>>,
+    pub(super) ranking: Ranking,
+}
 
-        let key = self.backend.key(&self.backend.pointer(&memory, 0));
-        let entry = (key, (tier, chunks.chunks.next_slot()));
-        match self.find_key(&entry.0) {
-            Ok(shared) => self.by_key[shared] = entry,
-            Err(place) => self.by_key.insert(place, entry),
-        }
-        let chunks = &mut self.tiers[tier as usize];
-        let end = chunks.spans.add_span(base, chunks.span, NO_OWNER);
-        chunks.chunks.insert(Chunk {
-            memory,
-            size,
-            end,
-            runs: 0,
+impl<B: Backend> Chunks<B> {
+    pub(super) fn new(tier: Tier, is_dedicated: bool) -> Result<Self, NoMemory> {
+        let shift = u64::BITS - (tier.chunk_size - 1).leading_zeros();
+        let mut data = Segmented::new();
+        data.try_reserve(BATCH as usize)?;
+        (0..BATCH).for_each(|_| data.push(None));
+        Ok(Self {
+            limit: tier.limit,
+            span: tier.chunk_size,
+            shift,
+            mask: !u64::MAX.unbounded_shl(shift),
+            is_dedicated,
             used: 0,
-        });
-        chunks.empty += 1;
-        self.capacity = capacity;
-        self.chunks_created += 1;
-        Ok(chunks.spans[end].after)
+            count: 0,
+            in_use: 0,
+            spans: Spans::new()?,
+            data,
+            chunks: Slab::new(),
+            ranking: Ranking::new(tier.chunk_size),
+        })
     }
 
-    /// The back end's data for a run that has just been taken. If the back end panics, the run is freed.
+    /// Makes sure of one or two spare nodes.
     #[inline(always)]
-    pub(super) fn attach(&mut self, place: Place, size: u64) -> B::Data {
-        struct Undo<'a, B: Backend>(&'a mut RangeAllocator<B>, Place, u64);
-
-        impl<B: Backend> Drop for Undo<'_, B> {
-            fn drop(&mut self) {
-                self.0.used += self.2;
-                self.0.release(self.1, self.2);
-            }
-        }
-
-        let undo = Undo(self, place, size);
-        let chunks = &undo.0.tiers[place.tier as usize];
-        let (chunk, offset) = chunks.locate(place.node);
-        let data = (undo.0.backend).attach(&chunks.chunks[chunk].memory, offset, size);
-        mem::forget(undo);
-        data
-    }
-
-    /// Frees a run that was counted as `size` bytes, and its chunk if that is one empty chunk too many.
-    #[inline(always)]
-    pub(super) fn release(&mut self, place: Place, size: u64) {
-        self.used -= size;
-        let chunks = &mut self.tiers[place.tier as usize];
-        if let Some(chunk) = chunks.give_back(place.node, size)
-            && (chunks.is_dedicated || chunks.empty > self.kept_chunks)
-        {
-            self.release_chunk(place.tier, chunk);
+    pub(super) fn reserve_nodes(&mut self, count: usize) -> Result<(), NoMemory> {
+        match self.spans.has_spares(count) {
+            true => Ok(()),
+            false => self.add_nodes(),
         }
     }
 
-    /// The chunk is empty.
     #[cold]
-    fn release_chunk(&mut self, tier: u32, index: u32) {
-        let chunks = &mut self.tiers[tier as usize];
-        let Some(chunk) = chunks.chunks.remove(index) else {
-            return;
-        };
-        chunks.spans.remove_span(chunk.end);
-        chunks.empty -= 1;
-        self.capacity -= chunk.size;
-        let key = self.backend.key(&self.backend.pointer(&chunk.memory, 0));
-        if let Ok(place) = self.find_key(&key) {
-            self.by_key.remove(place);
+    fn add_nodes(&mut self) -> Result<(), NoMemory> {
+        if self.spans.node_count() == 1 << Place::NODE_BITS {
+            return Err(NoMemory);
         }
-        self.backend.release_chunk(chunk.memory, chunk.size);
+        self.data.try_reserve(BATCH as usize)?;
+        self.spans.add_spares()?;
+        (0..BATCH).for_each(|_| self.data.push(None));
+        Ok(())
     }
 
-    pub(super) fn release_empty_chunks(&mut self, kept: usize) {
-        for tier in 0..self.tiers.len() {
-            for index in 0..self.tiers[tier].chunks.end() {
-                let chunks = &self.tiers[tier];
-                let is_empty = chunks
-                    .chunks
-                    .get(index)
-                    .is_some_and(|chunk| chunk.runs == 0);
-                if is_empty && chunks.empty > kept {
-                    self.release_chunk(tier as u32, index);
-                }
-            }
+    /// Where a chunk's offsets start, unless they would not fit 64 bits.
+    pub(super) fn base(&self, chunk: u32) -> Option<u64> {
+        let base = u64::try_from(u128::from(chunk) << self.shift).ok()?;
+        base.checked_add(self.span).map(|_| base)
+    }
+
+    /// The chunk of an offset of the spans, and the offset there.
+    #[inline(always)]
+    pub(super) fn locate(&self, offset: u64) -> (u32, u64) {
+        let chunk = (offset & !self.mask).wrapping_shr(self.shift);
+        (chunk as u32, offset & self.mask)
+    }
+
+    /// The chunk of a node's range, and its offset there.
+    #[inline(always)]
+    pub(super) fn locate_node(&self, node: NodeId) -> (u32, u64) {
+        self.locate(self.spans[node].offset())
+    }
+
+    /// The size and alignment to look for among the gaps. Only a chunk's start is more than
+    /// chunk-aligned.
+    #[inline(always)]
+    pub(super) fn fit(&self, size: u64, align: u64) -> (u64, u64) {
+        (size.min(self.span), ((align - 1) & self.mask) + 1)
+    }
+
+    pub(super) fn largest_free(&self) -> u64 {
+        match self.count > self.in_use {
+            true => self.span,
+            false => self.spans.largest_gap(),
         }
     }
 
-    /// Releases the empty chunks that were being kept, and returns how many bytes they had.
-    pub fn trim(&mut self) -> u64 {
-        let before = self.capacity;
-        self.release_empty_chunks(0);
-        before - self.capacity
+    /// Frees a range, with the `holds` that it has on its chunk. Returns the chunk, the bytes that it
+    /// counted as, and whether the chunk's rank may have changed.
+    #[inline(always)]
+    pub(super) fn give_back(&mut self, node: NodeId, holds: u32) -> (u32, u64, bool) {
+        let ((index, offset), len) = (self.locate_node(node), self.spans[node].size());
+        let host = self.spans.release(node);
+        let chunk = &mut self.chunks[index];
+        chunk.used -= len;
+        chunk.holds -= holds;
+        self.used -= len;
+        let is_changed = chunk.used <= chunk.standing.low || holds > 0 && chunk.holds == 0;
+        let size = len + chunk.excess;
+        chunk.unindex(offset);
+        if chunk.is_closed {
+            self.spans.close_gap(host);
+        }
+        (index, size, is_changed)
+    }
+
+    pub(super) fn hold(&mut self, index: u32) {
+        let holds = &mut self.chunks[index].holds;
+        *holds += 1;
+        if *holds == 1 {
+            self.rank(index);
+        }
+    }
+
+    /// Undoes [`Self::hold`] for a chunk that is not empty.
+    pub(super) fn let_go(&mut self, index: u32) {
+        self.chunks[index].holds -= 1;
+        self.rank(index);
+    }
+
+    /// Lets requests into a chunk, or keeps them out.
+    pub(super) fn set_open(&mut self, index: u32, is_open: bool) {
+        let chunk = &mut self.chunks[index];
+        chunk.is_closed = !is_open;
+        self.spans.set_open(chunk.head, is_open);
     }
 }

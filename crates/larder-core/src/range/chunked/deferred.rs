@@ -1,48 +1,18 @@
-//! Frees that wait for a fence.
+//! Frees that wait for a fence, or for the end of a plan.
 
-use core::cmp::Ordering;
-
-use super::{Outcome, Place, RangeAllocator, RangeHandle};
+use super::moves::Fate;
+use super::{IMMOVABLE, MOVABLE, NO_OWNER, Outcome, Place, RangeAllocator, RangeHandle};
+use crate::range::spans::NO_RANGE;
 use crate::range::{Backend, RangeError};
-
-/// A run that no allocation owns any more. The one with the earliest fence is the greatest.
-pub(super) struct Leftover<D> {
-    pub(super) fence: Option<u64>,
-    pub(super) place: Place,
-    pub(super) size: u64,
-    pub(super) data: Option<D>,
-}
-
-impl<D> Ord for Leftover<D> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.fence.cmp(&self.fence)
-    }
-}
-
-impl<D> PartialOrd for Leftover<D> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<D> PartialEq for Leftover<D> {
-    fn eq(&self, other: &Self) -> bool {
-        self.fence == other.fence
-    }
-}
-
-impl<D> Eq for Leftover<D> {}
 
 impl<B: Backend> RangeAllocator<B> {
     /// Ends an allocation now, but keeps its memory and data until [`Self::retire`] reaches `fence`,
     /// which may be a timeline value or a frame number. Fences may come in any order.
     pub fn free_after(&mut self, handle: RangeHandle, fence: u64) -> Outcome<(), B> {
-        let slot = self.slot(handle)?;
+        let (place, tag) = self.open(handle)?;
         // The end of a plan must find room too, since it cannot fail.
-        (self.deferred.try_reserve(1 + self.plan.runs())).map_err(|_| RangeError::OutOfMemory)?;
-        if let Some(leftover) = self.vacate(slot, Some(fence)) {
-            self.dispose(leftover);
-        }
+        (self.deferred.try_reserve(1 + self.plan.leftovers())).map_err(RangeError::no_memory)?;
+        self.disown(place, tag, Some(fence));
         Ok(())
     }
 
@@ -50,26 +20,42 @@ impl<B: Backend> RangeAllocator<B> {
     /// that ended.
     pub fn retire(&mut self, completed: u64) -> usize {
         let mut ended = 0;
-        while (self.deferred.peek()).is_some_and(|next| next.fence <= Some(completed))
-            && let Some(mut due) = self.deferred.pop()
-        {
-            ended += usize::from(due.data.is_some());
-            due.fence = None;
-            self.dispose(due);
+        while let Some(place) = self.deferred.pop_up_to(completed) {
+            ended += usize::from(self.dispose(place, None));
         }
         ended
     }
 
-    /// Frees a run now, or queues it for its fence.
-    #[inline(always)]
-    pub(super) fn dispose(&mut self, leftover: Leftover<B::Data>) {
-        if leftover.fence.is_some() {
-            return self.deferred.push(leftover);
+    /// Ends an allocation, and leaves its range to a fence or to its planned move, if it has either.
+    pub(super) fn disown(&mut self, place: Place, tag: u32, fence: Option<u64>) {
+        let chunks = &mut self.tiers[place.tier()];
+        let (index, offset) = chunks.locate_node(place.node());
+        chunks.chunks[index].unindex(offset);
+        chunks.spans.set_tag(place.node(), NO_OWNER);
+        if tag != IMMOVABLE {
+            chunks.hold(index);
         }
-        // The data may name things that lie in the chunk, so it goes first.
-        if let Some(data) = leftover.data {
-            self.backend.detach(data);
+        match tag {
+            ..MOVABLE => self.plan.steps[tag as usize].fate = Fate::Freed(fence),
+            _ => _ = self.dispose(place, fence),
         }
-        self.release(leftover.place, leftover.size);
+    }
+
+    /// Frees an unowned range, or opens the source that has this head: now, or at a fence. Says
+    /// whether that freed what was an allocation.
+    pub(super) fn dispose(&mut self, place: Place, fence: Option<u64>) -> bool {
+        if let Some(fence) = fence {
+            self.deferred.push(fence, place);
+            return false;
+        }
+        if self.node(place).tag() != NO_RANGE {
+            return self.release(place, 1);
+        }
+        let chunks = &mut self.tiers[place.tier()];
+        let (index, _) = chunks.locate(chunks.spans.span_start(place.node()));
+        chunks.set_open(index, true);
+        chunks.chunks[index].holds -= 1;
+        self.settle(place.tier(), index);
+        false
     }
 }

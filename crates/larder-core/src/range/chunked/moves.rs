@@ -1,11 +1,8 @@
 //! Moves that have been planned, and their end.
 
 use alloc::vec::Vec;
-use core::mem;
 
-use super::deferred::Leftover;
-use super::tier::NO_OWNER;
-use super::{Mobility, Outcome, Place, RangeAllocator, RangeHandle};
+use super::{IMMOVABLE, MOVABLE, Outcome, Place, RangeAllocator, RangeHandle};
 use crate::range::{Backend, RangeError};
 
 /// A copy for the caller to make. The two ranges are in different chunks, and overlap no other move's.
@@ -22,37 +19,31 @@ pub struct Move<P> {
     pub size: u64,
 }
 
-pub(super) struct Step<D> {
-    pub(super) slot: u32,
+pub(super) struct Step {
+    pub(super) from: Place,
     pub(super) to: Place,
-    pub(super) size: u64,
-    pub(super) is_skipped: bool,
-    /// Its old place, if the allocation has been freed meanwhile. The copy may still be reading that.
-    pub(super) orphan: Option<Leftover<D>>,
+    pub(super) fate: Fate,
 }
 
-pub(super) struct Plan<D> {
-    pub(super) steps: Vec<Step<D>>,
-    /// The free runs of the chunks that are being emptied.
-    pub(super) withheld: Vec<Place>,
+#[derive(Clone, Copy)]
+pub(super) enum Fate {
+    Moves,
+    Stays,
+    /// The allocation has been freed, perhaps with a fence. The copy may still be reading it.
+    Freed(Option<u64>),
 }
 
-impl<D> Plan<D> {
-    pub(super) const fn new() -> Self {
-        Self {
-            steps: Vec::new(),
-            withheld: Vec::new(),
-        }
-    }
+#[derive(Default)]
+pub(super) struct Plan {
+    pub(super) steps: Vec<Step>,
+    /// The heads of the chunks that are being emptied, which are closed.
+    pub(super) sources: Vec<Place>,
+}
 
-    /// The most runs that its end can free.
-    pub(super) fn runs(&self) -> usize {
-        2 * self.steps.len() + self.withheld.len()
-    }
-
-    #[cold]
-    pub(super) fn orphan(&mut self, index: u32, leftover: Leftover<D>) {
-        self.steps[index as usize].orphan = Some(leftover);
+impl Plan {
+    /// The most that its end can defer.
+    pub(super) fn leftovers(&self) -> usize {
+        2 * self.steps.len() + self.sources.len()
     }
 }
 
@@ -60,20 +51,28 @@ impl<B: Backend> RangeAllocator<B> {
     /// Says whether an allocation may be moved, as at first it may. One with a planned move cannot
     /// be made immovable until the plan has ended.
     pub fn set_movable(&mut self, handle: RangeHandle, is_movable: bool) -> Outcome<(), B> {
-        let slot = self.slot(handle)?;
-        self.records[slot].mobility = match (self.records[slot].mobility, is_movable) {
-            (Mobility::Moving(_), false) => return Err(self.misuse(RangeError::MovesPending)),
-            (moving @ Mobility::Moving(_), true) => moving,
-            (_, true) => Mobility::Movable,
-            (_, false) => Mobility::Immovable,
-        };
+        let (place, tag) = self.open(handle)?;
+        let chunks = &mut self.tiers[place.tier()];
+        match (tag, is_movable) {
+            (MOVABLE, false) => {
+                chunks.spans.set_tag(place.node(), IMMOVABLE);
+                chunks.hold(chunks.locate_node(place.node()).0);
+            }
+            (IMMOVABLE, true) => {
+                chunks.spans.set_tag(place.node(), MOVABLE);
+                chunks.ranking.is_stirred = true;
+                chunks.let_go(chunks.locate_node(place.node()).0);
+            }
+            (..MOVABLE, false) => return Err(self.misuse(RangeError::MovesPending)),
+            _ => {}
+        }
         Ok(())
     }
 
     /// Leaves an allocation where it is when the planned moves are committed.
     pub fn skip_move(&mut self, handle: RangeHandle) -> Outcome<(), B> {
-        if let Mobility::Moving(index) = self.records[self.slot(handle)?].mobility {
-            self.plan.steps[index as usize].is_skipped = true;
+        if let (_, step @ ..MOVABLE) = self.open(handle)? {
+            self.plan.steps[step as usize].fate = Fate::Stays;
         }
         Ok(())
     }
@@ -96,44 +95,34 @@ impl<B: Backend> RangeAllocator<B> {
     }
 
     fn end_plan(&mut self, commits: bool, fence: Option<u64>) {
-        let unowned = |place, size| Leftover {
-            fence,
-            place,
-            size,
-            data: None,
-        };
         // One at a time, so that the rest stay planned if the back end panics.
-        while let Some(step) = self.plan.steps.pop() {
-            let left = if let Some(mut orphan) = step.orphan {
-                orphan.fence = orphan.fence.max(fence);
-                self.dispose(orphan);
-                step.to
+        while let Some(Step { from, to, fate }) = self.plan.steps.pop() {
+            if let Fate::Freed(own) = fate {
+                self.dispose(from, own.max(fence));
             } else {
-                self.records[step.slot].mobility = Mobility::Movable;
-                match commits && !step.is_skipped {
-                    true => self.relocate(step.slot, step.to),
-                    false => step.to,
+                self.tiers[from.tier()].spans.set_tag(from.node(), MOVABLE);
+                if commits && matches!(fate, Fate::Moves) {
+                    self.relocate(from, to);
                 }
-            };
-            self.dispose(unowned(left, step.size));
+            }
+            self.dispose(to, fence);
         }
-        while let Some(place) = self.plan.withheld.pop() {
-            self.dispose(unowned(place, 0));
+        while let Some(head) = self.plan.sources.pop() {
+            self.dispose(head, fence);
         }
     }
 
-    /// Returns the old place.
-    fn relocate(&mut self, slot: u32, to: Place) -> Place {
-        let from = mem::replace(&mut self.records[slot].place, to);
-        self.unindex(from);
-        self.index(to, slot);
-        let chunks = &mut self.tiers[to.tier as usize];
-        chunks.spans.set_tag(from.node, NO_OWNER);
-        chunks.spans.set_tag(to.node, slot);
-        let (chunk, offset) = chunks.locate(to.node);
-        let data = &mut self.records[slot].data;
-        self.backend
-            .moved(data, &chunks.chunks[chunk].memory, offset);
-        from
+    /// Gives an allocation the range of `target`, which gets its old one.
+    fn relocate(&mut self, place: Place, target: Place) {
+        let (chunks, node) = (&mut self.tiers[place.tier()], place.node());
+        let (from, to) = (chunks.locate_node(node), chunks.locate_node(target.node()));
+        chunks.spans.swap(node, target.node());
+        chunks.chunks[from.0].unindex(from.1);
+        chunks.chunks[to.0].index(to.1, node);
+        chunks.hold(from.0);
+        chunks.let_go(to.0);
+        if let Some(data) = &mut chunks.data[node] {
+            self.backend.moved(data, &chunks.chunks[to.0].memory, to.1);
+        }
     }
 }

@@ -1,24 +1,43 @@
 //! Choosing moves that empty whole chunks.
 
+use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
+use core::mem;
 
-use super::moves::{Move, Step};
-use super::tier::{NO_OWNER, WITHHELD};
-use super::{Mobility, Outcome, Place, RangeAllocator};
+use super::chunks::Chunks;
+use super::moves::{Fate, Move, Step};
+use super::{MOVABLE, NO_OWNER, Outcome, Place, RangeAllocator};
+use crate::range::spans::{NodeId, Taken};
+use crate::range::store::NoMemory;
 use crate::range::{Backend, RangeError};
 
-/// A chunk that might be emptied, and its free runs while they are withheld.
-struct Source {
-    chunk: u32,
-    used: u64,
-    withheld: Option<Vec<Place>>,
+/// How many ranges a plan may visit in chunks that it then cannot empty, before it gives up.
+const BASE_PATIENCE: u64 = 1024;
+/// It may visit one more for each so many bytes of its budget.
+const BYTES_PER_VISIT: u64 = 4096;
+/// What a chunk counts as when it is passed for its largest allocation alone.
+const GLANCE: u64 = 4;
+/// How many tight gaps are tried for an allocation.
+const TRIES: usize = 64;
+
+/// What a plan may still spend.
+struct Allowance {
+    /// All that it was given, which no allocation of a source may exceed.
+    budget: u64,
+    bytes: u64,
+    patience: u64,
+    may_restart: bool,
 }
 
 impl<B: Backend> RangeAllocator<B> {
     /// Plans up to `budget` bytes of moves out of the emptiest chunks, into the free runs of others.
     /// A chunk is begun only if all that it holds can go; if the budget runs out in it, the next plan
-    /// goes on there. The list is empty when no such chunk is found.
+    /// goes on there.
+    ///
+    /// The work depends on the budget and on what a chunk holds, not on the number of chunks. So a
+    /// plan tries only some of the chunks that cannot be emptied, and leaves the rest to the next.
+    /// The list is empty if it finds nothing to move. With a budget of `u64::MAX` it tries them all.
     ///
     /// The caller copies each range, and then commits or cancels. Until then every allocation keeps
     /// its old address, and allocating and freeing go on as usual, but not into those chunks.
@@ -26,146 +45,200 @@ impl<B: Backend> RangeAllocator<B> {
         if !self.plan.steps.is_empty() {
             return Err(self.misuse(RangeError::MovesPending));
         }
-        let mut left = budget;
-        for tier in 0..self.tiers.len() as u32 {
-            if !self.tiers[tier as usize].is_dedicated {
-                self.plan_tier(tier, budget, &mut left);
-            }
-        }
-        if self.deferred.try_reserve(self.plan.runs()).is_err() {
+        let mut moves = Vec::new();
+        let planned = self.plan_tiers(budget).and_then(|()| {
+            self.deferred.try_reserve(self.plan.leftovers())?;
+            Ok(moves.try_reserve_exact(self.plan.steps.len())?)
+        });
+        if planned.is_err() {
             self.cancel_moves();
             return Err(RangeError::OutOfMemory);
         }
         self.peak = self.peak.max(self.used);
-        let describe = |step: &Step<B::Data>| Move {
-            handle: self.handle(step.slot),
-            from: self.pointer_to(self.records[step.slot].place),
+        moves.extend(self.plan.steps.iter().map(|step| Move {
+            handle: self.handle(step.from),
+            from: self.pointer_to(step.from),
             to: self.pointer_to(step.to),
-            size: step.size,
-        };
-        Ok(self.plan.steps.iter().map(describe).collect())
+            size: self.size_at(step.from),
+        }));
+        Ok(moves)
     }
 
-    fn plan_tier(&mut self, tier: u32, budget: u64, left: &mut u64) {
-        let chunks = &self.tiers[tier as usize];
-        let span = chunks.span;
-        let (empty, others): (Vec<_>, Vec<_>) = (chunks.chunks.iter())
-            .map(|(index, chunk)| (index, chunk.runs, chunk.used))
-            .partition(|&(_, runs, _)| runs == 0);
+    fn plan_tiers(&mut self, budget: u64) -> Result<(), NoMemory> {
+        let mut bytes = budget;
+        for tier in 0..self.tiers.len() {
+            let mut left = Allowance {
+                budget,
+                bytes,
+                patience: BASE_PATIENCE + budget / BYTES_PER_VISIT,
+                may_restart: true,
+            };
+            let mut queue = VecDeque::new();
+            let planned = self.plan_tier(tier, &mut queue, &mut left);
+            (queue.into_iter()).for_each(|index| self.tiers[tier].dismiss(index));
+            planned?;
+            bytes = left.bytes;
+        }
+        Ok(())
+    }
+
+    /// `queue` holds the next sources. They are closed already, since moving into one would spoil it.
+    fn plan_tier(
+        &mut self,
+        tier: usize,
+        queue: &mut VecDeque<u32>,
+        left: &mut Allowance,
+    ) -> Result<(), NoMemory> {
+        let chunks = &self.tiers[tier];
         // Emptying a chunk takes its whole size from the free bytes of those that are in use.
-        let mut affordable = others.iter().map(|&(.., used)| span - used).sum::<u64>() / span;
-        let mut sources: Vec<_> = (others.into_iter())
-            .filter(|&(chunk, ..)| self.residents(tier, chunk, budget).is_some())
-            .map(|(chunk, _, used)| Source {
-                chunk,
-                used,
-                withheld: None,
-            })
-            .collect();
-        sources.sort_unstable_by_key(|source| (source.used, source.chunk));
-
-        // Moving into an empty chunk gains nothing, and moving into the next source spoils it.
-        let mut idle: Vec<_> = (empty.iter())
-            .flat_map(|&(chunk, ..)| self.withhold(tier, chunk))
-            .collect();
-        let mut ahead = 0u64;
-        for source in sources.iter_mut().take(affordable as usize) {
-            if ahead < *left {
-                ahead += source.used;
-                source.withheld = Some(self.withhold(tier, source.chunk));
-            }
-        }
-        let mut passed_over = Vec::new();
-        for source in &mut sources {
-            let mut withheld = source.withheld.take();
-            if affordable > 0
-                && *left > 0
-                && let Some(residents) = self.residents(tier, source.chunk, budget)
+        let mut affordable = chunks.in_use - chunks.used.div_ceil(chunks.span) as usize;
+        let mut queued_bytes = 0;
+        while affordable > 0 && left.bytes > 0 {
+            let chunks = &mut self.tiers[tier];
+            while queue.len() < affordable
+                && queued_bytes < left.bytes
+                && let Some(index) = chunks.next_source(left)
             {
-                if source.used > *left {
-                    // If half a chunk went into an emptier source, the next plan could send it back.
-                    for chunk in passed_over.drain(..) {
-                        idle.extend(self.withhold(tier, chunk));
-                    }
-                }
-                let holes = withheld.get_or_insert_with(|| self.withhold(tier, source.chunk));
-                if self.evacuate(tier, &residents, left) {
-                    self.plan.withheld.append(holes);
-                    affordable -= 1;
-                } else {
-                    passed_over.push(source.chunk);
-                }
+                queue.try_reserve(1)?;
+                queue.push_back(index);
+                queued_bytes += chunks.chunks[index].used;
+                chunks.set_open(index, false);
+                chunks.hold(index);
             }
-            (withheld.into_iter().flatten()).for_each(|place| self.release(place, 0));
+            let Some(&index) = queue.front() else {
+                break;
+            };
+            queued_bytes -= chunks.chunks[index].used;
+            if self.evacuate(tier, index, left)? {
+                affordable -= 1;
+            } else {
+                self.tiers[tier].dismiss(index);
+            }
+            queue.pop_front();
         }
-        idle.into_iter().for_each(|place| self.release(place, 0));
+        Ok(())
     }
 
-    /// The slots of a chunk's allocations, the largest first, if each could be moved within `budget`.
-    fn residents(&self, tier: u32, chunk: u32, budget: u64) -> Option<Vec<u32>> {
-        let chunks = &self.tiers[tier as usize];
-        let can_go = |&slot: &u32| {
-            (self.records.get(slot))
-                .is_some_and(|record| record.mobility == Mobility::Movable && record.size <= budget)
+    /// If all of a source's allocations find a place, plans the moves that fit the budget. Says
+    /// whether any did.
+    fn evacuate(
+        &mut self,
+        tier: usize,
+        index: u32,
+        left: &mut Allowance,
+    ) -> Result<bool, NoMemory> {
+        let chunks = &mut self.tiers[tier];
+        let residents = chunks.residents(index)?;
+        self.plan.steps.try_reserve(residents.len())?;
+        self.plan.sources.try_reserve(1)?;
+        let is_small = chunks.chunks[index].largest.0 <= left.budget;
+        let targets = is_small
+            .then(|| chunks.targets_for(&residents))
+            .transpose()?;
+        let Some(targets) = targets.flatten() else {
+            left.patience = left
+                .patience
+                .saturating_sub(GLANCE + residents.len() as u64);
+            chunks.pass(index, left.budget);
+            return Ok(false);
         };
-        let tags = (chunks.spans.runs(chunks.chunks[chunk].end)).filter_map(|(_, node)| node.tag());
-        let mut slots: Vec<_> = (tags.filter(|&tag| tag != WITHHELD))
-            .map(|slot| Some(slot).filter(can_go))
-            .collect::<Option<_>>()?;
-        slots.sort_by_key(|&slot| Reverse(self.records[slot].size));
-        Some(slots)
-    }
-
-    /// Takes all of a chunk's free runs out of use.
-    fn withhold(&mut self, tier: u32, chunk: u32) -> Vec<Place> {
-        let chunks = &mut self.tiers[tier as usize];
-        let runs = chunks.spans.runs(chunks.chunks[chunk].end);
-        let free = runs.filter_map(|(node, run)| (!run.is_used()).then_some(Place { tier, node }));
-        let places: Vec<_> = free.collect();
-        for place in &places {
-            chunks.take(place.node, (chunks.spans[place.node].size, 1), 0, WITHHELD);
-        }
-        places
-    }
-
-    /// If all the allocations find a place, plans the moves that fit the budget. Says whether any did.
-    fn evacuate(&mut self, tier: u32, slots: &[u32], left: &mut u64) -> bool {
-        let places: Vec<_> = (slots.iter())
-            .map_while(|&slot| self.reserve_for(tier, slot))
-            .collect();
-        let (is_whole, planned) = (places.len() == slots.len(), self.plan.steps.len());
+        let planned = self.plan.steps.len();
         let mut is_partial = false;
-        for (&slot, to) in slots.iter().zip(places) {
-            let size = self.records[slot].size;
-            if !is_whole || size > *left {
-                is_partial = is_whole;
-                self.release(to, size);
+        for (&(size, node), target) in residents.iter().zip(targets) {
+            if size > left.bytes {
+                is_partial = true;
+                chunks.spans.release(target.id);
                 continue;
             }
-            *left -= size;
-            self.records[slot].mobility = Mobility::Moving(self.plan.steps.len() as u32);
+            left.bytes -= size;
+            self.used += size;
+            chunks.count_target(target, node, size);
+            chunks.spans.set_tag(node, self.plan.steps.len() as u32);
             self.plan.steps.push(Step {
-                slot,
-                to,
-                size,
-                is_skipped: false,
-                orphan: None,
+                from: Place::new(tier, node),
+                to: Place::new(tier, target.id),
+                fate: Fate::Moves,
             });
         }
         if is_partial {
             // One unfinished chunk is enough.
-            *left = 0;
+            left.bytes = 0;
         }
-        self.plan.steps.len() > planned
+        let is_begun = self.plan.steps.len() > planned;
+        if is_begun {
+            chunks.begin(index);
+            (self.plan.sources).push(Place::new(tier, chunks.chunks[index].head));
+        }
+        Ok(is_begun)
+    }
+}
+
+impl<B: Backend> Chunks<B> {
+    /// The next chunk that its largest allocation does not rule out. A plan may start one new sweep.
+    fn next_source(&mut self, left: &mut Allowance) -> Option<u32> {
+        while left.patience > 0 {
+            if self.next_in_sweep().is_none() && mem::take(&mut left.may_restart) {
+                self.ranking.restart(left.budget);
+            }
+            let index = self.next_in_sweep()?;
+            let node = &self.spans[self.chunks[index].largest.1];
+            let is_there = node.tag() == MOVABLE && self.locate(node.offset()).0 == index;
+            let has_room = || self.spans.may_hold(node.size());
+            if !is_there || node.size() <= left.budget && has_room() {
+                return Some(index);
+            }
+            left.patience = left.patience.saturating_sub(GLANCE);
+            self.pass(index, left.budget);
+        }
+        None
     }
 
-    fn reserve_for(&mut self, tier: u32, slot: u32) -> Option<Place> {
-        let (record, chunks) = (&self.records[slot], &mut self.tiers[tier as usize]);
-        let (len, align) = chunks.fit(record.size, record.align);
-        chunks.spans.reserve(2).ok()?;
-        let node = (chunks.spans.find(len, align)).or_else(|| chunks.spans.search(len, align))?;
-        chunks.take(node, (len, align), record.size, NO_OWNER);
-        self.used += record.size;
-        Some(Place { tier, node })
+    /// Opens a chunk that is not to be a source after all.
+    fn dismiss(&mut self, index: u32) {
+        self.set_open(index, true);
+        self.let_go(index);
+    }
+
+    /// The sizes and nodes of a chunk's allocations, the largest first.
+    fn residents(&mut self, index: u32) -> Result<Vec<(u64, NodeId)>, NoMemory> {
+        let (chunk, mut residents) = (&mut self.chunks[index], Vec::new());
+        for node in self.spans.ranges(chunk.head) {
+            residents.try_reserve(1)?;
+            residents.push((node.size(), node.id()));
+        }
+        residents.sort_unstable_by_key(|&(size, node)| (Reverse(size), node));
+        chunk.largest = residents.first().copied().unwrap_or((0, chunk.head));
+        Ok(residents)
+    }
+
+    /// Takes a range for each allocation, or else for none. The chunks do not count them yet.
+    fn targets_for(&mut self, residents: &[(u64, NodeId)]) -> Result<Option<Vec<Taken>>, NoMemory> {
+        let (mut targets, mut reserved) = (Vec::new(), Ok(()));
+        targets.try_reserve_exact(residents.len())?;
+        targets.extend(residents.iter().map_while(|&(size, node)| {
+            reserved = self.reserve_nodes(1);
+            reserved.ok()?;
+            let align = self.spans[node].align();
+            self.spans.take(size, align, NO_OWNER).or_else(|| {
+                let host = self.spans.search_first(TRIES, size, align)?;
+                Some(self.spans.take_after(host, size, align, NO_OWNER))
+            })
+        }));
+        if targets.len() == residents.len() && !targets.is_empty() {
+            return Ok(Some(targets));
+        }
+        (targets.iter().rev()).for_each(|target| _ = self.spans.release(target.id));
+        reserved.map(|()| None)
+    }
+
+    /// Counts the range that an allocation is to move to.
+    fn count_target(&mut self, target: Taken, node: NodeId, size: u64) {
+        let (index, _) = self.locate(target.offset);
+        let chunk = &mut self.chunks[index];
+        chunk.largest = chunk.largest.max((size, node));
+        chunk.used += size;
+        chunk.holds += 1;
+        self.used += size;
+        self.rank_fuller(index);
     }
 }

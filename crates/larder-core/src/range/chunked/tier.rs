@@ -1,13 +1,6 @@
-//! A set of chunks of one size, with their free runs in common bins, so that no request scans them.
+//! The classes of size that get separate chunks.
 
-use crate::range::{Backend, RangeError};
-use crate::slab::{FIRST_SPECIAL, Slab};
-use crate::spans::{NodeId, Spans};
-
-/// The tag of a run whose allocation is gone, or has not arrived.
-pub(super) const NO_OWNER: u32 = FIRST_SPECIAL;
-/// The tag of a free run that is kept from use, so that its chunk can be emptied.
-pub(super) const WITHHELD: u32 = FIRST_SPECIAL + 1;
+use crate::range::RangeError;
 
 /// The requests that one set of chunks serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,85 +49,5 @@ impl Tier {
             below = limit;
         }
         Ok(())
-    }
-}
-
-pub(super) struct Chunk<B: Backend> {
-    pub(super) memory: B::Chunk,
-    pub(super) size: u64,
-    pub(super) end: NodeId,
-    /// How many of its runs are used, for whatever reason.
-    pub(super) runs: usize,
-    pub(super) used: u64,
-}
-
-/// A chunk's offsets start at its number times a power of two, so one shift finds it, and an aligned
-/// offset is aligned within its chunk.
-pub(super) struct Chunks<B: Backend> {
-    pub(super) limit: u64,
-    /// The length of each chunk's span. For dedicated chunks, which are taken whole, it is one.
-    pub(super) span: u64,
-    shift: u32,
-    pub(super) is_dedicated: bool,
-    pub(super) spans: Spans,
-    pub(super) chunks: Slab<Chunk<B>>,
-    pub(super) empty: usize,
-}
-
-impl<B: Backend> Chunks<B> {
-    pub(super) fn new(tier: Tier, is_dedicated: bool) -> Self {
-        Self {
-            limit: tier.limit,
-            span: tier.chunk_size,
-            shift: u64::BITS - (tier.chunk_size - 1).leading_zeros(),
-            is_dedicated,
-            spans: Spans::new(),
-            chunks: Slab::new(),
-            empty: 0,
-        }
-    }
-
-    /// Where a chunk's offsets start, unless they would not fit 64 bits.
-    pub(super) fn base(&self, chunk: u32) -> Option<u64> {
-        let base = u64::try_from(u128::from(chunk) << self.shift).ok()?;
-        base.checked_add(self.span).map(|_| base)
-    }
-
-    /// A run's chunk, and its offset there.
-    #[inline(always)]
-    pub(super) fn locate(&self, node: NodeId) -> (u32, u64) {
-        let offset = self.spans[node].offset;
-        let chunk = offset.unbounded_shr(self.shift);
-        (chunk as u32, offset - chunk.unbounded_shl(self.shift))
-    }
-
-    /// The size and alignment to look for among the runs. Only a chunk's start is more than
-    /// chunk-aligned.
-    #[inline(always)]
-    pub(super) fn fit(&self, size: u64, align: u64) -> (u64, u64) {
-        (size.min(self.span), align.min(1 << self.shift.min(63)))
-    }
-
-    /// Takes a run from a free one, and counts `size` bytes as used.
-    #[inline(always)]
-    pub(super) fn take(&mut self, node: NodeId, (len, align): (u64, u64), size: u64, tag: u32) {
-        self.spans.take(node, len, align, tag);
-        let chunk = self.locate(node).0;
-        let chunk = &mut self.chunks[chunk];
-        self.empty -= usize::from(chunk.runs == 0);
-        chunk.runs += 1;
-        chunk.used += size;
-    }
-
-    /// Undoes [`Self::take`], and returns the chunk if it is empty now.
-    #[inline(always)]
-    pub(super) fn give_back(&mut self, node: NodeId, size: u64) -> Option<u32> {
-        let index = self.locate(node).0;
-        self.spans.free(node);
-        let chunk = &mut self.chunks[index];
-        chunk.runs -= 1;
-        chunk.used -= size;
-        self.empty += usize::from(chunk.runs == 0);
-        (chunk.runs == 0).then_some(index)
     }
 }
