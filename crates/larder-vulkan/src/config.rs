@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 #[must_use]
 pub struct Config {
     pub(crate) memory_budget: bool,
+    pub(crate) strict_budget: bool,
     pub(crate) device_address: bool,
     pub(crate) device_coherent_memory: bool,
     pub(crate) allocation_limit: Option<u32>,
@@ -25,6 +26,13 @@ impl Config {
         self
     }
 
+    /// Says whether a heap's budget is a limit. By default it is only reported, since it is an
+    /// estimate, and the driver decides whether a heap has room.
+    pub fn with_strict_budget(mut self, is_strict: bool) -> Self {
+        self.strict_budget = is_strict;
+        self
+    }
+
     /// Says whether the `bufferDeviceAddress` feature is enabled. If so, all memory is allocated with
     /// the flag that buffers with a device address need.
     pub fn with_device_address(mut self, is_enabled: bool) -> Self {
@@ -39,8 +47,8 @@ impl Config {
         self
     }
 
-    /// Holds at most `bytes` of a heap. Without the budget extension this replaces the default, four
-    /// fifths of the heap; with it, the driver's budget applies too.
+    /// Never holds more than `bytes` of a heap. This caps the heap's budget, and without the budget
+    /// extension it replaces the default of four fifths of the heap.
     pub fn with_heap_limit(mut self, heap: u32, bytes: u64) -> Self {
         self.heap_limits.insert(heap, bytes);
         self

@@ -120,7 +120,7 @@ impl Driver {
     ) -> Result<Memory, Error> {
         let heap = self.heap_of(memory_type);
         let mut ledger = self.ledger();
-        ledger.admit(heap, size, &self.reported_budgets())?;
+        ledger.admit(heap, size, || self.reported_budgets())?;
 
         let mut info = vk::MemoryAllocateInfo::default()
             .allocation_size(size)

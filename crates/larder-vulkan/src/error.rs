@@ -36,7 +36,7 @@ pub enum Error {
         /// The types that were allowed, one bit each.
         type_bits: u32,
     },
-    /// More memory would take a heap over its budget.
+    /// More memory would take a heap over its size, its limit or its strict budget.
     #[non_exhaustive]
     OverBudget {
         /// The heap's index.
@@ -84,6 +84,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn driver(call: &'static str) -> impl FnOnce(vk::Result) -> Self {
         move |result| Self::Driver { call, result }
+    }
+
+    pub(crate) fn no_memory(_: std::collections::TryReserveError) -> Self {
+        Self::OutOfMemory
     }
 
     /// No `From`, which would be public.

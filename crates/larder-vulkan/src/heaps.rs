@@ -10,7 +10,7 @@ use crate::{Config, Error};
 pub struct DeviceHeapStats {
     /// The heap's size.
     pub size: u64,
-    /// The most that the allocator may hold now. The driver can lower it to less than `held`.
+    /// An estimate of the most that the allocator should hold now. It can be less than `held`.
     pub budget: u64,
     /// The size of the allocator's memory objects.
     pub held: u64,
@@ -33,6 +33,7 @@ pub(crate) struct Ledger {
     heaps: Vec<Heap>,
     objects: u32,
     max_objects: u32,
+    is_strict: bool,
 }
 
 impl Ledger {
@@ -53,6 +54,7 @@ impl Ledger {
         Ok(Self {
             heaps: heaps.collect(),
             objects: 0,
+            is_strict: config.strict_budget,
             max_objects: max_objects.min(config.allocation_limit.unwrap_or(u32::MAX)),
         })
     }
@@ -95,9 +97,18 @@ impl Ledger {
         }
     }
 
-    /// Whether there is room for one more memory object.
-    pub(crate) fn admit(&self, heap: u32, size: u64, reported: &Reported) -> Result<(), Error> {
-        let DeviceHeapStats { budget, held, .. } = self.stats(heap, reported);
+    /// Whether the driver may be asked for one more memory object.
+    pub(crate) fn admit(
+        &self,
+        heap: u32,
+        size: u64,
+        reported: impl FnOnce() -> Reported,
+    ) -> Result<(), Error> {
+        let held = self.heaps[heap as usize].held;
+        let budget = match self.is_strict {
+            true => self.stats(heap, &reported()).budget,
+            false => self.ceiling(heap),
+        };
         if size > budget.saturating_sub(held) {
             Err(Error::OverBudget {
                 heap,

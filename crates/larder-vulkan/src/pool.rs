@@ -49,13 +49,12 @@ pub(crate) fn largest_shared(driver: &Driver, memory_type: u32) -> u64 {
 /// A pool whose allocations share chunks.
 pub(crate) fn shared(driver: &Arc<Driver>, memory_type: u32) -> Result<Pool, Error> {
     let largest = largest_chunk(driver, memory_type);
-    let mut tiers = TIERS
-        .map(|(limit, chunk)| (limit.min(largest / 2), chunk.min(largest)))
-        .to_vec();
-    tiers.dedup_by_key(|&mut (limit, _)| limit);
-    let tiers = tiers
-        .into_iter()
-        .map(|(limit, chunk)| Tier::new(limit, chunk));
+    let sizes = TIERS.map(|(limit, chunk)| (limit.min(largest / 2), chunk.min(largest)));
+    let tiers = sizes.map(|(limit, chunk)| Tier::new(limit, chunk));
+    let count = 1 + sizes
+        .windows(2)
+        .filter(|pair| pair[0].0 < pair[1].0)
+        .count();
 
     let page = if mixes_tilings(driver) {
         driver.granularity
@@ -65,7 +64,7 @@ pub(crate) fn shared(driver: &Arc<Driver>, memory_type: u32) -> Result<Pool, Err
     // With atoms to itself, an allocation is flushed or invalidated without harm to its neighbours.
     let atom = driver.atom_of(memory_type).unwrap_or(1);
     let source = Source::new(driver, memory_type, largest, page.max(atom));
-    Pool::with_tiers(source, &Vec::from_iter(tiers)).map_err(Error::of_range)
+    Pool::with_tiers(source, &tiers[..count]).map_err(Error::of_range)
 }
 
 /// A pool that gives each allocation a new memory object of exactly its size, as a dedicated one needs.

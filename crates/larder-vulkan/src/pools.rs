@@ -24,7 +24,7 @@ const KINDS: u32 = 3;
 pub(crate) struct Pools {
     driver: Arc<Driver>,
     /// By memory type and then kind. Each is made when it is first needed.
-    pools: Vec<Option<Box<Pool>>>,
+    pools: Vec<Option<Pool>>,
     /// By memory type.
     largest_shared: Vec<u64>,
     /// The sum of the pools' figures, kept so that the peak is known.
@@ -49,26 +49,25 @@ impl Pools {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Pool> {
-        self.pools.iter().filter_map(Option::as_deref)
+        self.pools.iter().flatten()
     }
 
     /// Each pool with its number.
     pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (u32, &mut Pool)> {
         (0..)
             .zip(&mut self.pools)
-            .filter_map(|(number, pool)| Some((number, pool.as_deref_mut()?)))
+            .filter_map(|(number, pool)| Some((number, pool.as_mut()?)))
     }
 
     #[inline]
     pub(crate) fn of(&mut self, allocation: Allocation) -> Result<&mut Pool, Error> {
         let pool = self.pools.get_mut(allocation.pool as usize);
-        pool.and_then(Option::as_deref_mut)
-            .ok_or(Error::ForeignHandle)
+        pool.and_then(Option::as_mut).ok_or(Error::ForeignHandle)
     }
 
     /// Brings `used` up to date after many ranges have come or gone.
     pub(crate) fn recount(&mut self) {
-        self.used = self.iter().map(|pool| pool.stats().used).sum();
+        self.used = self.iter().map(Pool::used).sum();
         self.peak = self.peak.max(self.used);
     }
 
@@ -195,10 +194,9 @@ impl Pools {
 }
 
 #[cold]
-fn create(driver: &Arc<Driver>, memory_type: u32, kind: Kind) -> Result<Box<Pool>, Error> {
-    let pool = match kind {
+fn create(driver: &Arc<Driver>, memory_type: u32, kind: Kind) -> Result<Pool, Error> {
+    match kind {
         Kind::Linear | Kind::Optimal => pool::shared(driver, memory_type),
         Kind::Unshared => pool::unshared(driver, memory_type),
-    };
-    pool.map(Box::new)
+    }
 }

@@ -71,6 +71,7 @@ impl DeviceAllocator {
                 .offset(first)
                 .size(end - first)
         });
+        state.claimed.try_reserve(1).map_err(Error::no_memory)?;
         state.claimed.push(allocation);
         Ok(Claim {
             allocator: self,

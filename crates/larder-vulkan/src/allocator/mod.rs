@@ -160,13 +160,10 @@ impl DeviceAllocator {
         if let Some(fence) = arrival {
             return (pool.free_after(allocation.range, fence)).map_err(Error::of_range);
         }
-        let padded = pool.size(allocation.range).map_err(Error::of_range)?;
+        // A plan may hold on to the memory.
+        let before = pool.used();
         pool.free(allocation.range).map_err(Error::of_range)?;
-        match state.moving {
-            None => state.pools.used -= padded,
-            // The plan may hold on to the memory.
-            Some(_) => state.pools.recount(),
-        }
+        state.pools.used -= before - pool.used();
         Ok(())
     }
 

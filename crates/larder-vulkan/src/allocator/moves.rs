@@ -1,5 +1,6 @@
 //! Defragmentation.
 
+use std::collections::HashSet;
 use std::sync::MutexGuard;
 
 use super::{DeviceAllocator, State};
@@ -30,6 +31,19 @@ impl State {
         self.arriving.get(&allocation).copied()
     }
 
+    fn begin_plan(&mut self, moves: Vec<Move>) -> Result<Vec<Move>, Error> {
+        if !moves.is_empty() {
+            let mut moving = HashSet::new();
+            moving.try_reserve(moves.len()).map_err(Error::no_memory)?;
+            // The commit cannot fail.
+            (self.arriving.try_reserve(moves.len())).map_err(Error::no_memory)?;
+            moving.extend(moves.iter().map(|step| step.allocation));
+            self.moving = Some(moving);
+            self.pools.recount();
+        }
+        Ok(moves)
+    }
+
     fn end_plan(&mut self, end: impl Fn(&mut Pool)) {
         self.pools.iter_mut().for_each(|(_, pool)| end(pool));
         self.pools.recount();
@@ -47,8 +61,9 @@ impl DeviceAllocator {
             .map_err(Error::of_range)
     }
 
-    /// Plans up to `budget` bytes of moves that empty whole chunks. If the list is empty, nothing is
-    /// left to gain and there is no plan to end.
+    /// Plans up to `budget` bytes of moves that empty whole chunks. If the list is empty, nothing
+    /// was found to move and there is no plan to end. The work is bounded as for
+    /// [`RangeAllocator::plan_moves`](larder_core::range::RangeAllocator::plan_moves).
     ///
     /// For each move the caller creates a resource like the old one, binds it at [`Move::to`] and
     /// copies the contents, or else calls [`Self::skip_move`]; then it commits or cancels. Allocating
@@ -59,11 +74,9 @@ impl DeviceAllocator {
         if state.moving.is_some() {
             return Err(Error::MovesPending);
         }
-        let moves = plan(&mut state.pools, budget);
+        let moves = plan(&mut state.pools, budget).and_then(|moves| state.begin_plan(moves));
         let moves = moves.inspect_err(|_| state.end_plan(Pool::cancel_moves))?;
         if !moves.is_empty() {
-            state.moving = Some(moves.iter().map(|step| step.allocation).collect());
-            state.pools.recount();
             drop(state);
             // A write that began before the plan must end before the caller copies.
             drop(self.lock_for_moves());
@@ -114,7 +127,9 @@ impl DeviceAllocator {
 fn plan(pools: &mut Pools, mut budget: u64) -> Result<Vec<Move>, Error> {
     let mut moves = Vec::new();
     for (number, pool) in pools.iter_mut() {
-        for step in pool.plan_moves(budget).map_err(Error::of_range)? {
+        let steps = pool.plan_moves(budget).map_err(Error::of_range)?;
+        moves.try_reserve(steps.len()).map_err(Error::no_memory)?;
+        for step in steps {
             budget = budget.saturating_sub(step.size);
             let size = *pool.data(step.handle).map_err(Error::of_range)?;
             moves.push(Move {

@@ -17,9 +17,46 @@ fn with_extension(config: Config) -> Mock {
     .unwrap()
 }
 
+fn strict() -> Config {
+    Config::new().with_strict_budget(true)
+}
+
 #[test]
-fn without_the_extension_four_fifths_of_a_heap_are_used() {
-    let mock = Mock::new(Card::integrated());
+fn by_default_the_driver_is_asked_whatever_the_budget_says() {
+    for has_memory_budget in [false, true] {
+        let mock = Mock::new(Card {
+            has_memory_budget,
+            ..Card::discrete()
+        });
+        mock.driver().budgets[0] = MIB;
+        for size in [900 * MIB, 100, MIB] {
+            assert_eq!(mock.alloc(size, Device).unwrap().1.memory_type(), 1);
+        }
+        let heap = mock.heaps()[0];
+        assert!(heap.held > heap.budget);
+    }
+}
+
+#[test]
+fn the_drivers_refusal_or_the_heaps_size_leads_to_the_next_type() {
+    let mock = Mock::new(Card::discrete());
+    let memory_type = |size| mock.alloc(size, Device).unwrap().1.memory_type();
+    assert_eq!(memory_type(1001 * MIB), 0);
+    mock.driver().exhausted_types = 1 << 1;
+    assert_eq!(memory_type(100 * MIB), 4);
+}
+
+#[test]
+fn a_users_limit_holds_without_a_strict_budget() {
+    let mock = with_extension(Config::new().with_heap_limit(0, 500 * MIB));
+    mock.driver().budgets[0] = MIB;
+    mock.alloc(500 * MIB, Device).unwrap();
+    assert_refused!(mock.alloc(1, Device), Error::OverBudget { .. });
+}
+
+#[test]
+fn without_the_extension_a_strict_budget_is_four_fifths_of_a_heap() {
+    let mock = Mock::with(Card::integrated(), strict()).unwrap();
     let (all, _) = mock.alloc(800 * MIB, Device).unwrap();
     let error = mock.alloc(100, Upload).unwrap_err();
     assert_eq!(
@@ -37,14 +74,19 @@ fn without_the_extension_four_fifths_of_a_heap_are_used() {
 
 #[test]
 fn full_video_memory_spills_to_the_window_and_then_to_system_memory() {
-    let mock = Mock::new(Card::discrete());
-    let types = [(); 7].map(|()| mock.alloc(200 * MIB, Device).unwrap().1.memory_type());
-    assert_eq!(types, [1, 1, 1, 1, 4, 0, 0]);
+    for (config, expected) in [
+        (Config::new(), [1, 1, 1, 1, 1, 4, 0]),
+        (strict(), [1, 1, 1, 1, 4, 0, 0]),
+    ] {
+        let mock = Mock::with(Card::discrete(), config).unwrap();
+        let types = [(); 7].map(|()| mock.alloc(200 * MIB, Device).unwrap().1.memory_type());
+        assert_eq!(types, expected);
+    }
 }
 
 #[test]
-fn the_drivers_budget_is_followed_as_it_changes() {
-    let mock = with_extension(Config::new());
+fn a_strict_budget_follows_the_drivers_as_it_changes() {
+    let mock = with_extension(strict());
     mock.driver().budgets[0] = 950 * MIB;
     mock.alloc(900 * MIB, Device).unwrap();
     mock.driver().used_by_others[0] = 30 * MIB;
@@ -89,9 +131,9 @@ fn a_users_limit_replaces_the_share_but_not_the_drivers_budget() {
 }
 
 #[test]
-fn the_end_of_a_budget_is_used_though_no_chunk_fits_there() {
+fn the_end_of_a_heap_is_used_though_no_chunk_fits_there() {
     let mock = Mock::new(Card::integrated());
-    mock.alloc(799 * MIB, Device).unwrap();
+    mock.alloc(999 * MIB, Device).unwrap();
     let served = (0..20).take_while(|_| mock.alloc(128 * KIB, Device).is_ok());
     assert_eq!(served.count(), 8);
 }
@@ -101,5 +143,5 @@ fn empty_chunks_give_way_before_a_refusal() {
     let mock = Mock::new(Card::integrated());
     mock.free(mock.alloc(MIB, Readback).unwrap().0).unwrap();
     assert_eq!(mock.objects(), 1);
-    assert_eq!(mock.alloc(800 * MIB, Device).unwrap().1.memory_type(), 2);
+    assert_eq!(mock.alloc(1000 * MIB, Device).unwrap().1.memory_type(), 2);
 }
