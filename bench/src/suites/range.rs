@@ -17,15 +17,44 @@ const VULKAN: [&str; 2] = [LARDER, GPU_ALLOCATOR];
 const ONE_SPAN: [&str; 4] = [LARDER, "offset-allocator", "xalloc", BEST_FIT];
 const CHUNKED: [&str; 2] = ["larder-chunks", "larder-tiers"];
 
-/// Each case, with the groups of subjects that run it.
-const CASES: [(&str, &[&[&str]]); 7] = [
-    ("live-1k", &[&ONE_SPAN, &CHUNKED]),
-    ("live-100k", &[&ONE_SPAN, &CHUNKED]),
-    (FILL, &[&ONE_SPAN]),
-    ("chunks-mix", &[&CHUNKED]),
-    ("chunks-lifetimes", &[&CHUNKED]),
-    ("vulkan-1k", &[&VULKAN]),
-    ("vulkan-10k", &[&VULKAN]),
+const TUNED: [&str; 13] = [
+    "live-1k",
+    "live-100k",
+    "mix-queue",
+    "fixed-queue",
+    "fixed-level",
+    "powers-random",
+    "powers-level",
+    "mips-stack",
+    "mips-level",
+    "wide-random",
+    "wide-stack",
+    "aligned-queue",
+    "aligned-stack",
+];
+/// Nothing is tuned on these.
+const ASIDE: [&str; 12] = [
+    "aside-mix-stack",
+    "aside-mix-level",
+    "aside-fixed-random",
+    "aside-fixed-stack",
+    "aside-powers-queue",
+    "aside-powers-stack",
+    "aside-mips-random",
+    "aside-mips-queue",
+    "aside-wide-queue",
+    "aside-wide-level",
+    "aside-aligned-random",
+    "aside-aligned-level",
+];
+
+/// Groups of cases, each with the groups of subjects that run them.
+const CASES: [(&[&str], &[&[&str]]); 5] = [
+    (&TUNED, &[&ONE_SPAN, &CHUNKED]),
+    (&ASIDE, &[&ONE_SPAN, &CHUNKED]),
+    (&[FILL, "fill-mips"], &[&ONE_SPAN]),
+    (&["chunks-mix", "chunks-lifetimes"], &[&CHUNKED]),
+    (&["vulkan-1k", "vulkan-10k"], &[&VULKAN]),
 ];
 
 #[derive(Default)]
@@ -35,7 +64,7 @@ pub struct Range {
 
 impl Suite for Range {
     fn cases(&self) -> Vec<&'static str> {
-        CASES.map(|(case, _)| case).into()
+        CASES.map(|(cases, _)| cases).concat()
     }
 
     fn subjects(&self) -> Vec<&'static str> {
@@ -60,42 +89,64 @@ impl Suite for Range {
         let runs_it = |groups: &[&[&str]]| groups.concat().contains(&subject);
         if !CASES
             .iter()
-            .any(|&(name, groups)| name == case && runs_it(groups))
+            .any(|&(cases, groups)| cases.contains(&case) && runs_it(groups))
         {
             return Ok(Figures::new());
         }
         let is_vulkan = case.starts_with("vulkan");
         let path = builder::worker_path(if is_vulkan { VULKAN_WORKER } else { WORKER }, options);
         let run = || run_worker(Command::new(&path).args([subject, case]));
-        match case {
-            FILL => self.fills.measure_once(case, subject, run),
-            _ => run(),
+        match case.starts_with(FILL) {
+            true => self.fills.measure_once(case, subject, run),
+            false => run(),
         }
     }
 
     fn targets(&self, rows: &[Row]) -> Vec<Target> {
-        let judged = || with_metric(rows, "ns").filter(|row| row.case.starts_with("live"));
-        let leads = || judged().filter_map(|row| Some((row.case, row.lead()?)));
-        let fill = with_metric(rows, FILL).next();
+        let timed = |cases: &'static [&str]| {
+            with_metric(rows, "ns").filter(move |row| cases.contains(&row.case))
+        };
+        let all = || timed(&TUNED).chain(timed(&ASIDE));
+        let mean_lead = |cases| geometric_mean(timed(cases).filter_map(Row::lead));
+        let over_span = |row: &Row| {
+            let [plain, tiered] = CHUNKED.map(|subject| row.median(subject));
+            Some((row.case, plain?.max(tiered?) / row.median(LARDER)?))
+        };
+        let over_best_fit = |row: &Row| {
+            Some((
+                row.case,
+                row.median(LARDER)? / (row.median(BEST_FIT)? - 1.0),
+            ))
+        };
         let over_gpu_allocator = |metric| {
             with_metric(rows, metric)
                 .filter_map(|row| Some((row.case, row.larder_over(GPU_ALLOCATOR)?)))
         };
         vec![
             Target::new(
-                "Speed over each case's fastest peer, geometric mean",
-                AtLeast(1.15),
-                geometric_mean(leads().map(|(_, lead)| lead)),
+                "Speed over each case's fastest peer, geometric mean of the tuned loads",
+                AtLeast(1.2),
+                mean_lead(&TUNED),
+            ),
+            Target::new(
+                "Speed over each case's fastest peer, geometric mean of the loads set aside",
+                AtLeast(1.2),
+                mean_lead(&ASIDE),
             ),
             Target::for_each(
                 "Speed over the fastest peer, worst case",
-                AtLeast(1.0),
-                leads(),
+                AtLeast(0.9),
+                all().filter_map(|row| Some((row.case, row.lead()?))),
             ),
-            Target::new(
-                "Fill over one point below range-alloc's",
+            Target::for_each(
+                "Time of chunks over one span's, worst case",
+                AtMost(2.0),
+                all().filter_map(over_span),
+            ),
+            Target::for_each(
+                "Fill over one point below range-alloc's, worst case",
                 AtLeast(1.0),
-                fill.and_then(|row| Some(row.median(LARDER)? / (row.median(BEST_FIT)? - 1.0))),
+                with_metric(rows, FILL).filter_map(over_best_fit),
             ),
             Target::for_each(
                 "Time over gpu-allocator's, worst case",

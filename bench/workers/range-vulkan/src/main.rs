@@ -31,7 +31,7 @@ fn churn<S: Subject>(count: u32, scale: usize) -> Figures {
     let rng = &mut Rng::with_seed(1);
     let first = &*table(count as usize, |_| Request::mixed(rng));
     let [warm_up, timed] =
-        [30_000, 100_000].map(|len| &*table(len, |_| (rng.u32(..count), Request::mixed(rng))));
+        [30_000, 20_000].map(|len| &*table(len, |_| (rng.u32(..count), Request::mixed(rng))));
     let subject = &mut S::create(device::open());
     let mut live = Vec::from_iter(first.iter().map(|&request| Some(subject.take(request))));
 

@@ -1,6 +1,8 @@
 //! `RangeAllocator` with and without tiers: its time, and how many bytes of chunks it holds.
 
+use crate::loads::Step;
 use crate::requests::{Request, UNIT};
+use crate::span::apply;
 use crate::subjects::Ranges;
 use bench_kit::clock::time;
 use bench_kit::requests::{Rng, Sizes};
@@ -87,9 +89,6 @@ impl<const TIERED: bool> Ranges for Chunked<TIERED> {
     }
 }
 
-/// Frees what a slot holds, if anything, and then makes the request for it, if there is one.
-type Step = (u32, Option<Request>);
-
 /// The mix: 10,000 live are replaced at random, and then a quarter of them are, without the rest.
 pub fn shrinking() -> Vec<Step> {
     let rng = &mut Rng::with_seed(1);
@@ -128,15 +127,7 @@ pub fn replay<const TIERED: bool>(steps: &[Step], scale: usize) -> Figures {
     for _ in 0..scale {
         ranges = Chunked::new();
         let mut live = vec![None; slots.unwrap_or(0)];
-        ns += time(|| {
-            for &(slot, request) in steps {
-                let slot = &mut live[slot as usize];
-                if let Some(handle) = slot.take() {
-                    ranges.give_back(handle);
-                }
-                *slot = request.map(|request| ranges.take(request).expect("chunks never run out"));
-            }
-        });
+        ns += time(|| apply(&mut ranges, &mut live, steps).expect("chunks never run out"));
     }
     ranges.0.trim();
     let (stats, chunks) = (ranges.0.stats(), ranges.0.backend());

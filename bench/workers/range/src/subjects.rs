@@ -10,6 +10,8 @@ pub trait Ranges {
     type Handle: 'static;
     /// Whether each call takes time in proportion to the live ranges.
     const IS_LINEAR: bool = false;
+    /// Whether it can overlook room for an aligned request. It gets no time for a load where it does.
+    const MAY_REFUSE: bool = false;
 
     /// An allocator of `capacity` bytes, for up to `live` ranges at once.
     fn create(capacity: u64, live: u32) -> Self;
@@ -60,6 +62,7 @@ impl Ranges for offset_allocator::Allocator {
 
 impl Ranges for SysTlsf<u64> {
     type Handle = (SysTlsfRegion, u64);
+    const MAY_REFUSE: bool = true;
 
     fn create(capacity: u64, live: u32) -> Self {
         Self::with_capacity(capacity, 2 * live as usize)
