@@ -42,6 +42,11 @@ std::thread_local!(static CURRENT: RefCell<Execution> = RefCell::default());
 /// Runs `test` in every interleaving that has at most two preemptions, or as many as
 /// `LOOM_MAX_PREEMPTIONS` says.
 pub fn model(test: fn()) {
+    model_within(2, test);
+}
+
+/// The same with another number of preemptions, for code that takes a hundred steps.
+pub fn model_within(preemptions: usize, test: fn()) {
     /// Models share statics, so they take turns.
     static EXECUTIONS: Mutex<u64> = Mutex::new(0);
 
@@ -49,7 +54,7 @@ pub fn model(test: fn()) {
     *executions += 1 << 32;
     CURRENT.with_borrow_mut(|current| current.number = *executions);
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound.get_or_insert(2);
+    builder.preemption_bound.get_or_insert(preemptions);
     builder.check(move || {
         CURRENT.with_borrow_mut(|current| {
             *current = Execution {

@@ -13,7 +13,7 @@ mod once;
 pub use std as real;
 pub use std::*;
 
-pub use execution::{model, note_writing};
+pub use execution::{model, model_within, note_writing};
 pub use local::LocalKey;
 #[doc(hidden)]
 pub use loom;

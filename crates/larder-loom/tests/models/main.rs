@@ -38,6 +38,7 @@ mod heap;
 mod locks;
 mod module;
 mod os;
+mod recorder;
 mod scratch;
 mod track;
 mod unwind;

@@ -163,7 +163,8 @@ pub(super) unsafe fn quarantine(thread: Thread, block: Guarded) {
     };
     while is_due
         && !thread.has(INSIDE)
-        && let Some((batch, is_another_due)) = enter(thread, |_| quarantine::take_excess())
+        && let Some((batch, is_another_due)) =
+            enter(thread, |it| quarantine::take_excess(&it.recorder().batch))
     {
         release(thread, batch);
         is_due = is_another_due;

@@ -20,10 +20,16 @@ const LARGE_BYTES: usize = 128 << 20;
 const BATCH_BLOCKS: usize = 62;
 const BATCH_BYTES: usize = 64 << 10;
 
+/// Among this many of the oldest bytes, a thread releases its own blocks first. It reuses what it
+/// releases, and would otherwise come to share cache lines with the other threads.
+const OWN_FIRST_BYTES: usize = 256 << 10;
+
 struct Blocks {
     bases: [usize; BATCH_BLOCKS],
     len: usize,
     bytes: usize,
+    /// The address of the [`OpenBatch`] that it was filled in.
+    filler: usize,
 }
 
 /// It is in the tracker's heap, so it is made and dropped inside the tracker.
@@ -37,6 +43,7 @@ impl Batch {
             bases: [0; BATCH_BLOCKS],
             len: 0,
             bytes: 0,
+            filler: 0,
         });
         room.try_into().ok().map(Self)
     }
@@ -90,6 +97,7 @@ impl OpenBatch {
             }
             return None;
         }
+        blocks.filler = ptr::from_ref(self).addr();
         queue.bytes += blocks.bytes;
         queue.batches.push_back(batch);
         Some(queue.bytes > queue.limit)
@@ -112,8 +120,17 @@ impl Queue {
         }
     }
 
-    fn pop(&mut self) -> Option<Batch> {
-        (self.batches.pop_front()).inspect(|batch| self.bytes -= batch.0[0].bytes)
+    fn remove(&mut self, index: usize) -> Option<Batch> {
+        (self.batches.remove(index)).inspect(|batch| self.bytes -= batch.0[0].bytes)
+    }
+
+    fn next_for(&self, own: &OpenBatch) -> usize {
+        let mut bytes = 0;
+        let mut oldest = self.batches.iter().take_while(|batch| {
+            bytes += batch.0[0].bytes;
+            bytes <= OWN_FIRST_BYTES
+        });
+        (oldest.position(|batch| batch.0[0].filler == ptr::from_ref(own).addr())).unwrap_or(0)
     }
 }
 
@@ -128,10 +145,11 @@ pub(super) fn has_room_for(block: Guarded) -> bool {
     block.padded_size() <= LARGE_BYTES
 }
 
-/// The oldest batch of a queue that is over its limit, and whether another is due after it.
-pub(super) fn take_excess() -> Option<(Batch, bool)> {
+/// One of the oldest batches of a queue that is over its limit, and whether another is due after it.
+pub(super) fn take_excess(own: &OpenBatch) -> Option<(Batch, bool)> {
     let (queues, is_over) = (&mut QUARANTINE.lock().0, |it: &Queue| it.bytes > it.limit);
-    let batch = queues.iter_mut().find(|queue| is_over(queue))?.pop()?;
+    let queue = queues.iter_mut().find(|queue| is_over(queue))?;
+    let batch = queue.remove(queue.next_for(own))?;
     Some((batch, queues.iter().any(is_over)))
 }
 
@@ -139,7 +157,7 @@ pub(super) fn take_excess() -> Option<(Batch, bool)> {
 pub(super) fn take_all() -> impl Iterator<Item = Batch> {
     let queued = [0, 1].into_iter().flat_map(|queue| {
         let count = QUARANTINE.lock().0[queue].batches.len();
-        (0..count).map_while(move |_| QUARANTINE.lock().0[queue].pop())
+        (0..count).map_while(move |_| QUARANTINE.lock().0[queue].remove(0))
     });
     queued.chain(recorder::all().filter_map(|recorder| recorder.batch.take()))
 }

@@ -24,7 +24,6 @@ impl<const WORDS: usize> Changed<WORDS> {
     }
 
     /// Clears the bits up to `last`, and returns the ids that had one, in order.
-    #[cfg_attr(not(feature = "capture"), allow(dead_code))]
     pub(super) fn take(&self, last: u32) -> Vec<u32> {
         let mut ids = Vec::new();
         for (word, first) in self.0.iter().zip((0..=last).step_by(u64::BITS as usize)) {

@@ -27,7 +27,7 @@ pub(super) struct Index {
 
 #[inline(always)]
 fn bucket(hash: u64, slots: usize) -> usize {
-    (hash as usize).wrapping_mul(BUCKET) % slots
+    (hash as usize).wrapping_mul(BUCKET) & (slots - 1)
 }
 
 #[inline(always)]
@@ -53,18 +53,17 @@ impl Index {
         is_wanted: impl Fn(u32) -> bool,
         mut make: impl FnMut() -> Option<u32>,
     ) -> Option<u32> {
-        if let (Some(medium), Some(large)) = (self.medium.get(), self.large.get()) {
-            prefetch(&medium[bucket(hash, medium.len())]);
-            prefetch(&large[bucket(hash, large.len())]);
-        }
         let mut made = None;
         for level in 0..3 {
             let (slots, probes): (&[AtomicU32], _) = match level {
                 0 => (self.small.get_or_map()?, BUCKET),
-                1 => (self.medium.get_or_map()?, BUCKET),
+                1 => {
+                    (self.large.get()).inspect(|large| prefetch(&large[bucket(hash, large.len())]));
+                    (self.medium.get_or_map()?, BUCKET)
+                }
                 _ => (self.large.get_or_map()?, LAST_PROBES),
             };
-            let (mask, first) = (slots.len() - 1, (hash as usize).wrapping_mul(BUCKET));
+            let (mask, first) = (slots.len() - 1, bucket(hash, slots.len()));
             for probe in 0..probes {
                 let slot = &slots[first.wrapping_add(probe) & mask];
                 let mut word = slot.load(Acquire);

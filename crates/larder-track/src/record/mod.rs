@@ -3,6 +3,7 @@
 //!
 //! No allocation or free waits for another thread here, and no table moves when it grows.
 
+#[cfg_attr(not(feature = "capture"), allow(dead_code))]
 mod changed;
 mod hash;
 mod index;
@@ -284,13 +285,28 @@ fn recognise(
     })
 }
 
-#[inline(never)]
+#[inline(always)]
 fn walk(
     start: &Start,
     depth: usize,
     then: impl FnOnce(&[Address], Option<&unwind::Footprint>) -> Option<u32>,
 ) -> Option<u32> {
-    let mut stack = [Address::default(); stack::CAPACITY];
+    /// Enough for the default depth, which so takes less of the caller's stack.
+    const USUAL: usize = 16;
+
+    match depth <= USUAL {
+        true => walk_into::<USUAL>(start, depth, then),
+        false => walk_into::<{ stack::CAPACITY }>(start, depth, then),
+    }
+}
+
+#[inline(never)]
+fn walk_into<const CAPACITY: usize>(
+    start: &Start,
+    depth: usize,
+    then: impl FnOnce(&[Address], Option<&unwind::Footprint>) -> Option<u32>,
+) -> Option<u32> {
+    let mut stack = [Address::default(); CAPACITY];
     let (len, footprint) = unwind::capture_from(start, &mut stack[..depth]);
     then(&stack[..len], footprint.as_ref())
 }

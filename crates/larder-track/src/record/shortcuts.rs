@@ -28,14 +28,35 @@ struct Shortcut {
     footprint: Footprint,
 }
 
-#[repr(C)]
+/// It lies apart from its ways, so that all sets together stay in the processor's cache.
 struct Set {
-    /// The ways, most recently used first. Each is stored XOR its place, so that zeros are in order.
-    order: [u8; WAYS],
-    ways: [Shortcut; WAYS],
+    /// The ways, a byte each, with the most recently used lowest. It is stored XOR [`IN_ORDER`].
+    order: u64,
+    /// A byte of each way's hash, in the same order. Only ways with the right one are read.
+    tags: u64,
 }
 
-pub(super) struct Sets([Set; SETS]);
+const IN_ORDER: u64 = u64::from_le_bytes([0, 1, 2, 3, 4, 5, 6, 7]);
+
+impl Set {
+    #[inline(always)]
+    fn way_at(&self, place: usize) -> usize {
+        ((self.order ^ IN_ORDER) >> (8 * place)) as usize % WAYS
+    }
+
+    #[inline(always)]
+    fn move_to_front(&mut self, place: usize, tag: u8) {
+        let moved = u64::MAX >> (8 * (WAYS - 1 - place));
+        let rotate = |bytes: u64, first: u64| bytes & !moved | (bytes << 8 | first) & moved;
+        self.order = rotate(self.order ^ IN_ORDER, self.way_at(place) as u64) ^ IN_ORDER;
+        self.tags = rotate(self.tags, tag.into());
+    }
+}
+
+pub(super) struct Sets {
+    sets: [Set; SETS],
+    ways: [[Shortcut; WAYS]; SETS],
+}
 
 pub(super) struct Shortcuts(pub(super) UnsafeCell<Sets>);
 
@@ -46,29 +67,33 @@ unsafe impl Zeroed for Shortcuts {}
 
 impl Sets {
     #[inline(always)]
-    fn set(&mut self, start: &Start, purpose: Purpose) -> &mut Set {
-        &mut self.0[mix(start.key() ^ u64::from(purpose.0) << 8) as usize % SETS]
+    fn set(&mut self, start: &Start, purpose: Purpose) -> (&mut Set, &mut [Shortcut; WAYS], u8) {
+        let hash = mix(start.key() ^ u64::from(purpose.0) << 8);
+        let index = hash as usize % SETS;
+        (
+            &mut self.sets[index],
+            &mut self.ways[index],
+            (hash >> 32) as u8,
+        )
     }
 
     #[inline(always)]
     pub(super) fn find(&mut self, start: &Start, purpose: Purpose) -> Option<u32> {
-        let set = self.set(start, purpose);
-        let mut previous = set.order[0];
-        // Each way that fails moves down a place, so the one that matches ends up first.
-        for place in 0..WAYS as u8 {
-            let way =
-                std::mem::replace(&mut set.order[usize::from(place)], previous ^ place) ^ place;
-            set.order[0] = way;
-            previous = way;
-            let shortcut = &set.ways[usize::from(way) % WAYS];
-            if shortcut.purpose == purpose && shortcut.footprint.matches(start) {
-                return Some(shortcut.result);
+        let (set, ways, tag) = self.set(start, purpose);
+        for place in 0..WAYS {
+            let way = &ways[set.way_at(place)];
+            if (set.tags >> (8 * place)) as u8 == tag
+                && way.purpose == purpose
+                && way.footprint.matches(start)
+            {
+                set.move_to_front(place, tag);
+                return Some(way.result);
             }
         }
         None
     }
 
-    /// Follows a miss, which left the least recently used way first.
+    /// Replaces the set's least recently used way.
     pub(super) fn add(
         &mut self,
         start: &Start,
@@ -76,11 +101,33 @@ impl Sets {
         footprint: &Footprint,
         result: u32,
     ) {
-        let set = self.set(start, purpose);
-        set.ways[usize::from(set.order[0]) % WAYS] = Shortcut {
+        let (set, ways, tag) = self.set(start, purpose);
+        set.move_to_front(WAYS - 1, tag);
+        ways[set.way_at(0)] = Shortcut {
             result,
             purpose,
             footprint: *footprint,
         };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ways_and_their_tags_stay_in_the_order_of_use() {
+        let (mut set, mut model) = (Set { order: 0, tags: 0 }, Vec::from_iter(0..WAYS));
+        for step in 0..200 {
+            let place = if step < WAYS {
+                WAYS - 1
+            } else {
+                step * step / 3 % WAYS
+            };
+            model[..=place].rotate_right(1);
+            set.move_to_front(place, model[0] as u8);
+            assert_eq!(Vec::from_iter((0..WAYS).map(|at| set.way_at(at))), model);
+        }
+        assert_eq!(set.tags, set.order ^ IN_ORDER);
     }
 }

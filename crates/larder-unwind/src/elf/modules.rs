@@ -13,6 +13,7 @@ use super::image::Image;
 use super::loader;
 
 /// Adds the module if it is new. `None` if the list is full, or memory is out.
+#[inline(never)]
 pub(super) fn index_of(image: &Image) -> Option<usize> {
     let build_id = image.build_id();
     let identity = Identity {

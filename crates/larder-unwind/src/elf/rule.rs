@@ -64,6 +64,7 @@ impl Rule {
     }
 
     /// The rule for the instruction at `pc`, if its module has one that fits.
+    #[inline(never)]
     pub(super) fn at(pc: usize, image: &Image) -> Option<Self> {
         let index = image.eh_frame_hdr()?;
         let bases = BaseAddresses::default().set_eh_frame_hdr(index.as_ptr().addr() as u64);
