@@ -145,7 +145,7 @@ fn an_allowance_that_is_used_while_it_is_taken_still_raises_the_peak() {
 
 #[test]
 fn a_peak_is_never_more_than_was_live_at_once() {
-    model(|| {
+    model_within(1, || {
         let site = Site::with_spare();
         site.allocate(0);
         let hand_over = |site: &Site| {
@@ -209,7 +209,7 @@ fn an_array_is_not_reclaimed_under_a_thread_that_uses_it() {
     }
 
     fn look(slice: &Slice) {
-        pinned(slice, || _ = slice.entry.peek().map(|_| slice.memory.get()));
+        pinned(slice, || _ = slice.entry.open().map(|_| slice.memory.get()));
     }
 
     fn check(user: fn(&Slice)) {

@@ -2,7 +2,7 @@
 //!
 //! A thread pins a slice, passes a fence, and only then loads the pointer. The one thread that
 //! reclaims marks an entry as idle, and later passes a fence, finds no pin and no live slot, and
-//! clears the entry if it is still marked. A thread that is about to fill a slot removes the mark.
+//! clears the entry if it is still marked. A thread that loads the pointer removes the mark.
 //! So either the reclaimer sees the pin, or the other thread sees the mark.
 
 use std::ptr;
@@ -29,14 +29,13 @@ impl Entry {
         self.0.load(Relaxed).is_null()
     }
 
-    /// The array, for a caller that fills no slot. It may be dereferenced only under a pin, or by
-    /// the reclaimer.
+    /// The array, with the mark left on. So only the reclaimer may dereference it.
     #[inline(always)]
     pub(super) fn peek(&self) -> Option<Array> {
         Array::from_word(unmarked(self.0.load(Acquire)))
     }
 
-    /// The array, for a caller that has pinned the slice and may fill a slot.
+    /// The array, for a caller that has pinned the slice.
     #[inline(always)]
     pub(super) fn open(&self) -> Option<Array> {
         let mut word = self.0.load(Acquire);

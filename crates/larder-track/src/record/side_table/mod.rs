@@ -96,7 +96,7 @@ impl SideTable {
     /// The slot that a block at the pinned address would have. Any address may be pinned.
     #[inline(always)]
     pub(crate) fn find<'a>(&self, pin: &'a Pinned) -> Option<&'a Slot> {
-        let array = self.peek(pin)?;
+        let array = self.existing(pin)?;
         // SAFETY: the pin keeps the array.
         Some(unsafe { &*array.slot(pin.address()) })
     }
@@ -105,13 +105,14 @@ impl SideTable {
     #[inline]
     pub(super) fn find_sparse<'a>(&self, pin: &'a Pinned) -> &'a [Slot] {
         // SAFETY: the pin keeps the array.
-        self.peek(pin).map_or(&[], |array| unsafe { array.slots() })
+        self.existing(pin)
+            .map_or(&[], |array| unsafe { array.slots() })
     }
 
     #[inline(always)]
-    fn peek(&self, pin: &Pinned) -> Option<Array> {
+    fn existing(&self, pin: &Pinned) -> Option<Array> {
         let is_aligned = pin.address().is_multiple_of(1 << LEAST_SHIFT);
-        self.entry(pin.address()).filter(|_| is_aligned)?.peek()
+        self.entry(pin.address()).filter(|_| is_aligned)?.open()
     }
 
     /// The slot of the caller's block at the pinned address, whose size in the heap is `usable`.
