@@ -22,6 +22,7 @@ pub struct Options {
     subject: Vec<String>,
     /// How many measurements each median is taken from
     #[arg(long, value_name = "N", default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(default_value_if("suite", "region", "3"))]
     pub runs: u16,
     /// Use workers built without link-time optimisation
     #[arg(long)]

@@ -43,7 +43,7 @@ fn heap_cases<H: Heap>() -> Vec<Case> {
         Case { name: "small-10k", run: |scale| churn::<H>(SMALL, 10_000, scale) },
         Case { name: "small-200k", run: |scale| churn::<H>(SMALL, 200_000, scale) },
         Case { name: "wide-1k", run: |scale| churn::<H>(WIDE, 1000, scale) },
-        Case { name: "fill-small", run: |_| fill::<H>(SMALL, 0.55, 1, 3) },
+        Case { name: "fill-small", run: |_| fill::<H>(SMALL, 0.55, 1, 1) },
         Case { name: "fill-wide", run: |_| fill::<H>(WIDE, 0.51, 1, 51) },
         Case { name: "fill-batches", run: |_| fill::<H>(WIDE, 0.51, 50, 51) },
     ];
