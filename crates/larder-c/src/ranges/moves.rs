@@ -5,6 +5,7 @@ use larder::range::{RangeAllocator, RangeError};
 use super::backend::Callbacks;
 use super::{State, larder_range_handle, larder_ranges, refused, with};
 use crate::arguments::required;
+use crate::backing::past_limit;
 use crate::status::*;
 
 /// A copy for you to make. Its two ranges are in different chunks, and overlap no other move's.
@@ -35,9 +36,10 @@ pub unsafe extern "C" fn larder_ranges_plan_moves(
 ) -> larder_status {
     let plan = |state: &mut State| {
         let (moves, count) = (required(moves, "moves")?, required(count, "count")?);
-        let plan = state.allocator.plan_moves(budget).map_err(refused)?;
+        // Defragmenting must work at the heap's limit, where it is needed most.
+        let plan = past_limit(|| state.allocator.plan_moves(budget)).map_err(refused)?;
         state.moves.clear();
-        if state.moves.try_reserve(plan.len()).is_err() {
+        if past_limit(|| state.moves.try_reserve(plan.len())).is_err() {
             state.allocator.cancel_moves();
             return Err(refused(RangeError::OutOfMemory));
         }
