@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, thread};
 
+use crate::nested;
+
 /// Ends the lines that [`Compiler::assert_refuses`] blames.
 const BLAMED: &str = "// refused";
 
@@ -18,30 +20,37 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// Builds a package, with its default features, into a folder of its own.
+    /// Builds a package into a folder within `CARGO_TARGET_TMPDIR`, unless the workspace's own
+    /// build can serve.
     pub fn new(package: &str, folder: &Path) -> Self {
-        Self::with_flags(package, folder, &[])
+        let tmp = folder.parent().expect("a folder within another");
+        match nested::reuse_workspace(tmp) {
+            Some(folder) => Self {
+                library: package.replace('-', "_"),
+                folder,
+                flags: Vec::new(),
+            },
+            None => Self::with_flags(package, folder, &[]),
+        }
     }
 
-    /// Likewise, with flags for every compilation. Unstable ones are allowed.
+    /// Builds a package into a folder of its own, with flags for every compilation. Unstable ones
+    /// are allowed.
     pub fn with_flags(package: &str, folder: &Path, flags: &[&str]) -> Self {
         let host = rustc(&[]).arg("--print=host-tuple").output();
         let host = String::from_utf8(host.expect("rustc starts").stdout).expect("a target's name");
         let flags = Vec::from_iter(flags.iter().map(|&flag| flag.to_owned()));
         // Naming the target keeps the flags away from build scripts.
-        let build = command(env!("CARGO"), &flags)
+        let mut cargo = command(env!("CARGO"), &flags);
+        cargo
             .args(["build", "--offline", "-p", package, "--target", host.trim()])
             .arg(format!(
                 "--config=profile.dev.package.{package}.opt-level=0"
             ))
             .arg("--target-dir")
             .arg(folder)
-            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
-            .current_dir(env!("CARGO_MANIFEST_DIR"))
-            .output()
-            .expect("cargo starts");
-        let errors = String::from_utf8_lossy(&build.stderr);
-        assert!(build.status.success(), "{errors}");
+            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+        nested::succeed(&mut cargo);
         Self {
             library: package.replace('-', "_"),
             folder: folder.join(host.trim()).join("debug"),

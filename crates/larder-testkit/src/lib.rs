@@ -5,6 +5,7 @@ mod counting;
 mod isolate;
 #[cfg(any(target_os = "linux", windows))]
 mod library;
+mod nested;
 #[cfg(any(target_os = "linux", windows))]
 #[cfg_attr(target_os = "linux", path = "process/linux.rs")]
 #[cfg_attr(windows, path = "process/windows.rs")]
@@ -21,6 +22,7 @@ pub use counting::Counting;
 pub use isolate::{isolated, isolated_each, this_test};
 #[cfg(any(target_os = "linux", windows))]
 pub use library::Library;
+pub use nested::build_libraries;
 pub use rng::Rng;
 pub use shadow::{Block, Fault, Retired, Shadow};
 pub use starving::Starving;

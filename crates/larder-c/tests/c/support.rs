@@ -18,22 +18,17 @@ pub const PLUGIN: [&str; 2] = ["-shared", "-fPIC"];
 pub fn libraries() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--offline", "-plarder-c", "-plarder-test-guest"]);
-        let kept = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let folder = match platform::target() {
-            // Where the platform's other tests have built the dependencies.
-            Some(target) => {
-                cargo.args(["--target", &target]);
-                kept.with_file_name(target)
-            }
-            None => {
-                cargo.arg("--target-dir").arg(kept.join("larder-c"));
-                kept.join("larder-c")
-            }
+        let packages = ["larder-c", "larder-test-guest"];
+        let tmp = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        let Some(target) = platform::target() else {
+            return larder_testkit::build_libraries(&packages, tmp);
         };
+        // The platform's other tests have built the dependencies there.
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["build", "--offline", "--target", &target]);
+        cargo.args(packages.map(|name| format!("--package={name}")));
         succeed(cargo.current_dir(CRATE));
-        folder.join("debug")
+        tmp.with_file_name(target).join("debug")
     })
 }
 

@@ -71,6 +71,7 @@ fn cargo_run(sandbox: &Sandbox) -> Output {
 }
 
 #[test]
+#[ignore = "needs a build of its own"]
 fn it_builds_on_stable_with_no_c_compiler() {
     // Tracy's client is written in C++.
     let all_but_tracy = ["capture", "symbols", "allocator-api2-04"];

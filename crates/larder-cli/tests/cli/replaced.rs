@@ -1,20 +1,16 @@
 //! Programs that have replaced `malloc` at link time, under `larder run`.
 
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Output;
 
 use crate::support::{Sandbox, assert_says, figure, repository, stderr, stdout, success};
 
 /// A sandbox that holds the C API's test program as `./replaced`.
 fn with_replaced(mode: &str) -> Sandbox {
-    // The C API's own tests build in the same folder.
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("larder-c");
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--offline", "-p", "larder-c", "--target-dir"]);
-    success(cargo.arg(&target).output().unwrap());
-
+    let tmp = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let libraries = larder_testkit::build_libraries(&["larder-c"], tmp);
     let include = format!("-I{}/crates/larder-c/include", repository().display());
-    let library = format!("{}/debug/liblarder_c.a", target.display());
+    let library = format!("{}/liblarder_c.a", libraries.display());
     let sandbox = Sandbox::new();
     sandbox.compile(
         "../../../larder-c/tests/c/programs/replaced.cpp",

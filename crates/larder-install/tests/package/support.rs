@@ -50,7 +50,7 @@ pub fn assert_says(output: &Output, words: &str) {
 
 pub fn installer() -> Command {
     let mut installer = command(env!("CARGO_BIN_EXE_larder-install"));
-    // The tests of `larder-c` have built the dependencies there.
+    // `api/check` has built the dependencies there.
     installer.env("CARGO_TARGET_DIR", Path::new(KEPT).join("larder-c"));
     installer.args(["--profile", "debug"]);
     installer

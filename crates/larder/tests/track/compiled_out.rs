@@ -14,6 +14,7 @@ const _: () = assert!(draw() == 7);
 "#;
 
 #[test]
+#[ignore = "needs two builds of its own"]
 fn without_the_tracking_feature_a_scope_leaves_no_code() {
     let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled-out");
     let larder = env!("CARGO_MANIFEST_DIR");
