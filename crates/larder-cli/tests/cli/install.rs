@@ -16,7 +16,6 @@ const QUICK: &str = "
 [profile.dev]
 debug = false
 incremental = false
-package.larder-capture.opt-level = 0
 package.crc32fast.opt-level = 0
 [profile.preload]
 inherits = 'release'
