@@ -8,6 +8,7 @@ mod c;
 mod cxx;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod frames;
+mod glibc;
 mod process;
 mod region;
 mod tracking;

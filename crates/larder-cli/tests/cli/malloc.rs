@@ -62,6 +62,18 @@ fn malloc_trim_returns_memory() {
 }
 
 #[test]
+fn mallinfo_and_its_kin_describe_the_heap_or_the_region() {
+    for option in ["--track=off", "--region=200M"] {
+        passes("tuning.c", &[], &[option, "./program", "figures"]);
+    }
+}
+
+#[test]
+fn mallopt_keeps_free_memory_until_a_trim() {
+    passes("tuning.c", &[], &["./program", "keeping"]);
+}
+
+#[test]
 fn blocks_cross_to_and_from_a_deeply_bound_plugin() {
     let sandbox = Sandbox::new();
     let flags = [PLUGIN, &["-DPLUGIN"]].concat();

@@ -175,6 +175,10 @@ impl Active {
         unsafe { self.state.lock().region.usable_size(block.cast()) }
     }
 
+    pub fn stats(&self) -> larder::PoolStats {
+        self.state.lock().region.stats()
+    }
+
     pub fn collect(&self) {
         self.state.lock().region.collect();
     }
