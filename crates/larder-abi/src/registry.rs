@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 use crate::table::{BlockLink, Event, Guest, Receive};
 use crate::{bind, guest, own};
 use larder_sys::lock::Lock;
-use larder_sys::{Native, Os, fork, process, thread};
+use larder_sys::{Native, Os, fork, process};
 
 /// How many guests can be loaded at once.
 const LIMIT: usize = 1024;
@@ -95,7 +95,7 @@ pub(crate) extern "C" fn detach(guest: Guest) {
         // On Windows a nap ends a process that is exiting, and this wait ends by itself.
         cfg_select! {
             windows => { std::thread::sleep(std::time::Duration::from_millis(1)) }
-            _ => { thread::nap() }
+            _ => { larder_sys::thread::nap() }
         }
     }
     let mut records = RECORDS.lock();
