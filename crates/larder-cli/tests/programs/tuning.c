@@ -58,14 +58,18 @@ static void keeping(void) {
     CHECK(mallopt(M_MMAP_THRESHOLD, 32 * MIB) && !mallopt(M_MMAP_THRESHOLD, 33 * MIB));
     CHECK(!mallopt(M_PERTURB, 1) && !mallopt(1234, 0) && mallopt(M_ARENA_MAX, 1));
     CHECK(mallopt(M_MMAP_MAX, 0) && mallopt(M_TRIM_THRESHOLD, -1));
-    faults_in_filling(40 * MIB);
+    /* Both are live at once, or the huge block would take over the other's pages. */
+    char *large = malloc(40 * MIB);
+    CHECK(large);
+    memset(large, 1, 40 * MIB);
     faults_in_filling(100 * MIB);
-    /* Unused memory would have gone back by now. */
+    free(large);
+    /* Unused memory would go back meanwhile. The churn keeps a few MiB in use. */
     for (int tick = 0; tick < 100; tick++) {
         churn();
         usleep(100000);
     }
-    CHECK(mallinfo2().fordblks >= 140 * MIB && faults_in_filling(100 * MIB) < 10);
+    CHECK(mallinfo2().fordblks >= 130 * MIB && faults_in_filling(100 * MIB) < 10);
     CHECK(malloc_trim(0) && mallinfo2().fordblks < 8 * MIB);
 }
 
