@@ -8,8 +8,8 @@
 
 namespace {
 
-constexpr std::size_t capacity = 60 << 10; // More than any round needs.
-constexpr std::size_t batch = 1024;        // Steps in a round.
+constexpr std::size_t capacity = 1 << 20; // More than any round needs.
+constexpr std::size_t batch = 1024;       // Steps in a round.
 constexpr std::size_t slices = 32, rounds_in_slice = 128;
 
 void require(bool has_worked) {
@@ -102,14 +102,26 @@ template <class Subject> double values(std::size_t scale) {
     });
 }
 
-template <class Subject> double layouts(std::size_t scale) {
-    struct Layout {
-        std::size_t size, align;
-    };
+struct Layout {
+    std::size_t size, align;
+};
+
+Layout small(kit::Rng &rng) { return {rng.log_uniform(1, 128), std::size_t{1} << rng.below(5)}; }
+
+// Draw commands, of a few fixed types.
+Layout command(kit::Rng &rng) {
+    constexpr Layout types[] = {{16, 4}, {24, 8}, {64, 16}, {96, 16}};
+    return types[rng.below(4)];
+}
+
+// Shader constants, aligned as a GPU wants them, and now and then a page.
+Layout constant(kit::Rng &rng) {
+    return rng.below(50) == 0 ? Layout{4096, 4096} : Layout{rng.log_uniform(16, 1024), 256};
+}
+
+template <class Subject, Layout (*draw)(kit::Rng &)> double layouts(std::size_t scale) {
     kit::Rng rng(1);
-    const auto requests = kit::table(batch, [&] {
-        return Layout{rng.log_uniform(1, 128), std::size_t{1} << rng.below(5)};
-    });
+    const auto requests = kit::table(batch, [&] { return draw(rng); });
     return time_steps<Subject>(scale, [requests](Subject &arena) {
         arena.scope([requests](Subject &subject) {
             for (const Layout &layout : requests) {
@@ -130,9 +142,11 @@ template <class Subject> double scopes(std::size_t scale) {
 template <class ScratchSubject, class FrameSubject> int run(int count, char **arguments) {
     return kit::main(count, arguments,
                      {{"cxx-scratch-u64", values<ScratchSubject>},
-                      {"cxx-scratch-layouts", layouts<ScratchSubject>},
+                      {"cxx-scratch-layouts", layouts<ScratchSubject, small>},
                       {"cxx-frame-u64", values<FrameSubject>},
-                      {"cxx-frame-layouts", layouts<FrameSubject>},
+                      {"cxx-frame-layouts", layouts<FrameSubject, small>},
+                      {"cxx-frame-commands", layouts<FrameSubject, command>},
+                      {"cxx-frame-constants", layouts<FrameSubject, constant>},
                       {"cxx-scratch-scope", scopes<ScratchSubject>}});
 }
 

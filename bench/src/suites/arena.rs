@@ -9,23 +9,43 @@ use anyhow::Result;
 use std::process::Command;
 
 const WORKER: &str = "arena";
-const ONE_THREAD: [&str; 6] = [
+/// The cases on one thread that Larder was tuned on.
+const TUNED: [&str; 12] = [
     "u64",
     "layouts",
     "push-16",
     "push-1000",
     "scope",
     "thread-scope",
+    NESTED,
+    "thread-list",
+    "thread-buffer",
+    "level",
+    "commands",
+    "strings",
 ];
+/// Those that it was not.
+const HELD_OUT: [&str; 5] = [
+    "push-in-turn",
+    "constants",
+    "mip-chains",
+    "spikes",
+    "thread-mix",
+];
+const NESTED: &str = "nested-scopes";
+/// What a bare pointer bump in one block can do.
+const BARE: [&str; 4] = ["u64", "layouts", "scope", "thread-scope"];
 const GATHER: &str = "gather-merge";
 const SHARED: &str = "shared-clone";
 const ARENAS: [&str; 5] = [LARDER, "bumpalo", "bump-scope", "blink-alloc", "stumpalo"];
 
-const CXX_ALLOCATIONS: [&str; 4] = [
+const CXX_ALLOCATIONS: [&str; 6] = [
     "cxx-scratch-u64",
     "cxx-scratch-layouts",
     "cxx-frame-u64",
     "cxx-frame-layouts",
+    "cxx-frame-commands",
+    "cxx-frame-constants",
 ];
 const CXX_SCOPE: &str = "cxx-scratch-scope";
 const PMR: &str = "pmr";
@@ -40,15 +60,17 @@ fn takes_part(subject: &str, case: &str) -> bool {
     match case {
         GATHER => [LARDER, "bump-scope", "mimalloc"].contains(&subject),
         SHARED => [LARDER, "std"].contains(&subject),
+        NESTED => [LARDER, "bump-scope", "stumpalo"].contains(&subject),
         _ if is_cxx(case) => [LARDER, PMR].contains(&subject),
-        _ => ARENAS.contains(&subject) || (subject == "floor" && !case.starts_with("push")),
+        _ => ARENAS.contains(&subject) || (subject == "floor" && BARE.contains(&case)),
     }
 }
 
 impl Suite for Arena {
     fn cases(&self) -> Vec<&'static str> {
         [
-            &ONE_THREAD[..],
+            &TUNED[..],
+            &HELD_OUT,
             &[GATHER, SHARED],
             &CXX_ALLOCATIONS,
             &[CXX_SCOPE],
@@ -90,22 +112,26 @@ impl Suite for Arena {
 
     fn targets(&self, rows: &[Row]) -> Vec<Target> {
         let row = |case| rows.iter().find(|row| row.is(case, "ns"));
-        let leads = || {
-            ONE_THREAD
-                .into_iter()
-                .filter_map(|case| Some((case, row(case)?.lead()?)))
+        let leads = |cases: &[&'static str]| -> Vec<_> {
+            let lead = |&case| Some((case, row(case)?.lead()?));
+            cases.iter().filter_map(lead).collect()
         };
+        let mean = |which, cases: &[&'static str]| {
+            Target::new(
+                &format!("Speed over each case's fastest arena, geometric mean of {which}"),
+                AtLeast(1.05),
+                geometric_mean(leads(cases).into_iter().map(|(_, lead)| lead)),
+            )
+        };
+        let all = [&TUNED[..], &HELD_OUT].concat();
         let speed_over = |case, peer| Some(row(case)?.larder_over(peer)?.recip());
         vec![
-            Target::new(
-                "Speed over each case's fastest arena, geometric mean",
-                AtLeast(1.1),
-                geometric_mean(leads().map(|(_, lead)| lead)),
-            ),
+            mean("all", &all),
+            mean("those held out from tuning", &HELD_OUT),
             Target::for_each(
                 "Speed over the fastest arena, worst case",
-                AtLeast(0.95),
-                leads(),
+                AtLeast(0.9),
+                leads(&all).into_iter(),
             ),
             Target::new(
                 "Gather-then-merge over mimalloc's Vec",

@@ -2,6 +2,7 @@
 
 mod floor;
 mod gather;
+mod loads;
 mod placement;
 mod pointers;
 mod single;
@@ -14,16 +15,19 @@ static HEAP: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     let larder = [
-        single::cases::<larder::arena::BlockArena>(),
+        single::cases_with_nesting::<larder::arena::BlockArena>(),
         vec![gather::LARDER, pointers::LARDER],
     ];
-    let bump_scope = [single::cases::<bump_scope::Bump>(), vec![gather::BUMP_POOL]];
+    let bump_scope = [
+        single::cases_with_nesting::<bump_scope::Bump>(),
+        vec![gather::BUMP_POOL],
+    ];
     let subjects: [(&str, Vec<Case>); _] = [
         ("larder", larder.concat()),
         ("bumpalo", single::cases::<bumpalo::Bump>()),
         ("bump-scope", bump_scope.concat()),
         ("blink-alloc", single::cases::<blink_alloc::BlinkAlloc>()),
-        ("stumpalo", single::cases::<stumpalo::Arena>()),
+        ("stumpalo", single::cases_with_nesting::<stumpalo::Arena>()),
         ("floor", single::cases_without_lists::<floor::Floor>()),
         ("mimalloc", vec![gather::HEAP]),
         ("std", vec![pointers::STD]),

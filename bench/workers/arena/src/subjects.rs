@@ -1,6 +1,6 @@
 //! Each arena, with its default settings and its own vector and scopes where it has them.
 
-use crate::single::{CAPACITY, Lists, Subject, escape};
+use crate::single::{CAPACITY, Lists, Nesting, Subject, escape, touch};
 use bump_scope::traits::BumpAllocatorTyped;
 use larder::{Arena, Scratch, arena::BlockArena};
 use std::alloc::Layout;
@@ -16,6 +16,55 @@ macro_rules! fill {
         }
         escape(list.as_ptr());
     };
+}
+
+/// The cases that differ only in how a subject makes an empty vector.
+macro_rules! pushes {
+    (|$arena:ident| $empty:expr) => {
+        #[inline(always)]
+        fn push(&self, len: u32) {
+            let $arena = self;
+            fill!($empty, len);
+        }
+
+        #[inline(always)]
+        fn push_in_turn(&self, len: u32) {
+            let $arena = self;
+            let mut lists = [$empty, $empty, $empty, $empty];
+            for value in 0..len {
+                lists[value as usize % 4].push(value);
+            }
+            lists.iter().for_each(|list| escape(list.as_ptr()));
+        }
+    };
+}
+
+/// Likewise, for the method that runs a closure in a scope.
+macro_rules! nesting {
+    ($subject:ty, $enter:ident) => {
+        impl Nesting for $subject {
+            #[inline(always)]
+            fn put_in_nested_scopes(&mut self, value: u64) {
+                self.$enter(|outer| {
+                    escape(&raw const *outer.alloc(value));
+                    outer.$enter(|inner| escape(&raw const *inner.alloc(value)));
+                    outer.$enter(|inner| escape(&raw const *inner.alloc(value)));
+                });
+            }
+        }
+    };
+}
+
+nesting!(BlockArena, scope);
+nesting!(bump_scope::Bump, scoped);
+nesting!(stumpalo::Arena, with_scope);
+
+thread_local! {
+    static BUMPALO: RefCell<bumpalo::Bump> = RefCell::new(Subject::create());
+    static BUMP_SCOPE: RefCell<bump_scope::Bump> = RefCell::new(Subject::create());
+    static BLINK: RefCell<blink_alloc::BlinkAlloc> =
+        const { RefCell::new(blink_alloc::BlinkAlloc::with_chunk_size(CAPACITY)) };
+    static STUMPALO: RefCell<stumpalo::Arena> = RefCell::new(Subject::create());
 }
 
 impl Subject for BlockArena {
@@ -50,9 +99,29 @@ impl Subject for BlockArena {
 }
 
 impl Lists for BlockArena {
+    pushes!(|arena| arena.vec());
+
+    fn with_defaults() -> Self {
+        Self::new()
+    }
+
     #[inline(always)]
-    fn push(&self, len: u32) {
-        fill!(self.vec(), len);
+    fn put_str(&self, text: &str) {
+        escape(self.alloc_str(text).as_ptr());
+    }
+
+    #[inline(always)]
+    fn push_in_thread_scope(len: u32) {
+        let scratch = Scratch::open();
+        fill!(scratch.vec(), len);
+    }
+
+    #[inline(always)]
+    fn take_in_thread_scope(layouts: &[Layout]) {
+        let scratch = Scratch::open();
+        layouts
+            .iter()
+            .for_each(|&layout| touch(scratch.alloc_layout(layout)));
     }
 }
 
@@ -78,15 +147,36 @@ impl Subject for bumpalo::Bump {
 
     #[inline(always)]
     fn put_in_thread_scope(value: u64) {
-        thread_local!(static ARENA: RefCell<bumpalo::Bump> = RefCell::new(Subject::create()));
-        ARENA.with_borrow_mut(|arena| arena.put_in_scope(value));
+        BUMPALO.with_borrow_mut(|arena| arena.put_in_scope(value));
     }
 }
 
 impl Lists for bumpalo::Bump {
+    pushes!(|arena| bumpalo::collections::Vec::new_in(arena));
+
+    fn with_defaults() -> Self {
+        Self::new()
+    }
+
     #[inline(always)]
-    fn push(&self, len: u32) {
-        fill!(bumpalo::collections::Vec::new_in(self), len);
+    fn put_str(&self, text: &str) {
+        escape(self.alloc_str(text).as_ptr());
+    }
+
+    #[inline(always)]
+    fn push_in_thread_scope(len: u32) {
+        BUMPALO.with_borrow_mut(|arena| {
+            arena.push(len);
+            arena.reset();
+        });
+    }
+
+    #[inline(always)]
+    fn take_in_thread_scope(layouts: &[Layout]) {
+        BUMPALO.with_borrow_mut(|arena| {
+            layouts.iter().for_each(|&layout| touch(arena.take(layout)));
+            arena.reset();
+        });
     }
 }
 
@@ -117,15 +207,40 @@ impl Subject for bump_scope::Bump {
 
     #[inline(always)]
     fn put_in_thread_scope(value: u64) {
-        thread_local!(static ARENA: RefCell<bump_scope::Bump> = RefCell::new(Subject::create()));
-        ARENA.with_borrow_mut(|arena| arena.put_in_scope(value));
+        BUMP_SCOPE.with_borrow_mut(|arena| arena.put_in_scope(value));
     }
 }
 
 impl Lists for bump_scope::Bump {
+    pushes!(|arena| bump_scope::BumpVec::new_in(arena));
+
+    fn with_defaults() -> Self {
+        Self::new()
+    }
+
     #[inline(always)]
-    fn push(&self, len: u32) {
-        fill!(bump_scope::BumpVec::new_in(self), len);
+    fn put_str(&self, text: &str) {
+        escape(self.alloc_str(text).as_ptr());
+    }
+
+    #[inline(always)]
+    fn push_in_thread_scope(len: u32) {
+        BUMP_SCOPE.with_borrow_mut(|arena| {
+            arena.scoped(|scope| {
+                fill!(bump_scope::BumpVec::new_in(&*scope), len);
+            })
+        });
+    }
+
+    #[inline(always)]
+    fn take_in_thread_scope(layouts: &[Layout]) {
+        BUMP_SCOPE.with_borrow_mut(|arena| {
+            arena.scoped(|scope| {
+                layouts
+                    .iter()
+                    .for_each(|&layout| touch(scope.allocate_layout(layout)));
+            })
+        });
     }
 }
 
@@ -155,15 +270,39 @@ impl Subject for blink_alloc::BlinkAlloc {
 
     #[inline(always)]
     fn put_in_thread_scope(value: u64) {
-        thread_local!(static ARENA: RefCell<blink_alloc::BlinkAlloc> = const { RefCell::new(blink_alloc::BlinkAlloc::with_chunk_size(CAPACITY)) });
-        ARENA.with_borrow_mut(|arena| arena.put_in_scope(value));
+        BLINK.with_borrow_mut(|arena| arena.put_in_scope(value));
     }
 }
 
 impl Lists for blink_alloc::BlinkAlloc {
+    pushes!(|arena| allocator_api2::vec::Vec::new_in(arena));
+
+    fn with_defaults() -> Self {
+        Self::new()
+    }
+
     #[inline(always)]
-    fn push(&self, len: u32) {
-        fill!(allocator_api2::vec::Vec::new_in(self), len);
+    fn put_str(&self, text: &str) {
+        let copy = self.take(Layout::for_value(text)).as_ptr();
+        // SAFETY: the block fits the text.
+        unsafe { copy.copy_from_nonoverlapping(text.as_ptr(), text.len()) };
+        escape(copy);
+    }
+
+    #[inline(always)]
+    fn push_in_thread_scope(len: u32) {
+        BLINK.with_borrow_mut(|arena| {
+            arena.push(len);
+            arena.reset();
+        });
+    }
+
+    #[inline(always)]
+    fn take_in_thread_scope(layouts: &[Layout]) {
+        BLINK.with_borrow_mut(|arena| {
+            layouts.iter().for_each(|&layout| touch(arena.take(layout)));
+            arena.reset();
+        });
     }
 }
 
@@ -194,14 +333,39 @@ impl Subject for stumpalo::Arena {
 
     #[inline(always)]
     fn put_in_thread_scope(value: u64) {
-        thread_local!(static ARENA: RefCell<stumpalo::Arena> = RefCell::new(Subject::create()));
-        ARENA.with_borrow_mut(|arena| arena.put_in_scope(value));
+        STUMPALO.with_borrow_mut(|arena| arena.put_in_scope(value));
     }
 }
 
 impl Lists for stumpalo::Arena {
+    pushes!(|arena| allocator_api2::vec::Vec::new_in(arena));
+
+    fn with_defaults() -> Self {
+        Self::new()
+    }
+
     #[inline(always)]
-    fn push(&self, len: u32) {
-        fill!(allocator_api2::vec::Vec::new_in(self), len);
+    fn put_str(&self, text: &str) {
+        escape(self.alloc_str(text).as_ptr());
+    }
+
+    #[inline(always)]
+    fn push_in_thread_scope(len: u32) {
+        STUMPALO.with_borrow_mut(|arena| {
+            arena.with_scope(|scope| {
+                fill!(allocator_api2::vec::Vec::new_in(&*scope), len);
+            })
+        });
+    }
+
+    #[inline(always)]
+    fn take_in_thread_scope(layouts: &[Layout]) {
+        STUMPALO.with_borrow_mut(|arena| {
+            arena.with_scope(|scope| {
+                layouts
+                    .iter()
+                    .for_each(|&layout| touch(scope.alloc_layout(layout)));
+            })
+        });
     }
 }

@@ -26,6 +26,7 @@ impl<A: Allocator> BlockChain<A> {
         let block = (self.take_spare(needed)).map_or_else(|| self.overflow(needed), Ok)?;
         let (used, tag) = leave();
         self.push(block, used, tag);
+        self.standard_link().get().inspect(|next| next.prefetch());
         Ok((block.kind == Kind::Dedicated).then(|| block.start()))
     }
 

@@ -5,6 +5,7 @@ use core::cell::Cell;
 use core::iter;
 use core::ptr::{self, NonNull};
 
+use crate::prefetch::prefetch;
 use crate::{Allocator, poison};
 
 pub(super) type Link = Option<BlockRef>;
@@ -92,6 +93,13 @@ impl BlockRef {
     #[inline]
     pub(super) fn start(self) -> *mut u8 {
         self.0.as_ptr().wrapping_add(1).cast()
+    }
+
+    /// The header spans two cache lines, and in a large arena neither is likely to be cached.
+    #[inline]
+    pub(super) fn prefetch(self) {
+        prefetch(self.0.as_ptr());
+        prefetch(self.start());
     }
 
     #[inline]
