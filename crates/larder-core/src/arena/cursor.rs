@@ -27,6 +27,11 @@ impl Origin {
         Self(at.wrapping_sub(1).wrapping_sub(offset))
     }
 
+    #[inline(always)]
+    pub(super) fn offset(self, from: Self) -> usize {
+        self.0.addr().wrapping_sub(from.0.addr())
+    }
+
     /// The origin that lies this much further on.
     #[inline(always)]
     pub(super) fn plus(self, offset: usize) -> Self {
@@ -95,7 +100,7 @@ impl Cursor {
     /// How far the first free byte is from an origin.
     #[inline(always)]
     pub(super) fn offset(&self, origin: Origin) -> usize {
-        self.taken.get().addr().wrapping_sub(origin.0.addr())
+        self.here().offset(origin)
     }
 
     /// # Safety

@@ -70,6 +70,8 @@ pub struct BlockArena<
     /// Brought up to date before anything is freed.
     peak: Cell<usize>,
     failures: Cell<u64>,
+    /// The last one's cause, and the bytes that were left.
+    refusal: Cell<(ArenaErrorKind, usize)>,
     id: AllocatorId,
     chain: BlockChain<A>,
 }
@@ -92,11 +94,14 @@ impl<A: Allocator + Default> Default for BlockArena<A> {
 }
 
 impl<A: Allocator> BlockArena<A> {
-    /// An empty arena, with blocks of about 64 KiB and no limit.
+    /// An empty arena with no limit. Its blocks hold about 64 KiB or, once that is more, an eighth of
+    /// its capacity, up to 4 MiB.
     pub fn new_in(allocator: A) -> Self {
-        Self::doubling_in(allocator)
+        let mut arena = Self::doubling_in(allocator)
             .with_block_size((64 << 10) - BlockChain::<A>::HEADER)
-            .with_oversized(Oversized::default())
+            .with_oversized(Oversized::default());
+        arena.chain.largest_block = 4 << 20;
+        arena
     }
 
     /// For Larder's own crates: an arena for scratch or frame memory.
@@ -111,6 +116,7 @@ impl<A: Allocator> BlockArena<A> {
             turns: Cell::new(0),
             peak: Cell::new(0),
             failures: Cell::new(0),
+            refusal: Cell::new((ArenaErrorKind::Full, 0)),
             id: AllocatorId::new(),
             chain: BlockChain::doubling(allocator),
         }
@@ -119,7 +125,7 @@ impl<A: Allocator> BlockArena<A> {
     /// Sets how many bytes each new block can hand out. Its header takes up to 80 more.
     #[must_use]
     pub fn with_block_size(mut self, bytes: usize) -> Self {
-        self.chain.block_size = bytes;
+        (self.chain.block_size, self.chain.largest_block) = (bytes, bytes);
         self
     }
 
@@ -142,7 +148,10 @@ impl<A: Allocator> BlockArena<A> {
     pub fn reserve(&self, bytes: usize) -> Result<(), ArenaError> {
         let layout = Layout::array::<u8>(bytes)
             .map_err(|_| ArenaError::too_many::<u8>(bytes, self.cursor.room()))?;
-        (self.chain.reserve(bytes, self.cursor.room())).map_err(|kind| self.refusal(kind, layout))
+        (self.chain.reserve(bytes, self.cursor.room())).map_err(|kind| {
+            self.refuse(kind);
+            self.last_error(layout)
+        })
     }
 
     /// The arena's statistics. `used` includes alignment padding, but not the ends of blocks that
@@ -231,10 +240,15 @@ impl<A: Allocator> BlockArena<A> {
         }
     }
 
-    /// Serves a request that does not fit the current block.
+    /// Serves a request that does not fit the current block. The result fits a register, which keeps
+    /// the code of each call site small.
     #[cold]
     #[inline(never)]
-    fn overflow(&self, layout: Layout) -> Result<NonNull<u8>, ArenaErrorKind> {
+    fn overflow(&self, layout: Layout) -> Option<NonNull<u8>> {
+        self.advance(layout).map_err(|kind| self.refuse(kind)).ok()
+    }
+
+    fn advance(&self, layout: Layout) -> Result<NonNull<u8>, ArenaErrorKind> {
         if layout.size() == 0 {
             return Ok(layout.dangling_ptr());
         }
@@ -253,10 +267,8 @@ impl<A: Allocator> BlockArena<A> {
         block.ok_or(ArenaErrorKind::TooLarge)
     }
 
-    /// Counts and describes a refusal.
     #[cold]
-    #[inline(never)]
-    fn refusal(&self, kind: ArenaErrorKind, layout: Layout) -> ArenaError {
+    fn refuse(&self, kind: ArenaErrorKind) {
         self.failures.update(|failures| failures + 1);
         let (chain, room) = (&self.chain, self.cursor.room());
         let available = match kind {
@@ -264,6 +276,12 @@ impl<A: Allocator> BlockArena<A> {
             ArenaErrorKind::Oversized => chain.block_size,
             _ => room,
         };
+        self.refusal.set((kind, available));
+    }
+
+    #[inline(always)]
+    fn last_error(&self, layout: Layout) -> ArenaError {
+        let (kind, available) = self.refusal.get();
         ArenaError::new(kind, layout, available)
     }
 }
@@ -274,9 +292,7 @@ unsafe impl<'a, A: Allocator> Arena<'a> for &'a BlockArena<A> {
     fn try_alloc_layout(self, layout: Layout) -> Result<NonNull<u8>, ArenaError> {
         match self.cursor.bump(layout) {
             Some(block) => Ok(block),
-            None => self
-                .overflow(layout)
-                .map_err(|kind| self.refusal(kind, layout)),
+            None => self.overflow(layout).ok_or_else(|| self.last_error(layout)),
         }
     }
 

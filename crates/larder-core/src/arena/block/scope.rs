@@ -6,6 +6,7 @@ use core::{fmt, mem};
 
 use super::BlockArena;
 use crate::Allocator;
+use crate::arena::cursor::Origin;
 use crate::arena::{Arena, ArenaError};
 #[cfg(feature = "alloc")]
 use crate::collections::Global;
@@ -19,12 +20,12 @@ pub struct Scope<
 >(&'s mut BlockArena<A>);
 
 /// For unwinding alone. Its destructor is one call, so the position can stay in a register.
-struct Leave<'a, A: Allocator>(&'a mut BlockArena<A>, usize);
+struct Leave<'a, A: Allocator>(&'a mut BlockArena<A>, [Origin; 2]);
 
 impl<A: Allocator> Drop for Leave<'_, A> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.rewind_slowly(self.1);
+        self.0.leave_scope(self.1[0], self.1[1]);
     }
 }
 
@@ -43,17 +44,23 @@ impl<A: Allocator> BlockArena<A> {
     #[inline(always)]
     pub fn scope<R>(&mut self, work: impl FnOnce(&mut Scope<'_, A>) -> R) -> R {
         let (turns, entry) = (self.turns.get(), self.cursor.here());
-        let used = self.used();
-        let guard = Leave(self, used);
+        let origin = self.origin.get();
+        let guard = Leave(self, [origin, entry]);
         let result = work(&mut Scope(guard.0));
         mem::forget(guard);
         if self.turns.get() == turns && self.cursor.starts_by(self.peak_limit.get()) {
             // SAFETY: the cursor has stayed in its block, and a scope frees only what it allocated.
             unsafe { self.cursor.rewind_to(entry) };
         } else {
-            self.rewind_slowly(used);
+            self.leave_scope(origin, entry);
         }
         result
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn leave_scope(&mut self, origin: Origin, entry: Origin) {
+        self.rewind_slowly(entry.offset(origin));
     }
 }
 

@@ -63,6 +63,11 @@ impl<A: Allocator> BlockChain<A> {
                 let wanted = needed.saturating_add(self.block_size).max(capacity);
                 self.new_block(needed, rounded(wanted), Kind::Custom)
             }
+            // Each turn to another block costs cache misses, so a large arena gets fewer, larger ones.
+            Oversized::OwnBlock if !is_oversized => {
+                let wanted = rounded(capacity / 8).min(self.largest_block);
+                self.new_block(needed, wanted.max(self.block_size), Kind::Custom)
+            }
             _ if !is_oversized => self.new_block(needed, self.block_size, Kind::Custom),
             Oversized::OwnBlock => self.new_block(needed, needed, Kind::Dedicated),
             _ => Err(ArenaErrorKind::Oversized),

@@ -39,6 +39,8 @@ pub struct BlockChain<A: Allocator> {
     capacity: Cell<usize>,
     overflows: Cell<u64>,
     pub(super) block_size: usize,
+    /// Under [`Oversized::OwnBlock`], new blocks grow with the capacity up to this.
+    pub(super) largest_block: usize,
     pub(super) limit: usize,
     pub(super) oversized: Oversized,
     allocator: A,
@@ -75,6 +77,7 @@ impl<A: Allocator> BlockChain<A> {
             capacity: Cell::new(0),
             overflows: Cell::new(0),
             block_size: Self::FIRST_BLOCK,
+            largest_block: Self::FIRST_BLOCK,
             limit: usize::MAX,
             oversized: Oversized::Keep,
             allocator,

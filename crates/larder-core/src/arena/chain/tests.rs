@@ -150,3 +150,18 @@ fn work_that_fits_one_block_stays_in_it_after_a_reset() {
     assert!(work() > 0);
     assert_eq!(work(), 0);
 }
+
+#[test]
+fn blocks_grow_with_the_arena_unless_their_size_is_set() {
+    let fill = |mut arena: BlockArena| {
+        let [first, second] = [(); 2].map(|()| {
+            (0..8 << 10).for_each(|_| _ = arena.alloc_layout(layout(1 << 10, 8)));
+            arena.reset();
+            arena.stats()
+        });
+        assert!(first.capacity <= 10 << 20 && first.overflows == second.overflows);
+        first.overflows
+    };
+    assert!(fill(BlockArena::new()) <= 40);
+    assert_eq!(fill(BlockArena::new().with_block_size(64 << 10)), 128);
+}
