@@ -45,11 +45,15 @@ macro_rules! nesting {
         impl Nesting for $subject {
             #[inline(always)]
             fn put_in_nested_scopes(&mut self, value: u64) {
-                self.$enter(|outer| {
-                    escape(&raw const *outer.alloc(value));
-                    outer.$enter(|inner| escape(&raw const *inner.alloc(value)));
-                    outer.$enter(|inner| escape(&raw const *inner.alloc(value)));
-                });
+                // A closure of a program has one caller, and is inlined; this has one at each position.
+                self.$enter(
+                    #[inline(always)]
+                    |outer| {
+                        escape(&raw const *outer.alloc(value));
+                        outer.$enter(|inner| escape(&raw const *inner.alloc(value)));
+                        outer.$enter(|inner| escape(&raw const *inner.alloc(value)));
+                    },
+                );
             }
         }
     };

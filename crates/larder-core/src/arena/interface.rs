@@ -1,6 +1,7 @@
 //! What every arena offers.
 
 use core::alloc::Layout;
+use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 use core::{fmt, slice};
 
@@ -70,7 +71,12 @@ pub unsafe trait Arena<'a>: Allocator + Copy {
     #[inline(always)]
     #[track_caller]
     fn alloc<T>(self, value: T) -> &'a mut T {
-        granted(self.try_alloc(value))
+        const { forbid_destructor::<T>() };
+        let place = self
+            .alloc_layout(Layout::new::<T>())
+            .cast::<MaybeUninit<T>>();
+        // SAFETY: the place fits a `T`, and is ours for `'a`.
+        unsafe { &mut *place.as_ptr() }.write(value)
     }
 
     /// Copies a slice into the arena.
@@ -181,7 +187,7 @@ pub unsafe trait Arena<'a>: Allocator + Copy {
     #[inline(always)]
     #[track_caller]
     fn boxed<T>(self, value: T) -> ArenaBox<'a, T> {
-        let place = granted(self.try_alloc_layout(Layout::new::<T>()));
+        let place = self.alloc_layout(Layout::new::<T>());
         // SAFETY: the place fits a `T`, and is ours for `'a`.
         unsafe { box_at(place, value) }
     }

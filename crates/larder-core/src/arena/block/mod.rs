@@ -248,6 +248,16 @@ impl<A: Allocator> BlockArena<A> {
         self.advance(layout).map_err(|kind| self.refuse(kind)).ok()
     }
 
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn overflow_or_panic(&self, layout: Layout) -> NonNull<u8> {
+        match self.overflow(layout) {
+            Some(block) => block,
+            None => panic!("{}", self.last_error(layout)),
+        }
+    }
+
     fn advance(&self, layout: Layout) -> Result<NonNull<u8>, ArenaErrorKind> {
         if layout.size() == 0 {
             return Ok(layout.dangling_ptr());
@@ -293,6 +303,16 @@ unsafe impl<'a, A: Allocator> Arena<'a> for &'a BlockArena<A> {
         match self.cursor.bump(layout) {
             Some(block) => Ok(block),
             None => self.overflow(layout).ok_or_else(|| self.last_error(layout)),
+        }
+    }
+
+    /// One call is all that each call site holds beside the bump, so that callers stay small enough to inline.
+    #[inline(always)]
+    #[track_caller]
+    fn alloc_layout(self, layout: Layout) -> NonNull<u8> {
+        match self.cursor.bump(layout) {
+            Some(block) => block,
+            None => self.overflow_or_panic(layout),
         }
     }
 

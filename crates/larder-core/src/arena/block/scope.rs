@@ -80,6 +80,12 @@ unsafe impl<'s, A: Allocator> Arena<'s> for &Scope<'s, A> {
     }
 
     #[inline(always)]
+    #[track_caller]
+    fn alloc_layout(self, layout: Layout) -> NonNull<u8> {
+        self.0.alloc_layout(layout)
+    }
+
+    #[inline(always)]
     unsafe fn resize_newest(
         self,
         block: NonNull<u8>,
