@@ -70,8 +70,6 @@ pub struct BlockArena<
     /// Brought up to date before anything is freed.
     peak: Cell<usize>,
     failures: Cell<u64>,
-    /// The last one's cause, and the bytes that were left.
-    refusal: Cell<(ArenaErrorKind, usize)>,
     id: AllocatorId,
     chain: BlockChain<A>,
 }
@@ -116,7 +114,6 @@ impl<A: Allocator> BlockArena<A> {
             turns: Cell::new(0),
             peak: Cell::new(0),
             failures: Cell::new(0),
-            refusal: Cell::new((ArenaErrorKind::Full, 0)),
             id: AllocatorId::new(),
             chain: BlockChain::doubling(allocator),
         }
@@ -148,10 +145,7 @@ impl<A: Allocator> BlockArena<A> {
     pub fn reserve(&self, bytes: usize) -> Result<(), ArenaError> {
         let layout = Layout::array::<u8>(bytes)
             .map_err(|_| ArenaError::too_many::<u8>(bytes, self.cursor.room()))?;
-        (self.chain.reserve(bytes, self.cursor.room())).map_err(|kind| {
-            self.refuse(kind);
-            self.last_error(layout)
-        })
+        (self.chain.reserve(bytes, self.cursor.room())).map_err(|kind| self.refusal(kind, layout))
     }
 
     /// The arena's statistics. `used` includes alignment padding, but not the ends of blocks that
@@ -240,25 +234,20 @@ impl<A: Allocator> BlockArena<A> {
         }
     }
 
-    /// Serves a request that does not fit the current block. The result fits a register, which keeps
-    /// the code of each call site small.
-    #[cold]
-    #[inline(never)]
-    fn overflow(&self, layout: Layout) -> Option<NonNull<u8>> {
-        self.advance(layout).map_err(|kind| self.refuse(kind)).ok()
-    }
-
     #[cold]
     #[inline(never)]
     #[track_caller]
     fn overflow_or_panic(&self, layout: Layout) -> NonNull<u8> {
         match self.overflow(layout) {
-            Some(block) => block,
-            None => panic!("{}", self.last_error(layout)),
+            Ok(block) => block,
+            Err(kind) => panic!("{}", self.refusal(kind, layout)),
         }
     }
 
-    fn advance(&self, layout: Layout) -> Result<NonNull<u8>, ArenaErrorKind> {
+    /// Serves a request that does not fit the current block.
+    #[cold]
+    #[inline(never)]
+    fn overflow(&self, layout: Layout) -> Result<NonNull<u8>, ArenaErrorKind> {
         if layout.size() == 0 {
             return Ok(layout.dangling_ptr());
         }
@@ -277,8 +266,10 @@ impl<A: Allocator> BlockArena<A> {
         block.ok_or(ArenaErrorKind::TooLarge)
     }
 
+    /// Counts and describes a refusal.
     #[cold]
-    fn refuse(&self, kind: ArenaErrorKind) {
+    #[inline(never)]
+    fn refusal(&self, kind: ArenaErrorKind, layout: Layout) -> ArenaError {
         self.failures.update(|failures| failures + 1);
         let (chain, room) = (&self.chain, self.cursor.room());
         let available = match kind {
@@ -286,12 +277,6 @@ impl<A: Allocator> BlockArena<A> {
             ArenaErrorKind::Oversized => chain.block_size,
             _ => room,
         };
-        self.refusal.set((kind, available));
-    }
-
-    #[inline(always)]
-    fn last_error(&self, layout: Layout) -> ArenaError {
-        let (kind, available) = self.refusal.get();
         ArenaError::new(kind, layout, available)
     }
 }
@@ -302,7 +287,9 @@ unsafe impl<'a, A: Allocator> Arena<'a> for &'a BlockArena<A> {
     fn try_alloc_layout(self, layout: Layout) -> Result<NonNull<u8>, ArenaError> {
         match self.cursor.bump(layout) {
             Some(block) => Ok(block),
-            None => self.overflow(layout).ok_or_else(|| self.last_error(layout)),
+            None => self
+                .overflow(layout)
+                .map_err(|kind| self.refusal(kind, layout)),
         }
     }
 
