@@ -3,6 +3,7 @@
 //!
 //! No allocation or free waits for another thread here, and no table moves when it grows.
 
+mod block;
 #[cfg_attr(not(feature = "capture"), allow(dead_code))]
 mod changed;
 mod hash;
@@ -18,22 +19,24 @@ mod stacks;
 pub(super) mod table;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, fence};
 
+pub(super) use block::Record;
 use recorder::{Entered, Pinned};
 pub(super) use recorder::{Recorder, requested_bytes};
 use shard::Moment;
 #[cfg(feature = "capture")]
 pub(super) use shard::SiteStats;
-use shortcuts::Purpose;
 pub(super) use side_table::RECLAIMING;
-use side_table::{GONE, SideTable, Slot, Words};
+use side_table::{GONE, SideTable, Slot};
 #[cfg(feature = "capture")]
 pub(super) use stacks::STACK_IDS;
 use stacks::Stacks;
+use walk::{recognise, walk};
 
 use super::category::Category;
 use super::fault::{self, FaultKind};
@@ -63,65 +66,6 @@ static HAS_ESTIMATES: AtomicBool = AtomicBool::new(false);
 
 /// How many slots a thread looks at when it is its turn to reclaim.
 const RECLAIM_BUDGET: usize = 2048;
-
-/// What is known of one live block.
-#[derive(Clone, Copy)]
-pub(super) struct Record {
-    size: usize,
-    shard: u32,
-    /// How many blocks a sample stands for. It is zero under full tracking.
-    estimate: u32,
-    period: u32,
-    born_ms: u32,
-    thread: u32,
-    /// How many reallocations in a row have led to it.
-    chain: u16,
-    pub(super) category: Category,
-}
-
-impl Record {
-    #[inline(always)]
-    fn is_exact(&self) -> bool {
-        self.estimate == 0
-    }
-
-    #[inline(always)]
-    fn weight(&self) -> u64 {
-        self.estimate.max(1).into()
-    }
-
-    #[inline(always)]
-    fn amounts(&self) -> peak::Amounts {
-        [self.weight(), self.weight().wrapping_mul(self.size as u64)].map(|it| it as i64)
-    }
-
-    #[inline(always)]
-    fn pack(&self) -> Words {
-        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        let labels = u32::from(self.chain) | (self.category.index() as u32) << 16;
-        [
-            (self.size as u64) << 16,
-            pair(self.shard, self.estimate),
-            pair(self.period, self.born_ms),
-            pair(self.thread, labels),
-        ]
-    }
-
-    #[inline(always)]
-    fn unpack(words: Words) -> Self {
-        let high = |index: usize| (words[index] >> 32) as u32;
-        Self {
-            size: (words[0] >> 16) as usize,
-            shard: words[1] as u32,
-            estimate: high(1),
-            period: words[2] as u32,
-            born_ms: high(2),
-            thread: words[3] as u32,
-            chain: high(3) as u16,
-            category: Category::from_index((high(3) >> 16) as _).unwrap_or(Category::NONE),
-        }
-    }
-}
 
 impl Moment {
     #[inline(always)]
@@ -261,54 +205,6 @@ fn find_shard(entered: &mut Entered, start: &Start, depth: usize, record: &Recor
         walk(start, depth, |stack, _| look_up(stack))
     };
     shard.or_else(|| look_up(&[]).inspect(|_| usage::count_untracked()))
-}
-
-/// What `look_up` gives for the caller's stack, which is walked only if no shortcut matches.
-#[inline(always)]
-fn recognise(
-    entered: &mut Entered,
-    start: &Start,
-    label: u16,
-    depth: usize,
-    look_up: impl FnOnce(&[Address]) -> Option<u32>,
-) -> Option<u32> {
-    let (purpose, mut shortcuts) = (Purpose::new(label, depth), entered.shortcuts());
-    let known = shortcuts.as_mut().and_then(|it| it.find(start, purpose));
-    known.or_else(|| {
-        walk(start, depth, |stack, footprint| {
-            let result = look_up(stack)?;
-            if let (Some(shortcuts), Some(footprint)) = (shortcuts, footprint) {
-                shortcuts.add(start, purpose, footprint, result);
-            }
-            Some(result)
-        })
-    })
-}
-
-#[inline(always)]
-fn walk(
-    start: &Start,
-    depth: usize,
-    then: impl FnOnce(&[Address], Option<&unwind::Footprint>) -> Option<u32>,
-) -> Option<u32> {
-    /// Enough for the default depth, which so takes less of the caller's stack.
-    const USUAL: usize = 16;
-
-    match depth <= USUAL {
-        true => walk_into::<USUAL>(start, depth, then),
-        false => walk_into::<{ stack::CAPACITY }>(start, depth, then),
-    }
-}
-
-#[inline(never)]
-fn walk_into<const CAPACITY: usize>(
-    start: &Start,
-    depth: usize,
-    then: impl FnOnce(&[Address], Option<&unwind::Footprint>) -> Option<u32>,
-) -> Option<u32> {
-    let mut stack = [Address::default(); CAPACITY];
-    let (len, footprint) = unwind::capture_from(start, &mut stack[..depth]);
-    then(&stack[..len], footprint.as_ref())
 }
 
 /// Says whether there was memory for the record.
