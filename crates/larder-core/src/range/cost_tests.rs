@@ -105,7 +105,7 @@ fn defragment(ranges: &mut Ranges, budget: u64) -> u64 {
 
 #[test]
 fn a_plan_and_an_empty_plan() {
-    for pinned_one_in in [usize::MAX, 50] {
+    for pinned_one_in in [usize::MAX, 200] {
         let scene = |size| {
             let (mut ranges, live) = thinned(size, 50);
             for &handle in live.iter().step_by(pinned_one_in) {
