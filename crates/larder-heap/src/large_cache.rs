@@ -26,10 +26,10 @@ const BINS: usize = bin_of(MAX_SLICES) + 1;
 /// A request may take a block from this many bins above its own.
 const BORROW: usize = 2;
 
-/// So many allocations and so many frees in one window turn the cache on. Waiting for the lock
-/// counts as many.
+/// So many allocations and so many frees in one window turn the cache on. A miss counts as many
+/// if it had to wait for the lock, or if the heap is large.
 const TURN_ON: u32 = 8192;
-const CONTENDED: u32 = 64;
+const EAGER_WEIGHT: u32 = 64;
 const WINDOW_MS: u64 = 8;
 
 /// Fewer allocations than this in `TURN_OFF_MS` turn it off.
@@ -51,7 +51,7 @@ struct Lists {
     /// Counted from the time `since`.
     allocations: u32,
     frees: u32,
-    waits: u32,
+    eager_misses: u32,
     since: u64,
     filled: u64,
     /// The bin that last made room.
@@ -73,7 +73,7 @@ impl Lists {
         is_on: false,
         allocations: 0,
         frees: 0,
-        waits: 0,
+        eager_misses: 0,
         since: 0,
         filled: 0,
         victim: 0,
@@ -108,7 +108,7 @@ impl Lists {
     }
 
     fn restart(&mut self, now: u64) {
-        (self.allocations, self.frees, self.waits, self.since) = (0, 0, 0, now);
+        (self.allocations, self.frees, self.eager_misses, self.since) = (0, 0, 0, now);
     }
 }
 
@@ -151,7 +151,7 @@ impl LargeCache {
 
     /// Turns the cache on if its thread is busy enough. If it is on, gives the length to allocate
     /// for a miss, so that the block will serve its whole bin.
-    pub(crate) fn note_miss(&self, slices: usize, is_contended: bool, now: u64) -> Option<usize> {
+    pub(crate) fn note_miss(&self, slices: usize, is_eager: bool, now: u64) -> Option<usize> {
         let is_on = self.lists.try_with(|lists| {
             if !lists.is_on {
                 if now >= lists.since + WINDOW_MS {
@@ -159,8 +159,9 @@ impl LargeCache {
                 }
                 // A thread that only allocates, or only frees, has no use for a cache.
                 let turns = lists.allocations.min(lists.frees);
-                lists.waits += u32::from(is_contended);
-                lists.is_on = turns.saturating_add(turns.min(lists.waits) * CONTENDED) >= TURN_ON;
+                lists.eager_misses += u32::from(is_eager);
+                lists.is_on =
+                    turns.saturating_add(turns.min(lists.eager_misses) * EAGER_WEIGHT) >= TURN_ON;
             }
             lists.is_on
         })?;

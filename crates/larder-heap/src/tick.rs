@@ -13,6 +13,8 @@ use super::local::Local;
 /// program seldom ticks and a quiet one still keeps house.
 const SHORTEST_INTERVAL: usize = 8;
 const LONGEST_INTERVAL: usize = 512;
+/// While memory is going back, so that every frame does its share.
+const RELEASING_INTERVAL: usize = 64;
 const QUIET_MS: u64 = 8;
 
 /// One class's bins are emptied this often, in turn. That returns other threads' blocks, and lets
@@ -68,8 +70,12 @@ impl Local {
         let (ticks, now) = (&self.private().ticks, central.os.now_ms());
         ticks.calls.set(0);
         let elapsed = now.wrapping_sub(ticks.now.replace(now));
+        let longest = match central.is_releasing() {
+            true => RELEASING_INTERVAL,
+            false => LONGEST_INTERVAL,
+        };
         ticks.interval.set(match elapsed {
-            ..QUIET_MS => (ticks.interval.get() * 4).min(LONGEST_INTERVAL),
+            ..QUIET_MS => (ticks.interval.get() * 4).min(longest),
             _ => SHORTEST_INTERVAL,
         });
         if elapsed > 0 || ticks.is_behind.get() {

@@ -11,6 +11,7 @@ use crate::Block;
 use crate::class::Class;
 use crate::error::HeapErrorKind;
 use crate::huge::Mapping;
+use crate::large_cache::LARGE_CACHE_LIMIT;
 use crate::list::BlockList;
 use crate::local::Local;
 use crate::segment::{FIRST_SLICE, Kind, MAX_SPAN_SLICES, SLICE, Span};
@@ -21,6 +22,9 @@ const RELOCATE_FROM: usize = 8 << 20;
 
 /// How many small blocks a large allocation returns to their pages before it grows the heap.
 const UNPINNING_BLOCKS: usize = 4096;
+
+/// Beside this, a thread's cache of large blocks is small, and each new place costs a page fault.
+const LARGE_HEAP: usize = 8 * LARGE_CACHE_LIMIT;
 
 /// An empty request is served as one byte, so that its address is unique.
 #[inline]
@@ -111,8 +115,9 @@ impl<O: Os> Central<O> {
         let (now, free_lock) = (self.os.now_ms(), self.spans.try_lock());
         let is_contended = free_lock.is_none();
         let mut spans = free_lock.unwrap_or_else(|| self.spans.lock());
+        let is_eager = is_contended || spans.ledger.in_use() >= LARGE_HEAP;
         let rounded =
-            local.and_then(|local| local.heap().large.note_miss(want.slices, is_contended, now));
+            local.and_then(|local| local.heap().large.note_miss(want.slices, is_eager, now));
         if let Some(slices) = rounded {
             want.slices = slices;
             if !self.has_large_caches.load(Relaxed) {

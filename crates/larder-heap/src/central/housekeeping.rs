@@ -50,6 +50,11 @@ impl<O: Os> Central<O> {
         }
     }
 
+    #[inline]
+    pub(crate) fn is_releasing(&self) -> bool {
+        self.is_releasing.load(Relaxed)
+    }
+
     /// One step, unless another thread is taking one. Says whether another is due at once.
     fn step(&self, most: usize, is_paced: bool) -> bool {
         self.releasing.try_lock().is_some_and(|releasing| {
@@ -62,7 +67,7 @@ impl<O: Os> Central<O> {
     /// caller should come again soon, even if the clock has not moved.
     pub(crate) fn housekeep(&self, now: u64) -> bool {
         let swept = self.sweep_if_due(now);
-        let is_due = swept.is_some() || self.is_releasing.load(Relaxed);
+        let is_due = swept.is_some() || self.is_releasing();
         let lease = self
             .idle_until
             .load(Relaxed)
@@ -73,7 +78,7 @@ impl<O: Os> Central<O> {
     /// Does one frame's share of the work, so that frames are even and their allocations do none.
     pub fn end_frame(&self) {
         let now = self.os.now_ms();
-        let is_due = self.sweep_if_due(now).is_some() || self.is_releasing.load(Relaxed);
+        let is_due = self.sweep_if_due(now).is_some() || self.is_releasing();
         let is_behind = is_due
             && now >= self.idle_until.load(Relaxed)
             && (0..FRAME_STEPS).all(|_| self.step(STEP_BYTES, true));
@@ -115,7 +120,7 @@ impl<O: Os> Central<O> {
             return 0;
         }
         let is_growing = self.spans.lock().density.expected_growth(now) >= HUGE_PAGE / 4;
-        if is_growing || self.is_releasing.load(Relaxed) {
+        if is_growing || self.is_releasing() {
             BUSY_SLEEP_MS
         } else {
             IDLE_SLEEP_MS
