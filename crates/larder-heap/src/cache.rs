@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::cache_lock::{CacheLock, Entered};
 use super::class::Class;
 use super::list::BlockList;
-use super::table::Table;
+use super::table::{Counter, Table};
 
 /// The most that one thread's cache holds.
 pub const CACHE_LIMIT: usize = 8 << 20;
@@ -23,9 +23,10 @@ const DRAIN_AFTER: usize = BIN_LIMIT;
 
 const STARTING_BYTES: usize = 32 << 10;
 const STARTING_BLOCKS: usize = 256;
+const SHARED_FROM: usize = 64 << 10;
 
 /// How many tags have bins of their own at once. The others share the base table's.
-pub(crate) const TAG_TABLES: usize = 8;
+pub(crate) const TAG_TABLES: usize = 32;
 
 /// All zeros is an empty cache, once its base table has been initialised.
 #[repr(C)]
@@ -34,8 +35,12 @@ pub(crate) struct Cache {
     pub(crate) base: Table,
     /// The gate of the paths that count a block in another table than the thread's current one.
     pub(crate) is_counting: AtomicBool,
+    /// The counter of the thread's tag, for when that shares the base table's bins.
+    pub(crate) shared_counter: Cell<Option<&'static Counter>>,
     pub(crate) lock: CacheLock,
     pub(crate) in_use: [Cell<Option<&'static Table>>; TAG_TABLES],
+    /// How many of those there are.
+    pub(crate) tag_tables: Cell<usize>,
     /// The sum of the limits, in bytes.
     allotted: Cell<usize>,
 }
@@ -79,14 +84,30 @@ impl Cache {
         self.base.and_later().for_each(Table::close);
     }
 
-    /// The tags' tables start smaller the more of them there are, so that together they hold as
-    /// much as one would.
-    fn starting_limit(&self, table: &Table, class: Class) -> usize {
-        let sharers = match table.tag {
+    /// How many tables the table's limits are divided by, so that together the tags' tables hold
+    /// about as much as one would.
+    fn sharers(&self, table: &Table) -> usize {
+        match table.tag {
             0 => 1,
-            _ => self.tables().count().max(2) - 1,
+            _ => self.tag_tables.get().max(1),
+        }
+    }
+
+    fn starting_limit(&self, table: &Table, class: Class) -> usize {
+        (STARTING_BYTES / (self.sharers(table) * class.size())).clamp(2, STARTING_BLOCKS)
+    }
+
+    /// The table that caches a class for `table`'s tag. The more tags there are, the more of the
+    /// large classes they leave to the base table.
+    #[inline]
+    pub(crate) fn table_of<'a>(&'a self, table: &'a Table, class: Class) -> &'a Table {
+        let may_open = || {
+            class.size() * self.sharers(table) <= SHARED_FROM && self.allotted.get() <= GROWTH_LIMIT
         };
-        (STARTING_BYTES / (sharers * class.size())).clamp(2, STARTING_BLOCKS)
+        match table.limit(class) > 0 || may_open() {
+            true => table,
+            false => &self.base,
+        }
     }
 
     /// Takes a bin's blocks, and gives it a new limit.
@@ -120,7 +141,7 @@ impl Cache {
         sizing.overflowed.set(true);
         let bytes = limit * class.size();
         let grows = sizing.ran_dry.replace(false)
-            && 2 * bytes <= BIN_LIMIT
+            && 2 * bytes <= BIN_LIMIT.min(4 * BIN_LIMIT / self.sharers(table).pow(2))
             && self.allotted.get() + bytes <= GROWTH_LIMIT;
         let spill = (limit / 2).min(STARTING_BLOCKS);
         let (new_limit, surplus) = if grows {

@@ -24,7 +24,7 @@ pub struct Class(u8);
 
 #[derive(Clone, Copy)]
 struct Shape {
-    size: u32,
+    step: Step,
     blocks_per_page: u16,
     slices_per_page: u8,
     tag_shift: u8,
@@ -48,7 +48,7 @@ const fn shape_of_class(index: usize) -> Shape {
         slices += 1;
     }
     Shape {
-        size: size as u32,
+        step: Step::of(size),
         blocks_per_page: (slices * SLICE / size) as u16,
         slices_per_page: slices as u8,
         tag_shift: if size.ilog2() < *TAG_SHIFTS.end() {
@@ -134,6 +134,13 @@ impl Class {
         index
     }
 
+    #[inline(always)]
+    fn shape(self) -> Shape {
+        let offset = usize::from(self.0) * (size_of::<Shape>() / Self::CODE_STEP);
+        // SAFETY: codes count the shapes in steps.
+        unsafe { *SHAPES.as_ptr().byte_add(offset) }
+    }
+
     /// The following class, wrapping around.
     pub fn next(self) -> Self {
         Self::from_index(self.index() + 1).unwrap_or(Self::SMALLEST)
@@ -143,27 +150,27 @@ impl Class {
 
     #[inline(always)]
     pub fn size(self) -> usize {
-        SHAPES[self.index()].size as usize
+        self.step().size()
     }
 
     #[inline]
     pub fn blocks_per_page(self) -> usize {
-        SHAPES[self.index()].blocks_per_page.into()
+        self.shape().blocks_per_page.into()
     }
 
     #[inline]
     pub fn slices_per_page(self) -> usize {
-        SHAPES[self.index()].slices_per_page.into()
+        self.shape().slices_per_page.into()
     }
 
     #[inline(always)]
     pub(crate) fn tag_shift(self) -> u8 {
-        SHAPES[self.index()].tag_shift
+        self.shape().tag_shift
     }
 
     #[inline(always)]
     pub(crate) fn step(self) -> Step {
-        Step::of(self.size())
+        self.shape().step
     }
 
     /// The alignment of every block: the largest power of two that divides the size.

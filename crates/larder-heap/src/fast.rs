@@ -17,24 +17,25 @@ pub fn allocate(class: Class) -> Option<NonNull<u8>> {
     table().pop(class)
 }
 
-/// Serves a tag that has no table, from the base table's bins.
+/// Serves a tag that has no bin of its own for the class, from the base table's.
 #[inline(always)]
 pub fn allocate_shared(class: Class) -> Option<NonNull<u8>> {
     let local = thread::current()?;
-    let (cache, tag) = (local.cache(), local.tag());
-    let Route { counter, table } = local.row(tag).route.get();
-    let (counter, base) = (counter?, table.filter(|table| table.tag == 0)?);
-    let admitted = counter.allocated.admit(class.step())?;
-    let bin = base.bin(class);
-    let block = base.counter.allocated.in_flight(|| {
-        let first = bin.first().filter(|_| cache.is_counting.load(Relaxed))?;
-        // SAFETY: a thread that reclaims the bins first closes that gate, and waits for this work.
-        Some(unsafe { bin.remove(first) })
-    })?;
+    if table().tag != 0 && table().limit(class) > 0 {
+        return None;
+    }
+    let bin = local.cache().base.bin(class);
+    let first = bin.first()?;
+    let counter = local.cache().shared_counter.get()?;
+    let admitted = counter.allocated.announce(class.step())?;
+    if !local.cache().is_counting.load(Relaxed) {
+        return None;
+    }
+    // SAFETY: a thread that reclaims the bins first closes that gate, and waits for this count.
+    let block = unsafe { bin.remove(first) };
     admitted.count();
-    counter.allocated.settle();
     // SAFETY: the heap counts only once tags are enabled, and the block is ours.
-    tags::set(unsafe { tags::in_band(block, bin.tag_shift) }, tag);
+    unsafe { tags::in_band(block, bin.tag_shift) }.store(local.tag(), Relaxed);
     Some(block)
 }
 
@@ -78,10 +79,12 @@ pub unsafe fn free_shared(block: NonNull<u8>, class: Class) -> bool {
     // SAFETY: the heap counts only once tags are enabled, and the block is live.
     unsafe {
         let tag = tags::of_classed(block, class).load(Relaxed);
-        let Route { counter, table } = local.row(tag).route.get();
-        let admitted = counter.and_then(|counter| counter.freed.admit(class.step()));
-        match admitted.zip(table) {
-            Some((admitted, table)) if table.bin(class).push(block) => admitted.count(),
+        let Some(Route { counter, table }) = local.row(tag).route.get() else {
+            return false;
+        };
+        let shares = || table.limit(class) == 0 && local.cache().base.bin(class).push(block);
+        match counter.freed.admit(class.step()) {
+            Some(admitted) if table.bin(class).push(block) || shares() => admitted.count(),
             _ => return false,
         }
     }

@@ -173,7 +173,8 @@ impl Local {
             _ => base,
         };
         table.counter.allocated.settle();
-        let block = self.take_block(central, table, class)?;
+        (self.cache().shared_counter.get()).inspect(|counter| counter.allocated.settle());
+        let block = self.take_block(central, self.cache().table_of(table, class), class)?;
         self.open_base(central, epoch, true);
         Ok(block)
     }
@@ -195,6 +196,7 @@ impl Local {
                 }
                 Mode::Untagged | Mode::Observed => &cache.base,
             };
+            let table = cache.table_of(table, class);
             self.open(central, table, class);
             while !table.bin(class).push(block) {
                 self.return_blocks(central, class, cache.make_room(table, class));

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use larder_sys::Os;
 
+use super::cache::TAG_TABLES;
 use super::central::Central;
 use super::class::Class;
 use super::local::Local;
@@ -29,16 +30,17 @@ const TYPICAL_BLOCK: usize = 128;
 
 /// Where a tag's blocks are counted and cached.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(crate) struct Route {
-    pub(crate) counter: Option<&'static Counter>,
-    pub(crate) table: Option<&'static Table>,
+    pub(crate) counter: &'static Counter,
+    pub(crate) table: &'static Table,
 }
 
 /// One thread's counts for one tag. They outlast the thread. All zeros is an unused row.
 #[repr(C)]
 pub struct Row {
-    /// Both parts are set once the fast paths may count under this tag.
-    pub(crate) route: Cell<Route>,
+    /// It is set once the fast paths may count under this tag. Zeros are `None`.
+    pub(crate) route: Cell<Option<Route>>,
     /// It counts until the tag has a table, whose counter then goes on.
     own: Counter,
     table: AtomicPtr<Table>,
@@ -47,6 +49,10 @@ pub struct Row {
     /// For the layer above, which keeps its own counts here too.
     pub notes: [AtomicU64; 8],
 }
+
+// SAFETY: any bytes will do for the question.
+const _: () =
+    assert!(unsafe { std::mem::transmute::<[usize; 2], Option<Route>>([0; 2]) }.is_none());
 
 // SAFETY: only the row's thread uses the cells.
 unsafe impl Sync for Row {}
@@ -86,6 +92,10 @@ impl Row {
         self.total(|counter| &counter.freed)
     }
 
+    pub(crate) fn is_in_flight(&self) -> bool {
+        self.own.allocated.is_in_flight()
+    }
+
     /// Sends the thread's next call under this tag down the slow path. Any thread may do so.
     pub fn close(&self) {
         self.counter().close();
@@ -108,13 +118,11 @@ impl Local {
             return;
         }
         private.last_tag.set(private.last_tag.get().max(tag));
-        let own_table = row.route.get().table.filter(|table| table.tag == tag);
+        let own_table = Some(self.table_for(tag)).filter(|table| table.tag == tag);
         let table = own_table.or_else(|| self.give_table_if_busy(central, tag));
         let counter = row.counter();
-        row.route.set(Route {
-            counter: Some(counter),
-            table: Some(table.unwrap_or(&cache.base)),
-        });
+        let table = table.unwrap_or(&cache.base);
+        row.route.set(Some(Route { counter, table }));
         let until_tick = self.tick_interval() * TYPICAL_BLOCK;
         counter.allocated.allow(allocated.min(until_tick));
         counter.freed.allow(freed);
@@ -126,11 +134,13 @@ impl Local {
 
     fn give_table_if_busy(self, central: &Central<impl Os>, tag: u8) -> Option<&'static Table> {
         let (cache, row) = (self.cache(), self.row(tag));
-        let place = cache.in_use.iter().find(|place| place.get().is_none())?;
-        if row.allocated().blocks.wrapping_sub(row.judged_at.get()) < BUSY_BLOCKS {
+        let is_busy = || row.allocated().blocks.wrapping_sub(row.judged_at.get()) >= BUSY_BLOCKS;
+        if cache.tag_tables.get() == TAG_TABLES || !is_busy() {
             return None;
         }
+        let place = cache.in_use.iter().find(|place| place.get().is_none())?;
         place.set(Some(row.table().or_else(|| self.new_table(central, tag))?));
+        cache.tag_tables.set(cache.tag_tables.get() + 1);
         place.get()
     }
 
@@ -160,10 +170,9 @@ impl Local {
             if blocks.wrapping_sub(row.judged_at.replace(blocks)) < BUSY_BLOCKS {
                 self.unload(table);
                 place.set(None);
-                row.route.set(Route {
-                    table: Some(&cache.base),
-                    ..row.route.get()
-                });
+                cache.tag_tables.set(cache.tag_tables.get() - 1);
+                let (counter, table) = (&table.counter, &cache.base);
+                row.route.set(Some(Route { counter, table }));
             }
         }
     }
@@ -171,6 +180,6 @@ impl Local {
     /// The table whose bins take blocks of this tag.
     #[inline(always)]
     pub(crate) fn table_for(self, tag: u8) -> &'static Table {
-        (self.row(tag).route.get().table).unwrap_or(&self.cache().base)
+        (self.row(tag).route.get()).map_or(&self.cache().base, |route| route.table)
     }
 }

@@ -122,11 +122,11 @@ impl Table {
     pub(crate) unsafe fn push(&self, class: Class, block: NonNull<u8>) -> bool {
         let bin = self.bin(class);
         // SAFETY: passed on to the caller.
-        unsafe { self.push_to(bin, block) }
+        unsafe { self.push_to(bin, class.tag_shift(), block) }
     }
 
     #[inline(always)]
-    unsafe fn push_to(&self, bin: &Bin, block: NonNull<u8>) -> bool {
+    unsafe fn push_to(&self, bin: &Bin, tag_shift: u8, block: NonNull<u8>) -> bool {
         let gate = self.free_gate.load(Relaxed);
         // SAFETY: passed on to the caller. The tally opens only once tags are enabled, and only a
         // block's owner writes its tag.
@@ -137,7 +137,7 @@ impl Table {
             let Some(admitted) = self.counter.freed.admit(bin.step) else {
                 return false;
             };
-            if *tags::in_band(block, bin.tag_shift).as_ptr() != gate as u8 || !bin.push(block) {
+            if *tags::in_band(block, tag_shift).as_ptr() != gate as u8 || !bin.push(block) {
                 return false;
             }
             admitted.count();
@@ -151,56 +151,62 @@ impl Table {
         // SAFETY: passed on to the caller. The instructions are those of `push_to`, step by step,
         // but that they count before they link, and put the room back once it has wrapped.
         unsafe {
-            asm_or!({ self.push_to(self.bin_by_code(code), block) }, {
-                use std::mem::offset_of;
-                const BINS: usize = offset_of!(Table, bins);
-                const FREED: usize = offset_of!(Table, counter.freed);
+            asm_or!(
+                {
+                    let bin = self.bin_by_code(code);
+                    self.push_to(bin, bin.tag_shift, block)
+                },
+                {
+                    use std::mem::offset_of;
+                    const BINS: usize = offset_of!(Table, bins);
+                    const FREED: usize = offset_of!(Table, counter.freed);
 
-                std::arch::asm!(
-                    "mov r9d, dword ptr [{table} + {gate_at}]",
-                    "test r9d, r9d",
-                    "jns 2f",
-                    "sub word ptr [{table} + 8 * {code} + {room}], 1",
-                    "jae {has_room}",
-                    "3:",
-                    "mov word ptr [{table} + 8 * {code} + {room}], 0",
-                    "jmp {fails}",
-                    "2:",
-                    "mov r10d, dword ptr [{table} + 8 * {code} + {step}]",
-                    "add r10, qword ptr [{table} + {packed}]",
-                    "cmp r10, qword ptr [{table} + {limit}]",
-                    "jns {fails}",
-                    "lea r11, [{block} + 2 * {segment} - 1]",
-                    "sub r11, {last}",
-                    "movzx ecx, byte ptr [{table} + 8 * {code} + {shift}]",
-                    "shr r11, cl",
-                    "cmp r9b, byte ptr [{last} + r11 - {segment} + 1]",
-                    "jne {fails}",
-                    "sub word ptr [{table} + 8 * {code} + {room}], 1",
-                    "jb 3b",
-                    "mov qword ptr [{table} + {packed}], r10",
-                    table = in(reg) self,
-                    code = in(reg) code,
-                    block = in(reg) block.as_ptr(),
-                    last = in(reg) _at.last,
-                    out("r9") _,
-                    out("r10") _,
-                    out("r11") _,
-                    out("rcx") _,
-                    gate_at = const offset_of!(Table, free_gate),
-                    packed = const FREED + offset_of!(Tally, packed),
-                    limit = const FREED + offset_of!(Tally, limit),
-                    step = const BINS + offset_of!(Bin, step),
-                    room = const BINS + offset_of!(Bin, room),
-                    shift = const BINS + offset_of!(Bin, tag_shift),
-                    segment = const super::segment::SEGMENT,
-                    has_room = label {},
-                    fails = label { return false },
-                    options(nostack),
-                );
-                self.bin_by_code(code).link(block);
-                true
-            })
+                    std::arch::asm!(
+                        "mov r9d, dword ptr [{table} + {gate_at}]",
+                        "test r9d, r9d",
+                        "jns 2f",
+                        "sub word ptr [{table} + 8 * {code} + {room}], 1",
+                        "jae {has_room}",
+                        "3:",
+                        "mov word ptr [{table} + 8 * {code} + {room}], 0",
+                        "jmp {fails}",
+                        "2:",
+                        "mov r10d, dword ptr [{table} + 8 * {code} + {step}]",
+                        "add r10, qword ptr [{table} + {packed}]",
+                        "cmp r10, qword ptr [{table} + {limit}]",
+                        "jns {fails}",
+                        "lea r11, [{block} + 2 * {segment} - 1]",
+                        "sub r11, {last}",
+                        "movzx ecx, byte ptr [{table} + 8 * {code} + {shift}]",
+                        "shr r11, cl",
+                        "cmp r9b, byte ptr [{last} + r11 - {segment} + 1]",
+                        "jne {fails}",
+                        "sub word ptr [{table} + 8 * {code} + {room}], 1",
+                        "jb 3b",
+                        "mov qword ptr [{table} + {packed}], r10",
+                        table = in(reg) self,
+                        code = in(reg) code,
+                        block = in(reg) block.as_ptr(),
+                        last = in(reg) _at.last,
+                        out("r9") _,
+                        out("r10") _,
+                        out("r11") _,
+                        out("rcx") _,
+                        gate_at = const offset_of!(Table, free_gate),
+                        packed = const FREED + offset_of!(Tally, packed),
+                        limit = const FREED + offset_of!(Tally, limit),
+                        step = const BINS + offset_of!(Bin, step),
+                        room = const BINS + offset_of!(Bin, room),
+                        shift = const BINS + offset_of!(Bin, tag_shift),
+                        segment = const super::segment::SEGMENT,
+                        has_room = label {},
+                        fails = label { return false },
+                        options(nostack),
+                    );
+                    self.bin_by_code(code).link(block);
+                    true
+                }
+            )
         }
     }
 

@@ -27,6 +27,11 @@ impl Step {
     pub(crate) const fn of(size: usize) -> Self {
         Self((size as u32) << SHIFT | 1)
     }
+
+    #[inline(always)]
+    pub(crate) fn size(self) -> usize {
+        (self.0 >> SHIFT) as usize
+    }
 }
 
 /// Running totals, which wrap.
@@ -80,17 +85,6 @@ impl Tally {
         self.started.store(next, Relaxed);
         barrier::light();
         fused::is_before(next, &self.limit).then_some(Admitted(self, next))
-    }
-
-    /// Has `work` count as in flight, for a block that another tally counts.
-    #[inline(always)]
-    pub(crate) fn in_flight<R>(&self, work: impl FnOnce() -> R) -> R {
-        let packed = self.packed.load(Relaxed);
-        self.started.store(!packed, Relaxed);
-        barrier::light();
-        let result = work();
-        self.started.store(packed, Release);
-        result
     }
 
     pub(crate) fn is_in_flight(&self) -> bool {

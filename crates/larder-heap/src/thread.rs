@@ -44,10 +44,10 @@ pub fn current() -> Option<Local> {
 /// Points the fast paths at the table for the thread's tag. `local` is the calling thread's heap.
 #[inline(always)]
 pub(crate) fn select_table(local: Local) {
-    let table = match local.cache().is_counting.load(Relaxed) {
-        true => local.table_for(local.tag()),
-        false => &local.cache().base,
-    };
+    let cache = local.cache();
+    let route = (local.row(local.tag()).route.get()).filter(|_| cache.is_counting.load(Relaxed));
+    cache.shared_counter.set(route.map(|route| route.counter));
+    let table = route.map_or(&cache.base, |route| route.table);
     slot::set(ptr::from_ref(table).cast());
 }
 

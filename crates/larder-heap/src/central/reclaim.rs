@@ -53,7 +53,10 @@ impl<O: Os> Central<O> {
         let is_quiet = |table: &Table| !table.counter.allocated.is_in_flight();
         for heap in granted {
             let cache = &heap.cache;
-            if cache.lock.is_granted() && cache.base.and_later().all(is_quiet) {
+            if cache.lock.is_granted()
+                && cache.base.and_later().all(is_quiet)
+                && !heap.rows.iter().any(Row::is_in_flight)
+            {
                 (cache.base.and_later()).for_each(|table| self.reclaim_table(heap, table));
             }
         }
