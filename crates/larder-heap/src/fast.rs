@@ -7,7 +7,6 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::class::Class;
-use super::rows::Route;
 use super::segment::{Kind, Segment};
 use super::thread::{self, table};
 use super::{directory, tags};
@@ -20,23 +19,7 @@ pub fn allocate(class: Class) -> Option<NonNull<u8>> {
 /// Serves a tag that has no bin of its own for the class, from the base table's.
 #[inline(always)]
 pub fn allocate_shared(class: Class) -> Option<NonNull<u8>> {
-    let local = thread::current()?;
-    if table().tag != 0 && table().limit(class) > 0 {
-        return None;
-    }
-    let bin = local.cache().base.bin(class);
-    let first = bin.first()?;
-    let counter = local.cache().shared_counter.get()?;
-    let admitted = counter.allocated.announce(class.step())?;
-    if !local.cache().is_counting.load(Relaxed) {
-        return None;
-    }
-    // SAFETY: a thread that reclaims the bins first closes that gate, and waits for this count.
-    let block = unsafe { bin.remove(first) };
-    admitted.count();
-    // SAFETY: the heap counts only once tags are enabled, and the block is ours.
-    unsafe { tags::in_band(block, bin.tag_shift) }.store(local.tag(), Relaxed);
-    Some(block)
+    thread::current()?.pop_shared(table(), class)
 }
 
 /// # Safety
@@ -72,23 +55,8 @@ pub unsafe fn free_by_address(address: *mut u8) -> bool {
 /// As for [`free`], with the class that [`class_of`] gives.
 #[inline(always)]
 pub unsafe fn free_shared(block: NonNull<u8>, class: Class) -> bool {
-    let Some(local) = thread::current().filter(|local| local.cache().is_counting.load(Relaxed))
-    else {
-        return false;
-    };
-    // SAFETY: the heap counts only once tags are enabled, and the block is live.
-    unsafe {
-        let tag = tags::of_classed(block, class).load(Relaxed);
-        let Some(Route { counter, table }) = local.row(tag).route.get() else {
-            return false;
-        };
-        let shares = || table.limit(class) == 0 && local.cache().base.bin(class).push(block);
-        match counter.freed.admit(class.step()) {
-            Some(admitted) if table.bin(class).push(block) || shares() => admitted.count(),
-            _ => return false,
-        }
-    }
-    true
+    // SAFETY: passed on to the caller.
+    thread::current().is_some_and(|local| unsafe { local.push_shared(class, block) })
 }
 
 /// The class of the page that an address lies in, if it is in a listed segment.

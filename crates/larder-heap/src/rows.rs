@@ -18,6 +18,7 @@ use super::class::Class;
 use super::local::Local;
 use super::mode::Mode;
 use super::table::{Counter, Table};
+use super::tags;
 use super::tally::{Tally, Total};
 
 pub(crate) const ROWS: usize = 256;
@@ -106,6 +107,66 @@ impl Local {
     #[inline(always)]
     pub fn row(self, tag: u8) -> &'static Row {
         &self.heap().rows[usize::from(tag)]
+    }
+
+    /// Allocates from the base table's bin, unless `current`, the table of the thread's tag, has a
+    /// bin of its own for the class.
+    #[inline(always)]
+    pub(crate) fn pop_shared(self, current: &Table, class: Class) -> Option<NonNull<u8>> {
+        if current.tag != 0 && current.limit(class) > 0 {
+            return None;
+        }
+        let (cache, bin) = (self.cache(), self.cache().base.bin(class));
+        let first = bin.first()?;
+        let admitted = cache
+            .shared_counter
+            .get()?
+            .allocated
+            .announce(class.step())?;
+        if !cache.is_counting.load(Relaxed) {
+            return None;
+        }
+        // SAFETY: a thread that reclaims the bins first closes that gate, and waits for this count.
+        let block = unsafe { bin.remove(first) };
+        admitted.count();
+        // SAFETY: the heap counts only once tags are enabled, and the block is ours.
+        unsafe { tags::in_band(block, bin.tag_shift) }.store(self.tag(), Relaxed);
+        Some(block)
+    }
+
+    /// Frees a block under its own tag, which need not be the thread's.
+    ///
+    /// # Safety
+    ///
+    /// Unless the heap is observed, `block` is a live block of `class`. It is given up on success.
+    #[inline(always)]
+    pub(crate) unsafe fn push_shared(self, class: Class, block: NonNull<u8>) -> bool {
+        let cache = self.cache();
+        if !cache.is_counting.load(Relaxed) {
+            return false;
+        }
+        // SAFETY: the heap counts only once tags are enabled, and the block is live.
+        unsafe {
+            let tag = tags::of_classed(block, class).load(Relaxed);
+            let Some(Route { counter, table }) = self.row(tag).route.get() else {
+                return false;
+            };
+            let shares = || table.limit(class) == 0 && cache.base.bin(class).push(block);
+            match counter.freed.admit(class.step()) {
+                Some(admitted) if table.bin(class).push(block) || shares() => admitted.count(),
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    /// Readies the shared path for the thread's tag, and returns the table for the fast paths.
+    #[inline(always)]
+    pub(crate) fn select(self) -> &'static Table {
+        let cache = self.cache();
+        let route = (self.row(self.tag()).route.get()).filter(|_| cache.is_counting.load(Relaxed));
+        cache.shared_counter.set(route.map(|route| route.counter));
+        route.map_or(&cache.base, |route| route.table)
     }
 
     /// Lets the fast paths allocate and free up to this many bytes under a tag other than zero, if

@@ -44,11 +44,7 @@ pub fn current() -> Option<Local> {
 /// Points the fast paths at the table for the thread's tag. `local` is the calling thread's heap.
 #[inline(always)]
 pub(crate) fn select_table(local: Local) {
-    let cache = local.cache();
-    let route = (local.row(local.tag()).route.get()).filter(|_| cache.is_counting.load(Relaxed));
-    cache.shared_counter.set(route.map(|route| route.counter));
-    let table = route.map_or(&cache.base, |route| route.table);
-    slot::set(ptr::from_ref(table).cast());
+    slot::set(ptr::from_ref(local.select()).cast());
 }
 
 /// [`Local::allow`], for the calling thread.

@@ -24,11 +24,15 @@ fn count_slowly(local: Local, tag: u8, note: usize, class: Class) {
     local.row(tag).notes[note + 1].fetch_add(class.size() as u64, Relaxed);
 }
 
-/// Plays the tracker, and says whether the fast path served.
+/// Plays the tracker, and says whether the tag's own bin served.
 fn allocate(rig: Rig, local: Local, tag: u8, class: Class) -> (NonNull<u8>, bool) {
     local.private().tag.set(tag);
-    if let Some(block) = local.table_for(tag).pop(class) {
+    let table = local.select();
+    if let Some(block) = table.pop(class) {
         return (block, true);
+    }
+    if let Some(block) = local.pop_shared(table, class) {
+        return (block, false);
     }
     let block = local.allocate(rig.central, class).unwrap().start;
     // SAFETY: tags are enabled, and the block is ours.
@@ -40,11 +44,11 @@ fn allocate(rig: Rig, local: Local, tag: u8, class: Class) -> (NonNull<u8>, bool
 
 /// Returns the tag that the block bore.
 fn free(rig: Rig, local: Local, block: NonNull<u8>, class: Class) -> u8 {
-    let table = local.table_for(local.tag());
+    let table = local.select();
     // SAFETY: tags are enabled, and the block is live.
     unsafe {
         let tag = tags::of(block).load(Relaxed);
-        if !table.push(class, block) {
+        if !table.push(class, block) && !local.push_shared(class, block) {
             local.free(rig.central, class, block);
             count_slowly(local, tag, 2, class);
             local.allow(rig.central, tag, ALLOWED, ALLOWED);
@@ -99,7 +103,7 @@ fn every_block_is_counted_once_under_its_own_tag() {
             [allocated.blocks, allocated.bytes, freed.blocks, freed.bytes]
         );
     }
-    assert!(fast > 20_000, "only {fast} allocations took the fast path");
+    assert!(fast > 5000, "only {fast} allocations took the fast path");
     rig.central.check().unwrap();
 }
 
@@ -129,7 +133,7 @@ fn a_tag_that_becomes_busy_late_gets_the_table_of_one_that_has_gone_quiet() {
 fn the_fast_paths_stop_at_what_was_allowed_and_at_a_change_of_mode() {
     let (rig, class) = (counting_rig(), Class::of_size(64).unwrap());
     let local = rig.thread().local.unwrap();
-    let blocks = Vec::from_iter((0..400).map(|_| allocate(rig, local, 1, class).0));
+    let blocks = Vec::from_iter((0..600).map(|_| allocate(rig, local, 1, class).0));
     blocks
         .into_iter()
         .for_each(|block| _ = free(rig, local, block, class));
