@@ -20,7 +20,7 @@ pub fn on_exit(hook: unsafe extern "C" fn(*mut c_void), argument: *mut c_void) {
             libc::pthread_key_delete(created);
         }
         if let key @ ..NONE = KEY.load(Acquire) {
-            libc::pthread_setspecific(key as libc::pthread_key_t, argument);
+            libc::pthread_setspecific(key as libc::pthread_key_t, argument.cast_const());
         }
     }
 }
