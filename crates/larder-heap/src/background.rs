@@ -17,9 +17,8 @@ const IDLE_BYTES: usize = 4 << 20;
 const RESTART_MS: u64 = 250;
 
 /// glibc frees a dead thread's thread-locals under a lock that starting a thread takes. So a free
-/// starts it only if the block is larger than those, or after more frees than that code makes.
+/// starts it only if the block is larger than those.
 const FREED_BYTES: usize = 4 << 20;
-const FREES: u32 = 64;
 
 /// Held while the thread starts or stops. Allocating and freeing only try it.
 static THREAD: Lock<Option<Thread>> = Lock::new(None);
@@ -30,7 +29,6 @@ static LEAST_THREADS: AtomicUsize = AtomicUsize::new(0);
 static IS_ALLOWED: AtomicBool = AtomicBool::new(true);
 /// The first thread to use this module. While only it has a heap, the system need not be asked.
 static FOUNDER: AtomicUsize = AtomicUsize::new(0);
-static FREES_WAITED: AtomicU32 = AtomicU32::new(0);
 static RESTARTED_AT: AtomicU64 = AtomicU64::new(0);
 
 fn run() {
@@ -56,9 +54,7 @@ pub(crate) fn after_allocating() {
 /// The same for a free of at least `bytes`.
 #[inline(always)]
 pub(crate) fn after_freeing(bytes: usize) {
-    if CENTRAL.has_traffic.load(Relaxed)
-        && (bytes >= FREED_BYTES || FREES_WAITED.fetch_add(1, Relaxed) >= FREES)
-    {
+    if bytes >= FREED_BYTES && CENTRAL.has_traffic.load(Relaxed) {
         start();
     }
 }
@@ -71,14 +67,15 @@ pub(crate) fn is_worth_counting(bytes: usize) -> bool {
 #[cold]
 fn start() {
     let is_running = RUNS.load(Relaxed) == 1;
-    if !is_running && (current().is_none() || CENTRAL.is_forking()) {
+    // Starting a thread allocates, which a diverted thread would be blamed for.
+    let may_start = current().is_some_and(|local| !local.private().is_diverted.get());
+    if !is_running && (!may_start || CENTRAL.is_forking()) {
         return;
     }
     let Some(mut thread) = THREAD.try_lock() else {
         return;
     };
     CENTRAL.has_traffic.store(false, Relaxed);
-    FREES_WAITED.store(0, Relaxed);
     if is_running || !IS_ALLOWED.load(Relaxed) {
         return;
     }

@@ -50,7 +50,6 @@ impl Cache {
     #[inline(always)]
     pub(crate) fn enter(&self) -> Entered<'_> {
         let entered = self.lock.enter();
-        self.base.counter.allocated.settle();
         if entered.was_reclaimed {
             self.recount();
         }

@@ -172,8 +172,6 @@ impl Local {
             Mode::Counted => self.table_for(self.tag()),
             _ => base,
         };
-        table.counter.allocated.settle();
-        (self.cache().shared_counter.get()).inspect(|counter| counter.allocated.settle());
         let block = self.take_block(central, self.cache().table_of(table, class), class)?;
         self.open_base(central, epoch, true);
         Ok(block)

@@ -118,12 +118,10 @@ impl Local {
         }
         let (cache, bin) = (self.cache(), self.cache().base.bin(class));
         let first = bin.first()?;
-        let admitted = cache
-            .shared_counter
-            .get()?
-            .allocated
-            .announce(class.step())?;
+        let tally = &cache.shared_counter.get()?.allocated;
+        let admitted = tally.announce(class.step())?;
         if !cache.is_counting.load(Relaxed) {
+            tally.settle();
             return None;
         }
         // SAFETY: a thread that reclaims the bins first closes that gate, and waits for this count.

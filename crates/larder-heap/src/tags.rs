@@ -38,10 +38,11 @@ pub unsafe fn of<'a>(block: NonNull<u8>) -> &'a AtomicU8 {
 }
 
 /// A reused block often has the right tag already. Not writing it then keeps a line of tags from
-/// bouncing between threads whose blocks are neighbours.
+/// bouncing between threads whose blocks are neighbours. Only Linux drops discarded tags at once:
+/// elsewhere, it is the write that keeps their page.
 #[inline(always)]
 pub fn set(tag: &AtomicU8, value: u8) {
-    if tag.load(Relaxed) != value {
+    if cfg!(not(target_os = "linux")) || tag.load(Relaxed) != value {
         tag.store(value, Relaxed);
     }
 }

@@ -84,7 +84,12 @@ impl Tally {
         let next = self.after(step);
         self.started.store(next, Relaxed);
         barrier::light();
-        fused::is_before(next, &self.limit).then_some(Admitted(self, next))
+        if !fused::is_before(next, &self.limit) {
+            std::hint::cold_path();
+            self.settle();
+            return None;
+        }
+        Some(Admitted(self, next))
     }
 
     pub(crate) fn is_in_flight(&self) -> bool {

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use larder_sys::fork::{self, Handlers, Stage};
 
+#[cfg(feature = "stacks")]
+use super::thread::{INSIDE, Thread};
 use super::{category, frames, internal, pools, settings};
 
 pub fn watch() {
@@ -59,6 +61,11 @@ fn after_in_child() {
     super::events::after_fork_in_child();
     // SAFETY: a child starts with one thread, which is outside the tracker's heap.
     unsafe { internal::evict_after_fork() };
+    #[cfg(feature = "stacks")]
+    if !Thread::current().is_some_and(|thread| thread.has(INSIDE)) {
+        // SAFETY: likewise, and a thread is in a recorder only inside the tracker.
+        unsafe { super::record::recorder::after_fork_in_child() };
+    }
     after_in_parent();
     #[cfg(feature = "capture")]
     if super::journal::forget() {

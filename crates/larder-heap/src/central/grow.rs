@@ -246,7 +246,10 @@ impl<O: Os> Central<O> {
             self.unmap_if_deserted(spans, segment);
             return Err(kind);
         }
-        spans.frontier = Some((segment, held.end));
+        spans.frontier = Some((
+            segment,
+            held.end.next_multiple_of(self.slices_per_os_page()),
+        ));
         spans.vacate(segment, held.start..range.start, now);
         spans.vacate(segment, range.end..held.end, now);
         Ok(spans)

@@ -203,9 +203,9 @@ impl<O: Os> Central<O> {
             self.abandoned.queues.try_with(|abandoned| {
                 for class in Class::all() {
                     // SAFETY: those are the queues of the abandoned pages.
-                    while *budget > 0
-                        && unsafe { queues.give_page(class, &self.abandoned, abandoned) }
-                    {
+                    let mut give =
+                        || unsafe { queues.give_page(class, &self.abandoned, abandoned) };
+                    while *budget > 0 && give() {
                         *budget -= 1;
                     }
                 }

@@ -104,10 +104,7 @@ fn marked_frames_take_the_work_from_allocations_and_share_it_evenly() {
         shares.push(cost_of(rig, || rig.central.end_frame()).0);
     }
     let most = *shares.iter().max().unwrap();
-    assert!(
-        most <= 4 * MIB && most <= FRAME_STEPS * STEP_BYTES,
-        "{most}"
-    );
+    assert!(most <= (4 * MIB).min(FRAME_STEPS * STEP_BYTES), "{most}");
     rig.assert_only_records_are_left();
 }
 

@@ -184,3 +184,15 @@ fn a_tally_outlasts_the_bits_of_its_packed_word() {
         assert_eq!(tally.total(), expected);
     }
 }
+
+#[test]
+fn a_thread_that_last_took_the_shared_path_can_be_reclaimed() {
+    let (rig, class) = (counting_rig(), Class::SMALLEST);
+    let local = rig.thread().local.unwrap();
+    for _ in 0..10 {
+        free(rig, local, allocate(rig, local, 1, class).0, class);
+    }
+    assert!(rig.central.stats().thread_cached > 0);
+    rig.visitor().trim();
+    assert_eq!(rig.central.stats().thread_cached, 0);
+}

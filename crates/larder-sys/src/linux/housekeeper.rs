@@ -58,13 +58,19 @@ impl Thread {
             let (mut attributes, mut handle) = (MaybeUninit::uninit(), MaybeUninit::uninit());
             libc::pthread_attr_init(attributes.as_mut_ptr());
             libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK_BYTES);
+            // The caller may be a real-time thread, which this one must not compete with.
+            libc::pthread_attr_setinheritsched(
+                attributes.as_mut_ptr(),
+                libc::PTHREAD_EXPLICIT_SCHED,
+            );
+            libc::pthread_attr_setschedpolicy(attributes.as_mut_ptr(), libc::SCHED_OTHER);
             libc::sigfillset(all.as_mut_ptr());
             libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
             let mut create =
                 |with| libc::pthread_create(handle.as_mut_ptr(), with, start, main as _);
             let error = match create(attributes.as_ptr()) {
-                // The thread-locals do not fit.
-                libc::EINVAL => create(ptr::null()),
+                // The thread-locals do not fit, or the caller's priority is lower still.
+                libc::EINVAL | libc::EPERM => create(ptr::null()),
                 error => error,
             };
             libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
@@ -72,6 +78,11 @@ impl Thread {
             (error == 0).then(|| {
                 let (handle, process) = (handle.assume_init(), libc::getpid());
                 without_cancellation(|| libc::pthread_setname_np(handle, name.as_ptr()));
+                // Nor is it to stay on a core that the caller is pinned to.
+                let (mut cores, size) = (mem::zeroed(), size_of::<libc::cpu_set_t>());
+                if libc::sched_getaffinity(process, size, &mut cores) == 0 {
+                    libc::pthread_setaffinity_np(handle, size, &cores);
+                }
                 Self { handle, process }
             })
         })

@@ -42,6 +42,22 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Recorder> {
     RECORDERS.iter()
 }
 
+/// Frees the recorders that other threads were in at a `fork`, for their heaps' next threads.
+///
+/// # Safety
+///
+/// The calling thread is the only one in the process, and is in no recorder.
+pub(crate) unsafe fn after_fork_in_child() {
+    for recorder in all().filter(|recorder| recorder.is_busy.load(Relaxed)) {
+        if let Some(shortcuts) = recorder.shortcuts.get() {
+            // SAFETY: their thread is gone, perhaps halfway through a change, and zeros are valid.
+            unsafe { shortcuts.0.get().write_bytes(0, 1) };
+        }
+        recorder.pinned.store(0, Relaxed);
+        recorder.is_busy.store(false, Relaxed);
+    }
+}
+
 /// The caller has passed a sequentially consistent fence.
 pub(super) fn is_pinned(slice: usize) -> bool {
     all().any(|recorder| recorder.pinned.load(Acquire) == slice + 1)

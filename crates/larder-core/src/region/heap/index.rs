@@ -263,6 +263,8 @@ impl Index {
 
     /// A hole that holds `size` at `align`, if there is one: the smallest, or one nearly as small.
     pub(super) fn find(&self, size: usize, align: usize) -> Option<Chunk> {
+        // A larger size has no path.
+        isize::try_from(size).ok()?;
         let mut best: Option<Chunk> = None;
         for point in (self.rows_from(align)).filter_map(|row| self.closest_in(row, size)) {
             let hole = point.hole();
