@@ -30,7 +30,7 @@ impl EndWatch {
         self.0.set(mach_thread_self());
     }
 
-    pub unsafe fn let_go(&self) {
+    pub unsafe fn release(&self) {
         // SAFETY: `hold` took this reference.
         unsafe { mach_port_deallocate(mach_task_self_, self.0.replace(MACH_PORT_NULL)) };
     }

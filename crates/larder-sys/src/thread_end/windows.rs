@@ -66,7 +66,7 @@ impl EndWatch {
         self.0.set(held);
     }
 
-    pub unsafe fn let_go(&self) {
+    pub unsafe fn release(&self) {
         // SAFETY: `hold` made this handle.
         unsafe { CloseHandle(self.0.replace(ptr::null_mut())) };
     }
