@@ -70,7 +70,7 @@ fn links_resolve() {
 
 #[test]
 fn a_missing_file_or_heading_is_noticed() {
-    let text = "[a](heap.md#steady-frames), [b](heap.md#steady) and [c](heaps.md)";
+    let text = "[a](heap.md#frames-without-a-page-fault), [b](heap.md#steady) and [c](heaps.md)";
     let verdicts = links(text).map(|link| resolves(Path::new("docs/zone.md"), link));
     assert_eq!(Vec::from_iter(verdicts), [true, false, false]);
 }
