@@ -42,15 +42,15 @@ fn for_program<R>(work: impl FnOnce(Thread) -> R) -> Option<R> {
     thread::with_heap(thread::current(), work).flatten()
 }
 
-/// Makes a block live, and says whether there was memory for that. For a claimed one, there is.
+/// Makes a block live. That needs no memory, since its slot exists.
 ///
 /// # Safety
 ///
-/// The caller has just obtained `block`, or has claimed it.
+/// The caller has claimed `block`.
 #[inline]
-pub(super) unsafe fn admit(thread: Thread, block: Guarded) -> bool {
+pub(super) unsafe fn admit(thread: Thread, block: Guarded) {
     // SAFETY: passed on to the caller.
-    enter(thread, |it| unsafe { blocks::set(it, block, LIVE) }).is_some()
+    enter(thread, |it| unsafe { blocks::set(it, block, LIVE) });
 }
 
 /// Claims a new block, and says whether there was memory for that.

@@ -20,7 +20,7 @@ use larder_heap::{self as heap, HeapError, HeapErrorKind, process, tags};
 /// would be copied at nearly every one.
 const LEAST_WITH_SPARE: usize = 64 << 10;
 
-/// A new guarded block, which nothing knows of yet.
+/// A new guarded block, claimed but not yet counted, so that a refusal changes no figure.
 #[inline]
 fn obtain(
     thread: Thread,
@@ -38,22 +38,24 @@ fn obtain(
         return Err(for_request(process::refuse(kind, layout.size())));
     };
     let base = allocate_untagged(thread, padded, zeroed).map_err(for_request)?;
-    // SAFETY: the block is new, and padded.
-    Ok(unsafe { Guarded::new(base, layout) })
+    // SAFETY: the block is new and padded, and nobody else has had it.
+    unsafe {
+        let block = Guarded::new(base, layout);
+        if !guard::claim_new(thread, block) {
+            free_untagged(thread, base);
+            return Err(process::refuse(HeapErrorKind::OutOfMemory, layout.size()));
+        }
+        Ok(block)
+    }
 }
 
-/// Tags, records and counts a block, and makes it live. If there is no memory for that, the
-/// block is counted as freed again, and goes back to the heap.
+/// Tags, records and counts a block, and makes it live.
 ///
 /// # Safety
 ///
-/// The caller owns `block`, which the recorder does not know.
+/// The caller has claimed `block`, which the recorder does not know.
 #[inline(always)]
-unsafe fn publish(
-    thread: Thread,
-    mut block: Guarded,
-    resized: Option<Origin>,
-) -> Result<NonNull<u8>, HeapError> {
+unsafe fn publish(thread: Thread, mut block: Guarded, resized: Option<Origin>) -> NonNull<u8> {
     let (base, size) = (block.base(), block.size);
     // SAFETY: this level has enabled the tags, and the block is the caller's.
     let (tag, usable) = unsafe { (tags::of(base), heap::usable_size(base)) };
@@ -83,14 +85,7 @@ unsafe fn publish(
         tag.store(UNTRACKED, Relaxed);
     }
     // SAFETY: passed on to the caller.
-    if !unsafe { guard::admit(thread, block) } {
-        // SAFETY: nobody else has had the block.
-        unsafe {
-            count_end(thread, block);
-            free_untagged(thread, base);
-        }
-        return Err(process::refuse(HeapErrorKind::OutOfMemory, size));
-    }
+    unsafe { guard::admit(thread, block) };
     if is_users && thread.has(FORBIDDING) {
         fault::forbidden_allocation(thread, block.start, size);
     }
@@ -98,7 +93,7 @@ unsafe fn publish(
     if is_users {
         crate::fork::resume_if_forked();
     }
-    Ok(block.start)
+    block.start
 }
 
 /// # Safety
@@ -120,8 +115,8 @@ pub(super) fn allocate(
     layout: Layout,
     zeroed: bool,
 ) -> Result<NonNull<u8>, HeapError> {
-    // SAFETY: the block is new.
-    unsafe { publish(thread, obtain(thread, layout, 0, zeroed)?, None) }
+    // SAFETY: the block is new, and claimed.
+    Ok(unsafe { publish(thread, obtain(thread, layout, 0, zeroed)?, None) })
 }
 
 /// Returns false if the block is not guarded, and so is still to be freed.
@@ -216,25 +211,19 @@ unsafe fn resize(
         let stays = old.is_some_and(|old| old.can_stay_for(new));
         let undo = |_: &HeapError| {
             reattach(thread, base, usable, origin);
-            old.inspect(|&old| _ = guard::admit(thread, old));
+            old.inspect(|&old| guard::admit(thread, old));
         };
         let block = if stays {
             Guarded::new(base, new)
         } else {
             let block = obtain(thread, new, spare_for(size, new), false).inspect_err(undo)?;
             (block.start).copy_from_nonoverlapping(start, size.min(new.size()));
-            if !guard::claim_new(thread, block) {
-                free_untagged(thread, block.base());
-                return Err(process::refuse(HeapErrorKind::OutOfMemory, new.size()))
-                    .inspect_err(undo);
-            }
             block
         };
         if let Origin::Recorded(record) = origin {
             record::retire(thread, base, record);
         }
         let due = count_free(thread, origin, size);
-        // The block is claimed already, so this cannot fail.
         let resized = publish(thread, block, Some(origin));
         due.inspect(|&category| thread.review(category));
         match old {
@@ -242,6 +231,6 @@ unsafe fn resize(
             Some(old) => guard::quarantine(thread, old.freed(record::free_stack_here(thread))),
             None => free_untagged(thread, base),
         }
-        resized
+        Ok(resized)
     }
 }
