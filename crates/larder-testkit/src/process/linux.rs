@@ -64,14 +64,18 @@ pub fn thread_page_faults() -> u64 {
     (usage.ru_minflt + usage.ru_majflt) as u64
 }
 
-/// Faults in all code and constants, so that a path's first run does not count as a page fault.
+/// Faults in code, constants and statics, so that a path's first run does not count as a page fault.
 pub fn fault_in_code() {
     for line in read("/proc/self/maps").lines() {
         let fields: Vec<&str> = line.split_whitespace().collect();
         let is_file = fields.get(5).is_some_and(|path| path.starts_with('/'));
-        if is_file && fields[1].starts_with("r-") {
-            let (start, end) = fields[0].split_once('-').expect("an address range");
-            let [start, end] = [start, end].map(|hex| usize::from_str_radix(hex, 16).expect("hex"));
+        let (start, end) = fields[0].split_once('-').expect("an address range");
+        let [start, end] = [start, end].map(|hex| usize::from_str_radix(hex, 16).expect("hex"));
+        if is_file && fields[1] == "rw-p" {
+            let statics = ptr::with_exposed_provenance_mut(start);
+            // SAFETY: this changes no byte.
+            unsafe { libc::madvise(statics, end - start, libc::MADV_POPULATE_WRITE) };
+        } else if is_file && fields[1].starts_with("r-") {
             for page in (start..end).step_by(page_size()) {
                 // SAFETY: the page belongs to a loaded file, and is readable and never written.
                 unsafe { ptr::with_exposed_provenance::<u8>(page).read_volatile() };
