@@ -50,8 +50,9 @@ impl Example {
     }
 
     fn check(&self) {
-        // Only Linux lets `malloc` be replaced.
-        if is_windows() && self.source.contains("<larder/replace.h>") {
+        // Only Linux lets `malloc` be replaced or tuned.
+        let headers = ["<larder/replace.h>", "<malloc.h>"];
+        if is_windows() && headers.iter().any(|header| self.source.contains(header)) {
             return;
         }
         let (mut link, mut is_fragment, mut fails) = (Link::Shared, false, false);

@@ -124,7 +124,10 @@ impl<O: Os> Central<O> {
         if spans.ledger.reserved > 0 && spans.ledger.free >= whole && self.os.can_move_pages() {
             end = offset + whole;
         }
-        let reused = spans.reuse_huge(offset, end, layout.align());
+        // Above a limit that was lowered, kept mappings must go back instead.
+        let may_reuse = (spans.ledger.limit).is_none_or(|limit| spans.ledger.committed <= limit);
+        let reused = may_reuse.then(|| spans.reuse_huge(offset, end, layout.align()));
+        let reused = reused.flatten();
         drop(spans);
         let donors = self.donors_for(end.saturating_sub(reused.map_or(offset, Mapping::end)));
         let mapping = match reused {

@@ -140,14 +140,19 @@ pub fn for_each(mut visit: impl FnMut(&Module) -> ControlFlow<()>) {
         .try_for_each(|module| visit(&module));
 }
 
+/// The work of [`at_unload`].
+pub fn at_exit(function: extern "C" fn()) {
+    // SAFETY: the function is a safe one, whose module stays loaded.
+    unsafe { libc::atexit(function) };
+}
+
 /// Has a function called when the process ends: a module that holds Larder is never unloaded.
 #[macro_export]
 macro_rules! at_unload {
     ($function:path) => {
         const _: () = {
             extern "C" fn register() {
-                // SAFETY: the function is a safe one, whose module stays loaded.
-                unsafe { libc::atexit($function) };
+                $crate::modules::at_exit($function);
             }
             #[used]
             #[unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs")]
