@@ -10,6 +10,7 @@ use larder_sys::housekeeper::{Thread, is_first_thread, wait_for};
 use larder_sys::lock::Lock;
 use larder_sys::{Os, thread};
 
+use super::process::RUN_UNCOUNTED;
 use super::thread::{CENTRAL, current};
 
 /// A new thread starts it for memory that lies idle already, at most this often.
@@ -86,7 +87,11 @@ fn start() {
     end(&mut thread);
     LEAST_THREADS.store(threads.min(2), Relaxed);
     RUNS.store(1, Relaxed);
-    *thread = Thread::spawn(c"larder-heap", run);
+    let mut spawn = || *thread = Thread::spawn(c"larder-heap", run);
+    match RUN_UNCOUNTED.get() {
+        Some(run_uncounted) => run_uncounted(&mut spawn),
+        None => spawn(),
+    }
     // The other threads may have ended meanwhile, without seeing that there was one to stop.
     if thread.is_none() || CENTRAL.threads() < threads.min(2) {
         end(&mut thread);

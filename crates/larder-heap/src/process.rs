@@ -19,6 +19,10 @@ pub static LOW_MEMORY_HANDLER: Callback<HeapError, bool> = Callback::new();
 /// Frees what the tracker holds back from the heap.
 pub static GIVE_UP_SPARE_MEMORY: OnceLock<fn()> = OnceLock::new();
 
+/// Runs work whose allocations are Larder's own, so that the tracker does not count them.
+pub static RUN_UNCOUNTED: OnceLock<fn(Work)> = OnceLock::new();
+type Work<'a> = &'a mut dyn FnMut();
+
 pub fn trim() -> usize {
     GIVE_UP_SPARE_MEMORY.get().inspect(|give_up| give_up());
     CENTRAL.trim(thread::current())

@@ -243,6 +243,7 @@ fn enable_tags() -> Result<(), SettingError> {
                 "the system has no memory for the blocks' tags",
             ));
         }
+        larder_heap::process::RUN_UNCOUNTED.get_or_init(|| |work| internal::run_anyway(work));
         // SAFETY: tags are enabled, and none is written before the flag is set.
         unsafe { CENTRAL.set_mode(Mode::Uncounted) };
         IS_TAGGING.store(true, Release);

@@ -25,7 +25,10 @@ static bool is_ours(const void *block) { return larder_region_contains(larder_re
 #else
 LARDER_REPLACE_WITH_HEAP()
 
-static bool is_ours(const void *block) { return block && mallinfo2().arena == 0; }
+// Under `larder run` mallinfo2 describes Larder, and glibc's own blocks would lie below the break.
+static bool is_ours(const void *block) {
+    return block && (mallinfo2().arena == 0 || uintptr_t(block) > uintptr_t(sbrk(0)));
+}
 #endif
 
 static const std::string early(1000, 'x');
