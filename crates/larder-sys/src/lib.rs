@@ -55,10 +55,6 @@ pub use system::{modules, thread};
 
 /// What a module says of itself, where other modules can read it.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(
-    target_arch = "wasm32",
-    expect(dead_code, reason = "it has one module")
-)]
 pub enum Stamp {
     /// It holds a copy of this crate.
     Copy { version: u32, entry: NonNull<()> },

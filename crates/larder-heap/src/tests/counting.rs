@@ -68,7 +68,8 @@ fn every_block_is_counted_once_under_its_own_tag() {
         if rng.below(200) == 0 {
             // The busy tags change, so that tables are retired and given anew.
             let first = step / 50_000 * TAG_TABLES;
-            tag = (first + rng.below(TAG_TABLES + 2)).clamp(1, model.len() - 1) as u8;
+            let choices = [4, TAG_TABLES + 2][rng.below(2)];
+            tag = (first + rng.below(choices)).clamp(1, model.len() - 1) as u8;
             local = threads[rng.below(2)].local.unwrap();
             rig.os.advance(2);
         }
