@@ -13,8 +13,8 @@ use larder_sys::{Os, thread};
 use super::process::RUN_UNCOUNTED;
 use super::thread::{CENTRAL, current};
 
-/// A new thread starts it for memory that lies idle already, at most this often.
-const IDLE_BYTES: usize = 4 << 20;
+/// A new thread starts it for a heap that is this large already, at most this often.
+const HEAP_BYTES: usize = 4 << 20;
 const RESTART_MS: u64 = 250;
 
 /// glibc frees a dead thread's thread-locals under a lock that starting a thread takes. So a free
@@ -108,7 +108,7 @@ fn end(thread: &mut Option<Thread>) {
 
 pub(crate) fn after_thread_start() {
     _ = FOUNDER.compare_exchange(0, thread::id(), Relaxed, Relaxed);
-    if RUNS.load(Relaxed) == 0 && CENTRAL.spans.lock().ledger.idle() >= IDLE_BYTES {
+    if RUNS.load(Relaxed) == 0 && CENTRAL.spans.lock().ledger.committed >= HEAP_BYTES {
         let now = CENTRAL.os.now_ms();
         if now >= RESTARTED_AT.load(Relaxed) + RESTART_MS {
             RESTARTED_AT.store(now, Relaxed);

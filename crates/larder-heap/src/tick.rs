@@ -79,18 +79,22 @@ impl Local {
             _ => SHORTEST_INTERVAL,
         });
         if elapsed > 0 || ticks.is_behind.get() {
-            self.housekeep_at(central, now);
+            self.housekeep_at(central, now, elapsed >= QUIET_MS);
         }
     }
 
     #[cold]
-    fn housekeep_at(self, central: &Central<impl Os>, now: u64) {
+    fn housekeep_at(self, central: &Central<impl Os>, now: u64, is_quiet: bool) {
         self.heap().owner.mark_active(now);
         self.decay(central, now);
         let ticks = &self.private().ticks;
         ticks.is_behind.set(central.housekeep(now));
         if ticks.is_behind.get() {
             ticks.interval.set(SHORTEST_INTERVAL);
+        }
+        // A tick hands back only so much, so a quiet program needs one at every call to keep up.
+        if is_quiet && (ticks.is_behind.get() || central.is_releasing()) {
+            ticks.interval.set(1);
         }
     }
 

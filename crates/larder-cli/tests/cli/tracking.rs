@@ -182,6 +182,13 @@ fn the_capture_outlasts_closed_files_a_new_folder_and_an_odd_name() {
 }
 
 #[test]
+fn the_start_of_the_background_thread_is_not_counted() {
+    let output = success(with_game().run(&["--track=full", "./game", "worker"]));
+    // glibc makes one block for the program's own thread.
+    assert_eq!(figure(&output, "allocations"), Some(1011));
+}
+
+#[test]
 fn a_recording_does_not_keep_alive_a_program_whose_threads_have_ended() {
     let (output, report) = record(&with_game(), &["./game", "end_thread"]);
     success(output);

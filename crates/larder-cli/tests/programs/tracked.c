@@ -31,6 +31,9 @@ static void wait_for(pid_t child) {
     CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
 }
 
+/* Enough for the heap to start its background thread. */
+static void *load_much(void *unused) { return load_level(10, 5 << 20), unused; }
+
 int main(int argc, char **argv) {
     const char *action = argc > 1 ? argv[1] : "";
     alarm(60);
@@ -48,6 +51,10 @@ int main(int argc, char **argv) {
         closefrom(0);
         CHECK(!chdir("/"));
         load_level(1000, 1000);
+    }
+    if (!strcmp(action, "worker")) {
+        pthread_t worker;
+        CHECK(!pthread_create(&worker, NULL, load_much, NULL) && !pthread_join(worker, NULL));
     }
     if (!strcmp(action, "children")) {
         CHECK(!chdir("/"));

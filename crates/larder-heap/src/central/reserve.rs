@@ -56,7 +56,15 @@ impl<O: Os> Central<O> {
                 // SAFETY: the span is committed, whole OS pages, and ours alone.
                 unsafe {
                     span.fault_in_records();
-                    (self.os).populate(span.start(), span.slices().len() * SLICE, huge);
+                    let len = span.slices().len() * SLICE;
+                    self.os.populate(span.start(), len, huge);
+                    // When Linux splits a huge page, as it does to move it, it drops the parts that
+                    // hold only zeros.
+                    if huge && self.os.can_move_pages() {
+                        (0..len)
+                            .step_by(self.os.page_size())
+                            .for_each(|at| span.start().add(at).write_volatile(1));
+                    }
                 }
             }
             ready.push(span);

@@ -156,6 +156,12 @@ fn an_exact_peak_counts_a_block_that_changes_threads_once() {
             shared.2.store(true, Release);
             shared.allocate(0);
         });
-        assert_eq!(shared.0.peak_after(0, || 0), 200);
+        // A block that is allocated at the same instant may be missed, but none counts twice.
+        let least = if shared.part(1).allocated.load(Acquire) == 0 {
+            200
+        } else {
+            100
+        };
+        assert!((least..=200).contains(&shared.0.peak_after(0, || 0)));
     });
 }

@@ -24,6 +24,16 @@ fn the_reserve_is_resident_and_survives_use_and_trim() {
 }
 
 #[test]
+fn a_huge_block_from_the_reserve_is_resident_before_it_is_written() {
+    isolated(|| {
+        let baseline = Baseline::now();
+        HEAP.reserve(96 * MIB).unwrap();
+        let _block = Buffer::untouched(70 * MIB);
+        assert!(baseline.growth() >= 94 * MIB, "{}", baseline.growth());
+    });
+}
+
+#[test]
 fn a_reserve_replaces_the_last_and_zero_gives_it_up() {
     isolated(|| {
         let baseline = Baseline::now();
