@@ -1,10 +1,15 @@
 // Allocations that are freed at once, for callgrind to count: `pairs malloc-free|new-delete PAIRS`.
 #include "kit.hpp"
+#include <ctime>
 
 namespace {
 
 using Allocate = void *(*)(std::size_t);
 using Release = void (*)(void *);
+
+// About what a pair takes without callgrind.
+constexpr long PAIR_NS = 5, SECOND_NS = 1'000'000'000;
+volatile long now_ns = SECOND_NS;
 
 std::size_t size_of(long turn) { return 16 + 16 * static_cast<std::size_t>(turn % 8); }
 
@@ -13,10 +18,17 @@ std::size_t size_of(long turn) { return 16 + 16 * static_cast<std::size_t>(turn 
         void *block = allocate(size_of(turn));
         kit::escape(block);
         release(block);
+        now_ns = now_ns + PAIR_NS;
     }
 }
 
 } // namespace
+
+// Allocators keep house by the clock. Callgrind's slow and uneven pace must not add to that work.
+extern "C" int clock_gettime(clockid_t, timespec *time) noexcept {
+    *time = {now_ns / SECOND_NS, now_ns % SECOND_NS};
+    return 0;
+}
 
 // The driver adds up the calls that this function makes, so the loop itself is not counted.
 extern "C" [[gnu::noinline]] void counted(Allocate allocate, Release release, long pairs) {

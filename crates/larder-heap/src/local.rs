@@ -285,7 +285,7 @@ impl Local {
         })
     }
 
-    fn open(self, central: &Central<impl Os>, table: &Table, class: Class) {
+    pub(crate) fn open(self, central: &Central<impl Os>, table: &Table, class: Class) {
         while table.limit(class) == 0
             && let Some((greediest, of)) = self.cache().open(table, class)
         {

@@ -26,6 +26,9 @@ pub(crate) const ROWS: usize = 256;
 /// A tag earns a table with this many allocations, and keeps it with as many in each round of decay.
 const BUSY_BLOCKS: u64 = 256;
 
+/// A tag that gets a table has bins of its own at once for blocks of up to this size.
+const OPENED_AT_ONCE: usize = 256;
+
 /// Turns a tick's interval from blocks into bytes.
 const TYPICAL_BLOCK: usize = 128;
 
@@ -198,9 +201,16 @@ impl Local {
             return None;
         }
         let place = cache.in_use.iter().find(|place| place.get().is_none())?;
-        place.set(Some(row.table().or_else(|| self.new_table(central, tag))?));
+        let table = row.table().or_else(|| self.new_table(central, tag))?;
+        place.set(Some(table));
         cache.tag_tables.set(cache.tag_tables.get() + 1);
-        place.get()
+        // Otherwise the shared bins would go on serving, each until a slow path met its class.
+        for class in Class::all().take_while(|class| class.size() <= OPENED_AT_ONCE) {
+            if cache.base.limit(class) > 0 {
+                self.open(central, cache.table_of(table, class), class);
+            }
+        }
+        Some(table)
     }
 
     /// The table lives for good.

@@ -75,7 +75,7 @@ impl Local {
             false => LONGEST_INTERVAL,
         };
         ticks.interval.set(match elapsed {
-            ..QUIET_MS => (ticks.interval.get() * 4).min(longest),
+            ..QUIET_MS => (ticks.interval.get() * 4).clamp(SHORTEST_INTERVAL, longest),
             _ => SHORTEST_INTERVAL,
         });
         if elapsed > 0 || ticks.is_behind.get() {
@@ -94,7 +94,7 @@ impl Local {
         }
         // A tick hands back only so much, so a quiet program needs one at every call to keep up.
         if is_quiet && (ticks.is_behind.get() || central.is_releasing()) {
-            ticks.interval.set(1);
+            ticks.interval.set(0);
         }
     }
 

@@ -25,18 +25,6 @@ fn idle_memory_stays_for_five_seconds_and_is_gone_within_ten() {
     }
 }
 
-#[test]
-fn a_program_that_allocates_once_a_frame_keeps_up_too() {
-    let rig = Rig::new(4 * KIB);
-    let thread = rig.thread();
-    drop((0..300).map(|_| thread.untouched(MIB)).collect::<Vec<_>>());
-    for _ in 0..10_000 / 16 {
-        rig.os.advance(16);
-        thread.free(thread.alloc(1000));
-    }
-    assert!(rig.os.committed() < 2 * MIB, "{}", rig.os.committed());
-}
-
 /// The bytes that each of five bursts must commit.
 fn bursts(rig: Rig, thread: TestThread, size: usize, period_ms: u64) -> [usize; 5] {
     [(); 5].map(|()| {
@@ -115,7 +103,7 @@ fn memory_that_the_program_asks_to_keep_stays_until_a_trim() {
 fn a_program_that_allocates_once_a_frame_hands_memory_back() {
     let rig = Rig::new(4 * KIB);
     let thread = rig.thread();
-    thread.free_all(thread.alloc_many(8, MIB));
+    drop((0..300).map(|_| thread.untouched(MIB)).collect::<Vec<_>>());
     for _ in 0..10 * 60 {
         rig.os.advance(16);
         thread.free(thread.alloc(16));

@@ -131,6 +131,23 @@ fn a_tag_that_becomes_busy_late_gets_the_table_of_one_that_has_gone_quiet() {
 }
 
 #[test]
+fn a_busy_tag_leaves_the_shared_bins_of_all_its_small_classes() {
+    let rig = counting_rig();
+    let local = rig.thread().local.unwrap();
+    let fast_pairs = |pairs: usize| {
+        let is_fast = |turn: &usize| {
+            let class = Class::of_size(16 + 16 * (turn % 8)).unwrap();
+            let (block, is_fast) = allocate(rig, local, 1, class);
+            free(rig, local, block, class);
+            is_fast
+        };
+        (0..pairs).filter(is_fast).count()
+    };
+    fast_pairs(2000);
+    assert!(fast_pairs(1000) > 950);
+}
+
+#[test]
 fn the_fast_paths_stop_at_what_was_allowed_and_at_a_change_of_mode() {
     let (rig, class) = (counting_rig(), Class::of_size(64).unwrap());
     let local = rig.thread().local.unwrap();
