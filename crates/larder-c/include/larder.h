@@ -715,7 +715,7 @@ typedef struct larder_zone_figures {
 // The stack of every allocation; bad frees are reported.
 #define LARDER_LEVEL_FULL 3
 
-// Also checks each block's surroundings, and freed blocks. It can only be chosen at start-up.
+// Also checks each block's surroundings, and freed blocks. It lasts until the process ends.
 #define LARDER_LEVEL_GUARD 4
 
 // The bytes that a site holds now.

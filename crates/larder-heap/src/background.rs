@@ -1,7 +1,7 @@
 //! The thread that hands memory back while the program's own threads sleep.
 //!
-//! It exists only while the program has more than one thread that uses the heap, and has moved some
-//! MiB. The last of those to end takes it along, so `unshare` and `pthread_exit` work as without it.
+//! It exists only while the program is known to have more than one thread, and has moved some MiB.
+//! The last of those to end takes it along, so `unshare` and `pthread_exit` work as without it.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
@@ -32,9 +32,20 @@ static IS_ALLOWED: AtomicBool = AtomicBool::new(true);
 static FOUNDER: AtomicUsize = AtomicUsize::new(0);
 static RESTARTED_AT: AtomicU64 = AtomicU64::new(0);
 
+/// The threads that the program has created, whether or not they have a heap, where the heap is told.
+static WORKERS: AtomicUsize = AtomicUsize::new(0);
+
+/// How many threads the program is known to have.
+fn threads() -> usize {
+    match WORKERS.load(Relaxed) {
+        0 => CENTRAL.threads(),
+        workers => CENTRAL.threads().max(workers + 1),
+    }
+}
+
 fn run() {
     let mut reclaimed_at = 0;
-    while RUNS.load(Relaxed) == 1 && CENTRAL.threads() >= LEAST_THREADS.load(Relaxed) {
+    while RUNS.load(Relaxed) == 1 && threads() >= LEAST_THREADS.load(Relaxed) {
         match CENTRAL.work_in_background(&mut reclaimed_at) {
             0 => {}
             sleep => wait_for(&RUNS, 1, sleep),
@@ -80,12 +91,12 @@ fn start() {
     if is_running || !IS_ALLOWED.load(Relaxed) {
         return;
     }
-    let threads = CENTRAL.threads();
-    if threads < 2 && (FOUNDER.load(Relaxed) == thread::id() || is_first_thread()) {
+    let known = threads();
+    if known < 2 && (FOUNDER.load(Relaxed) == thread::id() || is_first_thread()) {
         return;
     }
     end(&mut thread);
-    LEAST_THREADS.store(threads.min(2), Relaxed);
+    LEAST_THREADS.store(known.min(2), Relaxed);
     RUNS.store(1, Relaxed);
     let mut spawn = || *thread = Thread::spawn(c"larder-heap", run);
     match RUN_UNCOUNTED.get() {
@@ -93,7 +104,7 @@ fn start() {
         None => spawn(),
     }
     // The other threads may have ended meanwhile, without seeing that there was one to stop.
-    if thread.is_none() || CENTRAL.threads() < threads.min(2) {
+    if thread.is_none() || threads() < known.min(2) {
         end(&mut thread);
     }
 }
@@ -108,6 +119,10 @@ fn end(thread: &mut Option<Thread>) {
 
 pub(crate) fn after_thread_start() {
     _ = FOUNDER.compare_exchange(0, thread::id(), Relaxed, Relaxed);
+    request_for_large_heap();
+}
+
+fn request_for_large_heap() {
     if RUNS.load(Relaxed) == 0 && CENTRAL.spans.lock().ledger.committed >= HEAP_BYTES {
         let now = CENTRAL.os.now_ms();
         if now >= RESTARTED_AT.load(Relaxed) + RESTART_MS {
@@ -117,9 +132,26 @@ pub(crate) fn after_thread_start() {
     }
 }
 
+/// Counts a thread that is about to be created. [`remove_worker`] follows when it ends.
+pub fn add_worker() {
+    WORKERS.fetch_add(1, Relaxed);
+}
+
+/// The caller is outside the heap, and has created a thread.
+pub fn after_creating_worker() {
+    request_for_large_heap();
+    after_allocating();
+}
+
+/// Ends the count of a thread. That of a `fork`'s child was counted in the parent.
+pub fn remove_worker() {
+    _ = WORKERS.try_update(Relaxed, Relaxed, |workers| workers.checked_sub(1));
+    after_thread_end();
+}
+
 /// The calling thread has given its heap up.
 pub(crate) fn after_thread_end() {
-    if CENTRAL.threads() < 2 && RUNS.load(Relaxed) == 1 {
+    if threads() < 2 && RUNS.load(Relaxed) == 1 {
         end(&mut THREAD.lock());
     }
 }
@@ -134,6 +166,7 @@ pub(crate) unsafe fn after_fork_in_child() {
     }
     *THREAD.lock() = None;
     RUNS.store(0, Relaxed);
+    WORKERS.store(0, Relaxed);
     FOUNDER.store(thread::id(), Relaxed);
     CENTRAL.end_background_work();
 }

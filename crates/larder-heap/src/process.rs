@@ -9,10 +9,14 @@ use super::class::MIN_BLOCK;
 use super::error::{HeapError, HeapErrorKind};
 use super::thread::{self, CENTRAL};
 use super::{Block, background, usable_size};
+use larder_sys::Os;
 use larder_sys::callback::{Callback, contain};
 
 /// A handler that keeps asking for a retry without freeing enough must not hang the program.
 const MAX_RETRIES: usize = 256;
+
+/// What it may take to return a piece of the thread's cache to its pages.
+const DECAY_TIME: Duration = Duration::from_micros(100);
 
 pub static LOW_MEMORY_HANDLER: Callback<HeapError, bool> = Callback::new();
 
@@ -120,5 +124,8 @@ pub fn use_idle_time(budget: Duration) -> bool {
     }
     let start = Instant::now();
     let left = || budget.saturating_sub(start.elapsed()).as_micros();
+    if let Some(local) = thread::current().filter(|_| budget >= DECAY_TIME) {
+        local.decay(&CENTRAL, CENTRAL.os.now_ms());
+    }
     CENTRAL.use_idle_time(|| left().try_into().unwrap_or(usize::MAX))
 }

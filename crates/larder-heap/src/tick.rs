@@ -98,7 +98,8 @@ impl Local {
         }
     }
 
-    fn decay(self, central: &Central<impl Os>, now: u64) {
+    /// Empties the bins whose turn has come, or a piece of them.
+    pub(crate) fn decay(self, central: &Central<impl Os>, now: u64) {
         let (ticks, cache) = (&self.private().ticks, self.cache());
         let _entered = cache.enter();
         let round = CLASSES as u64 * VISIT_MS;

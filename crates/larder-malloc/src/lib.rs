@@ -11,6 +11,7 @@ mod frames;
 mod glibc;
 mod process;
 mod region;
+mod threads;
 mod tracking;
 
 larder_sys::stamp_role!(Preloaded);

@@ -54,6 +54,7 @@ unsafe extern "C" fn adopt_environment(_: c_int, _: Strings, environment: String
 extern "C" fn start() {
     // SAFETY: a preloaded library is never unloaded, and this is its constructor.
     unsafe { larder_sys::malloc::serve_deep_binding(start as *const ()) };
+    keeping_errno(crate::threads::prepare);
     // C promises `main` that `errno` is zero.
     keeping_errno(|| settings().map(|settings| apply(&settings)));
 }

@@ -16,7 +16,7 @@ pub const LARDER_LEVEL_CATEGORIES: larder_level = 1;
 pub const LARDER_LEVEL_SAMPLED: larder_level = 2;
 /// The stack of every allocation; bad frees are reported.
 pub const LARDER_LEVEL_FULL: larder_level = 3;
-/// Also checks each block's surroundings, and freed blocks. It can only be chosen at start-up.
+/// Also checks each block's surroundings, and freed blocks. It lasts until the process ends.
 pub const LARDER_LEVEL_GUARD: larder_level = 4;
 
 /// Changes the level. Blocks keep counting the way they were allocated.

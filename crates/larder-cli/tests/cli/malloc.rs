@@ -62,6 +62,16 @@ fn malloc_trim_returns_memory() {
 }
 
 #[test]
+fn memory_goes_back_while_workers_that_only_free_sleep() {
+    std::thread::scope(|scope| {
+        for order in ["load-first", "workers-first"] {
+            let arguments = ["--track=off", "./program", order];
+            scope.spawn(move || passes("workers.c", &["-pthread"], &arguments));
+        }
+    });
+}
+
+#[test]
 fn mallinfo_and_its_kin_describe_the_heap_or_the_region() {
     for option in ["--track=off", "--region=200M"] {
         passes("tuning.c", &[], &[option, "./program", "figures"]);

@@ -102,6 +102,19 @@ fn forbidding_the_thread_stops_it_for_good() {
 }
 
 #[test]
+fn idle_time_alone_empties_the_callers_cache() {
+    isolated(|| {
+        drop(fill(4 * MIB, 4096));
+        let cached = HEAP.stats().thread_cached;
+        assert!(cached > 0);
+        wait_until(|| {
+            HEAP.use_idle_time(Duration::from_millis(2));
+            HEAP.stats().thread_cached == 0
+        });
+    });
+}
+
+#[test]
 fn idle_time_alone_hands_memory_back() {
     isolated(|| {
         let baseline = Baseline::now();
