@@ -26,6 +26,9 @@ use super::{Block, tags};
 /// New blocks are cut this many bytes at a time, so that a page is touched only as it is needed.
 const CUT_BYTES: usize = 4 << 10;
 
+/// Larger blocks are cached only by a thread that needs them often.
+const ALWAYS_CACHED: usize = 4 << 10;
+
 /// A refill writes the tags of at most this many blocks.
 const MOST_RETAGGED: usize = 512;
 
@@ -172,7 +175,11 @@ impl Local {
             Mode::Counted => self.table_for(self.tag()),
             _ => base,
         };
-        let block = self.take_block(central, self.cache().table_of(table, class), class)?;
+        let table = self.cache().table_of(table, class);
+        let block = match self.bypasses_cache(table, class) {
+            true => self.take_uncached(central, class)?,
+            false => self.take_block(central, table, class)?,
+        };
         self.open_base(central, epoch, true);
         Ok(block)
     }
@@ -195,9 +202,15 @@ impl Local {
                 Mode::Untagged | Mode::Observed => &cache.base,
             };
             let table = cache.table_of(table, class);
-            self.open(central, table, class);
-            while !table.bin(class).push(block) {
-                self.return_blocks(central, class, cache.make_room(table, class));
+            if self.bypasses_cache(table, class) {
+                let mut blocks = BlockList::default();
+                blocks.push(block);
+                self.return_blocks(central, class, blocks);
+            } else {
+                self.open(central, table, class);
+                while !table.bin(class).push(block) {
+                    self.return_blocks(central, class, cache.make_room(table, class));
+                }
             }
         }
         if !cache.base.is_untagged() {
@@ -244,6 +257,28 @@ impl Local {
         if !central.mode.confirm(epoch) {
             base.close();
         }
+    }
+
+    /// A thread that seldom needs the larger classes opens no bins for them. The blocks that it
+    /// frees then serve any thread and any size.
+    #[inline]
+    fn bypasses_cache(self, table: &Table, class: Class) -> bool {
+        class.size() > ALWAYS_CACHED
+            && table.limit(class) == 0
+            && self.private().ticks.allows_uncached_call()
+    }
+
+    fn take_uncached(
+        self,
+        central: &Central<impl Os>,
+        class: Class,
+    ) -> Result<Block, HeapErrorKind> {
+        let refill = self.refill(central, class, 1)?;
+        self.defer(class, refill.spare);
+        Ok(Block {
+            start: refill.block,
+            dirty: 0..if refill.is_zeroed { 0 } else { class.size() },
+        })
     }
 
     /// The cache has been entered.

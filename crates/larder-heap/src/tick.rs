@@ -30,6 +30,10 @@ const PIECES_PER_VISIT: u8 = 64;
 /// After sending this much to other threads, a thread collects it for them, in case they sleep.
 const HELP_BYTES: usize = 1 << 20;
 
+/// A thread that makes this many calls past its cache in this time has bins opened for them.
+const UNCACHED_CALLS: usize = 256;
+const UNCACHED_MS: u64 = 8;
+
 /// All zeros is a valid value.
 pub(crate) struct Ticks {
     /// The clock at the last tick, and at the last visit to a class.
@@ -38,6 +42,8 @@ pub(crate) struct Ticks {
     interval: Cell<usize>,
     /// For calls that pass no gate.
     calls: Cell<usize>,
+    uncached_calls: Cell<usize>,
+    uncached_since: Cell<u64>,
     sent_bytes: Cell<usize>,
     visiting: Cell<Class>,
     pieces_left: Cell<u8>,
@@ -49,6 +55,15 @@ impl Ticks {
         self.now.set(now);
         self.visited_at.set(now);
         self.interval.set(SHORTEST_INTERVAL);
+    }
+
+    /// Counts a call past the cache, and says whether such calls are still rare.
+    pub(crate) fn allows_uncached_call(&self) -> bool {
+        if self.now.get() >= self.uncached_since.get() + UNCACHED_MS {
+            self.uncached_since.set(self.now.get());
+            self.uncached_calls.set(0);
+        }
+        self.uncached_calls.replace(self.uncached_calls.get() + 1) < UNCACHED_CALLS
     }
 
     /// Whether a tick is due.

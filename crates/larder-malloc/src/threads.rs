@@ -76,9 +76,9 @@ fn system() -> &'static System {
 fn is_larders(routine: Routine) -> bool {
     unsafe extern "C" {
         static __ehdr_start: u8;
-        static __etext: u8;
+        static _etext: u8;
     }
-    (&raw const __ehdr_start..&raw const __etext).contains(&(routine as *const u8))
+    (&raw const __ehdr_start..&raw const _etext).contains(&(routine as *const u8))
 }
 
 fn entry_for(routine: Routine) -> Option<Routine> {

@@ -149,7 +149,7 @@ fn a_thread_that_ends_without_its_hook_is_evicted() {
     let survivor = rig.thread();
     let work = move || {
         let thread = rig.thread();
-        (1..60).for_each(|kib| thread.free(thread.alloc(kib * KIB)));
+        (0..600).for_each(|turn| thread.free(thread.alloc((1 + turn % 60) * KIB)));
     };
     std::thread::spawn(work).join().unwrap();
     assert!(rig.os.committed() > 2 * RECORDS);

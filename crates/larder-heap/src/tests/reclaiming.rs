@@ -93,3 +93,21 @@ fn however_overdue_the_decay_one_call_returns_only_a_few_blocks() {
     }
     assert_eq!(outside_pages(), 0);
 }
+
+#[test]
+fn threads_that_seldom_need_medium_blocks_share_their_memory() {
+    let rig = Rig::new(4 * KIB);
+    let job = |thread: TestThread| {
+        thread.free_all(Vec::from_iter((5..=64).map(|kib| thread.alloc(kib * KIB))));
+        rig.os.advance(16);
+    };
+    job(rig.thread());
+    let for_one = rig.os.committed();
+    (0..8).for_each(|_| job(rig.thread()));
+    assert!(rig.os.committed() < for_one + MIB);
+    assert_eq!(rig.central.stats().thread_cached, 0);
+
+    let busy = rig.thread();
+    (0..1000).for_each(|_| busy.free(busy.alloc(20 * KIB)));
+    assert!(rig.central.stats().thread_cached >= 20 * KIB);
+}
