@@ -49,6 +49,7 @@ fn merge_shortest(windows: &mut Vec<Window>, borders: &[u64]) {
 fn absorb(window: &mut Window, later: Window) {
     window.frames.end = window.frames.end.max(later.frames.end);
     window.end_us = window.end_us.max(later.end_us);
+    window.sampling = window.sampling.sparser(later.sampling);
     window.categories.extend(later.categories);
     window.sites.extend(later.sites);
     sort_rows(window);

@@ -57,7 +57,7 @@ pub use sites::{Site, Sites};
 #[cfg(feature = "symbols")]
 pub use symbols::{Naming, Symbolizer, embed_symbols};
 pub use types::{
-    Address, BlockState, Category, Counts, Dropped, Fault, Frame, Location, Mark, Module, Pool,
-    Process, Row, Run, Sample, SiteStats, Symbol, Totals, Window,
+    Address, BlockState, Category, Counts, Dropped, Fault, Frame, Location, Mark, Module, Overlap,
+    Pool, Process, Row, Run, Sample, Sampling, SiteStats, Symbol, Totals, Window,
 };
 pub use update::Update;

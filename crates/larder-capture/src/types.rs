@@ -151,6 +151,22 @@ pub struct SiteStats {
     pub lifetime_ms: u64,
     /// The allocating threads: a bit for each thread number modulo 64.
     pub threads: u64,
+    /// What its samples show of how its blocks gather. All zero if it has none, or in an older capture.
+    pub overlap: Overlap,
+}
+
+/// How often a site's samples were live together. Only those of one thread and frame are compared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Overlap {
+    /// How many samples were taken.
+    pub samples: u64,
+    /// The sum of the chances that they had, in units of 2⁻²⁰.
+    pub chances: u64,
+    /// How many pairs of them were live together.
+    pub pairs: u64,
+    /// The most that were live at once.
+    pub most: u64,
 }
 
 /// A frame or a time slice. Slices run until the first frame mark; both share one numbering.
@@ -190,6 +206,37 @@ pub struct Window {
     pub categories: Vec<Row>,
     /// The sites that changed.
     pub sites: Vec<Row>,
+    /// How its sites were sampled, at the sparsest.
+    pub sampling: Sampling,
+}
+
+/// How sparsely blocks were sampled. Each had the better of the two chances.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Sampling {
+    /// The mean bytes between samples. Zero if only the capture's interval is known.
+    pub bytes: u64,
+    /// The mean blocks between samples. One means every block, and zero that only bytes counted.
+    pub blocks: u64,
+}
+
+impl Sampling {
+    /// No block is left out.
+    pub const EVERY_BLOCK: Self = Self::new(1, 1);
+
+    /// Sampling with these intervals.
+    pub const fn new(bytes: u64, blocks: u64) -> Self {
+        Self { bytes, blocks }
+    }
+
+    /// What holds for two stretches of time together.
+    pub(crate) fn sparser(self, other: Self) -> Self {
+        let longer = |a: u64, b: u64| if a.min(b) == 0 { 0 } else { a.max(b) };
+        Self::new(
+            longer(self.bytes, other.bytes),
+            longer(self.blocks, other.blocks),
+        )
+    }
 }
 
 impl Window {

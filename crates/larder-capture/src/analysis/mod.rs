@@ -4,6 +4,8 @@ mod activity;
 mod advice;
 mod callers;
 mod diff;
+#[allow(dead_code)]
+pub(crate) mod estimate;
 pub(crate) mod frames;
 mod growth;
 pub(crate) mod live;

@@ -247,10 +247,10 @@ fn first<T: DeserializeOwned>(kind: u32, payload: &[u8]) -> Option<(T, usize)> {
     if fields.len() > max_record(kind) {
         return None;
     }
-    // A fault may end before its freeing stack and its detail, and a pool before its estimate. A
-    // zero reads as an empty one.
+    // Older records end before their later fields. A zero reads as an empty one.
     let fields = match kind {
-        FAULTS | POOLS => &[fields, &[0, 0]].concat(),
+        FAULTS | POOLS | WINDOWS => &[fields, &[0, 0]].concat(),
+        SITE_STATS => &[fields, &[0; 4]].concat(),
         _ => fields,
     };
     let (record, _) = postcard::take_from_bytes(fields).ok()?;
