@@ -50,6 +50,24 @@ impl fmt::Display for Mean {
     }
 }
 
+/// Shows an estimate's error after it, as in " ±5%". For an exact figure it shows nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Margin {
+    /// The estimate.
+    pub value: f64,
+    /// How far the truth may be from it.
+    pub error: f64,
+}
+
+impl fmt::Display for Margin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.error {
+            0.0 => Ok(()),
+            error => write!(f, " ±{}%", (error / self.value.abs() * 100.0).ceil()),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,6 +9,8 @@ pub(crate) mod estimate;
 pub(crate) mod frames;
 mod growth;
 pub(crate) mod live;
+#[allow(dead_code)]
+pub(crate) mod peaks;
 mod resident;
 pub(crate) mod selection;
 mod shape;
