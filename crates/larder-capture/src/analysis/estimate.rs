@@ -8,6 +8,7 @@ use std::iter::Sum;
 use std::ops::{Add, Div, Sub};
 
 use super::Analysis;
+use crate::units::Margin;
 use crate::{Capture, Counts, Sampling, SiteStats, Window};
 
 const DEVIATIONS: f64 = 3.0;
@@ -34,6 +35,38 @@ impl Estimate {
     /// The truth is within this of the value, 99 times in 100 or more.
     pub(crate) fn error(self) -> f64 {
         (DEVIATIONS * self.variance.sqrt()).hypot(self.unseen)
+    }
+
+    pub(crate) fn low(self) -> f64 {
+        (self.value - self.error()).max(0.0)
+    }
+
+    pub(crate) fn high(self) -> f64 {
+        self.value + self.error()
+    }
+
+    /// The error of a figure that is a whole number.
+    pub(crate) fn whole_error(self) -> u64 {
+        self.error().ceil() as u64
+    }
+
+    pub(crate) fn margin(self) -> Margin {
+        let (value, error) = (self.value, self.error());
+        Margin { value, error }
+    }
+
+    /// How many samples of one weight would give this variance. It is infinite for an exact figure.
+    pub(crate) fn samples(self) -> f64 {
+        match self.variance {
+            0.0 => f64::INFINITY,
+            variance => self.value * self.value / variance,
+        }
+    }
+
+    /// The error of a share of these blocks, from 0 to 1, as found among their samples.
+    pub(crate) fn error_of_share(self, share: f64) -> f64 {
+        let samples = self.samples();
+        DEVIATIONS * ((share * (1.0 - share) / samples).sqrt() + 1.0 / samples)
     }
 
     /// Whether enough samples stand behind it to rank it or to report it as a finding: it is further
@@ -285,11 +318,16 @@ impl<'a> Estimates<'a> {
         peak
     }
 
+    /// The most bytes that a site may have allocated without one sample, in blocks of any size.
+    pub(crate) fn most_unseen_bytes(&self) -> u64 {
+        self.unseen(0, u64::MAX)[1].ceil() as u64
+    }
+
     /// The fewest bytes that are sure to make a reliable estimate, whatever their blocks' size and
     /// whenever they were allocated. It is zero if the capture is exact.
     pub(crate) fn least_reliable_bytes(&self) -> u64 {
         // Twelve samples are reliable, and those that should give twice as many nearly always do.
-        (self.unseen(0, u64::MAX)[1] * 4.0).ceil() as u64
+        self.most_unseen_bytes().saturating_mul(4)
     }
 }
 
