@@ -13,7 +13,7 @@ use crate::{output, progress};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A capture, as written by `larder run --track full -o FILE`
+    /// A capture, as written by `larder run -o FILE`
     file: PathBuf,
     /// Print one JSON object
     #[arg(long)]

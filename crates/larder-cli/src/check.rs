@@ -23,7 +23,7 @@ const NO_VERDICT: u8 = 2;
                         cannot be checked."
 )]
 pub struct Options {
-    /// A capture, as written by `larder run --track full -o FILE`
+    /// A capture, as written by `larder run -o FILE`
     file: PathBuf,
     /// The budget file
     #[arg(long, value_name = "FILE", default_value = "budget.toml")]

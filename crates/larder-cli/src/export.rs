@@ -12,7 +12,7 @@ use crate::output;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("format").required(true))]
 pub struct Options {
-    /// A capture, as written by `larder run --track full -o FILE`
+    /// A capture, as written by `larder run -o FILE`
     file: PathBuf,
     /// Write the sites as a pprof heap profile; `-` is standard output
     #[arg(long, value_name = "OUT", group = "format")]

@@ -10,7 +10,6 @@ use larder_capture::{Error, Symbolizer, Writer, child_path};
 use super::signals::SignalSet;
 use super::{BAD_OPTION, Failure, say};
 
-const DEFAULT_LEVEL: &str = "sampled";
 const SHORTEST_SLICE: Duration = Duration::from_millis(1);
 const LONGEST_SLICE: Duration = Duration::from_secs(3600);
 /// After a longer run, the time that naming takes hardly counts.
@@ -20,7 +19,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(30);
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// How much to track: off, categories, sampled (the default), full or guard
+    /// How much to track: off, categories, sampled, full or guard [default: full with -o, else categories]
     #[arg(long, value_name = "LEVEL", env = "LARDER_TRACK")]
     #[arg(value_parser = parse_level)]
     track: Option<&'static str>,
@@ -55,7 +54,10 @@ impl Options {
                 let message = "a capture needs tracking, but the level is off";
                 Err(Failure::own(message.into()))
             }
-            (level, false) => Ok(level.unwrap_or(DEFAULT_LEVEL)),
+            (Some(level), false) => Ok(level),
+            (None, false) if self.output.is_some() => Ok("full"),
+            // The summary shows no stacks.
+            (None, false) => Ok("categories"),
         }
     }
 }

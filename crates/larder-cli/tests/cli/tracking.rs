@@ -9,7 +9,7 @@ use crate::support::{Sandbox, assert_says, figure, stderr, stdout, success};
 
 /// As games ship, apart from the debug information.
 const OPTIMISED: &[&str] = &["-O2", "-g", "-fomit-frame-pointer"];
-const RECORD: &[&str] = &["--track", "full", "-o", "game.larder"];
+const RECORD: &[&str] = &["-o", "game.larder"];
 
 fn with_game() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -47,11 +47,12 @@ fn assert_has_the_level(report: &Value) {
 }
 
 #[test]
-fn the_level_is_the_flags_or_the_variables_or_sampled() {
+fn the_level_is_the_flags_or_the_variables_or_follows_the_output() {
     let sandbox = with_game();
     for (command, level) in [
-        ("$LARDER run", "sampled"),
-        ("LARDER_TRACK= $LARDER run", "sampled"),
+        ("$LARDER run", "full"),
+        ("LARDER_TRACK= $LARDER run", "full"),
+        ("$LARDER run --track sampled", "sampled"),
         ("LARDER_TRACK=Categories $LARDER run", "categories"),
         ("LARDER_TRACK=off $LARDER run --track full", "full"),
     ] {
@@ -64,6 +65,9 @@ fn the_level_is_the_flags_or_the_variables_or_sampled() {
     }
     let output = success(sandbox.shell("LARDER_TRACK=full $LARDER run --track off ./game"));
     assert_eq!(figure(&output, "allocations"), None);
+    let output = success(sandbox.run(&["./game"]));
+    assert_says(&output, " categories, with ");
+    assert_eq!(figure(&output, "allocations"), Some(1000));
 }
 
 #[test]
