@@ -47,6 +47,9 @@ pub use capture::Capture;
 pub use error::Error;
 #[cfg(feature = "export")]
 pub use export::{ExportError, Extent};
+#[cfg(feature = "symbols")]
+pub use file::children::note_children;
+pub use file::children::{child_captures, children_of_run};
 pub use file::{Writer, child_path};
 pub use histogram::Histogram;
 pub use report::{

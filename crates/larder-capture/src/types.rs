@@ -364,9 +364,13 @@ pub struct Process {
     pub command: Vec<String>,
     /// When the recording began, in seconds since 1970.
     pub started_at: u64,
+    /// A random number that all processes of one run share. Zero if unknown.
+    pub run: u64,
+    /// The IDs of the run's other processes that left captures, if `larder run` has listed them.
+    pub children: Vec<u32>,
 }
 
-/// The process's memory at one moment, in bytes.
+/// The process's memory at one moment, in bytes. A figure that is unknown is zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Sample {
@@ -380,6 +384,20 @@ pub struct Sample {
     pub live_bytes: u64,
     /// The tracker's own memory.
     pub tracker_bytes: u64,
+    /// The part of `resident_bytes` that no file backs.
+    pub anonymous_bytes: u64,
+    /// The part of `heap_bytes` that is resident. If it is unknown, so are the next two.
+    pub resident_heap_bytes: u64,
+    /// The part of `live_bytes` that is resident.
+    pub resident_live_bytes: u64,
+    /// The part of `tracker_bytes` that is resident.
+    pub resident_tracker_bytes: u64,
+    /// The most that `resident_bytes` has been so far.
+    pub peak_resident_bytes: u64,
+    /// The most that `heap_bytes` has been so far.
+    pub peak_heap_bytes: u64,
+    /// The most that `live_bytes` has been so far.
+    pub peak_live_bytes: u64,
 }
 
 /// The names of one return address.

@@ -3,6 +3,7 @@
 use crate::{Address, Error, Update, limits};
 
 const ARGUMENTS: usize = 128;
+const CHILDREN: usize = 1 << 16;
 const BUILD_ID_BYTES: usize = 256;
 
 /// How many ids of each kind exist.
@@ -111,6 +112,7 @@ pub(crate) fn trim(update: &mut Update) {
     }
     if let Some(process) = &mut update.process {
         cut(&mut process.command, ARGUMENTS);
+        cut(&mut process.children, CHILDREN);
         process.command.iter_mut().for_each(cut_text);
     }
     for symbol in &mut update.symbols {

@@ -40,7 +40,11 @@ fn run(folder: &Path, level: &str, program: &[&str]) {
     };
     // An emulated `larder` could not start the program. QEMU's own flag would split at the commas.
     let capture = folder.join("game.larder");
-    let settings = format!("{},,,0,0,0,0,{level},,,{}", 512 << 20, capture.display());
+    let settings = format!(
+        "{},,,0,0,0,0,{level},,,1,\n{}",
+        512 << 20,
+        capture.display()
+    );
     let mut words = runner.split(' ');
     let id = succeed(
         Command::new(words.next().unwrap())

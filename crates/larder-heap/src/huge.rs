@@ -148,7 +148,7 @@ impl HugeList {
         self.last
     }
 
-    fn iter(&self) -> impl Iterator<Item = Mapping> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Mapping> {
         // SAFETY: listed headers are committed.
         std::iter::successors(self.first, |mapping| unsafe { field!(mapping, next) })
     }

@@ -187,6 +187,14 @@ impl Segment {
             && inside / class.size() < class.blocks_per_page()
     }
 
+    /// The length of the span that starts at a slice, or zero, and whether it is a page. The caller
+    /// holds the lock on the spans.
+    pub(crate) fn span_at(self, slice: usize) -> (usize, bool) {
+        let header = self.header();
+        let class = Class::from_code(header.head.kinds[slice].load(Relaxed));
+        (header.lengths[slice].load(Relaxed).into(), class.is_some())
+    }
+
     pub(crate) fn opened<'a>(self) -> &'a AtomicUsize {
         &self.header().opened
     }

@@ -26,6 +26,10 @@ pub struct Settings<'a> {
     pub level: &'a str,
     pub stack_depth: Option<usize>,
     pub slice: Option<Duration>,
+    /// What the captures of all the run's processes are marked with.
+    pub run: u64,
+    /// The function whose calls end frames.
+    pub frame_function: Option<&'a str>,
     /// The program's capture, as an absolute path.
     pub output: Option<&'a Path>,
 }
@@ -41,7 +45,8 @@ pub struct PageAddress {
 }
 
 impl<'a> Settings<'a> {
-    /// Fields with commas between. The path comes last, as it may hold any bytes.
+    /// Fields with commas between. The function's name ends with a line feed, as it may hold commas,
+    /// and the path comes last, as it may hold any bytes.
     pub fn encode(&self) -> OsString {
         let optional = |number: Option<usize>| number.map_or(String::new(), |n| n.to_string());
         let PageAddress {
@@ -51,21 +56,24 @@ impl<'a> Settings<'a> {
             inode,
         } = self.page;
         let mut text = OsString::from(format!(
-            "{},{},{},{owner},{fd},{device},{inode},{},{},{},",
+            "{},{},{},{owner},{fd},{device},{inode},{},{},{},{},{}\n",
             optional(self.limit),
             optional(self.reserve),
             optional(self.region),
             self.level,
             optional(self.stack_depth),
             optional(self.slice.map(|slice| slice.as_micros() as usize)),
+            self.run,
+            self.frame_function.unwrap_or_default(),
         ));
         text.extend(self.output.map(Path::as_os_str));
         text
     }
 
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let mut fields = bytes.splitn(11, |&byte| byte == b',');
-        let mut text = || str::from_utf8(fields.next()?).ok();
+        let mut lines = bytes.splitn(2, |&byte| byte == b'\n');
+        let mut fields = str::from_utf8(lines.next()?).ok()?.splitn(12, ',');
+        let mut text = || fields.next();
         Some(Self {
             limit: text()?.parse().ok(),
             reserve: text()?.parse().ok(),
@@ -79,7 +87,9 @@ impl<'a> Settings<'a> {
             level: text()?,
             stack_depth: text()?.parse().ok(),
             slice: text()?.parse().ok().map(Duration::from_micros),
-            output: (fields.next().filter(|path| !path.is_empty()))
+            run: text()?.parse().ok()?,
+            frame_function: text().filter(|name| !name.is_empty()),
+            output: (lines.next().filter(|path| !path.is_empty()))
                 .map(|path| Path::new(OsStr::from_bytes(path))),
         })
     }

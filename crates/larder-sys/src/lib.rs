@@ -1,5 +1,5 @@
-//! Everything Larder asks of the operating system. Outside `background` and `objects`, nothing
-//! here allocates or changes `errno`.
+//! Everything Larder asks of the operating system. Outside `background`, `objects` and `residency`,
+//! nothing here allocates or changes `errno`.
 //!
 //! Each system's folder has the same items: `keeping_errno`, `memory::Native`, `modules`, `process`
 //! and `thread`. The Linux ones say what they must do.
@@ -20,6 +20,7 @@ pub mod mock;
 #[cfg(not(target_os = "linux"))]
 mod no_liveness;
 pub mod process;
+pub mod residency;
 pub mod slot;
 #[cfg(any(windows, target_os = "macos"))]
 pub mod stamp_section;

@@ -23,6 +23,8 @@ pub mod hooks;
 mod internal;
 #[cfg(feature = "capture")]
 mod journal;
+#[cfg(feature = "capture")]
+mod memory_sample;
 #[cfg(feature = "stacks")]
 mod names;
 pub mod pools;

@@ -1,5 +1,6 @@
 //! The capture file: a header, then checksummed chunks. `docs/captures.md` describes it.
 
+pub(crate) mod children;
 mod chunk;
 #[cfg(feature = "symbols")]
 mod outline;

@@ -39,11 +39,15 @@ impl Outline {
 
     /// Adds names to the file that this was read from. On failure it is left as it was.
     pub(crate) fn add_names(&self, path: &Path, symbols: Vec<Symbol>) -> Result<(), Error> {
-        let mut update = Update {
+        let update = Update {
             symbols,
-            finished: self.ending.is_complete,
             ..Update::default()
         };
+        self.append(path, update)
+    }
+
+    pub(super) fn append(&self, path: &Path, mut update: Update) -> Result<(), Error> {
+        update.finished = self.ending.is_complete;
         let Some(len) = self.ending.whole_len else {
             // Nothing can follow half a chunk.
             let mut capture = Capture::open(path)?;

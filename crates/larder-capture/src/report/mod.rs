@@ -40,7 +40,7 @@ pub struct Report {
     pub live_bytes: u64,
     /// The most bytes live at once.
     pub peak_bytes: u64,
-    /// The highest resident size that was sampled, the tracker's memory included.
+    /// The highest resident size, the tracker's memory included.
     pub peak_resident_bytes: u64,
     /// Where resident memory was, when the program's own part of it was at its peak.
     pub resident: Option<Resident>,
@@ -206,8 +206,7 @@ impl Report {
             live_blocks: totals.counts.live_blocks(),
             live_bytes: totals.counts.live_bytes(),
             peak_bytes: totals.peak_bytes,
-            peak_resident_bytes: (capture.samples().iter())
-                .fold(0, |most, it| most.max(it.resident_bytes)),
+            peak_resident_bytes: Resident::peak_bytes(capture),
             resident,
             untracked: totals.untracked,
             tracker_bytes: totals.tracker_bytes,

@@ -5,6 +5,7 @@ mod advice;
 mod budget;
 mod callers;
 mod caps;
+mod children;
 mod chunks;
 mod diff;
 mod file;

@@ -66,9 +66,13 @@ fn allocations(report: &Report, out: &mut impl Write) -> Result<()> {
 
 fn resident(highest: u64, split: &Resident, out: &mut impl Write) -> Result<()> {
     let (highest, time) = (Size(highest), seconds(split.time_us));
+    let when = match split.estimated {
+        true => format!("before {time}, estimated"),
+        false => time,
+    };
     writeln!(
         out,
-        "  resident     {highest} in the highest sample; at the program's own peak ({time}):"
+        "  resident     {highest} at most; at the program's own peak ({when}):"
     )?;
     for (bytes, part) in [
         (split.live_bytes, "live"),

@@ -125,6 +125,8 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
         level,
         stack_depth: options.tracking.stack_depth.map(usize::from),
         slice: options.tracking.slice,
+        run: captures.as_ref().map_or(0, |captures| captures.run),
+        frame_function: None,
         output: captures.as_ref().map(|captures| &*captures.path),
     };
 
@@ -145,7 +147,7 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
         .wait()
         .map_err(Failure::cannot("wait for the program"))?;
 
-    let child_captures = captures.as_ref().map_or(Vec::new(), Captures::of_children);
+    let children = captures.as_ref().map_or(Vec::new(), Captures::children);
     if !options.quiet {
         say(Summary {
             name,
@@ -155,13 +157,11 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
             region: options.region,
             level: settings.level,
             capture: options.tracking.output.as_deref(),
-            child_captures: child_captures.len(),
+            child_captures: children.len(),
         });
     }
     if let Some(captures) = captures {
-        for path in [captures.path].iter().chain(&child_captures) {
-            tracking::embed_names(path);
-        }
+        captures.finish(&children);
     }
     Ok(ending)
 }

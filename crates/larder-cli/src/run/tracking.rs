@@ -1,11 +1,12 @@
 //! The options that concern the tracker, and the capture files that they ask for.
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant, SystemTime};
-use std::{fs, thread};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use larder_capture::{Error, Symbolizer, Writer, child_path};
+use larder_capture::{Error, Symbolizer, Writer, child_path, children_of_run, note_children};
 
 use super::signals::SignalSet;
 use super::{BAD_OPTION, Failure, say};
@@ -92,8 +93,8 @@ fn parse_slice(text: &str) -> Result<Duration, &'static str> {
 pub struct Captures {
     /// Absolute, since the program may change its working folder.
     pub path: PathBuf,
-    /// By the file system's clock. Older files beside it are an earlier run's.
-    created: SystemTime,
+    /// Tells this run's files from those that an earlier one left.
+    pub run: u64,
 }
 
 impl Captures {
@@ -104,31 +105,33 @@ impl Captures {
         };
         let create = || -> Result<Self, Error> {
             let path = Writer::create(path)?.path().to_owned();
-            let created = fs::metadata(&path)?.modified()?;
+            let run = RandomState::new().hash_one(&path).max(1);
             read_ahead(path.clone());
-            Ok(Self { path, created })
+            Ok(Self { path, run })
         };
         let refuse = |error| Failure::own(format!("cannot write a capture to {path:?}: {error}"));
         create().map(Some).map_err(refuse)
     }
 
-    pub fn of_children(&self) -> Vec<PathBuf> {
-        let folder = self.path.parent().and_then(|folder| folder.read_dir().ok());
-        let files = folder.into_iter().flatten().flatten();
-        let is_new = |path: &Path| {
-            let modified = fs::symlink_metadata(path).and_then(|status| status.modified());
-            modified.is_ok_and(|modified| modified >= self.created)
-        };
-        files
-            .map(|file| file.path())
-            .filter(|path| self.is_a_childs(path) && is_new(path))
-            .collect()
+    /// The IDs of the other processes that have left a capture.
+    pub fn children(&self) -> Vec<u32> {
+        children_of_run(&self.path, self.run)
     }
 
-    fn is_a_childs(&self, path: &Path) -> bool {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let mut pids = name.split('.').filter_map(|part| part.parse().ok());
-        pids.any(|pid| child_path(&self.path, pid) == path)
+    /// Adds what is known once the program has ended.
+    pub fn finish(&self, children: &[u32]) {
+        let path = &self.path;
+        if !children.is_empty()
+            && let Err(error) = note_children(path, children)
+        {
+            say(format_args!(
+                "cannot list the children in {path:?}: {error}"
+            ));
+        }
+        embed_names(path);
+        for &pid in children {
+            embed_names(&child_path(path, pid));
+        }
     }
 }
 
@@ -155,7 +158,7 @@ fn read_ahead(path: PathBuf) {
 }
 
 /// Writes the names of its sites into a capture. Without them it is still good.
-pub fn embed_names(path: &Path) {
+fn embed_names(path: &Path) {
     match symbolizer().embed(path) {
         // A child that outlives the run keeps its file.
         Ok(_) | Err(Error::InUse(_)) => {}

@@ -15,6 +15,7 @@ mod real_programs;
 mod refusals;
 mod region;
 mod replaced;
+mod resident;
 mod summary;
 mod support;
 mod tracking;

@@ -8,6 +8,7 @@ mod pages;
 mod reclaim;
 mod release;
 mod reserve;
+mod residency;
 mod threads;
 
 use std::ptr::NonNull;

@@ -5,7 +5,6 @@ use std::time::{Duration, SystemTime};
 use std::{fs, ptr};
 
 pub use super::pthread::Thread;
-use crate::{Native, Os};
 
 pub(super) fn name_this_thread(name: &CStr) {
     // SAFETY: the name is a C string.
@@ -68,7 +67,15 @@ pub fn command() -> Vec<String> {
         .collect()
 }
 
-pub fn resident_bytes() -> Option<u64> {
-    let pages: u64 = read_own("statm").split(' ').nth(1)?.parse().ok()?;
-    Some(pages * Native.page_size() as u64)
+pub fn memory() -> super::Memory {
+    let status = read_own("status");
+    let bytes = |name| {
+        let figure = status.lines().find_map(|line| line.strip_prefix(name))?;
+        Some(figure.split_whitespace().next()?.parse::<u64>().ok()? << 10)
+    };
+    super::Memory {
+        resident: bytes("VmRSS:").unwrap_or(0),
+        anonymous: bytes("RssAnon:").unwrap_or(0),
+        peak_resident: bytes("VmHWM:").unwrap_or(0),
+    }
 }

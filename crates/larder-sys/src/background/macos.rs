@@ -31,7 +31,14 @@ pub(super) unsafe fn join_within(thread: libc::pthread_t, patience: Duration) ->
     }
 }
 
-pub fn resident_bytes() -> Option<u64> {
+pub fn memory() -> super::Memory {
+    super::Memory {
+        resident: resident_bytes().unwrap_or(0),
+        ..Default::default()
+    }
+}
+
+fn resident_bytes() -> Option<u64> {
     // SAFETY: zeros are a valid description, and the call is told its length.
     unsafe {
         let mut task: libc::proc_taskinfo = mem::zeroed();

@@ -8,9 +8,18 @@ mod native;
 #[cfg(unix)]
 mod pthread;
 
-pub use native::{Thread, command, resident_bytes};
+pub use native::{Thread, command, memory};
 #[cfg(target_os = "linux")]
 pub use native::{leave_descriptor_table, only_left};
+
+/// The process's memory in bytes. A figure that the system does not give is zero.
+#[derive(Default)]
+pub struct Memory {
+    pub resident: u64,
+    /// The part of that which no file backs.
+    pub anonymous: u64,
+    pub peak_resident: u64,
+}
 
 /// Only Linux gives a thread descriptors of its own.
 #[cfg(not(target_os = "linux"))]

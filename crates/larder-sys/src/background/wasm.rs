@@ -25,6 +25,6 @@ impl Thread {
     }
 }
 
-pub fn resident_bytes() -> Option<u64> {
-    None
+pub fn memory() -> super::Memory {
+    Default::default()
 }

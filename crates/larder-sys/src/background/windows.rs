@@ -103,11 +103,14 @@ unsafe fn owned(handle: *mut c_void) -> io::Result<OwnedHandle> {
     Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
 }
 
-pub fn resident_bytes() -> Option<u64> {
+pub fn memory() -> super::Memory {
     let mut counters = PROCESS_MEMORY_COUNTERS::default();
     let len = size_of_val(&counters) as u32;
-    // SAFETY: the call is told the structure's length.
-    let is_filled =
-        unsafe { K32GetProcessMemoryInfo(GetCurrentProcess(), &mut counters, len) } != 0;
-    is_filled.then_some(counters.WorkingSetSize as u64)
+    // SAFETY: the call is told the structure's length. If it fails, the zeros stay.
+    unsafe { K32GetProcessMemoryInfo(GetCurrentProcess(), &mut counters, len) };
+    super::Memory {
+        resident: counters.WorkingSetSize as u64,
+        anonymous: 0,
+        peak_resident: counters.PeakWorkingSetSize as u64,
+    }
 }

@@ -8,6 +8,7 @@ mod block;
 mod changed;
 mod hash;
 mod index;
+pub(crate) mod mappings;
 mod peak;
 pub(super) mod ranking;
 pub(super) mod recorder;

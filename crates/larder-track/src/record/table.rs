@@ -59,6 +59,7 @@ impl<T: Zeroed> Lazy<T> {
         let len = Self::mapping_len();
         let start = Native.reserve(len, Native.page_size(), 0)?;
         MAPPED.fetch_add(len, Relaxed);
+        super::mappings::add(start.addr().get(), len);
         let unused = Self(AtomicPtr::new(start.as_ptr().cast()));
         // SAFETY: the range is one new reservation.
         if unsafe { Native.commit(start, len) }
@@ -76,6 +77,7 @@ impl<T: Zeroed> Drop for Lazy<T> {
     fn drop(&mut self) {
         if let Some(start) = NonNull::new(*self.0.get_mut()) {
             MAPPED.fetch_sub(Self::mapping_len(), Relaxed);
+            super::mappings::remove(start.addr().get(), Self::mapping_len());
             // SAFETY: it is one whole reservation, and nothing borrows from `self`.
             unsafe { Native.release(start.cast(), Self::mapping_len()) };
         }

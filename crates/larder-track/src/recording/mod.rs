@@ -1,5 +1,6 @@
 //! Writes captures: continuously from a thread of its own, or once.
 
+mod run_id;
 mod session;
 mod system;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 use larder_capture::Capture;
 
 use crate::{internal, journal};
+pub use run_id::join_run;
 pub use session::Session;
 pub(crate) use session::resume_in_child;
 
@@ -22,6 +24,8 @@ pub fn start(path: &Path, slice: Duration) -> io::Result<&'static Session> {
         return Err(io::Error::new(ErrorKind::InvalidInput, message));
     }
     system::check_support()?;
+    // Before any fork can need it.
+    run_id::get();
     if !journal::start() {
         let message = "another capture is being recorded, or the tracker cannot start";
         return Err(io::Error::new(ErrorKind::ResourceBusy, message));

@@ -27,6 +27,7 @@ pub(super) fn check_support() -> io::Result<()> {
 pub(super) fn process() -> Process {
     let mut process = Process::default();
     process.pid = std::process::id();
+    process.run = super::run_id::get();
     process.command = background::command();
     process.started_at = SystemTime::UNIX_EPOCH
         .elapsed()
@@ -36,11 +37,5 @@ pub(super) fn process() -> Process {
 }
 
 pub(super) fn sample(totals: &Totals) -> Sample {
-    let mut sample = Sample::default();
-    sample.time_us = totals.time_us;
-    sample.resident_bytes = background::resident_bytes().unwrap_or(0);
-    sample.heap_bytes = larder_heap::thread::CENTRAL.stats().committed as u64;
-    sample.live_bytes = totals.counts.live_bytes();
-    sample.tracker_bytes = totals.tracker_bytes;
-    sample
+    crate::memory_sample::take(totals.time_us)
 }

@@ -47,6 +47,7 @@
 /**
  * @typedef {object} Resident
  * @property {number} time_us
+ * @property {boolean} estimated
  * @property {number} resident_bytes
  * @property {number} live_bytes
  * @property {number} kept_bytes

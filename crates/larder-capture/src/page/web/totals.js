@@ -39,7 +39,7 @@ export function totalsSection(report) {
         figure(
           "Resident at the peak",
           size(resident.resident_bytes),
-          `at ${time(resident.time_us)}`,
+          `${resident.estimated ? "split estimated, before" : "at"} ${time(resident.time_us)}`,
         ),
     ),
     ...(resident ? residentSplit(resident) : [note("Resident memory was not sampled.")]),

@@ -1,0 +1,5 @@
+//! WebAssembly does not say what is resident.
+
+pub(super) fn query(_start: usize, _flags: &mut [u8]) -> bool {
+    false
+}

@@ -1,0 +1,38 @@
+//! Measures where the process's resident memory is. The thread is inside the tracker.
+
+use larder_capture::Sample;
+use larder_heap::thread::CENTRAL;
+use larder_sys::background;
+use larder_sys::residency::Probe;
+
+use crate::record::{mappings, table};
+use crate::{internal, totals};
+
+pub(crate) fn take(time_us: u64) -> Sample {
+    let mut probe = Probe::new();
+    let tracker = internal::HEAP.residency(&mut probe);
+    let untouched = mappings::all().filter_map(|it| Some(it.len() - probe.resident_bytes(it)?));
+    let tables = table::mapped_bytes().saturating_sub(untouched.sum());
+    // The program runs on, so what it changes is read as close together as can be.
+    let heap = CENTRAL.residency(&mut probe);
+    let (process, stats, totals) = (background::memory(), CENTRAL.stats(), totals());
+
+    let mut sample = Sample::default();
+    sample.time_us = time_us;
+    sample.resident_bytes = process.resident;
+    sample.anonymous_bytes = process.anonymous;
+    sample.peak_resident_bytes = process.peak_resident;
+    sample.heap_bytes = stats.committed as u64;
+    sample.peak_heap_bytes = stats.peak_committed as u64;
+    sample.live_bytes = totals.usage.live_bytes;
+    sample.peak_live_bytes = totals.usage.peak_bytes;
+    sample.tracker_bytes = totals.tracker_bytes;
+    if let Some((heap, tracker)) = heap.zip(tracker) {
+        let small = sample.live_bytes.saturating_sub(heap.large as u64);
+        let live = heap.in_large as u64 + small.min(heap.in_pages as u64);
+        sample.resident_live_bytes = live.min(sample.live_bytes);
+        sample.resident_heap_bytes = heap.total as u64;
+        sample.resident_tracker_bytes = (tracker.total + tables) as u64;
+    }
+    sample
+}
