@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::types::*;
 use crate::validate::{self, Ids};
-use crate::{Error, Sites, Update, coarsen, limits};
+use crate::{Error, Sites, Update, coarsen, limits, start_up};
 
 /// All that is known of one process's memory. Every id in it is valid, and its size is bounded
 /// by [`limits`].
@@ -24,6 +24,8 @@ pub struct Capture {
     /// One for each site.
     site_stats: Vec<SiteStats>,
     frames: Vec<Frame>,
+    /// How many time slices frame 0 has taken in. An update's numbers count them.
+    folded_slices: u64,
     windows: Vec<Window>,
     /// The number of rows in `windows`.
     rows: usize,
@@ -44,6 +46,7 @@ impl Capture {
         let addresses = self.sites.addresses().len() + update.sites.addresses().len();
         validate::within("addresses", addresses, limits::ADDRESSES)?;
         validate::trim(&mut update);
+        self.add_frames(&mut update);
 
         self.estimated |= update.estimated || update.level == "sampled";
         // An older tracker shows it only by the level that each update happened to see.
@@ -84,8 +87,6 @@ impl Capture {
             .dropped
             .marks
             .saturating_add(coarsen::marks(&mut self.marks));
-        self.frames.extend(update.frames);
-        coarsen::frames(&mut self.frames);
         self.add_windows(update.windows);
         Ok(())
     }
@@ -101,6 +102,28 @@ impl Capture {
             modules: self.modules.len(),
             sites: self.sites.len(),
         }
+    }
+
+    /// Takes the update's frames, and gives the rest of it this capture's numbers.
+    fn add_frames(&mut self, update: &mut Update) {
+        let has_mark = update.frames.iter().any(|frame| !frame.is_slice);
+        self.frames.append(&mut update.frames);
+        if has_mark && self.frames[0].is_slice {
+            let slices = start_up::fold(&mut self.frames);
+            let new = |number: u64| number.saturating_sub(slices);
+            start_up::renumber(&mut self.windows, &mut self.marks, &mut self.faults, new);
+            self.folded_slices = slices;
+        }
+        if self.folded_slices > 0 {
+            let new = |number: u64| number.saturating_sub(self.folded_slices);
+            start_up::renumber(
+                &mut update.windows,
+                &mut update.marks,
+                &mut update.faults,
+                new,
+            );
+        }
+        coarsen::frames(&mut self.frames);
     }
 
     fn set_pool(&mut self, pool: Pool) {
@@ -135,14 +158,18 @@ impl Capture {
         }
     }
 
-    /// The frames that hold the program's start-up: all up to the first frame mark, or without
-    /// one the first time slice.
+    /// The frames that hold the program's start-up.
     pub(crate) fn start_up(&self) -> &[Frame] {
-        &self.frames[..coarsen::start_up_len(&self.frames)]
+        &self.frames[..start_up::len(&self.frames)]
     }
 
     /// One update that holds all of this.
-    pub(crate) fn into_update(self) -> Update {
+    pub(crate) fn into_update(mut self) -> Update {
+        if self.folded_slices > 0 {
+            let old = |number: u64| number.saturating_add(self.folded_slices);
+            start_up::renumber(&mut self.windows, &mut self.marks, &mut self.faults, old);
+            start_up::unfold(&mut self.frames, self.folded_slices);
+        }
         let symbols = self.symbols.into_iter();
         Update {
             level: self.level,
@@ -229,7 +256,7 @@ impl Capture {
         &self.site_stats
     }
 
-    /// Time slices and frames, oldest first.
+    /// The frames, oldest first, of which the first holds start-up; or time slices, if none was marked.
     pub fn frames(&self) -> &[Frame] {
         &self.frames
     }

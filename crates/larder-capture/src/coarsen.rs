@@ -76,20 +76,14 @@ pub(crate) fn sort_rows(window: &mut Window) {
     }
 }
 
-/// How many records reach up to the first frame mark, or without one to the first slice's end.
-pub(crate) fn start_up_len(frames: &[Frame]) -> usize {
-    let first_marked = frames.iter().position(|frame| !frame.is_slice);
-    frames.len().min(first_marked.unwrap_or(0) + 1)
-}
-
-/// Merges the older half in pairs. The frame that ends start-up stays alone.
+/// Merges the older half in pairs. The first frame, which holds start-up, stays alone.
 pub(crate) fn frames(frames: &mut Vec<Frame>) {
     while frames.len() > limits::FRAMES {
-        let (older, alone) = (frames.len() / 2, start_up_len(frames) - 1);
+        let older = frames.len() / 2;
         let (mut read, mut write) = (0, 0);
         while read < older {
             let mut frame = frames[read];
-            if read != alone && read + 1 != alone {
+            if read > 0 {
                 read += 1;
                 let later = &frames[read];
                 frame.counts.add(&later.counts);

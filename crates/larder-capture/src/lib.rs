@@ -29,6 +29,7 @@ pub mod limits;
 mod page;
 mod report;
 mod sites;
+mod start_up;
 #[cfg(feature = "symbols")]
 mod symbols;
 mod types;

@@ -169,7 +169,8 @@ pub struct Overlap {
     pub most: u64,
 }
 
-/// A frame or a time slice. Slices run until the first frame mark; both share one numbering.
+/// A frame or a time slice. Slices run until the first frame mark. Updates number both alike, but a
+/// capture adds the slices to its frame 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Frame {

@@ -11,7 +11,7 @@ use crate::analysis::selection::numbered;
 use crate::{Analysis, Origin, StackFrame};
 
 /// Figures of the selected frames. Unless others are chosen, they are those after start-up, which
-/// lasts until the first frame mark, or without one for the first time slice.
+/// lasts until the first frame mark, or without one until the program settles.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct PerFrame {
@@ -27,7 +27,7 @@ pub struct PerFrame {
     pub median_allocations: u64,
     /// The most allocations in one frame.
     pub worst_allocations: u64,
-    /// The number of that frame, where time slices count too and the first is 0.
+    /// The number of that frame. The first, which holds start-up, is 0.
     pub worst_frame: u64,
     /// The bytes that the median frame allocates.
     pub median_bytes: u64,

@@ -19,6 +19,7 @@ mod page;
 mod report;
 mod script;
 mod selection;
+mod start_up;
 mod support;
 #[cfg(all(feature = "symbols", target_os = "linux"))]
 mod symbols;

@@ -1,0 +1,103 @@
+//! Where a program's start-up ends.
+//!
+//! A recording counts time slices until the first frame mark, and its file numbers both alike. In a
+//! [`Capture`](crate::Capture) those slices are part of frame 0, so that the numbers are the game's own.
+
+use crate::{Fault, Frame, Mark, Window};
+
+/// Adds the time slices before the first marked frame to it, and returns how many they were.
+pub(crate) fn fold(frames: &mut Vec<Frame>) -> u64 {
+    let first = frames.iter().position(|it| !it.is_slice).unwrap_or(0);
+    let (mut slices, mut counts) = (0u64, crate::Counts::default());
+    for slice in frames.drain(..first) {
+        slices = slices.saturating_add(slice.weight());
+        counts.add(&slice.counts);
+    }
+    if let Some(frame) = frames.first_mut() {
+        frame.counts.add(&counts);
+    }
+    slices
+}
+
+/// One record in place of the slices that were folded, so that a recording can go on appending.
+pub(crate) fn unfold(frames: &mut Vec<Frame>, slices: u64) {
+    let slice = Frame {
+        is_slice: true,
+        merged: slices - 1,
+        ..Frame::default()
+    };
+    frames.insert(0, slice);
+}
+
+pub(crate) fn renumber(
+    windows: &mut [Window],
+    marks: &mut [Mark],
+    faults: &mut [Fault],
+    new: impl Fn(u64) -> u64,
+) {
+    for Window { frames, .. } in windows {
+        let last = frames.end.saturating_sub(1).max(frames.start);
+        *frames = new(frames.start)..new(last).saturating_add(1);
+    }
+    marks.iter_mut().for_each(|it| it.frame = new(it.frame));
+    faults.iter_mut().for_each(|it| it.frame = new(it.frame));
+}
+
+/// What a slice did, scaled to the usual slice's length.
+#[derive(Clone, Copy)]
+struct Pace {
+    allocations: f64,
+    /// The net rise of live bytes.
+    rise: f64,
+}
+
+/// How many records hold start-up: the first frame, or the time slices until the program settles.
+///
+/// It has settled once an eighth of the run is like the last third: not much busier, not gaining
+/// much faster, and not idle unless that is. So a leak, which goes on, is never taken for start-up.
+pub(crate) fn len(frames: &[Frame]) -> usize {
+    // The last slice is cut short, and holds the teardown.
+    let [first @ Frame { is_slice: true, .. }, .., _] = frames else {
+        return frames.len().min(1);
+    };
+    let mut slices = &frames[..frames.len() - 1];
+    // A wait before exit is not what the program settles into, unless it is most of the run.
+    let busy = slices.iter().rposition(|it| it.counts.allocations > 0);
+    if let Some(last) = busy.filter(|last| 2 * last >= slices.len()) {
+        slices = &slices[..=last];
+    }
+    let usual_us =
+        (slices[slices.len() - 1].end_us.saturating_sub(first.end_us)) as f64 / slices.len() as f64;
+    let pace = |pair: &[Frame]| {
+        let (us, counts) = (
+            pair[1].end_us.saturating_sub(pair[0].end_us),
+            pair[1].counts,
+        );
+        let scale = usual_us / (us as f64).max(usual_us / 2.0).max(1.0);
+        Pace {
+            allocations: counts.allocations as f64 * scale,
+            rise: (counts.allocated_bytes as f64 - counts.freed_bytes as f64) * scale,
+        }
+    };
+    let paces = Vec::from_iter(slices.windows(2).map(pace));
+    let late = &paces[paces.len() - paces.len() / 3..];
+    let most = |figure: fn(&Pace) -> f64| late.iter().map(figure).fold(0.0, f64::max);
+    let (busiest, steepest) = (most(|it| it.allocations), most(|it| it.rise));
+    let idles = late.iter().any(|it| it.allocations == 0.0);
+    let is_settled = |pace: &Pace| {
+        pace.allocations <= 3.0 * busiest
+            && pace.rise <= 2.0 * steepest + 4096.0
+            && (idles || pace.allocations > 0.0)
+    };
+
+    let needed = (paces.len() / 8).max(3);
+    let mut since = 0;
+    for (index, pace) in paces.iter().enumerate() {
+        if !is_settled(pace) {
+            since = index + 1;
+        } else if index + 1 - since == needed {
+            return 1 + since;
+        }
+    }
+    1
+}
