@@ -80,6 +80,13 @@ fn apply(settings: &Settings) {
     // SAFETY: a preloaded library is never unloaded.
     unsafe { larder_sys::at_exit(finish) };
     tracking::start(settings, is_program);
+    #[cfg(target_arch = "x86_64")]
+    if let Some(name) = settings.frame_function
+        && !crate::frames::function::start(name, page)
+        && is_program
+    {
+        give_up(format_args!("the program was not run"));
+    }
     if let Some(size) = settings.region
         && let Err(error) = region::start(size, settings, page, is_program)
     {

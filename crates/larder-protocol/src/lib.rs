@@ -149,7 +149,17 @@ pub struct Page {
     pub child_failures: AtomicU64,
     pub child_faults: AtomicU64,
     pub child_untracked: AtomicU64,
+    /// The furthest [`FrameFunction`] that any process has reached, or zero.
+    pub frame_function: AtomicU32,
     pub region: RegionPage,
+}
+
+/// What has become of the function that `--frame-function` names, once it has been found.
+#[derive(Clone, Copy)]
+pub enum FrameFunction {
+    Refused = 1,
+    Patched,
+    Called,
 }
 
 impl Page {

@@ -126,7 +126,7 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
         stack_depth: options.tracking.stack_depth.map(usize::from),
         slice: options.tracking.slice,
         run: captures.as_ref().map_or(0, |captures| captures.run),
-        frame_function: None,
+        frame_function: options.tracking.frame_function.as_deref(),
         output: captures.as_ref().map(|captures| &*captures.path),
     };
 
@@ -160,6 +160,7 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
             child_captures: children.len(),
         });
     }
+    options.tracking.warn_of_missing_frames(page.get());
     if let Some(captures) = captures {
         captures.finish(&children);
     }

@@ -2,11 +2,13 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Acquire;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use larder_capture::{Error, Symbolizer, Writer, child_path, children_of_run, note_children};
+use larder_protocol::{FrameFunction, Page};
 
 use super::signals::SignalSet;
 use super::{BAD_OPTION, Failure, say};
@@ -32,6 +34,10 @@ pub struct Options {
     /// The length of a time slice where the program presents no frames, such as 50ms or 2s
     #[arg(long, value_name = "DURATION", value_parser = parse_slice, requires = "output")]
     pub slice: Option<Duration>,
+
+    /// End a frame at each call of this function, such as game_tick or Game::update, instead of at presents
+    #[arg(long, value_name = "NAME", value_parser = parse_function)]
+    pub frame_function: Option<String>,
 
     /// How many calls of each stack to keep, from 12 to 64
     #[arg(long, value_name = "N")]
@@ -60,6 +66,33 @@ impl Options {
             // The summary shows no stacks.
             (None, false) => Ok("categories"),
         }
+    }
+
+    /// The function may be in a child or a plugin, so this is known only at the end.
+    pub fn warn_of_missing_frames(&self, page: &Page) {
+        let Some(name) = &self.frame_function else {
+            return;
+        };
+        match page.frame_function.load(Acquire) {
+            0 => say(format_args!(
+                "the frame function {name:?} was not found; give its full name, such as \
+                 Game::update, and do not strip or inline it"
+            )),
+            stage if stage == FrameFunction::Patched as u32 => say(format_args!(
+                "the frame function {name:?} was never called; the compiler may have inlined it"
+            )),
+            _ => {}
+        }
+    }
+}
+
+fn parse_function(text: &str) -> Result<String, &'static str> {
+    if !cfg!(target_arch = "x86_64") {
+        return Err("a frame function can be named only on x86-64");
+    }
+    match text.trim() {
+        name if name.is_empty() || name.contains('\n') => Err("expected a function's name"),
+        name => Ok(name.into()),
     }
 }
 

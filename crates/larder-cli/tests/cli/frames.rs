@@ -54,7 +54,7 @@ fn each_call_is_a_frame_whether_linked_or_looked_up() {
 #[test]
 fn nested_presents_count_once_and_exceptions_pass() {
     let sandbox = linked(&[]);
-    assert_eq!(counts_frames(&sandbox, &["./program", "nested"]), 3);
+    assert_eq!(counts_frames(&sandbox, &["./program", "nested"]), 2);
     assert_eq!(counts_frames(&sandbox, &["./program", "throw"]), 2);
 }
 

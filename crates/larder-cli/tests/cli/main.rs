@@ -3,6 +3,7 @@
 
 mod analysis;
 mod extraction;
+mod frame_counts;
 mod frames;
 mod guard;
 mod install;

@@ -114,10 +114,10 @@ static void run(const std::string &way) {
             glXSwapBuffers(A, B);
         };
         SDL_RenderPresent(A);
-        // Another thread's present is its own.
+        // A driver presents again from its own thread.
         inside_next_present = [] { std::thread([] { eglSwapBuffers(A, B); }).join(); };
         SDL_RenderPresent(A);
-        frames = 3;
+        frames = 2;
     }
     if (way == "throw") {
         for (int i = 0; i < 3; i++) try {

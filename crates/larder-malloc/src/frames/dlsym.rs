@@ -78,6 +78,7 @@ unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> Address 
 
 unsafe extern "C" fn decide(handle: *mut c_void, name: *const c_char, caller: Address) -> Decision {
     keeping_errno(|| {
+        super::function::search_new_libraries();
         // SAFETY: these are the program's arguments for `dlsym`.
         let result = unsafe {
             Hook::named(name).and_then(|hook| region::outside(|| answer(handle, hook, caller)))

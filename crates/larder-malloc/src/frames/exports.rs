@@ -3,7 +3,7 @@
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char};
 
-use super::{Address, Kind, Word, scope};
+use super::{Address, Kind, Layer, Word, scope};
 
 const GETTER: Kind = Kind::Getter { name_at: 0 };
 const VULKAN_GETTER: Kind = Kind::Getter { name_at: 1 };
@@ -84,15 +84,16 @@ macro_rules! hooks {
 }
 
 hooks! {
-    SDL_RenderPresent: Kind::Present,
-    SDL_GL_SwapWindow: Kind::Present,
-    SDL_UpdateWindowSurface: Kind::Present,
-    SDL_UpdateWindowSurfaceRects: Kind::Present,
-    glXSwapBuffers: Kind::Present,
-    eglSwapBuffers: Kind::Present,
-    eglSwapBuffersWithDamageKHR: Kind::Present,
-    eglSwapBuffersWithDamageEXT: Kind::Present,
-    vkQueuePresentKHR: Kind::Present,
+    SDL_RenderPresent: Kind::Present(Layer::Sdl),
+    SDL_GL_SwapWindow: Kind::Present(Layer::Sdl),
+    SDL_UpdateWindowSurface: Kind::Present(Layer::Sdl),
+    SDL_UpdateWindowSurfaceRects: Kind::Present(Layer::Sdl),
+    glXSwapBuffers: Kind::Present(Layer::Gl),
+    eglSwapBuffers: Kind::Present(Layer::Gl),
+    eglSwapBuffersWithDamageKHR: Kind::Present(Layer::Gl),
+    eglSwapBuffersWithDamageEXT: Kind::Present(Layer::Gl),
+    vkQueuePresentKHR: Kind::Present(Layer::Vulkan),
+    vkDestroySwapchainKHR: Kind::DestroySwapchain,
     SDL_GL_GetProcAddress: GETTER,
     SDL_EGL_GetProcAddress: GETTER,
     glXGetProcAddress: GETTER,

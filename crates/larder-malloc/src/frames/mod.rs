@@ -6,8 +6,11 @@
 
 mod dlsym;
 mod exports;
+#[cfg_attr(not(target_arch = "x86_64"), path = "no_function.rs")]
+pub mod function;
 mod scope;
 mod stand_ins;
+mod windows;
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
@@ -16,6 +19,7 @@ use std::mem::transmute;
 use crate::region;
 use exports::Hook;
 use larder_sys::keeping_errno;
+use windows::{Layer, Present};
 
 type Address = *mut c_void;
 
@@ -29,16 +33,24 @@ type Function = unsafe extern "C-unwind" fn(Word, Word, Word, Word) -> Word;
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     /// Ends a frame.
-    Present,
+    Present(Layer),
+    DestroySwapchain,
     /// Returns the function that one of its arguments names.
-    Getter { name_at: usize },
+    Getter {
+        name_at: usize,
+    },
 }
 
 thread_local! {
     /// Where on this thread's stack the outermost present is, or zero. Unlike a depth, it recovers
     /// when an exception or `longjmp` leaves a present.
     static PRESENTING_AT: Cell<usize> = const { Cell::new(0) };
+    /// How many presents have been made inside that one.
+    static NESTED: Cell<u32> = const { Cell::new(0) };
 }
+
+/// No present makes more than this many others, so it must have been left by an exception.
+const MOST_NESTED: u32 = 8;
 
 /// Calls `real` for the program. Exceptions pass through, so this holds nothing to drop.
 ///
@@ -49,7 +61,19 @@ unsafe fn call(kind: Kind, real: Address, arguments: [Word; 4]) -> Word {
     // SAFETY: the caller's promise.
     let call_real = || unsafe { transmute::<Address, Function>(real)(a, b, c, d) };
     match kind {
-        Kind::Present => present(call_real),
+        Kind::Present(layer) => {
+            let window = match layer {
+                Layer::Sdl => a.addr(),
+                Layer::Gl => b.addr(),
+                // SAFETY: the program is passing it to the driver.
+                Layer::Vulkan => unsafe { windows::swapchain_of(b) }.unwrap_or(b.addr()),
+            };
+            present(layer, window, call_real)
+        }
+        Kind::DestroySwapchain => {
+            keeping_errno(|| windows::forget_swapchain(b.addr()));
+            call_real()
+        }
         Kind::Getter { name_at } => {
             let found = call_real();
             // SAFETY: a getter's name is null or a C string.
@@ -62,22 +86,35 @@ unsafe fn call(kind: Kind, real: Address, arguments: [Word; 4]) -> Word {
 }
 
 #[inline(never)]
-fn present(call_real: impl FnOnce() -> Word) -> Word {
+fn present(layer: Layer, window: usize, call_real: impl FnOnce() -> Word) -> Word {
     let marker = 0u8;
     let here = (&raw const marker).addr();
-    if here < PRESENTING_AT.get() {
+    let is_nested = here < PRESENTING_AT.get() && NESTED.replace(NESTED.get() + 1) < MOST_NESTED;
+    if is_nested || function::is_in_use() {
         return call_real();
     }
+    // Before the call, or a driver's thread could present again before this is noted.
+    let thread = PRESENTING_AT.with(|own| own.as_ptr().addr());
+    let frames = keeping_errno(|| {
+        windows::frames_ended_by(Present {
+            layer,
+            window,
+            thread,
+        })
+    });
     PRESENTING_AT.set(here);
+    NESTED.set(0);
     let result = call_real();
     PRESENTING_AT.set(0);
-    keeping_errno(|| {
-        if let Some(region) = region::active() {
-            region.end_frame();
-        }
-        larder_abi::end_inferred_frame();
-    });
+    keeping_errno(|| (0..frames).for_each(|_| end_frame()));
     result
+}
+
+fn end_frame() {
+    if let Some(region) = region::active() {
+        region.end_frame();
+    }
+    larder_abi::end_inferred_frame();
 }
 
 /// What to give the program in place of `found`, which the code at `finder` came up with.

@@ -6,11 +6,14 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
-use super::{Address, Function, Kind, Word};
+use super::{Address, Function, Kind, Layer, Word};
 use larder_sys::process::warn;
 
-const KINDS: [Kind; 3] = [
-    Kind::Present,
+const KINDS: [Kind; 6] = [
+    Kind::Present(Layer::Sdl),
+    Kind::Present(Layer::Gl),
+    Kind::Present(Layer::Vulkan),
+    Kind::DestroySwapchain,
     Kind::Getter { name_at: 0 },
     Kind::Getter { name_at: 1 },
 ];
@@ -50,7 +53,14 @@ const fn row<const KIND: usize>() -> [Function; PER_KIND] {
         24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47)
 }
 
-static STAND_INS: [[Function; PER_KIND]; KINDS.len()] = [row::<0>(), row::<1>(), row::<2>()];
+static STAND_INS: [[Function; PER_KIND]; KINDS.len()] = [
+    row::<0>(),
+    row::<1>(),
+    row::<2>(),
+    row::<3>(),
+    row::<4>(),
+    row::<5>(),
+];
 
 /// The stand-in for `real`; or `real` itself, if it is one or none is left.
 pub fn for_function(kind: Kind, real: Address) -> Address {
