@@ -49,7 +49,7 @@ pub use error::Error;
 #[cfg(feature = "export")]
 pub use export::{ExportError, Extent};
 #[cfg(feature = "symbols")]
-pub use file::children::note_children;
+pub use file::children::note_run;
 pub use file::children::{child_captures, children_of_run};
 pub use file::{Writer, child_path};
 pub use histogram::Histogram;

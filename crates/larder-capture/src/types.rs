@@ -369,6 +369,9 @@ pub struct Process {
     pub run: u64,
     /// The IDs of the run's other processes that left captures, if `larder run` has listed them.
     pub children: Vec<u32>,
+    /// The highest resident size of this process or any that it waited for, captured or not, if
+    /// `larder run` has noted it. Otherwise zero.
+    pub run_peak_resident_bytes: u64,
 }
 
 /// The process's memory at one moment, in bytes. A figure that is unknown is zero.

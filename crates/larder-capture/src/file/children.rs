@@ -57,13 +57,15 @@ pub fn children_of_run(path: &Path, run: u64) -> Vec<u32> {
     related.map(|child| child.pid).collect()
 }
 
-/// Lists them in the program's capture, so that a reader notices if their files are missing.
+/// Adds them and the run's peak to the program's capture, so that a reader notices a process whose
+/// file is missing.
 #[cfg(feature = "symbols")]
 #[doc(hidden)]
-pub fn note_children(path: &Path, children: &[u32]) -> Result<(), crate::Error> {
+pub fn note_run(path: &Path, children: &[u32], peak_resident: u64) -> Result<(), crate::Error> {
     let outline = super::Outline::read(&File::open(path)?)?;
     let process = outline.capture.process().map(|process| Process {
         children: children.to_vec(),
+        run_peak_resident_bytes: peak_resident,
         ..process.clone()
     });
     let update = crate::Update {

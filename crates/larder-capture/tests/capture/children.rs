@@ -39,7 +39,7 @@ fn children_are_those_of_the_same_run() {
 
         #[cfg(feature = "symbols")]
         {
-            note_children(&path, &[11, 12]).unwrap();
+            note_run(&path, &[11, 12], 0).unwrap();
             fs::remove_file(child(11)).unwrap();
             assert_eq!(children(&path), [child(11), child(12)]);
         }

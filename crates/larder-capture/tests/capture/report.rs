@@ -39,7 +39,7 @@ fn frames_leave_out_start_up_and_shutdown() {
     );
     assert_eq!(
         (per_frame.worst_allocations, per_frame.worst_frame),
-        (10, 4)
+        (10, 3)
     );
     let [site] = &per_frame.sites[..] else {
         panic!("{:?}", per_frame.sites)

@@ -162,7 +162,7 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
     }
     options.tracking.warn_of_missing_frames(page.get());
     if let Some(captures) = captures {
-        captures.finish(&children);
+        captures.finish(&children, ending.peak_resident);
     }
     Ok(ending)
 }

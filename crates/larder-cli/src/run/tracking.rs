@@ -7,7 +7,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use larder_capture::{Error, Symbolizer, Writer, child_path, children_of_run, note_children};
+use larder_capture::{Error, Symbolizer, Writer, child_path, children_of_run, note_run};
 use larder_protocol::{FrameFunction, Page};
 
 use super::signals::SignalSet;
@@ -152,14 +152,10 @@ impl Captures {
     }
 
     /// Adds what is known once the program has ended.
-    pub fn finish(&self, children: &[u32]) {
+    pub fn finish(&self, children: &[u32], peak_resident: u64) {
         let path = &self.path;
-        if !children.is_empty()
-            && let Err(error) = note_children(path, children)
-        {
-            say(format_args!(
-                "cannot list the children in {path:?}: {error}"
-            ));
+        if let Err(error) = note_run(path, children, peak_resident) {
+            say(format_args!("cannot complete {path:?}: {error}"));
         }
         embed_names(path);
         for &pid in children {

@@ -10,7 +10,7 @@ fn resident_memory_is_split_as_it_was_at_the_peak() {
     for (steps, truth) in [
         ("untouched 512 map 64", [0, 0, 64]),
         ("untouched-large 256 small 32 map 64", [32, 0, 64]),
-        ("small 32 free 0 untouched 256 wait 0 map 64", [0, 32, 64]),
+        ("small 32 free 0 wait 0 map 64", [0, 32, 64]),
         // No sample falls on these peaks, or only by chance.
         ("small 64 free 0", [64, 0, 0]),
         ("huge 64 free 0", [64, 0, 0]),

@@ -203,7 +203,7 @@ fn a_recording_does_not_keep_alive_a_program_whose_threads_have_ended() {
 fn children_get_their_own_files() {
     let sandbox = with_game();
     fs::write(sandbox.path("game.1.larder"), "an earlier run's").unwrap();
-    std::thread::sleep(std::time::Duration::from_millis(50));
+    success(sandbox.run(&[RECORD, &["./game", "children"]].concat()));
     let (output, report) = record(&sandbox, &["./game", "children"]);
     assert_has_the_level(&report);
     assert_says(&output, "and 2 child captures beside it");
