@@ -192,8 +192,8 @@ impl<O: Os> Central<O> {
         };
         let bytes = new.len() * SLICE;
         let advance = (spans.density).advance_for(bytes, is_dense, self.os.now_ms());
-        let is_quick = advance == Advance::Quickly;
-        growth.uses_huge_pages = is_quick && spans.wants_huge_pages(&self.os);
+        let is_load = advance == Advance::Quickly && spans.density.is_sustained();
+        growth.uses_huge_pages = is_load && spans.wants_huge_pages(&self.os);
         // Huge pages and donors both come in whole huge pages.
         let ahead = match advance {
             _ if growth.donors == Donors::Reserve => HUGE_PAGE,

@@ -12,6 +12,10 @@ const HALF_LIFE_MS: u64 = 32;
 /// From this tally on, a huge page is no more than a frame or two would fault in anyway.
 const QUICK: usize = 3 << 20;
 
+/// Huge pages are for a load, which goes on for this much, and not for a burst within a frame. One
+/// can take milliseconds where the kernel must compact memory, or a hypervisor must supply it.
+const SUSTAINED: usize = 16 << 20;
+
 /// A slower heap faults in this fraction of its tally ahead, which keeps its frames even.
 const AHEAD: usize = 8;
 
@@ -38,6 +42,8 @@ pub(crate) struct Density {
     dense: usize,
     sparse: usize,
     halved_at: u64,
+    /// The dense first uses since their tally was last low.
+    streak: usize,
     /// How many more bytes are taken to be dense on the word of the last sample.
     credit: usize,
     /// An address and a length.
@@ -53,6 +59,7 @@ impl Density {
             dense: 0,
             sparse: 0,
             halved_at: 0,
+            streak: 0,
             credit: 0,
             sample: None,
             since_sample: 0,
@@ -65,13 +72,22 @@ impl Density {
         let is_dense = is_sure || bytes <= self.credit;
         if is_dense {
             self.credit -= if is_sure { 0 } else { bytes };
-            self.dense = self.dense.saturating_add(bytes);
-            self.lasting = self.lasting.saturating_add(bytes);
+            self.add_dense(bytes);
         } else {
             self.sparse = self.sparse.saturating_add(bytes);
             self.since_sample = self.since_sample.saturating_add(bytes);
         }
         is_dense
+    }
+
+    fn add_dense(&mut self, bytes: usize) {
+        for tally in [&mut self.dense, &mut self.streak, &mut self.lasting] {
+            *tally = tally.saturating_add(bytes);
+        }
+    }
+
+    pub(crate) fn is_sustained(&self) -> bool {
+        self.streak >= SUSTAINED
     }
 
     fn decay(&mut self, now: u64) {
@@ -86,6 +102,9 @@ impl Density {
             halve(self.sparse, HALF_LIFE_MS),
             halve(self.lasting, 1000),
         );
+        if self.dense < QUICK / AHEAD && halvings(HALF_LIFE_MS) > 0 {
+            self.streak = 0;
+        }
         self.halved_at = self.halved_at.max(now);
     }
 
@@ -134,7 +153,6 @@ impl Density {
     pub(crate) fn vouch(&mut self, in_use: usize) {
         self.credit = (in_use / CREDIT).clamp(LEAST_CREDIT, MOST_CREDIT);
         let sampled = std::mem::take(&mut self.sparse);
-        self.dense = self.dense.saturating_add(sampled);
-        self.lasting = self.lasting.saturating_add(sampled);
+        self.add_dense(sampled);
     }
 }

@@ -85,3 +85,15 @@ fn idle_time_faults_memory_in_ahead_of_a_growing_world() {
     assert!(in_frames <= 2, "{in_frames} calls");
     assert!(rig.central.stats().cached <= 3 * MIB);
 }
+
+#[test]
+fn a_burst_in_a_large_heap_takes_no_huge_page() {
+    let rig = Rig::new(4 * KIB);
+    let _level = grow(rig, &[KIB], 40 * MIB, 1);
+    rig.os.advance(1000);
+    let before = rig.os.work();
+    let _explosion = grow(rig, &[KIB], 12 * MIB, 1);
+    let after = rig.os.work();
+    assert!(before.populated_huge > 0 && after.populated > before.populated + 8 * MIB);
+    assert_eq!(after.populated_huge, before.populated_huge);
+}
