@@ -56,7 +56,7 @@ pub unsafe fn free_by_address(address: *mut u8) -> bool {
 #[inline(always)]
 pub unsafe fn free_shared(block: NonNull<u8>, class: Class) -> bool {
     // SAFETY: passed on to the caller.
-    thread::current().is_some_and(|local| unsafe { local.push_shared(class, block) })
+    thread::current().is_some_and(|local| unsafe { local.push_shared(table(), class, block) })
 }
 
 /// The class of the page that an address lies in, if it is in a listed segment.

@@ -141,7 +141,12 @@ impl Local {
     ///
     /// Unless the heap is observed, `block` is a live block of `class`. It is given up on success.
     #[inline(always)]
-    pub(crate) unsafe fn push_shared(self, class: Class, block: NonNull<u8>) -> bool {
+    pub(crate) unsafe fn push_shared(
+        self,
+        current: &Table,
+        class: Class,
+        block: NonNull<u8>,
+    ) -> bool {
         let cache = self.cache();
         if !cache.is_counting.load(Relaxed) {
             return false;
@@ -149,6 +154,15 @@ impl Local {
         // SAFETY: the heap counts only once tags are enabled, and the block is live.
         unsafe {
             let tag = tags::of_classed(block, class).load(Relaxed);
+            // With this branch the stores need not wait for the tag, which is seldom in the cache.
+            if tag == self.tag()
+                && current.tag == 0
+                && let Some(counter) = cache.shared_counter.get()
+            {
+                let admitted = counter.freed.admit(class.step());
+                let pushed = admitted.filter(|_| cache.base.bin(class).push(block));
+                return pushed.map(|admitted| admitted.count()).is_some();
+            }
             let Some(Route { counter, table }) = self.row(tag).route.get() else {
                 return false;
             };

@@ -48,7 +48,7 @@ fn free(rig: Rig, local: Local, block: NonNull<u8>, class: Class) -> u8 {
     // SAFETY: tags are enabled, and the block is live.
     unsafe {
         let tag = tags::of(block).load(Relaxed);
-        if !table.push(class, block) && !local.push_shared(class, block) {
+        if !table.push(class, block) && !local.push_shared(table, class, block) {
             local.free(rig.central, class, block);
             count_slowly(local, tag, 2, class);
             local.allow(rig.central, tag, ALLOWED, ALLOWED);
