@@ -26,6 +26,11 @@ use super::{Block, tags};
 /// New blocks are cut this many bytes at a time, so that a page is touched only as it is needed.
 const CUT_BYTES: usize = 4 << 10;
 
+/// A thread's first refills take this much from pages that all share, so that one which allocates
+/// little needs no page of its own for each class.
+const SHARED_BYTES: usize = 1 << 10;
+const SHARED_REFILLS: u8 = 64;
+
 /// Larger blocks are cached only by a thread that needs them often.
 const ALWAYS_CACHED: usize = 4 << 10;
 
@@ -67,6 +72,7 @@ pub(crate) struct Private {
     /// Whether the base table's bins may hold blocks with other tags than zero.
     is_base_mixed: Cell<bool>,
     pub(crate) in_low_memory_handler: Cell<bool>,
+    shared_refills: Cell<u8>,
     pub(crate) epoch: Cell<Epoch>,
     page_bytes: Cell<usize>,
     pub(crate) ticks: Ticks,
@@ -364,8 +370,14 @@ impl Local {
             return Ok(Some(refill));
         }
         let owner = &self.heap().owner;
+        let shared_refills = &self.private().shared_refills;
         // SAFETY: the queues are this owner's, and a new page is ours and has free blocks.
         unsafe {
+            if class.size() <= SHARED_BYTES && shared_refills.get() < SHARED_REFILLS {
+                shared_refills.set(shared_refills.get() + 1);
+                let most = (SHARED_BYTES / class.size()).min(most);
+                return central.refill_from_abandoned(class, most, owner, queues);
+            }
             if !central.adopt_page(class, owner, queues) {
                 let taken = &self.private().page_bytes;
                 taken.set(taken.get().saturating_add(class.slices_per_page() * SLICE));
@@ -405,6 +417,7 @@ impl Local {
         unsafe { self.state().write_bytes(0, THREAD_STATE / 2) };
         private.tag.set(1);
         private.page_bytes.set(0);
+        private.shared_refills.set(0);
         private.is_diverted.set(false);
         private.in_low_memory_handler.set(false);
         private.ticks.start(now);

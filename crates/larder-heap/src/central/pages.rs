@@ -7,7 +7,7 @@ use crate::class::Class;
 use crate::error::HeapErrorKind;
 use crate::list::BlockList;
 use crate::owner::{PageOwner, RemoteBatches, Sent};
-use crate::page::FreeList;
+use crate::page::{FreeList, Refill};
 use crate::page_queues::PageQueues;
 use crate::segment::{SLICE, Span};
 use crate::spans::Want;
@@ -51,6 +51,32 @@ impl<O: Os> Central<O> {
         let adopt =
             |abandoned: &mut PageQueues| unsafe { abandoned.give_page(class, owner, queues) };
         self.abandoned.queues.try_with(adopt).unwrap_or(false)
+    }
+
+    /// Takes up to `most` blocks of an abandoned page, or of a new one that is then abandoned.
+    ///
+    /// # Safety
+    ///
+    /// `queues` are those of `owner`, and have no page of `class`.
+    pub(crate) unsafe fn refill_from_abandoned(
+        &self,
+        class: Class,
+        most: usize,
+        owner: &PageOwner,
+        queues: &mut PageQueues,
+    ) -> Result<Option<Refill>, HeapErrorKind> {
+        let take = |queues: &mut PageQueues| queues.take(class, most, most);
+        if let Some(refill) = self.abandoned.queues.try_with(take).flatten() {
+            return Ok(Some(refill));
+        }
+        // SAFETY: passed on to the caller. A new page is ours, and has free blocks.
+        unsafe {
+            queues.add(class, self.new_page(class, owner, false)?);
+            let refill = take(queues);
+            let give = |abandoned: &mut _| queues.give_page(class, &self.abandoned, abandoned);
+            self.abandoned.queues.try_with(give);
+            Ok(refill)
+        }
     }
 
     /// Returns blocks to the pages of `own`, if it can be locked, and posts the rest to their owners.

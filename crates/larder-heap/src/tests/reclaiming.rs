@@ -111,3 +111,16 @@ fn threads_that_seldom_need_medium_blocks_share_their_memory() {
     (0..1000).for_each(|_| busy.free(busy.alloc(20 * KIB)));
     assert!(rig.central.stats().thread_cached >= 20 * KIB);
 }
+
+#[test]
+fn threads_that_allocate_little_share_their_pages() {
+    let committed_for = |blocks| {
+        let rig = Rig::new(4 * KIB);
+        for thread in [(); 100].map(|()| rig.thread()) {
+            thread.free_all(Vec::from_iter((1..=blocks).map(|n| thread.alloc(16 * n))));
+        }
+        rig.check();
+        rig.os.committed()
+    };
+    assert!(committed_for(30) - committed_for(0) < 100 * 40 * KIB);
+}
