@@ -34,6 +34,8 @@ pub struct Capture {
     faults: Vec<Fault>,
     pools: Vec<Pool>,
     symbols: BTreeMap<Address, Vec<Location>>,
+    /// What the user has named as wrappers. No file holds them.
+    pub(crate) wrappers: Vec<String>,
 }
 
 impl Capture {

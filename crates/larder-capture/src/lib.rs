@@ -25,6 +25,9 @@ mod export;
 mod file;
 mod histogram;
 pub mod limits;
+mod module_cache;
+#[doc(hidden)]
+pub mod names;
 #[cfg(feature = "page")]
 mod page;
 mod report;
@@ -40,7 +43,7 @@ mod validate;
 
 pub use analysis::{
     Across, Advice, Analysis, CallerChange, CategoryChange, Change, Diff, Figures, FrameKind,
-    Growth, Origin, Plan, Resident, SelectionError, StackFrame,
+    Growth, Language, Origin, Plan, Resident, SelectionError, StackFrame,
 };
 #[cfg(feature = "budget")]
 pub use budget::{Budget, BudgetError, Measure, Outcome, Share, Verdict};
@@ -53,6 +56,8 @@ pub use file::children::note_run;
 pub use file::children::{child_captures, children_of_run};
 pub use file::{Writer, child_path};
 pub use histogram::Histogram;
+#[doc(hidden)]
+pub use module_cache::ModuleCache;
 pub use report::{
     CallerSummary, CategorySummary, FaultSummary, FrameCaller, FrameSite, PerFrame, PoolSummary,
     Rank, Report, SiteSummary, Usage,

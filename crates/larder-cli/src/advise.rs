@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use larder_capture::{Advice, Plan};
+use larder_capture::{Advice, Language, Plan};
 
 use crate::failure::Failure;
 use crate::input::{self, Points};
@@ -50,7 +50,11 @@ fn show(plan: &Plan, options: &Options, out: &mut impl Write) -> io::Result<()> 
         change(advice, plan, options.stacks, out)?;
     }
     if let Some(layout) = &plan.region_layout {
-        writeln!(out, "\nThese pools as a layout for Region::with_pools")?;
+        let taker = match plan.language {
+            Language::Rust => "Region::with_pools",
+            _ => "larder_region_options",
+        };
+        writeln!(out, "\nThese pools as a layout for {taker}")?;
         writeln!(out, "  {layout}")?;
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use larder_capture::units::{Count, Size};
+use larder_capture::units::{Count, Margin, Size};
 use larder_capture::{Analysis, CallerChange, Diff, Figures};
 
 use crate::failure::Failure;
@@ -149,6 +149,10 @@ fn show(
     table(out, ["change", "before", "after", "what"], totals)?;
     categories(diff, out)?;
 
+    let is_unchanged = measures.iter().all(|it| (it.callers)(diff).is_empty());
+    if is_unchanged && options.top > 0 {
+        writeln!(out, "\nNo caller was seen to change.")?;
+    }
     for measure in measures {
         let callers = (measure.callers)(diff);
         if callers.is_empty() {
@@ -157,7 +161,25 @@ fn show(
         writeln!(out, "\nLargest changes in {}", measure.name)?;
         let rows = callers.iter().map(|caller| {
             let (name, notes) = options.stacks.describe(&caller.origin);
-            (measure.row(&caller.before, &caller.after, name), notes)
+            let mut row = measure.row(&caller.before, &caller.after, name);
+            let [before, after] = [&caller.before, &caller.after].map(measure.of);
+            let errors = [
+                &caller.change_error,
+                &caller.before_error,
+                &caller.after_error,
+            ]
+            .map(measure.of);
+            for ((cell, value), error) in row
+                .iter_mut()
+                .zip([after - before, before, after])
+                .zip(errors)
+            {
+                *cell += &match value == 0.0 && error > 0.0 {
+                    true => format!(" to {}", (measure.shown)(error)),
+                    false => Margin { value, error }.to_string(),
+                };
+            }
+            (row, notes)
         });
         table_with_notes(out, ["change", "before", "after", "where"], rows)?;
     }

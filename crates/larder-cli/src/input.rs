@@ -2,13 +2,25 @@
 
 use std::env;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use larder_capture::{Analysis, Capture, Naming, Symbolizer};
 
 use crate::failure::Failure;
-use crate::{output, progress};
+use crate::{debuginfod, output, progress};
 
 const FOLDERS_VARIABLE: &str = "LARDER_SYMBOL_PATH";
+
+static WRAPPERS: OnceLock<Vec<String>> = OnceLock::new();
+
+/// Names wrappers for every capture that is loaded.
+pub fn set_wrappers(patterns: Vec<String>) {
+    let given = patterns
+        .iter()
+        .map(|it| it.trim())
+        .filter(|it| !it.is_empty());
+    WRAPPERS.get_or_init(|| given.map(str::to_owned).collect());
+}
 
 /// A capture that has no names yet gets them from this machine, without a change to its file.
 pub fn load(file: &Path) -> Result<Capture, Failure> {
@@ -22,14 +34,23 @@ pub fn load(file: &Path) -> Result<Capture, Failure> {
         });
         warn_of_unusable(&naming.map_err(unreadable)?);
     }
+    for pattern in capture.set_wrappers(WRAPPERS.get_or_init(Vec::new)) {
+        output::warn(format_args!(
+            "the wrapper `{pattern}` names nothing in {name}"
+        ));
+    }
     Ok(capture)
 }
 
-/// One that also looks beside the capture, and in the folders that the user names.
+/// One that also looks beside the capture, and in the folders and on the servers that the user names.
 pub fn symbolizer(capture: &Path) -> Symbolizer {
     let list = env::var_os(FOLDERS_VARIABLE).unwrap_or_default();
     let named = env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty());
-    Symbolizer::with_folders(named.chain(capture.parent().map(Path::to_owned)))
+    let symbolizer = Symbolizer::with_folders(named.chain(capture.parent().map(Path::to_owned)));
+    match debuginfod::Client::from_environment() {
+        Some(client) => symbolizer.with_fetcher(move |build_id| client.fetch(build_id)),
+        None => symbolizer,
+    }
 }
 
 pub fn warn_of_unusable(naming: &Naming) {

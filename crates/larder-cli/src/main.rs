@@ -2,6 +2,7 @@
 
 mod advise;
 mod check;
+mod debuginfod;
 mod diff;
 mod export;
 mod failure;
@@ -25,6 +26,10 @@ use clap::{Parser, Subcommand};
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// Look past this function, type, file or module for the real caller; `!NAME` stops there instead
+    #[arg(long = "wrapper", value_name = "NAME", env = "LARDER_WRAPPERS")]
+    #[arg(global = true, value_delimiter = ',', display_order = 100)]
+    wrappers: Vec<String>,
 }
 
 #[derive(Subcommand)]
@@ -46,7 +51,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match Arguments::parse().command {
+    let arguments = Arguments::parse();
+    input::set_wrappers(arguments.wrappers);
+    match arguments.command {
         Command::Run(options) => run::run(&options),
         Command::Report(options) => failure::status(report::run(&options)),
         Command::Advise(options) => failure::status(advise::run(&options)),

@@ -3,10 +3,12 @@
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::wrappers::Names;
-use super::{Analysis, shape};
-use crate::analysis::stack;
-use crate::{Address, Capture, Location, StackFrame};
+use super::calls::{Calls, Position};
+use super::shape::{self, Learnt, Progress};
+use super::source::{Language, Owner};
+use super::wrappers::{Names, file_name};
+use super::{Analysis, stack};
+use crate::{Capture, SiteStats, StackFrame};
 
 /// Where in the program some allocations come from: the sites of one real caller and category.
 #[derive(Clone, Debug, Serialize)]
@@ -24,30 +26,6 @@ pub struct Origin {
     pub stack: Vec<StackFrame>,
 }
 
-/// What makes two callers one. An inlined function has many addresses.
-#[derive(PartialEq, Eq, Hash)]
-enum Place<'a> {
-    Named(Option<u32>, &'a str, Option<&'a str>, Option<u32>),
-    Unnamed(Address),
-}
-
-/// What an address's names say.
-#[derive(Clone, Copy)]
-struct Role {
-    /// The first of its inlined calls that is no wrapper.
-    own: Option<u8>,
-    /// The first that is not Larder's.
-    foreign: Option<u8>,
-    may_wrap: bool,
-    place: u32,
-}
-
-impl Role {
-    fn shown(self) -> usize {
-        self.own.or(self.foreign).unwrap_or(0).into()
-    }
-}
-
 /// Each site's real caller.
 #[derive(Debug)]
 pub(crate) struct Callers {
@@ -55,9 +33,10 @@ pub(crate) struct Callers {
     ids: Vec<u32>,
     count: usize,
     /// By site, where its caller is in its stack.
-    depths: Vec<u8>,
-    /// By address index, which of its inlined calls is shown.
-    shown: Vec<u8>,
+    positions: Vec<Position>,
+    /// By site, whether it passes through a wrapper that is the engine's own.
+    is_wrapped: Vec<bool>,
+    pub(super) learnt: Learnt,
 }
 
 /// The sites of one caller, the weightiest first.
@@ -66,78 +45,62 @@ pub(crate) struct Group {
     pub(crate) weight: f64,
 }
 
-fn roles(capture: &Capture) -> Vec<Role> {
-    static UNKNOWN: [Location; 1] = [Location {
-        function: None,
-        file: None,
-        line: None,
-    }];
-    let mut places = HashMap::default();
-    let role = |&address: &Address| {
-        let module = stack::module_path(capture.modules(), address);
-        let locations = match capture.locations(address) {
-            [] => &UNKNOWN,
-            known => known,
-        };
-        let first_not = |test: fn(Names<'_>) -> bool| {
-            let mut names = locations.iter().map(|it| Names::of(it, module));
-            names.position(|it| !test(it)).map(|index| index as u8)
-        };
-        let mut role = Role {
-            own: first_not(|names| names.is_wrapper()),
-            foreign: first_not(|names| names.is_larders()),
-            may_wrap: false,
-            place: 0,
-        };
-        let location = &locations[role.shown()];
-        role.may_wrap = location.line.is_none()
-            || role.shown() + 1 == locations.len()
-                && Names::of(location, module).sounds_like_an_allocator();
-        let place = match &location.function {
-            Some(name) => Place::Named(
-                address.module,
-                name,
-                location.file.as_deref(),
-                location.line,
-            ),
-            None => Place::Unnamed(address),
-        };
-        let next = places.len() as u32;
-        role.place = *places.entry(place).or_insert(next);
-        role
-    };
-    capture.sites().addresses().iter().map(role).collect()
+/// The first call of a stack that is no wrapper by name.
+fn start(calls: &Calls, stack: &[u32]) -> Progress {
+    let (mut is_direct, mut foreign) = (true, None);
+    let own = calls.from(stack, Position::default()).find(|&(at, call)| {
+        if !call.is_larders {
+            foreign.get_or_insert(at);
+        }
+        if call.is_wrapper {
+            is_direct = call.is_allocator;
+        }
+        !call.is_wrapper
+    });
+    Progress {
+        // The standard library also allocates for itself.
+        position: own.map(|(at, _)| at).or(foreign).unwrap_or_default(),
+        is_direct,
+        is_new: true,
+    }
+}
+
+/// Whether the sizes double from the least to the greatest, each as often as the next or more.
+fn doubles(stats: &SiteStats) -> bool {
+    let steps = stats.sizes.iter().count() as u32;
+    steps >= 3
+        && stats.min_size.checked_shl(steps - 1) == Some(stats.max_size)
+        && stats.sizes.iter().is_sorted_by(|a, b| a.1 >= b.1)
 }
 
 impl Callers {
     pub(super) fn find(capture: &Capture) -> Self {
-        let (roles, sites) = (roles(capture), capture.sites());
-        let next_own = |calls: &[u32], from: usize| {
-            (from..calls.len()).find(|&depth| roles[calls[depth] as usize].own.is_some())
-        };
-        let by_name = |calls: &[u32]| {
-            // The standard library also allocates for itself.
-            let foreign = || (calls.iter()).position(|&it| roles[it as usize].foreign.is_some());
-            next_own(calls, 0).or_else(foreign).unwrap_or(0) as u8
-        };
-        let mut depths = Vec::from_iter(sites.iter().map(|it| by_name(it.address_indices())));
-        let may_wrap = |index: u32| roles[index as usize].may_wrap;
-        shape::pass_wrappers(capture, &mut depths, may_wrap, next_own);
+        Self::knowing(capture, &Learnt::new())
+    }
+
+    /// With the wrappers that another capture has shown.
+    pub(super) fn knowing(capture: &Capture, wrappers: &Learnt) -> Self {
+        let (calls, sites) = (Calls::of(capture), capture.sites());
+        let by_name = Vec::from_iter(sites.iter().map(|it| start(&calls, it.address_indices())));
+        let mut found = by_name.clone();
+        let learnt = shape::pass_wrappers(capture, &calls, &mut found, wrappers);
 
         let mut known = HashMap::default();
-        let ids = (sites.iter().zip(&depths))
-            .map(|(site, &depth)| {
-                let call = site.address_indices().get(usize::from(depth));
-                let place = call.map(|&index| roles[index as usize].place);
+        let ids = (sites.iter().zip(&found))
+            .map(|(site, progress)| {
+                let call = calls.from(site.address_indices(), progress.position).next();
                 let next = known.len() as u32;
-                *known.entry((site.category(), place)).or_insert(next)
+                *(known.entry((site.category(), call.map(|(_, it)| it.place)))).or_insert(next)
             })
             .collect();
         Self {
             ids,
             count: known.len(),
-            depths,
-            shown: roles.iter().map(|role| role.shown() as u8).collect(),
+            positions: found.iter().map(|it| it.position).collect(),
+            is_wrapped: (by_name.iter().zip(&found))
+                .map(|(a, b)| a.position != b.position)
+                .collect(),
+            learnt,
         }
     }
 
@@ -152,9 +115,13 @@ impl Callers {
 
     /// Where a site's real caller is: at which depth of its stack, and which of the calls inlined there.
     pub(crate) fn position(&self, capture: &Capture, site: u32) -> Option<(usize, usize)> {
-        let depth = usize::from(self.depths[site as usize]);
-        let index = *(capture.sites().at(site as usize).address_indices()).get(depth)?;
-        Some((depth, self.shown[index as usize].into()))
+        let Position { depth, inlined } = self.positions[site as usize];
+        let has_stack = !capture
+            .sites()
+            .at(site as usize)
+            .address_indices()
+            .is_empty();
+        has_stack.then_some((depth.into(), inlined.into()))
     }
 
     /// Gathers weighted sites by caller, the weightiest first. Callers with no weight are left out.
@@ -236,12 +203,60 @@ impl Analysis<'_> {
         origin
     }
 
-    /// Whether a site is where one of C++'s containers, which never reallocate, grows.
+    /// Whether a site is where a container that never reallocates grows, as C++'s do.
     pub(super) fn regrows_a_container(&self, site: u32) -> bool {
         let capture = self.capture;
         let (depth, _) = self.callers.position(capture, site).unwrap_or_default();
-        (capture.sites().at(site as usize).stack().take(depth + 1))
-            .flat_map(|address| capture.locations(address))
-            .any(|location| Names::of(location, None).regrows_a_container())
+        let stack = capture.sites().at(site as usize).stack().take(depth + 1);
+        let is_named = (stack.flat_map(|address| capture.locations(address)))
+            .any(|location| Names::of(location, None).regrows_a_container());
+        is_named
+            || self.callers.is_wrapped[site as usize]
+                && doubles(&capture.site_stats()[site as usize])
+    }
+
+    /// Whose code a site's real caller is.
+    pub(super) fn owner(&self, site: u32) -> Owner {
+        let capture = self.capture;
+        let Some((depth, inlined)) = self.callers.position(capture, site) else {
+            return Owner::Unknown;
+        };
+        let address = capture
+            .sites()
+            .at(site as usize)
+            .stack()
+            .nth(depth)
+            .unwrap_or_default();
+        let location = capture.locations(address).get(inlined);
+        let module = stack::module_path(capture.modules(), address);
+        // An installed game may be a small program around a library of its name.
+        let program = capture.process().and_then(|it| it.command.first());
+        let stem =
+            module.and_then(|it| file_name(it).strip_prefix("lib")?.split(['.', '-']).next());
+        if stem.is_some() && stem == program.map(|it| file_name(it)) {
+            return Owner::User;
+        }
+        Owner::of(
+            location.and_then(|it| it.function.as_deref()),
+            location.and_then(|it| it.file.as_deref()),
+            module,
+        )
+    }
+
+    /// The language of the code around a site, or else around the last one.
+    pub(super) fn language(&self, site: Option<u32>) -> Language {
+        let last = (self.capture.sites().len() as u32).checked_sub(1);
+        let (frames, caller) = site.or(last).map(|it| self.stack(it)).unwrap_or_default();
+        let tells = |it: &StackFrame| Language::of(it.function.as_deref(), it.file.as_deref());
+        let own = frames[caller..].iter().filter(|it| it.is_users());
+        let others = frames.iter().filter(|it| !it.names().is_larders());
+        own.chain(others).find_map(tells).unwrap_or_else(|| {
+            // A Rust program has Larder and its standard library inside it.
+            let mut modules = self.capture.modules().iter();
+            match modules.any(|it| Names::new(None, None, Some(&it.path)).is_in_library_for_c()) {
+                true => Language::C,
+                false => Language::Rust,
+            }
+        })
     }
 }

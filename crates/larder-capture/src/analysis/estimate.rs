@@ -279,6 +279,17 @@ impl<'a> Estimates<'a> {
         Amount { blocks, bytes }
     }
 
+    /// What a site with such sizes may have allocated, if it is not in the capture.
+    pub(crate) fn absent(&self, like: &SiteStats) -> Amount {
+        let [blocks, bytes] = self
+            .unseen(like.min_size, like.max_size)
+            .map(|unseen| Estimate {
+                unseen,
+                ..Estimate::default()
+            });
+        Amount { blocks, bytes }
+    }
+
     /// What a site allocated. Add these up for a caller.
     pub(crate) fn allocated(&self, site: u32) -> Amount {
         let spread = &self.spreads[site as usize];

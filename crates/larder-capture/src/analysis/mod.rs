@@ -3,10 +3,12 @@
 mod activity;
 mod advice;
 mod callers;
+mod calls;
 mod diff;
 #[allow(dead_code)]
 pub(crate) mod estimate;
 pub(crate) mod frames;
+mod function;
 mod growth;
 pub(crate) mod live;
 #[allow(dead_code)]
@@ -14,6 +16,7 @@ pub(crate) mod peaks;
 mod resident;
 pub(crate) mod selection;
 mod shape;
+pub(crate) mod source;
 pub(crate) mod stack;
 pub(crate) mod suggest;
 mod warnings;
@@ -30,6 +33,7 @@ pub use growth::{Across, Growth};
 pub use resident::Resident;
 pub(crate) use selection::Selection;
 pub use selection::SelectionError;
+pub use source::Language;
 pub use stack::StackFrame;
 
 /// A capture, with the real caller of each site and a selection of its frames.

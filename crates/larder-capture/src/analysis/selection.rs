@@ -55,7 +55,7 @@ pub(super) enum Point<'a> {
     Marks(Vec<&'a Mark>),
 }
 
-fn matches(pattern: &str, name: &str) -> bool {
+pub(super) fn matches(pattern: &str, name: &str) -> bool {
     let mut parts = pattern.split('*');
     let Some(rest) = name.strip_prefix(parts.next().unwrap_or_default()) else {
         return false;

@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::source::Owner;
 use super::wrappers::{Names, file_name};
-use crate::{Address, Capture, Location, Module};
+use crate::{Address, Capture, Location, Module, names};
 
 /// With its inlined calls, a stack is cut to this. A made-up file could give it ten thousand.
 const SHOWN_FRAMES: usize = 512;
@@ -18,6 +19,8 @@ pub struct StackFrame {
     pub function: Option<String>,
     /// The source file, if known.
     pub file: Option<String>,
+    /// The end of that path, from the folder that names its crate or library.
+    pub short_file: Option<String>,
     /// The line in that file, if known.
     pub line: Option<u32>,
     /// It was inlined into the next frame.
@@ -33,12 +36,19 @@ impl StackFrame {
         self.module.as_deref().map(file_name)
     }
 
-    fn names(&self) -> Names<'_> {
+    pub(super) fn names(&self) -> Names<'_> {
         Names::new(
             self.function.as_deref(),
             self.file.as_deref(),
             self.module.as_deref(),
         )
+    }
+
+    /// Whether it is in the program's own code, as far as its file and module tell. That of the
+    /// system, of a package, or of a folder such as `third_party` is not.
+    pub fn is_users(&self) -> bool {
+        let (function, file) = (self.function.as_deref(), self.file.as_deref());
+        Owner::of(function, file, self.module.as_deref()) == Owner::User
     }
 
     /// The function, or without one the module and offset.
@@ -84,6 +94,23 @@ pub(crate) fn module_path(modules: &[Module], address: Address) -> Option<&str> 
     Some(&modules.get(address.module? as usize)?.path)
 }
 
+fn short_file(location: &Location, module: Option<&str>) -> Option<String> {
+    let short = names::file(location.file.as_deref()?);
+    if !names::lacks_project(short) {
+        return Some(short.to_owned());
+    }
+    // The build has hidden its folders, so only the function or the module can tell.
+    let function = location.function.as_deref();
+    let path = function
+        .filter(|_| short.ends_with(".rs"))
+        .map(names::function_path);
+    let of_crate = path.as_deref().and_then(|it| Some(it.split_once("::")?.0));
+    Some(match of_crate.or(module.map(file_name)) {
+        Some(project) => format!("{project}/{short}"),
+        None => short.to_owned(),
+    })
+}
+
 /// A frame for each call, inlined or not, and one for an address with no names.
 pub(crate) fn expand<L: AsRef<[Location]>>(
     modules: &[Module],
@@ -107,6 +134,7 @@ pub(crate) fn expand<L: AsRef<[Location]>>(
                 .map(|(index, location)| StackFrame {
                     function: location.function.clone(),
                     file: location.file.clone(),
+                    short_file: short_file(location, module),
                     line: location.line,
                     inlined: index + 1 < locations.len(),
                     module: module.map(str::to_owned),

@@ -1,6 +1,8 @@
 //! Knows by name the functions that only allocate for their callers.
 
-use crate::Location;
+use super::selection::matches;
+use super::stack;
+use crate::{Capture, Location, names};
 
 /// Modules are matched in any case, as Windows does.
 const LARDER_MODULES: &[&str] = &[
@@ -68,6 +70,7 @@ const LIBRARY_FILES: &[&str] = &[
     "/vctools/crt/",
     "minkernel/crts/",
     "/include/larder/",
+    "/include/EASTL/",
     "/hashbrown-",
     "/allocator-api2-",
     "crates/larder-core/src/",
@@ -178,6 +181,10 @@ impl<'a> Names<'a> {
             || self.is_in_file(LARDER_FILES)
     }
 
+    pub(super) fn is_in_library_for_c(self) -> bool {
+        self.is_in_module(LARDER_MODULES) || self.is_in_module(&["libstdc++", "libc++", "msvcp"])
+    }
+
     /// Rust's or C++'s, whose paths look alike.
     pub(crate) fn is_standard_library(self) -> bool {
         // Only `alloc` implements its own traits, here for `T`, `u8` and the like.
@@ -196,17 +203,91 @@ impl<'a> Names<'a> {
             || ENTRY_POINTS.contains(&self.function)
     }
 
-    /// Too weak a sign alone, but it lets the shape of the stacks decide.
-    pub(crate) fn sounds_like_an_allocator(self) -> bool {
-        let name = self.function.split('(').next().unwrap_or_default();
-        let name = name.to_ascii_lowercase();
-        ["alloc", "mem", "new"].iter().any(|it| name.contains(it))
+    /// Whether it gives plain memory, as `malloc` does and a container does not.
+    pub(super) fn is_allocator(self) -> bool {
+        let paths = [
+            "operator new",
+            "alloc::alloc::",
+            "std::allocator",
+            "__gnu_cxx::new_allocator",
+        ];
+        self.is_larders()
+            || C_FUNCTIONS.contains(&self.function)
+            || self.is_named(&paths)
+            || self.is_in_file(&["library/alloc/src/alloc.rs"])
     }
 
     /// Whether it is where one of C++'s containers moves to a larger block.
     pub(crate) fn regrows_a_container(self) -> bool {
         let gnu_and_llvm = ["_M_realloc_", "_M_mutate", "_back_slow_path", "__grow_by"];
         let microsoft = ["_Emplace_reallocate", "_Reallocate_grow_by"];
-        (gnu_and_llvm.iter().chain(&microsoft)).any(|part| self.function.contains(part))
+        let has = |parts: &[&str]| parts.iter().any(|part| self.function.contains(part));
+        // EASTL's string has no function for growing alone.
+        let eastl = ["DoInsert", "DoGrow", "append", "push_back"];
+        let is_eastl_array = self.is_named(&["eastl::vector<", "eastl::basic_string<"])
+            || self.is_in_file(&["EASTL/vector.h", "EASTL/string.h"]);
+        has(&gnu_and_llvm) || has(&microsoft) || is_eastl_array && has(&eastl)
+    }
+}
+
+/// Whether a pattern names a function or what encloses it, a file or its folder, or a module.
+fn is_named_by(
+    pattern: &str,
+    path: Option<&str>,
+    file: Option<&str>,
+    module: Option<&str>,
+) -> bool {
+    let (text, border) = match pattern.contains(['/', '\\', '.']) {
+        true if module.is_some_and(|it| matches(pattern, file_name(it))) => return true,
+        true => (file, "/"),
+        false => (path, "::"),
+    };
+    let pattern = pattern.replace('\\', "/");
+    let pattern = pattern.trim_start_matches("./").trim_matches(['/', ':']);
+    text.is_some_and(|text| {
+        let text = format!("{border}{}{border}", text.replace('\\', "/"));
+        matches(&format!("*{border}{pattern}{border}*"), &text)
+    })
+}
+
+/// Whether the last pattern that names a call makes it a wrapper.
+pub(super) fn users_word(
+    patterns: &[String],
+    path: Option<&str>,
+    file: Option<&str>,
+    module: Option<&str>,
+) -> Option<bool> {
+    let names_it = |it: &&String| is_named_by(it.trim_start_matches('!'), path, file, module);
+    patterns
+        .iter()
+        .rfind(names_it)
+        .map(|it| !it.starts_with('!'))
+}
+
+impl Capture {
+    /// Names further wrappers for each [`Analysis`](crate::Analysis) of this, in place of any named
+    /// before. Returns the patterns that name nothing in it.
+    ///
+    /// A pattern names a function, type or namespace, such as `Text::append` or `Text`. With a `/` or
+    /// a `.` it names a source file, a folder or a module. `*` stands for any text, and a leading `!`
+    /// says that the code is no wrapper. Of several patterns for one call, the last decides.
+    pub fn set_wrappers(&mut self, patterns: &[impl AsRef<str>]) -> Vec<String> {
+        self.wrappers = patterns.iter().map(|it| it.as_ref().to_owned()).collect();
+        let mut unused = self.wrappers.clone();
+        for &address in self.sites().addresses() {
+            if unused.is_empty() {
+                break;
+            }
+            for call in stack::expand(self.modules(), [address].into_iter(), |it| {
+                self.locations(it)
+            }) {
+                let path = call.function.as_deref().map(names::function_path);
+                let (file, module) = (call.file.as_deref(), call.module.as_deref());
+                unused.retain(|it| {
+                    !is_named_by(it.trim_start_matches('!'), path.as_deref(), file, module)
+                });
+            }
+        }
+        unused
     }
 }

@@ -4,12 +4,12 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::analysis::stack;
-use crate::analysis::wrappers::Names;
+use crate::analysis::wrappers::{Names, file_name};
 use crate::{Analysis, StackFrame};
 
 /// The texts of its name and its place, then 1 if it was inlined, and 1 if it is a standard library's
-/// or an allocator's.
-type Call = [u32; 4];
+/// or an allocator's, and then the text of its place in short.
+type Call = [u32; 5];
 
 #[derive(Default, Serialize)]
 pub(super) struct Tree {
@@ -42,13 +42,18 @@ pub(super) struct Builder<'a> {
 
 const ROOT: i32 = -1;
 
-/// The file and line, or the module.
-fn place(frame: &StackFrame) -> String {
-    match (&frame.file, frame.line) {
+/// The file and line, or the module: in full, and in short.
+fn places(frame: &StackFrame) -> [String; 2] {
+    let module = frame.module.as_deref().unwrap_or_default();
+    let forms = [
+        (&frame.file, module),
+        (&frame.short_file, file_name(module)),
+    ];
+    forms.map(|(file, module)| match (file, frame.line) {
         (Some(file), Some(line)) => format!("{file}:{line}"),
         (Some(file), None) => file.clone(),
-        (None, _) => frame.module.clone().unwrap_or_default(),
-    }
+        (None, _) => module.to_owned(),
+    })
 }
 
 impl<'a> Builder<'a> {
@@ -75,11 +80,11 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn add_call(&mut self, name: String, place: String, inlined: bool, library: bool) -> u32 {
-        let (name, place) = (self.text(name), self.text(place));
+    fn add_call(&mut self, name: String, places: [String; 2], inlined: bool, library: bool) -> u32 {
+        let (name, [place, short]) = (self.text(name), places.map(|it| self.text(it)));
         self.tree
             .calls
-            .push([name, place, inlined.into(), library.into()]);
+            .push([name, place, inlined.into(), library.into(), short]);
         self.tree.calls.len() as u32 - 1
     }
 
@@ -92,7 +97,7 @@ impl<'a> Builder<'a> {
             for frame in &frames {
                 let (function, file) = (frame.function.as_deref(), frame.file.as_deref());
                 let library = Names::new(function, file, frame.module.as_deref()).is_wrapper();
-                self.add_call(frame.name(), place(frame), frame.inlined, library);
+                self.add_call(frame.name(), places(frame), frame.inlined, library);
             }
             self.addresses.insert(index, (first, frames));
         }
@@ -112,7 +117,7 @@ impl<'a> Builder<'a> {
     pub(super) fn stand_in(&mut self, words: &'static str) -> Ends {
         let known = self.stand_ins.get(words).copied();
         let call =
-            known.unwrap_or_else(|| self.add_call(words.into(), String::new(), false, false));
+            known.unwrap_or_else(|| self.add_call(words.into(), Default::default(), false, false));
         self.stand_ins.insert(words, call);
         let node = self.node(ROOT, call);
         Ends {

@@ -5,21 +5,38 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use crate::Module;
-use crate::analysis::wrappers::file_name;
+use crate::analysis::wrappers::{Names, file_name};
 
 pub(super) const DEBUG_ROOT: &str = "/usr/lib/debug";
+
+/// Gives the ELF debug file that has a build ID, from somewhere other than this machine.
+pub(super) type Fetch = dyn Fn(&[u8]) -> Option<PathBuf> + Send + Sync;
 
 pub(super) struct Search<'a> {
     pub(super) module: &'a Module,
     pub(super) folders: &'a [PathBuf],
+    fetch: Option<&'a Fetch>,
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(module: &'a Module, folders: &'a [PathBuf]) -> Self {
+    pub(super) fn new(
+        module: &'a Module,
+        folders: &'a [PathBuf],
+        fetch: Option<&'a Fetch>,
+    ) -> Self {
         // Without a build ID, any file of the same name would pass for the module.
         let is_checked = !module.build_id.is_empty();
         let folders = if is_checked { folders } else { &[] };
-        Self { module, folders }
+        let fetch = fetch.filter(|_| !Names::new(None, None, Some(&module.path)).is_larders());
+        Self {
+            module,
+            folders,
+            fetch,
+        }
+    }
+
+    pub(super) fn fetch(&self, build_id: &[u8]) -> Option<PathBuf> {
+        self.fetch.filter(|_| !build_id.is_empty())?(build_id)
     }
 
     pub(super) fn build_id(&self) -> &[u8] {

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
 
-use gimli::{EndianArcSlice, RunTimeEndian, SectionId};
-use object::{Object, ObjectSection};
-
+use super::dwarf::{Dwarf, Sections};
+use super::split::SplitFiles;
 use crate::Location;
+
+/// The path of a debug file that was needed and could not be used, and the reason.
+pub(super) type Refusal = (String, String);
 
 /// What knows the files, lines and inlined calls of a module's code.
 pub(super) trait Lines: Send {
@@ -16,6 +17,11 @@ pub(super) trait Lines: Send {
 
     /// Does ahead what is slow about [`Self::at`].
     fn prepare(&self, _offset: u64) {}
+
+    /// The first further file that a lookup had to do without.
+    fn refusal(&self) -> Option<Refusal> {
+        None
+    }
 }
 
 #[derive(Default)]
@@ -23,8 +29,7 @@ pub(super) struct Image {
     pub(super) lines: Option<Box<dyn Lines>>,
     /// Once sorted, in order of offset and one for each start.
     pub(super) functions: Vec<Function>,
-    /// The path of a debug file that was found and could not be used, and the reason.
-    pub(super) refused: Option<(String, String)>,
+    pub(super) refused: Option<Refusal>,
 }
 
 pub(super) struct Function {
@@ -42,12 +47,23 @@ impl Image {
     }
 
     /// Takes a file's DWARF, if it has any. Its addresses are `base` higher than the offsets.
-    pub(super) fn add_dwarf<'a>(&mut self, object: &impl Object<'a>, base: u64) {
+    #[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
+    pub(super) fn add_dwarf<'a>(&mut self, object: &impl object::Object<'a>, base: u64) {
         if object.has_debug_symbols()
-            && let Some(context) = load_dwarf(object)
+            && let Some(sections) = super::dwarf::sections(object)
         {
-            self.lines = Some(Box::new(Dwarf { context, base }));
+            self.set_dwarf(sections, base, SplitFiles::default());
         }
+    }
+
+    pub(super) fn set_dwarf(&mut self, sections: Sections, base: u64, split: SplitFiles) {
+        if let Some(dwarf) = Dwarf::new(sections, base, split) {
+            self.lines = Some(Box::new(dwarf));
+        }
+    }
+
+    pub(super) fn refusal(&self) -> Option<Refusal> {
+        (self.refused.clone()).or_else(|| self.lines.as_ref()?.refusal())
     }
 
     /// Parses the debug information around an address, which is most of the work of naming it.
@@ -92,75 +108,7 @@ impl Image {
     }
 }
 
-type Context = addr2line::Context<EndianArcSlice<RunTimeEndian>>;
-
-struct Dwarf {
-    context: Context,
-    base: u64,
-}
-
-impl Lines for Dwarf {
-    fn at(&self, offset: u64) -> Option<Vec<Location>> {
-        let frames = self.context.find_frames(self.address(offset)?);
-        let mut frames = frames.skip_all_loads().ok()?;
-        let mut locations = Vec::new();
-        while let Some(frame) = frames.next().ok()? {
-            let name = frame
-                .function
-                .as_ref()
-                .and_then(|function| function.raw_name().ok());
-            locations.push(Location {
-                function: name.as_deref().map(demangle),
-                file: frame
-                    .location
-                    .as_ref()
-                    .and_then(|at| at.file)
-                    .map(str::to_owned),
-                line: frame.location.and_then(|at| at.line),
-            });
-        }
-        Some(locations)
-    }
-
-    fn prepare(&self, offset: u64) {
-        if let Some(address) = self.address(offset) {
-            let _ = self.context.find_frames(address).skip_all_loads();
-        }
-    }
-}
-
-impl Dwarf {
-    /// None for the last address, which `addr2line` adds one to.
-    fn address(&self, offset: u64) -> Option<u64> {
-        Some(offset.saturating_add(self.base)).filter(|&address| address < u64::MAX)
-    }
-}
-
-fn load_dwarf<'a>(object: &impl Object<'a>) -> Option<Context> {
-    let endian = if object.is_little_endian() {
-        RunTimeEndian::Little
-    } else {
-        RunTimeEndian::Big
-    };
-    let sections = gimli::Dwarf::load(|id| {
-        // These large sections describe variables and macros, not code.
-        let unused = matches!(
-            id,
-            SectionId::DebugLoc
-                | SectionId::DebugLocLists
-                | SectionId::DebugMacro
-                | SectionId::DebugMacinfo
-        );
-        let data = match object.section_by_name(id.name()) {
-            Some(section) if !unused => section.uncompressed_data()?,
-            _ => Cow::default(),
-        };
-        Ok::<_, object::Error>(EndianArcSlice::new(Arc::from(data), endian))
-    });
-    Context::from_dwarf(sections.ok()?).ok()
-}
-
-fn demangle(name: &str) -> String {
+pub(super) fn demangle(name: &str) -> String {
     #[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
     if let Some(name) = super::foreign::demangle(name) {
         return name;

@@ -1,21 +1,23 @@
 //! Turns return addresses into functions, files and lines.
 
+mod dwarf;
 mod elf;
 mod files;
 #[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
 mod foreign;
 mod image;
+mod split;
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::{io, thread};
 
 use crate::file::Outline;
-use crate::{Address, Capture, Error, Location, Module, Process, Symbol, Update};
-use files::Search;
+use crate::{Address, Capture, Error, Location, Module, ModuleCache, Process, Symbol, Update};
+use files::{Fetch, Search};
 use image::Image;
 
 /// A larger module is not read while the program runs, whose memory it would compete for.
@@ -28,7 +30,10 @@ const MAX_THREADS: usize = 4;
 #[derive(Default)]
 pub struct Symbolizer {
     images: HashMap<Module, io::Result<Image>>,
+    /// The modules that have been looked for in every way. Reading ahead fetches nothing.
+    searched: HashSet<Module>,
     folders: Vec<PathBuf>,
+    fetch: Option<Box<Fetch>>,
 }
 
 impl Symbolizer {
@@ -41,9 +46,19 @@ impl Symbolizer {
     /// files.
     pub fn with_folders(folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         Self {
-            images: HashMap::new(),
             folders: folders.into_iter().map(Into::into).collect(),
+            ..Self::default()
         }
+    }
+
+    /// Has [`Self::embed`] and [`Self::symbolize`] ask `fetch` for the ELF debug files that this
+    /// machine lacks. It is given a build ID, on any thread, and returns the path of that file.
+    pub fn with_fetcher(
+        mut self,
+        fetch: impl Fn(&[u8]) -> Option<PathBuf> + Send + Sync + 'static,
+    ) -> Self {
+        self.fetch = Some(Box::new(fetch));
+        self
     }
 
     /// Names the call before the return address `offset`, innermost first: all but the last were
@@ -117,24 +132,33 @@ impl Symbolizer {
 
     /// The names that are better than the capture's own. Modules are read side by side.
     fn name(&mut self, capture: &Capture, addresses: &[Address]) -> (Naming, Vec<Symbol>) {
-        let lacks_line = |&address: &Address| detail(capture.locations(address)) < Detail::Line;
+        let lacks_line = |&address: &Address| detail(capture.locations(address)) < Detail::Whole;
         let mut jobs: Vec<_> = by_module(capture, addresses)
             .filter(|(_, group)| group.iter().any(lacks_line))
             .map(|(module, addresses)| Job {
                 module,
                 addresses,
                 image: self.images.remove(module),
+                is_searched: !self.searched.insert(module.clone()),
                 symbols: Vec::new(),
             })
             .collect();
         jobs.sort_by_key(|job| Reverse(job.addresses.len()));
-        in_parallel(&mut jobs, |job| job.run(capture, &self.folders));
+        let cache = ModuleCache::from_environment();
+        in_parallel(&mut jobs, |job| {
+            let kept = cache.iter().flat_map(|it| it.folders_of(&job.module.path));
+            let folders = Vec::from_iter(self.folders.iter().cloned().chain(kept));
+            job.run(
+                capture,
+                &Search::new(job.module, &folders, self.fetch.as_deref()),
+            );
+        });
 
         let (mut naming, mut symbols) = (Naming::default(), Vec::new());
         for job in jobs {
             naming.unusable.extend(match &job.image {
                 Some(Err(error)) => Some((job.module.path.clone(), error.to_string())),
-                Some(Ok(image)) => image.refused.clone(),
+                Some(Ok(image)) => image.refusal(),
                 None => None,
             });
             symbols.extend(job.symbols);
@@ -150,7 +174,7 @@ impl Symbolizer {
 
     fn image(&mut self, module: &Module) -> Result<&Image, &io::Error> {
         if !self.images.contains_key(module) {
-            let image = load(module, &self.folders);
+            let image = load(&Search::new(module, &self.folders, None));
             self.images.insert(module.clone(), image);
         }
         self.images[module].as_ref()
@@ -158,19 +182,18 @@ impl Symbolizer {
 }
 
 /// Reads the first file that is the module's build, or else a debug file of that build alone.
-fn load(module: &Module, folders: &[PathBuf]) -> io::Result<Image> {
-    let search = Search::new(module, folders);
-    let found = files::first_usable(search.places(&module.path), |path| {
+fn load(search: &Search) -> io::Result<Image> {
+    let found = files::first_usable(search.places(&search.module.path), |path| {
         let file = files::open(path)?;
         #[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
-        if let Some(image) = foreign::load(&file, path, &search) {
+        if let Some(image) = foreign::load(&file, path, search) {
             return image;
         }
-        elf::load(file, path, &search)
+        elf::load(file, path, search)
     });
-    let found = found.or_else(|error| elf::load_debug_file(&search).ok_or(error));
+    let found = found.or_else(|error| elf::load_debug_file(search).ok_or(error));
     #[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
-    let found = found.or_else(|error| foreign::load_debug_file(&search).ok_or(error));
+    let found = found.or_else(|error| foreign::load_debug_file(search).ok_or(error));
     found.map(Image::sorted)
 }
 
@@ -228,12 +251,20 @@ struct Job<'a> {
     module: &'a Module,
     addresses: &'a [Address],
     image: Option<io::Result<Image>>,
+    is_searched: bool,
     symbols: Vec<Symbol>,
 }
 
 impl Job<'_> {
-    fn run(&mut self, capture: &Capture, folders: &[PathBuf]) {
-        let Ok(image) = self.image.get_or_insert_with(|| load(self.module, folders)) else {
+    fn run(&mut self, capture: &Capture, search: &Search) {
+        let is_whole = |image: &Image| image.lines.is_some() && image.refused.is_none();
+        if !matches!(&self.image, Some(Ok(image)) if self.is_searched || is_whole(image)) {
+            let loaded = load(search);
+            if loaded.is_ok() || !matches!(self.image, Some(Ok(_))) {
+                self.image = Some(loaded);
+            }
+        }
+        let Some(Ok(image)) = &self.image else {
             return;
         };
         for &address in self.addresses {
@@ -266,14 +297,17 @@ fn in_parallel<T: Send>(items: &mut [T], work: impl Fn(&mut T) + Sync) {
 enum Detail {
     Nothing,
     Name,
+    /// Without a `dwz` supplement, an inlined call has a line and no name.
     Line,
+    Whole,
 }
 
 fn detail(locations: &[Location]) -> Detail {
     match locations.first() {
         None => Detail::Nothing,
         Some(Location { line: None, .. }) => Detail::Name,
-        Some(_) => Detail::Line,
+        Some(_) if locations.iter().any(|it| it.function.is_none()) => Detail::Line,
+        Some(_) => Detail::Whole,
     }
 }
 

@@ -151,3 +151,57 @@ fn a_block_that_outlasts_its_frame_needs_a_ring_but_not_one_that_a_slice_cuts() 
         assert!(action.contains(expected), "{action}");
     }
 }
+
+#[test]
+fn the_users_own_code_comes_before_a_dependency() {
+    let mut script = Script::new();
+    let sites = ["ui::paint@1", "game::cull@2"].map(|it| script.site(&[it]));
+    let file = "/home/me/.cargo/registry/src/index-1/ui-1.0.0/src/lib.rs";
+    script.update.symbols[0].locations[0].file = Some(file.into());
+    script.play(20, |it, _| {
+        for site in [sites[0], sites[0], sites[0], sites[1]] {
+            it.allocate(site, 1, 300);
+            it.keep(site, 0);
+        }
+    });
+    let plan = advise(script);
+    let files = plan
+        .advice
+        .iter()
+        .map(|it| it.origins[0].stack[0].short_file.clone().unwrap());
+    assert_eq!(Vec::from_iter(files), ["game.rs", "ui-1.0.0/src/lib.rs"]);
+    assert_eq!(plan.language, Language::Rust);
+}
+
+#[test]
+fn eastls_containers_regrow_as_the_standard_ones_do() {
+    for (grower, is_regrowth) in [
+        (
+            "void eastl::vector<int, eastl::allocator>::DoInsertValueEnd<int const&>(int const&)",
+            true,
+        ),
+        (
+            "eastl::basic_string<char, eastl::allocator>::append(char const*, char const*)",
+            true,
+        ),
+        (
+            "eastl::vector<int, eastl::allocator>::vector(unsigned long)",
+            false,
+        ),
+    ] {
+        let mut script = Script::new();
+        let site = script.site(&[grower, "cull@1"]);
+        script.play(20, |it, _| {
+            for step in 0..6 {
+                it.allocate(site, 1, 16 << step);
+                it.keep(site, 0);
+            }
+        });
+        let reserves = |it: &Advice| matches!(it.change, Change::Reserve { bytes: 512, .. });
+        assert_eq!(
+            advise(script).advice.iter().any(reserves),
+            is_regrowth,
+            "{grower}"
+        );
+    }
+}

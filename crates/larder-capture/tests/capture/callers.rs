@@ -154,9 +154,9 @@ fn a_stripped_engines_wrappers_are_passed_by_shape() {
 }
 
 #[test]
-fn with_source_lines_the_name_must_fit_the_shape() {
+fn a_function_with_a_job_of_its_own_keeps_its_allocations() {
     let users = Vec::from_iter((0..10).map(|it| format!("user@{it}")));
-    for (top, expected) in [("Memory::alloc@1", 10), ("read_file@1", 1)] {
+    for (top, expected) in [("Memory::alloc@1", 10), ("grab@1", 10), ("read_file@1", 1)] {
         let stacks = (1..).zip(&users).map(|(size, it)| (vec![top, it], size));
         assert_eq!(callers(&Vec::from_iter(stacks)).len(), expected);
     }

@@ -102,3 +102,77 @@ fn memory_from_before_the_recording_is_no_change() {
         (1000, 1100)
     );
 }
+
+#[test]
+fn namesakes_in_two_files_stay_apart() {
+    let with_files = |id, blocks: [u64; 2]| {
+        let mut script = Script::new();
+        script.update.modules[0].build_id = vec![id];
+        let sites = [script.site(&["init@1"]), script.site(&["init@2"])];
+        script.update.symbols[0].locations[0].file = Some(format!("/build-{id}/src/audio.c"));
+        script.update.symbols[1].locations[0].file = Some(format!("/build-{id}/src/video.c"));
+        script.play(10, |it, _| {
+            (0..2).for_each(|n| it.allocate(sites[n], blocks[n], 8))
+        });
+        script.capture()
+    };
+    let (_, rows) = per_frame(&with_files(1, [5, 1]), &with_files(2, [1, 5]));
+    assert_eq!(rows, [("init".into(), 5.0, 1.0), ("init".into(), 1.0, 5.0)]);
+}
+
+#[test]
+fn a_container_that_one_capture_shows_is_passed_in_both() {
+    let with_users = |id, users: &[&str]| {
+        let mut script = Script::new();
+        script.update.modules[0].build_id = vec![id];
+        let sites = Vec::from_iter(users.iter().map(|it| script.site(&["Words::glue@1", it])));
+        script.play(10, |it, _| {
+            sites
+                .iter()
+                .for_each(|&site| it.allocate(site, 1, 8 << site))
+        });
+        script.capture()
+    };
+    let (_, rows) = per_frame(
+        &with_users(1, &["hud@2"]),
+        &with_users(2, &["hud@2", "chat@3"]),
+    );
+    assert_eq!(rows, [("chat".into(), 0.0, 1.0)]);
+}
+
+#[test]
+fn a_change_within_the_error_of_sampling_is_not_claimed() {
+    // A block of 64 bytes is sampled once in 64, so each of these counts is of samples.
+    let sampled = |samples: &[(&str, u64)]| {
+        let mut script = Script::new();
+        (script.update.level, script.update.sample_interval) = ("sampled".into(), 4096);
+        for &(call, samples) in samples {
+            let site = script.site(&[call]);
+            script.allocate(site, samples * 64, 64);
+        }
+        script.frame();
+        script.capture()
+    };
+    let before = sampled(&[("noisy@1", 400), ("doubled@2", 100), ("missed@3", 2)]);
+    let after = sampled(&[("noisy@1", 430), ("doubled@2", 200), ("glimpsed@4", 3)]);
+    let (diff, _) = per_frame(&before, &after);
+    for ranking in [
+        &diff.allocations_per_frame,
+        &diff.allocations,
+        &diff.live_bytes,
+        &diff.peak_bytes,
+    ] {
+        assert_eq!(
+            Vec::from_iter(ranking.iter().map(|it| function(&it.origin))),
+            ["doubled"]
+        );
+    }
+    assert!((1000..6400).contains(&diff.allocations[0].change_error.allocations));
+
+    // What only the exact capture has may have been there all along.
+    let (_, rows) = per_frame(
+        &sampled(&[("noisy@1", 400)]),
+        &build(1, &[("noisy@1", 25_600), ("rare@5", 1)]),
+    );
+    assert!(rows.iter().all(|(name, ..)| name != "rare"), "{rows:?}");
+}

@@ -19,3 +19,7 @@ int main(int count, char **) {
     game::update(count);
     hidden();
 }
+
+#ifdef DROPPED
+void dropped() { asm(".skip 20000"); }
+#endif

@@ -122,6 +122,79 @@ fn a_compressed_debug_file_is_found_by_its_link() {
 }
 
 #[test]
+fn split_dwarf_is_read_from_its_own_files() {
+    let units = ["-gdwarf-4", "-gdwarf-5", "-gz -fdebug-types-section"];
+    for flags in units.map(|it| format!("-g -gsplit-dwarf {it}")) {
+        assert_eq!(Subject::new(&flags, "true").names(0), INLINED, "{flags}");
+    }
+    let packed = Subject::new("-gdwarf-4 -gsplit-dwarf", "dwp -e subject && rm *.dwo");
+    assert_eq!(packed.names(0), INLINED);
+    let elsewhere = "-g -gsplit-dwarf -fdebug-prefix-map=$PWD=/no/such/folder";
+    assert_eq!(Subject::new(elsewhere, "true").names(0), INLINED);
+}
+
+#[test]
+fn without_its_unit_a_function_gets_no_line_of_another() {
+    let rebuild = "sed -i s/spawn/other/g subject.cpp && c++ -O1 -g -gsplit-dwarf subject.cpp -o new \
+                   && mv new*.dwo subject*.dwo";
+    for (then, reason) in [("rm *.dwo", "No such file"), (rebuild, "another build")] {
+        let subject = Subject::new("-g -gsplit-dwarf", then);
+        assert_eq!(subject.names(0), ["game::update(int)"]);
+        let unusable = sum([subject.update()]).symbolize().unwrap().unusable;
+        assert!(
+            unusable[0].0.ends_with(".dwo") && unusable[0].1.contains(reason),
+            "{unusable:?}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn line_tables_give_lines_to_the_functions_that_they_leave_out() {
+    for split in ["", "-gsplit-dwarf"] {
+        let again = format!(
+            "clang++ -O1 -fPIE -pie -Wl,--build-id=0xc0ffee42 -gline-tables-only {split} subject.cpp -o subject"
+        );
+        assert_eq!(
+            Subject::new("", &again).names(1),
+            ["hidden() subject.cpp:16"]
+        );
+    }
+}
+
+#[test]
+fn code_that_the_linker_dropped_is_not_blamed() {
+    // Its debug information stays, and says that it lies at zero: over the code that is there.
+    let flags = "-g -DDROPPED -ffunction-sections -Wl,--gc-sections";
+    assert_eq!(Subject::new(flags, "true").names(0), INLINED);
+}
+
+#[test]
+#[ignore = "needs dwz"]
+fn a_supplement_has_the_names_that_binaries_share() {
+    for form in ["", "--dwarf-5"] {
+        let share = format!("cp subject twin && dwz {form} -m common.debug subject twin");
+        let subject = Subject::new("-g", &share);
+        assert_eq!(subject.names(0), INLINED, "{form}");
+
+        let (supplement, aside) = (
+            subject.folder.path().join("common.debug"),
+            tempfile::tempdir().unwrap(),
+        );
+        fs::rename(&supplement, aside.path().join("common.debug")).unwrap();
+        let mut capture = sum([subject.update()]);
+        assert_eq!(capture.symbolize().unwrap().unusable[0].0, "common.debug");
+        let address = capture.sites().addresses()[0];
+        assert_eq!(shown(&capture.locations(address)[1..]), INLINED[1..]);
+        assert_eq!(capture.locations(address)[0].function, None);
+        Symbolizer::with_folders([aside.path()])
+            .symbolize(&mut capture)
+            .unwrap();
+        assert_eq!(shown(capture.locations(address)), INLINED);
+    }
+}
+
+#[test]
 fn another_build_gives_no_names() {
     let mut subject = Subject::new("-g", "true");
     subject.module.build_id[0] = 0;

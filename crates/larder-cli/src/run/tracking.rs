@@ -166,7 +166,8 @@ impl Captures {
 
 /// One for the whole run, so that a module is read once for all captures.
 fn symbolizer() -> MutexGuard<'static, Symbolizer> {
-    static SYMBOLIZER: LazyLock<Mutex<Symbolizer>> = LazyLock::new(Mutex::default);
+    static SYMBOLIZER: LazyLock<Mutex<Symbolizer>> =
+        LazyLock::new(|| Mutex::new(crate::input::symbolizer(Path::new(""))));
     SYMBOLIZER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

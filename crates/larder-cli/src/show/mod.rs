@@ -1,6 +1,5 @@
 //! What the commands' texts share.
 
-mod names;
 mod stacks;
 mod table;
 

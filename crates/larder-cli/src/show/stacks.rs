@@ -1,10 +1,11 @@
 //! Where allocations come from, in words.
 
 use std::env;
+use std::path::Path;
 
-use larder_capture::{Origin, StackFrame};
+use larder_capture::{Origin, StackFrame, names};
 
-use super::{counted, names};
+use super::counted;
 use crate::plain::plain;
 
 /// How many calls beyond the real caller the short form names.
@@ -42,10 +43,21 @@ impl Stacks {
         let via = via.map(names::function);
         // What calls `main` is the same for everyone.
         let main = (origin.stack.iter()).position(|it| it.function.as_deref() == Some("main"));
-        let outer = outer
-            .iter()
-            .take(OUTER_CALLS.min(main.unwrap_or(usize::MAX)));
-        let outer = Vec::from_iter(outer.map(|call| names::function(&call.name())));
+        let inside = &outer[..main.unwrap_or(outer.len())];
+        let (near, far) = inside.split_at(OUTER_CALLS.min(inside.len()));
+        let mut outer = Vec::from_iter(near.iter().map(|call| names::function(&call.name())));
+        // In a dependency, the line that the user can change is further out.
+        let is_line = |call: &StackFrame| call.is_users() && call.line.is_some();
+        if !caller.is_users() {
+            match near.iter().position(is_line) {
+                Some(index) => outer[index] = in_short(&near[index]),
+                None => outer.extend(
+                    far.iter()
+                        .find(|it| is_line(it))
+                        .map(|it| format!("... {}", in_short(it))),
+                ),
+            }
+        }
         let parts = [
             via.map(|name| format!("via {name}")),
             (!outer.is_empty()).then(|| format!("from {}", outer.join(" < "))),
@@ -58,9 +70,21 @@ impl Stacks {
 }
 
 fn in_short(call: &StackFrame) -> String {
-    let (mut call, here) = (call.clone(), env::current_dir().unwrap_or_default());
+    // From here if it lies here, so that an editor can open it.
+    let here = env::current_dir().unwrap_or_default();
+    let inside = |path: &str| {
+        Some(
+            Path::new(path)
+                .strip_prefix(&here)
+                .ok()?
+                .to_str()?
+                .to_owned(),
+        )
+    };
+    let file = call.file.as_deref().and_then(inside);
+    let mut call = call.clone();
+    call.file = file.or(call.short_file.take());
     call.function = call.function.map(|name| names::function(&name));
-    call.file = call.file.map(|path| names::file(&path, &here).to_owned());
     plain(call)
 }
 

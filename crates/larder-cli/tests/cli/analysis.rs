@@ -93,7 +93,7 @@ fn the_advice_fits_each_habit(sandbox: &Sandbox) {
     let advice = text(sandbox, "advise game.larder");
     assert_has_line(&advice, &["1. Move to scratch", "saves 20.0", "(56%)"]);
     assert_has_line(&advice, &["Reserve 4.0 KiB"]);
-    assert_has_line(&advice, &["[PoolSpec::new(72, 74)]"]);
+    assert_has_line(&advice, &["larder_region_pool pools[] = {{72, 74}};"]);
 }
 
 #[test]

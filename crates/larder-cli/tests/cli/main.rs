@@ -2,6 +2,8 @@
 #![cfg(larder_run)]
 
 mod analysis;
+mod callers;
+mod debuginfod;
 mod extraction;
 mod frame_counts;
 mod frames;

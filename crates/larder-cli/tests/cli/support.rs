@@ -42,6 +42,7 @@ impl Sandbox {
         command
             .env_remove("XDG_CACHE_HOME")
             .env_remove("XDG_RUNTIME_DIR")
+            .env_remove("DEBUGINFOD_URLS")
             .env_remove("LARDER_TRACK")
             .env_remove("LD_PRELOAD");
         command

@@ -54,7 +54,11 @@ pub(crate) struct Comparison {
 fn row(origin: &Origin, figures: impl IntoIterator<Item = String>, share: f64) -> Row {
     let (name, place) = match origin.stack.first() {
         Some(frame) => {
-            let file = frame.file.as_deref().and_then(|it| it.rsplit('/').next());
+            let file = match (frame.short_file.as_deref(), frame.is_users()) {
+                // The column is narrow, and users know their own files.
+                (Some(file), true) => file.rsplit(['/', '\\']).next(),
+                (file, _) => file,
+            };
             let place = file
                 .zip(frame.line)
                 .map(|(file, line)| format!("{file}:{line}"));

@@ -7,7 +7,7 @@ mod zones;
 
 use serde::Serialize;
 
-use super::{Activity, Analysis, Origin};
+use super::{Activity, Analysis, Language, Origin};
 use crate::analysis::frames;
 use crate::{FrameKind, SiteStats};
 
@@ -85,9 +85,12 @@ pub struct Plan {
     pub frame_kind: FrameKind,
     /// The mean allocations in one of them.
     pub allocations_per_frame: f64,
-    /// Zones that are too small, and then the changes that save the most.
+    /// Zones that are too small, and then the changes that save the most: first those to the user's
+    /// own code, then those to dependencies.
     pub advice: Vec<Advice>,
-    /// The listed pools, as Rust source for `Region::with_pools`.
+    /// The language of the code to change.
+    pub language: Language,
+    /// The listed pools in that language, for `Region::with_pools` or `larder_region_options`.
     pub region_layout: Option<String>,
 }
 
@@ -167,6 +170,12 @@ impl Analysis<'_> {
         drafts.extend(pools::advise(&evidence));
         drafts.extend(buffers::advise(&evidence));
         drafts.sort_by(|a, b| b.saves_per_frame.total_cmp(&a.saves_per_frame));
+        for draft in &mut drafts {
+            draft.callers.sort_by_cached_key(|it| self.owner(it[0]));
+        }
+        let first_site = |draft: &Draft| Some(draft.callers.first()?[0]);
+        drafts.sort_by_cached_key(|draft| first_site(draft).map(|site| self.owner(site)));
+        let language = self.language(drafts.iter().find_map(first_site));
         // Reloading assets costs more than any allocation, and spare capacity less.
         let (short, roomy) = zones::advise(self.capture);
         let drafts = short.into_iter().chain(drafts).chain(roomy);
@@ -187,7 +196,8 @@ impl Analysis<'_> {
             frames,
             frame_kind,
             allocations_per_frame: frames::mean_allocations(self),
-            region_layout: pools::layout(&advice),
+            region_layout: pools::layout(&advice, language),
+            language,
             advice,
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::temporaries::is_temporary;
 use super::{Activity, Advice, Change, Draft, Evidence};
+use crate::Language;
 use crate::units::{Count, Mean};
 
 const LARGEST_BLOCK: u64 = 4096;
@@ -61,14 +62,20 @@ pub(super) fn advise(evidence: &Evidence) -> Vec<Draft> {
     by_size.into_iter().map(draft).collect()
 }
 
-pub(super) fn layout(advice: &[Advice]) -> Option<String> {
+pub(super) fn layout(advice: &[Advice], language: Language) -> Option<String> {
     let pools = advice.iter().filter_map(|advice| match advice.change {
         Change::Pool { size, blocks } => Some((size, blocks)),
         _ => None,
     });
     let mut pools: Vec<_> = pools.take(MOST_POOLS).collect();
     pools.sort_unstable();
-    let spec = |(size, blocks): &(u64, u64)| format!("PoolSpec::new({size}, {blocks})");
-    let specs: Vec<_> = pools.iter().map(spec).collect();
-    (!specs.is_empty()).then(|| format!("[{}]", specs.join(", ")))
+    let spec = |(size, blocks): &(u64, u64)| match language {
+        Language::Rust => format!("PoolSpec::new({size}, {blocks})"),
+        Language::C => format!("{{{size}, {blocks}}}"),
+    };
+    let specs = Vec::from_iter(pools.iter().map(spec)).join(", ");
+    (!pools.is_empty()).then(|| match language {
+        Language::Rust => format!("[{specs}]"),
+        Language::C => format!("larder_region_pool pools[] = {{{specs}}};"),
+    })
 }

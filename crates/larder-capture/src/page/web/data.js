@@ -59,6 +59,7 @@
  * @typedef {object} StackFrame
  * @property {string | null} function
  * @property {string | null} file
+ * @property {string | null} short_file
  * @property {number | null} line
  * @property {boolean} inlined
  * @property {string | null} module
@@ -147,7 +148,7 @@
 /**
  * @typedef {object} Tree
  * @property {string[]} texts
- * @property {[name: number, place: number, inlined: number, library: number][]} calls
+ * @property {[name: number, place: number, inlined: number, library: number, shortPlace: number][]} calls
  * @property {number[]} node_parents
  * @property {number[]} node_calls
  */

@@ -3,7 +3,7 @@
 import { el } from "./dom.js";
 import { pathEnd, shortName } from "./format.js";
 
-/** @typedef {{name: string, place: string, inlined?: boolean, library?: boolean}} Call */
+/** @typedef {{name: string, place: string, shortPlace: string, inlined?: boolean, library?: boolean}} Call */
 
 const OPEN_CALLS = 12;
 /** Rust's standard library, and the crates that Cargo fetched. */
@@ -16,16 +16,18 @@ export function callOfFrame(frame) {
   return {
     name: frame.function ?? `${module}0x${frame.offset.toString(16)}`,
     place: frame.file ? frame.file + line : (frame.module ?? ""),
+    shortPlace: frame.short_file ? frame.short_file + line : pathEnd(frame.module ?? "", 1),
     inlined: frame.inlined,
   };
 }
 
 /** @param {import("./data.js").Tree} tree @param {number} node @returns {Call} */
 export function callOfNode(tree, node) {
-  const [name, place, inlined, library] = tree.calls[tree.node_calls[node]];
+  const [name, place, inlined, library, shortPlace] = tree.calls[tree.node_calls[node]];
   return {
     name: tree.texts[name],
     place: tree.texts[place],
+    shortPlace: tree.texts[shortPlace],
     inlined: inlined > 0,
     library: library > 0,
   };
@@ -45,7 +47,7 @@ export function isLibrary(call) {
 
 /** One line, cut to fit. @param {Call} call @param {string} [name] */
 export function callLine(call, name = shortName(call.name)) {
-  const place = pathEnd(call.place, /:\d+$/.test(call.place) ? 2 : 1);
+  const place = call.shortPlace;
   const isInName = name.startsWith(`${place}+0x`);
   return el(
     "span",

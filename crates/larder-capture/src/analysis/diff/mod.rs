@@ -1,15 +1,15 @@
 //! What changed between two captures, or between two moments of one.
 
+mod errors;
+mod pairs;
+
 use std::collections::BTreeMap;
 
-use foldhash::HashSet;
 use serde::Serialize;
 
 use super::selection::{self, Point};
-use super::wrappers::file_name;
-use super::{Activity, Analysis, Origin, SelectionError, live};
-use crate::analysis::stack;
-use crate::{Capture, Counts, Row, Window};
+use super::{Activity, Analysis, Callers, Origin, SelectionError, live};
+use crate::{Counts, Row, Window};
 
 /// The figures of one side. Those of a moment are from the capture's start until then.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -19,7 +19,7 @@ pub struct Figures {
     pub live_bytes: u64,
     /// Blocks live at the end.
     pub live_blocks: u64,
-    /// The most bytes live at once; for a caller, its sites' peaks added up. Zero for a moment.
+    /// The most bytes live at once; for a caller, the most that it is known to have held. Zero for a moment.
     pub peak_bytes: u64,
     /// Blocks allocated.
     pub allocations: u64,
@@ -67,12 +67,19 @@ pub struct CallerChange {
     pub before: Figures,
     /// Its figures after.
     pub after: Figures,
+    /// How far the truth may be from `before`. Errors are zero unless a capture was sampled.
+    pub before_error: Figures,
+    /// How far the truth may be from `after`.
+    pub after_error: Figures,
+    /// How far the truth may be from each figure's change.
+    pub change_error: Figures,
     /// Where it is after, or if it is gone, where it was.
     #[serde(flatten)]
     pub origin: Origin,
 }
 
-/// A comparison. Each ranking has the largest change first, up or down.
+/// A comparison. Each ranking has the largest change first, up or down, and no change that is
+/// within its error.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Diff {
@@ -100,17 +107,8 @@ struct Side<'a> {
     totals: Figures,
     categories: Vec<Figures>,
     sites: Vec<Figures>,
-}
-
-/// What stays the same from build to build.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Identity<'a> {
-    /// Its function, and the line if both sides are of one build.
-    Function(&'a str, Option<u32>),
-    Address(&'a [u8], &'a str, u64),
-    /// Unnamed code in a module that has been rebuilt.
-    Module(&'a str),
-    Unknown,
+    /// For a moment, how many windows come before it.
+    windows: Option<usize>,
 }
 
 /// By id: what was live after the `earlier` windows, and how much they allocated.
@@ -158,6 +156,7 @@ impl<'a> Side<'a> {
             sites: (capture.site_stats().iter().zip(analysis.activity()))
                 .map(of_site)
                 .collect(),
+            windows: None,
         }
     }
 
@@ -175,54 +174,9 @@ impl<'a> Side<'a> {
             totals,
             categories,
             sites: figures_after(earlier, live::sites_before(capture, count), |it| &it.sites),
+            windows: Some(count),
         }
     }
-
-    fn identity(&self, site: u32, other: &Capture, other_builds: &HashSet<&[u8]>) -> Identity<'a> {
-        let capture = self.analysis.capture;
-        let Some((depth, inlined)) = self.analysis.callers.position(capture, site) else {
-            return Identity::Unknown;
-        };
-        let address = capture.sites().at(site as usize).stack().nth(depth);
-        let address = address.unwrap_or_default();
-        let module = address.module.map(|id| &capture.modules()[id as usize]);
-        let name = stack::module_path(capture.modules(), address).map_or("", file_name);
-        let build = module.map_or(&[][..], |it| &it.build_id);
-        let is_same_build =
-            std::ptr::eq(capture, other) || !build.is_empty() && other_builds.contains(&build);
-        let location = capture.locations(address).get(inlined);
-        match location.and_then(|it| Some((it.function.as_deref()?, it.line))) {
-            Some((function, line)) => Identity::Function(function, line.filter(|_| is_same_build)),
-            None if is_same_build => Identity::Address(build, name, address.offset),
-            None => Identity::Module(name),
-        }
-    }
-}
-
-/// One caller's figures and sites, on each side.
-#[derive(Default)]
-struct Pair {
-    figures: [Figures; 2],
-    sites: [Vec<u32>; 2],
-}
-
-fn pairs<'a>(sides: &'a [Side<'a>; 2]) -> BTreeMap<(&'a str, Identity<'a>), Pair> {
-    let mut pairs = BTreeMap::<_, Pair>::new();
-    for (index, side) in sides.iter().enumerate() {
-        let other = sides[1 - index].analysis.capture;
-        let builds: HashSet<&[u8]> = other.modules().iter().map(|it| &it.build_id[..]).collect();
-        let weight = |it: &Figures| it.live_bytes as f64 + it.allocations as f64;
-        for group in (side.analysis.callers).rank((0..).zip(side.sites.iter().map(weight))) {
-            let first = group.sites[0];
-            let identity = side.identity(first, other, &builds);
-            let pair = (pairs.entry((side.analysis.category_name(first), identity))).or_default();
-            for &site in &group.sites {
-                pair.figures[index].add(&side.sites[site as usize]);
-            }
-            pair.sites[index].extend(group.sites);
-        }
-    }
-    pairs
 }
 
 fn categories(sides: &[Side; 2]) -> Vec<CategoryChange> {
@@ -252,21 +206,43 @@ fn categories(sides: &[Side; 2]) -> Vec<CategoryChange> {
 }
 
 fn compare(sides: [Side; 2], mut warnings: Vec<String>, top: usize) -> Diff {
-    let pairs = pairs(&sides);
-    if (pairs.keys()).any(|(_, identity)| matches!(identity, Identity::Module(_))) {
+    let weight = |it: &Figures| it.live_bytes as f64 + it.allocations as f64;
+    let weights = sides
+        .each_ref()
+        .map(|it| it.sites.iter().map(weight).collect());
+    let (mut pairs, lacks_names) = pairs::pairs(sides.each_ref().map(|it| it.analysis), weights);
+    let has_no_stacks = |it: &Side| it.sites.is_empty() && it.totals.allocations > 0;
+    if !pairs.is_empty() && sides.iter().any(has_no_stacks) {
+        warnings.push("one capture has no sites, so callers cannot be compared".into());
+        pairs.clear();
+    }
+    let present = |pair: &pairs::Pair| usize::from(!pair[1].is_empty());
+    let [before, after] = [0, 1].map(|side| {
+        let groups = pairs.iter().map(|pair| {
+            let stats = sides[present(pair)].analysis.capture.site_stats();
+            (&pair[side][..], &stats[pair[present(pair)][0] as usize])
+        });
+        errors::estimate(&sides[side], &Vec::from_iter(groups))
+    });
+    let change = |pair: usize| after[pair].since(before[pair], sides[0].windows.is_some());
+    if lacks_names {
         let words = "code with no names cannot be matched between builds, so each such module counts as one caller";
         warnings.push(words.into());
     }
-    let ranked = |figure: fn(&Figures) -> f64| {
-        let change = |pair: &Pair| (figure(&pair.figures[1]) - figure(&pair.figures[0])).abs();
-        let mut changed: Vec<_> = pairs.values().filter(|it| change(it) >= 0.005).collect();
-        changed.sort_by(|a, b| change(b).total_cmp(&change(a)));
-        let describe = |pair: &Pair| {
-            let side = usize::from(!pair.sites[1].is_empty());
+    let ranked = |figure: usize| {
+        let changes = (0..pairs.len()).map(|pair| (pair, change(pair).0[figure]));
+        let mut changed =
+            Vec::from_iter(changes.filter(|(_, it)| it.value.abs() >= 0.005 && it.is_reliable()));
+        changed.sort_by(|(_, a), (_, b)| b.value.abs().total_cmp(&a.value.abs()));
+        let describe = |(pair, _): (usize, _)| {
+            let side = present(&pairs[pair]);
             CallerChange {
-                before: pair.figures[0],
-                after: pair.figures[1],
-                origin: sides[side].analysis.origin(&pair.sites[side]),
+                before: before[pair].values(),
+                after: after[pair].values(),
+                before_error: before[pair].errors(),
+                after_error: after[pair].errors(),
+                change_error: change(pair).errors(),
+                origin: sides[side].analysis.origin(&pairs[pair][side]),
             }
         };
         changed.into_iter().take(top).map(describe).collect()
@@ -276,10 +252,10 @@ fn compare(sides: [Side; 2], mut warnings: Vec<String>, top: usize) -> Diff {
         before: sides[0].totals,
         after: sides[1].totals,
         categories: categories(&sides),
-        live_bytes: ranked(|it| it.live_bytes as f64),
-        peak_bytes: ranked(|it| it.peak_bytes as f64),
-        allocations: ranked(|it| it.allocations as f64),
-        allocations_per_frame: ranked(|it| it.allocations_per_frame),
+        live_bytes: ranked(errors::LIVE_BYTES),
+        peak_bytes: ranked(errors::PEAK_BYTES),
+        allocations: ranked(errors::ALLOCATIONS),
+        allocations_per_frame: ranked(errors::PER_FRAME),
     }
 }
 
@@ -298,7 +274,17 @@ impl Analysis<'_> {
                 "the tracking levels differ: {before}, then {after}"
             ));
         }
-        compare([Side::whole(self), Side::whole(after)], warnings, top)
+        // A container that only one capture shows to be one must not look like a change.
+        let wrappers = &self.callers.learnt | &after.callers.learnt;
+        let again = [self, after].map(|it| {
+            (self.callers.learnt != after.callers.learnt).then(|| Analysis {
+                capture: it.capture,
+                callers: Callers::knowing(it.capture, &wrappers),
+                selection: it.selection.clone(),
+            })
+        });
+        let sides = [0, 1].map(|side| again[side].as_ref().unwrap_or([self, after][side]));
+        compare(sides.map(Side::whole), warnings, top)
     }
 
     /// Compares two points of this capture: the first mark that `from` names with the last that `to`

@@ -1,9 +1,9 @@
 //! Functions and files, short enough to take in at a glance.
 
-use std::path::Path;
-
 /// C++ templates run to thousands of characters. The JSON has them whole.
 const MOST_CHARS: usize = 160;
+/// A `src` that is further from its file than this is not the file's project's.
+const SHOWN_FOLDERS: usize = 4;
 /// They hold brackets or spaces that mean something else.
 const KEPT_WHOLE: [&str; 15] = [
     "(anonymous namespace)",
@@ -23,6 +23,7 @@ const KEPT_WHOLE: [&str; 15] = [
     "operator ",
 ];
 
+/// A name, cut if it is very long.
 pub fn capped(name: &str) -> String {
     match name.char_indices().nth(MOST_CHARS) {
         Some((end, _)) => format!("{}...", &name[..end]),
@@ -30,8 +31,24 @@ pub fn capped(name: &str) -> String {
     }
 }
 
-/// A function's path, without return type, parameters or generic arguments.
+/// A function's path, without return type, parameters or generic arguments, and not too long.
 pub fn function(name: &str) -> String {
+    capped(&function_path(name))
+}
+
+/// Whether a path is a lambda's or a closure's, or may be one whose class is left out.
+pub(crate) fn is_anonymous(path: &str) -> bool {
+    let mut parts = path.rsplit("::");
+    let is_unnamed = |part: &str| {
+        part.starts_with(['{', '$']) || part.starts_with("<lambda") || part.starts_with("closure$")
+    };
+    match parts.next() {
+        Some("operator()") => parts.next().is_none_or(is_unnamed),
+        name => name.is_some_and(is_unnamed),
+    }
+}
+
+pub(crate) fn function_path(name: &str) -> String {
     // A PDB puts the path of a Rust enumeration in brackets after this.
     let mut rest = name.trim_start_matches("enum2$");
     let (mut short, mut depth) = (String::new(), 0usize);
@@ -59,10 +76,10 @@ pub fn function(name: &str) -> String {
         }
     }
     let short = (short.replace("::__cxx11::", "::")).replace("(anonymous namespace)::", "");
-    capped(match short.trim_end_matches("::") {
-        "" => name,
-        short => short,
-    })
+    match short.trim_end_matches("::") {
+        "" => name.to_owned(),
+        short => short.to_owned(),
+    }
 }
 
 /// The length of what stands for a name in a PDB, such as `<lambda_1>`, if the text starts with one.
@@ -79,13 +96,43 @@ fn is_suffix(text: &str) -> bool {
     text.starts_with('[') || text.split(' ').all(is_qualifier)
 }
 
-/// From `here` if it lies there, so that an editor can open it, and otherwise with one folder.
-pub fn file<'a>(path: &'a str, here: &Path) -> &'a str {
-    let inside = Path::new(path).strip_prefix(here).ok();
-    inside.and_then(Path::to_str).unwrap_or_else(|| {
-        let mut borders = path.rmatch_indices(['/', '\\']);
-        borders.nth(1).map_or(path, |(at, _)| &path[at + 1..])
-    })
+/// Whether a folder's name says nothing of the project that it is in.
+fn is_common(folder: &str) -> bool {
+    let common = [
+        "src", "source", "sources", "include", "lib", "private", "public", ".", "..",
+    ];
+    common.iter().any(|it| it.eq_ignore_ascii_case(folder))
+}
+
+/// The end of a path: from the folder of its crate or library, or else with one folder.
+pub(crate) fn file(path: &str) -> &str {
+    let parts = Vec::from_iter(path.split(['/', '\\']));
+    let folders = &parts[..parts.len() - 1];
+    let after = |outer, inner, skipped| {
+        let found = folders.windows(2).rposition(|pair| pair == [outer, inner]);
+        found
+            .map(|at| at + skipped)
+            .filter(|&at| at < folders.len())
+    };
+    // Cargo keeps a package in `registry/src/INDEX/NAME` or in `git/checkouts/NAME/COMMIT`.
+    let package = after("registry", "src", 3).or_else(|| after("git", "checkouts", 2));
+    let project = || {
+        let inner = folders
+            .iter()
+            .rposition(|it| is_common(it) && !it.starts_with('.'));
+        let outer = &folders[..inner
+            .filter(|&at| folders.len() - at <= SHOWN_FOLDERS)
+            .unwrap_or(folders.len())];
+        outer.iter().rposition(|it| !is_common(it))
+    };
+    let first = package.or_else(project).unwrap_or(0);
+    let path = &path[parts[..first].iter().map(|it| it.len() + 1).sum()..];
+    path.trim_start_matches("./")
+}
+
+/// Whether a path that [`file`] has shortened begins inside its project, as `src/lib.rs` does.
+pub(crate) fn lacks_project(short: &str) -> bool {
+    (short.split_once(['/', '\\'])).is_some_and(|(folder, _)| is_common(folder))
 }
 
 #[cfg(test)]
@@ -136,10 +183,29 @@ mod tests {
 
     #[test]
     fn files_are_short_and_can_be_found() {
-        let here = Path::new("/game");
-        assert_eq!(file("/game/src/ai/path.c", here), "src/ai/path.c");
-        assert_eq!(file("/ci/src/ai/path.c", here), "ai/path.c");
-        assert_eq!(file(r"C:\ci\ai\path.c", here), r"ai\path.c");
-        assert_eq!(file("path.c", here), "path.c");
+        for (hidden, shown) in [
+            ("/ci/", "game/src/ai/path.c"),
+            ("/ci/game/", "ai/path.c"),
+            (r"C:\ci\", r"ai\path.c"),
+            ("", "path.c"),
+            (
+                "/home/me/.cargo/registry/src/index-1/",
+                "glam-0.30.1/src/lib.rs",
+            ),
+            (
+                "/home/me/.cargo/registry/src/index-1/",
+                "wgpu-25.0.0/src/a/b/c/d/mod.rs",
+            ),
+            (
+                "/home/me/.cargo/git/checkouts/",
+                "bevy-f7ff/1a2b/crates/bevy_ecs/src/lib.rs",
+            ),
+            ("/rustc/5980/library/", "alloc/src/vec/mod.rs"),
+            ("/ci/third_party/", "box2d/include/box2d/b2_body.h"),
+            ("/ci/Engine/Source/Runtime/", "Core/Private/Misc/Paths.cpp"),
+            ("./", "src/lib.rs"),
+        ] {
+            assert_eq!(file(&format!("{hidden}{shown}")), shown);
+        }
     }
 }
