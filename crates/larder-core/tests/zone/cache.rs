@@ -163,7 +163,7 @@ fn loaders_nest_as_deeply_as_the_limit_and_no_deeper() {
 #[test]
 fn an_asset_is_removed_or_its_tag_freed_while_it_is_reloaded() {
     let removals: [fn(&Cache); 2] = [
-        |cache| _ = cache.remove(&1),
+        |cache| assert_eq!(cache.remove(&1), Err(ZoneError::Pinned)),
         |cache| _ = cache.zone().free_tag(Tag::LEVEL),
     ];
     for (remove, is_early) in removals

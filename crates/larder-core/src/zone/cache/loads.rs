@@ -56,17 +56,22 @@ impl<K, L: RawMutex> Loads<K, L> {
         self.unused_gate().map(drop)
     }
 
+    /// Which of the loads is the key's.
+    pub(super) fn position<Q>(&self, key: &Q) -> Option<usize>
+    where
+        K: Borrow<Q>,
+        Q: Eq + ?Sized,
+    {
+        (self.running.iter()).position(|load| load.key.borrow() == key)
+    }
+
     /// If the key is being loaded, notes that `thread` waits for it, and returns the gate.
     pub(super) fn join<Q>(&mut self, key: &Q, thread: usize) -> Result<Option<Gate<L>>, ZoneError>
     where
         K: Borrow<Q>,
         Q: Eq + ?Sized,
     {
-        let Some(index) = self
-            .running
-            .iter()
-            .position(|load| load.key.borrow() == key)
-        else {
+        let Some(index) = self.position(key) else {
             return Ok(None);
         };
         // No wait closes a circle, so following them ends.

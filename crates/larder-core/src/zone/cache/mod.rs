@@ -154,13 +154,17 @@ impl<'m, K: Hash + Eq, L: RawMutex> AssetCache<'m, K, L> {
     }
 
     /// Frees an asset, so that it is loaded afresh, and says whether the cache knew it. A pinned or
-    /// locked one is refused.
+    /// locked one is refused. So is one that is being loaded, perhaps from outdated data: it counts
+    /// as pinned.
     pub fn remove<Q>(&self, key: &Q) -> Result<bool, ZoneError>
     where
         K: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
         let removed = self.locked(|index, state| {
+            if index.loads.position(key).is_some() {
+                return Err(ZoneError::Pinned);
+            }
             if let Some(slot) = index.keys.get(key).and_then(|it| it.live_slot(state)) {
                 state.require_loose(slot)?;
                 state.free(slot);
