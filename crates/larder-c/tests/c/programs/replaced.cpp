@@ -25,10 +25,7 @@ static bool is_ours(const void *block) { return larder_region_contains(larder_re
 #else
 LARDER_REPLACE_WITH_HEAP()
 
-// Under `larder run` mallinfo2 describes Larder, and glibc's own blocks would lie below the break.
-static bool is_ours(const void *block) {
-    return block && (mallinfo2().arena == 0 || uintptr_t(block) > uintptr_t(sbrk(0)));
-}
+static bool is_ours(const void *block) { return larder_heap_contains(block); }
 #endif
 
 static const std::string early(1000, 'x');
@@ -75,12 +72,20 @@ static void threads_and_forks() {
     for (auto &worker : workers) worker.join();
 }
 
+static void statistics() {
+    size_t before = mallinfo2().uordblks;
+    kept = malloc(2 << 20);
+    CHECK(mallinfo2().uordblks - before >= 2 << 20 && mallinfo2().uordblks - before < 3 << 20);
+    free(kept);
+}
+
 __attribute__((noinline)) static void forget_a_block() { kept = malloc(5000); }
 
 int main(int count, char **arguments) {
     CHECK(count == 2);
     std::string ending = arguments[1];
     operators();
+    statistics();
     threads_and_forks();
     printf("done\n");
 #ifdef REGION
