@@ -24,7 +24,7 @@ mod internal;
 #[cfg(feature = "capture")]
 mod journal;
 #[cfg(feature = "capture")]
-mod memory_sample;
+pub mod memory_sample;
 #[cfg(feature = "stacks")]
 mod names;
 pub mod pools;

@@ -1,6 +1,6 @@
-//! Measures where the process's resident memory is. The thread is inside the tracker.
+//! Measures where the process's resident memory is.
 
-use larder_capture::Sample;
+use larder_capture::{Resident, Sample};
 use larder_heap::thread::CENTRAL;
 use larder_sys::background;
 use larder_sys::residency::Probe;
@@ -8,6 +8,18 @@ use larder_sys::residency::Probe;
 use crate::record::{mappings, table};
 use crate::{internal, totals};
 
+/// The live, kept, tracker's and outside bytes.
+pub fn resident_parts() -> [u64; 4] {
+    let split = Resident::of(&internal::run_anyway(|| take(0)));
+    [
+        split.live_bytes,
+        split.kept_bytes,
+        split.tracker_bytes,
+        split.outside_bytes,
+    ]
+}
+
+/// The thread is inside the tracker.
 pub(crate) fn take(time_us: u64) -> Sample {
     let mut probe = Probe::new();
     let tracker = internal::HEAP.residency(&mut probe);

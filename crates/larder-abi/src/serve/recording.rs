@@ -5,9 +5,9 @@ use std::io::{self, ErrorKind};
 use std::ptr::NonNull;
 
 #[cfg(not(feature = "capture"))]
-pub(super) use refused::{finish, save, snapshot, start};
+pub(super) use refused::{finish, resident, save, snapshot, start};
 #[cfg(feature = "capture")]
-pub(super) use served::{finish, save, snapshot, start};
+pub(super) use served::{finish, resident, save, snapshot, start};
 
 use crate::tracker::{IoErrorForm, IoSink};
 use crate::wire::{Sink, Slice};
@@ -51,6 +51,8 @@ mod refused {
     pub(crate) extern "C" fn snapshot(_: Sink<'_, Slice<'static, u8>>, sink: IoSink<'_>) {
         refuse(sink);
     }
+
+    pub(crate) extern "C" fn resident(_: Sink<'_, Slice<'static, u64>>) {}
 }
 
 #[cfg(feature = "capture")]
@@ -117,5 +119,11 @@ mod served {
             Ok(())
         };
         attempt(sink, || run_anyway(send));
+    }
+
+    pub(crate) extern "C" fn resident(mut answer: Sink<'_, Slice<'static, u64>>) {
+        if crate::host().is_none() {
+            answer.put(&Slice::new(&larder_track::memory_sample::resident_parts()));
+        }
     }
 }

@@ -53,6 +53,7 @@ pub(crate) static TRACKER: Tracker = Tracker {
     snapshot: recording::snapshot,
     run_inside,
     is_programs_call,
+    resident: recording::resident,
 };
 
 /// Only a guest whose host has no tracker is left with its own, which then sees no allocation.

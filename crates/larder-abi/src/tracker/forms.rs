@@ -17,8 +17,8 @@ macro_rules! borrowed {
 }
 borrowed!(StackForm, CallForm, SiteForm, PoolForm, IoErrorForm);
 
-impl Borrowed for Slice<'static, u8> {
-    type Form<'a> = Slice<'a, u8>;
+impl<T> Borrowed for Slice<'static, T> {
+    type Form<'a> = Slice<'a, T>;
 }
 
 #[inline]

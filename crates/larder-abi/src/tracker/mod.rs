@@ -81,6 +81,8 @@ pub struct Tracker {
     pub(crate) run_inside: extern "C" fn(Sink<'_, Plain<()>>, bool),
     /// Whether this thread is doing the program's work, and not the tracker's.
     pub is_programs_call: extern "C" fn() -> bool,
+    /// Gives the live, kept, tracker's and outside bytes, or nothing.
+    pub resident: extern "C" fn(Sink<'_, Slice<'static, u64>>),
 }
 
 const _: () = assert!(

@@ -2,14 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
-use std::fs;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Instant;
 
 use larder::track::{self, Category, Totals, Usage};
 use larder::{Heap, HeapStats};
+use larder_capture::Resident;
 use larder_capture::units::{Count, Size};
-use larder_capture::{Resident, Sample};
 
 use super::Row;
 use super::history::{Chart, History, Span, TICK};
@@ -106,20 +105,6 @@ impl Reading {
     }
 }
 
-fn resident(totals: &Totals, heap: &HeapStats) -> Resident {
-    let status = fs::read("/proc/self/status").unwrap_or_default();
-    let kib = String::from_utf8_lossy(&status).lines().find_map(|line| {
-        let figure = line.strip_prefix("VmRSS:")?.split_whitespace().next()?;
-        figure.parse::<u64>().ok()
-    });
-    let mut sample = Sample::default();
-    sample.resident_bytes = kib.unwrap_or(0) << 10;
-    sample.heap_bytes = heap.committed as u64;
-    sample.live_bytes = totals.usage.live_bytes;
-    sample.tracker_bytes = totals.tracker_bytes;
-    Resident::of(&sample)
-}
-
 fn alarms(categories: &[Row], totals: &Totals, heap: &HeapStats) -> Vec<String> {
     let over = Vec::from_iter(categories.iter().filter(|row| row.is_alarming));
     let mut alarms = match over[..] {
@@ -148,6 +133,8 @@ struct Sampler {
     /// Oldest first.
     readings: VecDeque<Reading>,
     history: History,
+    /// The latest split, and when it was measured.
+    resident: Option<(Resident, Instant)>,
 }
 
 impl Sampler {
@@ -163,8 +150,17 @@ impl Sampler {
         }
     }
 
+    /// It costs more than the counters do, so it is measured less often.
+    fn resident(&mut self) -> Resident {
+        self.resident
+            .take_if(|(_, time)| time.elapsed() >= TICK * RATE_TICKS as u32);
+        let measure = || (track::resident().unwrap_or_default(), Instant::now());
+        self.resident.get_or_insert_with(measure).0
+    }
+
     /// There has been a tick.
-    fn live(&self, question: Question) -> Live {
+    fn live(&mut self, question: Question) -> Live {
+        let resident = self.resident();
         let (earlier, now) = (&self.readings[0], &self.readings[self.readings.len() - 1]);
         let (interval, allocation_rate) = now.since(earlier);
         let mut categories = Vec::from_iter(now.ranked().iter().map(|&it| now.row(it, earlier)));
@@ -173,7 +169,7 @@ impl Sampler {
         Live {
             totals: now.totals,
             heap,
-            resident: resident(&now.totals, &heap),
+            resident,
             interval,
             allocation_rate,
             alarms: alarms(&categories, &now.totals, &heap),

@@ -25,11 +25,9 @@ pub(crate) fn show(ui: &mut Ui, live: &Live) {
             "Committed",
             Size(live.heap.committed as u64).to_string(),
         );
-        tile(
-            ui,
-            "Resident",
-            Size(live.resident.resident_bytes).to_string(),
-        );
+        if let bytes @ 1.. = live.resident.resident_bytes {
+            tile(ui, "Resident", Size(bytes).to_string());
+        }
         tile(ui, &rate, words::rate(live.allocation_rate));
     });
     resident(ui, &live.resident);

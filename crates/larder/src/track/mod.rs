@@ -40,7 +40,7 @@ pub use larder_track::{
 };
 pub use pools::{Pool, pools};
 #[cfg(feature = "capture")]
-pub use recording::{Recording, RecordingOptions, save, snapshot};
+pub use recording::{Recording, RecordingOptions, resident, save, snapshot};
 pub use scope::{NoAllocation, Scope, forbid_allocation};
 pub use stack::{Call, Stack};
 #[cfg(feature = "stacks")]

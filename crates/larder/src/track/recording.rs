@@ -9,7 +9,7 @@ use std::time::Duration;
 use larder_abi::tracker;
 use larder_abi::tracker::{IoErrorForm, IoSink};
 use larder_abi::wire::{Sink, Slice};
-use larder_capture::Capture;
+use larder_capture::{Capture, Resident};
 
 /// How a [`Recording`] is made.
 #[derive(Clone, Debug)]
@@ -134,4 +134,22 @@ pub fn snapshot() -> io::Result<Capture> {
     let mut read = |file: &Slice<'_, u8>| capture = Some(Capture::read(file.get()));
     ask(|sink| (tracker().snapshot)(Sink::new(&mut read), sink))?;
     Ok(capture.ok_or(ErrorKind::UnexpectedEof)??)
+}
+
+/// Where the process's resident memory is now, as the system says; all zeros where it does not. It
+/// takes a few milliseconds for each GiB of heap. `None` if the host lacks the `capture` feature.
+pub fn resident() -> Option<Resident> {
+    let mut answer = None;
+    (tracker().resident)(Sink::new(&mut |parts: &Slice<'_, u64>| {
+        answer = parts.get().first_chunk().copied();
+    }));
+    let (parts, mut split) = (answer?, Resident::default());
+    [
+        split.live_bytes,
+        split.kept_bytes,
+        split.tracker_bytes,
+        split.outside_bytes,
+    ] = parts;
+    split.resident_bytes = parts.iter().sum();
+    Some(split)
 }

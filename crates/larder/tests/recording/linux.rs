@@ -120,3 +120,15 @@ fn a_forked_child_gets_its_own_file_unless_it_just_leaves() {
     );
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
 }
+
+#[test]
+fn a_block_is_resident_only_as_far_as_it_is_written() {
+    run_well(|| {
+        let mut block = black_box(vec![0u8; 256 << 20]);
+        block[..32 << 20].fill(1);
+        let split = track::resident().unwrap();
+        assert!((32..40).contains(&(split.live_bytes >> 20)), "{split:?}");
+        assert!(split.outside_bytes > 1 << 20, "{split:?}");
+        black_box(block);
+    });
+}
