@@ -107,6 +107,9 @@ fn site_stats(stats: &SiteStats) -> capture::SiteStats {
     (out.reallocs, out.longest_realloc_chain) = (stats.reallocs, stats.longest_chain);
     (out.freed_in_frame, out.freed_on_thread) = (stats.lifetimes[0], stats.freed_on_thread);
     (out.lifetime_ms, out.threads) = (stats.lifetime_ms, stats.threads);
+    let (overlap, from) = (&mut out.overlap, &stats.overlap);
+    (overlap.samples, overlap.chances) = (from.samples, from.chances);
+    (overlap.pairs, overlap.most) = (from.pairs, from.most);
     out
 }
 

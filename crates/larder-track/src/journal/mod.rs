@@ -146,6 +146,7 @@ impl Journal {
         let advance = |&site: &u32| self.site_baselines.advance(site);
         window.sites.extend(changed.iter().filter_map(advance));
         window.frames = self.first_open_frame()..self.frames + 1;
+        window.sampling = crate::sampler::end_window();
         window.end_us = self.now_us();
         window.start_us = std::mem::replace(&mut self.window_start_us, window.end_us);
         let rows = window.categories.len() + window.sites.len();

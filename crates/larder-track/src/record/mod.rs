@@ -54,8 +54,9 @@ use larder_unwind::{self as unwind, Address, Start};
 
 /// A slot for every block of a slice: for full tracking, and for samples where they are dense.
 static RECORDS: SideTable = SideTable::new();
-/// A few slots for each slice.
-static SAMPLES: SideTable = SideTable::new();
+/// A few slots for each slice, and then some more where those are taken.
+static SAMPLES: [SideTable; 2] = [const { SideTable::new() }; 2];
+const SAMPLE_SLOTS: [u32; 2] = [4, 32];
 const LIVE: u8 = GONE + 1;
 
 /// The stacks that free blocks, for the `guard` level. They have no statistics.
@@ -211,18 +212,27 @@ fn find_shard(entered: &mut Entered, start: &Start, depth: usize, record: &Recor
 /// Says whether there was memory for the record.
 #[inline(always)]
 fn store(pin: &Pinned, usable: usize, record: &Record) -> bool {
-    let sparse = (!record.is_exact()).then(|| SAMPLES.sparse_slot(pin));
+    let sparse = (!record.is_exact()).then(|| sparse_slot(pin));
     let slot = sparse.flatten().or_else(|| RECORDS.slot(pin, usable));
     slot.inspect(|slot| slot.write(pin.address(), LIVE, record.pack()))
         .is_some()
+}
+
+fn sparse_slot<'a>(pin: &'a Pinned) -> Option<&'a Slot> {
+    (SAMPLES.iter().zip(SAMPLE_SLOTS)).find_map(|(table, count)| table.sparse_slot(pin, count))
 }
 
 #[inline(always)]
 fn take(pin: &Pinned) -> Option<Record> {
     let take = |slot: &Slot| slot.change(pin.address(), LIVE, GONE);
     let words = RECORDS.find(pin).and_then(take);
-    let words = words.or_else(|| SAMPLES.find_sparse(pin).iter().find_map(take));
-    words.map(Record::unpack)
+    words.or_else(|| take_sample(pin)).map(Record::unpack)
+}
+
+#[inline(never)]
+fn take_sample(pin: &Pinned) -> Option<side_table::Words> {
+    let mut slots = SAMPLES.iter().flat_map(|table| table.find_sparse(pin));
+    slots.find_map(|slot| slot.change(pin.address(), LIVE, GONE))
 }
 
 #[inline(always)]
@@ -363,7 +373,7 @@ pub(super) fn free_stack(number: u32) -> Stack {
 }
 
 fn side_tables() -> impl Iterator<Item = &'static SideTable> {
-    [&RECORDS, &SAMPLES, &guard::BLOCKS].into_iter()
+    [&RECORDS, &guard::BLOCKS].into_iter().chain(&SAMPLES)
 }
 
 /// The thread is inside the tracker.

@@ -27,8 +27,15 @@ const THREADS: u8 = 5;
 const PEAK_BLOCKS: u8 = 6;
 const MIN_SIZE: u8 = 7;
 const MAX_SIZE: u8 = 8;
+/// The fields of [`Overlap`].
+const SAMPLES: u8 = 9;
+const CHANCES: u8 = 10;
+const PAIRS: u8 = 11;
+const MOST_SAMPLES: u8 = 12;
+/// A frame's number in the upper half, and how many of its samples are live in the lower.
+const YOUNG_SAMPLES: u8 = 13;
 /// The bucket of the first size, and that of a lifetime within one frame, hold the remainder.
-const SIZES: u8 = 9;
+const SIZES: u8 = 14;
 const LIFETIMES: u8 = SIZES + SIZE_BUCKETS;
 
 /// A thread takes this many nodes at once, so that two threads never write one cache line.
@@ -158,6 +165,9 @@ impl Shard {
             self.update(recorder, REALLOCS, |count| count + weight);
             self.update(recorder, LONGEST_CHAIN, |old| old.max(record.chain.into()));
         }
+        if !record.is_exact() {
+            self.count_sample(recorder, record);
+        }
         let amounts = record.amounts();
         if self.member.load(Relaxed) == 0 {
             let [blocks, bytes] =
@@ -166,6 +176,30 @@ impl Shard {
             (self.peak_bytes).store(self.peak_bytes.load(Relaxed).max(bytes), Relaxed);
         }
         Totals::add(&self.totals.allocated, amounts);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn count_sample(&self, recorder: &Recorder, record: &Record) {
+        let (frame, mut others) = (u64::from(record.period) << 32, 0);
+        self.update(recorder, YOUNG_SAMPLES, |young| {
+            others = u32::try_from(young ^ frame).map_or(0, u64::from);
+            frame + others + 1
+        });
+        self.update(recorder, SAMPLES, |count| count + 1);
+        self.update(recorder, CHANCES, |sum| sum + (1 << 20) / record.weight());
+        if others > 0 {
+            self.update(recorder, PAIRS, |count| count + others);
+            self.update(recorder, MOST_SAMPLES, |most| most.max(others + 1));
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn count_end_of_sample(&self, recorder: &Recorder, record: &Record) {
+        self.update(recorder, YOUNG_SAMPLES, |young| {
+            young - u64::from((young >> 32) as u32 == record.period && young as u32 > 0)
+        });
     }
 
     #[inline(always)]
@@ -182,6 +216,9 @@ impl Shard {
         if end.ms != record.born_ms {
             let ms = u64::from(end.ms.wrapping_sub(record.born_ms)) * weight;
             self.update(recorder, LIFETIME_MS, |sum| sum.saturating_add(ms));
+        }
+        if !record.is_exact() {
+            self.count_end_of_sample(recorder, record);
         }
         Totals::add(&self.totals.freed, record.amounts());
     }
@@ -215,6 +252,13 @@ impl Shard {
                 THREADS => stats.threads |= value,
                 MIN_SIZE => stats.min_size = stats.min_size.min(!value),
                 MAX_SIZE => stats.max_size = stats.max_size.max(value),
+                SAMPLES => {
+                    stats.overlap.samples += value;
+                    stats.overlap.most = stats.overlap.most.max(1);
+                }
+                CHANCES => stats.overlap.chances += value,
+                PAIRS => stats.overlap.pairs += value,
+                MOST_SAMPLES => stats.overlap.most = stats.overlap.most.max(value),
                 SIZES..LIFETIMES => {
                     stats.sizes[usize::from(key - SIZES)] += value;
                     of_first_size = of_first_size.saturating_sub(value);
@@ -265,4 +309,15 @@ pub(crate) struct SiteStats {
     /// In frames, so the first bucket holds the blocks freed in the frame that allocated them.
     pub(crate) lifetimes: [u64; LIFETIME_BUCKETS as usize],
     pub(crate) sizes: [u64; SIZE_BUCKETS as usize],
+    pub(crate) overlap: Overlap,
+}
+
+/// How often samples of one thread and frame were live together, as a capture's `Overlap` has it.
+/// A sample stands for many blocks, so the peak cannot tell whether those gather.
+#[derive(Default)]
+pub(crate) struct Overlap {
+    pub(crate) samples: u64,
+    pub(crate) chances: u64,
+    pub(crate) pairs: u64,
+    pub(crate) most: u64,
 }

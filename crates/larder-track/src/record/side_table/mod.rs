@@ -31,9 +31,6 @@ const BRANCH_LEN: u64 = 4096;
 const ROOT_LEN: u64 = 1024;
 const SLICES: u64 = ROOT_LEN * BRANCH_LEN * LEAF_LEN;
 
-/// The arrays of samples have four slots, which any block of the slice may take.
-const SPARSE_SHIFT: u32 = SLICE_SHIFT - 2;
-
 /// Up to this many slots, none are reclaimed.
 const KEPT_SLOTS: usize = 1 << 16;
 /// What a visit to an array costs besides its slots, in slots or entries looked at.
@@ -124,10 +121,11 @@ impl SideTable {
         Some(unsafe { &*array.slot(pin.address()) })
     }
 
-    /// The same in a table of samples, where the slice's few slots may all be taken.
-    pub(super) fn sparse_slot<'a>(&self, pin: &'a Pinned) -> Option<&'a Slot> {
+    /// The same in a table of samples, whose arrays have `count` slots, a power of two. Any block of
+    /// the slice may take any of them, and all may be taken.
+    pub(super) fn sparse_slot<'a>(&self, pin: &'a Pinned, count: u32) -> Option<&'a Slot> {
         // SAFETY: the pin keeps the array.
-        let slots = unsafe { self.open(pin, SPARSE_SHIFT)?.slots() };
+        let slots = unsafe { self.open(pin, SLICE_SHIFT - count.ilog2())?.slots() };
         slots.iter().find(|slot| slot.reserve(pin.address()))
     }
 
