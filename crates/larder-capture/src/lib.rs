@@ -59,8 +59,8 @@ pub use histogram::Histogram;
 #[doc(hidden)]
 pub use module_cache::ModuleCache;
 pub use report::{
-    CallerSummary, CategorySummary, FaultSummary, FrameCaller, FrameSite, PerFrame, PoolSummary,
-    Rank, Report, SiteSummary, Usage,
+    CallerSummary, CategorySummary, FaultSummary, FrameCaller, FrameErrors, FrameSite, PerFrame,
+    PoolSummary, Rank, Report, SiteSummary, Unranked, Usage, UsageErrors,
 };
 pub use sites::{Site, Sites};
 #[cfg(feature = "symbols")]

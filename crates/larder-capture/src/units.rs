@@ -59,6 +59,16 @@ pub struct Margin {
     pub error: f64,
 }
 
+impl Margin {
+    /// The estimate and its error. With too few samples, only the most that it may be is known.
+    pub fn show(self, unit: impl Fn(f64) -> String) -> String {
+        match self.error <= self.value {
+            true => format!("{}{self}", unit(self.value)),
+            false => format!("<{}", unit(self.value + self.error).trim_start_matches('<')),
+        }
+    }
+}
+
 impl fmt::Display for Margin {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.error {

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use larder_capture::units::Margin;
 use larder_capture::{Advice, Language, Plan};
 
 use crate::failure::Failure;
@@ -65,7 +66,8 @@ fn change(advice: &Advice, plan: &Plan, stacks: Stacks, out: &mut impl Write) ->
     if advice.saves_per_frame > 0.0 {
         // Estimates of sites can pass the exact total.
         let share = (advice.saves_per_frame / plan.allocations_per_frame).min(1.0);
-        let (saved, unit) = (mean(advice.saves_per_frame), plan.frame_kind.unit());
+        let (value, error) = (advice.saves_per_frame, advice.saves_per_frame_error);
+        let (saved, unit) = (Margin { value, error }.show(mean), plan.frame_kind.unit());
         write!(
             out,
             ": saves {saved} allocations a {unit} ({})",

@@ -50,6 +50,9 @@ struct Options {
     #[arg(long, value_name = "N", default_value_t = 600)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=36_000))]
     frames: u32,
+    /// How much to track: categories, sampled or full
+    #[arg(long, value_name = "LEVEL", default_value = "full")]
+    track: track::Level,
     /// The folder for the capture and the page
     #[arg(long, value_name = "FOLDER", default_value = "target/demo")]
     out: PathBuf,
@@ -67,7 +70,7 @@ impl Options {
 
 fn record(options: &Options, path: &Path) -> Result<Checksum> {
     track::set_stack_depth(STACK_DEPTH)?;
-    track::set_level(track::Level::Full)?;
+    track::set_level(options.track)?;
     for (name, bytes) in BUDGETS {
         Category::named(name).set_budget(Some(bytes));
     }

@@ -1,5 +1,8 @@
 //! Plays both games for a few frames, and asks the Memory tool about them.
 
+#[path = "../../larder-cli/tests/cli/contradictions.rs"]
+mod contradictions;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
@@ -128,6 +131,18 @@ fn growth_names_the_leak() {
     assert!((leaked / 2..=leaked).contains(&leak.blocks), "{leak:#?}");
     assert_eq!(leak.bytes, leak.blocks * 1024);
     assert_eq!(leak.origin.category, "Interface");
+}
+
+#[test]
+fn nothing_that_samples_say_contradicts_full_tracking() {
+    let answers = |run: &Run, top| contradictions::Answers {
+        report: serde_json::json!(run.analysis().report(Rank::default(), top)),
+        plan: serde_json::json!(run.analysis().advise(top)),
+    };
+    let sampled = answers(&Run::of("naive", &["--naive", "--track=sampled"]), 20);
+    let found = contradictions::contradictions(&sampled, &answers(&NAIVE, 1000));
+    assert!(found.is_empty(), "{found:#?}");
+    assert!(sampled.report["per_frame"]["callers"][0].is_object());
 }
 
 #[test]

@@ -16,6 +16,8 @@ const DEVIATIONS: f64 = 3.0;
 const MISSED_SAMPLES: f64 = 6.0;
 /// Blocks that were never sampled are taken to be within this factor of the sizes that were.
 const UNSEEN_SIZES: u64 = 4;
+/// Unless this many samples all had one size.
+const ONE_SIZE: u64 = 100;
 /// A peak is the highest of many estimates, so it strays further than one does.
 const PEAK_DEVIATIONS: f64 = 5.0;
 /// The heap's smallest block.
@@ -139,7 +141,7 @@ fn allocated(counts: &Counts) -> Pair {
 
 impl Sampling {
     /// A window's. Older captures, and the time before a recording, have only the byte interval.
-    fn of(capture: &Capture, window: Option<&Window>) -> Self {
+    pub(crate) fn of(capture: &Capture, window: Option<&Window>) -> Self {
         let known = window.map(|it| it.sampling).filter(|it| it.bytes > 0);
         known.unwrap_or(Self::new(capture.sample_interval().max(1), 0))
     }
@@ -269,8 +271,10 @@ impl<'a> Estimates<'a> {
 
     fn amount(&self, site: u32, value: Pair, variance: Pair) -> Amount {
         let stats = &self.capture.site_stats()[site as usize];
-        let most = stats.max_size.saturating_mul(UNSEEN_SIZES);
-        let unseen = self.unseen(stats.min_size / UNSEEN_SIZES, most);
+        let has_one_size = stats.min_size == stats.max_size && stats.overlap.samples >= ONE_SIZE;
+        let factor = if has_one_size { 1 } else { UNSEEN_SIZES };
+        let most = stats.max_size.saturating_mul(factor);
+        let unseen = self.unseen(stats.min_size / factor, most);
         let [blocks, bytes] = [0, 1].map(|unit| Estimate {
             value: value[unit],
             variance: variance[unit],
@@ -317,7 +321,12 @@ impl<'a> Estimates<'a> {
     /// What a site holds at the end.
     pub(crate) fn live(&self, site: u32) -> Amount {
         let counts = &self.capture.site_stats()[site as usize].counts;
-        self.held(&[site], counts.live_blocks(), counts.live_bytes())
+        let mut live = self.held(&[site], counts.live_blocks(), counts.live_bytes());
+        let category = self.capture.sites().at(site as usize).category();
+        let exact = &self.capture.categories()[category as usize].counts;
+        live.blocks.unseen = live.blocks.unseen.min(exact.live_blocks() as f64);
+        live.bytes.unseen = live.bytes.unseen.min(exact.live_bytes() as f64);
+        live
     }
 
     /// As [`Self::held`], for the most that the sites ever held.

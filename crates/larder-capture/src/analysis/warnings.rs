@@ -32,10 +32,7 @@ impl Analysis<'_> {
             ));
         }
         if capture.is_estimated() {
-            warnings.push(format!(
-                "the figures of sites are estimates, sampled about once in {} bytes",
-                capture.sample_interval()
-            ));
+            warnings.push("the figures of sites are estimates from samples".into());
         }
         for (count, what) in [
             (capture.dropped().marks, "marks"),

@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 const MODULES: &[&str] = &[
     include_str!("web/data.js"),
     include_str!("web/format.js"),
+    include_str!("web/estimate.js"),
     include_str!("web/dom.js"),
     include_str!("web/table.js"),
     include_str!("web/stack.js"),

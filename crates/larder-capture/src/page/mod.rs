@@ -3,6 +3,7 @@
 
 mod calls;
 mod document;
+mod errors;
 mod pools;
 mod sites;
 mod steps;

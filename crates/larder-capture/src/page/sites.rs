@@ -4,6 +4,8 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::calls::{Builder, Ends, Tree};
+use super::errors::Errors;
+use crate::analysis::estimate::Estimates;
 use crate::{Analysis, SiteStats};
 
 /// How many sites have a row and a stack of their own.
@@ -26,10 +28,16 @@ pub(super) struct Table<'a> {
     allocated_bytes: Vec<u64>,
     live_blocks: Vec<u64>,
     live_bytes: Vec<u64>,
+    /// The highest of its sites' peaks.
     peak_bytes: Vec<u64>,
+    peak_errors: Vec<u64>,
     min_size: Vec<u64>,
     max_size: Vec<u64>,
 
+    errors: Option<Errors>,
+    /// By caller: the most bytes that its sites are known to have held together, the most that they
+    /// can have, and the error.
+    caller_peaks: Vec<[u64; 3]>,
     /// The rows before this one are single sites with their stacks.
     listed: usize,
     /// The sites in the last row, whose callers are not named.
@@ -47,17 +55,17 @@ impl Table<'_> {
         self.site_count.push(0);
         self.min_size.push(u64::MAX);
         self.max_size.push(0);
+        self.peak_bytes.push(0);
         self.sums().into_iter().for_each(|column| column.push(0));
         self.caller.len() as u32 - 1
     }
 
-    fn sums(&mut self) -> [&mut Vec<u64>; 5] {
+    fn sums(&mut self) -> [&mut Vec<u64>; 4] {
         [
             &mut self.allocations,
             &mut self.allocated_bytes,
             &mut self.live_blocks,
             &mut self.live_bytes,
-            &mut self.peak_bytes,
         ]
     }
 
@@ -65,13 +73,36 @@ impl Table<'_> {
         self.site_count[row] += 1;
         self.min_size[row] = self.min_size[row].min(stats.min_size);
         self.max_size[row] = self.max_size[row].max(stats.max_size);
+        self.peak_bytes[row] = self.peak_bytes[row].max(stats.peak_bytes);
         for (column, figure) in self.sums().into_iter().zip(figures(stats)) {
             column[row] = column[row].saturating_add(figure);
         }
     }
+
+    /// `rows` has each site's row.
+    fn add_peaks_and_errors(&mut self, analysis: &Analysis, rows: &[u32], callers: usize) {
+        let (capture, run) = (analysis.capture, Estimates::of_run(analysis.capture));
+        let error = |sites: &[u32], bytes| run.peak(sites, 0, bytes).bytes.whole_error();
+        let mut groups = vec![Vec::new(); callers];
+        if capture.is_estimated() {
+            self.errors = Some(Errors::new(&run, rows, self.caller.len()));
+            self.peak_errors = vec![0; self.caller.len()];
+        }
+        for ((site, stats), &row) in (0..).zip(capture.site_stats()).zip(rows) {
+            groups[self.caller[row as usize] as usize].push(site);
+            if let Some(most) = self.peak_errors.get_mut(row as usize) {
+                *most = error(&[site], stats.peak_bytes).max(*most);
+            }
+        }
+        let groups = Vec::from_iter(groups.iter().map(Vec::as_slice));
+        let peaks = analysis.peaks(&groups).into_iter().map(|it| it.bytes);
+        self.caller_peaks = (groups.iter().zip(peaks))
+            .map(|(sites, peak)| [peak.reached, peak.at_most, error(sites, peak.reached)])
+            .collect();
+    }
 }
 
-/// In the order of [`Table::sums`].
+/// In the order of [`Table::sums`], and then the peak.
 fn figures(stats: &SiteStats) -> [u64; 5] {
     let counts = &stats.counts;
     [
@@ -141,6 +172,7 @@ pub(super) fn table<'a>(analysis: &'a Analysis) -> (Table<'a>, Vec<u32>) {
         table.add(row as usize, &capture.site_stats()[site as usize]);
         rows[site as usize] = row;
     }
+    table.add_peaks_and_errors(analysis, &rows, numbers.len());
     table.tree = stacks.tree;
     (table, rows)
 }

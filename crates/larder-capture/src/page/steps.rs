@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::timeline;
 use crate::analysis::selection::{frame_count, numbered};
-use crate::{Analysis, Capture, Mark, Window};
+use crate::{Analysis, Capture, Mark, Sampling, Window};
 
 /// With more frames than this, a step is this share of the time.
 const STEPS: u64 = 1000;
@@ -69,6 +69,32 @@ pub(super) struct Span {
     /// In fours: a row of the sites' table, its allocations, their bytes, and how many of them outlive
     /// their frame. This is most of a long capture's page, so it is kept short.
     rows: Vec<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sampled: Option<Sampled>,
+}
+
+/// How a span was sampled.
+#[derive(Serialize)]
+struct Sampled {
+    /// The most blocks that one sample stands for.
+    weight: f64,
+    /// The exact total.
+    allocations: u64,
+    /// In pairs, for each of the span's rows: the variances of its allocations and of their bytes.
+    variances: Vec<u64>,
+}
+
+impl Sampled {
+    fn new(capture: &Capture, windows: &[Window], variances: &[[f64; 2]]) -> Self {
+        let weight = |window| Sampling::of(capture, Some(window)).weights(0, 0)[0];
+        let categories = windows.iter().flat_map(|window| &window.categories);
+        let variances = variances.as_flattened().iter();
+        Self {
+            weight: windows.iter().map(weight).fold(0.0, f64::max),
+            allocations: (categories.map(|it| it.counts.allocations)).fold(0, u64::saturating_add),
+            variances: variances.map(|it| it.ceil() as u64).collect(),
+        }
+    }
 }
 
 /// `rows` has each site's row in the table.
@@ -85,21 +111,30 @@ pub(super) fn spans(capture: &Capture, steps: &[Step], rows: &[u32]) -> Vec<Span
     let mut places = vec![(usize::MAX, 0); rows.len()];
     let mut spans = Vec::new();
     for windows in capture.windows().chunk_by(share_a_step) {
-        let mut sums = Vec::new();
-        let active = windows.iter().flat_map(|window| &window.sites);
-        for site in active.filter(|it| it.counts.allocations > 0 || it.freed_in_frame > 0) {
+        let (mut sums, mut variances) = (Vec::new(), Vec::new());
+        let active = (windows.iter()).flat_map(|it| it.sites.iter().map(move |site| (it, site)));
+        let active = active.filter(|(_, it)| it.counts.allocations > 0 || it.freed_in_frame > 0);
+        for (window, site) in active {
             let row = rows[site.id as usize];
             let place = &mut places[row as usize];
             if place.0 != spans.len() {
                 *place = (spans.len(), sums.len());
                 sums.push((row, 0u64, 0u64, 0u64));
+                variances.push([0.0; 2]);
+            }
+            if capture.is_estimated() {
+                let stats = &capture.site_stats()[site.id as usize];
+                let sampling = Sampling::of(capture, Some(window));
+                let [blocks, bytes] = sampling.weights(stats.min_size, stats.max_size);
+                variances[place.1][0] += site.counts.allocations as f64 * blocks;
+                variances[place.1][1] += site.counts.allocated_bytes as f64 * bytes;
             }
             let (_, allocations, bytes, freed) = &mut sums[place.1];
             *allocations = allocations.saturating_add(site.counts.allocations);
             *bytes = bytes.saturating_add(site.counts.allocated_bytes);
             *freed = freed.saturating_add(site.freed_in_frame);
         }
-        if !sums.is_empty() {
+        if !sums.is_empty() || capture.is_estimated() {
             let frames = windows[0].frames.start..windows[windows.len() - 1].frames.end;
             let rows = sums
                 .into_iter()
@@ -114,6 +149,8 @@ pub(super) fn spans(capture: &Capture, steps: &[Step], rows: &[u32]) -> Vec<Span
             spans.push(Span {
                 frames,
                 rows: rows.collect(),
+                sampled: (capture.is_estimated())
+                    .then(|| Sampled::new(capture, windows, &variances)),
             });
         }
     }

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::sites::highest;
+use super::ranking::{Unranked, rank};
 use crate::analysis::Activity;
+use crate::analysis::estimate::{Amount, Estimates};
 use crate::analysis::frames::mean_allocations;
 use crate::analysis::selection::numbered;
 use crate::{Analysis, Origin, StackFrame};
@@ -37,6 +38,22 @@ pub struct PerFrame {
     pub sites: Vec<FrameSite>,
     /// The same, gathered under their real callers.
     pub callers: Vec<FrameCaller>,
+    /// The sites that have too few samples to be ranked.
+    pub unranked_sites: Unranked,
+    /// The callers that have too few.
+    pub unranked_callers: Unranked,
+}
+
+/// How far the figures of a site or caller may be from the truth. All are zero unless it was sampled.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FrameErrors {
+    /// That of `allocations_per_frame`.
+    pub allocations_per_frame_error: f64,
+    /// That of `bytes_per_frame`.
+    pub bytes_per_frame_error: f64,
+    /// That of `freed_in_frame`.
+    pub freed_in_frame_error: f64,
 }
 
 /// What one site does in the selected frames.
@@ -53,6 +70,9 @@ pub struct FrameSite {
     pub bytes_per_frame: f64,
     /// The share of its blocks, from 0 to 1, that are freed in the frame that allocated them.
     pub freed_in_frame: f64,
+    /// The errors of those three.
+    #[serde(flatten)]
+    pub errors: FrameErrors,
     /// Innermost first.
     pub stack: Vec<StackFrame>,
     /// Where its real caller is in `stack`, past the allocator's wrappers.
@@ -69,6 +89,9 @@ pub struct FrameCaller {
     pub bytes_per_frame: f64,
     /// The share of its blocks, from 0 to 1, that are freed in the frame that allocated them.
     pub freed_in_frame: f64,
+    /// The errors of those three.
+    #[serde(flatten)]
+    pub errors: FrameErrors,
     /// Where it is.
     #[serde(flatten)]
     pub origin: Origin,
@@ -108,7 +131,14 @@ impl PerFrame {
         // Of equal frames, the earliest.
         let worst = selected.iter().rev().max_by_key(|it| it.allocations)?;
         let allocating = selected.iter().filter(|it| it.allocations > 0);
-        let activity = analysis.activity();
+        let rankings = Rankings {
+            analysis,
+            activity: analysis.activity(),
+            estimates: analysis.estimates(),
+            frames: frames as f64,
+        };
+        let (sites, unranked_sites) = rankings.sites(top);
+        let (callers, unranked_callers) = rankings.callers(top);
         Some(Self {
             frames,
             ranges: analysis.selection.ranges().to_vec(),
@@ -119,41 +149,79 @@ impl PerFrame {
             worst_frame: worst.first,
             median_bytes: median(&selected, frames, |it| it.bytes)?,
             worst_bytes: selected.iter().map(|it| it.bytes).max()?,
-            sites: sites(analysis, &activity, top),
-            callers: callers(analysis, &activity, top),
+            sites,
+            callers,
+            unranked_sites,
+            unranked_callers,
         })
     }
 }
 
-fn sites(analysis: &Analysis, activity: &[Activity], top: usize) -> Vec<FrameSite> {
-    let frames = analysis.selection.frame_count() as f64;
-    let summary = |id: u32| {
-        let (sum, (stack, caller_index)) = (activity[id as usize], analysis.stack(id));
-        FrameSite {
-            id,
-            category: analysis.category_name(id).to_owned(),
-            allocations_per_frame: sum.allocations / frames,
-            bytes_per_frame: sum.bytes / frames,
-            freed_in_frame: sum.share_freed_in_frame(),
-            stack,
-            caller_index,
-        }
-    };
-    let scores = activity.iter().map(|sum| sum.allocations.ceil() as u64);
-    highest(scores, top).map(summary).collect()
+struct Rankings<'a> {
+    analysis: &'a Analysis<'a>,
+    activity: Vec<Activity>,
+    estimates: Estimates<'a>,
+    frames: f64,
 }
 
-fn callers(analysis: &Analysis, activity: &[Activity], top: usize) -> Vec<FrameCaller> {
-    let frames = analysis.selection.frame_count() as f64;
-    let weights = (0..).zip(activity.iter().map(|sum| sum.allocations));
-    let groups = analysis.callers.rank(weights.filter(|&(_, it)| it > 0.0));
-    Vec::from_iter(groups.iter().take(top).map(|group| {
-        let sum = Activity::of(activity, &group.sites);
-        FrameCaller {
-            allocations_per_frame: sum.allocations / frames,
-            bytes_per_frame: sum.bytes / frames,
-            freed_in_frame: sum.share_freed_in_frame(),
-            origin: analysis.origin(&group.sites),
+impl Rankings<'_> {
+    fn per_frame(&self, sites: &[u32]) -> Amount {
+        let sum: Amount = sites.iter().map(|&it| self.estimates.allocated(it)).sum();
+        Amount {
+            blocks: sum.blocks / self.frames,
+            bytes: sum.bytes / self.frames,
         }
-    }))
+    }
+
+    /// A mean frame's amount, the share that is freed in it, and their errors.
+    fn figures(&self, sites: &[u32]) -> (Amount, f64, FrameErrors) {
+        let amount = self.per_frame(sites);
+        let freed = Activity::of(&self.activity, sites).share_freed_in_frame();
+        let unseen = amount.blocks.unseen / amount.blocks.value;
+        let errors = FrameErrors {
+            allocations_per_frame_error: amount.blocks.error(),
+            bytes_per_frame_error: amount.bytes.error(),
+            freed_in_frame_error: (amount.blocks.error_of_share(freed) + unseen).min(1.0),
+        };
+        (amount, freed, errors)
+    }
+
+    fn sites(&self, top: usize) -> (Vec<FrameSite>, Unranked) {
+        let ids = 0..self.activity.len() as u32;
+        let (places, unranked) = rank(ids.map(|id| self.per_frame(&[id]).blocks), top);
+        let summary = |place: usize| {
+            let id = place as u32;
+            let (amount, freed_in_frame, errors) = self.figures(&[id]);
+            let (stack, caller_index) = self.analysis.stack(id);
+            FrameSite {
+                id,
+                category: self.analysis.category_name(id).to_owned(),
+                allocations_per_frame: amount.blocks.value,
+                bytes_per_frame: amount.bytes.value,
+                freed_in_frame,
+                errors,
+                stack,
+                caller_index,
+            }
+        };
+        (places.into_iter().map(summary).collect(), unranked)
+    }
+
+    fn callers(&self, top: usize) -> (Vec<FrameCaller>, Unranked) {
+        let weights = (0..).zip(self.activity.iter().map(|sum| sum.allocations));
+        let groups = (self.analysis.callers).rank(weights.filter(|&(_, it)| it > 0.0));
+        let scores = groups.iter().map(|it| self.per_frame(&it.sites).blocks);
+        let (places, unranked) = rank(scores, top);
+        let summary = |place: usize| {
+            let (amount, freed_in_frame, errors) = self.figures(&groups[place].sites);
+            FrameCaller {
+                allocations_per_frame: amount.blocks.value,
+                bytes_per_frame: amount.bytes.value,
+                freed_in_frame,
+                errors,
+                origin: self.analysis.origin(&groups[place].sites),
+            }
+        };
+        (places.into_iter().map(summary).collect(), unranked)
+    }
 }

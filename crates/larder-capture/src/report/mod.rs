@@ -1,7 +1,8 @@
 //! What a capture says, ready to be shown. These types serialise to the JSON report.
 
 mod frames;
-pub(crate) mod sites;
+mod ranking;
+mod sites;
 
 use std::cmp::Reverse;
 
@@ -9,8 +10,9 @@ use serde::Serialize;
 
 use crate::analysis::{self, stack};
 use crate::{Analysis, Capture, Counts, FrameKind, Growth, Mark, Resident, StackFrame};
-pub use frames::{FrameCaller, FrameSite, PerFrame};
-pub use sites::{CallerSummary, Rank, SiteSummary};
+pub use frames::{FrameCaller, FrameErrors, FrameSite, PerFrame};
+pub use ranking::Unranked;
+pub use sites::{CallerSummary, Rank, SiteSummary, UsageErrors};
 
 /// The summary of a capture. Bytes are usable bytes, except those of sites, which are requested.
 #[derive(Clone, Debug, Serialize)]
@@ -68,6 +70,10 @@ pub struct Report {
     pub sites: Vec<SiteSummary>,
     /// The top real callers, in the same order, each with all its sites.
     pub callers: Vec<CallerSummary>,
+    /// The sites that have too few samples to be ranked.
+    pub unranked_sites: Unranked,
+    /// The callers that have too few.
+    pub unranked_callers: Unranked,
     /// The named marks.
     pub marks: Vec<Mark>,
     /// The pools.
@@ -190,6 +196,9 @@ impl Report {
         let (totals, resident) = (capture.totals(), Resident::highest(capture));
         let (growth, growth_bytes) = analysis.growth(top);
         let (frames, frame_kind) = analysis::frames::count(capture);
+        let run = sites::WholeRun::new(analysis, rank);
+        let (sites, unranked_sites) = run.top_sites(top);
+        let (callers, unranked_callers) = run.top_callers(top);
         Self {
             warnings: analysis.warnings(),
             command: capture
@@ -218,8 +227,10 @@ impl Report {
             categories: categories(capture),
             site_count: capture.sites().len(),
             rank,
-            sites: sites::top_sites(analysis, rank, top),
-            callers: sites::top_callers(analysis, rank, top),
+            sites,
+            callers,
+            unranked_sites,
+            unranked_callers,
             marks: capture.marks().to_vec(),
             pools: pools(capture),
             fault_count: totals.faults.max(capture.faults().len() as u64),

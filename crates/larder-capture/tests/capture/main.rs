@@ -8,6 +8,7 @@ mod caps;
 mod children;
 mod chunks;
 mod diff;
+mod estimates;
 mod file;
 #[cfg(all(feature = "foreign-symbols", target_os = "linux"))]
 mod foreign;

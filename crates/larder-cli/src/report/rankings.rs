@@ -2,8 +2,10 @@
 
 use std::io::{Result, Write};
 
-use larder_capture::units::{Count, Size};
-use larder_capture::{Across, PerFrame, Report, SiteSummary, StackFrame, Usage};
+use larder_capture::units::{Count, Margin, Size};
+use larder_capture::{
+    Across, FrameErrors, PerFrame, Rank, Report, StackFrame, Unranked, Usage, UsageErrors,
+};
 
 use super::Options;
 use crate::plain::plain;
@@ -20,6 +22,29 @@ fn estimates(report: &Report) -> &'static str {
         true => ", estimated from samples",
         false => "",
     }
+}
+
+fn size(bytes: f64) -> String {
+    Size(bytes.round() as u64).to_string()
+}
+
+fn count(blocks: f64) -> String {
+    Count(blocks.round() as u64).to_string()
+}
+
+fn estimate(value: f64, error: f64, unit: fn(f64) -> String) -> String {
+    Margin { value, error }.show(unit)
+}
+
+fn unranked(rest: Unranked, what: &str, most: String, out: &mut impl Write) -> Result<()> {
+    if rest.count == 0 {
+        return Ok(());
+    }
+    let rest = counted(rest.count as u64, what);
+    writeln!(
+        out,
+        "  Too few samples to rank: {rest}, with at most {most} each."
+    )
 }
 
 fn site(id: u32, category: &str, stack: &[StackFrame], caller: usize) -> Described {
@@ -62,13 +87,18 @@ pub fn per_frame(report: &Report, options: &Options, out: &mut impl Write) -> Re
     )?;
     let (median, worst) = (Size(per_frame.median_bytes), Size(per_frame.worst_bytes));
     writeln!(out, "  bytes        median {median}, worst {worst}")?;
-    if per_frame.callers.is_empty() {
+    if per_frame.callers.is_empty() && per_frame.unranked_callers.count == 0 {
         return Ok(());
     }
 
-    let row = |allocations: f64, bytes: f64, freed: f64, (name, notes): Described| {
-        let bytes = Size(bytes.round() as u64).to_string();
-        ([mean(allocations), bytes, percent(freed), name], notes)
+    let row = |allocations, bytes, freed, errors: FrameErrors, (name, notes): Described| {
+        let freed = match errors.freed_in_frame_error {
+            0.0 => percent(freed),
+            error => format!("{} ±{}", percent(freed), (error * 100.0).ceil()),
+        };
+        let allocations = estimate(allocations, errors.allocations_per_frame_error, mean);
+        let bytes = estimate(bytes, errors.bytes_per_frame_error, size);
+        ([allocations, bytes, freed, name], notes)
     };
     let rows = match options.sites {
         true => Vec::from_iter(per_frame.sites.iter().map(|it| {
@@ -77,6 +107,7 @@ pub fn per_frame(report: &Report, options: &Options, out: &mut impl Write) -> Re
                 it.allocations_per_frame,
                 it.bytes_per_frame,
                 it.freed_in_frame,
+                it.errors,
                 name,
             )
         })),
@@ -86,6 +117,7 @@ pub fn per_frame(report: &Report, options: &Options, out: &mut impl Write) -> Re
                 it.allocations_per_frame,
                 it.bytes_per_frame,
                 it.freed_in_frame,
+                it.errors,
                 name,
             )
         })),
@@ -96,7 +128,14 @@ pub fn per_frame(report: &Report, options: &Options, out: &mut impl Write) -> Re
         estimates(report)
     )?;
     let head = ["allocations", "bytes", "freed in it", "where"];
-    table_with_notes(out, head, rows.into_iter())
+    if !rows.is_empty() {
+        table_with_notes(out, head, rows.into_iter())?;
+    }
+    let (what, rest) = match options.sites {
+        true => ("site", per_frame.unranked_sites),
+        false => ("caller", per_frame.unranked_callers),
+    };
+    unranked(rest, what, mean(rest.at_most) + " allocations", out)
 }
 
 /// The lowest figure has the lowest bar.
@@ -147,37 +186,44 @@ pub fn whole_run(report: &Report, options: &Options, out: &mut impl Write) -> Re
         let words = "No sites were recorded. They need level sampled, full or guard.";
         return writeln!(out, "\n{words}");
     }
-    let row = |usage: &Usage, sites: usize, (name, notes): Described| {
-        // The peaks of several sites need not have fallen together.
-        let at_most = if sites > 1 { "≤" } else { "" };
+    let row = |usage: Usage, errors: UsageErrors, most_peak: u64, (name, notes): Described| {
+        let figure = |value: u64, error: u64, show| estimate(value as f64, error as f64, show);
+        let (peak, peak_error) = (usage.peak_bytes, errors.peak_bytes_error);
+        // The peaks of several sites may have fallen together inside a frame.
+        let peak = match size(peak as f64) == size(most_peak as f64) {
+            true => figure(peak, peak_error, size),
+            false if peak_error <= peak => format!("≥{}", figure(peak, peak_error, size)),
+            false => format!("<{}", Size(most_peak.saturating_add(peak_error))),
+        };
         let cells = [
-            Size(usage.allocated_bytes).to_string(),
-            Count(usage.allocations).to_string(),
-            format!("{at_most}{}", Size(usage.peak_bytes)),
-            Size(usage.live_bytes).to_string(),
-            Count(usage.live_blocks).to_string(),
+            figure(usage.allocated_bytes, errors.allocated_bytes_error, size),
+            figure(usage.allocations, errors.allocations_error, count),
+            peak,
+            figure(usage.live_bytes, errors.live_bytes_error, size),
+            figure(usage.live_blocks, errors.live_blocks_error, count),
             name,
         ];
         (cells, notes)
     };
-    let (what, rows) = match options.sites {
+    let (what, rows, rest) = match options.sites {
         true => {
-            let name = |it: &SiteSummary| site(it.id, &it.category, &it.stack, it.caller_index);
-            let rows = report.sites.iter().map(|it| row(&it.usage, 1, name(it)));
-            ("sites", Vec::from_iter(rows))
+            let rows = report.sites.iter().map(|it| {
+                let name = site(it.id, &it.category, &it.stack, it.caller_index);
+                row(it.usage, it.errors, it.usage.peak_bytes, name)
+            });
+            ("site", Vec::from_iter(rows), report.unranked_sites)
         }
         false => {
-            let name = |origin| options.stacks.describe(origin);
-            let rows = report
-                .callers
-                .iter()
-                .map(|it| row(&it.usage, it.origin.site_count, name(&it.origin)));
-            ("callers", Vec::from_iter(rows))
+            let rows = report.callers.iter().map(|it| {
+                let name = options.stacks.describe(&it.origin);
+                row(it.usage, it.errors, it.peak_bytes_at_most, name)
+            });
+            ("caller", Vec::from_iter(rows), report.unranked_callers)
         }
     };
     writeln!(
         out,
-        "\nTop {what} by {}, in the whole run ({}){}",
+        "\nTop {what}s by {}, in the whole run ({}){}",
         options.by.rank().1,
         counted(report.site_count as u64, "site"),
         estimates(report)
@@ -190,5 +236,12 @@ pub fn whole_run(report: &Report, options: &Options, out: &mut impl Write) -> Re
         "blocks",
         "where",
     ];
-    table_with_notes(out, head, rows.into_iter())
+    if !rows.is_empty() || rest.count == 0 {
+        table_with_notes(out, head, rows.into_iter())?;
+    }
+    let most = match report.rank {
+        Rank::Allocations | Rank::LiveBlocks => count(rest.at_most) + " blocks",
+        _ => size(rest.at_most),
+    };
+    unranked(rest, what, most, out)
 }

@@ -3,6 +3,7 @@
 
 mod analysis;
 mod callers;
+mod contradictions;
 mod debuginfod;
 mod extraction;
 mod frame_counts;
@@ -19,6 +20,7 @@ mod refusals;
 mod region;
 mod replaced;
 mod resident;
+mod sampling;
 mod summary;
 mod support;
 mod tracking;

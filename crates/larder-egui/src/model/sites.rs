@@ -1,9 +1,9 @@
 //! Puts what `larder-capture` finds in snapshots into rows.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 use std::time::Instant;
 
-use larder_capture::units::{Count, Size};
+use larder_capture::units::{Count, Margin, Size};
 use larder_capture::{
     Analysis, CallerChange, CallerSummary, Capture, Figures, Origin, Rank, Usage,
 };
@@ -96,6 +96,14 @@ fn row(origin: &Origin, figures: impl IntoIterator<Item = String>, share: f64) -
     }
 }
 
+fn estimate<T: Display>(value: u64, error: u64, unit: fn(u64) -> T) -> String {
+    let margin = Margin {
+        value: value as f64,
+        error: error as f64,
+    };
+    margin.show(|it| unit(it as u64).to_string())
+}
+
 fn by_total(now: &Snapshot, rank: Rank) -> Vec<Row> {
     let weight = |usage: &Usage| match rank {
         Rank::LiveBytes => usage.live_bytes,
@@ -105,15 +113,21 @@ fn by_total(now: &Snapshot, rank: Rank) -> Vec<Row> {
     };
     let callers = Analysis::new(&now.capture).report(rank, TOP).callers;
     let most = callers.first().map_or(1, |it| weight(&it.usage)) as f64;
-    let describe = |CallerSummary { usage, origin, .. }: &CallerSummary| {
-        let (size, blocks) = (
-            Size(usage.live_bytes).to_string(),
-            Count(usage.live_blocks).to_string(),
-        );
+    let describe = |caller: &CallerSummary| {
+        let (usage, errors, origin) = (&caller.usage, caller.errors, &caller.origin);
+        let size = estimate(usage.live_bytes, errors.live_bytes_error, Size);
+        let blocks = estimate(usage.live_blocks, errors.live_blocks_error, Count);
         let figures = match rank {
             Rank::LiveBytes => [size, blocks],
-            Rank::PeakBytes => [Size(usage.peak_bytes).to_string(), size],
-            _ => [Count(weight(usage)).to_string(), size],
+            Rank::LiveBlocks => [blocks, size],
+            Rank::PeakBytes => [
+                estimate(usage.peak_bytes, errors.peak_bytes_error, Size),
+                size,
+            ],
+            _ => [
+                estimate(usage.allocations, errors.allocations_error, Count),
+                size,
+            ],
         };
         row(origin, figures, weight(usage) as f64 / most)
     };
@@ -160,7 +174,7 @@ impl Ranking {
             }
         };
         if now.capture.is_estimated() {
-            note += " These are estimates from samples.";
+            note += " These are estimates from samples, and callers with too few are left out.";
         }
         Self {
             order,

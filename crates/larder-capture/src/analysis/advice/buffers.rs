@@ -1,7 +1,10 @@
 //! A buffer that grows step by step should start at its full size.
 
 use super::{Change, Draft, Evidence};
+use crate::analysis::estimate::Estimate;
 use crate::units::{Mean, Size};
+
+const REGROWING_SHARE: f64 = 0.5;
 
 /// The share of a site's allocations that only move a buffer to a larger block.
 fn regrowing_share(evidence: &Evidence, site: u32) -> f64 {
@@ -19,37 +22,55 @@ fn regrowing_share(evidence: &Evidence, site: u32) -> f64 {
     (regrowths as f64 / stats.counts.allocations.max(1) as f64).min(1.0)
 }
 
+/// The allocations that a site would be spared in the selected frames.
+fn regrowths(evidence: &Evidence, site: u32) -> Estimate {
+    let (all, share) = (evidence.allocated(&[site]), regrowing_share(evidence, site));
+    Estimate {
+        value: all.blocks.value * share,
+        ..all.blocks
+    }
+}
+
 pub(super) fn advise(evidence: &Evidence) -> Vec<Draft> {
     let is_growing = |site| {
         let stats = evidence.stats(site);
-        stats.min_size < stats.max_size && regrowing_share(evidence, site) >= 0.5
+        stats.min_size < stats.max_size && regrowing_share(evidence, site) >= REGROWING_SHARE
     };
     let draft = |sites: Vec<u32>| {
-        let saved = |&site: &u32| {
-            evidence.activity[site as usize].allocations * regrowing_share(evidence, site)
-        };
-        let saves_per_frame = sites.iter().map(saved).sum::<f64>() / evidence.frames;
+        let doubtful = evidence.doubtful(sites[0], is_growing);
+        let all = [&sites[..], &doubtful].concat();
+        let share = evidence.least_share(&all, |site| regrowing_share(evidence, site));
+        if evidence.allocated(&all).blocks.variance > 0.0 && share < REGROWING_SHARE {
+            return None;
+        }
+        let saved = sites.iter().map(|&site| regrowths(evidence, site)).sum();
+        let saves = evidence.saving(saved, &doubtful)?;
         let bytes = evidence.max(&sites, |it| it.max_size);
+        // Samples can miss the largest buffer, and see only pieces of a chain.
+        let size_error = evidence.run.most_unseen_bytes().saturating_sub(bytes);
+        let (least, most) = match size_error {
+            0 => ("", "at most "),
+            _ => ("at least ", ""),
+        };
         let steps = match evidence.max(&sites, |it| it.longest_realloc_chain) {
-            0 => String::new(),
+            steps if steps == 0 || saves.error() > 0.0 => String::new(),
             steps => format!(", one of them in {steps} steps"),
         };
-        Draft {
+        Some(Draft {
             change: Change::Reserve { bytes },
-            action: format!("Reserve {} before filling the buffer", Size(bytes)),
+            size_error,
+            action: format!("Reserve {least}{} before filling the buffer", Size(bytes)),
             evidence: format!(
-                "{} allocations a {} only grow buffers, to at most {}{steps}",
-                Mean(saves_per_frame),
+                "{}{} allocations a {} only grow buffers, to {most}{}{steps}",
+                Mean(saves.value),
+                saves.margin(),
                 evidence.unit,
                 Size(bytes),
             ),
-            saves_per_frame,
+            saves,
             callers: vec![sites],
-        }
+        })
     };
-    evidence
-        .recurring(is_growing)
-        .into_iter()
-        .map(draft)
-        .collect()
+    let groups = evidence.recurring(is_growing);
+    groups.into_iter().filter_map(draft).collect()
 }

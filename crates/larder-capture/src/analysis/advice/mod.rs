@@ -1,18 +1,20 @@
 //! Changes to the program that its capture speaks for.
 
 mod buffers;
+mod evidence;
+mod gathering;
 mod pools;
 mod temporaries;
 mod zones;
 
 use serde::Serialize;
 
-use super::{Activity, Analysis, Language, Origin};
+use super::estimate::Estimate;
+use super::{Analysis, Language, Origin};
+use crate::FrameKind;
 use crate::analysis::frames;
-use crate::{FrameKind, SiteStats};
+use evidence::Evidence;
 
-/// A caller must allocate in this share of the selected frames. Loading does not.
-const RECURRING_SHARE: f64 = 0.1;
 /// How many callers one piece of advice names.
 const NAMED_ORIGINS: usize = 3;
 
@@ -63,12 +65,16 @@ pub struct Advice {
     /// What to do, in figures.
     #[serde(flatten)]
     pub change: Change,
+    /// How far the change's `bytes` or `blocks` may be from what full tracking would give.
+    pub size_error: u64,
     /// What to do, in words.
     pub action: String,
     /// Why.
     pub evidence: String,
     /// The heap allocations that it saves in a mean frame. Two changes to one caller do not add up.
     pub saves_per_frame: f64,
+    /// How far that may be from the truth. It is zero unless the capture was sampled.
+    pub saves_per_frame_error: f64,
     /// The callers to change, the weightiest first. A zone has none.
     pub origins: Vec<Origin>,
 }
@@ -97,52 +103,13 @@ pub struct Plan {
 /// Advice whose callers are not described yet, since most is never shown.
 struct Draft {
     change: Change,
+    size_error: u64,
     action: String,
     evidence: String,
-    saves_per_frame: f64,
+    /// Allocations in a mean frame.
+    saves: Estimate,
     /// For each caller, its sites.
     callers: Vec<Vec<u32>>,
-}
-
-/// What advice is drawn from.
-struct Evidence<'a> {
-    analysis: &'a Analysis<'a>,
-    activity: Vec<Activity>,
-    frames: f64,
-    frame_kind: FrameKind,
-    /// "frame" or "slice".
-    unit: &'static str,
-}
-
-impl Evidence<'_> {
-    fn stats(&self, site: u32) -> &SiteStats {
-        &self.analysis.capture.site_stats()[site as usize]
-    }
-
-    fn sum(&self, sites: &[u32], figure: fn(&SiteStats) -> u64) -> u64 {
-        (sites.iter().map(|&site| figure(self.stats(site)))).fold(0, u64::saturating_add)
-    }
-
-    fn max(&self, sites: &[u32], figure: fn(&SiteStats) -> u64) -> u64 {
-        (sites.iter().map(|&site| figure(self.stats(site)))).fold(0, u64::max)
-    }
-
-    /// The sites that allocate in the selection and pass a test, by caller, if they do so often.
-    fn recurring(&self, test: impl Fn(u32) -> bool) -> Vec<Vec<u32>> {
-        let active = (0..).zip(self.activity.iter().map(|it| it.allocations));
-        let chosen = active.filter(|&(site, allocations)| allocations > 0.0 && test(site));
-        let groups = self.analysis.callers.rank(chosen).into_iter();
-        let recurs = |sites: &Vec<u32>| {
-            let each = || {
-                sites
-                    .iter()
-                    .map(|&site| self.activity[site as usize].frames)
-            };
-            each().any(|frames| frames >= 2.0)
-                && each().sum::<f64>() >= self.frames * RECURRING_SHARE
-        };
-        groups.map(|group| group.sites).filter(recurs).collect()
-    }
 }
 
 impl Analysis<'_> {
@@ -159,17 +126,15 @@ impl Analysis<'_> {
             let words = "no frames were marked, so time slices stand in: check that a block really ends within a frame before moving it";
             warnings.push(words.into());
         }
-        let evidence = Evidence {
-            analysis: self,
-            activity: self.activity(),
-            frames: frames as f64,
-            frame_kind,
-            unit: frame_kind.unit(),
-        };
+        if self.capture.is_estimated() {
+            let words = "advice is withheld where samples are too few, and they can miss what a line does rarely: level full gives it all";
+            warnings.push(words.into());
+        }
+        let evidence = Evidence::new(self, frame_kind);
         let mut drafts = temporaries::advise(&evidence);
         drafts.extend(pools::advise(&evidence));
         drafts.extend(buffers::advise(&evidence));
-        drafts.sort_by(|a, b| b.saves_per_frame.total_cmp(&a.saves_per_frame));
+        drafts.sort_by(|a, b| b.saves.value.total_cmp(&a.saves.value));
         for draft in &mut drafts {
             draft.callers.sort_by_cached_key(|it| self.owner(it[0]));
         }
@@ -183,9 +148,11 @@ impl Analysis<'_> {
         let advice = Vec::from_iter(drafts.take(top).map(|draft| {
             Advice {
                 change: draft.change,
+                size_error: draft.size_error,
                 action: draft.action,
                 evidence: draft.evidence,
-                saves_per_frame: draft.saves_per_frame,
+                saves_per_frame: draft.saves.value,
+                saves_per_frame_error: draft.saves.error(),
                 origins: (draft.callers.iter().take(NAMED_ORIGINS))
                     .map(|sites| self.origin(sites))
                     .collect(),

@@ -20,7 +20,8 @@ fn draft(pool: &Pool, evidence: String) -> Draft {
             bytes,
         },
         evidence,
-        saves_per_frame: 0.0,
+        size_error: 0,
+        saves: Default::default(),
         callers: Vec::new(),
     }
 }

@@ -9,11 +9,13 @@
  * @property {string[]} fault_addresses
  * @property {Timeline} timeline
  * @property {Step[]} steps
- * @property {{frames: Frames, rows: number[]}[]} spans
+ * @property {{frames: Frames, rows: number[], sampled?: Sampled}[]} spans
  * @property {Sites} sites
  * @property {(PoolMap | null)[]} maps
  */
 
+/** @typedef {{weight: number, allocations: number, variances: number[]}} Sampled */
+/** @typedef {{variances: number[], unseen: number[]}} Spread */
 /** @typedef {{start: number, end: number}} Frames Frame numbers, up to before `end`. */
 
 /**
@@ -68,7 +70,7 @@
 
 /** @typedef {{category: string, via: string | null, site_count: number, stack: StackFrame[]}} Origin */
 /** @typedef {Origin & {blocks: number, bytes: number, across: string, floors: number[]}} Growth */
-/** @typedef {{action: string, evidence: string, saves_per_frame: number, origins: Origin[]}} Advice */
+/** @typedef {{action: string, evidence: string, saves_per_frame: number, saves_per_frame_error: number, origins: Origin[]}} Advice */
 /** @typedef {{warnings: string[], advice: Advice[], region_layout: string | null}} Plan */
 
 /**
@@ -137,6 +139,9 @@
  * @property {number[]} live_blocks
  * @property {number[]} live_bytes
  * @property {number[]} peak_bytes
+ * @property {number[]} peak_errors
+ * @property {{allocations: Spread, allocated_bytes: Spread, live_bytes: Spread} | null} errors
+ * @property {[reached: number, at_most: number, error: number][]} caller_peaks
  * @property {number[]} min_size
  * @property {number[]} max_size
  * @property {number} listed

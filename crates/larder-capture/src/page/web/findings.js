@@ -1,6 +1,7 @@
 // What needs attention: warnings, faults, broken budgets, growth and advice.
 
 import { drawing, el, inBatches, note, section, svg } from "./dom.js";
+import { withError } from "./estimate.js";
 import { count, counted, frameUnit, rate, size } from "./format.js";
 import { callLine, callOfFrame, stackList } from "./stack.js";
 
@@ -66,7 +67,8 @@ function growthFinding(growth) {
 
 /** @param {Advice} advice @param {string} unit */
 function adviceFinding(advice, unit) {
-  const saves = `saves ${rate(advice.saves_per_frame)} a ${unit}`;
+  const saved = { value: advice.saves_per_frame, error: advice.saves_per_frame_error };
+  const saves = `saves ${withError(saved, rate)} a ${unit}`;
   return finding(
     "Advice",
     sentence(advice.action),

@@ -2,6 +2,7 @@
 
 import { categoryColour } from "./categories.js";
 import { chooser, el, fill, note, placed, section } from "./dom.js";
+import { estimateOf, isReliable, ofWholeRun, withError } from "./estimate.js";
 import { FlameTree } from "./flame-tree.js";
 import { count, frameUnit, percent, rate, shortName, size } from "./format.js";
 
@@ -15,42 +16,41 @@ const DEEPEST_BOX = 32;
 function measures(selection) {
   const { activity, data } = selection;
   const unit = frameUnit(data.report);
-  /** @param {typeof size} format @returns {typeof size} */
-  const perFrame = (format) => (sum) => `${format(sum / selection.frames)} a ${unit}`;
   const ofFrames = [
-    {
-      name: `Allocations per selected ${unit}`,
-      weights: activity.allocations,
-      format: perFrame(rate),
-    },
-    { name: `Bytes per selected ${unit}`, weights: activity.bytes, format: perFrame(size) },
-  ];
+    { name: `Allocations per selected ${unit}`, figures: activity.allocations, format: rate },
+    { name: `Bytes per selected ${unit}`, figures: activity.bytes, format: size },
+  ].map((measure) => ({ ...measure, per: ` a ${unit}` }));
+  const { sites } = data;
   const ofAll = [
-    { name: "All allocations", weights: data.sites.allocations, format: count },
-    { name: "All allocated bytes", weights: data.sites.allocated_bytes, format: size },
-    { name: "Peak bytes of each site", weights: data.sites.peak_bytes, format: size },
-    { name: "Bytes live at the end", weights: data.sites.live_bytes, format: size },
-  ];
+    { name: "All allocations", figures: ofWholeRun(sites, "allocations"), format: count },
+    { name: "All allocated bytes", figures: ofWholeRun(sites, "allocated_bytes"), format: size },
+    { name: "Bytes live at the end", figures: ofWholeRun(sites, "live_bytes"), format: size },
+  ].map((measure) => ({ ...measure, per: "" }));
   if (data.steps.length === 0) return ofAll;
-  return activity.allocations.some(Boolean) ? [...ofFrames, ...ofAll] : [...ofAll, ...ofFrames];
+  const isActive = activity.allocations.values.some(Boolean);
+  return isActive ? [...ofFrames, ...ofAll] : [...ofAll, ...ofFrames];
 }
 
 /**
  * The boxes to draw, by depth and from the left: the zoomed one across the whole width, those
  * that lead to it, and those below it.
- * @param {FlameTree} tree @param {Box} zoomed
+ * @param {FlameTree} tree @param {Box} zoomed @param {(box: Box) => boolean} hasSamples
  */
-function layOut(tree, zoomed) {
+function layOut(tree, zoomed, hasSamples) {
   /** @type {{box: Box, left: number, width: number}[][]} */
   const levels = [];
   for (let box = zoomed.parent; box; box = box.parent)
     levels[box.depth] = [{ box, left: 0, width: 1 }];
-  let isCut = false;
+  let [isCut, isThin] = [false, false];
   /** @param {Box} box @param {number} left */
   const visit = (box, left) => {
     const width = box.weight / zoomed.weight;
     if (width < NARROWEST_BOX || box.depth > zoomed.depth + DEEPEST_BOX) {
       isCut = true;
+      return;
+    }
+    if (box !== zoomed && !hasSamples(box)) {
+      isThin = true;
       return;
     }
     (levels[box.depth] ??= []).push({ box, left, width });
@@ -61,7 +61,7 @@ function layOut(tree, zoomed) {
     }
   };
   visit(zoomed, 0);
-  return { levels, isCut };
+  return { levels, isCut, isThin };
 }
 
 /** The colour of the category that all its sites share. @param {import("./data.js").Data} data @param {Box} box */
@@ -85,7 +85,11 @@ export function flameGraph(selection) {
   const buttons = new Map();
 
   /** @param {Box} box */
-  const figures = (box) => `${measure.format(box.weight)}, ${percent(box.weight / root.weight)}`;
+  const estimate = (box) =>
+    estimateOf(measure.figures, box.rows, measure.per ? selection.frames : 1);
+  /** @param {Box} box */
+  const figures = (box) =>
+    `${withError(estimate(box), measure.format)}${measure.per}, ${percent(box.weight / root.weight)}`;
   /** @param {Box} box */
   const read = (box) => fill(reading, [el("b", {}, figures(box)), el("code", "cut", box.name)]);
 
@@ -134,7 +138,7 @@ export function flameGraph(selection) {
   /** @param {Box} zoomed */
   function zoom(zoomed) {
     buttons.clear();
-    const { levels, isCut } = layOut(tree, zoomed);
+    const { levels, isCut, isThin } = layOut(tree, zoomed, (box) => isReliable(estimate(box)));
     const lines = levels.map((level, depth) => {
       const boxes = level.map((it) => it.box);
       const line = level.map(({ box, left, width }) =>
@@ -143,13 +147,16 @@ export function flameGraph(selection) {
       return el("div", depth < zoomed.depth ? "above" : "", ...line);
     });
     fill(graph, lines);
-    fill(cut, [isCut && " Narrower and deeper calls appear as you zoom in."]);
+    fill(cut, [
+      isCut && " Narrower and deeper calls appear as you zoom in.",
+      isThin && " Calls with too few samples are left blank.",
+    ]);
     buttons.get(zoomed)?.setAttribute("tabindex", "0");
     read(zoomed);
   }
 
   function rebuild() {
-    tree.weights = measure.weights;
+    tree.weights = measure.figures.values;
     root = tree.root(rows);
     if (root.weight > 0) return zoom(root);
     fill(graph, [note("Nothing to draw for this measure, range and search.")]);

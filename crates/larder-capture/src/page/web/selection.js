@@ -1,5 +1,7 @@
 // The selected frames, and the sums of the prepared series over them.
 
+import { UNSEEN_SIZES, unseenBlocks } from "./estimate.js";
+
 /** @import { Data, Frames, Step } from "./data.js" */
 
 /** How many of some frames are in rising, separate ranges. @param {Frames[]} ranges @param {Frames} frames */
@@ -30,12 +32,10 @@ export class FrameSelection {
     this.frames = 0;
     /** @type {Step[]} */
     this.steps = [];
+    const column = () => new Float64Array(data.sites.caller.length);
+    const figures = () => ({ values: column(), variances: column(), unseen: column() });
     /** By row of the sites' table. */
-    this.activity = {
-      allocations: new Float64Array(data.sites.caller.length),
-      bytes: new Float64Array(data.sites.caller.length),
-      freedInFrame: new Float64Array(data.sites.caller.length),
-    };
+    this.activity = { allocations: figures(), bytes: figures(), freedInFrame: column() };
     this.select(this.initial);
   }
 
@@ -51,18 +51,28 @@ export class FrameSelection {
     this.frames = ranges.reduce((sum, range) => sum + frameCount(range), 0);
     this.steps = this.data.steps.filter((step) => this.share(step.frames) > 0);
     const { allocations, bytes, freedInFrame } = this.activity;
-    [allocations, bytes, freedInFrame].forEach((column) => column.fill(0));
-    for (const span of this.data.spans) {
-      const share = this.share(span.frames);
-      if (share === 0) continue;
-      const { rows } = span;
+    const columns = [...Object.values(allocations), ...Object.values(bytes), freedInFrame];
+    columns.forEach((column) => column.fill(0));
+    const spans = this.data.spans.filter((span) => this.share(span.frames) > 0);
+    for (const { frames, rows, sampled } of spans) {
+      const share = this.share(frames);
       for (let at = 0; at < rows.length; at += 4) {
         const row = rows[at];
-        allocations[row] += rows[at + 1] * share;
-        bytes[row] += rows[at + 2] * share;
+        allocations.values[row] += rows[at + 1] * share;
+        bytes.values[row] += rows[at + 2] * share;
         freedInFrame[row] += (rows[at + 1] - rows[at + 3]) * share;
+        if (!sampled) continue;
+        allocations.variances[row] += sampled.variances[at / 2] * share ** 2;
+        bytes.variances[row] += sampled.variances[at / 2 + 1] * share ** 2;
       }
     }
+    const { errors, max_size } = this.data.sites;
+    const unseen = unseenBlocks(spans.flatMap((span) => span.sampled ?? []));
+    errors?.allocations.unseen.forEach((inWholeRun, row) => {
+      allocations.unseen[row] = Math.min(unseen, inWholeRun);
+      const most = allocations.unseen[row] * max_size[row] * UNSEEN_SIZES;
+      bytes.unseen[row] = Math.min(most, errors.allocated_bytes.unseen[row]);
+    });
     this.#listeners.forEach((listener) => listener());
   }
 

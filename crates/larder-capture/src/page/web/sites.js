@@ -2,6 +2,7 @@
 
 import { categoryColour } from "./categories.js";
 import { el, fill, inBatches, key, note, section } from "./dom.js";
+import { estimateOf, isReliable, ofWholeRun, shareOf, withError } from "./estimate.js";
 import { count, counted, frameUnit, percent, rate, shortName, size } from "./format.js";
 import { rangeWords } from "./per-frame.js";
 import { matchingRows } from "./search.js";
@@ -9,6 +10,7 @@ import { sortableTable } from "./table.js";
 import { callLine, callOfNode, nodesOutwards, stackList } from "./stack.js";
 
 /** @import { Sites } from "./data.js" */
+/** @import { Estimate, Figures } from "./estimate.js" */
 /** @import { FrameSelection } from "./selection.js" */
 /** @typedef {number[]} Caller The rows of one real caller. */
 
@@ -29,16 +31,38 @@ function sumOf(column, caller) {
   return caller.reduce((sum, row) => sum + column[row], 0);
 }
 
+/**
+ * The most that some rows of one caller are known to have held together, and those words. The peaks of
+ * several sites may also have fallen together inside a frame.
+ * @param {Sites} sites @param {number[]} rows @param {boolean} isWhole They are all of the caller's.
+ */
+function peakOf(sites, rows, isWhole) {
+  const [ofCaller, atMost, callerError] = sites.caller_peaks[sites.caller[rows[0]]];
+  const top = rows.reduce((a, b) => (sites.peak_bytes[b] > sites.peak_bytes[a] ? b : a));
+  const estimate = isWhole
+    ? { value: ofCaller, error: callerError }
+    : { value: sites.peak_bytes[top], error: sites.peak_errors[top] ?? 0 };
+  const isAll = sumOf(sites.site_count, rows) === 1 || size(estimate.value) === size(atMost);
+  const bound = isReliable(estimate)
+    ? `≥ ${withError(estimate, size)}`
+    : `< ${size(atMost + callerError)}`;
+  return { ...estimate, words: isAll ? withError(estimate, size) : bound };
+}
+
 /** @param {FrameSelection} selection @param {number} row */
 function siteStack({ data: { sites, report }, activity, frames }, row) {
   const nodes = nodesOutwards(sites.tree, sites.innermost_node[row]);
   const calls = nodes.map((node) => callOfNode(sites.tree, node));
   const [least, most] = [size(sites.min_size[row]), size(sites.max_size[row])];
+  const blocks = estimateOf(ofWholeRun(sites, "allocations"), [row]);
+  const made =
+    blocks.error > 0 ? `${withError(blocks, count)} blocks` : counted(blocks.value, "block");
   const facts = [
-    `${counted(sites.allocations[row], "block")} of ${least === most ? most : `${least} to ${most}`}`,
-    frames > 0 && `${rate(activity.allocations[row] / frames)} a ${frameUnit(report)}`,
-    `peak ${size(sites.peak_bytes[row])}`,
-    `${size(sites.live_bytes[row])} live at the end`,
+    `${made} of ${least === most ? most : `${least} to ${most}`}`,
+    frames > 0 &&
+      `${withError(estimateOf(activity.allocations, [row], frames), rate)} a ${frameUnit(report)}`,
+    `peak ${peakOf(sites, [row], false).words}`,
+    `${withError(estimateOf(ofWholeRun(sites, "live_bytes"), [row]), size)} live at the end`,
     row >= sites.listed && `${counted(sites.site_count[row], "site")} together`,
   ];
   const stack = stackList(calls, nodes.indexOf(sites.caller_node[row]));
@@ -59,7 +83,7 @@ function callerCell(selection, caller) {
     const [row, wasOpen] = [toggle.closest("tr"), toggle.ariaExpanded === "true"];
     toggle.ariaExpanded = String(!wasOpen);
     if (wasOpen) return row?.nextElementSibling?.remove();
-    const { allocations } = selection.activity;
+    const allocations = selection.activity.allocations.values;
     const busiest = caller.toSorted((a, b) => allocations[b] - allocations[a]);
     const list = el("div");
     const more = inBatches(list, busiest, 2, (site) => siteStack(selection, site));
@@ -73,23 +97,42 @@ function siteColumns(selection) {
   const { data, activity } = selection;
   const { sites } = data;
   const unit = frameUnit(data.report);
-  /** @param {string} title @param {string} hint @param {(caller: Caller) => number} value @param {typeof size} format */
-  const column = (title, hint, value, format) => ({
-    title,
-    hint,
-    value,
-    /** @param {Caller} caller */
-    show: (caller) => (value(caller) > 0 ? format(value(caller)) : el("span", "faint", format(0))),
-  });
-  /** @param {Float64Array} figures @returns {(caller: Caller) => number} */
-  const perFrame = (figures) => (caller) => sumOf(figures, caller) / Math.max(1, selection.frames);
-  /** @param {number[]} figures @returns {(caller: Caller) => number} */
-  const whole = (figures) => (caller) => sumOf(figures, caller);
-  /** @param {Caller} caller */
-  const freed = (caller) => {
-    const allocations = sumOf(activity.allocations, caller);
-    return allocations > 0 ? Math.min(1, sumOf(activity.freedInFrame, caller) / allocations) : 0;
+  /**
+   * A figure with too few samples is not ranked.
+   * @template {Estimate} Figure
+   * @param {string} title @param {string} hint
+   * @param {(caller: Caller) => Figure} figure @param {(figure: Figure) => string} words
+   */
+  const column = (title, hint, figure, words) => {
+    /** @param {Estimate} estimate */
+    const ranked = (estimate) => (isReliable(estimate) ? estimate.value : 0);
+    /** @param {Figure} it */
+    const show = (it) => (ranked(it) > 0 ? words(it) : el("span", "faint", words(it)));
+    return {
+      title,
+      hint,
+      value: (/** @type {Caller} */ caller) => ranked(figure(caller)),
+      show: (/** @type {Caller} */ caller) => show(figure(caller)),
+    };
   };
+  /** @param {typeof size} format @returns {(estimate: Estimate) => string} */
+  const as = (format) => (estimate) => withError(estimate, format);
+  /** @param {Figures} figures @returns {(caller: Caller) => Estimate} */
+  const perFrame = (figures) => (caller) =>
+    estimateOf(figures, caller, Math.max(1, selection.frames));
+  /** @param {Parameters<typeof ofWholeRun>[1]} name @returns {(caller: Caller) => Estimate} */
+  const whole = (name) => (caller) => estimateOf(ofWholeRun(sites, name), caller);
+  /** @param {Caller} caller */
+  const freed = (caller) =>
+    shareOf(sumOf(activity.freedInFrame, caller), activity.allocations, caller);
+  /** @param {Estimate} share */
+  const points = ({ value, error }) =>
+    percent(value) + (error > 0 ? ` ±${Math.ceil(error * 100)}` : "");
+  const rowCounts = new Uint32Array(sites.caller_peaks.length);
+  sites.caller.forEach((caller) => rowCounts[caller]++);
+  /** @param {Caller} caller */
+  const peak = (caller) =>
+    peakOf(sites, caller, caller.length === rowCounts[sites.caller[caller[0]]]);
   /** @param {Caller} caller */
   const category = (caller) => sites.category_names[sites.category[caller[0]]];
   const ofFrames = [
@@ -97,10 +140,10 @@ function siteColumns(selection) {
       `Per ${unit}`,
       `Mean allocations in a selected ${unit}`,
       perFrame(activity.allocations),
-      rate,
+      as(rate),
     ),
-    column(`Bytes/${unit}`, `Mean bytes in a selected ${unit}`, perFrame(activity.bytes), size),
-    column("Short-lived", `Blocks freed in the ${unit} that allocated them`, freed, percent),
+    column(`Bytes/${unit}`, `Mean bytes in a selected ${unit}`, perFrame(activity.bytes), as(size)),
+    column("Short-lived", `Blocks freed in the ${unit} that allocated them`, freed, points),
   ];
   return [
     {
@@ -117,10 +160,10 @@ function siteColumns(selection) {
       show: (it) => key(categoryColour(data, category(it)), el("span", "cut", category(it))),
     },
     ...(data.steps.length > 0 ? ofFrames : []),
-    column("Allocations", "In the whole capture", whole(sites.allocations), count),
-    column("Allocated", "In the whole capture", whole(sites.allocated_bytes), size),
-    column("Peak", "The peaks of its stacks, added up", whole(sites.peak_bytes), size),
-    column("Live", "At the end of the capture", whole(sites.live_bytes), size),
+    column("Allocations", "In the whole capture", whole("allocations"), as(count)),
+    column("Allocated", "In the whole capture", whole("allocated_bytes"), as(size)),
+    column("Peak", "The most that it is known to have held", peak, (it) => it.words),
+    column("Live", "At the end of the capture", whole("live_bytes"), as(size)),
   ];
 }
 
@@ -145,7 +188,9 @@ export function sitesSection(selection, onSearch) {
   }
   const unit = frameUnit(data.report);
   const columns = siteColumns(selection);
-  const firstSort = selection.activity.allocations.some(Boolean) ? `Per ${unit}` : "Allocations";
+  const firstSort = selection.activity.allocations.values.some(Boolean)
+    ? `Per ${unit}`
+    : "Allocations";
   const table = sortableTable("Sites", columns, firstSort);
   const status = el("span", { class: "facts", role: "status" });
   let callers = byCaller(sites, matchingRows(sites, ""));
@@ -173,5 +218,11 @@ export function sitesSection(selection, onSearch) {
     event.preventDefault();
     search.focus();
   });
-  return section("Sites", el("div", "tools", search, status), table.element, leftOut(data));
+  const estimated =
+    sites.errors &&
+    note(
+      "These are estimates from samples. One with too few is not ranked, and shows its limit after “<”.",
+    );
+  const tools = el("div", "tools", search, status);
+  return section("Sites", tools, table.element, estimated, leftOut(data));
 }

@@ -1,0 +1,119 @@
+//! What advice is drawn from, and whether there are enough samples for it.
+//!
+//! In an exact capture every error is zero, so the same rules serve both.
+
+use crate::analysis::estimate::{Amount, Estimate, Estimates};
+use crate::analysis::{Activity, Analysis};
+use crate::{FrameKind, SiteStats};
+
+/// A caller must allocate in this share of the selected frames. Loading does not.
+const RECURRING_SHARE: f64 = 0.1;
+/// It takes this many samples to tell that nearly all of a site's blocks have a habit.
+const ENOUGH_SAMPLES: f64 = 100.0;
+
+pub(super) struct Evidence<'a> {
+    pub(super) analysis: &'a Analysis<'a>,
+    pub(super) activity: Vec<Activity>,
+    /// Of the selected frames.
+    pub(super) selected: Estimates<'a>,
+    pub(super) run: Estimates<'a>,
+    pub(super) frames: f64,
+    pub(super) frame_kind: FrameKind,
+    /// "frame" or "slice".
+    pub(super) unit: &'static str,
+    /// By caller, the sites that allocate in the selection and have too few samples to be judged alone.
+    thin: Vec<Vec<u32>>,
+}
+
+/// The most that a count of rare events may have been expected to be.
+pub(super) fn most_expected(count: f64) -> f64 {
+    count + 3.0 * (count + 4.0).sqrt()
+}
+
+impl<'a> Evidence<'a> {
+    pub(super) fn new(analysis: &'a Analysis<'a>, frame_kind: FrameKind) -> Self {
+        let mut this = Self {
+            analysis,
+            activity: analysis.activity(),
+            selected: analysis.estimates(),
+            run: Estimates::of_run(analysis.capture),
+            frames: analysis.selection.frame_count() as f64,
+            frame_kind,
+            unit: frame_kind.unit(),
+            thin: vec![Vec::new(); analysis.callers.count()],
+        };
+        for site in 0..this.activity.len() as u32 {
+            if this.is_thin(site) {
+                this.thin[analysis.callers.id(site) as usize].push(site);
+            }
+        }
+        this
+    }
+
+    pub(super) fn stats(&self, site: u32) -> &SiteStats {
+        &self.analysis.capture.site_stats()[site as usize]
+    }
+
+    pub(super) fn max(&self, sites: &[u32], figure: fn(&SiteStats) -> u64) -> u64 {
+        (sites.iter().map(|&site| figure(self.stats(site)))).fold(0, u64::max)
+    }
+
+    /// In the selected frames.
+    pub(super) fn allocated(&self, sites: &[u32]) -> Amount {
+        sites.iter().map(|&it| self.selected.allocated(it)).sum()
+    }
+
+    pub(super) fn is_thin(&self, site: u32) -> bool {
+        self.selected.allocated(site).blocks.samples() < ENOUGH_SAMPLES
+    }
+
+    /// The caller's thin sites that did not pass a test. They may have failed it by chance, as others
+    /// may have passed it, so a caller's thin sites can only be judged all together.
+    pub(super) fn doubtful(&self, of_caller: u32, test: impl Fn(u32) -> bool) -> Vec<u32> {
+        let thin = &self.thin[self.analysis.callers.id(of_caller) as usize];
+        Vec::from_iter(thin.iter().copied().filter(|&site| !test(site)))
+    }
+
+    /// The least that a share of these sites' allocations may be, given each site's.
+    pub(super) fn least_share(&self, sites: &[u32], share: impl Fn(u32) -> f64) -> f64 {
+        let all = self.allocated(sites).blocks;
+        let part = |&site: &u32| self.activity[site as usize].allocations * share(site);
+        let share = (sites.iter().map(part).sum::<f64>() / all.value).min(1.0);
+        share - all.error_of_share(share)
+    }
+
+    /// What a change saves in a mean frame, if that is known well enough. It may apply to the
+    /// `doubtful` sites too.
+    pub(super) fn saving(&self, mut saved: Estimate, doubtful: &[u32]) -> Option<Estimate> {
+        saved.unseen += self.allocated(doubtful).blocks.value;
+        saved.is_reliable().then_some(saved / self.frames)
+    }
+
+    /// In at least how many frames these sites allocate, added up. Sampling misses many, but the
+    /// fewer samples share a frame, the more frames there must be.
+    pub(super) fn least_frames(&self, sites: &[u32]) -> f64 {
+        let sum = |figure: &dyn Fn(u32) -> f64| sites.iter().map(|&it| figure(it)).sum::<f64>();
+        let seen = sum(&|site| self.activity[site as usize].frames);
+        if self.allocated(sites).blocks.variance == 0.0 {
+            return seen;
+        }
+        let samples = sum(&|site| self.stats(site).overlap.samples as f64);
+        let shared = most_expected((samples - seen).max(0.0));
+        seen.max(
+            self.frames
+                .min(samples * (samples - shared) / (2.0 * shared)),
+        )
+    }
+
+    /// The sites that allocate in the selection and pass a test, by caller, if they do so often.
+    pub(super) fn recurring(&self, test: impl Fn(u32) -> bool) -> Vec<Vec<u32>> {
+        let active = (0..).zip(self.activity.iter().map(|it| it.allocations));
+        let chosen = active.filter(|&(site, allocations)| allocations > 0.0 && test(site));
+        let groups = self.analysis.callers.rank(chosen).into_iter();
+        let recurs = |sites: &Vec<u32>| {
+            (sites.iter()).any(|&site| self.activity[site as usize].frames >= 2.0)
+                && self.least_frames(sites) >= self.frames * RECURRING_SHARE
+        };
+        groups.map(|group| group.sites).filter(recurs).collect()
+    }
+}
