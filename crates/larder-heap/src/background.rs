@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use larder_sys::housekeeper::{Thread, is_first_thread, wait_for};
 use larder_sys::lock::Lock;
-use larder_sys::{Os, thread};
+use larder_sys::{Os, reentry, sandbox, thread};
 
 use super::process::RUN_UNCOUNTED;
 use super::thread::{CENTRAL, current};
@@ -96,6 +96,8 @@ fn start() {
         return;
     }
     end(&mut thread);
+    // A filter may not let it end later.
+    sandbox::HEAP_PREPARES.set(Some(|()| allow(false)));
     LEAST_THREADS.store(known.min(2), Relaxed);
     RUNS.store(1, Relaxed);
     let mut spawn = || *thread = Thread::spawn(c"larder-heap", run);
@@ -186,7 +188,10 @@ pub fn allow(is_allowed: bool) {
 static STOP_AT_UNLOAD: extern "C" fn() = {
     extern "C" fn stop() {
         IS_ALLOWED.store(false, Relaxed);
-        // A signal handler may have called `exit` on the very thread that holds the lock.
+        // A signal handler may have called `exit` on the very thread that holds a lock.
+        if reentry::holds_lock() {
+            return;
+        }
         let mut tries = (0..10_000).map(|_| THREAD.try_lock().ok_or_else(thread::nap));
         if let Some(mut thread) = tries.find_map(Result::ok) {
             end(&mut thread);

@@ -50,6 +50,12 @@ impl CacheLock {
         }
     }
 
+    /// For the owner to ask.
+    #[inline(always)]
+    pub(crate) fn is_entered(&self) -> bool {
+        !self.turns.load(Relaxed).is_multiple_of(2)
+    }
+
     #[cold]
     fn take_back(&self) -> bool {
         loop {

@@ -52,8 +52,8 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 pub use cache::CACHE_LIMIT;
-pub use central::Central;
 pub use central::usable_size;
+pub use central::{Central, Residency};
 pub use class::Class;
 pub use error::{HeapError, HeapErrorKind};
 pub use huge::MAX_ALIGN;
@@ -87,8 +87,9 @@ impl Block {
         // SAFETY: the range lies in the block, which nobody else has yet.
         unsafe {
             let (start, len) = (self.start.add(self.dirty.start), self.dirty.len());
-            // Frames within a reserve make no system call.
-            if len < SPARSE_FROM || thread::CENTRAL.reserve_covers(len) {
+            // Frames within a reserve make no system call. A signal handler may not ask about that.
+            if len < SPARSE_FROM || thread::is_interrupted() || thread::CENTRAL.reserve_covers(len)
+            {
                 start.write_bytes(0, len);
             } else {
                 larder_sys::zero_sparsely(start, len);

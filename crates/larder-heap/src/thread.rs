@@ -6,7 +6,7 @@
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use larder_sys::{Native, fork, slot, thread};
+use larder_sys::{Native, fork, reentry, slot, thread};
 
 use super::background;
 use super::central::Central;
@@ -39,6 +39,13 @@ pub(crate) fn table() -> &'static Table {
 pub fn current() -> Option<Local> {
     // SAFETY: heaps live for good, and the slot leads only to this thread's.
     (table().heap).map(|heap| unsafe { Local::new(heap.as_ref()) })
+}
+
+/// Whether this thread is in the middle of a slow path, and so must not start another. Only a
+/// signal handler finds it so.
+#[inline(always)]
+pub fn is_interrupted() -> bool {
+    reentry::holds_lock() || current().is_some_and(|local| local.cache().lock.is_entered())
 }
 
 /// Points the fast paths at the table for the thread's tag. `local` is the calling thread's heap.

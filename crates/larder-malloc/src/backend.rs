@@ -152,12 +152,13 @@ pub fn configure(settings: &Settings) -> Result<(), HeapError> {
     settings.reserve.map_or(Ok(()), |bytes| HEAP.reserve(bytes))
 }
 
-pub fn figures() -> Figures {
-    let stats = HEAP.stats();
-    Figures {
+/// There are none if the program exits from a signal handler that has interrupted the heap.
+pub fn figures() -> Option<Figures> {
+    let stats = larder_heap::thread::CENTRAL.try_stats()?;
+    Some(Figures {
         peak_committed: stats.peak_committed as u64,
         committed: stats.committed as u64,
         cached: stats.cached as u64,
         failures: stats.failures,
-    }
+    })
 }

@@ -9,11 +9,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::ptr;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use larder_protocol::{OWN_FAILURE, Page, PageAddress, SETTINGS_VARIABLE, Settings};
 use larder_sys::keeping_errno;
 use larder_sys::process::warn;
+use larder_sys::sandbox::unless_confined;
 
 use crate::{backend, region, tracking};
 
@@ -28,6 +30,7 @@ static ADOPT_ENVIRONMENT: unsafe extern "C" fn(c_int, Strings, Strings) = adopt_
 static START: extern "C" fn() = start;
 
 static REPORTER: OnceLock<Reporter> = OnceLock::new();
+static IS_FORK: AtomicBool = AtomicBool::new(false);
 
 struct Reporter {
     page: &'static Page,
@@ -67,6 +70,8 @@ fn apply(settings: &Settings) {
             page.stage.store(Page::LOADED, Release);
         }
         let pid = std::process::id();
+        // SAFETY: a preloaded library is never unloaded.
+        unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
         REPORTER.get_or_init(|| Reporter {
             page,
             pid,
@@ -96,6 +101,10 @@ fn apply(settings: &Settings) {
     }
 }
 
+extern "C" fn note_fork() {
+    IS_FORK.store(true, Relaxed);
+}
+
 fn give_up(message: fmt::Arguments) -> ! {
     warn(message);
     finish(ptr::null_mut());
@@ -116,10 +125,15 @@ fn report() {
     let Some(reporter) = REPORTER.get() else {
         return;
     };
-    if reporter.pid != std::process::id() {
+    // Under a seccomp filter only a fork handler can tell.
+    let is_another = unless_confined(std::process::id).is_some_and(|pid| pid != reporter.pid);
+    if is_another || IS_FORK.load(Relaxed) {
         return;
     }
-    let (page, figures) = (reporter.page, backend::figures());
+    let Some(figures) = backend::figures() else {
+        return;
+    };
+    let page = reporter.page;
     let tracked = tracking::figures();
     if reporter.is_program {
         page.peak_committed.store(figures.peak_committed, Relaxed);

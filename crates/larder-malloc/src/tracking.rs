@@ -26,6 +26,7 @@ pub fn start(settings: &Settings, is_program: bool) {
             false => larder_capture::child_path(path, std::process::id()),
         };
         recording::join_run(settings.run);
+        recording::outlast_destructors();
         let slice = settings.slice.unwrap_or(recording::DEFAULT_SLICE);
         match (recording::start(&path, slice), RECORDING.try_lock()) {
             (Ok(recording), Ok(mut slot)) => *slot = Some(recording),

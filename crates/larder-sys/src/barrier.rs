@@ -18,7 +18,8 @@ pub fn heavy() -> bool {
             const REGISTER: libc::c_int = 1 << 4;
             // SAFETY: the call takes no pointer.
             let ask = |command: libc::c_int| unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) } == 0;
-            crate::keeping_errno(|| ask(PRIVATE_EXPEDITED) || ask(REGISTER) && ask(PRIVATE_EXPEDITED))
+            let run = || ask(PRIVATE_EXPEDITED) || ask(REGISTER) && ask(PRIVATE_EXPEDITED);
+            crate::sandbox::unless_confined(|| crate::keeping_errno(run)) == Some(true)
         }
         windows => {
             // SAFETY: it has no preconditions.

@@ -92,5 +92,6 @@ extern "C" fn in_parent() {
 }
 
 extern "C" fn in_child() {
+    crate::sandbox::after_fork_in_child();
     finish(|handlers| handlers.in_child);
 }

@@ -19,6 +19,8 @@ pub mod lock;
 pub mod mock;
 #[cfg(not(target_os = "linux"))]
 mod no_liveness;
+#[cfg(not(target_os = "linux"))]
+mod no_precautions;
 pub mod process;
 pub mod residency;
 pub mod slot;
@@ -46,12 +48,16 @@ compile_error!(
     "Larder's heap needs Linux, 64-bit Windows, macOS or wasm32; larder-core runs anywhere"
 );
 
+#[cfg(not(target_os = "linux"))]
+pub use no_precautions::{endings, reentry, sandbox, spare_stack};
 #[cfg(all(windows, target_env = "gnu"))]
 pub use system::image_local::ImageLocal;
 pub use system::keeping_errno;
 pub use system::memory::Native;
 #[cfg(target_os = "linux")]
 pub use system::{at_exit, exit_now, housekeeper, is_readable, malloc, map_for_good, objects};
+#[cfg(target_os = "linux")]
+pub use system::{endings, reentry, sandbox, spare_stack, stack};
 pub use system::{modules, thread};
 
 /// What a module says of itself, where other modules can read it.

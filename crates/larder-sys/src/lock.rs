@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
-use super::thread;
+use super::{reentry, thread};
 
 const FREE: u32 = 0;
 const HELD: u32 = 1;
@@ -17,6 +17,7 @@ const SPINS: usize = if cfg!(test) { 1 } else { 1000 };
 
 pub struct Lock<T> {
     state: AtomicU32,
+    is_counted: bool,
     /// The thread that holds this lock for a `fork`. Other libraries' fork handlers run meanwhile
     /// and may allocate, so that thread passes through.
     forking_thread: AtomicUsize,
@@ -28,8 +29,18 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 
 impl<T> Lock<T> {
     pub const fn new(value: T) -> Self {
+        Self::with(value, false)
+    }
+
+    /// A lock that [`reentry::holds_lock`] knows of. Its guards stay on their thread.
+    pub const fn counted(value: T) -> Self {
+        Self::with(value, true)
+    }
+
+    const fn with(value: T, is_counted: bool) -> Self {
         Self {
             state: AtomicU32::new(FREE),
+            is_counted,
             forking_thread: AtomicUsize::new(0),
             value: UnsafeCell::new(value),
         }
@@ -37,6 +48,7 @@ impl<T> Lock<T> {
 
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
+        self.count(1);
         let unlocks = self.try_acquire() || self.acquire_contended();
         Guard {
             lock: self,
@@ -45,10 +57,20 @@ impl<T> Lock<T> {
     }
 
     pub fn try_lock(&self) -> Option<Guard<'_, T>> {
-        self.try_acquire().then(|| Guard {
+        self.count(1);
+        let unlocks = self.try_acquire();
+        let guard = Guard {
             lock: self,
-            unlocks: true,
-        })
+            unlocks,
+        };
+        unlocks.then_some(guard)
+    }
+
+    #[inline(always)]
+    fn count(&self, change: i32) {
+        if self.is_counted {
+            reentry::count_locks(change);
+        }
     }
 
     fn try_acquire(&self) -> bool {
@@ -103,6 +125,7 @@ impl<T> Lock<T> {
     pub unsafe fn hold_for_fork(&self) {
         std::mem::forget(self.lock());
         self.forking_thread.store(thread::id(), Relaxed);
+        self.count(-1);
     }
 
     /// # Safety
@@ -141,5 +164,6 @@ impl<T> Drop for Guard<'_, T> {
         if self.unlocks {
             self.lock.release();
         }
+        self.lock.count(-1);
     }
 }

@@ -129,7 +129,34 @@ fn install_filter(listed: &[c_long], if_listed: u32, otherwise: u32) {
         action.sa_flags = libc::SA_SIGINFO;
         libc::sigaction(libc::SIGSYS, &action, ptr::null_mut()) == 0
             && libc::prctl(libc::PR_SET_NO_NEW_PRIVS, one, zero, zero, zero) == 0
-            && libc::prctl(libc::PR_SET_SECCOMP, mode, &raw const program) == 0
+            && install_unnoticed(mode, &program)
     };
     assert!(installed, "seccomp: {}", io::Error::last_os_error());
+}
+
+/// Larder leaves some calls out once it has seen a filter, which would hide them from the test.
+///
+/// # Safety
+///
+/// `program` describes a filter.
+unsafe fn install_unnoticed(mode: libc::c_ulong, program: &libc::sock_fprog) -> bool {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        cfg_select! {
+            target_arch = "x86_64" => {
+                let mut result = libc::SYS_prctl;
+                std::arch::asm!(
+                    "syscall",
+                    inout("rax") result,
+                    in("rdi") libc::PR_SET_SECCOMP,
+                    in("rsi") mode,
+                    in("rdx") program,
+                    out("rcx") _,
+                    out("r11") _,
+                );
+                result == 0
+            }
+            _ => { libc::prctl(libc::PR_SET_SECCOMP, mode, ptr::from_ref(program)) == 0 }
+        }
+    }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::stack::Stack;
 use super::thread::Thread;
 use larder_sys::callback::{Callback, contain};
-use larder_sys::{keeping_errno, process};
+use larder_sys::{keeping_errno, process, spare_stack};
 
 /// A fault in every frame would bury the program's own output.
 const MOST_PRINTED: u64 = 32;
@@ -167,7 +167,7 @@ pub fn raise(fault: &Fault) {
         #[cfg(feature = "capture")]
         super::journal::note_fault(fault);
         if !HANDLER.get().is_some_and(|handler| handler(fault)) {
-            print(fault);
+            spare_stack::on_small(|| print(fault));
         }
     });
 }

@@ -4,6 +4,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use larder_sys::fork::{self, Handlers, Stage};
+use larder_sys::sandbox;
 
 #[cfg(feature = "stacks")]
 use super::thread::{INSIDE, Thread};
@@ -18,6 +19,21 @@ pub fn watch() {
         in_child: after_in_child,
     };
     fork::watch(Stage::Tracker, handlers);
+    sandbox::TRACKER_PREPARES.set(Some(|()| before_restriction()));
+}
+
+/// Does what needs files, before the process gives up root or enters a sandbox.
+pub(super) fn before_restriction() {
+    if !settings::is_tagging() || larder_heap::thread::is_interrupted() {
+        return;
+    }
+    #[cfg(feature = "stacks")]
+    internal::run(larder_unwind::find_paths);
+    #[cfg(feature = "capture")]
+    {
+        resume_if_forked();
+        super::recording::make_file();
+    }
 }
 
 /// Takes the locks in the order in which they nest.
@@ -35,14 +51,14 @@ fn before() {
         category::REGISTERING.hold_for_fork();
         #[cfg(feature = "stacks")]
         super::guard::QUARANTINE.hold_for_fork();
-        internal::HEAP.before_fork();
+        internal::HEAP.for_fork().before_fork();
     }
 }
 
 fn after_in_parent() {
     // SAFETY: the C library called `before`.
     unsafe {
-        internal::HEAP.after_fork();
+        internal::HEAP.for_fork().after_fork();
         #[cfg(feature = "stacks")]
         super::guard::QUARANTINE.release_after_fork();
         category::REGISTERING.release_after_fork();
@@ -67,6 +83,8 @@ fn after_in_child() {
         unsafe { super::record::recorder::after_fork_in_child() };
     }
     after_in_parent();
+    #[cfg(feature = "capture")]
+    super::recording::disown();
     #[cfg(feature = "capture")]
     if super::journal::forget() {
         IS_NEW_CHILD.store(true, Relaxed);

@@ -3,18 +3,67 @@
 //! While a thread is inside the tracker, whatever it allocates comes from here. So the tracker can
 //! use collections and libraries without recursion, stays out of the user's figures, and is not
 //! held to the user's limit.
+//!
+//! Signals wait while a thread is in this heap's slow paths. So no handler finds one of its locks
+//! taken, nor leaves one taken by calling `exit`.
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::compiler_fence;
 
 use super::hooks::INTERNAL;
 use super::settings;
 use super::thread::{INSIDE, Thread};
-use larder_heap::{self as heap, Central, Class, HeapError, Local, tags, thread};
-use larder_sys::{Native, keeping_errno};
+use larder_heap::HeapErrorKind::OutOfMemory;
+use larder_heap::{self as heap, Central, Class, HeapError, HeapStats, Local, tags, thread};
+#[cfg(feature = "capture")]
+use larder_sys::residency::Probe;
+use larder_sys::{Native, keeping_errno, reentry, spare_stack};
 
-pub(super) static HEAP: Central<Native> = Central::new(Native);
+pub(super) static HEAP: PrivateHeap = PrivateHeap(Central::new(Native));
+
+pub(super) struct PrivateHeap(Central<Native>);
+
+impl PrivateHeap {
+    /// `None` means that a handler has interrupted such work: for a fault, or in a sandbox.
+    #[inline]
+    fn with<R>(&self, work: impl FnOnce(&Central<Native>) -> R) -> Option<R> {
+        spare_stack::on_small(|| reentry::without_signals(|| reentry::exclusive(|| work(&self.0))))
+    }
+
+    #[inline(never)]
+    pub(super) fn has_block_at(&self, address: NonNull<u8>) -> bool {
+        self.with(|heap| heap.has_block_at(address)) == Some(true)
+    }
+
+    pub(super) fn stats(&self) -> HeapStats {
+        self.with(Central::stats).unwrap_or_default()
+    }
+
+    pub(super) fn enable_tags(&self) -> bool {
+        self.with(Central::enable_tags) == Some(true)
+    }
+
+    #[cfg(feature = "stacks")]
+    pub(super) fn trim(&self, local: Option<Local>) {
+        self.with(|heap| heap.trim(local));
+    }
+
+    /// This allocates between its uses of the lock.
+    #[cfg(feature = "capture")]
+    pub(super) fn residency(&self, probe: &mut Probe) -> Option<heap::Residency> {
+        reentry::without_signals(|| self.0.residency(probe))
+    }
+
+    pub(super) fn for_fork(&self) -> &Central<Native> {
+        &self.0
+    }
+
+    fn acquire_heap(&self) -> Option<Local> {
+        self.with(Central::acquire_heap)?.ok()
+    }
+}
 
 /// Clears the flag also when the work panics.
 struct Inside {
@@ -45,6 +94,16 @@ impl Thread {
 pub(super) fn run<R>(work: impl FnOnce() -> R) -> Option<R> {
     let own = Thread::warm().map(|thread| thread.0);
     thread::with_heap(own, |local| keeping_errno(|| Thread(local).inside(work)))
+}
+
+/// [`run`], for work under a counted lock that the writer of a capture needs.
+#[cfg(feature = "capture")]
+pub(super) fn run_locked<R>(work: impl FnOnce() -> R) -> Option<R> {
+    if reentry::holds_lock() {
+        super::usage::count_untracked();
+        return None;
+    }
+    run(|| reentry::without_signals(work))
 }
 
 /// [`run_anyway`], with a thread cache in the tracker's heap.
@@ -79,10 +138,7 @@ impl LentCache {
     fn take() -> Option<Self> {
         let thread =
             Thread::current().filter(|_| settings::is_tagging() && own_heap().is_none())?;
-        thread
-            .state()
-            .private_heap
-            .set(Some(HEAP.acquire_heap().ok()?));
+        thread.state().private_heap.set(Some(HEAP.acquire_heap()?));
         Some(Self(thread))
     }
 }
@@ -91,7 +147,7 @@ impl Drop for LentCache {
     fn drop(&mut self) {
         if let Some(local) = self.0.state().private_heap.take() {
             // SAFETY: it came from `acquire_heap`, and its only lasting copy has just been taken.
-            unsafe { HEAP.release_heap(local) };
+            HEAP.with(|heap| unsafe { heap.release_heap(local) });
         }
     }
 }
@@ -104,7 +160,7 @@ impl Drop for LentCache {
 pub(super) unsafe fn evict_after_fork() {
     Thread::current().inspect(|thread| thread.state().private_heap.set(None));
     // SAFETY: passed on to the caller, and this thread has given up its cache.
-    unsafe { HEAP.release_after_fork_in_child(None) };
+    unsafe { HEAP.0.release_after_fork_in_child(None) };
 }
 
 /// Runs the whole life of one of the tracker's threads. At the program's limit, it does so on a
@@ -116,7 +172,7 @@ pub(super) fn adopt_this_thread(life: impl FnOnce()) {
             let thread = Thread(local);
             thread.set(INSIDE, true);
             // It allocates too much to borrow a heap each time.
-            thread.state().private_heap.set(HEAP.acquire_heap().ok());
+            thread.state().private_heap.set(HEAP.acquire_heap());
             let _cache = LentCache(thread);
             life()
         })
@@ -128,29 +184,43 @@ fn own_heap() -> Option<Local> {
     Thread::current()?.state().private_heap.get()
 }
 
+/// Runs a fast path of the thread's cache. A signal handler meanwhile finds that it has none.
+#[inline]
+fn with_cache<R>(work: impl FnOnce(Local) -> Option<R>) -> Option<R> {
+    let thread = Thread::current()?;
+    let cache = &thread.state().private_heap;
+    let local = cache.take()?;
+    compiler_fence(SeqCst);
+    let result = work(local);
+    compiler_fence(SeqCst);
+    cache.set(Some(local));
+    result
+}
+
 /// # Safety
 ///
-/// The caller gives up `block`, which came from [`allocate`].
+/// The caller gives up `block`, which came from this module.
+#[inline(never)]
 pub(super) unsafe fn free(block: NonNull<u8>) {
     // SAFETY: passed on to the caller.
     unsafe {
-        let is_cached = |(local, class): (Local, _)| local.push(class, block);
-        if !own_heap()
-            .zip(larder_heap::class_of(block, None))
-            .is_some_and(is_cached)
-        {
-            HEAP.free(own_heap(), block);
-        }
+        let push = |local: Local| {
+            local
+                .push(heap::class_of(block, None)?, block)
+                .then_some(())
+        };
+        with_cache(push).or_else(|| HEAP.with(|heap| heap.free(own_heap(), block)));
     }
+}
+
+/// A block that only [`free`] may be given.
+pub(super) fn allocate_untagged(layout: Layout) -> Option<NonNull<u8>> {
+    Some(HEAP.with(|heap| heap.allocate(None, layout))?.ok()?.start)
 }
 
 /// Copies text into memory that is never freed.
 pub(super) fn keep(text: &str) -> Option<&'static str> {
-    let copy = HEAP
-        .allocate(None, Layout::for_value(text))
-        .ok()?
-        .start
-        .as_ptr();
+    let copy = allocate_untagged(Layout::for_value(text))?.as_ptr();
     // SAFETY: the block is new, long enough, and never freed.
     unsafe {
         copy.copy_from_nonoverlapping(text.as_ptr(), text.len());
@@ -166,14 +236,18 @@ pub(super) fn keep(text: &str) -> Option<&'static str> {
 /// Blocks are being tagged.
 #[inline(never)]
 pub(super) unsafe fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
-    let refusal = |kind| HEAP.describe(kind, layout.size(), layout.align());
-    let cached = || own_heap().filter(|_| !zeroed)?.pop(Class::of(layout)?);
-    let block = match cached() {
+    let (size, align) = (layout.size(), layout.align());
+    let cached = with_cache(|local| local.pop(Class::of(layout).filter(|_| !zeroed)?));
+    let block = match cached {
         Some(block) => block,
-        None => HEAP
-            .allocate(own_heap(), layout)
-            .map_err(refusal)?
-            .into_start(zeroed),
+        None => {
+            let allocate = |heap: &Central<_>| {
+                (heap.allocate(own_heap(), layout)).map_err(|kind| heap.describe(kind, size, align))
+            };
+            let refusal = || Err(HeapError::new(OutOfMemory, size, align, None));
+            let block = HEAP.with(allocate).unwrap_or_else(refusal)?;
+            block.into_start(zeroed)
+        }
     };
     // SAFETY: tags are enabled.
     unsafe { tags::of(block) }.store(INTERNAL, Relaxed);
@@ -187,7 +261,7 @@ pub(super) unsafe fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8
 pub(super) unsafe fn reallocate(block: NonNull<u8>, new: Layout) -> Result<NonNull<u8>, HeapError> {
     // SAFETY: passed on to the caller. A block that is resized keeps its tag.
     unsafe {
-        if let Some(resized) = HEAP.resize(block, new) {
+        if let Some(resized) = HEAP.with(|heap| heap.resize(block, new)).flatten() {
             return Ok(resized);
         }
         let moved = allocate(new, false)?;

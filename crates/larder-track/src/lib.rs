@@ -32,6 +32,7 @@ pub mod pools;
 mod record;
 #[cfg(feature = "capture")]
 pub mod recording;
+mod reentry;
 #[cfg(feature = "stacks")]
 mod sampler;
 pub mod scope;
@@ -53,3 +54,13 @@ pub use record::ranking::{Rank, Site, top_sites};
 pub use settings::{Level, SettingError, level, set_level, set_sample_interval, set_stack_depth};
 pub use stack::{Call, Stack};
 pub use usage::{Totals, Usage, totals};
+
+#[cfg(feature = "stacks")]
+larder_sys::modules::at_unload!(end);
+
+#[cfg(feature = "stacks")]
+extern "C" fn end() {
+    guard::sweep_at_exit();
+    #[cfg(feature = "capture")]
+    recording::finish_at_unload();
+}

@@ -4,13 +4,15 @@ use larder_capture::{Resident, Sample};
 use larder_heap::thread::CENTRAL;
 use larder_sys::background;
 use larder_sys::residency::Probe;
+use larder_sys::sandbox::unless_confined;
 
 use crate::record::{mappings, table};
 use crate::{internal, totals};
 
 /// The live, kept, tracker's and outside bytes.
 pub fn resident_parts() -> [u64; 4] {
-    let split = Resident::of(&internal::run_anyway(|| take(0)));
+    let sample = internal::run_anyway(|| unless_confined(|| take(0)).flatten());
+    let split = Resident::of(&sample.unwrap_or_default());
     [
         split.live_bytes,
         split.kept_bytes,
@@ -20,14 +22,15 @@ pub fn resident_parts() -> [u64; 4] {
 }
 
 /// The thread is inside the tracker.
-pub(crate) fn take(time_us: u64) -> Sample {
+/// There is none if a signal handler has stopped a thread that holds a lock of the heap's.
+pub(crate) fn take(time_us: u64) -> Option<Sample> {
     let mut probe = Probe::new();
     let tracker = internal::HEAP.residency(&mut probe);
     let untouched = mappings::all().filter_map(|it| Some(it.len() - probe.resident_bytes(it)?));
     let tables = table::mapped_bytes().saturating_sub(untouched.sum());
     // The program runs on, so what it changes is read as close together as can be.
     let heap = CENTRAL.residency(&mut probe);
-    let (process, stats, totals) = (background::memory(), CENTRAL.stats(), totals());
+    let (process, stats, totals) = (background::memory(), CENTRAL.try_stats()?, totals());
 
     let mut sample = Sample::default();
     sample.time_us = time_us;
@@ -46,5 +49,5 @@ pub(crate) fn take(time_us: u64) -> Sample {
         sample.resident_heap_bytes = heap.total as u64;
         sample.resident_tracker_bytes = (tracker.total + tables) as u64;
     }
-    sample
+    Some(sample)
 }

@@ -1,6 +1,8 @@
 //! Turns a stack into a capture's terms, and into named calls.
 
 use super::Call;
+#[cfg(feature = "symbols")]
+use larder_sys::{sandbox::unless_confined, spare_stack};
 use larder_unwind::{self as unwind, Address};
 
 #[cfg(any(feature = "capture", feature = "symbols"))]
@@ -26,8 +28,17 @@ pub(super) fn captured_modules(from: usize) -> Vec<larder_capture::Module> {
         .collect()
 }
 
-#[cfg(feature = "symbols")]
 pub(super) fn calls(stack: &[Address]) -> Vec<Call> {
+    // Reading debug information takes files, and far more stack than the caller may have.
+    #[cfg(feature = "symbols")]
+    if let Some(calls) = unless_confined(|| spare_stack::on_large(|| named_calls(stack))) {
+        return calls;
+    }
+    bare_calls(stack)
+}
+
+#[cfg(feature = "symbols")]
+fn named_calls(stack: &[Address]) -> Vec<Call> {
     use larder_capture::Symbolizer;
     use std::sync::Mutex;
 
@@ -51,8 +62,7 @@ pub(super) fn calls(stack: &[Address]) -> Vec<Call> {
     calls.into_iter().map(convert).collect()
 }
 
-#[cfg(not(feature = "symbols"))]
-pub(super) fn calls(stack: &[Address]) -> Vec<Call> {
+fn bare_calls(stack: &[Address]) -> Vec<Call> {
     let modules = unwind::modules_from(0);
     let call = |address: &Address| {
         let module = address.module().and_then(|index| modules.get(index));

@@ -7,7 +7,8 @@ use larder_core::{BlockState, PoolStats};
 
 use super::category::Category;
 use super::{internal, usage};
-use larder_sys::lock::Lock;
+use larder_sys::lock::{Guard, Lock};
+use larder_sys::reentry;
 
 pub const LIMIT: usize = 1024;
 
@@ -47,10 +48,18 @@ pub(super) struct Registry {
     next_id: u32,
 }
 
-pub(super) static POOLS: Lock<Registry> = Lock::new(Registry {
+pub(super) static POOLS: Lock<Registry> = Lock::counted(Registry {
     slots: [const { None }; LIMIT],
     next_id: 0,
 });
+
+/// A destructor that a signal handler's `exit` runs may find that its own thread has the lock.
+fn lock() -> Option<Guard<'static, Registry>> {
+    match reentry::holds_lock() {
+        true => POOLS.try_lock(),
+        false => Some(POOLS.lock()),
+    }
+}
 
 pub(super) fn cut(name: &str) -> &str {
     &name[..name.floor_char_boundary(Category::MAX_NAME_LEN)]
@@ -77,7 +86,7 @@ pub fn open(name: &str) -> Option<usize> {
 }
 
 fn register(name: Arc<str>) -> Option<usize> {
-    let mut registry = POOLS.lock();
+    let mut registry = lock()?;
     let slot = registry.slots.iter().position(Option::is_none)?;
     let id = registry.next_id;
     registry.next_id = id.wrapping_add(1);
@@ -92,7 +101,7 @@ fn register(name: Arc<str>) -> Option<usize> {
 }
 
 fn change(slot: usize, change: impl FnOnce(&mut PoolSnapshot)) {
-    if let Some(pool) = &mut POOLS.lock().slots[slot] {
+    if let Some(pool) = lock().as_mut().and_then(|it| it.slots[slot].as_mut()) {
         change(pool);
         pool.version += 1;
     }
@@ -108,7 +117,7 @@ pub fn publish_map(slot: usize, runs: impl Iterator<Item = (Range<u64>, BlockSta
 }
 
 pub fn close(slot: usize) {
-    let _last = POOLS.lock().slots[slot].take();
+    let _last = lock().and_then(|mut it| it.slots[slot].take());
     #[cfg(feature = "capture")]
     if let Some(last) = &_last {
         super::journal::note_closed_pool(last);
@@ -118,7 +127,7 @@ pub fn close(slot: usize) {
 /// Oldest first.
 pub fn pools() -> Vec<PoolSnapshot> {
     // One at a time, so that the list grows outside the lock.
-    let read = |slot: usize| POOLS.lock().slots[slot].clone();
+    let read = |slot: usize| lock()?.slots[slot].clone();
     let mut pools: Vec<_> = (0..LIMIT).filter_map(read).collect();
     pools.sort_unstable_by_key(|pool| pool.id);
     pools

@@ -6,7 +6,8 @@
 //!   It may allocate, so call it inside `internal::run`, with no lock held.
 //! - `Start::with(depth, work)` marks where a walk of that depth would start. From there,
 //!   `capture_from(start, out)` does the same, and may leave a `Footprint` to recognise the stack by.
-//! - `before_fork()` and `after_fork()` bracket a `fork`.
+//! - `before_fork()`, and `after_fork()` or `after_fork_in_child()`, bracket a `fork`.
+//! - `find_paths()` notes now where the modules' files are, if that would later take a system call.
 //! - `TABLE_BYTES` is the size of the static tables.
 //!
 //! This crate is a part of `larder`, with no stable interface of its own.
@@ -15,7 +16,7 @@
 use std::path::PathBuf;
 
 use larder_sys::fork::{self, Handlers, Stage};
-use system::{after_fork, before_fork};
+use system::{after_fork, after_fork_in_child, before_fork};
 
 mod registry;
 #[cfg_attr(
@@ -49,14 +50,14 @@ mod registry;
 mod system;
 
 pub use registry::modules_from;
-pub use system::{Footprint, Start, TABLE_BYTES, capture, capture_from};
+pub use system::{Footprint, Start, TABLE_BYTES, capture, capture_from, find_paths};
 
 /// Keeps `fork` from happening in the middle of a walk that holds the loader's lock.
 pub fn watch_forks() {
     let handlers = &Handlers {
         before: before_fork,
         in_parent: after_fork,
-        in_child: after_fork,
+        in_child: after_fork_in_child,
     };
     fork::watch(Stage::Unwinder, handlers);
 }

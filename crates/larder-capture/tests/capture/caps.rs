@@ -121,6 +121,33 @@ fn a_reader_that_holds_the_file_only_puts_off_its_rewrite() {
 
 #[cfg(unix)]
 #[test]
+fn a_file_that_is_kept_open_is_rewritten_even_once_its_path_is_out_of_reach() {
+    let folder = tempfile::tempdir().unwrap();
+    let [file, moved] = ["game.larder", "moved.larder"].map(|name| folder.path().join(name));
+    let mut writer = Writer::create(&file).unwrap();
+    writer.keep_open().unwrap();
+    let category = make!(Category {
+        name: "x".repeat(4096)
+    });
+    let update = || {
+        make!(Update {
+            category_totals: vec![category.clone(); 128]
+        })
+    };
+    for path in [&file, &moved] {
+        std::fs::rename(&file, path).unwrap();
+        (0..72).for_each(|_| writer.append(update()).unwrap());
+        writer.append_unchecked(update()).unwrap();
+        assert!(std::fs::metadata(path).unwrap().len() < 16 << 20);
+        assert_eq!(Capture::open(path).unwrap().categories().len(), 128);
+    }
+    std::fs::remove_file(&moved).unwrap();
+    let error = writer.append(update()).unwrap_err();
+    assert!(error.to_string().contains("deleted"), "{error}");
+}
+
+#[cfg(unix)]
+#[test]
 fn a_file_that_grows_only_by_new_sites_is_not_rewritten() {
     use std::os::unix::fs::MetadataExt;
 

@@ -9,6 +9,7 @@ mod extraction;
 mod frame_counts;
 mod frames;
 mod guard;
+mod harm;
 mod install;
 mod library;
 mod malloc;

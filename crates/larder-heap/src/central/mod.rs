@@ -17,6 +17,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 pub use blocks::usable_size;
 pub(crate) use grow::Purpose;
+pub use residency::Residency;
 use threads::IdleHeaps;
 #[cfg(test)]
 pub(crate) use {
@@ -35,13 +36,15 @@ use super::spans::{HugePages, KeepPolicy, Spans};
 use super::stats::HeapStats;
 use super::tick::BLOCKS_PER_CALL;
 use larder_core::CheckError;
-use larder_sys::lock::Lock;
+use larder_sys::lock::{Guard, Lock};
 use larder_sys::{Os, thread};
 
 /// How often some thread looks after the owners that their own threads do not.
 const SWEEP_MS: u64 = 50;
 /// The most heaps that one step of a sweep looks at.
 const HEAPS_PER_SWEEP: usize = 256;
+/// Long enough for a lock's holder to get its turn on a busy machine.
+const LOCK_PATIENCE_MS: u64 = 100;
 
 /// Locks are waited for in this order: `idle`, the owners' page queues, `releasing`, `spans`.
 pub struct Central<O> {
@@ -77,12 +80,12 @@ impl<O: Os> Central<O> {
         Self {
             os,
             mode: ModeSwitch::new(),
-            reclaiming: Lock::new(()),
-            spans: Lock::new(Spans::new()),
-            releasing: Lock::new(()),
+            reclaiming: Lock::counted(()),
+            spans: Lock::counted(Spans::new()),
+            releasing: Lock::counted(()),
             abandoned: PageOwner::new(),
             heaps: Registry::new(),
-            idle: Lock::new(IdleHeaps::new()),
+            idle: Lock::counted(IdleHeaps::new()),
             swept_at: AtomicU64::new(0),
             swept_heaps: AtomicUsize::new(0),
             is_releasing: AtomicBool::new(false),
@@ -220,8 +223,28 @@ impl<O: Os> Central<O> {
     }
 
     pub fn stats(&self) -> HeapStats {
-        let mut stats = self.spans.lock().ledger.stats();
-        let idle = self.idle.lock();
+        let stats = self.spans.lock().ledger.stats();
+        self.add_caches(stats, &self.idle.lock())
+    }
+
+    /// The same, unless a signal handler has stopped a thread that holds a lock.
+    pub fn try_stats(&self) -> Option<HeapStats> {
+        let stats = self.lock_in_time(&self.spans)?.ledger.stats();
+        Some(self.add_caches(stats, &*self.lock_in_time(&self.idle)?))
+    }
+
+    /// Gives up in the end, since a signal handler that calls `exit` never returns to the holder.
+    fn lock_in_time<'a, T>(&self, lock: &'a Lock<T>) -> Option<Guard<'a, T>> {
+        let deadline = self.os.now_ms() + LOCK_PATIENCE_MS;
+        loop {
+            match lock.try_lock() {
+                None if self.os.now_ms() < deadline => thread::nap(),
+                guard => return guard,
+            }
+        }
+    }
+
+    fn add_caches(&self, mut stats: HeapStats, idle: &IdleHeaps) -> HeapStats {
         let in_caches: usize = self
             .heaps
             .iter()

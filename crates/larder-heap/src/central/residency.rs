@@ -88,7 +88,7 @@ impl<O: Os> Central<O> {
         let mut unmapped = 0;
         while parts.len() == parts.capacity() {
             parts = Vec::with_capacity(4 * parts.len() + 64);
-            let mut spans = self.spans.lock();
+            let mut spans = self.lock_in_time(&self.spans)?;
             spans.list_parts(&mut parts);
             unmapped = spans.ledger.stats().total_unmapped;
         }
@@ -106,7 +106,7 @@ impl<O: Os> Central<O> {
                     is_answered
                 }
                 Part::Segment(segment) => {
-                    let mut spans = self.spans.lock();
+                    let mut spans = self.lock_in_time(&self.spans)?;
                     let is_listed = spans.ledger.stats().total_unmapped == unmapped
                         || spans.all_segments().any(|other| other == segment);
                     let slices = is_listed.then(|| spans.list_uses(segment, &mut uses));

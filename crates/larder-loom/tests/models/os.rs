@@ -22,6 +22,11 @@ pub mod barrier {
     }
 }
 
+/// The models have no signals.
+pub mod reentry {
+    pub fn count_locks(_change: i32) {}
+}
+
 pub struct Native;
 
 pub trait Os {

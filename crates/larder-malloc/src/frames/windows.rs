@@ -112,7 +112,7 @@ fn lock() -> Option<MutexGuard<'static, Windows>> {
     (0..1000).find_map(|_| {
         WINDOWS
             .try_lock()
-            .inspect_err(|_| std::thread::yield_now())
+            .inspect_err(|_| larder_sys::thread::nap())
             .ok()
     })
 }

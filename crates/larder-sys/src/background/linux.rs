@@ -1,6 +1,9 @@
 //! Background threads on Linux.
 
+use std::cell::Cell;
 use std::ffi::CStr;
+use std::fs::File;
+use std::io::{Read, Seek};
 use std::time::{Duration, SystemTime};
 use std::{fs, ptr};
 
@@ -26,21 +29,40 @@ pub(super) unsafe fn join_within(thread: libc::pthread_t, patience: Duration) ->
 
 /// Gives the calling thread an empty descriptor table of its own. Before Linux 5.9 this fails, and
 /// the program's table then holds a descriptor of ours for the moment that each write takes.
-pub fn leave_descriptor_table() {
+pub fn leave_descriptor_table() -> bool {
     // SAFETY: with this flag, only the calling thread's copies of the descriptors are closed.
-    unsafe {
+    let has_left = unsafe {
         libc::syscall(
             libc::SYS_close_range,
             0,
             u32::MAX,
             libc::CLOSE_RANGE_UNSHARE,
-        )
+        ) == 0
     };
+    if has_left && let Ok(status) = File::open("/proc/thread-self/status") {
+        STATUS.set(Some(Box::leak(Box::new(status))));
+    }
+    has_left
+}
+
+thread_local! {
+    /// Kept open, since `chroot` hides `/proc`. It is closed with the thread's descriptor table.
+    static STATUS: Cell<Option<&'static File>> = const { Cell::new(None) };
+}
+
+fn read_status() -> String {
+    let Some(mut file) = STATUS.get() else {
+        return read_own("status");
+    };
+    let mut bytes = Vec::new();
+    let _ = file.rewind().and_then(|()| file.read_to_end(&mut bytes));
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// Whether the main thread has called `pthread_exit`, and no more than `count` threads still run.
-pub fn only_left(count: u64) -> bool {
-    let status = fs::read("/proc/self/status").unwrap_or_default();
+/// `None` means that the system does not say.
+pub fn only_left(count: u64) -> Option<bool> {
+    let status = fs::read("/proc/self/status").ok()?;
     let status = String::from_utf8_lossy(&status);
     let field = |name| {
         status
@@ -49,8 +71,7 @@ pub fn only_left(count: u64) -> bool {
             .map(str::trim)
     };
     // The main thread stays in the count, as a zombie.
-    field("State:").is_some_and(|state| state.starts_with('Z'))
-        && field("Threads:").and_then(|threads| threads.parse().ok()) == Some(count + 1)
+    Some(field("State:")?.starts_with('Z') && field("Threads:")?.parse() == Ok(count + 1))
 }
 
 /// The process's own files are empty once its main thread has ended.
@@ -68,7 +89,7 @@ pub fn command() -> Vec<String> {
 }
 
 pub fn memory() -> super::Memory {
-    let status = read_own("status");
+    let status = read_status();
     let bytes = |name| {
         let figure = status.lines().find_map(|line| line.strip_prefix(name))?;
         Some(figure.split_whitespace().next()?.parse::<u64>().ok()? << 10)

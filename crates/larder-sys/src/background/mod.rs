@@ -23,12 +23,14 @@ pub struct Memory {
 
 /// Only Linux gives a thread descriptors of its own.
 #[cfg(not(target_os = "linux"))]
-pub fn leave_descriptor_table() {}
+pub fn leave_descriptor_table() -> bool {
+    false
+}
 
 /// Only on Linux is a program that ends with its last thread looked for.
 #[cfg(not(target_os = "linux"))]
-pub fn only_left(_count: u64) -> bool {
-    false
+pub fn only_left(_count: u64) -> Option<bool> {
+    Some(false)
 }
 
 #[cfg(not(target_os = "linux"))]

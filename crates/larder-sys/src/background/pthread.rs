@@ -18,6 +18,7 @@ impl Thread {
         work: F,
     ) -> io::Result<Self> {
         extern "C" fn main<F: FnOnce()>(start: *mut c_void) -> *mut c_void {
+            crate::sandbox::note_own_thread();
             let start = start.cast::<(Adopt, &CStr, F)>();
             let mut unopened = Some(start);
             // SAFETY: `spawn` gave this box up to us, and it is taken once.

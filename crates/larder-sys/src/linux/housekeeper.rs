@@ -5,7 +5,8 @@ use std::mem::{self, MaybeUninit};
 use std::ptr;
 use std::sync::atomic::AtomicU32;
 
-use super::keeping_errno;
+use super::sandbox::unless_confined;
+use super::{keeping_errno, spare_stack};
 
 /// The C library takes the program's thread-locals out of this.
 const STACK_BYTES: usize = 768 << 10;
@@ -27,13 +28,14 @@ pub struct Thread {
 // SAFETY: any thread may join another.
 unsafe impl Send for Thread {}
 
-/// Whether the calling thread is the one that the process started with.
+/// Whether the calling thread is the one that the process started with, or may be.
 pub fn is_first_thread() -> bool {
     // SAFETY: plain queries, which cannot fail.
-    unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid().into() }
+    let ask = || unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid().into() };
+    unless_confined(ask) != Some(false)
 }
 
-/// Whether the program has put itself under a filter, which may punish a new thread with death.
+/// Whether there is a filter that `sandbox` has not seen, which may punish a new thread with death.
 /// A container's filter, which allows threads, is set by a privileged parent without the second flag.
 fn is_sandboxed() -> bool {
     // SAFETY: plain queries.
@@ -44,6 +46,10 @@ fn is_sandboxed() -> bool {
 impl Thread {
     /// The C library may call `calloc` meanwhile.
     pub fn spawn(name: &'static CStr, main: fn()) -> Option<Self> {
+        unless_confined(|| spare_stack::on_small(|| Self::spawn_here(name, main)))?
+    }
+
+    fn spawn_here(name: &'static CStr, main: fn()) -> Option<Self> {
         extern "C" fn start(main: *mut c_void) -> *mut c_void {
             // SAFETY: `spawn` passes a function of this type.
             unsafe { mem::transmute::<*mut c_void, fn()>(main)() };

@@ -1,10 +1,17 @@
 //! The Linux back end.
 
+pub mod endings;
 pub mod housekeeper;
+mod imports;
+mod locals;
 pub mod malloc;
 pub(super) mod memory;
 pub mod modules;
 pub mod objects;
+pub mod reentry;
+pub mod sandbox;
+pub mod spare_stack;
+pub mod stack;
 mod symbols;
 pub mod thread;
 
@@ -31,20 +38,20 @@ pub(super) fn write_to_stderr(bytes: &[u8]) {
 
 /// Asks the kernel whether the aligned eight bytes around `address`, which is not null, can be read.
 pub fn is_readable(address: usize) -> bool {
-    // The kernel reads the signal set before it rejects the operation, and sandboxes allow the call.
-    const NO_OPERATION: libc::c_long = -1;
-    const SET_LEN: usize = 8;
-    let (set, no_old_set) = (address & !(SET_LEN - 1), 0usize);
-    // SAFETY: the call fails either way, and changes nothing.
+    // Every sandbox allows this call. It compares the word, and so ends at once either way.
+    const OPERATION: libc::c_int = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+    const UNLIKELY: u32 = 0x9e37_79b9;
+    // SAFETY: zeros are a valid `timespec`, and the kernel only reads its arguments.
     keeping_errno(|| unsafe {
+        let (word, no_time): (_, libc::timespec) = (address & !7, std::mem::zeroed());
         libc::syscall(
-            libc::SYS_rt_sigprocmask,
-            NO_OPERATION,
-            set,
-            no_old_set,
-            SET_LEN,
-        ) == -1
-            && *libc::__errno_location() == libc::EINVAL
+            libc::SYS_futex,
+            word,
+            OPERATION,
+            UNLIKELY,
+            &raw const no_time,
+        ) == 0
+            || matches!(*libc::__errno_location(), libc::EAGAIN | libc::ETIMEDOUT)
     })
 }
 

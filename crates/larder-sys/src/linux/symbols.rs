@@ -20,50 +20,90 @@ const DT_SYMTAB: usize = 6;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const STT_FUNC: u8 = 2;
 
-/// A loaded object's dynamic symbols.
+/// A loaded object's dynamic section.
 #[derive(Clone, Copy)]
-struct Table {
-    bias: usize,
-    headers: &'static [Header],
-    symbols: *mut Symbol,
-    names: *const c_char,
-    hash: *const u32,
+pub(super) struct Table {
+    pub(super) bias: usize,
+    pub(super) headers: &'static [Header],
+    /// The dynamic section: tags and their values.
+    entries: *const [usize; 2],
 }
 
 impl Table {
     /// # Safety
     ///
     /// The object stays loaded while the result is used.
-    unsafe fn of(object: &libc::dl_phdr_info) -> Option<Self> {
-        let bias = object.dlpi_addr as usize;
-        // SAFETY: the loader describes a mapped object, whose dynamic section ends in a zero tag.
-        unsafe {
-            let headers = slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into());
-            let dynamic = headers.iter().find(|it| it.p_type == libc::PT_DYNAMIC)?;
-            let entries: *const [usize; 2] =
-                ptr::with_exposed_provenance(bias.wrapping_add(dynamic.p_vaddr as usize));
-            let find = |wanted| {
-                let mut entries = (0..).map(|at| *entries.add(at)).take_while(|it| it[0] != 0);
-                let [_, address] = entries.find(|it| it[0] == wanted)?;
-                // The loader has added the bias only where the section is writable.
-                let address = if address < bias {
-                    address + bias
-                } else {
-                    address
-                };
-                Some(ptr::with_exposed_provenance_mut::<u8>(address))
-            };
-            Some(Self {
-                bias,
-                headers,
-                symbols: find(DT_SYMTAB)?.cast(),
-                names: find(DT_STRTAB)?.cast(),
-                hash: find(DT_GNU_HASH)?.cast(),
-            })
-        }
+    pub(super) unsafe fn of(object: &libc::dl_phdr_info) -> Option<Self> {
+        let (bias, first) = (
+            object.dlpi_addr as usize,
+            ptr::NonNull::new(object.dlpi_phdr.cast_mut()),
+        );
+        // SAFETY: the loader describes a mapped object.
+        let headers = unsafe { slice::from_raw_parts(first?.as_ptr(), object.dlpi_phnum.into()) };
+        let dynamic = headers.iter().find(|it| it.p_type == libc::PT_DYNAMIC)?;
+        let entries = ptr::with_exposed_provenance(bias.wrapping_add(dynamic.p_vaddr as usize));
+        Some(Self {
+            bias,
+            headers,
+            entries,
+        })
+    }
+
+    pub(super) fn value(self, tag: usize) -> Option<usize> {
+        // SAFETY: the section ends in a zero tag.
+        let entries = (0..).map(|at| unsafe { *self.entries.add(at) });
+        Some(
+            entries
+                .take_while(|it| it[0] != 0)
+                .find(|it| it[0] == tag)?[1],
+        )
+    }
+
+    pub(super) fn address(self, tag: usize) -> Option<*mut u8> {
+        let address = self.value(tag)?;
+        // The loader has added the bias only where the section is writable.
+        let missing = if address < self.bias { self.bias } else { 0 };
+        Some(ptr::with_exposed_provenance_mut(address + missing))
     }
 
     /// Each version of the function that the object defines under this name.
+    pub(super) fn functions(self, name: &CStr) -> impl Iterator<Item = *mut Symbol> {
+        let tables = || {
+            let [symbols, names, hash] =
+                [DT_SYMTAB, DT_STRTAB, DT_GNU_HASH].map(|it| self.address(it));
+            Some(Symbols {
+                symbols: symbols?.cast(),
+                names: names?.cast(),
+                hash: hash?.cast(),
+            })
+        };
+        tables().into_iter().flat_map(move |it| it.functions(name))
+    }
+
+    /// The access that the loader gave to an address, if it is the object's.
+    pub(super) fn access_at(self, address: usize) -> Option<libc::c_int> {
+        let holds = |header: &&Header| {
+            let start = self.bias.wrapping_add(header.p_vaddr as usize);
+            header.p_type == libc::PT_LOAD && address.wrapping_sub(start) < header.p_memsz as usize
+        };
+        let flags = self.headers.iter().find(holds)?.p_flags;
+        let if_set = |flag, access| if flags & flag != 0 { access } else { 0 };
+        Some(
+            libc::PROT_READ
+                | if_set(libc::PF_W, libc::PROT_WRITE)
+                | if_set(libc::PF_X, libc::PROT_EXEC),
+        )
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Symbols {
+    symbols: *mut Symbol,
+    names: *const c_char,
+    hash: *const u32,
+}
+
+impl Symbols {
     fn functions(self, name: &CStr) -> impl Iterator<Item = *mut Symbol> {
         let step = |hash: u32, &byte: &u8| hash.wrapping_mul(33).wrapping_add(byte.into());
         let hash = name.to_bytes().iter().fold(5381, step);
@@ -87,21 +127,16 @@ impl Table {
                 })
         }
     }
+}
 
-    /// The access that the loader gave to an address, if it is the object's.
-    fn access_at(self, address: usize) -> Option<libc::c_int> {
-        let holds = |header: &&Header| {
-            let start = self.bias.wrapping_add(header.p_vaddr as usize);
-            header.p_type == libc::PT_LOAD && address.wrapping_sub(start) < header.p_memsz as usize
-        };
-        let flags = self.headers.iter().find(holds)?.p_flags;
-        let if_set = |flag, access| if flags & flag != 0 { access } else { 0 };
-        Some(
-            libc::PROT_READ
-                | if_set(libc::PF_W, libc::PROT_WRITE)
-                | if_set(libc::PF_X, libc::PROT_EXEC),
-        )
-    }
+/// `is_wanted` picks an object that is never unloaded.
+fn find_permanent(is_wanted: impl Fn(Table) -> bool) -> Option<Table> {
+    // SAFETY: only that object's table is kept.
+    modules::find_map(|object| unsafe { Table::of(object) }.filter(|&it| is_wanted(it)))
+}
+
+pub(super) fn glibc() -> Option<Table> {
+    find_permanent(|it| it.functions(c"gnu_get_libc_version").next().is_some())
 }
 
 /// Makes each of these functions of glibc's resolve to the function of that name in the object that
@@ -112,13 +147,8 @@ impl Table {
 /// That object is never unloaded, and its functions keep the contracts of glibc's. No other thread
 /// is in the loader.
 pub(super) unsafe fn redirect_glibc(names: &[&CStr], replacer: *const ()) {
-    let find = |is_wanted: &dyn Fn(Table) -> bool| {
-        // SAFETY: neither of the two objects that are kept is ever unloaded.
-        modules::find_map(|object| unsafe { Table::of(object) }.filter(|&it| is_wanted(it)))
-    };
-    let glibc = find(&|it| it.functions(c"gnu_get_libc_version").next().is_some());
-    let ours = find(&|it| it.access_at(replacer.addr()).is_some());
-    let Some((glibc, ours)) = glibc.zip(ours) else {
+    let ours = find_permanent(|it| it.access_at(replacer.addr()).is_some());
+    let Some((glibc, ours)) = glibc().zip(ours) else {
         return;
     };
     let all = || names.iter().flat_map(|name| glibc.functions(name));

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::ptr::{self, NonNull};
 
+use crate::sandbox::unless_confined;
 use crate::system::keeping_errno;
 
 /// How many aligned addresses to try when there is no room to map more and cut it to size.
@@ -100,7 +101,8 @@ pub(crate) fn page_size() -> usize {
 
 pub(crate) fn physical_memory() -> usize {
     // SAFETY: a plain query.
-    let pages = keeping_errno(|| unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) });
+    let ask = || keeping_errno(|| unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) });
+    let pages = unless_confined(ask).unwrap_or(-1);
     usize::try_from(pages).map_or(usize::MAX, |pages| pages.saturating_mul(page_size()))
 }
 
@@ -109,7 +111,8 @@ pub(crate) fn is_mostly_resident(start: usize, len: usize) -> Option<bool> {
     let flags = flags.get_mut(..len.div_ceil(page_size()))?;
     let start = ptr::without_provenance_mut(start);
     // SAFETY: the kernel checks the range, and writes one flag for each of its pages.
-    let result = keeping_errno(|| unsafe { libc::mincore(start, len, flags.as_mut_ptr().cast()) });
+    let ask = || keeping_errno(|| unsafe { libc::mincore(start, len, flags.as_mut_ptr().cast()) });
+    let result = unless_confined(ask)?;
     let resident = flags.iter().filter(|&&flag| flag & 1 != 0).count();
     (result == 0).then_some(4 * resident >= 3 * flags.len())
 }

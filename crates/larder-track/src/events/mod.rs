@@ -29,7 +29,7 @@ type Shard = Lock<BTreeMap<usize, Category>>;
 
 /// No lock is held while an event is sent: Tracy's unwinder may wait for the loader, which may be
 /// allocating. Events for one address keep their order because the sender owns the block.
-static ANNOUNCED: [Shard; 1 << SHARD_BITS] = [const { Lock::new(BTreeMap::new()) }; _];
+static ANNOUNCED: [Shard; 1 << SHARD_BITS] = [const { Lock::counted(BTreeMap::new()) }; _];
 static ANY_ANNOUNCED: AtomicBool = AtomicBool::new(false);
 static FORKED: AtomicBool = AtomicBool::new(false);
 

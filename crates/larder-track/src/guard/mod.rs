@@ -205,14 +205,24 @@ pub(crate) fn empty_quarantine() {
     });
 }
 
+fn find(address: NonNull<u8>) -> Option<Option<(Guarded, u8)>> {
+    let find = |local| enter(Thread(local), |it| Some(blocks::find(it, address, LIVE)));
+    thread::with_heap(thread::current(), find).flatten()
+}
+
+/// The size that was asked for, if a live guarded block starts there.
+pub(super) fn live_size(address: NonNull<u8>) -> Option<usize> {
+    let (block, state) = find(address)??;
+    (state == LIVE).then_some(block.size)
+}
+
 /// The size that was asked for, or zero where there is no live block.
 pub fn usable_size(address: NonNull<u8>) -> usize {
-    let find = |local| enter(Thread(local), |it| Some(blocks::find(it, address, LIVE)));
-    match thread::with_heap(thread::current(), find).flatten() {
+    // A signal handler cannot ask the heap that it has interrupted, and is trusted.
+    let is_heaps = || thread::is_interrupted() || CENTRAL.has_block_at(address);
+    match find(address) {
         Some(Some((block, LIVE))) => block.size,
-        Some(None | Some((_, GONE)))
-            if CENTRAL.has_block_at(address) || internal::HEAP.has_block_at(address) =>
-        {
+        Some(None | Some((_, GONE))) if internal::HEAP.has_block_at(address) || is_heaps() => {
             // SAFETY: a block starts there.
             unsafe { heap::usable_size(address) }
         }
@@ -247,8 +257,6 @@ pub fn check() -> Result<(), CheckError> {
     )
 }
 
-larder_sys::modules::at_unload!(sweep_at_exit);
-
-extern "C" fn sweep_at_exit() {
+pub(super) fn sweep_at_exit() {
     sweep(Occasion::Exit);
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use larder_sys::lock::Lock;
+use larder_sys::reentry;
 
 use super::block::Guarded;
 use crate::record::recorder;
@@ -88,19 +89,18 @@ impl OpenBatch {
             self.put(batch);
             return Some(false);
         }
-        let queue = &mut QUARANTINE.lock().0[usize::from(is_large)];
-        if queue.batches.try_reserve(1).is_err() {
-            blocks.len -= 1;
-            blocks.bytes -= block.padded_size();
-            if !is_large {
-                self.put(batch);
-            }
-            return None;
-        }
         blocks.filler = ptr::from_ref(self).addr();
-        queue.bytes += blocks.bytes;
-        queue.batches.push_back(batch);
-        Some(queue.bytes > queue.limit)
+        let queued = with_queues(|queues| queues[usize::from(is_large)].push(batch));
+        let mut batch = match queued {
+            Ok(is_due) => return Some(is_due),
+            Err(batch) => batch,
+        };
+        batch.0[0].len -= 1;
+        batch.0[0].bytes -= block.padded_size();
+        if !is_large {
+            self.put(batch);
+        }
+        None
     }
 }
 
@@ -118,6 +118,16 @@ impl Queue {
             bytes: 0,
             limit,
         }
+    }
+
+    /// Says whether the queue is now over its limit. With no memory, the batch comes back.
+    fn push(&mut self, batch: Batch) -> Result<bool, Batch> {
+        if self.batches.try_reserve(1).is_err() {
+            return Err(batch);
+        }
+        self.bytes += batch.0[0].bytes;
+        self.batches.push_back(batch);
+        Ok(self.bytes > self.limit)
     }
 
     fn remove(&mut self, index: usize) -> Option<Batch> {
@@ -140,6 +150,11 @@ pub(crate) struct Queues([Queue; 2]);
 pub(crate) static QUARANTINE: Lock<Queues> =
     Lock::new(Queues([Queue::new(SMALL_BYTES), Queue::new(LARGE_BYTES)]));
 
+/// A signal handler that called `exit` under the lock would stop every other thread's frees.
+fn with_queues<R>(work: impl FnOnce(&mut [Queue; 2]) -> R) -> R {
+    reentry::without_signals(|| work(&mut QUARANTINE.lock().0))
+}
+
 #[inline]
 pub(super) fn has_room_for(block: Guarded) -> bool {
     block.padded_size() <= LARGE_BYTES
@@ -147,17 +162,19 @@ pub(super) fn has_room_for(block: Guarded) -> bool {
 
 /// One of the oldest batches of a queue that is over its limit, and whether another is due after it.
 pub(super) fn take_excess(own: &OpenBatch) -> Option<(Batch, bool)> {
-    let (queues, is_over) = (&mut QUARANTINE.lock().0, |it: &Queue| it.bytes > it.limit);
-    let queue = queues.iter_mut().find(|queue| is_over(queue))?;
-    let batch = queue.remove(queue.next_for(own))?;
-    Some((batch, queues.iter().any(is_over)))
+    let is_over = |it: &Queue| it.bytes > it.limit;
+    with_queues(|queues| {
+        let queue = queues.iter_mut().find(|queue| is_over(queue))?;
+        let batch = queue.remove(queue.next_for(own))?;
+        Some((batch, queues.iter().any(is_over)))
+    })
 }
 
 /// Takes every batch that is there now, one at a time.
 pub(super) fn take_all() -> impl Iterator<Item = Batch> {
     let queued = [0, 1].into_iter().flat_map(|queue| {
-        let count = QUARANTINE.lock().0[queue].batches.len();
-        (0..count).map_while(move |_| QUARANTINE.lock().0[queue].remove(0))
+        let count = with_queues(|queues| queues[queue].batches.len());
+        (0..count).map_while(move |_| with_queues(|queues| queues[queue].remove(0)))
     });
     queued.chain(recorder::all().filter_map(|recorder| recorder.batch.take()))
 }

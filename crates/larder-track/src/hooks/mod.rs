@@ -18,7 +18,7 @@ pub(super) use tag::{INTERNAL, Origin, RECORDED};
 use super::category::Category;
 use super::settings::{self, Level};
 use super::thread::{FORBIDDING, INSIDE, Thread};
-use super::{fault, internal, usage};
+use super::{fault, internal, reentry, usage};
 #[cfg(feature = "stacks")]
 use super::{guard, record};
 use larder_heap::{self as heap, Class, HeapError, HeapErrorKind, process, tags, thread};
@@ -60,6 +60,10 @@ unsafe fn free_untagged(thread: Thread, block: NonNull<u8>) {
 #[inline(always)]
 pub fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
     settings::read_environment_once();
+    if reentry::applies() {
+        // SAFETY: it applies only while blocks are being tagged.
+        return unsafe { reentry::allocate(layout, zeroed) };
+    }
     if settings::is_tagging() {
         let own = Thread::warm().map(|thread| thread.0);
         let result = thread::with_heap(
@@ -215,6 +219,10 @@ fn count_free(thread: Thread, origin: Origin, usable: usize) -> Option<Category>
 /// The caller gives up `block`. Unless tracking is full, it is live.
 #[inline(always)]
 pub unsafe fn free(block: NonNull<u8>) {
+    // SAFETY: passed on to the caller.
+    if unsafe { reentry::takes_free(block) } {
+        return;
+    }
     if !settings::is_tagging() {
         // SAFETY: passed on to the caller.
         return unsafe { process::free(block) };
@@ -254,6 +262,10 @@ pub unsafe fn reallocate(
     layout: Option<Layout>,
     new: Layout,
 ) -> Result<NonNull<u8>, HeapError> {
+    if reentry::applies() {
+        // SAFETY: passed on to the caller, and it applies only while blocks are being tagged.
+        return unsafe { reentry::reallocate(block, new) };
+    }
     if !settings::is_tagging() {
         let mut has_allocated = false;
         let allocate = |new| {

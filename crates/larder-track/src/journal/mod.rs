@@ -78,7 +78,7 @@ pub(super) struct Journal {
 
 /// It is `Some` while a capture is being recorded. Blocks are then tagged, so that work inside
 /// the tracker uses only the tracker's heap.
-pub(super) static JOURNAL: Lock<Option<Box<Journal>>> = Lock::new(None);
+pub(super) static JOURNAL: Lock<Option<Box<Journal>>> = Lock::counted(None);
 /// It is set a little earlier, as starting takes too long to do under the lock.
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
@@ -86,7 +86,7 @@ fn with_journal<R>(work: impl FnOnce(&mut Journal) -> R) -> Option<R> {
     if !IS_ON.load(Relaxed) {
         return None;
     }
-    internal::run(|| JOURNAL.lock().as_deref_mut().map(work)).flatten()
+    internal::run_locked(|| JOURNAL.lock().as_deref_mut().map(work)).flatten()
 }
 
 fn push_unless_full<T>(list: &mut Vec<T>, limit: usize, item: T) {

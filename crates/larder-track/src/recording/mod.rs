@@ -1,19 +1,23 @@
 //! Writes captures: continuously from a thread of its own, or once.
 
+mod output;
 mod run_id;
 mod session;
 mod system;
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use larder_capture::Capture;
+use larder_sys::endings::{self, Watcher};
 
 use crate::{internal, journal};
+use output::Request;
 pub use run_id::join_run;
 pub use session::Session;
-pub(crate) use session::resume_in_child;
+pub(crate) use session::{disown, resume_in_child};
 
 /// How long the time slices are that stand in for frames until one is marked.
 pub const DEFAULT_SLICE: Duration = Duration::from_millis(100);
@@ -30,7 +34,36 @@ pub fn start(path: &Path, slice: Duration) -> io::Result<&'static Session> {
         let message = "another capture is being recorded, or the tracker cannot start";
         return Err(io::Error::new(ErrorKind::ResourceBusy, message));
     }
-    inside(|| Session::start(path, slice)).inspect_err(|_| journal::stop())
+    let start = || {
+        let session = Session::start(path, slice)?;
+        endings::watch(Watcher {
+            on_exit: || _ = session::latest().map(Session::finish_abruptly),
+            on_signal: || _ = session::latest().map(|it| it.ask(Request::Update)),
+            on_restriction: crate::fork::before_restriction,
+        });
+        Ok(session)
+    };
+    inside(start).inspect_err(|_| journal::stop())
+}
+
+/// Has a forked child make its file while it still may.
+pub(crate) fn make_file() {
+    session::latest().inspect(|session| session.ask(Request::File));
+}
+
+static ENDS_AT_UNLOAD: AtomicBool = AtomicBool::new(true);
+
+/// The caller will end the recording itself, after every module's destructors.
+pub fn outlast_destructors() {
+    ENDS_AT_UNLOAD.store(false, Relaxed);
+}
+
+/// Ends a recording that the program has left running.
+pub(crate) fn finish_at_unload() {
+    if let Some(session) = session::latest().filter(|_| ENDS_AT_UNLOAD.load(Relaxed)) {
+        // The keeper has reported any failure.
+        let _ = session.finish();
+    }
 }
 
 pub fn save(path: &Path) -> io::Result<()> {
@@ -41,8 +74,10 @@ pub fn snapshot() -> io::Result<Capture> {
     system::check_support()?;
     inside(|| {
         let mut update = journal::snapshot();
-        update.process = Some(system::process());
-        update.samples.push(system::sample(&update.totals));
+        larder_sys::sandbox::unless_confined(|| {
+            update.process = Some(system::process());
+            update.samples.extend(system::sample(&update.totals));
+        });
         update.finished = true;
         let mut capture = Capture::default();
         capture.apply(update)?;

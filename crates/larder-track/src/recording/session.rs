@@ -4,30 +4,35 @@
 //! close its files nor have its own written to. The keeper only waits for the writer. It shares the
 //! program's table, so it can report to standard error, and if the program's threads have all ended
 //! it is the one on which the C library runs `exit` and flushes their streams.
+//!
+//! The program's threads ask things of the writer from signal handlers and from sandboxes. So they
+//! take no lock and allocate nothing: they set an atomic, wake the writer, and nap until it answers.
 
 use std::io::{self, ErrorKind};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::{Barrier, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
-use std::{panic, process, ptr};
+use std::{process, ptr};
 
 use larder_capture::{Writer, child_path};
 
+use super::output::{Output, Request};
 use super::system::{self, Thread};
 use crate::{internal, journal};
+use larder_heap::thread::{CENTRAL, is_interrupted};
 use larder_sys::process::warn;
+use larder_sys::{reentry, sandbox, spare_stack, thread};
 
-const APPEND_EVERY: Duration = Duration::from_millis(500);
-/// The first appends come sooner, so that `larder run` can read the modules of a brief program
-/// while it runs.
-const FIRST_PAUSE: Duration = Duration::from_millis(25);
-/// Most forked children call `exec` or `_exit` sooner than this, and so never get a file.
-const CHILD_GRACE: Duration = Duration::from_secs(1);
-/// A program may exit from a signal handler, holding a lock that the writer needs.
+/// The last update of a large capture takes seconds.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// For a caller that may hold a lock that the writer needs, or be in a process that has no writer.
+const SHORT_PATIENCE: Duration = Duration::from_millis(1500);
 const OWN_THREADS: u64 = 2;
+/// How often a writer that may not end looks whether the program's threads have.
+const LINGER: Duration = Duration::from_millis(250);
 
 /// The latest session. Sessions are never freed, so a child can read its parent's without a lock.
 static LATEST: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
@@ -40,44 +45,74 @@ pub struct Session {
     file: Mutex<Option<Writer>>,
     keeper: OnceLock<Thread>,
     is_finished: AtomicBool,
-    must_stop: Mutex<bool>,
+    must_stop: AtomicBool,
+    needs_file: AtomicBool,
+    /// How many requests have been made, and how many of them have been answered.
+    asked: AtomicUsize,
+    answered: AtomicUsize,
+    /// Whether the writer no longer needs the rights that the process started with.
+    is_ready: AtomicBool,
     wake: Condvar,
+    /// The two threads meet here when the writer has done its last work.
+    written: Barrier,
+    /// Set once the keeper has reported on that.
+    is_over: AtomicBool,
     failure: Mutex<Option<io::Error>>,
     /// In a forked child, the session that took over.
     heir: OnceLock<&'static Session>,
+    /// Whether this is a forked child's copy.
+    is_inherited: AtomicBool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Gives a forked child a recording of its own, if its parent had one.
-pub(crate) fn resume_in_child() {
+pub(super) fn latest() -> Option<&'static Session> {
     // SAFETY: the pointer is null, or to a session that is never freed.
-    let Some(parent) = (unsafe { LATEST.load(Acquire).as_ref() }) else {
+    unsafe { LATEST.load(Acquire).as_ref() }
+}
+
+/// For a fork handler: the child has none of the session's threads.
+pub(crate) fn disown() {
+    latest().inspect(|session| session.is_inherited.store(true, Relaxed));
+}
+
+/// Gives a forked child a recording of its own, if its parent had one.
+#[cold]
+pub(crate) fn resume_in_child() {
+    let Some(parent) = latest().filter(|parent| !parent.is_finished.load(Relaxed)) else {
         return;
     };
-    if parent.is_finished.load(Relaxed) || !journal::start() {
-        return;
-    }
     let launch = || {
         let path = child_path(&parent.family_path(), process::id());
         Session::launch(path, None, parent.slice)
     };
-    match super::inside(launch) {
-        Ok(session) => drop(parent.heir.set(session)),
-        Err(error) => {
-            journal::stop();
-            internal::run(|| warn(format_args!("cannot record a forked child: {error}")));
+    spare_stack::on_small(|| {
+        if !journal::start() {
+            return;
         }
-    }
+        let confined = || Err(io::Error::other("it is under a seccomp filter"));
+        match super::inside(|| sandbox::unless_confined(launch).unwrap_or_else(confined)) {
+            Ok(session) => drop(parent.heir.set(session)),
+            Err(error) => {
+                journal::stop();
+                internal::run(|| warn(format_args!("cannot record a forked child: {error}")));
+            }
+        }
+    });
 }
 
 impl Session {
     /// The journal is on.
     pub(super) fn start(path: &Path, slice: Duration) -> io::Result<&'static Self> {
         let file = Writer::create(path)?;
-        Self::launch(file.path().to_owned(), Some(file), slice)
+        let session = Self::launch(file.path().to_owned(), Some(file), slice)?;
+        // Elsewhere the writer keeps nothing open, and a new thread may wait for the loader's lock.
+        if cfg!(target_os = "linux") {
+            session.wait_until(SHORT_PATIENCE, || session.is_ready.load(Acquire));
+        }
+        Ok(session)
     }
 
     fn launch(path: PathBuf, file: Option<Writer>, slice: Duration) -> io::Result<&'static Self> {
@@ -88,10 +123,17 @@ impl Session {
             file: Mutex::new(file),
             keeper: OnceLock::new(),
             is_finished: AtomicBool::new(false),
-            must_stop: Mutex::new(false),
+            must_stop: AtomicBool::new(false),
+            needs_file: AtomicBool::new(false),
+            asked: AtomicUsize::new(0),
+            answered: AtomicUsize::new(0),
+            is_ready: AtomicBool::new(false),
             wake: Condvar::new(),
+            written: Barrier::new(2),
+            is_over: AtomicBool::new(false),
             failure: Mutex::new(None),
             heir: OnceLock::new(),
+            is_inherited: AtomicBool::new(false),
         }));
         let keeper = system::spawn(c"larder-keeper", || session.keep())?;
         session.keeper.get_or_init(|| keeper);
@@ -111,39 +153,104 @@ impl Session {
             .unwrap_or_else(|| self.path.clone())
     }
 
+    /// How long to wait for the writer, or `None` if it is another process's.
+    fn patience(&self) -> Option<Duration> {
+        // `vfork` and `clone` run no fork handlers.
+        match sandbox::unless_confined(process::id) {
+            _ if self.is_inherited.load(Relaxed) => None,
+            Some(pid) if pid != self.pid => None,
+            Some(_) if !reentry::holds_lock() => Some(PATIENCE),
+            _ => Some(SHORT_PATIENCE),
+        }
+    }
+
+    /// Says whether `is_done` came true, or the recording ended, in time.
+    fn wait_until(&self, patience: Duration, is_done: impl Fn() -> bool) -> bool {
+        let deadline = Instant::now() + patience;
+        while !is_done() && !self.is_over.load(Acquire) {
+            if Instant::now() > deadline {
+                return false;
+            }
+            self.wake.notify_one();
+            thread::nap();
+        }
+        true
+    }
+
+    /// Waits until all that has happened is in the file.
+    pub(super) fn ask(&self, request: Request) {
+        if let Some(patience) = self.patience() {
+            self.needs_file.fetch_or(request == Request::File, Relaxed);
+            let number = self.asked.fetch_add(1, AcqRel) + 1;
+            self.wait_until(patience, || self.answered.load(Acquire) >= number);
+        }
+    }
+
+    /// Has the writer end the capture, and says whether `wait` saw that in time.
+    fn stop(&self, request: Request, wait: impl FnOnce(Duration) -> bool) -> bool {
+        let is_in_time = self.patience().is_none_or(|patience| {
+            self.needs_file.fetch_or(request == Request::File, Relaxed);
+            self.must_stop.store(true, Release);
+            self.wake.notify_one();
+            wait(patience)
+        });
+        if !is_in_time {
+            warn(format_args!(
+                "the capture's end could not be written in time"
+            ));
+        }
+        is_in_time
+    }
+
+    /// Ends the capture of a process that is about to vanish.
+    pub(super) fn finish_abruptly(&self) {
+        self.stop(Request::Update, |patience| {
+            self.wait_until(patience, || false)
+        });
+    }
+
     /// Ends this process's recording. A second call does nothing.
     pub fn finish(&self) -> io::Result<()> {
         if let Some(heir) = self.heir.get() {
             return heir.finish();
         }
         // In a fork, the threads are gone and the locks may be held for good.
-        if self.is_finished.swap(true, Relaxed) || self.pid != process::id() {
+        if self.patience().is_none() || self.is_finished.swap(true, Relaxed) {
             return Ok(());
         }
-        *lock(&self.must_stop) = true;
-        self.wake.notify_one();
-        let keeper = self.keeper.get().filter(|keeper| !keeper.is_current());
-        // SAFETY: `is_finished` lets one caller get here.
-        if keeper.is_some_and(|keeper| !unsafe { keeper.join(Some(PATIENCE)) }) {
-            warn(format_args!(
-                "the capture's end could not be written in time"
-            ));
+        // The threads' own ends may be forbidden, or need a lock that the caller holds.
+        let may_join = !sandbox::is_confined() && !is_interrupted();
+        let wait = |patience| match self.keeper.get() {
+            Some(keeper) if may_join && !keeper.is_current() => {
+                // SAFETY: `is_finished` lets one caller get here.
+                unsafe { keeper.join(Some(patience)) }
+            }
+            _ => self.wait_until(patience, || false),
+        };
+        if !self.stop(Request::File, wait) {
             return Err(ErrorKind::TimedOut.into());
         }
         lock(&self.failure).take().map_or(Ok(()), Err)
     }
 
     fn keep(&'static self) {
-        let write = || {
-            system::leave_descriptor_table();
-            let outcome = panic::catch_unwind(|| self.write());
+        let writer = system::spawn(c"larder-writer", || {
+            let mut output = None;
+            let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.write(&mut output)));
             let panicked = || Some(io::Error::other("its writer panicked"));
             *lock(&self.failure) = outcome.map_or_else(|_| panicked(), Result::err);
-        };
-        match system::spawn(c"larder-writer", write) {
-            // SAFETY: nothing else knows the thread.
-            Ok(writer) => _ = unsafe { writer.join(None) },
-            Err(error) => *lock(&self.failure) = Some(error),
+            self.written.wait();
+            // A filter may forbid closing the file, and ending a thread.
+            if sandbox::unless_confined(|| drop(output.take())).is_none() {
+                std::mem::forget(output);
+                while !is_program_over() {
+                    thread::sleep(LINGER);
+                }
+            }
+        });
+        let writer = writer.map_err(|error| *lock(&self.failure) = Some(error));
+        if writer.is_ok() {
+            self.written.wait();
         }
         journal::stop();
         if let Some(error) = &*lock(&self.failure) {
@@ -152,52 +259,47 @@ impl Session {
                 self.path
             ));
         }
+        self.is_over.store(true, Release);
+        // SAFETY: nothing else knows the thread.
+        _ = writer.map(|writer| unsafe { writer.join(None) });
     }
 
-    fn write(&self) -> io::Result<()> {
-        let mut file = lock(&self.file).take();
-        let mut process = Some(system::process());
-        let (mut sent, started) = (journal::Sent::new(), Instant::now());
-        let mut next_slice = started + self.slice;
-        let mut next_append = if file.is_some() {
-            started
-        } else {
-            started + CHILD_GRACE
-        };
+    fn write(&self, output: &mut Option<Output>) -> io::Result<()> {
+        let output = output.insert(Output::new(
+            &self.path,
+            lock(&self.file).take(),
+            self.slice,
+        )?);
+        self.is_ready.store(true, Release);
+        // Those who ask take no lock. A wake-up that is lost is repeated, or costs one turn.
+        let bell = Mutex::new(());
         loop {
-            let must_stop = self.sleep_until(next_slice.min(next_append));
-            let now = Instant::now();
-            let is_due = now >= next_append;
-            let is_last = must_stop || is_due && system::only_left(OWN_THREADS);
-            if is_last || now >= next_slice {
-                journal::end_slice();
-                // After a stall, the missed slices are not made up for.
-                next_slice = (next_slice + self.slice).max(now + self.slice / 2);
-            }
-            if is_last || is_due {
-                let file = match &mut file {
-                    Some(file) => file,
-                    None => file.insert(Writer::create(&self.path)?),
-                };
-                let mut update = journal::take_update(&mut sent, |part| file.append(part))?;
-                update.process = process.take();
-                update.samples.push(system::sample(&update.totals));
-                update.finished = is_last;
-                file.append(update)?;
-                next_append = now + (now - started).clamp(FIRST_PAUSE, APPEND_EVERY);
-            }
-            if is_last {
+            let timeout = output.until_next_turn();
+            let is_idle = |_: &mut ()| {
+                !self.must_stop.load(Relaxed)
+                    && self.asked.load(Relaxed) == self.answered.load(Relaxed)
+            };
+            drop(self.wake.wait_timeout_while(lock(&bell), timeout, is_idle));
+            let (must_stop, asked) = (self.must_stop.load(Acquire), self.asked.load(Acquire));
+            let is_deserted = !must_stop && output.is_due() && is_program_over();
+            let request = match must_stop || asked != self.answered.load(Relaxed) {
+                _ if is_deserted => Some(Request::File),
+                true if self.needs_file.load(Relaxed) => Some(Request::File),
+                true => Some(Request::Update),
+                false => None,
+            };
+            output.take_turn(request, must_stop || is_deserted)?;
+            self.answered.store(asked, Release);
+            if must_stop || is_deserted {
                 return Ok(());
             }
         }
     }
+}
 
-    /// Returns early, and true, if it is time to stop.
-    fn sleep_until(&self, time: Instant) -> bool {
-        let timeout = time.saturating_duration_since(Instant::now());
-        let woken = self
-            .wake
-            .wait_timeout_while(lock(&self.must_stop), timeout, |stop| !*stop);
-        *woken.unwrap_or_else(PoisonError::into_inner).0
-    }
+/// Whether all of the program's threads have ended, though the process has not.
+fn is_program_over() -> bool {
+    // Without `/proc`, the threads that have a heap stand for all.
+    let by_heaps = || (CENTRAL.try_stats()).is_some_and(|it| it.threads as u64 <= OWN_THREADS);
+    (sandbox::unless_confined(|| system::only_left(OWN_THREADS)).flatten()).unwrap_or_else(by_heaps)
 }

@@ -36,6 +36,6 @@ pub(super) fn process() -> Process {
     process
 }
 
-pub(super) fn sample(totals: &Totals) -> Sample {
+pub(super) fn sample(totals: &Totals) -> Option<Sample> {
     crate::memory_sample::take(totals.time_us)
 }

@@ -2,7 +2,7 @@
 //! comparing them is several times faster than walking: no load waits for another.
 
 use super::rule::Kind;
-use super::stack::{Cursor, offset};
+use super::stack::{Cursor, Readable, offset};
 use super::{Address, Confirmed, arch, look_up};
 
 /// The registers that a walk starts from.
@@ -42,6 +42,8 @@ pub struct Footprint {
     len: u8,
     /// Whether the walk used the frame pointer that it started with.
     needs_fp: bool,
+    /// The highest of the slots.
+    furthest: u16,
     /// In the order in which they were read, as distances from the starting stack pointer.
     slots: [u16; WORDS],
     values: [usize; WORDS],
@@ -55,22 +57,40 @@ impl Footprint {
         {
             return false;
         }
-        for index in 0..usize::from(self.len).min(WORDS) {
-            let address = start.sp + usize::from(self.slots[index]) * size_of::<usize>();
-            // SAFETY: all earlier words match, so a walk from here would read this one next, through
-            // the same functions and pages as the walk that left the footprint. Each step of that
-            // walk found a true return address.
-            if unsafe { arch::load(address) } & arch::CODE_ADDRESS_MASK != self.values[index] {
-                return false;
-            }
+        // SAFETY: a `Start` exists only while its frame is on this thread's stack.
+        let readable = unsafe { Readable::around(start.sp - size_of::<usize>()) };
+        if !readable.holds(self.address(self.furthest)) {
+            return self.matches_with_care(readable);
         }
-        true
+        // SAFETY: the words lie between the stack pointer and one that is known to be readable.
+        self.all_match(|address| Some(unsafe { arch::load(address) }))
+    }
+
+    /// For a stack that is not the thread's own, and so may have been replaced by a shorter one.
+    #[cold]
+    fn matches_with_care(&self, mut readable: Readable) -> bool {
+        self.all_match(|address| readable.read(address))
+    }
+
+    #[inline(always)]
+    fn address(&self, slot: u16) -> usize {
+        self.start.sp + usize::from(slot) * size_of::<usize>()
+    }
+
+    #[inline(always)]
+    fn all_match(&self, mut read: impl FnMut(usize) -> Option<usize>) -> bool {
+        (0..usize::from(self.len).min(WORDS)).all(|index| {
+            let word = read(self.address(self.slots[index]));
+            word.is_some_and(|word| word & arch::CODE_ADDRESS_MASK == self.values[index])
+        })
     }
 
     #[inline]
     fn add(&mut self, address: usize, value: usize) -> Option<()> {
         let slot = address.wrapping_sub(self.start.sp) / size_of::<usize>();
-        *self.slots.get_mut(usize::from(self.len))? = slot.try_into().ok()?;
+        let slot = u16::try_from(slot).ok()?;
+        *self.slots.get_mut(usize::from(self.len))? = slot;
+        self.furthest = self.furthest.max(slot);
         self.values[usize::from(self.len)] = value;
         self.len += 1;
         Some(())

@@ -7,12 +7,9 @@ use larder_sys::thread;
 
 /// The threads inside `dl_iterate_phdr`. A child would inherit its lock from them, held for good.
 static LISTING: AtomicUsize = AtomicUsize::new(0);
-/// The process whose threads are counted in [`FORKING`].
-static FORKING_PROCESS: AtomicUsize = AtomicUsize::new(0);
 static FORKING: AtomicUsize = AtomicUsize::new(0);
 
 pub fn before_fork() {
-    FORKING_PROCESS.store(std::process::id() as usize, SeqCst);
     FORKING.fetch_add(1, SeqCst);
     while LISTING.load(SeqCst) != 0 {
         thread::nap();
@@ -20,12 +17,12 @@ pub fn before_fork() {
 }
 
 pub fn after_fork() {
-    if FORKING_PROCESS.load(SeqCst) == std::process::id() as usize {
-        FORKING.fetch_sub(1, SeqCst);
-    } else {
-        FORKING.store(0, SeqCst);
-        LISTING.store(0, SeqCst);
-    }
+    FORKING.fetch_sub(1, SeqCst);
+}
+
+pub fn after_fork_in_child() {
+    FORKING.store(0, SeqCst);
+    LISTING.store(0, SeqCst);
 }
 
 /// Runs `list`, unless a thread is about to fork.

@@ -75,7 +75,7 @@ fn locate(find: FindObject, address: usize) -> Option<(*const u8, *const LinkMap
 /// The module that has code at `address`.
 pub(super) fn image_at(address: usize) -> Option<Image> {
     let Some(find) = find_object() else {
-        return search_list(address);
+        return find_image(|image| image.has_code_at(address));
     };
     let (start, link_map) = locate(find, address)?;
     // SAFETY: the record and the mapping stay while the module is loaded.
@@ -157,14 +157,15 @@ fn precedes_loader(bias: usize) -> bool {
     false
 }
 
-fn search_list(address: usize) -> Option<Image> {
+/// `is_wanted` picks only a module with a frame of this thread's.
+pub(super) fn find_image(is_wanted: impl Fn(&Image) -> bool) -> Option<Image> {
     let mut found = None;
     let visit = |module: &libc::dl_phdr_info| {
         let headers = ptr::slice_from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into());
         // SAFETY: the loader describes a mapped module, which is kept only if it has a frame of
         // this thread's.
         let image = unsafe { Image::new(module.dlpi_addr as usize, headers, module.dlpi_name) };
-        image.has_code_at(address).then_some(image)
+        is_wanted(&image).then_some(image)
     };
     super::fork::unless_forking(|| found = modules::find_map(visit));
     found

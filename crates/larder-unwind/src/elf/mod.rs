@@ -16,15 +16,20 @@ mod stack;
 #[cfg(test)]
 mod tests;
 
+use larder_sys::callback::contain;
+use larder_sys::spare_stack;
+
 use super::{Address, Captured};
 use cache::Entry;
+use image::Image;
 use rule::{Kind, Rule};
 use stack::Cursor;
 
 pub use footprint::{Footprint, Start, capture_from};
-pub use fork::{after_fork, before_fork};
+pub use fork::{after_fork, after_fork_in_child, before_fork};
+pub use modules::find_paths;
 
-pub const TABLE_BYTES: usize = cache::BYTES + stack::BYTES + super::registry::BYTES;
+pub const TABLE_BYTES: usize = cache::BYTES + super::registry::BYTES;
 
 /// Spreads a number's bits upwards.
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -140,24 +145,29 @@ fn look_up(pc: usize, confirmed: &mut Confirmed) -> Entry {
 
 #[inline(never)]
 fn read_entry(pc: usize) -> Entry {
-    let nameless = Address::new(None, pc as u64);
     // The call is before the return address, which may lie past the end of the function.
     let call = pc.wrapping_sub(1);
     let Some(image) = loader::image_at(call) else {
         return Entry {
-            address: nameless,
+            address: Address::new(None, pc as u64),
             rule: Rule::UNKNOWN,
             unloadable: true,
         };
     };
-    let module = modules::index_of(&image);
+    // Parsing unwind data takes 3 KiB of stack.
+    spare_stack::on_small(|| parse_entry(pc, call, &image))
+}
+
+fn parse_entry(pc: usize, call: usize, image: &Image) -> Entry {
+    let module = modules::index_of(image);
     let entry = Entry {
         address: match module {
             Some(_) => Address::new(module, pc.wrapping_sub(image.bias()) as u64),
-            None => nameless,
+            None => Address::new(None, pc as u64),
         },
-        rule: Rule::at(call, &image).unwrap_or(Rule::UNKNOWN),
-        unloadable: !loader::is_permanent(&image),
+        // The parser checks its arithmetic in a debug build, and so may panic at nonsense.
+        rule: (contain(|| Rule::at(call, image)).flatten()).unwrap_or(Rule::UNKNOWN),
+        unloadable: !loader::is_permanent(image),
     };
     // Only a build ID tells a library from its successor at the same address.
     if !entry.unloadable || (module.is_some() && !image.build_id().is_empty()) {

@@ -7,6 +7,8 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use larder_sys::sandbox::unless_confined;
+
 use super::super::Address;
 use super::super::registry::{self, Identity, record};
 use super::image::Image;
@@ -52,12 +54,24 @@ fn absolute_path(image: &Image) -> PathBuf {
         return name.to_owned();
     }
     // The working directory may have changed since the module was loaded, so ask the kernel.
-    without_cancellation(|| file_mapped_at(image.start()?))
-        .or_else(|| match image.name() {
+    let ask = || {
+        without_cancellation(|| file_mapped_at(image.start()?)).or_else(|| match image.name() {
             [] => env::current_exe().ok(),
             _ => std::path::absolute(name).ok(),
         })
-        .unwrap_or_else(|| name.to_owned())
+    };
+    (unless_confined(ask).flatten()).unwrap_or_else(|| name.to_owned())
+}
+
+/// Adds the executable, and the libraries that were loaded by a relative path.
+pub fn find_paths() {
+    loader::find_image(|image| {
+        let name = image.name();
+        if name.is_empty() || name.contains(&b'/') && !name.starts_with(b"/") {
+            index_of(image);
+        }
+        false
+    });
 }
 
 fn file_mapped_at(address: usize) -> Option<PathBuf> {

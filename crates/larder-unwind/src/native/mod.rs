@@ -87,3 +87,7 @@ pub fn capture_from(start: &Start, out: &mut [Address]) -> (usize, Option<Footpr
 pub fn before_fork() {}
 
 pub fn after_fork() {}
+
+pub fn after_fork_in_child() {}
+
+pub fn find_paths() {}

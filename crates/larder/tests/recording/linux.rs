@@ -1,5 +1,7 @@
 //! Recordings beside what Linux programs do: signals, limits, descriptors and `fork`.
 
+use std::os::unix::process::ExitStatusExt;
+
 use crate::*;
 
 #[test]
@@ -131,4 +133,101 @@ fn a_block_is_resident_only_as_far_as_it_is_written() {
         assert!(split.outside_bytes > 1 << 20, "{split:?}");
         black_box(block);
     });
+}
+
+fn live_mib(folder: &TempDir) -> (bool, u64) {
+    let report = report(folder.path().join(FILE));
+    (report.complete, report.live_bytes >> 20)
+}
+
+/// Records, and takes too little for the writer to notice by itself.
+fn record_eight_mib() {
+    std::mem::forget(Recording::start(FILE).unwrap());
+    sleep(Duration::from_millis(60));
+    black_box(Vec::<u8>::with_capacity(8 << 20)).leak();
+}
+
+#[test]
+fn an_exit_finishes_a_recording_that_was_left_running() {
+    assert_eq!(live_mib(&run_well(record_eight_mib)), (true, 8));
+}
+
+#[test]
+fn an_exit_without_handlers_finishes_the_recording() {
+    let folder = run_well(|| {
+        record_eight_mib();
+        // SAFETY: it has no preconditions.
+        unsafe { libc::_exit(0) }
+    });
+    assert_eq!(live_mib(&folder), (true, 8));
+}
+
+#[test]
+fn a_crash_behind_the_standard_librarys_handler_keeps_the_last_allocations() {
+    let (output, folder) = run(|| {
+        record_eight_mib();
+        let none = libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
+        // SAFETY: the limit is valid, and reading a string at that address ends the process.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_CORE, &none);
+            black_box(libc::strlen(black_box(std::ptr::without_provenance(8))));
+        }
+    });
+    assert_eq!(output.status.signal(), Some(libc::SIGSEGV));
+    assert_eq!(live_mib(&folder), (false, 8));
+}
+
+#[test]
+fn a_program_that_confines_all_its_threads_finishes_its_recording() {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
+
+    let folder = run_well(|| {
+        let recording = Recording::start(FILE).unwrap();
+        let rule = |code: u32, k: u32, jf: u8| libc::sock_filter {
+            code: code as u16,
+            jt: 0,
+            jf,
+            k,
+        };
+        let mut rules = vec![rule(BPF_LD | BPF_W | BPF_ABS, 0, 0)];
+        for call in [
+            libc::SYS_openat,
+            libc::SYS_close,
+            libc::SYS_mincore,
+            libc::SYS_membarrier,
+            libc::SYS_getpid,
+            libc::SYS_rt_sigprocmask,
+            libc::SYS_exit,
+        ] {
+            rules.push(rule(BPF_JMP | BPF_JEQ, call as u32, 1));
+            rules.push(rule(BPF_RET, libc::SECCOMP_RET_KILL_PROCESS, 0));
+        }
+        rules.push(rule(BPF_RET, libc::SECCOMP_RET_ALLOW, 0));
+        let filter = libc::sock_fprog {
+            len: rules.len() as u16,
+            filter: rules.as_mut_ptr(),
+        };
+        let (mode, flags) = (
+            libc::SECCOMP_SET_MODE_FILTER,
+            libc::SECCOMP_FILTER_FLAG_TSYNC,
+        );
+        // SAFETY: the filter is valid for the call.
+        unsafe {
+            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize);
+            assert_eq!(
+                libc::syscall(libc::SYS_seccomp, mode, flags, &raw const filter),
+                0
+            );
+        }
+        for _ in 0..64 {
+            black_box(vec![1u8; 1 << 20]).leak();
+            play(1, Duration::from_millis(1));
+        }
+        HEAP.trim();
+        recording.finish().unwrap();
+    });
+    assert_eq!(live_mib(&folder), (true, 64));
 }

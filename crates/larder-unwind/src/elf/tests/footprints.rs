@@ -73,3 +73,79 @@ fn a_zero_from_beyond_a_fibers_stack_is_no_frame_and_leaves_no_footprint() {
     assert_eq!(walks[frames], (frames, true));
     assert_eq!(walks[frames + 1], (frames, false));
 }
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn wrong_unwind_data_never_leads_into_memory_that_has_gone() {
+    use larder_sys::access_fault::Mapping;
+
+    /// Its unwind data says that its frame is at `elsewhere`, where it puts its true return address.
+    #[unsafe(naked)]
+    unsafe extern "C" fn mislead(probe: &mut Probe, elsewhere: usize, is_mapped: bool) {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "push rbp",
+            "mov rbp, rsi",
+            "test dl, dl",
+            "jz 2f",
+            "mov rax, [rsp + 8]",
+            "mov [rbp + 8], rax",
+            "2:",
+            ".cfi_def_cfa rbp, 16",
+            "call {}",
+            "pop rbp",
+            "ret",
+            ".cfi_endproc",
+            sym enter,
+        )
+    }
+
+    extern "C" fn enter(probe: &mut Probe) {
+        innermost(probe);
+        black_box(());
+    }
+
+    /// Runs `work` on a stack that ends at `top`.
+    #[unsafe(naked)]
+    unsafe extern "C" fn on_fiber(work: &mut &mut dyn FnMut(), top: usize) {
+        extern "C" fn call(work: &mut &mut dyn FnMut()) {
+            work();
+        }
+        std::arch::naked_asm!(
+            "push rbx", "mov rbx, rsp", "mov rsp, rsi", "call {}", "mov rsp, rbx", "pop rbx", "ret",
+            sym call,
+        )
+    }
+
+    const LEN: usize = 256 << 10;
+    for is_on_fiber in [false, true] {
+        // The frame seems to lie just above the fiber's stack, within a footprint's reach.
+        let memory = Mapping::new(2 * LEN).unwrap();
+        let middle = memory.addresses().start + LEN;
+        let (mut first, mut walks) = (None, Vec::new());
+        for is_mapped in black_box([true, true, false]) {
+            if !is_mapped {
+                let upper = std::ptr::with_exposed_provenance_mut(middle);
+                // SAFETY: the pages are this test's, and nothing uses them.
+                assert_eq!(unsafe { libc::mprotect(upper, LEN, libc::PROT_NONE) }, 0);
+            }
+            let mut probe: Probe = &mut |start| {
+                let mut stack = [Address::default(); 16];
+                let depth = walks.first().map_or(16, |&(len, _)| len);
+                let (len, _) = capture_from(start, &mut stack[..depth]);
+                let footprint = first.get_or_insert_with(|| capture_from(start, &mut stack[..4]).1);
+                walks.push((len, footprint.is_some_and(|it| it.matches(start))));
+            };
+            // SAFETY: the function writes only if the memory is there.
+            let mut work = || unsafe { mislead(&mut probe, middle + 4096, is_mapped) };
+            match is_on_fiber {
+                // SAFETY: the lower half is mapped, and unused.
+                true => unsafe { on_fiber(&mut (&mut work as _), middle) },
+                false => work(),
+            }
+        }
+        assert!(walks[0].0 > 3 && walks[1] == walks[0], "{walks:?}");
+        assert_eq!(walks[2], (3, false));
+        assert!(walks[1].1 || !is_on_fiber);
+    }
+}

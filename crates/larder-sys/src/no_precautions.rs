@@ -1,0 +1,52 @@
+//! Stands for Linux's modules on signals, sandboxes and stacks, which say what each item is for.
+
+pub mod endings {
+    pub struct Watcher {
+        pub on_exit: fn(),
+        pub on_signal: fn(),
+        pub on_restriction: fn(),
+    }
+
+    pub fn watch(_watcher: Watcher) {}
+}
+
+pub mod reentry {
+    #[inline(always)]
+    pub fn holds_lock() -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub(crate) fn count_locks(_change: i32) {}
+
+    pub fn exclusive<R>(work: impl FnOnce() -> R) -> Option<R> {
+        Some(work())
+    }
+
+    pub fn without_signals<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+}
+
+pub mod sandbox {
+    use crate::callback::Callback;
+
+    pub static TRACKER_PREPARES: Callback<(), ()> = Callback::new();
+
+    pub fn is_confined() -> bool {
+        false
+    }
+
+    pub fn unless_confined<R>(work: impl FnOnce() -> R) -> Option<R> {
+        Some(work())
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn note_own_thread() {}
+
+    pub(crate) fn after_fork_in_child() {}
+}
+
+pub mod spare_stack {
+    pub use super::reentry::{without_signals as on_large, without_signals as on_small};
+}

@@ -1,0 +1,132 @@
+//! What the writer's thread puts in the file, and when.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use larder_capture::{Process, Update, Writer};
+use larder_sys::sandbox::unless_confined;
+
+use super::system;
+use crate::journal;
+
+const APPEND_EVERY: Duration = Duration::from_millis(500);
+/// The first appends come sooner, so that `larder run` can read the modules of a brief program
+/// while it runs.
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
+/// Most forked children call `exec` or `_exit` sooner than this, and so never get a file.
+const CHILD_GRACE: Duration = Duration::from_secs(1);
+/// Growth by this much is written as soon as it is seen, since the system may kill the program for it.
+const URGENT_BYTES: u64 = 16 << 20;
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+/// What the writer can be asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Request {
+    /// An update, unless a young child has no file yet and little to put in one.
+    Update,
+    /// An update, and so a file.
+    File,
+}
+
+pub(super) struct Output {
+    path: PathBuf,
+    /// A forked child's is made late.
+    file: Option<Writer>,
+    /// Whether the program cannot reach this thread's descriptors, so that the file may stay open.
+    has_own_descriptors: bool,
+    /// Until the first update.
+    process: Option<Process>,
+    sent: journal::Sent,
+    slice: Duration,
+    started: Instant,
+    next_slice: Instant,
+    next_append: Instant,
+    /// The live bytes at the last update.
+    written_bytes: u64,
+}
+
+fn confined() -> io::Error {
+    io::Error::other("a seccomp filter keeps it from opening the file")
+}
+
+impl Output {
+    /// The calling thread is the writer.
+    pub(super) fn new(path: &Path, file: Option<Writer>, slice: Duration) -> io::Result<Self> {
+        let started = Instant::now();
+        let new = || {
+            let mut output = Self {
+                path: path.to_owned(),
+                file: None,
+                has_own_descriptors: system::leave_descriptor_table(),
+                process: Some(system::process()),
+                sent: journal::Sent::new(),
+                slice,
+                started,
+                next_slice: started + slice,
+                next_append: started + CHILD_GRACE * file.is_none().into(),
+                written_bytes: live_bytes(),
+            };
+            file.map(|file| output.adopt(file)).transpose()?;
+            Ok(output)
+        };
+        unless_confined(new).ok_or_else(confined)?
+    }
+
+    fn adopt(&mut self, mut file: Writer) -> io::Result<()> {
+        if self.has_own_descriptors {
+            file.keep_open()?;
+        }
+        self.file = Some(file);
+        Ok(())
+    }
+
+    pub(super) fn until_next_turn(&self) -> Duration {
+        let next = self.next_slice.min(self.next_append);
+        LOOK_EVERY.min(next.saturating_duration_since(Instant::now()))
+    }
+
+    pub(super) fn is_due(&self) -> bool {
+        Instant::now() >= self.next_append
+    }
+
+    /// Ends a time slice, and appends an update, if either is due.
+    pub(super) fn take_turn(&mut self, request: Option<Request>, is_last: bool) -> io::Result<()> {
+        let now = Instant::now();
+        if is_last || now >= self.next_slice {
+            journal::end_slice();
+            // After a stall, the missed slices are not made up for.
+            self.next_slice = (self.next_slice + self.slice).max(now + self.slice / 2);
+        }
+        if now >= self.next_append
+            || request.is_some_and(|request| request == Request::File || self.file.is_some())
+            || live_bytes() >= self.written_bytes + URGENT_BYTES
+        {
+            self.append(is_last)?;
+            self.next_append = now + (now - self.started).clamp(FIRST_PAUSE, APPEND_EVERY);
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, is_last: bool) -> io::Result<()> {
+        if self.file.is_none() {
+            unless_confined(|| self.adopt(Writer::create(&self.path)?)).ok_or_else(confined)??;
+        }
+        let file = self.file.as_mut().ok_or_else(confined)?;
+        let mut append = |update: Update| {
+            let mut update = Some(update);
+            let checked = unless_confined(|| update.take().map(|it| file.append(it))).flatten();
+            checked.unwrap_or_else(|| file.append_unchecked(update.take().unwrap_or_default()))
+        };
+        let mut update = journal::take_update(&mut self.sent, &mut append)?;
+        update.process = self.process.take();
+        (update.samples).extend(unless_confined(|| system::sample(&update.totals)).flatten());
+        update.finished = is_last;
+        self.written_bytes = update.totals.counts.live_bytes();
+        Ok(append(update)?)
+    }
+}
+
+fn live_bytes() -> u64 {
+    crate::totals().usage.live_bytes
+}
