@@ -67,7 +67,9 @@ impl ModuleCache {
             create_private(&folder)?;
             fs::write(folder.join(STAMP), "\n")?;
             let kept = folder.join(name);
-            if !kept.exists() {
+            // A process may have been killed while it was copying.
+            if !fs::metadata(&kept).is_ok_and(|it| it.len() == status.len()) {
+                let _ = fs::remove_file(&kept);
                 store(&source, &kept, source != module)?;
                 for (beside, kept) in debug_files(&real).iter().zip(debug_files(&kept)) {
                     let _ = store(beside, &kept, false);

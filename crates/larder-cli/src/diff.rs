@@ -161,24 +161,18 @@ fn show(
         writeln!(out, "\nLargest changes in {}", measure.name)?;
         let rows = callers.iter().map(|caller| {
             let (name, notes) = options.stacks.describe(&caller.origin);
-            let mut row = measure.row(&caller.before, &caller.after, name);
+            let margin = |value: f64, error| Margin {
+                value,
+                error: (measure.of)(error),
+            };
             let [before, after] = [&caller.before, &caller.after].map(measure.of);
-            let errors = [
-                &caller.change_error,
-                &caller.before_error,
-                &caller.after_error,
-            ]
-            .map(measure.of);
-            for ((cell, value), error) in row
-                .iter_mut()
-                .zip([after - before, before, after])
-                .zip(errors)
-            {
-                *cell += &match value == 0.0 && error > 0.0 {
-                    true => format!(" to {}", (measure.shown)(error)),
-                    false => Margin { value, error }.to_string(),
-                };
-            }
+            let change = measure.change(&caller.before, &caller.after);
+            let row = [
+                format!("{change}{}", margin(after - before, &caller.change_error)),
+                margin(before, &caller.before_error).show(measure.shown),
+                margin(after, &caller.after_error).show(measure.shown),
+                name,
+            ];
             (row, notes)
         });
         table_with_notes(out, ["change", "before", "after", "where"], rows)?;

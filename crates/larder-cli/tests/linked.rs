@@ -56,3 +56,37 @@ fn it_gives_one_capture_with_its_categories() {
         "{names:#?}"
     );
 }
+
+#[inline(never)]
+fn record_from_code() {
+    track::set_level(Level::Full).unwrap();
+    let recording = track::Recording::start("game.larder").unwrap();
+    black_box(vec![0u8; 5_000_000]).leak();
+    recording.finish().unwrap();
+}
+
+#[test]
+fn names_outlive_a_program_that_recorded_itself() {
+    if env::var_os("IS_SUBJECT").is_some() {
+        return record_from_code();
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let script = "cp \"$0\" game && ./game --exact names_outlive_a_program_that_recorded_itself \
+                  && rm game && \"$1\" report game.larder --top=1";
+    let output = Command::new("sh")
+        .args(["-c", script])
+        .args([
+            env::current_exe().unwrap(),
+            env!("CARGO_BIN_EXE_larder").into(),
+        ])
+        .envs([
+            ("IS_SUBJECT", "1"),
+            ("LARDER_MODULE_CACHE", "cache"),
+            ("DEBUGINFOD_URLS", ""),
+        ])
+        .current_dir(&folder)
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(report.contains("linked::record_from_code at"), "{output:?}");
+}

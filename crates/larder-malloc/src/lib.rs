@@ -7,6 +7,8 @@ mod backend;
 mod c;
 mod cxx;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod dlopen;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod frames;
 mod glibc;
 mod process;

@@ -39,3 +39,19 @@ pub fn warn(text: fmt::Arguments<'_>) {
     let _ = writeln!(message, "larder: {text}");
     message.flush();
 }
+
+/// Whether writing a large file could end the process with `SIGXFSZ`.
+pub fn is_file_size_limited() -> bool {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    {
+        let mut limit = libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
+        // SAFETY: the pointer is to a valid `rlimit`.
+        unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+        limit.rlim_cur != libc::RLIM_INFINITY
+    }
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    false
+}

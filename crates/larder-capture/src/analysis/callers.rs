@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::calls::{Calls, Position};
 use super::shape::{self, Learnt, Progress};
 use super::source::{Language, Owner};
-use super::wrappers::{Names, file_name};
+use super::wrappers::Names;
 use super::{Analysis, stack};
 use crate::{Capture, SiteStats, StackFrame};
 
@@ -229,13 +229,6 @@ impl Analysis<'_> {
             .unwrap_or_default();
         let location = capture.locations(address).get(inlined);
         let module = stack::module_path(capture.modules(), address);
-        // An installed game may be a small program around a library of its name.
-        let program = capture.process().and_then(|it| it.command.first());
-        let stem =
-            module.and_then(|it| file_name(it).strip_prefix("lib")?.split(['.', '-']).next());
-        if stem.is_some() && stem == program.map(|it| file_name(it)) {
-            return Owner::User;
-        }
         Owner::of(
             location.and_then(|it| it.function.as_deref()),
             location.and_then(|it| it.file.as_deref()),

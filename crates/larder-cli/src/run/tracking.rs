@@ -189,7 +189,7 @@ fn read_ahead(path: PathBuf) {
 
 /// Writes the names of its sites into a capture. Without them it is still good.
 fn embed_names(path: &Path) {
-    match symbolizer().embed(path) {
+    match crate::progress::during("looking up names", || symbolizer().embed(path)) {
         // A child that outlives the run keeps its file.
         Ok(_) | Err(Error::InUse(_)) => {}
         Err(error) => say(format_args!("cannot add names to {path:?}: {error}")),

@@ -147,3 +147,29 @@ fn a_dependency_is_shown_with_its_folder_and_the_users_line() {
     assert!(text.contains(" parse at json/src/lib.c:1"), "{text}");
     assert!(text.contains("from main at game/main.c:1"), "{text}");
 }
+
+#[test]
+fn a_plugins_names_outlive_its_file() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("reload.c", "game", &["-ldl"]);
+    let entries = ["overwritten", "replaced", "removed", "unlinked"];
+    for entry in entries {
+        let flags = ["-g", "-shared", "-fPIC", &format!("-DENTRY={entry}")];
+        sandbox.compile("reload.c", &format!("{entry}.so"), &flags);
+    }
+    success(sandbox.shell(
+        "mv overwritten.so live.so && $LARDER run -q --track=full -o game.larder ./game \
+         ./live.so 'cp replaced.so live.so' ./live.so 'mv removed.so live.so' \
+         ./live.so 'rm live.so' ./unlinked.so unlink && rm -r .cache/larder-modules",
+    ));
+    let report = sandbox.json(&["report", "game.larder", "--top=4"]);
+    let function = |it: &Value| it["stack"][0]["function"].as_str().map(str::to_owned);
+    let found = BTreeSet::from_iter(rows(&report["callers"]).iter().filter_map(function));
+    assert_eq!(found, entries.map(str::to_owned).into());
+
+    // A copy would break this limit, which ends a process.
+    success(sandbox.shell(
+        "head -c 3000000 /dev/zero >> replaced.so && ulimit -f 2000 \
+         && $LARDER run -q -o limited.larder ./game ./replaced.so unlink",
+    ));
+}

@@ -43,6 +43,7 @@ impl Sandbox {
             .env_remove("XDG_CACHE_HOME")
             .env_remove("XDG_RUNTIME_DIR")
             .env_remove("DEBUGINFOD_URLS")
+            .env_remove("LARDER_MODULE_CACHE")
             .env_remove("LARDER_TRACK")
             .env_remove("LD_PRELOAD");
         command

@@ -17,6 +17,7 @@ use std::ffi::{CStr, c_void};
 use std::mem::transmute;
 
 use crate::region;
+pub use dlsym::next_dlsym;
 use exports::Hook;
 use larder_sys::keeping_errno;
 use windows::{Layer, Present};

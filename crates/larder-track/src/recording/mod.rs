@@ -1,5 +1,6 @@
 //! Writes captures: continuously from a thread of its own, or once.
 
+mod modules;
 mod output;
 mod run_id;
 mod session;
@@ -14,6 +15,7 @@ use larder_capture::Capture;
 use larder_sys::endings::{self, Watcher};
 
 use crate::{internal, journal};
+pub use modules::keep_module;
 use output::Request;
 pub use run_id::join_run;
 pub use session::Session;
@@ -35,6 +37,7 @@ pub fn start(path: &Path, slice: Duration) -> io::Result<&'static Session> {
         return Err(io::Error::new(ErrorKind::ResourceBusy, message));
     }
     let start = || {
+        modules::find_cache();
         let session = Session::start(path, slice)?;
         endings::watch(Watcher {
             on_exit: || _ = session::latest().map(Session::finish_abruptly),
@@ -67,7 +70,12 @@ pub(crate) fn finish_at_unload() {
 }
 
 pub fn save(path: &Path) -> io::Result<()> {
-    inside(|| Ok(snapshot()?.save(path)?))
+    inside(|| {
+        snapshot()?.save(path)?;
+        modules::find_cache();
+        modules::keep_new();
+        Ok(())
+    })
 }
 
 pub fn snapshot() -> io::Result<Capture> {

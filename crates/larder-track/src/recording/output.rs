@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use larder_capture::{Process, Update, Writer};
 use larder_sys::sandbox::unless_confined;
 
-use super::system;
+use super::{modules, system};
 use crate::journal;
 
 const APPEND_EVERY: Duration = Duration::from_millis(500);
@@ -105,6 +105,7 @@ impl Output {
             self.append(is_last)?;
             self.next_append = now + (now - self.started).clamp(FIRST_PAUSE, APPEND_EVERY);
         }
+        modules::keep_new();
         Ok(())
     }
 
