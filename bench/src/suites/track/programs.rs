@@ -193,9 +193,9 @@ fn sites(report: &Value) -> Result<Sites> {
 }
 
 fn large_sites_of_capture() -> Result<Sites> {
-    // Sites count requested bytes, and the report's total counts usable ones.
-    let mut sites = sites(&report(u32::MAX as usize)?)?;
-    let total: f64 = sites.values().sum();
+    // All of an interpreter's stacks would take gigabytes as JSON.
+    let report = report(100)?;
+    let (mut sites, total) = (sites(&report)?, number(&report["allocated_bytes"])?);
     sites.retain(|_, bytes| *bytes >= total * LARGE_SITE);
     Ok(sites)
 }
