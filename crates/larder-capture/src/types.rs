@@ -402,6 +402,8 @@ pub struct Sample {
     pub peak_heap_bytes: u64,
     /// The most that `live_bytes` has been so far.
     pub peak_live_bytes: u64,
+    /// How far the tracker's own heap is below its peak.
+    pub released_tracker_bytes: u64,
 }
 
 /// The names of one return address.

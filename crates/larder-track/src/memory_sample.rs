@@ -1,5 +1,7 @@
 //! Measures where the process's resident memory is.
 
+use std::cmp::min_by_key;
+
 use larder_capture::{Resident, Sample};
 use larder_heap::thread::CENTRAL;
 use larder_sys::background;
@@ -8,6 +10,8 @@ use larder_sys::sandbox::unless_confined;
 
 use crate::record::{mappings, table};
 use crate::{internal, totals};
+
+const TRIES: u32 = 3;
 
 /// The live, kept, tracker's and outside bytes.
 pub fn resident_parts() -> [u64; 4] {
@@ -28,9 +32,18 @@ pub(crate) fn take(time_us: u64) -> Option<Sample> {
     let tracker = internal::HEAP.residency(&mut probe);
     let untouched = mappings::all().filter_map(|it| Some(it.len() - probe.resident_bytes(it)?));
     let tables = table::mapped_bytes().saturating_sub(untouched.sum());
-    // The program runs on, so what it changes is read as close together as can be.
-    let heap = CENTRAL.residency(&mut probe);
-    let (process, stats, totals) = (background::memory(), CENTRAL.try_stats()?, totals());
+    // The program runs on. If it does much meanwhile, the lower reading is kept, so that what the
+    // heap gained or lost is never taken for memory outside it.
+    let mut tries = 1..;
+    let (heap, process) = loop {
+        let before = background::memory();
+        let (heap, after) = (CENTRAL.residency(&mut probe), background::memory());
+        let is_steady = before.resident.abs_diff(after.resident) <= after.resident / 32;
+        if is_steady || tries.next() == Some(TRIES) {
+            break (heap, min_by_key(after, before, |it| it.resident));
+        }
+    };
+    let (stats, own, totals) = (CENTRAL.try_stats()?, internal::HEAP.stats(), totals());
 
     let mut sample = Sample::default();
     sample.time_us = time_us;
@@ -42,6 +55,7 @@ pub(crate) fn take(time_us: u64) -> Option<Sample> {
     sample.live_bytes = totals.usage.live_bytes;
     sample.peak_live_bytes = totals.usage.peak_bytes;
     sample.tracker_bytes = totals.tracker_bytes;
+    sample.released_tracker_bytes = own.peak_committed.saturating_sub(own.committed) as u64;
     if let Some((heap, tracker)) = heap.zip(tracker) {
         let small = sample.live_bytes.saturating_sub(heap.large as u64);
         let live = heap.in_large as u64 + small.min(heap.in_pages as u64);

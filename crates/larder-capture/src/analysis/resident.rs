@@ -149,6 +149,9 @@ fn peak_between(before: &Sample, after: &Sample) -> Sample {
         peak.anonymous_bytes = after.anonymous_bytes.saturating_add(gone);
     }
     peak.resident_heap_bytes = after.resident_heap_bytes.saturating_add(gone.min(released));
+    let by_tracker = (after.released_tracker_bytes).saturating_sub(before.released_tracker_bytes);
+    peak.resident_tracker_bytes = (after.resident_tracker_bytes)
+        .saturating_add(gone.saturating_sub(released).min(by_tracker));
     // Without a new peak of live bytes, the pages that the heap gained show what was written.
     let written = (peak.resident_heap_bytes).saturating_sub(before.resident_heap_bytes);
     let live = (after.resident_live_bytes.saturating_add(freed))

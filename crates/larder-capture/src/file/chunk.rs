@@ -251,7 +251,7 @@ fn first<T: DeserializeOwned>(kind: u32, payload: &[u8]) -> Option<(T, usize)> {
     let fields = match kind {
         FAULTS | POOLS | WINDOWS => &[fields, &[0, 0]].concat(),
         SITE_STATS | PROCESS => &[fields, &[0; 4]].concat(),
-        SAMPLES => &[fields, &[0; 7]].concat(),
+        SAMPLES => &[fields, &[0; 8]].concat(),
         _ => fields,
     };
     let (record, _) = postcard::take_from_bytes(fields).ok()?;

@@ -18,6 +18,7 @@ mod growth;
 #[cfg(feature = "page")]
 mod page;
 mod report;
+mod resident;
 mod script;
 mod selection;
 mod start_up;
