@@ -100,6 +100,7 @@ fn the_last_allocations_are_in_the_capture_however_the_program_ends() {
         ("crash", Some(libc::SIGSEGV)),
         ("handled crash", Some(libc::SIGSEGV)),
         ("crash handled once", Some(libc::SIGSEGV)),
+        ("two threads crash", Some(libc::SIGSEGV)),
         ("overflow", Some(libc::SIGSEGV)),
         ("terminated", Some(libc::SIGTERM)),
     ] {

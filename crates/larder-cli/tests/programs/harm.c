@@ -175,6 +175,13 @@ static void report_and_die(int number) {
 
 static int recurse(int depth) { return depth < 0 ? 0 : recurse(depth + 1) + 1; }
 
+static pthread_barrier_t together;
+
+static void *crash(void *unused) {
+    pthread_barrier_wait(&together);
+    *(volatile int *)8 = 0;
+}
+
 static int end(void) {
     struct sigaction once = {.sa_handler = do_nothing, .sa_flags = SA_RESETHAND}, seen;
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -196,6 +203,11 @@ static int end(void) {
     if (IS("quick_exit")) quick_exit(0);
     if (IS("terminated")) raise(SIGTERM);
     if (IS("overflow")) recurse(0);
+    if (IS("two threads crash")) {
+        pthread_barrier_init(&together, NULL, 2);
+        CHECK(!pthread_create(&worker, NULL, crash, NULL));
+        crash(NULL);
+    }
     if (strstr(how, "crash")) *(volatile int *)8 = 0;
     if (strstr(how, "abort")) abort();
     assert(!IS("assert"));

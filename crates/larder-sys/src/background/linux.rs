@@ -39,31 +39,37 @@ pub fn leave_descriptor_table() -> bool {
             libc::CLOSE_RANGE_UNSHARE,
         ) == 0
     };
-    if has_left && let Ok(status) = File::open("/proc/thread-self/status") {
-        STATUS.set(Some(Box::leak(Box::new(status))));
+    if has_left {
+        let open = |path| Some(&*Box::leak(Box::new(File::open(path).ok()?)));
+        KEPT.set(STATUSES.map(open));
     }
     has_left
 }
 
+/// The process's own has no figures of memory once its main thread has ended.
+const STATUSES: [&str; 2] = ["/proc/self/status", "/proc/thread-self/status"];
+const OF_PROCESS: usize = 0;
+const OF_THREAD: usize = 1;
+
 thread_local! {
-    /// Kept open, since `chroot` hides `/proc`. It is closed with the thread's descriptor table.
-    static STATUS: Cell<Option<&'static File>> = const { Cell::new(None) };
+    /// Those files, kept open since `chroot` hides them. They close with the thread's descriptor table.
+    static KEPT: Cell<[Option<&'static File>; 2]> = const { Cell::new([None; 2]) };
 }
 
-fn read_status() -> String {
-    let Some(mut file) = STATUS.get() else {
-        return read_own("status");
-    };
+fn read_status(which: usize) -> Option<String> {
     let mut bytes = Vec::new();
-    let _ = file.rewind().and_then(|()| file.read_to_end(&mut bytes));
-    String::from_utf8_lossy(&bytes).into_owned()
+    match KEPT.get()[which] {
+        Some(mut file) => file.rewind().and_then(|()| file.read_to_end(&mut bytes)),
+        None => File::open(STATUSES[which]).and_then(|mut file| file.read_to_end(&mut bytes)),
+    }
+    .ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Whether the main thread has called `pthread_exit`, and no more than `count` threads still run.
 /// `None` means that the system does not say.
 pub fn only_left(count: u64) -> Option<bool> {
-    let status = fs::read("/proc/self/status").ok()?;
-    let status = String::from_utf8_lossy(&status);
+    let status = read_status(OF_PROCESS)?;
     let field = |name| {
         status
             .lines()
@@ -89,7 +95,7 @@ pub fn command() -> Vec<String> {
 }
 
 pub fn memory() -> super::Memory {
-    let status = read_status();
+    let status = (read_status(OF_THREAD).or_else(|| read_status(OF_PROCESS))).unwrap_or_default();
     let bytes = |name| {
         let figure = status.lines().find_map(|line| line.strip_prefix(name))?;
         Some(figure.split_whitespace().next()?.parse::<u64>().ok()? << 10)

@@ -35,6 +35,8 @@ const REQUESTS: [c_int; 5] = [
 
 /// The program's own handlers with `SA_ONSTACK` come to run there too.
 const SIGNAL_STACK_BYTES: usize = 1 << 20;
+/// Rust's is smaller, and has no room for a second signal: the `abort` that follows an overflow.
+const LEAST_SIGNAL_STACK_BYTES: usize = 16 << 10;
 
 /// By signal: the handler that [`before_handler`] stands for.
 static HANDLERS: [AtomicUsize; 32] = [const { AtomicUsize::new(0) }; _];
@@ -78,7 +80,7 @@ fn give_signal_stack() {
     unsafe {
         let mut stack: libc::stack_t = mem::zeroed();
         if libc::sigaltstack(ptr::null(), &mut stack) == 0
-            && stack.ss_flags == libc::SS_DISABLE
+            && (stack.ss_flags == libc::SS_DISABLE || stack.ss_size < LEAST_SIGNAL_STACK_BYTES)
             && let Some(start) = spare_stack::map(SIGNAL_STACK_BYTES)
         {
             stack.ss_sp = start.as_ptr().cast();
@@ -123,8 +125,10 @@ fn cover(signal: c_int) {
     match old.sa_sigaction {
         SIG_DFL => {
             new.sa_sigaction = INSTEAD_OF_DEFAULT.addr();
-            new.sa_flags =
-                libc::SA_SIGINFO | libc::SA_RESETHAND | libc::SA_ONSTACK | libc::SA_RESTART;
+            new.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART;
+            if sandbox::is_confined() {
+                new.sa_flags |= libc::SA_RESETHAND;
+            }
             // SAFETY: the set is ours.
             unsafe { libc::sigfillset(&mut new.sa_mask) };
         }
@@ -144,18 +148,26 @@ fn cover(signal: c_int) {
     }
 }
 
-/// A filter may keep our handler from sending its signal again, and the program would run on.
+/// A filter may keep our handler from putting the default action back, or from sending its signal
+/// again. So the kernel is to do the first, and only the signals of a crash stay covered.
 pub(super) fn before_confinement() {
-    for signal in REQUESTS.into_iter().filter(|_| WATCHER.get().is_some()) {
-        if exchange(signal, None).sa_sigaction == INSTEAD_OF_DEFAULT.addr() {
-            exchange(signal, Some(&default_action()));
+    for signal in (1..HANDLERS.len() as c_int).filter(|_| WATCHER.get().is_some()) {
+        let mut action = exchange(signal, None);
+        if action.sa_sigaction == INSTEAD_OF_DEFAULT.addr() {
+            match REQUESTS.contains(&signal) {
+                true => action = default_action(),
+                false => action.sa_flags |= libc::SA_RESETHAND,
+            }
+            exchange(signal, Some(&action));
         }
     }
 }
 
-/// The kernel has put the default action back, and it is taken when this returns.
+/// Other threads that get the same signal meanwhile wait here too. The default action is taken
+/// when this returns.
 unsafe extern "C" fn instead_of_default(signal: c_int, info: *mut Info, _: *mut c_void) {
     tell(|watcher| watcher.on_signal);
+    sandbox::unless_confined(|| exchange(signal, Some(&default_action())));
     // SAFETY: the kernel passes valid details.
     unsafe {
         // An instruction that faults again leaves the true cause in the core file.

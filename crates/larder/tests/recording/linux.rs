@@ -147,6 +147,15 @@ fn record_eight_mib() {
     black_box(Vec::<u8>::with_capacity(8 << 20)).leak();
 }
 
+fn leave_no_core_file() {
+    let none = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: the limit is valid for the call.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) };
+}
+
 #[test]
 fn an_exit_finishes_a_recording_that_was_left_running() {
     assert_eq!(live_mib(&run_well(record_eight_mib)), (true, 8));
@@ -166,15 +175,9 @@ fn an_exit_without_handlers_finishes_the_recording() {
 fn a_crash_behind_the_standard_librarys_handler_keeps_the_last_allocations() {
     let (output, folder) = run(|| {
         record_eight_mib();
-        let none = libc::rlimit {
-            rlim_cur: 0,
-            rlim_max: 0,
-        };
-        // SAFETY: the limit is valid, and reading a string at that address ends the process.
-        unsafe {
-            libc::setrlimit(libc::RLIMIT_CORE, &none);
-            black_box(libc::strlen(black_box(std::ptr::without_provenance(8))));
-        }
+        leave_no_core_file();
+        // SAFETY: reading a string at that address only ends the process.
+        black_box(unsafe { libc::strlen(black_box(std::ptr::without_provenance(8))) });
     });
     assert_eq!(output.status.signal(), Some(libc::SIGSEGV));
     assert_eq!(live_mib(&folder), (false, 8));
@@ -230,4 +233,22 @@ fn a_program_that_confines_all_its_threads_finishes_its_recording() {
         recording.finish().unwrap();
     });
     assert_eq!(live_mib(&folder), (true, 64));
+}
+
+#[test]
+fn a_stack_overflow_keeps_the_last_allocations() {
+    fn recurse(depth: u64) -> u64 {
+        match black_box(depth) {
+            u64::MAX => 0,
+            _ => black_box(recurse(depth + 1)) + 1,
+        }
+    }
+
+    let (output, folder) = run(|| {
+        record_eight_mib();
+        leave_no_core_file();
+        recurse(0);
+    });
+    assert_eq!(output.status.signal(), Some(libc::SIGABRT));
+    assert_eq!(live_mib(&folder), (false, 8));
 }
