@@ -37,9 +37,10 @@ static WORKERS: AtomicUsize = AtomicUsize::new(0);
 
 /// How many threads the program is known to have.
 fn threads() -> usize {
+    let with_heaps = CENTRAL.threads().saturating_sub(sandbox::own_threads());
     match WORKERS.load(Relaxed) {
-        0 => CENTRAL.threads(),
-        workers => CENTRAL.threads().max(workers + 1),
+        0 => with_heaps,
+        workers => with_heaps.max(workers + 1),
     }
 }
 

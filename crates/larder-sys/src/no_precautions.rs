@@ -8,6 +8,8 @@ pub mod endings {
     }
 
     pub fn watch(_watcher: Watcher) {}
+
+    pub fn yield_to_crash() {}
 }
 
 pub mod reentry {
@@ -43,6 +45,9 @@ pub mod sandbox {
 
     #[cfg(unix)]
     pub(crate) fn note_own_thread() {}
+
+    #[cfg(unix)]
+    pub(crate) fn note_own_threads_end() {}
 
     pub(crate) fn after_fork_in_child() {}
 }

@@ -22,18 +22,24 @@ pub fn watch() {
     sandbox::TRACKER_PREPARES.set(Some(|()| before_restriction()));
 }
 
+/// A child that enters a sandbox is given no threads for this, since it may end by a bare `exit` call.
+#[cfg(feature = "capture")]
+pub(super) fn before_giving_up_root() {
+    if !larder_heap::thread::is_interrupted() {
+        resume_if_forked();
+    }
+    before_restriction();
+}
+
 /// Does what needs files, before the process gives up root or enters a sandbox.
-pub(super) fn before_restriction() {
+fn before_restriction() {
     if !settings::is_tagging() || larder_heap::thread::is_interrupted() {
         return;
     }
     #[cfg(feature = "stacks")]
     internal::run(larder_unwind::find_paths);
     #[cfg(feature = "capture")]
-    {
-        resume_if_forked();
-        super::recording::make_file();
-    }
+    super::recording::make_file();
 }
 
 /// Takes the locks in the order in which they nest.

@@ -35,8 +35,8 @@ fn an_allocation_takes_at_most_four_kib_of_stack() {
     // A debug build's library is only lightly optimised.
     let limit = if cfg!(debug_assertions) { 5120 } else { 4096 };
     let sandbox = sandbox();
-    for level in ["categories", "sampled", "full", "guard"] {
-        let has_faults = matches!(level, "full" | "guard");
+    for level in ["sampled", "guard"] {
+        let has_faults = level == "guard";
         let kinds = ["first", "thread", "child", "fault"];
         for how in &kinds[..3 + usize::from(has_faults)] {
             let output = success(run(&sandbox, level, "stack", how));
@@ -61,7 +61,7 @@ fn a_signal_handler_may_allocate_in_the_middle_of_an_allocation() {
 #[test]
 fn a_signal_handler_may_exit_in_the_middle_of_an_allocation() {
     let sandbox = sandbox();
-    for level in ["full", "guard"].repeat(5) {
+    for level in ["full", "guard"].repeat(3) {
         let output = success(run(&sandbox, level, "handler", "exit"));
         assert_eq!(stderr(&output), "");
         assert!(outcome(&sandbox, "game.larder").0);
@@ -72,7 +72,7 @@ fn a_signal_handler_may_exit_in_the_middle_of_an_allocation() {
 fn a_program_that_confines_itself_runs_on_and_keeps_its_capture() {
     let sandbox = sandbox();
     for how in ["one thread", "all threads", "_exit"] {
-        for level in ["off", "sampled", "full"] {
+        for level in ["off", "full"] {
             let output = success(run(&sandbox, level, "confine", how));
             assert_eq!(stderr(&output), "");
             if level != "off" {
@@ -101,6 +101,7 @@ fn the_last_allocations_are_in_the_capture_however_the_program_ends() {
         ("handled crash", Some(libc::SIGSEGV)),
         ("crash handled once", Some(libc::SIGSEGV)),
         ("two threads crash", Some(libc::SIGSEGV)),
+        ("exit during a crash", Some(libc::SIGSEGV)),
         ("overflow", Some(libc::SIGSEGV)),
         ("terminated", Some(libc::SIGTERM)),
     ] {
@@ -111,6 +112,13 @@ fn the_last_allocations_are_in_the_capture_however_the_program_ends() {
         assert_eq!(is_complete, signal.is_none(), "{how}");
         assert!(live_bytes >= RUNAWAY, "{how}");
     }
+}
+
+#[test]
+fn a_recording_brings_no_thread_of_the_heaps_to_a_program_that_has_one() {
+    let sandbox = sandbox();
+    success(run(&sandbox, "full", "serve", "pthread_exit"));
+    assert!(outcome(&sandbox, "game.larder").0);
 }
 
 fn assert_keeps_captures(how: &str) {

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -177,9 +178,22 @@ static int recurse(int depth) { return depth < 0 ? 0 : recurse(depth + 1) + 1; }
 
 static pthread_barrier_t together;
 
+static volatile int crasher;
+
 static void *crash(void *unused) {
+    crasher = syscall(SYS_gettid);
     pthread_barrier_wait(&together);
     *(volatile int *)8 = 0;
+}
+
+// Whether a handler runs on the crashing thread.
+static int is_in_handler(void) {
+    char path[64], status[4096] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%d/status", crasher);
+    FILE *file = fopen(path, "r");
+    fread(status, 1, sizeof status - 1, file);
+    fclose(file);
+    return strtoull(strstr(status, "SigBlk:") + 7, NULL, 16) >> (SIGSEGV - 1) & 1;
 }
 
 static int end(void) {
@@ -203,6 +217,13 @@ static int end(void) {
     if (IS("quick_exit")) quick_exit(0);
     if (IS("terminated")) raise(SIGTERM);
     if (IS("overflow")) recurse(0);
+    if (IS("exit during a crash")) {
+        pthread_barrier_init(&together, NULL, 1);
+        CHECK(!pthread_create(&worker, NULL, crash, NULL));
+        while (!crasher || !is_in_handler()) {}
+        usleep(200);
+        _exit(0);
+    }
     if (IS("two threads crash")) {
         pthread_barrier_init(&together, NULL, 2);
         CHECK(!pthread_create(&worker, NULL, crash, NULL));
@@ -217,6 +238,7 @@ static int end(void) {
 // Servers
 
 static int serve(void) {
+    struct stat tasks;
     if (strstr(how, "daemon")) {
         runaway();
         CHECK(!daemon(1, 1));
@@ -225,6 +247,12 @@ static int serve(void) {
     if (strstr(how, "chroot")) CHECK(!chroot("jail") && !chdir("/"));
     if (strstr(how, "setuid")) CHECK(!setgid(65534) && !setuid(65534));
     runaway();
+    if (IS("pthread_exit")) {
+        // Enough for the heap to start a thread, if it took the recording's for the program's.
+        use_heap(NULL);
+        CHECK(!stat("/proc/self/task", &tasks) && tasks.st_nlink == 2 + 3);
+        pthread_exit(NULL);
+    }
     return 0;
 }
 

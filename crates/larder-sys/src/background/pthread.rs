@@ -30,6 +30,7 @@ impl Thread {
                     }
                 });
             }
+            crate::sandbox::note_own_threads_end();
             ptr::null_mut()
         }
 

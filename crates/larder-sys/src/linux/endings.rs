@@ -2,8 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use std::{mem, ptr};
 
 use libc::{SIG_DFL, SIG_IGN, sigaction as Action, sighandler_t as Handler, siginfo_t as Info};
@@ -11,6 +11,7 @@ use libc::{SIG_DFL, SIG_IGN, sigaction as Action, sighandler_t as Handler, sigin
 use super::imports::{self, Import};
 use super::reentry::FAULTS;
 use super::{keeping_errno, modules, sandbox, spare_stack, thread};
+use crate::{Native, Os};
 
 /// The first two may be called from a signal handler, or in the child of a `vfork`.
 pub struct Watcher {
@@ -45,6 +46,44 @@ fn tell(event: fn(&Watcher) -> fn()) {
     keeping_errno(|| WATCHER.get().inspect(|watcher| event(watcher)()));
 }
 
+/// The process and thread that a signal is about to end, and until when others wait for that.
+static DYING_PROCESS: AtomicU32 = AtomicU32::new(0);
+static DYING_THREAD: AtomicUsize = AtomicUsize::new(0);
+static DYING_UNTIL_MS: AtomicU64 = AtomicU64::new(0);
+/// How long the watcher may take, and then the default action or a handler, which may end nothing.
+const WATCHER_MS: u64 = 30_000;
+const DEFAULT_ACTION_MS: u64 = 1000;
+const HANDLER_MS: u64 = 20;
+
+/// The child of a `vfork` shares these variables.
+fn process_id() -> u32 {
+    sandbox::unless_confined(std::process::id).unwrap_or(0)
+}
+
+fn tell_of_signal(then_ms: u64) {
+    DYING_PROCESS.store(process_id(), Relaxed);
+    DYING_THREAD.store(thread::id(), Relaxed);
+    DYING_UNTIL_MS.store(Native.now_ms() + WATCHER_MS, Release);
+    tell(|watcher| watcher.on_signal);
+    DYING_UNTIL_MS.store(Native.now_ms() + then_ms, Release);
+}
+
+/// Keeps an exit from overtaking another thread's crash, which has only waited for the watcher.
+pub fn yield_to_crash() {
+    while Native.now_ms() < DYING_UNTIL_MS.load(Acquire)
+        && DYING_THREAD.load(Relaxed) != thread::id()
+        && DYING_PROCESS.load(Relaxed) == process_id()
+    {
+        thread::nap();
+    }
+}
+
+fn tell_of_exit() {
+    yield_to_crash();
+    tell(|watcher| watcher.on_exit);
+    yield_to_crash();
+}
+
 /// Only the first call counts. It keeps this module loaded for good.
 pub fn watch(watcher: Watcher) {
     if WATCHER.set(watcher).is_err() {
@@ -71,7 +110,7 @@ unsafe extern "C" {
 }
 
 extern "C" fn on_quick_exit() {
-    tell(|watcher| watcher.on_exit);
+    tell_of_exit();
 }
 
 /// Lets the calling thread handle the overflow of its stack.
@@ -116,7 +155,7 @@ const BEFORE_HANDLER: *const () = before_handler as _;
 /// Puts a handler of ours in front of an action that ends the process, or may.
 fn cover(signal: c_int) {
     // Programs ask whether these are handled before they take them, so ours must stay hidden.
-    let is_request = REQUESTS.contains(&signal) && SIGACTION.is_redirected();
+    let is_request = REQUESTS.contains(&signal) && SIGACTION.stands_in_for(libc::sigaction as _);
     if !is_request && !FAULTS.contains(&signal) && signal != libc::SIGABRT {
         return;
     }
@@ -135,7 +174,9 @@ fn cover(signal: c_int) {
         SIG_IGN => return,
         ours if ours == INSTEAD_OF_DEFAULT.addr() || ours == BEFORE_HANDLER.addr() => return,
         // In these two cases the default action comes back unseen.
-        handler if signal == libc::SIGABRT || old.sa_flags & libc::SA_RESETHAND != 0 => {
+        handler
+            if signal == libc::SIGABRT || !is_request && old.sa_flags & libc::SA_RESETHAND != 0 =>
+        {
             HANDLERS[signal as usize].store(handler, Relaxed);
             new.sa_sigaction = BEFORE_HANDLER.addr();
         }
@@ -166,12 +207,13 @@ pub(super) fn before_confinement() {
 /// Other threads that get the same signal meanwhile wait here too. The default action is taken
 /// when this returns.
 unsafe extern "C" fn instead_of_default(signal: c_int, info: *mut Info, _: *mut c_void) {
-    tell(|watcher| watcher.on_signal);
+    tell_of_signal(DEFAULT_ACTION_MS);
     sandbox::unless_confined(|| exchange(signal, Some(&default_action())));
-    // SAFETY: the kernel passes valid details.
+    // SAFETY: the kernel passes valid details, and a handler that chains to this passes those or none.
     unsafe {
         // An instruction that faults again leaves the true cause in the core file.
-        let repeats = (*info).si_code > 0 && matches!(signal, libc::SIGSEGV | libc::SIGFPE);
+        let repeats = matches!(signal, libc::SIGSEGV | libc::SIGFPE)
+            && info.as_ref().is_some_and(|info| info.si_code > 0);
         if !repeats {
             libc::raise(signal);
         }
@@ -181,7 +223,7 @@ unsafe extern "C" fn instead_of_default(signal: c_int, info: *mut Info, _: *mut 
 unsafe extern "C-unwind" fn before_handler(signal: c_int, info: *mut Info, context: *mut c_void) {
     type Informed = unsafe extern "C-unwind" fn(c_int, *mut Info, *mut c_void);
 
-    tell(|watcher| watcher.on_signal);
+    tell_of_signal(HANDLER_MS);
     let handler: *const () = ptr::with_exposed_provenance(HANDLERS[signal as usize].load(Relaxed));
     // SAFETY: it was installed for this signal. One that takes fewer arguments ignores the rest.
     unsafe { mem::transmute::<*const (), Informed>(handler)(signal, info, context) }
@@ -220,7 +262,7 @@ macro_rules! stand_ins {
 
 stand_ins! {
     EXIT = c"_exit", ISO_EXIT = c"_Exit": fn(code: c_int) -> !, |real| {
-        tell(|watcher| watcher.on_exit);
+        tell_of_exit();
         real(code)
     }
     SIGACTION = c"sigaction": fn(signal: c_int, new: *const Action, old: *mut Action) -> c_int, |real| {
@@ -271,6 +313,6 @@ static LEAVING: AtomicUsize = AtomicUsize::new(0);
 
 extern "C" fn leave_if_daemonising() {
     if LEAVING.load(Relaxed) == thread::id() {
-        tell(|watcher| watcher.on_exit);
+        tell_of_exit();
     }
 }

@@ -29,12 +29,22 @@ const RELOCATIONS: [usize; 4] = match cfg!(any(target_arch = "x86", target_arch 
 pub(super) struct Import {
     name: &'static CStr,
     real: AtomicUsize,
+    stand_in: AtomicUsize,
 }
 
 impl Import {
     pub(super) const fn new(name: &'static CStr) -> Self {
-        let real = AtomicUsize::new(0);
-        Self { name, real }
+        Self {
+            name,
+            real: AtomicUsize::new(0),
+            stand_in: AtomicUsize::new(0),
+        }
+    }
+
+    /// Whether `bound`, which is what the name means here, is the stand-in. A sanitizer's wrapper
+    /// is not, and calls past it.
+    pub(super) fn stands_in_for(&self, bound: *const ()) -> bool {
+        self.stand_in.load(Relaxed) == std::hint::black_box(bound).addr()
     }
 
     pub(super) fn is_redirected(&self) -> bool {
@@ -87,6 +97,7 @@ pub(super) unsafe fn redirect(stand_ins: &[(&Import, *const ())]) {
                 let real = glibc.bias.wrapping_add(*value);
                 // Another version of the function may have another contract.
                 if !import.is_redirected() || import.real.load(Relaxed) == real {
+                    import.stand_in.store(stand_in.addr(), Relaxed);
                     import.real.store(real, Release);
                     let new = stand_in.expose_provenance().wrapping_sub(glibc.bias);
                     (glibc.access_at(value.addr())).inspect(|&access| store(value, new, access));

@@ -5,8 +5,9 @@
 //! uses futexes and clocks, and writes. Every other call needs a [`Permit`].
 
 use std::ffi::{c_int, c_long, c_ulong};
+use std::process;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicUsize};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 
 use super::imports::{self, Import};
 use super::{locals, thread};
@@ -20,6 +21,9 @@ const ALL_THREADS: u8 = 2;
 
 static CONFINED: AtomicU8 = AtomicU8::new(FREE);
 static PERMITS: AtomicUsize = AtomicUsize::new(0);
+static OWN_THREADS: AtomicUsize = AtomicUsize::new(0);
+/// This process's ID, unless it was made without the fork handlers.
+static PROCESS: AtomicU32 = AtomicU32::new(0);
 
 /// A permit's holder may be the very code that a signal handler has interrupted.
 const PATIENCE_MS: u64 = 5000;
@@ -63,6 +67,7 @@ pub fn unless_confined<R>(work: impl FnOnce() -> R) -> Option<R> {
 
 /// Marks one of a recording's threads, which blocks all signals for good.
 pub(crate) fn note_own_thread() {
+    OWN_THREADS.fetch_add(1, Relaxed);
     locals::with(|it| {
         it.is_larders.set(true);
         it.blocks_signals.set(true);
@@ -70,15 +75,46 @@ pub(crate) fn note_own_thread() {
     });
 }
 
-/// The child has none of the threads that held permits.
+pub(crate) fn note_own_threads_end() {
+    OWN_THREADS.fetch_sub(1, Relaxed);
+}
+
+/// How many threads recordings have. They use the heap, but are not the program's.
+pub fn own_threads() -> usize {
+    OWN_THREADS.load(Relaxed)
+}
+
+/// The child has none of those, nor of the threads that held permits.
 pub(crate) fn after_fork_in_child() {
     PERMITS.store(0, Relaxed);
+    OWN_THREADS.store(0, Relaxed);
+    unless_confined(|| PROCESS.store(process::id(), Relaxed));
+}
+
+/// Whether this is the child of a `vfork`, whose filter is nothing to the parent.
+fn shares_parents_memory() -> bool {
+    const KCMP_VM: c_int = 1;
+    // SAFETY: plain queries.
+    process::id() != PROCESS.load(Relaxed)
+        && unsafe {
+            libc::syscall(
+                libc::SYS_kcmp,
+                libc::getpid(),
+                libc::getppid(),
+                KCMP_VM,
+                0,
+                0,
+            )
+        } == 0
 }
 
 #[cold]
 fn confine(threads: u8) {
     super::keeping_errno(|| {
         let is_first = CONFINED.load(SeqCst) == FREE;
+        if is_first && shares_parents_memory() {
+            return;
+        }
         if is_first {
             TRACKER_PREPARES.get().inspect(|prepare| prepare(&()));
             super::endings::before_confinement();
@@ -157,6 +193,7 @@ thread::at_load!(watch_if_permanent);
 
 extern "C" fn watch_if_permanent() {
     super::stack::note_loading_thread();
+    PROCESS.store(process::id(), Relaxed);
     if imports::is_this_module_permanent() {
         // SAFETY: as was just checked.
         unsafe { watch() };

@@ -8,7 +8,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::{locals, reentry};
+use super::{locals, reentry, sandbox, stack};
 use crate::{Native, Os};
 
 /// Each has a guard page. A small one also has room for a fault's handler.
@@ -51,7 +51,10 @@ fn run(len: usize, mut work: Work) {
     }
 
     let is_needed = len == LARGE_BYTES || !locals::with(|it| it.has_deep_stack.get());
-    let Some(start) = is_needed.then(|| take(len)).flatten() else {
+    // If signals cannot be held back, a second one would overwrite a signal stack that has been left.
+    let may_leave =
+        || !sandbox::is_confined() || stack::top_above((&raw const work).addr()).is_some();
+    let Some(start) = (is_needed && may_leave()).then(|| take(len)).flatten() else {
         return work();
     };
     // SAFETY: the stack is ours alone, and its end is aligned.

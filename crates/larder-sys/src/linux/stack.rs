@@ -73,7 +73,7 @@ impl Bounds {
         if sp <= self.floor.get() || low.wrapping_sub(sp) > LONGEST_STEP {
             return None;
         }
-        // A guard page or a gap parts any other stack from this one.
+        // A guard page or a gap ends it. If it has neither, the memory just below is taken for its own.
         if let Some(gap) = (start..low).step_by(PAGE).find(|&page| !is_readable(page)) {
             self.floor.set(gap);
             return None;

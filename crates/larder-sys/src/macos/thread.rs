@@ -1,5 +1,7 @@
 //! Threads on macOS: waiting and exit.
 
+pub use std::thread::sleep;
+
 use std::ptr;
 use std::sync::atomic::AtomicU32;
 

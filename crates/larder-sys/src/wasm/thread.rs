@@ -1,6 +1,8 @@
 //! Workers that share a memory cannot block on the main thread and end without notice, so a waiter
 //! spins, and a worker keeps its cache for good.
 
+pub use std::thread::sleep;
+
 use std::ptr;
 use std::sync::atomic::AtomicU32;
 

@@ -1,5 +1,7 @@
 //! Threads on Windows: waiting and exit.
 
+pub use std::thread::sleep;
+
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::AtomicU32;

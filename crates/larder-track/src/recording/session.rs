@@ -24,7 +24,7 @@ use super::system::{self, Thread};
 use crate::{internal, journal};
 use larder_heap::thread::{CENTRAL, is_interrupted};
 use larder_sys::process::warn;
-use larder_sys::{reentry, sandbox, spare_stack, thread};
+use larder_sys::{endings, reentry, sandbox, spare_stack, thread};
 
 /// The last update of a large capture takes seconds.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -159,7 +159,9 @@ impl Session {
         match sandbox::unless_confined(process::id) {
             _ if self.is_inherited.load(Relaxed) => None,
             Some(pid) if pid != self.pid => None,
-            Some(_) if !reentry::holds_lock() => Some(PATIENCE),
+            Some(_) if !reentry::holds_lock() && !journal::JOURNAL.is_held_for_fork() => {
+                Some(PATIENCE)
+            }
             _ => Some(SHORT_PATIENCE),
         }
     }
@@ -214,6 +216,7 @@ impl Session {
         if let Some(heir) = self.heir.get() {
             return heir.finish();
         }
+        endings::yield_to_crash();
         // In a fork, the threads are gone and the locks may be held for good.
         if self.patience().is_none() || self.is_finished.swap(true, Relaxed) {
             return Ok(());
@@ -227,7 +230,9 @@ impl Session {
             }
             _ => self.wait_until(patience, || false),
         };
-        if !self.stop(Request::File, wait) {
+        let is_in_time = self.stop(Request::File, wait);
+        endings::yield_to_crash();
+        if !is_in_time {
             return Err(ErrorKind::TimedOut.into());
         }
         lock(&self.failure).take().map_or(Ok(()), Err)
