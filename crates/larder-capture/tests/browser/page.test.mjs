@@ -71,6 +71,26 @@ onPage("game", "findings come first, and every part is there", async (page) => {
   assert.equal(new Set(fills).size, 4);
 });
 
+onPage(
+  "sampled",
+  "estimates have the analysis's errors, and few samples are not ranked",
+  async (page) => {
+    assert.deepEqual(await callers(page), ["label", "upload", "rare"]);
+    const rates = await texts(page, "#sites td:nth-child(3)");
+    const { callers: ranked, unranked_callers } = expected.sampled;
+    assert.equal(ranked.length, 2);
+    ranked.forEach(({ allocations_per_frame: value, allocations_per_frame_error: error }, rank) => {
+      const shown = Number(rates[rank].match(/ ±(\d+)%$/)[1]);
+      // The page's rule for what went unsampled is simpler, and errs on the wide side.
+      const excess = shown - (100 * error) / value;
+      assert.ok(excess >= 0 && excess <= 3, `${rates[rank]} is not ±${error}`);
+    });
+    assert.equal(rates[2], `< ${unranked_callers.at_most.toFixed(1)}`);
+    assert.deepEqual(await texts(page, ".flame button"), ["All", "main", "label", "upload"]);
+    assert.match(await page.innerText(".flame-reading"), /±\d+% a frame/);
+  },
+);
+
 onPage("levels", "it opens on the frames that were selected", async (page) => {
   await assertAgrees(page, expected.levels);
   assert.match(await page.innerText("#per-frame"), /4 stretches/);

@@ -90,6 +90,21 @@ fn the_truth_is_within_the_error_whether_or_not_a_capture_has_its_rates() {
     assert!(errors / f64::from(ranked) < 0.4, "{errors} {ranked}");
 }
 
+/// `label` and `upload` have enough samples, and `rare` does not.
+#[cfg(feature = "page")]
+pub fn sampled_game() -> Capture {
+    let mut program = Sampled::new(3);
+    let sites = ["label", "rare", "upload"].map(|it| program.script.site(&[it, "main"]));
+    for frame in 0..200 {
+        let blocks = [(sites[0], 50); 100]
+            .into_iter()
+            .chain([(sites[2], 20_000)]);
+        let rare = (frame % 4 == 0).then_some((sites[1], 50));
+        program.frame(if frame < 20 { 64 } else { 16 }, blocks.chain(rare));
+    }
+    program.capture()
+}
+
 #[test]
 fn a_few_samples_are_not_ranked_and_one_live_block_is_not_said_to_gather() {
     let mut program = Sampled::new(1);

@@ -7,6 +7,7 @@ use std::process::Command;
 use larder_capture::*;
 use serde_json::{Value, json};
 
+use crate::estimates::sampled_game;
 use crate::script::Script;
 use crate::support::*;
 
@@ -239,6 +240,7 @@ fn the_page_works_in_a_browser() {
         ("empty", &Capture::default()),
         ("categories", &sum([categories_only])),
         ("frameless", &sum([frameless])),
+        ("sampled", &sampled_game()),
         ("capped", &many_callers(70_100)),
     ] {
         save(&format!("{name}.html"), page(&Analysis::new(capture)));
@@ -250,6 +252,7 @@ fn the_page_works_in_a_browser() {
         "hostile": HOSTILE,
         "levels": figures(&game, "level *", "loading *"),
         "firstLevel": figures(&game, "level 1", "loading 2"),
+        "sampled": figures(&sampled_game(), "1", "200"),
         "firstFrames": figures(&game, "0", "9"),
     });
     save("expected.json", expected.to_string());
