@@ -25,6 +25,8 @@ use super::thread::Thread;
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 /// The heap's smallest block.
 const LEAST_REACH: u64 = 16;
+/// Samples by bytes of blocks up to this size serve counts too, so they take the place of others.
+const SMALL_BLOCK: u64 = 128;
 /// A point is stored with the shift that it was drawn at, in these low bits.
 const SHIFT_BITS: u32 = 5;
 /// The shift at which only bytes count.
@@ -114,7 +116,7 @@ pub(super) struct Sampler {
 
 impl Sampler {
     /// Judges a block that holds a point in its byte number `at`, counted from 1. It gives how many
-    /// blocks it stands for, if it is sampled, and what it costs beyond sampling by bytes.
+    /// blocks it stands for, if it is sampled, and what the pace is charged.
     fn judge(&self, rate: Rate, size: u64, at: u64) -> (Option<u32>, u32) {
         let spacing = rate.spacing();
         let Some(points_per_interval) = (rate.interval as u64).checked_div(spacing) else {
@@ -126,7 +128,7 @@ impl Sampler {
             return (None, 1);
         }
         let chance = -libm::expm1(-(reach as f64) / spacing as f64);
-        let cost = if at > by_bytes { SAMPLE } else { 0 };
+        let cost = SAMPLE * u32::from(at > by_bytes || size <= SMALL_BLOCK);
         (Some((1.0 / chance + self.uniform()) as u32), cost)
     }
 
