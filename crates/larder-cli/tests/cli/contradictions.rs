@@ -75,6 +75,10 @@ pub fn contradictions(sampled: &Answers, full: &Answers) -> Vec<String> {
                 continue;
             };
             for &(field, error) in fields {
+                // How many blocks outlast a time slice depends on the run's speed.
+                if field == "freed_in_frame" && full.plan["frame_kind"] == "slices" {
+                    continue;
+                }
                 let ((said, said_most), (truth, most)) = (bounds(row, field), bounds(truth, field));
                 let (scale, error) = (scale(field, sampled, full), row[error].as_f64().unwrap());
                 let distance = (said * scale - most).max(truth - said_most * scale);

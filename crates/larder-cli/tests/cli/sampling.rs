@@ -6,7 +6,7 @@ use crate::contradictions::{Answers, contradictions};
 use crate::support::{LARDER, Sandbox, repository, stdout, success};
 
 /// `record` is given the arguments for `larder run`.
-fn answers(sandbox: &Sandbox, level: &str, record: impl Fn(&[&str])) -> Answers {
+fn answers(sandbox: &Sandbox, level: &str, has_frames: bool, record: impl Fn(&[&str])) -> Answers {
     let capture = format!("{level}.larder");
     record(&["--track", level, "-o", &capture, "--"]);
     let top = if level == "full" {
@@ -14,15 +14,18 @@ fn answers(sandbox: &Sandbox, level: &str, record: impl Fn(&[&str])) -> Answers 
     } else {
         "--top=20"
     };
+    // Without frames, start-up ends at a time slice that differs from run to run.
+    let from = if has_frames { "--from=1" } else { "--from=0" };
     Answers {
-        report: sandbox.json(&["report", &capture, top]),
-        plan: sandbox.json(&["advise", &capture, top]),
+        report: sandbox.json(&["report", &capture, top, from]),
+        plan: sandbox.json(&["advise", &capture, top, from]),
     }
 }
 
 /// Gives the answers of `sampled`.
-fn assert_agreement(sandbox: &Sandbox, record: impl Fn(&[&str])) -> Answers {
-    let [sampled, full] = ["sampled", "full"].map(|level| answers(sandbox, level, &record));
+fn assert_agreement(sandbox: &Sandbox, has_frames: bool, record: impl Fn(&[&str])) -> Answers {
+    let [sampled, full] =
+        ["sampled", "full"].map(|level| answers(sandbox, level, has_frames, &record));
     let found = contradictions(&sampled, &full);
     assert!(found.is_empty(), "{found:#?}");
     sampled
@@ -43,7 +46,7 @@ fn small_blocks_are_ranked_and_advised_on_as_under_full_tracking() {
     sandbox.compile("habits.c", "habits", &["-g", "./sdl.so"]);
     for times in ["1", "20"] {
         let record = |run: &[&str]| _ = success(sandbox.run(&[run, &["./habits", times]].concat()));
-        let Answers { report, plan } = assert_agreement(&sandbox, record);
+        let Answers { report, plan } = assert_agreement(&sandbox, true, record);
 
         let callers = rows(&report["per_frame"]["callers"]);
         assert_eq!((function(&callers[0]), callers.len()), ("label", 7));
@@ -67,7 +70,7 @@ fn small_blocks_are_ranked_and_advised_on_as_under_full_tracking() {
     }
 }
 
-fn assert_agreement_on(workload: &str) {
+fn assert_agreement_on(workload: &str, has_frames: bool) {
     let sandbox = Sandbox::new();
     let record = |run: &[&str]| {
         let mut command = sandbox.command(repository().join("workloads/run"));
@@ -77,18 +80,18 @@ fn assert_agreement_on(workload: &str) {
         command.env("MESA_SHADER_CACHE_DISABLE", "true");
         success(command.output().unwrap());
     };
-    let sampled = assert_agreement(&sandbox, record);
+    let sampled = assert_agreement(&sandbox, has_frames, record);
     assert!(rows(&sampled.report["per_frame"]["callers"]).len() >= 3);
 }
 
 #[test]
 #[ignore = "needs the Debian packages in workloads/packages"]
 fn love() {
-    assert_agreement_on("love");
+    assert_agreement_on("love", true);
 }
 
 #[test]
 #[ignore = "needs the Debian packages in workloads/packages"]
 fn godot() {
-    assert_agreement_on("godot");
+    assert_agreement_on("godot", false);
 }
