@@ -4,6 +4,7 @@
 //! call HANDLER | the replaced instructions | jmp to the rest of the function
 //! ```
 
+use std::arch::asm;
 use std::io;
 use std::ops::Range;
 use std::ptr;
@@ -13,6 +14,7 @@ use larder_sys::{Native, Os};
 use super::decode::{Form, decode};
 
 const JUMP_LEN: usize = 5;
+const CACHE_LINE: usize = 64;
 /// An indirect call must find this where it lands, so it stays.
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 /// Functions start at multiples of this, if there is padding between them.
@@ -134,7 +136,14 @@ unsafe fn write_code(start: *mut u8, bytes: &[u8]) -> io::Result<()> {
             _ => Err(io::Error::last_os_error()),
         };
         protect(libc::PROT_READ | libc::PROT_EXEC | libc::PROT_WRITE)?;
-        start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        if bytes.len() <= 8 && start.addr() % CACHE_LINE <= CACHE_LINE - 8 {
+            // One store within a cache line is atomic, so a thread that enters sees all or none.
+            let mut word = start.cast::<[u8; 8]>().read();
+            word[..bytes.len()].copy_from_slice(bytes);
+            asm!("mov [{}], {}", in(reg) start, in(reg) u64::from_le_bytes(word), options(nostack));
+        } else {
+            start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        }
         protect(libc::PROT_READ | libc::PROT_EXEC)
     }
 }

@@ -8,7 +8,7 @@ mod symbols;
 
 use std::arch::naked_asm;
 use std::cell::Cell;
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, CString, OsStr};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use std::{io, ptr, slice};
 
 use larder_protocol::{FrameFunction, Page};
 use larder_sys::process::warn;
-use larder_sys::{keeping_errno, modules};
+use larder_sys::{keeping_errno, modules, objects};
 
 struct Wanted {
     name: String,
@@ -88,7 +88,10 @@ impl Wanted {
     }
 
     /// Says whether the module has the function.
-    fn patch(&self, module: &Module) -> io::Result<bool> {
+    ///
+    /// # Safety
+    /// The module stays loaded meanwhile.
+    unsafe fn patch(&self, module: &Module) -> io::Result<bool> {
         if module.code.contains(&self.own_code) {
             return Ok(false);
         }
@@ -99,19 +102,35 @@ impl Wanted {
                 it.contains(&address) && it.end - address >= function.code.len()
             };
             let start = ptr::with_exposed_provenance::<u8>(address);
-            // SAFETY: it lies in the code of a module, which the program is not unloading.
+            // SAFETY: it lies in the code of a module, which stays loaded.
             let loaded = || unsafe { slice::from_raw_parts(start, function.code.len()) };
             // It differs if it has been patched already, or if the file is a later build.
             if module.code.iter().any(is_loaded) && function.code == loaded() {
                 let handler = (enter as *const ()).expose_provenance();
-                // SAFETY: the code is as read, and its module has not been called yet: the program is
-                // starting, or is looking up its first name in a library that it has just opened.
+                // SAFETY: the code is as read. At start-up nothing has run it. A library that was
+                // opened later can be running only if its own constructor started a thread, or if
+                // it is called with no `dlsym`; the manual rules both out.
                 unsafe { detour::install(address, &function.code, function.len, handler)? };
                 IS_PATCHED.store(true, Relaxed);
                 self.reach(FrameFunction::Patched);
             }
         }
         Ok(!functions.is_empty())
+    }
+
+    /// Holds the library open meanwhile. One that has gone may come back, so it is not lacking.
+    fn patch_library(&self, module: &Module) -> io::Result<bool> {
+        let name = CString::new(module.path.as_os_str().as_bytes())?;
+        let outcome = objects::with_handle(&name, |_| {
+            // It may have been reloaded elsewhere since it was listed.
+            let held = loaded_modules()
+                .into_iter()
+                .find(|it| it.path == module.path)?;
+            // SAFETY: the handle keeps it loaded.
+            Some(unsafe { self.patch(&held) })
+        });
+        objects::forget_error();
+        outcome.unwrap_or(Ok(true))
     }
 
     fn refuse(&self, error: &io::Error) {
@@ -135,7 +154,8 @@ pub fn start(name: &str, page: Option<&'static Page>) -> bool {
             progress: page.map(|page| &page.frame_function),
             own_code: own_code.cloned().unwrap_or_default(),
         });
-        let mut outcomes = modules.iter().map(|module| wanted.patch(module));
+        // SAFETY: the modules that a program starts with are never unloaded.
+        let mut outcomes = modules.iter().map(|module| unsafe { wanted.patch(module) });
         let outcome = match is_x86_feature_detected!("xsave") {
             true => outcomes.find(|outcome| !matches!(outcome, Ok(false))),
             false => Some(Err(io::Error::other("this processor lacks XSAVE"))),
@@ -171,7 +191,7 @@ pub fn search_new_libraries() {
         for module in loaded_modules() {
             if !search.lacking.contains(&module.path)
                 && !wanted
-                    .patch(&module)
+                    .patch_library(&module)
                     .inspect_err(|error| wanted.refuse(error))
                     .unwrap_or(false)
             {
