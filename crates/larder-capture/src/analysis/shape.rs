@@ -312,9 +312,13 @@ impl<'a> Search<'a> {
             let id = &self.capture.modules()[address.module? as usize].build_id;
             (!id.is_empty()).then(|| Wrapper::Address(id.clone(), address.offset))
         };
-        let is_known =
-            |index| !known.is_empty() && key(index).is_some_and(|it| known.contains(&it));
-        addresses.retain(|&index, it| it.is_wrapper(sites.len()) || is_known(index));
+        // In a comparison both sides must pass the same addresses, so neither learns more.
+        addresses.retain(
+            |&index, it| match (!known.is_empty()).then(|| key(index)).flatten() {
+                Some(key) => known.contains(&key),
+                None => it.is_wrapper(sites.len()),
+            },
+        );
         self.learnt
             .extend(addresses.keys().filter_map(|&index| key(index)));
         addresses.into_keys().collect()
