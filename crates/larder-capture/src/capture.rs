@@ -19,6 +19,7 @@ pub struct Capture {
     totals: Totals,
     dropped: Dropped,
     categories: Vec<Category>,
+    threads: Vec<Threads>,
     modules: Vec<Module>,
     sites: Sites,
     /// One for each site.
@@ -62,6 +63,9 @@ impl Capture {
         }
         if !update.category_totals.is_empty() {
             self.categories = update.category_totals;
+        }
+        if !update.threads.is_empty() {
+            self.threads = update.threads;
         }
         self.process = update.process.or(self.process.take());
         self.dropped.marks = self.dropped.marks.saturating_add(update.dropped.marks);
@@ -180,6 +184,7 @@ impl Capture {
             interrupted: self.interrupted,
             totals: self.totals,
             category_totals: self.categories,
+            threads: self.threads,
             modules: self.modules,
             sites: self.sites,
             site_stats: (0..).zip(self.site_stats).collect(),
@@ -241,6 +246,12 @@ impl Capture {
     /// The categories, by id.
     pub fn categories(&self) -> &[Category] {
         &self.categories
+    }
+
+    /// The threads of the category with this id, or of all. Zeros if the capture does not say.
+    pub fn threads(&self, category: Option<usize>) -> Threads {
+        let index = category.map_or(0, |id| id.saturating_add(1));
+        self.threads.get(index).copied().unwrap_or_default()
     }
 
     /// The modules, by id.

@@ -67,6 +67,6 @@ pub use sites::{Site, Sites};
 pub use symbols::{Naming, Symbolizer, embed_symbols};
 pub use types::{
     Address, BlockState, Category, Counts, Dropped, Fault, Frame, Location, Mark, Module, Overlap,
-    Pool, Process, Row, Run, Sample, Sampling, SiteStats, Symbol, Totals, Window,
+    Pool, Process, Row, Run, Sample, Sampling, SiteStats, Symbol, Threads, Totals, Window,
 };
 pub use update::Update;

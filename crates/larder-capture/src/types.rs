@@ -89,6 +89,16 @@ pub struct Category {
     pub budget: Option<u64>,
 }
 
+/// The threads behind the figures of the whole process, or of one category.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Threads {
+    /// How many allocated or freed. One that began after another had ended may not count again.
+    pub count: u64,
+    /// How far the peak may be from the truth, since threads add their counts to it in batches.
+    pub peak_error: u64,
+}
+
 /// An executable or shared library.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -20,6 +20,8 @@ pub struct Update {
     pub totals: Totals,
     /// Replaces the list of categories, unless empty.
     pub category_totals: Vec<Category>,
+    /// Replaces the threads of the totals, and after them those of each category, unless empty.
+    pub threads: Vec<Threads>,
     /// Appended; a module's id is its index in the whole list.
     pub modules: Vec<Module>,
     /// Appended; a site's id is its index in the whole list.

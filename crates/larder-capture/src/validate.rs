@@ -92,6 +92,7 @@ pub(crate) fn trim(update: &mut Update) {
     for category in &mut update.category_totals {
         cut_text(&mut category.name);
     }
+    cut(&mut update.threads, limits::CATEGORIES + 1);
     for module in &mut update.modules {
         cut_text(&mut module.path);
         cut(&mut module.build_id, BUILD_ID_BYTES);

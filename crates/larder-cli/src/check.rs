@@ -5,8 +5,8 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use larder_capture::units::{Count, Size};
-use larder_capture::{Budget, BudgetError, Measure, Outcome, Verdict};
+use larder_capture::units::{Count, Margin, Size};
+use larder_capture::{Budget, BudgetError, Capture, Measure, Outcome, Verdict, child_captures};
 
 use crate::failure::Failure;
 use crate::plain::plain;
@@ -23,7 +23,7 @@ const NO_VERDICT: u8 = 2;
                         cannot be checked."
 )]
 pub struct Options {
-    /// A capture, as written by `larder run -o FILE`
+    /// A capture, as written by `larder run -o FILE`. Those of its child processes are checked too
     file: PathBuf,
     /// The budget file
     #[arg(long, value_name = "FILE", default_value = "budget.toml")]
@@ -100,10 +100,22 @@ fn read_budget(path: &Path) -> Result<Budget, Failure> {
     Budget::parse(&bytes).map_err(|error| located(&error, path, path))
 }
 
+/// A capture, and those of the processes that its program started.
+fn load_run(file: &Path) -> Result<Vec<Capture>, Failure> {
+    let capture = input::load(file)?;
+    let children = child_captures(file, &capture);
+    let children = children.iter().map(|path| {
+        let why =
+            |error| Failure::new(format_args!("{error}; it is a child's, and is checked too"));
+        input::load(path).map_err(why)
+    });
+    [Ok(capture)].into_iter().chain(children).collect()
+}
+
 fn check(options: &Options) -> Result<bool, Failure> {
     let budget = read_budget(&options.budget)?;
-    let capture = input::load(&options.file)?;
-    let verdict = progress::during("checking", || budget.check(&capture, options.top))
+    let captures = load_run(&options.file)?;
+    let verdict = progress::during("checking", || budget.check_run(&captures, options.top))
         .map_err(|error| located(&error, &options.budget, &options.file))?;
     match options.json {
         true => output::print_json(&verdict, &verdict.warnings)?,
@@ -114,9 +126,9 @@ fn check(options: &Options) -> Result<bool, Failure> {
 
 fn init(options: &Options) -> Result<(), Failure> {
     let (path, name) = (&options.budget, options.budget.display());
-    let capture = input::load(&options.file)?;
+    let captures = load_run(&options.file)?;
     let (from, to) = (options.from.as_deref(), options.to.as_deref());
-    let draft = || Budget::draft(&capture, from, to, options.headroom);
+    let draft = || Budget::draft_run(&captures, from, to, options.headroom);
     let text = progress::during("measuring", draft);
     let text = text.map_err(|error| located(&error, path, &options.file))?;
     if !options.force && fs::metadata(path).is_ok_and(|it| it.is_file()) {
@@ -125,7 +137,7 @@ fn init(options: &Options) -> Result<(), Failure> {
         )));
     }
     output::write_file(path, |out| out.write_all(text.as_bytes()))?;
-    if !capture.is_complete() {
+    if !captures.iter().all(Capture::is_complete) {
         output::warn("the capture is truncated, so the budget sets allow_truncated");
     }
     eprintln!(
@@ -137,7 +149,7 @@ fn init(options: &Options) -> Result<(), Failure> {
 }
 
 fn subject(outcome: &Outcome) -> String {
-    match (&outcome.category, outcome.measure) {
+    let what = match (&outcome.category, outcome.measure) {
         (Some(name), _) => format!("peak of category {}", plain(name)),
         (_, Measure::PeakBytes) => "peak".into(),
         (_, Measure::GrowthBytes) => "growth".into(),
@@ -145,6 +157,10 @@ fn subject(outcome: &Outcome) -> String {
         (_, Measure::FrameBytes) => "bytes allocated in the worst frame".into(),
         (_, Measure::MedianAllocations) => "allocations in the median frame".into(),
         (_, other) => format!("{other:?}"),
+    };
+    match &outcome.process {
+        Some(process) => format!("{what}, in {}", plain(process)),
+        None => what,
     }
 }
 
@@ -153,6 +169,11 @@ fn figure(outcome: &Outcome, amount: u64) -> String {
         true => Size(amount).to_string(),
         false => Count(amount).to_string(),
     }
+}
+
+fn with_error(outcome: &Outcome, amount: u64, error: u64) -> String {
+    let (value, error) = (amount as f64, error as f64);
+    Margin { value, error }.show(|it| figure(outcome, it as u64))
 }
 
 fn show(verdict: &Verdict, options: &Options, out: &mut impl Write) -> io::Result<()> {
@@ -167,10 +188,14 @@ fn show(verdict: &Verdict, options: &Options, out: &mut impl Write) -> io::Resul
     }
     all.sort_by_key(|(_, outcome)| outcome.line);
     let rows = (all.iter()).map(|&(word, it)| {
-        let [measured, limit] = [it.measured, it.limit].map(|amount| figure(it, amount));
-        [word.into(), measured, limit, subject(it)]
+        let measured = with_error(it, it.measured, it.measured_error);
+        let note = it.evidence.clone().filter(|_| word == "ok");
+        (
+            [word.into(), measured, figure(it, it.limit), subject(it)],
+            Vec::from_iter(note),
+        )
     });
-    show::table(out, ["", "measured", "limit", "what"], rows)?;
+    show::table_with_notes(out, ["", "measured", "limit", "what"], rows)?;
     for outcome in &verdict.breaches {
         show_breach(outcome, options, out)?;
     }
@@ -193,7 +218,10 @@ fn show_breach(breach: &Outcome, options: &Options, out: &mut impl Write) -> io:
     }
     let rows = breach.origins.iter().map(|share| {
         let (caller, notes) = options.stacks.describe(&share.origin);
-        ([figure(breach, share.amount), caller], notes)
+        (
+            [with_error(breach, share.amount, share.amount_error), caller],
+            notes,
+        )
     });
     show::table_with_notes(
         out,

@@ -21,6 +21,14 @@ use super::thread::Thread;
 /// been `full`, peaks are exact.
 pub const PEAK_PRECISION: usize = 32 << 10;
 
+/// A row earns its right to hold back bytes: one for so many that it has allocated or freed. So many
+/// threads and categories that each do little cannot hide a peak between them.
+const TRAFFIC_PER_SLACK: u64 = 64;
+
+fn earned_slack(allocated: u64, freed: u64) -> usize {
+    (allocated.wrapping_add(freed) / TRAFFIC_PER_SLACK).min(PEAK_PRECISION as u64) as usize
+}
+
 /// The row that counts all categories together, for the exact overall peak. No block has this tag.
 const ALL: u8 = CATEGORIES as u8 + 1;
 
@@ -82,6 +90,15 @@ impl Row {
         self.notes().freed.plus(self.0.freed())
     }
 
+    /// The most that it can ever have held back from the gauges, which is how far it can put a peak off.
+    #[cfg(feature = "capture")]
+    pub(super) fn peak_error(self) -> u64 {
+        match gauge::are_peaks_exact() {
+            true => 0,
+            false => earned_slack(self.allocated().bytes, self.freed().bytes) as u64,
+        }
+    }
+
     /// While the level has only been `full`, the slow path has counted everything.
     #[inline(always)]
     fn part(self) -> Part<'static> {
@@ -136,20 +153,24 @@ impl Thread {
     #[inline(always)]
     pub(super) fn review(self, category: Category) {
         let (row, level) = (self.row(category), settings::current());
-        let slack = budget::slack(category).min(PEAK_PRECISION) as i64;
-        let moved = (row.part().live()).wrapping_sub(row.notes().reviewed.load(Relaxed) as i64);
-        if matches!(level, Level::Categories | Level::Sampled) || moved.abs() > slack / 2 {
-            self.review_fully(category, slack);
+        let (notes, most) = (row.notes(), budget::slack(category));
+        let [allocated, freed] = [&notes.allocated, &notes.freed].map(|it| it.bytes.load(Relaxed));
+        let moved = (allocated.wrapping_sub(freed)).wrapping_sub(notes.reviewed.load(Relaxed));
+        if matches!(level, Level::Categories | Level::Sampled)
+            || (moved as i64).unsigned_abs() > most.min(earned_slack(allocated, freed)) as u64 / 2
+        {
+            self.review_fully(category, most);
         }
     }
 
     #[inline(never)]
-    fn review_fully(self, category: Category, slack: i64) {
+    fn review_fully(self, category: Category, most_slack: usize) {
         let (row, gauge) = (self.row(category), &GAUGES[category.index()]);
-        let (notes, allocated) = (row.notes(), row.allocated().bytes);
+        let (notes, allocated, freed) = (row.notes(), row.allocated().bytes, row.freed().bytes);
+        let slack = most_slack.min(earned_slack(allocated, freed)) as i64;
         notes.reviewed.store(row.part().live() as u64, Relaxed);
         // It wraps below zero in a thread that frees what others allocate.
-        let live = allocated.wrapping_sub(row.freed().bytes);
+        let live = allocated.wrapping_sub(freed);
         let mut change = live.wrapping_sub(notes.published.load(Relaxed)) as i64;
         if change.abs() > slack / 2 {
             notes.published.store(live, Relaxed);

@@ -26,6 +26,8 @@ use crate::Capture;
 pub(crate) use activity::Activity;
 pub use advice::{Advice, Change, Plan};
 pub(crate) use callers::Callers;
+#[cfg(feature = "budget")]
+pub(crate) use callers::Group;
 pub use callers::Origin;
 pub use diff::{CallerChange, CategoryChange, Diff, Figures};
 pub use frames::FrameKind;
@@ -67,14 +69,14 @@ impl<'a> Analysis<'a> {
         Self {
             capture,
             callers: Callers::find(capture),
-            selection: Selection::steady(capture),
+            selection: Selection::steady(capture).with_windows(capture),
         }
     }
 
     /// Selects the frames between two points. Where `from` names several marks, each begins a stretch
     /// that lasts until the next `to`. A numbered frame is inside; one that a mark cuts is not.
     pub fn select(&mut self, from: Option<&str>, to: Option<&str>) -> Result<(), SelectionError> {
-        self.selection = Selection::between(self.capture, from, to)?;
+        self.selection = Selection::between(self.capture, from, to)?.with_windows(self.capture);
         Ok(())
     }
 }

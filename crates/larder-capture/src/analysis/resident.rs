@@ -94,7 +94,6 @@ impl Resident {
 
     /// The moment with the most anonymous memory outside the heap, if the capture can tell.
     #[cfg(feature = "budget")]
-    #[allow(dead_code)]
     pub(crate) fn most_anonymous(capture: &Capture) -> Option<Anonymous> {
         let known = moments(capture).filter(|(it, _)| is_measured(it) && it.anonymous_bytes > 0);
         let splits = known.map(|(sample, _)| Anonymous {

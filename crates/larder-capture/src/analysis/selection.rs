@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::suggest;
-use crate::{Capture, Frame, Mark, Window};
+use crate::{Capture, Counts, Frame, Mark, Window};
 
 /// Why two points select nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -126,6 +126,22 @@ pub(super) fn start_of(capture: &Capture, number: u64) -> u64 {
     before.last().map_or(0, |(_, frame)| frame.end_us)
 }
 
+/// How many frames have their windows, if the file was cut between some frames and theirs.
+pub(super) fn frames_with_windows(capture: &Capture) -> Option<u64> {
+    if capture.is_complete() {
+        return None;
+    }
+    let calls = |it: &Counts| u128::from(it.allocations) + u128::from(it.frees);
+    let rows = capture.windows().iter().flat_map(|it| &it.categories);
+    let mut left: u128 = rows.map(|row| calls(&row.counts)).sum();
+    let mut is_beyond = |frame: &Frame| {
+        left.checked_sub(calls(&frame.counts))
+            .map(|it| left = it)
+            .is_none()
+    };
+    numbered(capture).find_map(|(numbers, frame)| is_beyond(frame).then_some(numbers.start))
+}
+
 /// Rising, separate ranges of frame numbers, none empty.
 #[derive(Clone, Debug)]
 pub(crate) struct Selection {
@@ -140,7 +156,7 @@ impl Selection {
         Self::of(Vec::from_iter(Some(all).filter(|all| !all.is_empty())))
     }
 
-    pub(super) fn between(
+    pub(crate) fn between(
         capture: &Capture,
         from: Option<&str>,
         to: Option<&str>,
@@ -177,6 +193,13 @@ impl Selection {
             true => Err(SelectionError::Empty),
             false => Ok(Self::of(ranges)),
         }
+    }
+
+    /// Without the frames whose windows were cut off, in which sites would seem to do nothing.
+    pub(super) fn with_windows(&self, capture: &Capture) -> Self {
+        let end = frames_with_windows(capture).unwrap_or(u64::MAX);
+        let ranges = self.ranges.iter().map(|it| it.start..it.end.min(end));
+        Self::of(ranges.filter(|it| !it.is_empty()).collect())
     }
 
     /// Of ranges that rise and are not empty.
@@ -217,11 +240,5 @@ impl Selection {
             let selected = self.overlap(&window.frames);
             (selected > 0).then(|| (window, selected as f64 / window.frame_count() as f64))
         })
-    }
-
-    /// From the start of its first frame to the end of its last.
-    pub(super) fn time_us(&self, capture: &Capture) -> Option<Range<u64>> {
-        let (first, last) = (self.ranges.first()?, self.ranges.last()?);
-        Some(start_of(capture, first.start)..start_of(capture, last.end))
     }
 }

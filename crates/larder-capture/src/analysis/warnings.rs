@@ -1,6 +1,12 @@
 //! What limits the trust in a capture's figures.
 
 use super::Analysis;
+use super::selection::frames_with_windows;
+use crate::units::Size;
+
+/// A peak's error is told if it is above this fraction of it, and above that of a few threads.
+const NOTABLE_ERROR: u64 = 16;
+const USUAL_ERROR: u64 = 256 << 10;
 
 impl Analysis<'_> {
     /// What a reader must know to judge the figures.
@@ -11,6 +17,23 @@ impl Analysis<'_> {
                 "the capture is truncated after {:.1} s: the program crashed, was killed or still \
              runs, or the file was cut short",
                 capture.totals().time_us as f64 / 1e6
+            ));
+        }
+        if let Some(frames) = frames_with_windows(capture) {
+            warnings.push(format!(
+                "the file lacks what categories and sites did after the first {frames} frames, so \
+                 the selection ends there"
+            ));
+        }
+        let (peak, error) = (
+            capture.totals().peak_bytes,
+            capture.threads(None).peak_error,
+        );
+        if error > (peak / NOTABLE_ERROR).max(USUAL_ERROR) {
+            warnings.push(format!(
+                "the peak may be off by {}, as so many threads and categories were busy; at level \
+                 `full` it is exact",
+                Size(error)
             ));
         }
         if capture.level() == "off" {

@@ -2,27 +2,39 @@
 
 use std::cmp::Reverse;
 
-use super::{Outcome, Share, evidence};
-use crate::analysis::{Selection, live};
+use super::{Measure, Outcome, Share, evidence};
+use crate::analysis::estimate::{Estimate, Estimates};
+use crate::analysis::{Group, Selection, live};
 use crate::units::{Count, Size};
 use crate::{Analysis, Capture, Counts, Origin, Row, Window};
 
-/// Amounts by site, and by category for when no site has any.
+/// Amounts by site, and by category for when no caller can be named.
 struct Amounts {
     sites: Vec<f64>,
     categories: Vec<f64>,
 }
 
 impl Amounts {
-    fn shares(self, analysis: &Analysis, category: Option<&str>, top: usize) -> Vec<Share> {
+    /// `of_callers` gives each caller's amount, from its sites and their sum.
+    fn shares(
+        self,
+        analysis: &Analysis,
+        category: Option<&str>,
+        top: usize,
+        of_callers: impl FnOnce(&[Group]) -> Vec<Estimate>,
+    ) -> Vec<Share> {
         let counts = |name: &str| category.is_none_or(|it| it == name);
         let sites = (0..).zip(self.sites);
         let sites =
             sites.filter(|&(id, amount)| amount > 0.0 && counts(analysis.category_name(id)));
         let groups = analysis.callers.rank(sites);
-        if !groups.is_empty() {
-            return Vec::from_iter(groups.iter().take(top).map(|group| Share {
-                amount: group.weight.ceil() as u64,
+        let mut callers = Vec::from_iter(of_callers(&groups).into_iter().zip(&groups));
+        callers.retain(|(amount, _)| amount.is_reliable());
+        callers.sort_by(|a, b| b.0.value.total_cmp(&a.0.value));
+        if !callers.is_empty() {
+            return Vec::from_iter(callers.iter().take(top).map(|(amount, group)| Share {
+                amount: amount.value.ceil() as u64,
+                amount_error: amount.error().ceil() as u64,
                 origin: analysis.origin(&group.sites),
             }));
         }
@@ -31,6 +43,7 @@ impl Amounts {
                 .filter(|(it, amount)| *amount > 0.0 && counts(&it.name))
                 .map(|(it, amount)| Share {
                     amount: amount.ceil() as u64,
+                    amount_error: 0,
                     origin: Origin::of_category(&it.name),
                 }),
         );
@@ -57,13 +70,22 @@ fn fullest_window(capture: &Capture, category: Option<&str>) -> Option<(usize, u
     ends.enumerate().min_by_key(|&(_, bytes)| Reverse(bytes))
 }
 
-pub(super) fn peak(analysis: &Analysis, breach: &Outcome, top: usize) -> (String, Vec<Share>) {
+pub(super) fn explain(analysis: &Analysis, breach: &Outcome, top: usize) -> (String, Vec<Share>) {
+    match breach.measure {
+        Measure::PeakBytes | Measure::CategoryBytes => peak(analysis, breach, top),
+        Measure::GrowthBytes => growth(analysis, top),
+        _ => frames(analysis, breach, top),
+    }
+}
+
+fn peak(analysis: &Analysis, breach: &Outcome, top: usize) -> (String, Vec<Share>) {
     let (capture, category) = (analysis.capture, breach.category.as_deref());
     // Windows end with frames, so they miss a spike inside one.
     let explains = |&(_, bytes): &(usize, u64)| {
         bytes > breach.limit && bytes >= breach.measured - breach.measured / 10
     };
-    let (evidence, amounts) = match fullest_window(capture, category).filter(explains) {
+    let run = Estimates::of_run(capture);
+    match fullest_window(capture, category).filter(explains) {
         Some((index, bytes)) => {
             let live_bytes =
                 |all: Vec<Counts>| all.iter().map(|it| it.live_bytes() as f64).collect();
@@ -73,7 +95,12 @@ pub(super) fn peak(analysis: &Analysis, breach: &Outcome, top: usize) -> (String
             };
             let frame = capture.windows()[index].frames.end.saturating_sub(1);
             let evidence = format!("what made up the {} live in frame {frame}", Size(bytes));
-            (evidence, amounts)
+            let held = |it: &Group| run.held(&it.sites, 0, it.weight as u64).bytes;
+            let of_callers = |all: &[Group]| all.iter().map(held).collect();
+            (
+                evidence,
+                amounts.shares(analysis, category, top, of_callers),
+            )
         }
         None => {
             let (sites, categories) = (capture.site_stats().iter(), capture.categories().iter());
@@ -81,23 +108,31 @@ pub(super) fn peak(analysis: &Analysis, breach: &Outcome, top: usize) -> (String
                 sites: sites.map(|it| it.peak_bytes as f64).collect(),
                 categories: categories.map(|it| it.peak_bytes as f64).collect(),
             };
-            let evidence = "the most that each held, not all at one time";
-            (evidence.into(), amounts)
+            let of_callers = |all: &[Group]| {
+                let sites = Vec::from_iter(all.iter().map(|it| &it.sites[..]));
+                let peaks = analysis.peaks(&sites).into_iter().zip(&sites);
+                Vec::from_iter(peaks.map(|(it, sites)| run.peak(sites, 0, it.bytes.reached).bytes))
+            };
+            let evidence = "the most that each was seen to hold, not all at one time";
+            (
+                evidence.into(),
+                amounts.shares(analysis, category, top, of_callers),
+            )
         }
-    };
-    (evidence, amounts.shares(analysis, category, top))
+    }
 }
 
-pub(super) fn growth(analysis: &Analysis, top: usize) -> (String, Vec<Share>) {
+fn growth(analysis: &Analysis, top: usize) -> (String, Vec<Share>) {
     let shares = analysis.growth(top).0.into_iter().map(|growth| Share {
         amount: growth.bytes,
+        amount_error: growth.bytes_error,
         origin: growth.origin,
     });
     ("by how much each rose".into(), shares.collect())
 }
 
 /// Only the frames over the limit count, so that one hitch is not buried under what is allowed.
-pub(super) fn frames(analysis: &Analysis, breach: &Outcome, top: usize) -> (String, Vec<Share>) {
+fn frames(analysis: &Analysis, breach: &Outcome, top: usize) -> (String, Vec<Share>) {
     let capture = analysis.capture;
     let over = Vec::from_iter(evidence::selected(analysis).filter_map(|(numbers, frame)| {
         let amount = evidence::amount(breach.measure, frame).div_ceil(frame.weight());
@@ -135,5 +170,12 @@ pub(super) fn frames(analysis: &Analysis, breach: &Outcome, top: usize) -> (Stri
     if over.windows(capture).any(|(_, share)| share < 1.0) {
         evidence += ", and in neighbours that the capture has merged";
     }
-    (evidence, amounts.shares(analysis, None, top))
+    let estimates = Estimates::of_windows(capture, over.windows(capture).map(|(it, _)| (it, 1.0)));
+    let allocated = |&site: &u32| match breach.measure.is_bytes() {
+        true => estimates.allocated(site).bytes,
+        false => estimates.allocated(site).blocks,
+    };
+    let of_callers =
+        |all: &[Group]| Vec::from_iter(all.iter().map(|it| it.sites.iter().map(allocated).sum()));
+    (evidence, amounts.shares(analysis, None, top, of_callers))
 }

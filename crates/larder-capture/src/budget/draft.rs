@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 
-use super::{Budget, BudgetError, Measure, check, evidence};
+use super::run::{Member, Run};
+use super::{Budget, BudgetError, Measure, evidence, reruns};
+use crate::Capture;
 use crate::units::{Count, Size};
-use crate::{Analysis, Capture};
 
-/// Peaks are only this exact with two threads at work, so a small one gets as much headroom.
+/// A small peak moves by more than a share of itself, as with a longer path or another locale.
 const LEAST_PEAK_HEADROOM: u64 = 64 << 10;
 /// TOML's integers are signed.
 const LARGEST_INTEGER: u64 = i64::MAX as u64;
@@ -34,7 +35,7 @@ fn size_text(bytes: u64) -> String {
 }
 
 struct Draft<'a> {
-    analysis: Analysis<'a>,
+    run: Run<'a>,
     headroom_percent: u32,
     lines: Vec<String>,
 }
@@ -51,41 +52,64 @@ impl Draft<'_> {
             Measure::PeakBytes | Measure::CategoryBytes if headroom > 0 => {
                 raised.max(measured.saturating_add(LEAST_PEAK_HEADROOM))
             }
-            Measure::GrowthBytes => {
-                raised.max(evidence::least_visible_growth(self.analysis.capture))
-            }
             _ => raised,
         }
     }
 
     /// Sets a limit, or says why the capture cannot vouch for one.
     fn limit(&mut self, key: &str, measure: Measure, category: Option<&str>) {
-        let analysis = &self.analysis;
-        let measured = match measure {
-            Measure::FrameAllocations | Measure::FrameBytes => {
-                evidence::worst_possible(analysis, measure)
-            }
-            _ => check::measure(analysis, measure, category),
+        let read = |member, most| evidence::read(member, measure, category, most);
+        let figures = |member: &Member| {
+            let reading = evidence::read(member, measure, category, u64::MAX)?;
+            let (analysis, least) = (
+                &member.analysis,
+                reading.measured.saturating_add(reading.error),
+            );
+            let least = match measure {
+                Measure::FrameAllocations | Measure::FrameBytes => {
+                    evidence::worst_possible(analysis, measure)
+                }
+                _ => least,
+            };
+            let id = evidence::category_id(analysis.capture, category)?;
+            let most = match self.headroom_percent {
+                0 => least,
+                _ => reruns::most(analysis, measure, id, least),
+            };
+            Some((reading.measured, least, most))
         };
-        let (key, most) = (key.to_toml_key(), self.with_headroom(measure, measured));
-        let (most_text, measured_text) = match measure.is_bytes() {
-            true => (size_text(most), Size(measured).to_string()),
-            false => (count_text(most), Count(measured).to_string()),
+        let each = self.run.members().iter().filter_map(figures);
+        let (measured, least, in_reruns) = each.fold((0, 0, 0), |all, it| {
+            (it.0.max(all.0), it.1.max(all.1), it.2.max(all.2))
+        });
+        let (key, most) = (key.to_toml_key(), self.with_headroom(measure, in_reruns));
+        let shown = |figure| match measure.is_bytes() {
+            true => Size(figure).to_string(),
+            false => Count(figure).to_string(),
         };
-        match evidence::lack(analysis, measure).or_else(|| evidence::doubt(analysis, measure, most))
-        {
-            Some(reason) => self.line(format!("# {key} is not set, as {reason}.")),
-            None => {
-                let setting = format!("{key} = {most_text}");
-                self.line(format!("{setting:<32} # measured: {measured_text}"));
-            }
+        let doubt = self
+            .run
+            .members()
+            .iter()
+            .find_map(|it| read(it, most)?.doubt);
+        if let Some(reason) = doubt {
+            return self.line(format!("# {key} is not set, as {reason}."));
         }
+        let setting = match measure.is_bytes() {
+            true => format!("{key} = {}", size_text(most)),
+            false => format!("{key} = {}", count_text(most)),
+        };
+        let mut line = format!("{setting:<32} # measured: {}", shown(measured));
+        if in_reruns > least {
+            line += &format!("; a rerun may reach {}", shown(in_reruns));
+        }
+        self.line(line);
     }
 
     fn top(&mut self) {
         self.line("# Limits for `larder check`: one capture's figures,");
         self.line(format!("# with {}% of headroom.", self.headroom_percent));
-        if !self.analysis.capture.is_complete() {
+        if (self.run.members().iter()).any(|it| !it.analysis.capture.is_complete()) {
             self.line("\n# That capture was truncated. Unless the program is killed on purpose,");
             self.line("# remove this, so that a run which crashes cannot pass.");
             self.line("allow_truncated = true");
@@ -108,10 +132,12 @@ impl Draft<'_> {
                 None => format!("# {key} = \"{example}\""),
             });
         }
-        if let Some(reason) = evidence::lack(&self.analysis, Measure::FrameAllocations) {
+        if let Some(reason) =
+            evidence::lack(&self.run.program().analysis, Measure::FrameAllocations)
+        {
             return self.line(format!("# No limit is set on frames, as {reason}."));
         }
-        let count = self.analysis.selection.frame_count();
+        let count = self.run.program().analysis.selection.frame_count();
         self.line("# A run that ends early proves nothing.");
         let setting = format!("at_least = {}", count_text(count.div_ceil(2)));
         self.line(format!("{setting:<32} # measured: {}", Count(count)));
@@ -125,7 +151,8 @@ impl Draft<'_> {
     fn categories(&mut self) {
         self.line("\n# The most bytes live at once in each category, over the whole run.");
         self.line("[categories]");
-        let used = (self.analysis.capture.categories().iter()).filter(|it| it.peak_bytes > 0);
+        let all = (self.run.members().iter()).flat_map(|it| it.analysis.capture.categories());
+        let used = all.filter(|it| it.peak_bytes > 0);
         for name in BTreeSet::from_iter(used.map(|it| it.name.as_str())) {
             self.limit(name, Measure::CategoryBytes, Some(name));
         }
@@ -133,18 +160,14 @@ impl Draft<'_> {
 }
 
 pub(super) fn text(
-    capture: &Capture,
+    captures: &[Capture],
     from: Option<&str>,
     to: Option<&str>,
     headroom_percent: u32,
 ) -> Result<String, BudgetError> {
-    if let Some(reason) = evidence::emptiness(capture) {
-        return Err(BudgetError::new(reason));
-    }
-    let mut analysis = Analysis::new(capture);
-    analysis.select(from, to).map_err(BudgetError::new)?;
+    let run = Run::new(captures, [from, to]).map_err(|(_, message)| BudgetError::new(message))?;
     let mut draft = Draft {
-        analysis,
+        run,
         headroom_percent,
         lines: Vec::new(),
     };
@@ -153,7 +176,7 @@ pub(super) fn text(
     draft.categories();
     let text = draft.lines.join("\n") + "\n";
     // Some captures can pass no budget, such as one whose tracking was turned off halfway.
-    let checked = Budget::parse(text.as_bytes()).and_then(|budget| budget.check(capture, 0));
+    let checked = Budget::parse(text.as_bytes()).and_then(|budget| budget.check_run(captures, 0));
     checked.map_err(|error| BudgetError::new(error.message))?;
     Ok(text)
 }

@@ -3,14 +3,25 @@
 use std::ops::Range;
 
 use super::Measure;
+use super::run::Member;
 use crate::analysis::selection::numbered;
 use crate::units::Size;
-use crate::{Analysis, Capture, Frame};
+use crate::{Analysis, Capture, Frame, PerFrame, Resident};
 
 /// Growth is a rise over this many periods, and each needs a frame or time slice.
-const GROWTH_FRAMES: u64 = 16;
-/// A rise of fewer samples than this is easily missed.
-const GROWTH_SAMPLES: u64 = 16;
+pub(super) const GROWTH_FRAMES: u64 = 16;
+/// A program has an allocator of its own if its anonymous memory is this many times its heap.
+const OWN_ALLOCATOR: u64 = 10;
+/// Any process may have this much in stacks and static data.
+const USUAL_OUTSIDE: u64 = 4 << 20;
+
+/// What one process shows of one limit. It is kept if it is neither broken nor in doubt.
+pub(super) struct Reading {
+    pub(super) measured: u64,
+    pub(super) error: u64,
+    pub(super) is_broken: bool,
+    pub(super) doubt: Option<String>,
+}
 
 /// The selected records, each with the numbers of its frames.
 pub(super) fn selected<'a>(
@@ -31,14 +42,6 @@ pub(super) fn amount(measure: Measure, frame: &Frame) -> u64 {
 pub(super) fn worst_possible(analysis: &Analysis, measure: Measure) -> u64 {
     let amounts = selected(analysis).map(|(_, frame)| amount(measure, frame));
     amounts.max().unwrap_or(0)
-}
-
-/// The lowest limit on growth that the capture can vouch for.
-pub(super) fn least_visible_growth(capture: &Capture) -> u64 {
-    match capture.is_estimated() {
-        true => capture.sample_interval().saturating_mul(GROWTH_SAMPLES),
-        false => 0,
-    }
 }
 
 /// Why the capture has no figures at all.
@@ -95,17 +98,73 @@ pub(super) fn gap(capture: &Capture, allows_truncated: bool) -> Option<String> {
     ))
 }
 
-/// Why a figure within this limit would not prove that it was kept.
-pub(super) fn doubt(analysis: &Analysis, measure: Measure, limit: u64) -> Option<String> {
+/// A category's index in a capture, or none for the total. The outer `None` is for a missing one.
+pub(super) fn category_id(capture: &Capture, category: Option<&str>) -> Option<Option<usize>> {
+    let ids = (0..).zip(capture.categories());
+    let named = ids.filter(|(_, it)| Some(it.name.as_str()) == category);
+    match named.max_by_key(|(_, it)| it.peak_bytes) {
+        None if category.is_some() => None,
+        found => Some(found.map(|(id, _)| id)),
+    }
+}
+
+/// The capture's figure, and its error. Merged frames count with their means.
+pub(super) fn measure(
+    analysis: &Analysis,
+    measure: Measure,
+    category: Option<usize>,
+) -> (u64, u64) {
     let capture = analysis.capture;
-    let (untracked, visible) = (capture.totals().untracked, least_visible_growth(capture));
+    match measure {
+        Measure::PeakBytes | Measure::CategoryBytes => {
+            let of_category = category.map(|id| capture.categories()[id].peak_bytes);
+            let peak = of_category.unwrap_or(capture.totals().peak_bytes);
+            (peak, capture.threads(category).peak_error)
+        }
+        Measure::GrowthBytes => (analysis.growth(0).1, 0),
+        Measure::MedianAllocations => {
+            let per_frame = PerFrame::new(analysis, 0);
+            (per_frame.map_or(0, |it| it.median_allocations), 0)
+        }
+        Measure::FrameAllocations | Measure::FrameBytes => {
+            let means = selected(analysis).map(|(_, it)| amount(measure, it).div_ceil(it.weight()));
+            (means.max().unwrap_or(0), 0)
+        }
+    }
+}
+
+/// Why the heap's figures say nothing of this many bytes.
+fn own_allocator(capture: &Capture, limit: u64) -> Option<String> {
+    let memory = Resident::most_anonymous(capture)?;
+    let heap = memory.heap_bytes.max(capture.totals().peak_bytes);
+    let outside = memory.outside_bytes;
+    (outside > limit.max(USUAL_OUTSIDE) && heap.saturating_mul(OWN_ALLOCATOR - 1) < outside).then(
+        || {
+            format!(
+                "the program holds {} outside the heap and only {} in it, so it seems to have an \
+             allocator of its own, which Larder cannot measure",
+                Size(outside),
+                Size(heap)
+            )
+        },
+    )
+}
+
+fn uncaptured(bytes: u64, limit: u64) -> Option<String> {
+    (bytes > limit).then(|| {
+        format!(
+            "a process of the run reached {} and left no capture; it may be statically linked",
+            Size(bytes)
+        )
+    })
+}
+
+/// Why a figure within this limit would not prove that it was kept.
+fn doubt(analysis: &Analysis, measure: Measure, limit: u64) -> Option<String> {
+    let untracked = analysis.capture.totals().untracked;
     match measure {
         Measure::GrowthBytes if untracked > 0 => Some(format!(
             "{untracked} events are untracked, and growth may hide among them"
-        )),
-        Measure::GrowthBytes if limit < visible => Some(format!(
-            "sampling can miss growth below {}; record at level `full`, or allow that much",
-            Size(visible)
         )),
         Measure::FrameAllocations | Measure::FrameBytes
             if worst_possible(analysis, measure) > limit =>
@@ -118,4 +177,72 @@ pub(super) fn doubt(analysis: &Analysis, measure: Measure, limit: u64) -> Option
         }
         _ => None,
     }
+}
+
+/// What a process shows of a limit. The program must show all but others' categories, and the
+/// other processes of its run only what they can.
+pub(super) fn read(
+    member: &Member,
+    measure: Measure,
+    category: Option<&str>,
+    limit: u64,
+) -> Option<Reading> {
+    let (analysis, capture) = (&member.analysis, member.analysis.capture);
+    let category = category_id(capture, category)?;
+    let unknown = |reason| Reading {
+        measured: 0,
+        error: 0,
+        is_broken: false,
+        doubt: Some(reason),
+    };
+    let is_of_process = matches!(measure, Measure::PeakBytes | Measure::GrowthBytes);
+    let outside = is_of_process
+        .then(|| {
+            own_allocator(capture, limit).or_else(|| uncaptured(member.uncaptured_bytes, limit))
+        })
+        .flatten();
+    let is_of_selection = !matches!(measure, Measure::PeakBytes | Measure::CategoryBytes);
+    if let Some(reason) = lack(analysis, measure) {
+        return outside.or(member.is_program.then_some(reason)).map(unknown);
+    } else if is_of_selection && member.has_lost_marks {
+        let reason =
+            "marks were left out of the capture, so the selection may have the wrong frames";
+        return Some(unknown(reason.into()));
+    } else if is_of_selection && measure != Measure::GrowthBytes && !member.has_selection {
+        return None;
+    }
+    let (measured, error) = self::measure(analysis, measure, category);
+    let is_broken = measured.saturating_sub(error) > limit;
+    let straddles = (measured.saturating_add(error) > limit).then(|| {
+        format!(
+            "the peak of {} may be off by {}, and so on either side of the limit; record at level \
+             `full`, where peaks are exact",
+            Size(measured),
+            Size(error)
+        )
+    });
+    let doubt = outside
+        .or(straddles)
+        .or_else(|| doubt(analysis, measure, limit));
+    Some(Reading {
+        measured,
+        error,
+        is_broken,
+        doubt: doubt.filter(|_| !is_broken),
+    })
+}
+
+/// What a limit on growth that was kept leaves open.
+pub(super) fn reach_of_growth(analysis: &Analysis, limit: u64) -> Option<String> {
+    let least = Size(analysis.least_visible_growth()?);
+    let mut words = format!("a steady leak of {least} would have shown");
+    let (floors, _) = analysis.floors(GROWTH_FRAMES)?;
+    let net = floors.last()?.saturating_sub(floors[0]);
+    if net > limit.max(least.0) {
+        words += &format!(
+            "; live bytes rose by {}, but did not keep rising",
+            Size(net)
+        );
+    }
+    Some(words)
 }

@@ -5,9 +5,11 @@ mod check;
 mod draft;
 mod evidence;
 mod parse;
+mod reruns;
+mod run;
 mod syntax;
 
-use std::fmt;
+use std::{fmt, slice};
 
 use serde::Serialize;
 
@@ -62,7 +64,13 @@ impl Budget {
     /// It is an error if the capture lacks a category or mark that the budget names, or if it breaks
     /// no limit but cannot show that all were kept.
     pub fn check(&self, capture: &Capture, top: usize) -> Result<Verdict, BudgetError> {
-        check::verdict(self, capture, top)
+        self.check_run(slice::from_ref(capture), top)
+    }
+
+    /// As [`Self::check`], for all the processes of one run: a capture, and those that
+    /// [`child_captures`](crate::child_captures) finds for it. Each must keep the limits by itself.
+    pub fn check_run(&self, captures: &[Capture], top: usize) -> Result<Verdict, BudgetError> {
+        check::verdict(self, captures, top)
     }
 
     /// The text of a commented budget file that `capture` passes with `headroom_percent` to spare.
@@ -73,7 +81,17 @@ impl Budget {
         to: Option<&str>,
         headroom_percent: u32,
     ) -> Result<String, BudgetError> {
-        draft::text(capture, from, to, headroom_percent)
+        Self::draft_run(slice::from_ref(capture), from, to, headroom_percent)
+    }
+
+    /// As [`Self::draft`], for the captures that [`Self::check_run`] takes.
+    pub fn draft_run(
+        captures: &[Capture],
+        from: Option<&str>,
+        to: Option<&str>,
+        headroom_percent: u32,
+    ) -> Result<String, BudgetError> {
+        draft::text(captures, from, to, headroom_percent)
     }
 }
 
@@ -86,7 +104,7 @@ pub enum Measure {
     PeakBytes,
     /// The most bytes live at once in one category.
     CategoryBytes,
-    /// The bytes of all that keeps rising in the selected frames.
+    /// The steady net rise of the total, or of the categories, in the selected frames.
     GrowthBytes,
     /// The allocations of the worst selected frame.
     FrameAllocations,
@@ -135,7 +153,12 @@ pub struct Outcome {
     pub limit: u64,
     /// The capture's figure.
     pub measured: u64,
-    /// For a breach, what the amounts of `origins` count, in words.
+    /// How far that may be off. Only peaks have an error, and only below level `full`.
+    pub measured_error: u64,
+    /// In a run of several processes, the one with the highest figure: its name and ID.
+    pub process: Option<String>,
+    /// In words: for a breach, what the amounts of `origins` count. For a limit on growth that was
+    /// kept, how small a leak would have shown.
     pub evidence: Option<String>,
     /// For a breach, where the memory comes from, the most first. Without stacks, they are categories.
     pub origins: Vec<Share>,
@@ -147,6 +170,8 @@ pub struct Outcome {
 pub struct Share {
     /// Its bytes or allocations, as the limit counts.
     pub amount: u64,
+    /// How far that may be off. Zero unless it is an estimate from samples.
+    pub amount_error: u64,
     /// Where it is.
     #[serde(flatten)]
     pub origin: Origin,

@@ -25,6 +25,7 @@ const SYMBOLS: u32 = 13;
 const DROPPED: u32 = 14;
 pub(super) const END: u32 = 15;
 const INTERRUPTED: u32 = 16;
+const THREADS: u32 = 17;
 
 pub(super) const HEAD_LEN: usize = 16;
 pub(super) const MAX_PAYLOAD: usize = 64 << 20;
@@ -76,6 +77,8 @@ pub(super) fn encode(update: &Update, out: impl Write, offset: u64) -> Result<u6
     if update.interrupted {
         encoder.chunk(INTERRUPTED, &[])?;
     }
+    // Before the peaks, so that a cut never leaves one with too small an error.
+    encoder.list(THREADS, &update.threads)?;
     if !update.level.is_empty() || update.estimated {
         let state: State = (
             update.level.clone(),
@@ -195,6 +198,7 @@ pub(super) fn decode(kind: u32, payload: &[u8]) -> Option<Update> {
             ) = single::<State>(kind, payload)?;
         }
         CATEGORIES => update.category_totals = single(kind, payload)?,
+        THREADS => update.threads = list(kind, payload)?,
         DROPPED => update.dropped = single(kind, payload)?,
         MODULES => update.modules = list(kind, payload)?,
         SITES => update.sites = Sites::from_batch(single(kind, payload)?)?,

@@ -42,6 +42,8 @@ pub struct Report {
     pub live_bytes: u64,
     /// The most bytes live at once.
     pub peak_bytes: u64,
+    /// How far that may be off. Zero at level `full`.
+    pub peak_bytes_error: u64,
     /// The highest resident size, the tracker's memory included.
     pub peak_resident_bytes: u64,
     /// Where resident memory was, when the program's own part of it was at its peak.
@@ -56,10 +58,13 @@ pub struct Report {
     pub frame_kind: FrameKind,
     /// The selected frames, if there are any.
     pub per_frame: Option<PerFrame>,
-    /// The callers whose live memory keeps rising in them, by bytes.
+    /// The callers behind the growth in them, by bytes.
     pub growth: Vec<Growth>,
-    /// The bytes of all growth, listed or not.
+    /// The steady net rise of the total, or of the categories if that is more. It is exact.
     pub growth_bytes: u64,
+    /// If nothing grows: an even leak of this many bytes would have been found. None if something
+    /// grows, or if the frames are too few to tell.
+    pub least_visible_growth_bytes: Option<u64>,
     /// The categories that were used or have a budget, highest peak first.
     pub categories: Vec<CategorySummary>,
     /// The number of sites, listed or not.
@@ -215,6 +220,7 @@ impl Report {
             live_blocks: totals.counts.live_blocks(),
             live_bytes: totals.counts.live_bytes(),
             peak_bytes: totals.peak_bytes,
+            peak_bytes_error: capture.threads(None).peak_error,
             peak_resident_bytes: Resident::peak_bytes(capture),
             resident,
             untracked: totals.untracked,
@@ -224,6 +230,9 @@ impl Report {
             per_frame: PerFrame::new(analysis, top),
             growth,
             growth_bytes,
+            least_visible_growth_bytes: (growth_bytes == 0)
+                .then(|| analysis.least_visible_growth())
+                .flatten(),
             categories: categories(capture),
             site_count: capture.sites().len(),
             rank,

@@ -319,8 +319,10 @@ fn what_was_not_measured_does_not_pass() {
     assert_refused(growth, &changed(|it| it.totals.untracked = 1), "untracked");
 
     let sampled = changed(|it| (it.estimated, it.sample_interval) = (true, 64 << 10));
-    assert_refused(growth, &sampled, "sampling can miss growth below 1.0 MiB");
-    assert!(check("growth_bytes = '1M'", &sampled).unwrap().passed);
+    assert!(
+        check(growth, &sampled).unwrap().passed,
+        "counters are exact"
+    );
 
     let with = |line| format!("{frames}\nframes.{line}");
     assert_refused(
@@ -334,6 +336,82 @@ fn what_was_not_measured_does_not_pass() {
         &changed(|it| it.dropped.marks = 1),
         "marks were left out",
     );
+}
+
+#[test]
+fn lost_marks_break_no_limit_either() {
+    let capture = changed(|it| it.dropped.marks = 1);
+    assert_refused(
+        "[frames]\nfrom = 'play'\nallocations = 0",
+        &capture,
+        "marks",
+    );
+    assert!(
+        check("peak_bytes = '1G'\nframes.from = 'play'", &capture)
+            .unwrap()
+            .passed
+    );
+}
+
+fn threads(count: u64, peak_error: u64) -> Vec<Threads> {
+    vec![
+        make!(Threads {
+            count: count,
+            peak_error: peak_error
+        });
+        2
+    ]
+}
+
+#[test]
+fn a_peak_within_its_error_of_the_limit_has_no_verdict() {
+    let capture = changed(|it| it.threads = threads(4, 1000));
+    for key in ["peak_bytes", "categories.Render"] {
+        let budget = |limit| format!("{key} = {limit}");
+        assert!(check(&budget(101_100), &capture).unwrap().passed);
+        assert_refused(&budget(101_099), &capture, "either side");
+        assert_refused(&budget(99_100), &capture, "either side");
+        assert_eq!(breach(&budget(99_099), &capture).0, 100_100);
+    }
+}
+
+/// Each frame posts three jobs. The worker is held up now and then, and then catches up at once.
+fn threaded(seed: u64, jobs: u64) -> Capture {
+    let (mut script, mut rng) = (Script::new(), fastrand::Rng::with_seed(seed));
+    let [load, post, work] = ["load", "post", "work"].map(|name| script.site(&[name]));
+    let (mut waiting, mut held_up, calm) = (0, 0u64, rng.u64(8..200));
+    script.allocate(load, 1, 10_000);
+    script.frame();
+    script.play(300, |it, _| {
+        it.allocate(post, jobs, 10_000);
+        waiting += jobs;
+        if held_up == 0 && rng.u64(..calm) == 0 {
+            held_up = rng.u64(1..10);
+        }
+        held_up = held_up.saturating_sub(1);
+        if held_up == 0 {
+            it.allocate(work, std::mem::take(&mut waiting) * 4, 100);
+            it.keep(work, 0);
+            it.keep(post, 0);
+        }
+    });
+    (script.stats(post).threads, script.stats(work).threads) = (1, 2);
+    script.stats(post).freed_on_thread = 0;
+    script.update.threads = threads(2, 0);
+    script.capture()
+}
+
+#[test]
+fn a_draft_passes_reruns_whatever_the_scheduler_does_and_catches_a_worse_build() {
+    let runs = Vec::from_iter((0..8).map(|seed| threaded(seed, 3)));
+    for first in &runs {
+        let draft = Budget::draft(first, Some("2"), None, 20).unwrap();
+        for rerun in &runs {
+            let verdict = check(&draft, rerun).unwrap();
+            assert!(verdict.passed, "{draft}\n{:#?}", verdict.breaches);
+        }
+        assert!(!check(&draft, &threaded(9, 6)).unwrap().passed, "{draft}");
+    }
 }
 
 #[test]
@@ -426,10 +504,6 @@ fn a_draft_sets_only_what_its_capture_can_show() {
         (
             changed(|it| it.totals.peak_bytes = u64::MAX),
             "\"18446744073709551615\"",
-        ),
-        (
-            changed(|it| (it.estimated, it.sample_interval) = (true, 1024)),
-            "growth_bytes = \"16 KiB\"",
         ),
         (sum([steady().update]), "\nallow_truncated = true"),
     ] {

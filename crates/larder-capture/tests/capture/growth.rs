@@ -35,7 +35,7 @@ fn a_leak_is_found_under_churn() {
         it.allocate(site, 40, 16);
         it.keep(site, frame as usize + rng.usize(..30));
     });
-    assert!((440..=500).contains(&found[0].blocks), "{found:?}");
+    assert!((470..=530).contains(&found[0].blocks), "{found:?}");
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn a_leak_spread_over_many_stacks_is_found_at_its_caller() {
     let found = growth(script);
     assert_eq!(
         (function(&found[0].origin), found[0].origin.site_count),
-        ("leak".into(), 100)
+        ("leak".into(), 99)
     );
 }
 
@@ -149,7 +149,8 @@ fn what_was_live_before_the_recording_is_no_growth() {
                 capture = sum([make!(Update {
                     category_totals: capture.categories().to_vec(),
                     frames: capture.frames().to_vec(),
-                    windows: windows
+                    windows: windows,
+                    finished: true
                 })]);
             }
             let found = Report::new(&capture, Rank::LiveBytes, 10).growth;
@@ -158,6 +159,95 @@ fn what_was_live_before_the_recording_is_no_growth() {
         // The larger would also hide the leak, as one step.
         assert_eq!([rise(100), rise(10_000)], [rise(0); 2]);
     }
+}
+
+fn summary(script: Script) -> (u64, Vec<String>, Option<u64>) {
+    let report = Report::new(&script.capture(), Rank::LiveBytes, 100);
+    let callers = report.growth.iter().map(|it| function(&it.origin));
+    (
+        report.growth_bytes,
+        callers.collect(),
+        report.least_visible_growth_bytes,
+    )
+}
+
+#[test]
+fn memory_that_moves_between_lines_is_no_growth_and_hides_no_leak() {
+    let play = |leaked| {
+        let mut script = Script::new();
+        let [load, respawn, leak] = ["load@1", "respawn@2", "leak@3"].map(|it| script.site(&[it]));
+        script.allocate(load, 1000, 128);
+        script.play(200, |it, frame| {
+            it.keep(load, 995 - 5 * frame as usize);
+            it.allocate(respawn, 5, 128);
+            it.allocate(leak, leaked, 16);
+        });
+        summary(script)
+    };
+    assert_eq!(play(0), (0, vec![], Some(64)));
+    assert_eq!(play(1), (198 * 16, vec!["leak".into()], None));
+}
+
+#[test]
+fn a_leak_is_found_beside_a_load_a_cache_or_an_unload_and_leaves_them_out() {
+    let others: [fn(&mut Script, u32, u64); 4] = [
+        |it, site, frame| it.allocate(site, u64::from((300..305).contains(&frame)), 1 << 20),
+        |it, site, frame| it.allocate(site, u64::from(frame < 100), 1 << 16),
+        |it, site, frame| {
+            it.allocate(site, u64::from(frame == 100), 1 << 20);
+            it.keep(site, usize::from(frame < 280));
+        },
+        |it, site, frame| {
+            it.allocate(site, 1, 1 << 14);
+            it.keep(site, if frame % 70 == 69 { 0 } else { 70 });
+        },
+    ];
+    for (index, other) in others.into_iter().enumerate() {
+        let play = |leaked| {
+            let mut script = Script::new();
+            let [site, leak] = ["other@1", "leak@2"].map(|it| script.site(&[it]));
+            script.play(500, |it, frame| {
+                other(it, site, frame);
+                it.allocate(leak, leaked, 100);
+            });
+            summary(script)
+        };
+        let (bytes, callers, _) = play(1);
+        assert!((35_000..=50_000).contains(&bytes), "{index}: {bytes}");
+        assert_eq!((callers, play(0).0), (vec!["leak".into()], 0), "{index}");
+    }
+}
+
+#[test]
+fn a_leak_of_the_size_that_would_have_shown_does_show() {
+    for seed in 0..5 {
+        let play = |leak: u64| {
+            let (mut script, mut rng) = (Script::new(), fastrand::Rng::with_seed(seed));
+            let [churn, site] = ["churn@1", "leak@2"].map(|it| script.site(&[it]));
+            script.play(256, |it, _| {
+                it.keep(churn, 0);
+                it.allocate(churn, 1, rng.u64(1..1 << 20));
+                it.allocate(site, 1, leak / 256);
+            });
+            summary(script)
+        };
+        let least = play(0).2.unwrap();
+        assert!((16 << 10..=2 << 20).contains(&least), "{least}");
+        assert!(play(least).0 >= least / 2);
+    }
+}
+
+#[test]
+fn the_marks_of_a_loading_screen_are_no_levels() {
+    let mut script = Script::new();
+    let site = script.site(&["load@1"]);
+    for asset in 0..20 {
+        script.mark(&format!("asset {asset}"));
+        script.allocate(site, 1, 1000);
+        script.play(5, |_, _| {});
+    }
+    script.play(400, |_, _| {});
+    assert_eq!(summary(script).0, 0);
 }
 
 #[test]

@@ -151,14 +151,20 @@ pub fn growth(report: &Report, options: &Options, out: &mut impl Write) -> Resul
         return Ok(());
     }
     if report.growth_bytes == 0 {
-        return writeln!(out, "\nNothing was seen to keep growing.");
+        return match report.least_visible_growth_bytes.map(Size) {
+            Some(least) => writeln!(
+                out,
+                "\nNothing was seen to keep growing. A steady leak of {least} would have shown."
+            ),
+            None => writeln!(out, "\nThe frames are too few to show growth."),
+        };
     }
     let all = Size(report.growth_bytes);
-    writeln!(
-        out,
-        "\nWhat keeps growing ({all} in all){}",
-        estimates(report)
-    )?;
+    writeln!(out, "\nWhat keeps growing ({all} in all)")?;
+    let margin = |value: u64, error: u64| Margin {
+        value: value as f64,
+        error: error as f64,
+    };
     let rows = report.growth.iter().map(|growth| {
         let (name, notes) = options.stacks.describe(&growth.origin);
         let across = match growth.across {
@@ -166,8 +172,16 @@ pub fn growth(report: &Report, options: &Options, out: &mut impl Write) -> Resul
             _ => "time",
         };
         let cells = [
-            format!("+{}", Size(growth.bytes)),
-            format!("+{}", Count(growth.blocks)),
+            format!(
+                "+{}{}",
+                Size(growth.bytes),
+                margin(growth.bytes, growth.bytes_error)
+            ),
+            format!(
+                "+{}{}",
+                Count(growth.blocks),
+                margin(growth.blocks.max(1), growth.blocks_error)
+            ),
             bars(&growth.floors),
             across.into(),
             name,

@@ -25,3 +25,4 @@ mod sampling;
 mod summary;
 mod support;
 mod tracking;
+mod verdicts;

@@ -11,7 +11,9 @@ use crate::names::{captured_address, captured_modules, captured_stack};
 use crate::record::table::{Table, chunks};
 use crate::record::{self, STACK_IDS, SiteStats, sites};
 use crate::settings::{self, SAMPLE_INTERVAL};
-use crate::{BlockState, Category, Fault, PoolSnapshot, Stack, Usage, pools, totals, usage};
+use crate::{
+    BlockState, Category, Fault, PoolSnapshot, Stack, Usage, counters, pools, totals, usage,
+};
 
 /// What a capture already holds.
 pub(crate) struct Sent {
@@ -95,6 +97,26 @@ fn category(category: Category) -> capture::Category {
     (out.peak_bytes, out.requested_bytes) = (usage.peak_bytes, usage.requested_bytes);
     out.budget = category.budget().map(|bytes| bytes as u64);
     out
+}
+
+/// Those of all categories, and then those of each.
+fn threads() -> Vec<capture::Threads> {
+    let (mut all, mut is_active) = (vec![capture::Threads::default()], Vec::new());
+    for category in Category::all() {
+        let mut threads = capture::Threads::default();
+        for (heap, row) in counters::rows(category.tag()).enumerate() {
+            if row.allocated().blocks > 0 || row.freed().blocks > 0 {
+                is_active.resize(is_active.len().max(heap + 1), false);
+                is_active[heap] = true;
+                threads.count += 1;
+                threads.peak_error += row.peak_error();
+            }
+        }
+        all[0].peak_error += threads.peak_error;
+        all.push(threads);
+    }
+    all[0].count = is_active.into_iter().map(u64::from).sum();
+    all
 }
 
 fn site_stats(stats: &SiteStats) -> capture::SiteStats {
@@ -190,5 +212,6 @@ impl Sent {
         update.totals.untracked = totals.untracked;
         update.totals.tracker_bytes = totals.tracker_bytes;
         update.totals.faults = totals.faults;
+        update.threads = threads();
     }
 }

@@ -17,13 +17,15 @@ use super::frames::{self, PERIOD};
 use super::pools::PoolSnapshot;
 use super::record::table::{Table, chunks};
 use super::record::{STACK_IDS, sites};
+use super::settings::Level;
 use super::{internal, settings, usage};
 use larder_sys::lock::Lock;
 
 /// If the writer falls this many rows behind, windows grow longer instead of more numerous.
 const PENDING_ROWS: usize = 1 << 20;
-/// Past these, between two writes, the rest count as untracked.
+/// Past this many between two writes, frames merge.
 const PENDING_FRAMES: usize = 1 << 20;
+/// Past this many faults or closed pools between two writes, the rest are only counted.
 const PENDING_EVENTS: usize = 4096;
 const SITES_PER_UPDATE: usize = 8192;
 
@@ -89,14 +91,6 @@ fn with_journal<R>(work: impl FnOnce(&mut Journal) -> R) -> Option<R> {
     internal::run_locked(|| JOURNAL.lock().as_deref_mut().map(work)).flatten()
 }
 
-fn push_unless_full<T>(list: &mut Vec<T>, limit: usize, item: T) {
-    if list.len() < limit {
-        list.push(item);
-    } else {
-        usage::count_untracked();
-    }
-}
-
 impl Journal {
     fn new() -> Self {
         settings::WAS_TURNED_OFF.store(false, Relaxed);
@@ -160,20 +154,11 @@ impl Journal {
     /// The frame that the open window began in: this one, unless the writer has fallen behind.
     fn first_open_frame(&self) -> u64 {
         let ended_since = |frame: &&capture::Frame| frame.end_us > self.window_start_us;
-        self.frames
-            - self
-                .pending
-                .frames
-                .iter()
-                .rev()
-                .take_while(ended_since)
-                .count() as u64
+        let since = self.pending.frames.iter().rev().take_while(ended_since);
+        self.frames - since.map(|frame| frame.merged + 1).sum::<u64>()
     }
 
     fn end_frame(&mut self, is_slice: bool) {
-        if self.pending.frames.len() == PENDING_FRAMES {
-            return usage::count_untracked();
-        }
         let mut frame = capture::Frame::default();
         let totals = if self.pending_rows < PENDING_ROWS {
             let totals = self.close_window();
@@ -188,7 +173,14 @@ impl Journal {
         frame.is_slice = is_slice;
         frame.counts = convert::counts(totals.since(self.at_frame));
         frame.live_bytes = totals.live_bytes();
-        self.pending.frames.push(frame);
+        match self.pending.frames.get_mut(PENDING_FRAMES - 1) {
+            Some(last) => {
+                last.counts.add(&frame.counts);
+                last.merged += 1;
+                (last.end_us, last.live_bytes) = (frame.end_us, frame.live_bytes);
+            }
+            None => self.pending.frames.push(frame),
+        }
         self.at_frame = totals;
         self.frames += 1;
     }
@@ -197,7 +189,7 @@ impl Journal {
         self.close_window();
         self.pending_rows = 0;
         let mut update = std::mem::take(&mut self.pending);
-        update.interrupted = settings::WAS_TURNED_OFF.swap(false, Relaxed);
+        update.interrupted |= settings::WAS_TURNED_OFF.swap(false, Relaxed);
         update.totals.time_us = self.now_us();
         update
     }
@@ -233,7 +225,9 @@ pub(super) fn forget() -> bool {
 
 pub(super) fn end_frame() {
     with_journal(|journal| {
-        journal.has_frame_marks = true;
+        // Such a frame would seem to allocate nothing. The first is start-up, which may come before tracking.
+        let is_after_start_up = std::mem::replace(&mut journal.has_frame_marks, true);
+        journal.pending.interrupted |= is_after_start_up && settings::current() == Level::Off;
         journal.end_frame(false);
     });
 }
@@ -250,13 +244,21 @@ pub(super) fn end_slice() {
 
 pub(super) fn note_mark(name: &str) {
     with_journal(|journal| {
-        if journal.pending.marks.len() < PENDING_EVENTS {
-            journal.close_window();
+        // A capture would keep no more.
+        if journal.pending.marks.len() == capture::limits::MARKS {
+            journal.pending.dropped.marks += 1;
+            return;
         }
         let mut mark = capture::Mark::default();
-        (mark.name, mark.frame, mark.time_us) =
-            (name.into(), journal.frames, journal.window_start_us);
-        push_unless_full(&mut journal.pending.marks, PENDING_EVENTS, mark);
+        mark.time_us = match journal.pending_rows < PENDING_ROWS {
+            true => {
+                journal.close_window();
+                journal.window_start_us
+            }
+            false => journal.now_us(),
+        };
+        (mark.name, mark.frame) = (name.into(), journal.frames);
+        journal.pending.marks.push(mark);
     });
 }
 
@@ -273,13 +275,12 @@ pub(super) fn note_fault(fault: &Fault) {
 }
 
 pub(super) fn note_closed_pool(pool: &PoolSnapshot) {
-    with_journal(|journal| {
-        push_unless_full(
-            &mut journal.pending.pools,
-            PENDING_EVENTS,
-            convert::pool(pool, true),
-        );
-    });
+    with_journal(
+        |journal| match journal.pending.pools.len() < PENDING_EVENTS {
+            true => journal.pending.pools.push(convert::pool(pool, true)),
+            false => usage::count_untracked(),
+        },
+    );
 }
 
 /// All that has changed since `sent`. Most of the sites go to `append` first, a part at a time, so

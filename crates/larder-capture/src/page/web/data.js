@@ -36,6 +36,7 @@
  * @property {{ranges: Frames[], mean_allocations: number, median_allocations: number} | null} per_frame
  * @property {Growth[]} growth
  * @property {number} growth_bytes
+ * @property {number | null} least_visible_growth_bytes
  * @property {Category[]} categories
  * @property {number} site_count
  * @property {Mark[]} marks
@@ -69,8 +70,8 @@
  */
 
 /** @typedef {{category: string, via: string | null, site_count: number, stack: StackFrame[]}} Origin */
-/** @typedef {Origin & {blocks: number, bytes: number, across: string, floors: number[]}} Growth */
 /** @typedef {{action: string, evidence: string, saves_per_frame: number, saves_per_frame_error: number, origins: Origin[]}} Advice */
+/** @typedef {Origin & {blocks: number, bytes: number, bytes_error: number, across: string, floors: number[]}} Growth */
 /** @typedef {{warnings: string[], advice: Advice[], region_layout: string | null}} Plan */
 
 /**

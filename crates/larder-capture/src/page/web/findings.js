@@ -57,9 +57,10 @@ function growthFinding(growth) {
   });
   const label = `The least that was live in each period: ${floors.map(size).join(", ")}`;
   const blocks = growth.blocks > 0 ? ` in ${counted(growth.blocks, "block")}` : "";
+  const error = growth.bytes_error > 0 ? ` ± ${size(growth.bytes_error)}` : "";
   return finding(
     "Growth",
-    `${size(growth.bytes)}${blocks}, rising ${growth.across === "marks" ? "from mark to mark" : "with time"}`,
+    `${size(growth.bytes)}${error}${blocks}, rising ${growth.across === "marks" ? "from mark to mark" : "with time"}`,
     el("span", { class: "floors", title: label }, drawing(label, floors.length, 1, bars)),
     originLine(growth),
   );
@@ -119,7 +120,8 @@ function problems({ report, fault_addresses }) {
     findingList([...budgets, ...pools]),
     findingList(
       report.growth.map(growthFinding),
-      unlisted > 0 && note(`Smaller growth of ${size(unlisted)} in all is not listed.`),
+      unlisted > report.growth_bytes / 8 &&
+        note(`All growth comes to ${size(report.growth_bytes)}, with what is not listed.`),
     ),
   ].filter(Boolean);
 }
@@ -152,5 +154,7 @@ export function findingsSection(data) {
     report.allocations > 0
       ? el("p", "clear", "No faults, broken budgets, growth or advice were found.")
       : note("The capture holds no allocations.");
-  return section("Findings", ...warnings, ...(found.length > 0 ? found : [nothing]));
+  const least = report.least_visible_growth_bytes;
+  const still = least ? [note(`Nothing grows. A steady leak of ${size(least)} would show.`)] : [];
+  return section("Findings", ...warnings, ...(found.length > 0 ? found : [nothing]), ...still);
 }
