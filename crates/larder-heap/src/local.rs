@@ -81,7 +81,7 @@ pub(crate) struct Private {
 // SAFETY: the cells are reached only through the one `Local`, or under the lock that is named.
 unsafe impl Sync for ThreadHeap {}
 
-/// The calling thread's right to use a [`ThreadHeap`]. It cannot leave the thread.
+/// The calling thread's right to use a `ThreadHeap`. It cannot leave the thread.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Local(NonNull<ThreadHeap>);
