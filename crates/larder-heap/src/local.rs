@@ -27,9 +27,11 @@ use super::{Block, tags};
 const CUT_BYTES: usize = 4 << 10;
 
 /// A thread's first refills take this much from pages that all share, so that one which allocates
-/// little needs no page of its own for each class.
+/// little needs no page of its own for each class. That soon ends, or it would go on sharing cache
+/// lines with other threads.
 const SHARED_BYTES: usize = 1 << 10;
 const SHARED_REFILLS: u8 = 64;
+const SHARED_MS: u64 = 100;
 
 /// Larger blocks are cached only by a thread that needs them often.
 const ALWAYS_CACHED: usize = 4 << 10;
@@ -73,6 +75,7 @@ pub(crate) struct Private {
     is_base_mixed: Cell<bool>,
     pub(crate) in_low_memory_handler: Cell<bool>,
     shared_refills: Cell<u8>,
+    started_at: Cell<u64>,
     pub(crate) epoch: Cell<Epoch>,
     page_bytes: Cell<usize>,
     pub(crate) ticks: Ticks,
@@ -373,7 +376,10 @@ impl Local {
         let shared_refills = &self.private().shared_refills;
         // SAFETY: the queues are this owner's, and a new page is ours and has free blocks.
         unsafe {
-            if class.size() <= SHARED_BYTES && shared_refills.get() < SHARED_REFILLS {
+            if class.size() <= SHARED_BYTES
+                && shared_refills.get() < SHARED_REFILLS
+                && central.os.now_ms() < self.private().started_at.get() + SHARED_MS
+            {
                 shared_refills.set(shared_refills.get() + 1);
                 let most = (SHARED_BYTES / class.size()).min(most);
                 return central.refill_from_abandoned(class, most, owner, queues);
@@ -418,6 +424,7 @@ impl Local {
         private.tag.set(1);
         private.page_bytes.set(0);
         private.shared_refills.set(0);
+        private.started_at.set(now);
         private.is_diverted.set(false);
         private.in_low_memory_handler.set(false);
         private.ticks.start(now);

@@ -65,8 +65,8 @@ fn a_double_free_of_any_size_is_survived_whichever_level_made_the_block() {
         for (block, size) in blocks {
             let start = block.start;
             drop(block);
-            // The memory of a large block is no longer a block's, so only a record can tell.
-            let kind = match size >= 300_000 && level != Level::Full {
+            // The memory of an uncached block is no longer a block's, so only a record can tell.
+            let kind = match size >= 50_000 && level != Level::Full {
                 true => FaultKind::ForeignFree,
                 false => FaultKind::DoubleFree,
             };
