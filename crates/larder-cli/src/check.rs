@@ -229,7 +229,10 @@ fn show_breach(breach: &Outcome, options: &Options, out: &mut impl Write) -> io:
         rows,
     )?;
     if breach.origins.iter().all(|it| it.origin.site_count == 0) {
-        writeln!(out, "  A capture at level `full` would name the callers.")?;
+        writeln!(
+            out,
+            "  No caller can be named. Below level `full`, one at that level may tell."
+        )?;
     }
     Ok(())
 }

@@ -33,13 +33,12 @@ pub(super) fn before_giving_up_root() {
 
 /// Does what needs files, before the process gives up root or enters a sandbox.
 fn before_restriction() {
-    if !settings::is_tagging() || larder_heap::thread::is_interrupted() {
-        return;
+    if settings::is_tagging() && !larder_heap::thread::is_interrupted() {
+        #[cfg(feature = "stacks")]
+        internal::run(larder_unwind::find_paths);
+        #[cfg(feature = "capture")]
+        super::recording::make_file();
     }
-    #[cfg(feature = "stacks")]
-    internal::run(larder_unwind::find_paths);
-    #[cfg(feature = "capture")]
-    super::recording::make_file();
 }
 
 /// Takes the locks in the order in which they nest.

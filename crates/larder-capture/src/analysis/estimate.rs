@@ -342,13 +342,6 @@ impl<'a> Estimates<'a> {
     pub(crate) fn most_unseen_bytes(&self) -> u64 {
         self.unseen(0, u64::MAX)[1].ceil() as u64
     }
-
-    /// The fewest bytes that are sure to make a reliable estimate, whatever their blocks' size and
-    /// whenever they were allocated. It is zero if the capture is exact.
-    pub(crate) fn least_reliable_bytes(&self) -> u64 {
-        // Twelve samples are reliable, and those that should give twice as many nearly always do.
-        self.most_unseen_bytes().saturating_mul(4)
-    }
 }
 
 impl Analysis<'_> {

@@ -5,13 +5,11 @@ mod advice;
 mod callers;
 mod calls;
 mod diff;
-#[allow(dead_code)]
 pub(crate) mod estimate;
 pub(crate) mod frames;
 mod function;
 mod growth;
 pub(crate) mod live;
-#[allow(dead_code)]
 pub(crate) mod peaks;
 mod resident;
 pub(crate) mod selection;

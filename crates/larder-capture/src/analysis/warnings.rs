@@ -11,6 +11,19 @@ const USUAL_ERROR: u64 = 256 << 10;
 impl Analysis<'_> {
     /// What a reader must know to judge the figures.
     pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.warnings_of_process();
+        let children = self.capture.process().map_or(&[][..], |it| &it.children);
+        if let Some(first) = children.first() {
+            warnings.push(format!(
+                "these figures are of one process; {} more left captures beside this one, each with \
+                 its process ID, such as {first}, in the file's name",
+                children.len()
+            ));
+        }
+        warnings
+    }
+
+    pub(crate) fn warnings_of_process(&self) -> Vec<String> {
         let (capture, mut warnings) = (self.capture, Vec::new());
         if !capture.is_complete() {
             warnings.push(format!(
@@ -38,6 +51,7 @@ impl Analysis<'_> {
         }
         if capture.level() == "off" {
             warnings.push(match capture.totals().counts.allocations {
+                0 if !capture.is_complete() => "the capture ends before its first figures".into(),
                 0 => "tracking was off: the totals are zero because nothing was counted".into(),
                 _ => {
                     "tracking was off at the end: blocks allocated meanwhile are not counted".into()

@@ -48,6 +48,7 @@ pub(super) fn worst_possible(analysis: &Analysis, measure: Measure) -> u64 {
 pub(super) fn emptiness(capture: &Capture) -> Option<&'static str> {
     match (capture.level(), capture.totals().counts.allocations) {
         ("", _) => Some("the capture ends before its first figures"),
+        ("off", 0) if !capture.is_complete() => Some("the capture ends before its first figures"),
         ("off", 0) => Some(
             "tracking was off, so the capture counts nothing; record at level `categories` or higher",
         ),

@@ -166,7 +166,7 @@ impl<'a> Run<'a> {
         each.flat_map(|member| {
             member
                 .analysis
-                .warnings()
+                .warnings_of_process()
                 .into_iter()
                 .map(|it| member.about(it))
         })

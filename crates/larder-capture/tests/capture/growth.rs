@@ -39,6 +39,51 @@ fn a_leak_is_found_under_churn() {
 }
 
 #[test]
+fn particles_that_come_and_go_beside_two_loads_are_no_growth_and_hide_no_leak() {
+    for (seed, leak) in (0..20).flat_map(|seed| [(seed, 0), (seed, 1)]) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (loads, mut count) = ([rng.u64(..500), rng.u64(..500)], 100);
+        let mut script = Script::new();
+        let [particles, level, lost] = ["a@1", "b@2", "c@3"].map(|it| script.site(&[it]));
+        script.play(500, |it, frame| {
+            count = count * 9 / 10 + rng.usize(..=20);
+            it.allocate(particles, 200, 64);
+            it.keep(particles, count);
+            it.allocate(level, 20 * u64::from(loads.contains(&frame)), 100_000);
+            it.allocate(lost, leak, 64);
+        });
+        let report = Report::new(&script.capture(), Rank::LiveBytes, 0);
+        assert_eq!(
+            report.growth_bytes > 0,
+            leak > 0,
+            "seed {seed}: {loads:?}, {}",
+            report.growth_bytes
+        );
+    }
+}
+
+#[test]
+fn levels_of_different_sizes_after_a_menu_are_no_growth() {
+    let lists = [
+        &[300, 100, 200, 250][..],
+        &[288, 138, 127, 241, 229, 283, 288, 99],
+    ];
+    for sizes in lists {
+        let found = of_one_site(|it, site, frame| {
+            let frames = 490usize.div_ceil(sizes.len());
+            if let Some(played) = (frame as usize)
+                .checked_sub(10)
+                .filter(|it| it % frames == 0)
+            {
+                it.keep(site, 0);
+                it.allocate(site, sizes[played / frames], 10_000);
+            }
+        });
+        assert!(found.is_empty(), "{found:?}");
+    }
+}
+
+#[test]
 fn a_buffer_that_keeps_doubling_is_found() {
     let found = of_one_site(|it, site, frame| {
         if frame.is_power_of_two() {

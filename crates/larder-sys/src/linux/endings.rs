@@ -34,8 +34,8 @@ const REQUESTS: [c_int; 5] = [
     libc::SIGPIPE,
 ];
 
-/// The program's own handlers with `SA_ONSTACK` come to run there too.
-const SIGNAL_STACK_BYTES: usize = 1 << 20;
+/// The program's own handlers with `SA_ONSTACK` come to run there too, so it is as large as a thread's.
+const SIGNAL_STACK_BYTES: usize = 8 << 20;
 /// Rust's is smaller, and has no room for a second signal: the `abort` that follows an overflow.
 const LEAST_SIGNAL_STACK_BYTES: usize = 16 << 10;
 

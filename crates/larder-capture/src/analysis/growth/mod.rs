@@ -2,6 +2,7 @@
 //!
 //! The verdict comes from the exact counters of the total and the categories. Sites only explain it.
 
+mod drift;
 mod series;
 mod trend;
 

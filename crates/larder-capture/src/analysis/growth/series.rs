@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use super::Across;
 use super::trend::{self, LEAST_STEPS, Live};
+use super::{Across, drift};
 
 /// A coarse cut sees past what comes and goes, and a fine one sees a leak that starts late.
 const EQUAL_PERIODS: [u64; 6] = [8, 16, 32, 64, 128, MOST_PERIODS];
@@ -153,9 +153,18 @@ impl Series {
         own.extend(self.cycles(places));
         let jitter = trend::jitter(&self.floors(&Cut::even(places, JITTER_PERIODS).borders, 0));
         let rise = |cut: &Cut| {
-            let jitter = if cut.is_uneven { jitter } else { 0 };
-            let trend = trend::find(&self.floors(&cut.borders, leak), jitter)?;
+            let floors = self.floors(&cut.borders, leak);
+            let trend = trend::find(&floors, if cut.is_uneven { jitter } else { 0 })?;
+            if jitter > 0 && drift::is_drift(&floors[trend.periods.clone()], jitter, trend.by.bytes)
+            {
+                return None;
+            }
             let ends = [*trend.periods.start(), *trend.periods.end()];
+            let until_end = places.start..cut.borders[ends[1]];
+            let finer = || self.floors(&Cut::even(&until_end, MOST_PERIODS).borders, leak);
+            if cut.across == Across::Time && trend.may_be_levels(finer) {
+                return None;
+            }
             Some(Rise {
                 by: trend.by,
                 across: cut.across,

@@ -4,12 +4,14 @@ use std::ops::RangeInclusive;
 
 /// A rise of fewer steps is a level that was loaded, or a cache that was made.
 pub(super) const LEAST_STEPS: usize = 3;
+/// So few steps may be chance among the sizes of levels.
+const FEW_STEPS: usize = 6;
 /// A step is a one-off if it is this many times the third largest.
 const ONE_OFF: f64 = 4.0;
 /// Neighbouring steps are one load if they rise at this many times the mean rate.
 const FAST: f64 = 1.5;
 /// A change between two floors is no noise if it is this many times a usual one.
-const OUTLIER: u64 = 8;
+pub(super) const OUTLIER: u64 = 8;
 /// A rise must be this many times the noise, and over few periods `SHORT_MARGIN / periods` times.
 const MARGIN: f64 = 3.0;
 const SHORT_MARGIN: f64 = 48.0;
@@ -37,6 +39,7 @@ impl Live {
 pub(super) struct Trend {
     pub(super) by: Live,
     pub(super) periods: RangeInclusive<usize>,
+    is_irregular: bool,
 }
 
 /// A rise between two floors, below neither of which memory falls again.
@@ -185,6 +188,22 @@ fn is_levelling_off(steps: &[Step], end: usize, noise: f64) -> bool {
     a > c * 1.5 && a > (b - noise) * 1.3 && b > (c - noise) * 1.3
 }
 
+/// Whether a few steps of unlike sizes make up the rise, as levels of different sizes do by chance.
+fn is_irregular(steps: &[Step], bytes: u64) -> bool {
+    let sizes = descending(steps.iter().map(|it| it.bytes));
+    let alike = |it: &[u64]| it[0] - it[LEAST_STEPS - 1] <= it[0] / 10 && it[0] >= bytes / 10;
+    sizes.iter().take(FEW_STEPS).sum::<u64>() >= bytes - bytes / 10
+        && !sizes.windows(LEAST_STEPS).any(alike)
+}
+
+impl Trend {
+    /// Whether it may be no more than the sizes of levels, whose unloads these finer floors show.
+    pub(super) fn may_be_levels(&self, finer: impl FnOnce() -> Vec<Live>) -> bool {
+        let is_near = |&fall: &u64| (fall / 4..=fall.saturating_mul(3)).contains(&self.by.bytes);
+        self.is_irregular && falls(&finer()).first().is_some_and(is_near)
+    }
+}
+
 /// The largest rise that lasts until the last of `floors`. `at_exit` is the floor after a teardown.
 fn rise_until_last(floors: &[Live], at_exit: Option<Live>, jitter: u64) -> Option<Trend> {
     let (steps, end) = (steps(floors), floors.len() - 1);
@@ -213,6 +232,7 @@ fn rise_until_last(floors: &[Live], at_exit: Option<Live>, jitter: u64) -> Optio
                 blocks: blocks.clamp(0, u64::MAX.into()) as u64,
             },
             periods: start..=end,
+            is_irregular: is_irregular(&kept, bytes),
         })
     };
     let beginnings = (0..=last_beginning).step_by(last_beginning / BEGINNINGS + 1);
