@@ -76,14 +76,9 @@ fn play(minutes: u64) {
 }
 
 #[test]
-fn minutes_of_play_are_merged_without_loss() {
-    play(3);
-}
-
-#[test]
-#[ignore = "needs a release build, and half a minute"]
-fn an_hour_of_play_stays_under_100_mb() {
-    play(60);
+fn play_is_merged_without_loss_and_stays_under_100_mb() {
+    let is_long = std::env::var_os("LARDER_TEST_LONG").is_some();
+    play(if is_long { 60 } else { 3 });
 }
 
 #[cfg(windows)]
