@@ -107,6 +107,10 @@ pub fn contradictions(sampled: &Answers, full: &Answers) -> Vec<String> {
             ("peak_bytes", "peak_bytes_error"),
         ],
     );
+    // Advice rests on how many slices a block outlasts, which depends on the run's speed.
+    if full.plan["frame_kind"] == "slices" {
+        return found;
+    }
     compare(
         |it| &it.plan["advice"],
         is_same_change,

@@ -12,8 +12,8 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::estimate::Estimates;
-use super::{Analysis, Origin, live};
-use crate::{Capture, Counts, Row, Window};
+use super::{Analysis, Origin, frames, live};
+use crate::{Capture, Counts, FrameKind, Row, Window};
 use series::{Cut, Rise, Series};
 use trend::{LEAST_STEPS, Live};
 
@@ -63,6 +63,7 @@ struct Timeline<'a> {
     /// By window, where it ends. One that only the recording's writer ended has no place.
     ends: Vec<Option<u64>>,
     at_marks: Vec<Cut>,
+    has_slices: bool,
 }
 
 fn place(frame: u64) -> u64 {
@@ -88,6 +89,7 @@ impl<'a> Timeline<'a> {
         (frames > LEAST_STEPS as u64).then(|| Self {
             capture,
             ends: windows.iter().enumerate().map(end).collect(),
+            has_slices: frames::count(capture).1 == FrameKind::Slices,
             at_marks: cuts_at_marks(capture, &places),
             places,
         })
@@ -143,9 +145,11 @@ impl<'a> Timeline<'a> {
     }
 
     fn finding(&self, category: Option<u32>, series: Series) -> Option<Finding> {
+        let rise = |series: &Series| series.rise(&self.places, &self.at_marks);
+        let without_dips = self.has_slices.then(|| rise(&series.without_dips()));
         Some(Finding {
             category,
-            rise: series.rise(&self.places, &self.at_marks)?,
+            rise: without_dips.flatten().or_else(|| rise(&series))?,
             series,
         })
     }

@@ -17,6 +17,8 @@ const JITTER_PERIODS: u64 = 64;
 const CYCLE_DEPTHS: [u64; 3] = [2, 8, 32];
 /// With more cycles than this, each of eight equal periods holds a whole one.
 const MOST_CYCLES: usize = 24;
+/// In changes of the counter.
+const LONGEST_DIP: usize = 3;
 /// The least leak that is tried, as a power of two.
 const LEAST_LEAK_BITS: u32 = 6;
 
@@ -85,6 +87,27 @@ impl Series {
     pub(super) fn push(&mut self, place: u64, live: Live) {
         if self.points.last().map_or(self.at_start, |it| it.1) != live {
             self.points.push((place, live));
+        }
+    }
+
+    /// The same, less brief and shallow dips. A time slice catches the middle of a reload only by
+    /// chance, which makes floors that hide even steps.
+    pub(super) fn without_dips(&self) -> Self {
+        let highest = |points: &[(u64, Live)]| points.iter().map(|it| it.1).max();
+        let filled = self
+            .points
+            .iter()
+            .enumerate()
+            .map(|(index, &(place, live))| {
+                let before = &self.points[index.saturating_sub(LONGEST_DIP)..=index];
+                let after = &self.points[index..self.points.len().min(index + LONGEST_DIP + 1)];
+                let rim = highest(before).min(highest(after));
+                let is_shallow = |rim: &Live| rim.bytes - live.bytes < rim.bytes / 4;
+                (place, rim.filter(is_shallow).unwrap_or(live))
+            });
+        Self {
+            at_start: self.at_start,
+            points: filled.collect(),
         }
     }
 

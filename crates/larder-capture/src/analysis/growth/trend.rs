@@ -6,6 +6,8 @@ use std::ops::RangeInclusive;
 pub(super) const LEAST_STEPS: usize = 3;
 /// So few steps may be chance among the sizes of levels.
 const FEW_STEPS: usize = 6;
+/// A fall that is made up for within this fraction of the time is a reload, not a smaller level.
+const SHORTEST_LEVEL: usize = 16;
 /// A step is a one-off if it is this many times the third largest.
 const ONE_OFF: f64 = 4.0;
 /// Neighbouring steps are one load if they rise at this many times the mean rate.
@@ -199,8 +201,16 @@ fn is_irregular(steps: &[Step], bytes: u64) -> bool {
 impl Trend {
     /// Whether it may be no more than the sizes of levels, whose unloads these finer floors show.
     pub(super) fn may_be_levels(&self, finer: impl FnOnce() -> Vec<Live>) -> bool {
-        let is_near = |&fall: &u64| (fall / 4..=fall.saturating_mul(3)).contains(&self.by.bytes);
-        self.is_irregular && falls(&finer()).first().is_some_and(is_near)
+        let lasting_fall = |floors: &[Live]| {
+            let highest_after = floors[1..].iter().map(|it| it.bytes).max();
+            floors[0].bytes.saturating_sub(highest_after.unwrap_or(0))
+        };
+        let is_near = |fall: u64| (fall / 4..=fall.saturating_mul(3)).contains(&self.by.bytes);
+        self.is_irregular && {
+            let finer = finer();
+            let stretches = finer.windows(finer.len() / SHORTEST_LEVEL + 3);
+            stretches.map(lasting_fall).max().is_some_and(is_near)
+        }
     }
 }
 
