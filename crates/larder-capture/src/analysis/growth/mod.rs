@@ -144,12 +144,18 @@ impl<'a> Timeline<'a> {
         self.categories(1, |_| Some(0)).swap_remove(0)
     }
 
+    fn steadied(&self, series: Series) -> Series {
+        match self.has_slices {
+            true => series.without_dips(),
+            false => series,
+        }
+    }
+
     fn finding(&self, category: Option<u32>, series: Series) -> Option<Finding> {
-        let rise = |series: &Series| series.rise(&self.places, &self.at_marks);
-        let without_dips = self.has_slices.then(|| rise(&series.without_dips()));
+        let series = self.steadied(series);
         Some(Finding {
             category,
-            rise: without_dips.flatten().or_else(|| rise(&series))?,
+            rise: series.rise(&self.places, &self.at_marks)?,
             series,
         })
     }
@@ -275,7 +281,8 @@ impl Analysis<'_> {
     /// the selection is too short to show one.
     pub(crate) fn least_visible_growth(&self) -> Option<u64> {
         let timeline = Timeline::of(self)?;
-        (timeline.total()).least_visible_leak(&timeline.places, &timeline.at_marks)
+        (timeline.steadied(timeline.total()))
+            .least_visible_leak(&timeline.places, &timeline.at_marks)
     }
 
     /// For the total and then each category, its floors in this many equal periods of the selection.
