@@ -19,6 +19,12 @@ constexpr long resident_slack_kib = 1024;
 // In a shorter run, the tracker is still meeting new call sites.
 constexpr unsigned reloads_to_settle = 1000;
 
+// Free memory would otherwise stay for some seconds.
+long trimmed_kib() {
+    larder_trim();
+    return resident_kib();
+}
+
 Cell *make_own(std::size_t count, std::uint8_t fill) {
     LARDER_SCOPE("Host");
     return make(count, fill);
@@ -173,9 +179,9 @@ long play(unsigned reloads) {
         for (const Block &block : gathered) block.check();
         share_frame_arena(*builds[idle]);
         larder_mark_frame();
-        if (frame == reloads / 10) settled = resident_kib();
+        if (frame == reloads / 10) settled = trimmed_kib();
     }
-    return resident_kib() - settled;
+    return trimmed_kib() - settled;
 }
 
 larder_usage usage_at_rest() {
