@@ -11,6 +11,8 @@ mod adapters;
 pub mod arena;
 mod borrowed;
 mod check;
+#[doc(hidden)]
+pub mod checker;
 #[cfg(feature = "alloc")]
 pub mod collections;
 mod id;

@@ -1,15 +1,14 @@
-//! Makes use of released memory show: by a pattern in debug builds, and to AddressSanitizer.
+//! Makes use of released memory show: by a pattern in debug builds, and to a checker.
 
-/// Whether [`release`] does anything.
-pub(crate) const IS_ACTIVE: bool = cfg!(any(debug_assertions, larder_asan));
+use crate::checker;
 
 /// What debug builds fill released memory with.
 pub(crate) const PATTERN: u8 = 0xDD;
 
-#[cfg(larder_asan)]
-unsafe extern "C" {
-    fn __asan_poison_memory_region(start: *const u8, len: usize);
-    fn __asan_unpoison_memory_region(start: *const u8, len: usize);
+/// Whether [`release`] does anything.
+#[inline(always)]
+pub(crate) fn is_active() -> bool {
+    cfg!(debug_assertions) || checker::is_poisoning()
 }
 
 /// Fills and forbids memory that was handed out.
@@ -19,36 +18,25 @@ unsafe extern "C" {
 /// The bytes are the caller's to write.
 #[inline(always)]
 pub(crate) unsafe fn release(start: *mut u8, len: usize) {
-    // SAFETY: passed on to the caller. Padding among the bytes is still forbidden.
+    // SAFETY: passed on to the caller.
     unsafe {
-        if cfg!(debug_assertions) && len > 0 {
-            allow(start, len);
+        fill(start, len);
+        checker::forbid(start, len);
+    }
+}
+
+/// Fills memory that was handed out, in debug builds.
+///
+/// # Safety
+///
+/// The bytes are the caller's to write.
+#[inline(always)]
+pub(crate) unsafe fn fill(start: *mut u8, len: usize) {
+    if cfg!(debug_assertions) && len > 0 {
+        // SAFETY: passed on to the caller. Padding among the bytes is still forbidden.
+        unsafe {
+            checker::allow(start, len);
             start.write_bytes(PATTERN, len);
         }
-        forbid(start, len);
-    }
-}
-
-/// # Safety
-///
-/// The bytes are the caller's, and it allows them again before it gives them up.
-#[inline(always)]
-pub(crate) unsafe fn forbid(_start: *mut u8, _len: usize) {
-    #[cfg(larder_asan)]
-    // SAFETY: passed on to the caller.
-    unsafe {
-        __asan_poison_memory_region(_start, _len);
-    }
-}
-
-/// # Safety
-///
-/// The bytes are the caller's.
-#[inline(always)]
-pub(crate) unsafe fn allow(_start: *mut u8, _len: usize) {
-    #[cfg(larder_asan)]
-    // SAFETY: passed on to the caller.
-    unsafe {
-        __asan_unpoison_memory_region(_start, _len);
     }
 }

@@ -5,16 +5,20 @@ use core::cell::Cell;
 use core::hint;
 use core::ptr::{self, NonNull};
 
-use crate::poison;
+use crate::{checker, poison};
 
 /// The free bytes are those after `taken`, up to and including `last`.
 ///
 /// Pointing one byte early makes aligning a single `or`, so bumping upward costs no more than
 /// bumping downward, and the newest allocation can grow where it is.
 #[derive(Debug)]
+#[repr(C)]
 pub(super) struct Cursor {
     taken: Cell<*mut u8>,
+    /// How far [`Self::bump`] may go. That is `last`, or `taken` while a checker must hear of each block.
+    limit: Cell<*mut u8>,
     last: Cell<*mut u8>,
+    is_checked: Cell<bool>,
 }
 
 /// What offsets are counted from. It points one byte early too, and may lie outside any block.
@@ -23,6 +27,7 @@ pub(super) struct Origin(*mut u8);
 
 impl Origin {
     /// The origin that puts the byte at `at` this far away.
+    #[inline(always)]
     pub(super) fn before(at: *mut u8, offset: usize) -> Self {
         Self(at.wrapping_sub(1).wrapping_sub(offset))
     }
@@ -51,7 +56,9 @@ impl Cursor {
     pub(super) const fn new() -> Self {
         Self {
             taken: Cell::new(ptr::null_mut()),
+            limit: Cell::new(ptr::null_mut()),
             last: Cell::new(ptr::null_mut()),
+            is_checked: Cell::new(false),
         }
     }
 
@@ -92,9 +99,37 @@ impl Cursor {
     #[inline(always)]
     pub(super) unsafe fn rewind_to(&self, origin: Origin) {
         let taken = self.taken.get().with_addr(origin.0.addr());
-        // SAFETY: passed on to the caller.
-        unsafe { poison::release(taken.wrapping_add(1), self.offset(origin)) };
+        let freed = self.offset(origin);
         self.taken.set(taken);
+        // SAFETY: passed on to the caller.
+        unsafe { self.release(taken.wrapping_add(1), freed) };
+    }
+
+    /// Makes use of bytes that have just become free show.
+    ///
+    /// # Safety
+    ///
+    /// They are in the cursor's block, and are not used again.
+    #[inline(always)]
+    pub(super) unsafe fn release(&self, start: *mut u8, len: usize) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            poison::fill(start, len);
+            if self.is_checked.get() {
+                self.tell_checker(checker::forbid, start, len);
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for `tell`, and the bytes are in the cursor's block.
+    #[cold]
+    #[inline(never)]
+    unsafe fn tell_checker(&self, tell: unsafe fn(*const u8, usize), start: *mut u8, len: usize) {
+        self.limit.set(self.taken.get());
+        // SAFETY: passed on to the caller.
+        unsafe { tell(start, len) };
     }
 
     /// How far the first free byte is from an origin.
@@ -105,27 +140,53 @@ impl Cursor {
 
     /// # Safety
     ///
-    /// By the cursor's next use, the bytes from its start to its end are free, and in one block.
-    #[inline(always)]
-    pub(super) unsafe fn set_start(&self, start: *mut u8) {
+    /// The bytes from `start` to `end` are free, and in one block. The caller allows them to the
+    /// checker again before it gives the block up.
+    pub(super) unsafe fn move_to(&self, start: *mut u8, end: *mut u8) {
+        self.is_checked.set(checker::is_poisoning());
         self.taken.set(start.wrapping_sub(1));
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.set_end(end);
+            if self.is_checked.get() {
+                self.tell_checker(checker::forbid, start, self.room());
+            }
+        }
     }
 
     /// # Safety
     ///
-    /// As for [`Self::set_start`].
+    /// By the cursor's next use, the bytes from its start to `end` are free, and in one block.
     #[inline(always)]
     pub(super) unsafe fn set_end(&self, end: *mut u8) {
         self.last.set(end.wrapping_sub(1));
+        if !self.is_checked.get() {
+            self.limit.set(end.wrapping_sub(1));
+        }
     }
 
-    /// Takes from the start.
+    /// Takes from the start. If this fails, [`Self::bump_slowly`] may not.
     #[inline(always)]
     pub(super) fn bump(&self, layout: Layout) -> Option<NonNull<u8>> {
+        self.bump_within(&self.limit, layout)
+    }
+
+    /// Takes from the start, also under a checker.
+    pub(super) fn bump_slowly(&self, layout: Layout) -> Option<NonNull<u8>> {
+        let block = self.bump_within(&self.last, layout)?;
+        if self.is_checked.get() {
+            // SAFETY: the block was free.
+            unsafe { self.tell_checker(checker::allow, block.as_ptr(), layout.size()) };
+        }
+        Some(block)
+    }
+
+    #[inline(always)]
+    fn bump_within(&self, limit: &Cell<*mut u8>, layout: Layout) -> Option<NonNull<u8>> {
         let mask = layout.align() - 1;
         let padded = self.taken.get().map_addr(|at| at | mask);
         let taken = padded.wrapping_add(layout.size());
-        if passes(taken.addr(), self.last.get().addr()) {
+        if passes(taken.addr(), limit.get().addr()) {
             // Keeping the mask alive stops the compiler from merging the load into the `or`. On
             // AMD's processors only a plain load gets the last bump's store with no delay.
             hint::cold_path();
@@ -133,17 +194,23 @@ impl Cursor {
             return None;
         }
         self.taken.set(taken);
-        let block = padded.wrapping_add(1);
         // SAFETY: the block was free, and no allocation holds the highest address, so it is not null.
-        unsafe {
-            poison::allow(block, layout.size());
-            Some(NonNull::new_unchecked(block))
-        }
+        Some(unsafe { NonNull::new_unchecked(padded.wrapping_add(1)) })
     }
 
     /// Takes from the end.
     #[inline(always)]
     pub(super) fn bump_down(&self, layout: Layout) -> Option<NonNull<u8>> {
+        let block = self.lower_end(layout)?;
+        if self.is_checked.get() {
+            // SAFETY: the block was free.
+            unsafe { self.tell_checker(checker::allow, block.as_ptr(), layout.size()) };
+        }
+        Some(block)
+    }
+
+    #[inline(always)]
+    fn lower_end(&self, layout: Layout) -> Option<NonNull<u8>> {
         let unaligned = self.end().wrapping_sub(layout.size());
         let block = unaligned.map_addr(|at| at & !(layout.align() - 1));
         if passes(self.start().addr(), block.addr()) {
@@ -152,7 +219,6 @@ impl Cursor {
         // SAFETY: the block was free, as what lies before it still is.
         unsafe {
             self.set_end(block);
-            poison::allow(block, layout.size());
             Some(NonNull::new_unchecked(block))
         }
     }
@@ -184,9 +250,13 @@ impl Cursor {
         }
         // SAFETY: the old bytes are the caller's, and the new ones were free.
         unsafe {
-            self.set_start(end);
-            poison::release(end, old.size().saturating_sub(new.size()));
-            poison::allow(block, new.size());
+            self.taken.set(end.wrapping_sub(1));
+            if new.size() < old.size() {
+                self.release(end, old.size() - new.size());
+            } else if self.is_checked.get() {
+                let gained = new.size() - old.size();
+                self.tell_checker(checker::allow, block.add(old.size()), gained);
+            }
             Some(NonNull::new_unchecked(block))
         }
     }
@@ -201,13 +271,15 @@ impl Cursor {
         // SAFETY: the old bytes are the caller's, and count as free only while they are moved.
         unsafe {
             self.set_end(old.add(old_size));
-            let Some(block) = self.bump_down(new) else {
+            let Some(block) = self.lower_end(new) else {
                 self.set_end(old);
                 return None;
             };
-            block.as_ptr().copy_from(old, old_size.min(new.size()));
-            poison::release(old, block.addr().get().saturating_sub(old.addr()));
-            poison::allow(block.as_ptr(), new.size());
+            let (start, kept) = (block.as_ptr(), old_size.min(new.size()));
+            checker::allow(start, old.addr().saturating_sub(start.addr()));
+            start.copy_from(old, kept);
+            self.release(old, start.addr().saturating_sub(old.addr()));
+            checker::allow(start.add(kept), new.size() - kept);
             Some(block)
         }
     }
@@ -232,8 +304,8 @@ mod tests {
                         let cursor = Cursor::new();
                         // SAFETY: the addresses are never used.
                         unsafe {
-                            cursor.set_start(ptr::without_provenance_mut(start));
-                            cursor.set_end(ptr::without_provenance_mut(start + len));
+                            let at = ptr::without_provenance_mut;
+                            cursor.move_to(at(start), at(start + len));
                         }
                         bump(&cursor, layout).map(|block| block.addr().get() as i128)
                     };

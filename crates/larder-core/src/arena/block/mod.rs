@@ -16,7 +16,7 @@ use super::{Arena, ArenaError, ArenaErrorKind};
 use crate::collections::Global;
 use crate::id::AllocatorId;
 use crate::watch::{self, BlockState, PoolStats, Watch};
-use crate::{Allocator, CheckError, poison};
+use crate::{Allocator, CheckError};
 pub use scope::Scope;
 
 /// Where the cursor starts while the arena is in no block.
@@ -209,11 +209,7 @@ impl<A: Allocator> BlockArena<A> {
     unsafe fn follow_chain(&self, used: usize) {
         let Range { start, end } = self.free_part(used);
         // SAFETY: passed on to the caller; the chain allows the bytes again as it frees them.
-        unsafe {
-            self.cursor.set_start(start);
-            self.cursor.set_end(end);
-            poison::forbid(start, self.cursor.room());
-        }
+        unsafe { self.cursor.move_to(start, end) };
         self.origin.set(Origin::before(start, used));
         self.floor
             .set(start.wrapping_sub(used - self.chain.below()));
@@ -251,6 +247,9 @@ impl<A: Allocator> BlockArena<A> {
         if layout.size() == 0 {
             return Ok(layout.dangling_ptr());
         }
+        if let Some(block) = self.cursor.bump_slowly(layout) {
+            return Ok(block);
+        }
         let dedicated = self.chain.advance(layout, || {
             // SAFETY: the cursor follows just below.
             unsafe { self.leave_unused_block() };
@@ -261,7 +260,7 @@ impl<A: Allocator> BlockArena<A> {
         let aligned = |start: *mut u8| start.map_addr(|at| at.next_multiple_of(layout.align()));
         let block = match dedicated {
             Some(start) => NonNull::new(aligned(start)),
-            None => self.cursor.bump(layout),
+            None => self.cursor.bump_slowly(layout),
         };
         block.ok_or(ArenaErrorKind::TooLarge)
     }

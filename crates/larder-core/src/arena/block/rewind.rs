@@ -83,7 +83,7 @@ impl<A: Allocator> BlockArena<A> {
         // SAFETY: `&mut self` shows that nothing is borrowed, and the cursor follows each move.
         unsafe {
             if kept == 0 && chain.below() > 0 {
-                if poison::IS_ACTIVE {
+                if poison::is_active() {
                     (chain.spans(used)).for_each(|span| poison::release(span.start, span.filled));
                 }
                 chain.reset(used, 0);
@@ -107,7 +107,7 @@ impl<A: Allocator> BlockArena<A> {
 
 impl<A: Allocator> Drop for BlockArena<A> {
     fn drop(&mut self) {
-        if poison::IS_ACTIVE {
+        if poison::is_active() {
             self.reset();
         }
     }

@@ -6,7 +6,7 @@ use core::iter;
 use core::ptr::{self, NonNull};
 
 use crate::prefetch::prefetch;
-use crate::{Allocator, poison};
+use crate::{Allocator, checker, poison};
 
 pub(super) type Link = Option<BlockRef>;
 
@@ -83,9 +83,9 @@ impl BlockRef {
         unsafe {
             let layout = layout_for(self.capacity).unwrap_unchecked();
             if self.kind == Kind::Dedicated {
-                poison::release(self.start(), self.capacity);
+                poison::fill(self.start(), self.capacity);
             }
-            poison::allow(self.start(), self.capacity);
+            checker::allow(self.start(), self.capacity);
             allocator.deallocate(self.0.cast(), layout);
         }
     }

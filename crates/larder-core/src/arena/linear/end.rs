@@ -5,8 +5,8 @@ use core::fmt;
 use core::ptr::NonNull;
 
 use super::Block;
+use crate::arena::cursor::Origin;
 use crate::arena::{Arena, ArenaError, Mark, MarkError};
-use crate::poison;
 
 /// The front or the back of a [`LinearArena`](super::LinearArena).
 pub struct End<'a> {
@@ -51,11 +51,10 @@ impl End<'_> {
         // SAFETY: the bytes are this end's, and `&mut self` shows that none is borrowed.
         unsafe {
             if self.is_back {
-                poison::release(cursor.end(), freed);
+                cursor.release(cursor.end(), freed);
                 cursor.set_end(self.block.end().sub(used));
             } else {
-                cursor.set_start(self.block.start.as_ptr().add(used));
-                poison::release(cursor.start(), freed);
+                cursor.rewind_to(Origin::before(self.block.start.as_ptr().add(used), 0));
             }
         }
     }
@@ -72,11 +71,11 @@ impl fmt::Debug for End<'_> {
 unsafe impl<'a> Arena<'a> for &'a End<'_> {
     #[inline(always)]
     fn try_alloc_layout(self, layout: Layout) -> Result<NonNull<u8>, ArenaError> {
-        let block = match self.is_back {
-            true => self.block.cursor.bump_down(layout),
-            false => self.block.cursor.bump(layout),
-        };
-        block.map_or_else(|| self.block.refuse(layout), Ok)
+        let block = self.block;
+        match self.is_back {
+            true => (block.cursor.bump_down(layout)).map_or_else(|| block.refuse(layout), Ok),
+            false => (block.cursor.bump(layout)).map_or_else(|| block.bump_or_refuse(layout), Ok),
+        }
     }
 
     #[inline(always)]

@@ -13,7 +13,7 @@ use super::cursor::Cursor;
 use super::{Arena, ArenaError, ArenaErrorKind, Mark, MarkError};
 use crate::id::AllocatorId;
 use crate::watch::{self, BlockState, PoolStats, Watch};
-use crate::{Allocator, Borrowed, CheckError, poison};
+use crate::{Allocator, Borrowed, CheckError, checker};
 
 pub use end::End;
 
@@ -98,11 +98,7 @@ impl<A: Allocator> LinearArena<A> {
             id: AllocatorId::new(),
         };
         // SAFETY: the whole block is free, and `drop` allows it again.
-        unsafe {
-            block.cursor.set_start(start.as_ptr());
-            block.cursor.set_end(block.end());
-            poison::forbid(start.as_ptr(), layout.size());
-        }
+        unsafe { block.cursor.move_to(start.as_ptr(), block.end()) };
         Self { block, allocator }
     }
 
@@ -186,7 +182,7 @@ impl<A: Allocator> Drop for LinearArena<A> {
         let Block { start, layout, .. } = self.block;
         // SAFETY: the block is the allocator's, and nothing in it is borrowed.
         unsafe {
-            poison::allow(start.as_ptr(), layout.size());
+            checker::allow_initialised(start.as_ptr(), layout.size());
             self.allocator.deallocate(start, layout);
         }
     }
@@ -212,6 +208,11 @@ impl Block {
     #[inline(always)]
     fn note_peak(&self) {
         self.peak.set(self.peak.get().max(self.used()));
+    }
+
+    #[cold]
+    fn bump_or_refuse(&self, layout: Layout) -> Result<NonNull<u8>, ArenaError> {
+        (self.cursor.bump_slowly(layout)).map_or_else(|| self.refuse(layout), Ok)
     }
 
     #[cold]
