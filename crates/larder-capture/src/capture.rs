@@ -41,6 +41,7 @@ pub struct Capture {
 
 impl Capture {
     /// Adds an update. An invalid one changes nothing.
+    #[doc(hidden)]
     pub fn apply(&mut self, mut update: Update) -> Result<(), Error> {
         self.ids().after(&update)?;
         let unseen = |symbol: &&Symbol| !self.symbols.contains_key(&symbol.address);

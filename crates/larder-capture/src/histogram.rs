@@ -18,6 +18,7 @@ pub struct Histogram {
 
 impl Histogram {
     /// One whose `counts` are those of the bit lengths from `shortest` up.
+    #[doc(hidden)]
     pub fn new(shortest: u8, counts: &[u64]) -> Self {
         let counts = &counts[..counts.len().min(BUCKETS.saturating_sub(shortest.into()))];
         let is_used = |&count: &u64| count > 0;

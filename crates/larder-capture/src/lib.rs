@@ -1,7 +1,7 @@
 //! Larder's memory captures: their types, file format, symbols and analysis.
 //!
-//! The tracker hands [`Update`]s to a [`Writer`]. [`Capture::open`] adds them up again, and a
-//! [`Report`] says what they mean. An [`Analysis`] also selects frames, advises and compares.
+//! [`Capture::open`] reads a capture, and a [`Report`] says what it means.
+//! An [`Analysis`] also selects frames, advises and compares.
 //!
 //! ```no_run
 //! use larder_capture::{Capture, Rank, Report};
@@ -51,22 +51,27 @@ pub use capture::Capture;
 pub use error::Error;
 #[cfg(feature = "export")]
 pub use export::{ExportError, Extent};
-#[cfg(feature = "symbols")]
-pub use file::children::note_run;
-pub use file::children::{child_captures, children_of_run};
-pub use file::{Writer, child_path};
+pub use file::children::child_captures;
 pub use histogram::Histogram;
-#[doc(hidden)]
-pub use module_cache::ModuleCache;
 pub use report::{
     CallerSummary, CategorySummary, FaultSummary, FrameCaller, FrameErrors, FrameSite, PerFrame,
     PoolSummary, Rank, Report, SiteSummary, Unranked, Usage, UsageErrors,
 };
 pub use sites::{Site, Sites};
 #[cfg(feature = "symbols")]
-pub use symbols::{Naming, Symbolizer, embed_symbols};
+pub use symbols::{Naming, Symbolizer};
 pub use types::{
     Address, BlockState, Category, Counts, Dropped, Fault, Frame, Location, Mark, Module, Overlap,
     Pool, Process, Row, Run, Sample, Sampling, SiteStats, Symbol, Threads, Totals, Window,
 };
-pub use update::Update;
+
+// For Larder's other crates alone, as is every hidden item.
+#[doc(hidden)]
+#[cfg(feature = "symbols")]
+pub use {file::children::note_run, symbols::embed_symbols};
+#[doc(hidden)]
+pub use {
+    file::{Writer, child_path, children::children_of_run},
+    module_cache::ModuleCache,
+    update::Update,
+};

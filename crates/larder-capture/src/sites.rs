@@ -45,6 +45,7 @@ impl<'a> Site<'a> {
     }
 
     /// The stack as indices into [`Sites::addresses`], so that work on an address is done once.
+    #[doc(hidden)]
     pub fn address_indices(self) -> &'a [u32] {
         self.calls
     }
@@ -62,6 +63,7 @@ pub(crate) struct Batch {
 
 impl Sites {
     /// Appends a site. Past [`limits::STACK_DEPTH`], its stack loses the outer end.
+    #[doc(hidden)]
     pub fn push(&mut self, category: u32, stack: impl IntoIterator<Item = Address>) {
         for address in stack.into_iter().take(limits::STACK_DEPTH) {
             let index = self.index_of(address);

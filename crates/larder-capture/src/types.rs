@@ -45,6 +45,7 @@ impl Counts {
     }
 
     /// Adds `other`, stopping at the largest figure.
+    #[doc(hidden)]
     pub fn add(&mut self, other: &Self) {
         self.allocations = self.allocations.saturating_add(other.allocations);
         self.frees = self.frees.saturating_add(other.frees);

@@ -53,6 +53,7 @@ impl Symbolizer {
 
     /// Has [`Self::embed`] and [`Self::symbolize`] ask `fetch` for the ELF debug files that this
     /// machine lacks. It is given a build ID, on any thread, and returns the path of that file.
+    #[doc(hidden)]
     pub fn with_fetcher(
         mut self,
         fetch: impl Fn(&[u8]) -> Option<PathBuf> + Send + Sync + 'static,
@@ -69,6 +70,7 @@ impl Symbolizer {
     }
 
     /// A whole stack as people read it: with inlined calls, and without Larder's own frames.
+    #[doc(hidden)]
     pub fn describe(&mut self, modules: &[Module], stack: &[Address]) -> Vec<crate::StackFrame> {
         crate::analysis::stack::resolve_with(modules, stack.iter().copied(), |address| {
             let module = address.module.and_then(|id| modules.get(id as usize));
@@ -78,6 +80,7 @@ impl Symbolizer {
 
     /// Reads what it will need for a capture that is still being recorded, on this thread alone, so
     /// that [`Self::embed`] has little left to do.
+    #[doc(hidden)]
     pub fn prepare(&mut self, path: impl AsRef<Path>) -> Result<(), Error> {
         let outline = Outline::read(&File::open(path)?)?;
         let is_small = |module: &Module| {
@@ -97,6 +100,7 @@ impl Symbolizer {
     }
 
     /// Does what [`embed_symbols`] does, without reading a module that it has read before.
+    #[doc(hidden)]
     pub fn embed(&mut self, path: impl AsRef<Path>) -> Result<Naming, Error> {
         let file = File::open(&path)?;
         // Keeps two of these from appending at once. Some file systems have no locks, and Windows's
