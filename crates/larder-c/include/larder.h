@@ -1105,6 +1105,31 @@ void larder_replace_stop(void (*empty_runtimes)(void));
 struct larder_region *larder_replace_region(void);
 #endif
 
+#if defined(__linux__)
+// For `larder/replace.h`.
+int32_t larder_replace_mallopt(int32_t option, int32_t value);
+#endif
+
+#if defined(__linux__)
+// For `larder/replace.h`.
+void larder_replace_mallinfo(void *out);
+#endif
+
+#if defined(__linux__)
+// For `larder/replace.h`.
+void larder_replace_mallinfo2(void *out);
+#endif
+
+#if defined(__linux__)
+// For `larder/replace.h`.
+void larder_replace_malloc_stats(void);
+#endif
+
+#if defined(__linux__)
+// For `larder/replace.h`.
+int32_t larder_replace_malloc_info(int32_t options, void *stream);
+#endif
+
 // The code of this thread's last failed call. A call that works leaves it as it is.
 larder_status larder_last_status(void);
 

@@ -3,13 +3,15 @@
 //! It exists only while the program is known to have more than one thread, and has moved some MiB.
 //! The last of those to end takes it along, so `unshare` and `pthread_exit` work as without it.
 
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use larder_sys::housekeeper::{Thread, is_first_thread, wait_for};
 use larder_sys::lock::Lock;
-use larder_sys::{Os, reentry, sandbox, thread};
+use larder_sys::{Os, reentry, sandbox, thread, workers};
 
+use super::directory;
 use super::process::RUN_UNCOUNTED;
 use super::thread::{CENTRAL, current};
 
@@ -17,9 +19,11 @@ use super::thread::{CENTRAL, current};
 const HEAP_BYTES: usize = 4 << 20;
 const RESTART_MS: u64 = 250;
 
-/// glibc frees a dead thread's thread-locals under a lock that starting a thread takes. So a free
-/// starts it only if the block is larger than those.
+/// glibc frees a dead thread's thread-locals under a lock that starting a thread takes. So if this
+/// heap may be its `malloc`, a free starts the thread only if the block is larger than those.
 const FREED_BYTES: usize = 4 << 20;
+
+static IS_MALLOC: AtomicBool = AtomicBool::new(false);
 
 /// Held while the thread starts or stops. Allocating and freeing only try it.
 static THREAD: Lock<Option<Thread>> = Lock::new(None);
@@ -60,25 +64,44 @@ fn run() {
 #[inline(always)]
 pub(crate) fn after_allocating() {
     if CENTRAL.has_traffic.load(Relaxed) {
-        start();
+        start(false);
     }
 }
 
 /// The same for a free of at least `bytes`.
 #[inline(always)]
 pub(crate) fn after_freeing(bytes: usize) {
-    if bytes >= FREED_BYTES && CENTRAL.has_traffic.load(Relaxed) {
-        start();
+    if CENTRAL.has_traffic.load(Relaxed) && (bytes >= FREED_BYTES || !IS_MALLOC.load(Relaxed)) {
+        start(bytes < FREED_BYTES);
     }
 }
 
 /// Whether a thread that has no heap should get one before it frees `bytes`, so as to be counted.
 pub(crate) fn is_worth_counting(bytes: usize) -> bool {
-    bytes >= FREED_BYTES
+    bytes >= FREED_BYTES || (CENTRAL.has_traffic.load(Relaxed) && !IS_MALLOC.load(Relaxed))
+}
+
+fn uncounted(mut work: impl FnMut()) {
+    match RUN_UNCOUNTED.get() {
+        Some(run_uncounted) => run_uncounted(&mut work),
+        None => work(),
+    }
+}
+
+/// A program may have written its own `malloc` over this heap, without saying so.
+fn is_malloc() -> bool {
+    uncounted(|| {
+        let address = workers::address_of_a_c_block();
+        let block = NonNull::new(std::ptr::without_provenance_mut(address));
+        if directory::is_in_segment(address) || block.is_none_or(|it| CENTRAL.contains(it)) {
+            IS_MALLOC.store(true, Relaxed);
+        }
+    });
+    IS_MALLOC.load(Relaxed)
 }
 
 #[cold]
-fn start() {
+fn start(is_in_small_free: bool) {
     let is_running = RUNS.load(Relaxed) == 1;
     // Starting a thread allocates, which a diverted thread would be blamed for.
     let may_start = current().is_some_and(|local| !local.private().is_diverted.get());
@@ -96,16 +119,15 @@ fn start() {
     if known < 2 && (FOUNDER.load(Relaxed) == thread::id() || is_first_thread()) {
         return;
     }
+    if is_in_small_free && is_malloc() {
+        return CENTRAL.has_traffic.store(true, Relaxed);
+    }
     end(&mut thread);
     // A filter may not let it end later.
     sandbox::HEAP_PREPARES.set(Some(|()| allow(false)));
     LEAST_THREADS.store(known.min(2), Relaxed);
     RUNS.store(1, Relaxed);
-    let mut spawn = || *thread = Thread::spawn(c"larder-heap", run);
-    match RUN_UNCOUNTED.get() {
-        Some(run_uncounted) => run_uncounted(&mut spawn),
-        None => spawn(),
-    }
+    uncounted(|| *thread = workers::create_own(|| Thread::spawn(c"larder-heap", run)));
     // The other threads may have ended meanwhile, without seeing that there was one to stop.
     if thread.is_none() || threads() < known.min(2) {
         end(&mut thread);
@@ -135,21 +157,27 @@ fn request_for_large_heap() {
     }
 }
 
-/// Counts a thread that is about to be created. [`remove_worker`] follows when it ends.
-pub fn add_worker() {
-    WORKERS.fetch_add(1, Relaxed);
-}
-
-/// The caller is outside the heap, and has created a thread.
-pub fn after_creating_worker() {
-    request_for_large_heap();
-    after_allocating();
-}
-
-/// Ends the count of a thread. That of a `fork`'s child was counted in the parent.
-pub fn remove_worker() {
-    _ = WORKERS.try_update(Relaxed, Relaxed, |workers| workers.checked_sub(1));
-    after_thread_end();
+/// Says that this heap serves the C library, and counts the threads that `workers` sees created.
+///
+/// # Safety
+///
+/// This module is never unloaded.
+pub unsafe fn replace_malloc() {
+    IS_MALLOC.store(true, Relaxed);
+    let watcher = workers::Watcher {
+        before_creating: || _ = WORKERS.fetch_add(1, Relaxed),
+        after_creating: || {
+            request_for_large_heap();
+            after_allocating();
+        },
+        on_end: || {
+            // The thread of a `fork`'s child was counted in the parent.
+            _ = WORKERS.try_update(Relaxed, Relaxed, |workers| workers.checked_sub(1));
+            after_thread_end();
+        },
+    };
+    // SAFETY: passed on to the caller.
+    unsafe { workers::watch(watcher) };
 }
 
 /// The calling thread has given its heap up.

@@ -129,3 +129,25 @@ pub fn use_idle_time(budget: Duration) -> bool {
     }
     CENTRAL.use_idle_time(|| left().try_into().unwrap_or(usize::MAX))
 }
+
+#[cfg(target_os = "linux")]
+pub fn mallopt(option: i32, value: i32) -> i32 {
+    larder_sys::mallinfo::mallopt(option, value, |free_bytes, huge_mappings| {
+        CENTRAL.set_keep_policy(super::KeepPolicy {
+            free_bytes,
+            huge_mappings,
+        });
+    })
+}
+
+#[cfg(target_os = "linux")]
+impl From<super::HeapStats> for larder_sys::mallinfo::Sizes {
+    fn from(heap: super::HeapStats) -> Self {
+        Self {
+            used: heap.committed.saturating_sub(heap.cached),
+            huge: heap.huge,
+            free: heap.cached,
+            in_threads: heap.thread_cached,
+        }
+    }
+}

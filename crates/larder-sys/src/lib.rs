@@ -49,7 +49,7 @@ compile_error!(
 );
 
 #[cfg(not(target_os = "linux"))]
-pub use no_precautions::{endings, reentry, sandbox, spare_stack};
+pub use no_precautions::{endings, reentry, sandbox, spare_stack, workers};
 #[cfg(all(windows, target_env = "gnu"))]
 pub use system::image_local::ImageLocal;
 pub use system::keeping_errno;
@@ -57,7 +57,7 @@ pub use system::memory::Native;
 #[cfg(target_os = "linux")]
 pub use system::{at_exit, exit_now, housekeeper, is_readable, malloc, map_for_good, objects};
 #[cfg(target_os = "linux")]
-pub use system::{endings, reentry, sandbox, spare_stack, stack};
+pub use system::{endings, mallinfo, reentry, sandbox, spare_stack, stack, workers};
 pub use system::{modules, thread};
 
 /// What a module says of itself, where other modules can read it.

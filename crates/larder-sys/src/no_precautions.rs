@@ -55,3 +55,9 @@ pub mod sandbox {
 pub mod spare_stack {
     pub use super::reentry::{without_signals as on_large, without_signals as on_small};
 }
+
+pub mod workers {
+    pub fn create_own<T>(spawn: impl FnOnce() -> T) -> T {
+        spawn()
+    }
+}

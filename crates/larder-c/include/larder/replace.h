@@ -51,7 +51,7 @@ static inline void larder_detail_empty_runtimes(void) {
     }                                                                                              \
     LARDER_DETAIL_FAMILY(from, )                                                                   \
     LARDER_DETAIL_SECOND_NAMES(from)                                                               \
-    LARDER_DETAIL_STATISTICS(from)                                                                 \
+    LARDER_DETAIL_STATISTICS                                                                       \
     LARDER_DETAIL_DEFINE(void, free_sized, (void *larder_p, size_t larder_n),                      \
                          (void)larder_n; larder_replace_free(from, larder_p))                      \
     LARDER_DETAIL_DEFINE(void, free_aligned_sized,                                                 \
@@ -89,49 +89,27 @@ static inline void larder_detail_empty_runtimes(void) {
 #define LARDER_DETAIL_SECOND_NAMES(from)
 #endif
 
-// Left alone, glibc's statistics would describe its own heap, which stays empty.
-#if !defined(__GLIBC__)
-#define LARDER_DETAIL_STATISTICS(from)
-#elif __GLIBC_PREREQ(2, 33)
-#define LARDER_DETAIL_STATISTICS(from)                                                             \
-    LARDER_DETAIL_MALLINFO(from, mallinfo, int) LARDER_DETAIL_MALLINFO(from, mallinfo2, size_t)
+// Left alone, glibc's calls for tuning and statistics would address its own heap, which stays empty.
+#ifndef __GLIBC__
+#define LARDER_DETAIL_STATISTICS
 #else
-#define LARDER_DETAIL_STATISTICS(from) LARDER_DETAIL_MALLINFO(from, mallinfo, int)
+#define LARDER_DETAIL_STATISTICS                                                                   \
+    LARDER_DETAIL_MALLINFO(mallinfo) LARDER_DETAIL_MALLINFO2                                       \
+    LARDER_DETAIL_DEFINE(int, mallopt, (int larder_o, int larder_v),                               \
+                         return larder_replace_mallopt(larder_o, larder_v))                        \
+    LARDER_DETAIL_DEFINE(void, malloc_stats, (void), larder_replace_malloc_stats())                \
+    LARDER_DETAIL_DEFINE(int, malloc_info, (int larder_o, FILE *larder_f),                         \
+                         return larder_replace_malloc_info(larder_o, larder_f))
+#if __GLIBC_PREREQ(2, 33)
+#define LARDER_DETAIL_MALLINFO2 LARDER_DETAIL_MALLINFO(mallinfo2)
+#else
+#define LARDER_DETAIL_MALLINFO2
+#endif
 #endif
 
-typedef struct larder_detail_bytes {
-    uint64_t used, huge, unused, in_threads;
-} larder_detail_bytes;
-
-static inline larder_detail_bytes larder_detail_count(larder_region_supplier from) {
-    larder_detail_bytes bytes = {0, 0, 0, 0};
-    larder_pool_figures region = LARDER_INIT(larder_pool_figures);
-    larder_heap_figures heap = LARDER_INIT(larder_heap_figures);
-    if (from && larder_region_stats(larder_replace_region(), &region) == LARDER_OK) {
-        bytes.used = region.used;
-        bytes.unused = region.capacity - region.used;
-    } else if (larder_heap_stats(&heap) == LARDER_OK) {
-        uint64_t used = heap.committed > heap.cached ? heap.committed - heap.cached : 0;
-        bytes.huge = heap.huge_bytes < used ? heap.huge_bytes : used;
-        bytes.used = used - bytes.huge;
-        bytes.unused = heap.cached;
-        bytes.in_threads = heap.thread_cached;
-    }
-    return bytes;
-}
-
-#define LARDER_DETAIL_MALLINFO(from, name, type)                                                   \
-    LARDER_DETAIL_DEFINE(struct name, name, (void),                                                \
-                         larder_detail_bytes larder_b = larder_detail_count(from);                 \
-                         struct name larder_i;                                                     \
-                         __builtin_memset(&larder_i, 0, sizeof larder_i);                          \
-                         larder_i.arena = (type)(larder_b.used + larder_b.unused);                 \
-                         larder_i.hblkhd = (type)larder_b.huge;                                    \
-                         larder_i.fsmblks = (type)larder_b.in_threads;                             \
-                         larder_i.uordblks = (type)larder_b.used;                                  \
-                         larder_i.fordblks = (type)larder_b.unused;                                \
-                         larder_i.keepcost = (type)(larder_b.unused - larder_b.in_threads);        \
-                         return larder_i)
+#define LARDER_DETAIL_MALLINFO(name)                                                               \
+    LARDER_DETAIL_DEFINE(struct name, name, (void), struct name larder_i;                          \
+                         larder_replace_##name(&larder_i); return larder_i)
 
 #if !defined(__cplusplus)
 #define LARDER_DETAIL_HEAD(result, name, parameters) result name parameters

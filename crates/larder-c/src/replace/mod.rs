@@ -3,6 +3,7 @@
 mod outstanding;
 mod process;
 mod source;
+mod statistics;
 
 use std::ffi::c_void;
 

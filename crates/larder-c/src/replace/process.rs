@@ -41,6 +41,12 @@ pub unsafe extern "C" fn larder_replace_start(supplier: larder_region_supplier) 
             in_child: after_fork,
         };
         fork::watch(Stage::Region, handlers);
+    } else {
+        // SAFETY: as above, and a library that the executable is linked with is never unloaded.
+        unsafe {
+            larder_heap::background::replace_malloc();
+            larder_sys::workers::stand_in();
+        }
     }
 }
 

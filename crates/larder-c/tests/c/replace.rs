@@ -42,6 +42,24 @@ fn a_region_keeps_mallocs_contract() {
 }
 
 #[test]
+fn mallinfo_and_its_kin_describe_the_heap_or_the_region() {
+    let replacement = format!("{PROGRAMS}/replacement.c");
+    let source = "../../../../larder-cli/tests/programs/tuning.c";
+    for mode in ["-DHEAP", "-DREGION"] {
+        let flags = ["-D_GNU_SOURCE", "-w", "-DLINKED", mode, &replacement];
+        succeed(command(&compile(source, Link::Shared, &flags)).arg("figures"));
+    }
+}
+
+#[test]
+fn memory_goes_back_while_workers_that_only_free_sleep() {
+    let replacement = format!("{PROGRAMS}/replacement.c");
+    let flags = ["-D_GNU_SOURCE", "-w", "-pthread", &replacement];
+    let source = "../../../../larder-cli/tests/programs/workers.c";
+    succeed(command(&compile(source, Link::Shared, &flags)).arg("load-first"));
+}
+
+#[test]
 fn blocks_cross_to_and_from_a_deeply_bound_plugin() {
     let source = "../../../../larder-cli/tests/programs/deep_binding.c";
     let common = ["-D_GNU_SOURCE", "-w", "-fno-builtin"];

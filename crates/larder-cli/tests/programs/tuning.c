@@ -37,7 +37,11 @@ static void figures(void) {
     size_t system = number_after(text, "\"current\" size=\"") + mallinfo2().hblkhd;
     CHECK(system >= 116 * MIB && is_near(number_after(text, "in use bytes     ="), in_use()));
 
+#ifdef LINKED /* Only a program that was linked long ago can call cfree. */
+    void (*cfree)(void *) = free;
+#else
     void (*cfree)(void *) = dlsym(RTLD_DEFAULT, "cfree");
+#endif
     for (int i = 0; i < COUNT; i++) cfree(blocks[i]);
     cfree(huge);
     CHECK(is_near(in_use(), before));

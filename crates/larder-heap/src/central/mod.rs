@@ -196,10 +196,6 @@ impl<O: Os> Central<O> {
         self.spans.lock().has_block_at(address)
     }
 
-    pub fn keep_policy(&self) -> KeepPolicy {
-        self.spans.lock().retention.policy
-    }
-
     pub fn set_keep_policy(&self, policy: KeepPolicy) {
         self.spans.lock().retention.policy = policy;
     }

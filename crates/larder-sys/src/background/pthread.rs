@@ -41,8 +41,9 @@ impl Thread {
         unsafe {
             libc::sigfillset(all.as_mut_ptr());
             libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-            let error =
-                libc::pthread_create(thread.as_mut_ptr(), ptr::null(), main::<F>, start.cast());
+            let error = crate::workers::create_own(|| {
+                libc::pthread_create(thread.as_mut_ptr(), ptr::null(), main::<F>, start.cast())
+            });
             libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
             if error != 0 {
                 drop(Box::from_raw(start));

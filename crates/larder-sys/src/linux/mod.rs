@@ -4,6 +4,7 @@ pub mod endings;
 pub mod housekeeper;
 mod imports;
 mod locals;
+pub mod mallinfo;
 pub mod malloc;
 pub(super) mod memory;
 pub mod modules;
@@ -14,6 +15,7 @@ pub mod spare_stack;
 pub mod stack;
 mod symbols;
 pub mod thread;
+pub mod workers;
 
 use std::ffi::c_void;
 use std::fs::File;

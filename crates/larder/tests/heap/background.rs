@@ -20,14 +20,18 @@ fn heap_threads() -> Vec<String> {
     .collect()
 }
 
-/// Has three workers free 20 MiB each, and runs `meanwhile` while they sleep.
 fn with_sleeping_workers(meanwhile: impl FnOnce()) {
+    after_workers_free_blocks_of(20 * MIB, meanwhile);
+}
+
+/// Has three workers free 20 MiB each, and runs `meanwhile` while they sleep.
+fn after_workers_free_blocks_of(size: usize, meanwhile: impl FnOnce()) {
     let step = &Barrier::new(4);
+    let shares = [(); 3].map(|()| fill(20 * MIB, size));
     thread::scope(|scope| {
-        let workers = [(); 3].map(|()| {
-            let buffer = Buffer::filled(20 * MIB, 1);
+        let workers = shares.map(|share| {
             scope.spawn(move || {
-                drop(buffer);
+                drop(share);
                 step.wait();
                 step.wait();
             })
@@ -65,6 +69,22 @@ fn memory_goes_back_while_every_thread_sleeps_and_the_thread_ends_with_the_worke
         wait_until(|| heap_threads().is_empty());
         assert_heap_works();
     });
+}
+
+fn memory_goes_back_after_workers_free_blocks_of(size: usize) {
+    let baseline = Baseline::now();
+    after_workers_free_blocks_of(size, || wait_until(|| baseline.growth() < SLACK));
+    wait_until(|| heap_threads().is_empty());
+}
+
+#[test]
+fn workers_that_only_free_small_blocks_start_the_thread() {
+    isolated(|| memory_goes_back_after_workers_free_blocks_of(4000));
+}
+
+#[test]
+fn workers_that_only_free_a_few_large_blocks_start_the_thread() {
+    isolated(|| memory_goes_back_after_workers_free_blocks_of(2 * MIB));
 }
 
 #[test]
