@@ -2,6 +2,7 @@
 #ifndef LARDER_NEW_HPP
 #define LARDER_NEW_HPP
 
+#include "object_start.hpp"
 #include "support.hpp"
 
 #include <type_traits>
@@ -37,26 +38,14 @@ template <class T, class... Args> T *construct(void *place, Args &&...args) {
     }
 }
 
-// The block that holds an object, of which T may be a base.
-template <class T> void *block_of(T *object) noexcept {
-    const volatile void *block = object;
-    if constexpr (std::is_polymorphic_v<T>) {
-        // Only Microsoft's ABI needs RTTI for this one cast.
-#if defined(_MSC_VER) && !defined(_CPPRTTI)
-        static_assert(std::is_final_v<T>, "with /GR-, Delete needs a final class, and Ref cannot work");
-#else
-        block = dynamic_cast<const volatile void *>(object);
-#endif
-    }
-    return const_cast<void *>(block);
-}
-
 } // namespace detail
 
 // Makes a T, at any alignment. It fails as `new` does, and a class's own operators are not used.
 template <class T, class... Args> [[nodiscard]] T *New(Args &&...args) {
-    detail::PendingBlock block(sizeof(T), alignof(T));
-    T *object = detail::construct<T>(block.get(), std::forward<Args>(args)...);
+    detail::PendingBlock block(detail::prefix_bytes<T>() + sizeof(T), alignof(T));
+    void *place = static_cast<char *>(block.get()) + detail::prefix_bytes<T>();
+    T *object = detail::construct<T>(place, std::forward<Args>(args)...);
+    detail::mark_block<T>(block.get());
     block.keep();
     return object;
 }
@@ -71,7 +60,7 @@ template <class T> void Delete(T *&pointer) noexcept {
     // Nulled first, since the pointer may itself lie in what the object owns.
     T *object = std::exchange(pointer, nullptr);
     if (!object) return;
-    void *block = detail::block_of(object);
+    void *block = detail::take_block(object);
     object->~T();
     larder_free(block);
 }

@@ -30,12 +30,11 @@ private:
     template <class T> friend class Ref;
 
     void retain() const noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
-    // Templates, so that a compiler that cannot find the block objects only where Ref is used.
-    template <class Self = RefCounted> void release() const noexcept {
-        if (count_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy<Self>();
+    void release() const noexcept {
+        if (count_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy();
     }
-    template <class Self> LARDER_DETAIL_NOINLINE void destroy() const noexcept {
-        void *block = detail::block_of<const Self>(this);
+    LARDER_DETAIL_NOINLINE void destroy() const noexcept {
+        void *block = detail::take_block(this);
         // The destructor may lend `this` to a Ref, which must not destroy it again.
         count_.store(1, std::memory_order_relaxed);
         this->~RefCounted();

@@ -60,7 +60,9 @@ fn the_api_works_optimised() {
 
 #[test]
 fn the_api_works_without_exceptions_rtti_or_scopes() {
-    works_without_exceptions(default_compiler, "api-bare", "-DLARDER_NO_SCOPES");
+    // `Delete` and `Ref` then find blocks as they do in Microsoft's ABI.
+    let flags = "-DLARDER_NO_SCOPES -DLARDER_DETAIL_MARKERS=1";
+    works_without_exceptions(default_compiler, "api-bare", flags);
 }
 
 #[test]

@@ -39,6 +39,24 @@ inline void new_and_delete() {
     larder::Delete(static_cast<const Second *>(larder::New<Virtual>()));
     CHECK(Counted::live == 0);
 
+    // The second object lies over the first one's memory, and leaves it as it finds it.
+    struct Untouched {
+        Untouched() {}
+        virtual ~Untouched() = default;
+        char bytes[400];
+    };
+    struct Far final : Untouched, Second {
+        Far() {}
+    };
+    struct alignas(64) Near : Second {
+        char bytes[300];
+    };
+    for (int turn = 0; turn < 100; ++turn) {
+        larder::Delete(static_cast<Second *>(larder::New<Near>()));
+        larder::Delete(static_cast<Second *>(larder::New<Far>()));
+        larder::Delete(larder::New<Far>());
+    }
+
     const Point *point = larder::New<const Point>(3, 4);
     CHECK(point->x == 3 && point->y == 4);
     larder::Delete(point);
