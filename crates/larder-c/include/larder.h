@@ -139,6 +139,9 @@ typedef struct larder_arena larder_arena;
 // A capture that is being written. A process has one at a time.
 typedef struct larder_capture larder_capture;
 
+// A fixed number of blocks of one size. Any thread may use it.
+typedef struct larder_fixed_pool larder_fixed_pool;
+
 // Shows an allocator in the tracker and its captures. Any thread may publish to it.
 typedef struct larder_pool larder_pool;
 
@@ -194,6 +197,14 @@ typedef struct larder_pool_figures {
     // How many of those were in the last frame, if it is reset every frame.
     uint64_t frame_overflows;
 } larder_pool_figures;
+
+// How a fixed-size pool is made.
+typedef struct larder_fixed_pool_options {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // The name under which the tracker shows it, or null for it not to be shown.
+    const char *name;
+} larder_fixed_pool_options;
 
 // The heap's use of memory, in bytes. These figures need no tracking.
 typedef struct larder_heap_figures {
@@ -783,6 +794,52 @@ larder_status larder_arena_check(const struct larder_arena *arena);
 // Renews the figures and the map that the tracker shows under the arena's name.
 larder_status larder_arena_publish(const struct larder_arena *arena);
 
+// Makes a pool of `count` blocks of `size` bytes, in memory from the heap. `options` may be null.
+struct larder_fixed_pool *larder_fixed_pool_create(size_t size,
+                                                   size_t align,
+                                                   size_t count,
+                                                   const struct larder_fixed_pool_options *options);
+
+// Makes a pool of as many blocks of `size` bytes as fit `bytes` at `memory`, which are its own until
+// it is destroyed. `options` may be null.
+struct larder_fixed_pool *larder_fixed_pool_create_in(void *memory,
+                                                      size_t bytes,
+                                                      size_t size,
+                                                      size_t align,
+                                                      const struct larder_fixed_pool_options *options);
+
+// How many bytes hold at least `count` blocks, wherever they lie: `SIZE_MAX` if that overflows, and
+// 0 on failure.
+size_t larder_fixed_pool_bytes_for(size_t size, size_t align, size_t count);
+
+// Ends a pool, whatever is still allocated in it.
+larder_status larder_fixed_pool_destroy(struct larder_fixed_pool *pool);
+
+// Takes a block, or gives null if all are in use.
+void *larder_fixed_pool_alloc(struct larder_fixed_pool *pool);
+
+// Frees a block, or null. It refuses any address at which no live block of this pool starts.
+larder_status larder_fixed_pool_free(struct larder_fixed_pool *pool, void *block);
+
+// Whether an address lies in one of the pool's blocks, live or not.
+bool larder_fixed_pool_contains(const struct larder_fixed_pool *pool, const void *address);
+
+// Sets `*count` to the number of live blocks, and lists the first `capacity` of them by address.
+larder_status larder_fixed_pool_outstanding(const struct larder_fixed_pool *pool,
+                                            void **blocks,
+                                            size_t capacity,
+                                            size_t *count);
+
+// The pool's figures. A block counts with its padding to the alignment.
+larder_status larder_fixed_pool_stats(const struct larder_fixed_pool *pool,
+                                      struct larder_pool_figures *figures);
+
+// Verifies the pool's records.
+larder_status larder_fixed_pool_check(const struct larder_fixed_pool *pool);
+
+// Renews the figures and the map that the tracker shows under the pool's name.
+larder_status larder_fixed_pool_publish(const struct larder_fixed_pool *pool);
+
 // Allocates a block aligned to 16, which any thread or module may free. A size of 0 gives a unique
 // block.
 void *larder_alloc(size_t size);
@@ -1339,6 +1396,10 @@ larder_status larder_zone_resize(struct larder_zone *zone,
 // Frees a block that is not pinned, and nulls its owner. A purged block keeps a small record until
 // it is freed too.
 larder_status larder_zone_free(struct larder_zone *zone, struct larder_zone_handle handle);
+
+// Frees a block now, or if it is pinned, when its last pin is taken away. Its owner is nulled then.
+larder_status larder_zone_free_when_unpinned(struct larder_zone *zone,
+                                             struct larder_zone_handle handle);
 
 // Gives a block another owner pointer and sets it, or with null takes its owner away. The old one is
 // left as it is.

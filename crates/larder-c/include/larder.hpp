@@ -10,9 +10,11 @@
 #include "larder/new.hpp"
 #include "larder/operators.hpp"
 #include "larder/pointers.hpp"
+#include "larder/ranges.hpp"
 #include "larder/ref.hpp"
 #include "larder/resource.hpp"
 #include "larder/scope.hpp"
 #include "larder/scratch.hpp"
+#include "larder/zone.hpp"
 
 #endif

@@ -10,6 +10,7 @@ mod arguments;
 mod backing;
 mod buffers;
 mod exclusive;
+mod fixed_pool;
 mod handler;
 mod heap;
 mod heap_control;
@@ -24,6 +25,8 @@ mod replace;
 mod status;
 mod temporary;
 mod track;
+/// cbindgen:ignore
+mod vulkan;
 mod zone;
 
 #[global_allocator]

@@ -13,6 +13,19 @@ pub struct Allocation {
     pub(crate) range: RangeHandle,
 }
 
+/// For the C API. Every call checks a handle, so a made-up one does no harm.
+#[doc(hidden)]
+impl Allocation {
+    pub fn __to_bits(self) -> [u32; 4] {
+        let [place, generation, allocator] = self.range.__to_bits();
+        [self.pool, place, generation, allocator]
+    }
+
+    pub fn __from_bits([pool, range @ ..]: [u32; 4]) -> Option<Self> {
+        RangeHandle::__from_bits(range).map(|range| Self { pool, range })
+    }
+}
+
 /// Where an allocation lies, until it is freed or moved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Placement {

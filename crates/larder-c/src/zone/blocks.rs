@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::NonNull;
 
+use super::ledger::Entry;
 use super::{State, larder_zone, larder_zone_handle, refused, with};
 use crate::arguments::{invalid, required};
 use crate::buffers::put_optional;
@@ -39,11 +40,19 @@ pub unsafe extern "C" fn larder_zone_unpin(
 ) -> larder_status {
     let unpin = |state: &State| {
         let (handle, mut ledger) = (state.known(handle)?, state.ledger());
-        let pins = &mut ledger.entry(handle).pins;
+        let Entry {
+            pins, is_released, ..
+        } = ledger.entry(handle);
         *pins = (pins.checked_sub(1)).ok_or_else(|| invalid("the block is not pinned"))?;
-        match pins {
-            0 => state.zone.unlock(handle).map_err(refused),
-            _ => Ok(()),
+        if *pins > 0 {
+            return Ok(());
+        }
+        let is_released = *is_released;
+        drop(ledger);
+        state.zone.unlock(handle).map_err(refused)?;
+        match is_released {
+            true => state.free(handle),
+            false => Ok(()),
         }
     };
     // SAFETY: C's contract.
@@ -102,10 +111,22 @@ pub unsafe extern "C" fn larder_zone_free(
     zone: *mut larder_zone,
     handle: larder_zone_handle,
 ) -> larder_status {
+    // SAFETY: C's contract.
+    unsafe { with(zone, |state| state.free(handle.open()?)) }
+}
+
+/// Frees a block now, or if it is pinned, when its last pin is taken away. Its owner is nulled then.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_zone_free_when_unpinned(
+    zone: *mut larder_zone,
+    handle: larder_zone_handle,
+) -> larder_status {
     let free = |state: &State| {
-        let handle = handle.open()?;
-        state.zone.free(handle).map_err(refused)?;
-        state.ledger().note_free(handle);
+        let handle = state.known(handle)?;
+        if state.ledger().entry(handle).pins == 0 {
+            return state.free(handle);
+        }
+        state.ledger().entry(handle).is_released = true;
         Ok(())
     };
     // SAFETY: C's contract.

@@ -19,6 +19,8 @@ pub(super) struct Entry {
     pub(super) size: usize,
     pub(super) tag: u32,
     pub(super) pins: u64,
+    /// It is to be freed when its last pin goes.
+    pub(super) is_released: bool,
     owner: Option<Owner>,
     /// In the tree of owners, if it has one.
     children: [u32; 2],
@@ -115,6 +117,7 @@ impl Ledger {
             size: 0,
             tag,
             pins: 0,
+            is_released: false,
             owner: None,
             children: [NONE; 2],
         });

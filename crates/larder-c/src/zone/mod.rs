@@ -51,6 +51,12 @@ impl State {
         }
     }
 
+    fn free(&self, handle: ZoneHandle) -> Outcome {
+        self.zone.free(handle).map_err(refused)?;
+        self.ledger().note_free(handle);
+        Ok(())
+    }
+
     fn publish(&self) -> Option<()> {
         self.shown.as_ref().map(|pool| pool.watch(&self.zone))
     }

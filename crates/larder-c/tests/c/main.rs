@@ -12,3 +12,4 @@ mod panics;
 mod platform;
 mod replace;
 mod support;
+mod vulkan;
