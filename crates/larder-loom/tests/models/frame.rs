@@ -60,14 +60,11 @@ fn three_threads_get_an_arena_each_when_there_was_one() {
 
 #[test]
 fn a_thread_that_has_forgotten_its_arena_searches_a_growing_list() {
-    fn claim_after_using_other_sets(frame: &Frame) {
-        let others = [(); 4].map(|()| Slots::new());
-        others.iter().for_each(|other| _ = other.claim().unwrap());
-        claim(frame);
-    }
     model(|| {
         let frame = (Slots::new(), RefCell::default());
-        let (mut slots, _) = race(frame, &[claim], claim_after_using_other_sets);
+        let others = [(); 4].map(|()| Slots::new());
+        others.iter().for_each(|other| _ = other.claim().unwrap());
+        let (mut slots, _) = race(frame, &[claim], claim);
         assert_eq!(slots.release_all().count(), 2);
     });
 }
