@@ -3,13 +3,36 @@
 //! Rust's own archives also export the standard library, the global allocator and parts of libm.
 //! Two of them in one program either clash or silently use each other's allocator.
 
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::platform::Platform;
 use crate::{Result, tool};
 
+/// The result is kept beside Cargo's archive, with that one's time, since CMake asks in every build.
+pub fn hide_internals(archive: &Path, platform: &Platform) -> Result<PathBuf> {
+    let kept = archive.with_file_name("liblarder-joined.a");
+    let cannot = |error: io::Error| format!("cannot make `{}`: {error}", kept.display());
+    let time_of = |path: &Path| fs::metadata(path)?.modified();
+    let built = time_of(archive).map_err(cannot)?;
+    if time_of(&kept).ok() != Some(built) {
+        let work = tempfile::tempdir_in(archive.with_file_name("")).map_err(cannot)?;
+        let joined = join(archive, platform, work.path())?;
+        let keep = || {
+            File::options()
+                .write(true)
+                .open(&joined)?
+                .set_modified(built)?;
+            fs::rename(&joined, &kept)
+        };
+        keep().map_err(cannot)?;
+    }
+    Ok(kept)
+}
+
 /// Joins the archive's objects into one, so that the symbols between them can be local.
-pub fn hide_internals(archive: &Path, platform: &Platform, work: &Path) -> Result<PathBuf> {
+fn join(archive: &Path, platform: &Platform, work: &Path) -> Result<PathBuf> {
     let (object, result) = (work.join("larder.o"), work.join("larder.a"));
     let [mut ld, mut objcopy, mut ar] = ["ld", "objcopy", "ar"].map(|name| platform.binutil(name));
     // A section group that stayed could be discarded in favour of the other library's.

@@ -22,7 +22,7 @@ impl Built {
     }
 }
 
-pub fn build(platform: &Platform, profile: &str) -> Result<Built> {
+pub fn build(platform: &Platform, profile: &str, rustc_flags: &[String]) -> Result<Built> {
     let profile = if profile == "debug" { "dev" } else { profile };
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo
@@ -31,7 +31,8 @@ pub fn build(platform: &Platform, profile: &str) -> Result<Built> {
         .arg(format!("--profile={profile}"))
         .args(platform.target.iter().map(|it| format!("--target={it}")))
         .args(["--", "--print=native-static-libs"])
-        .args(platform.rustc_flags());
+        .args(platform.rustc_flags())
+        .args(rustc_flags);
     let output = cargo.stderr(Stdio::inherit()).output();
     let output = output.map_err(|error| format!("cannot run Cargo: {error}"))?;
 

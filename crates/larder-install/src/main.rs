@@ -29,8 +29,12 @@ const LARDER_C: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../larder-c");
 #[command(version)]
 struct Options {
     /// Where to install
-    #[arg(long, value_name = "DIR")]
-    prefix: PathBuf,
+    #[arg(
+        long,
+        value_name = "DIR",
+        required_unless_present = "print_cmake_targets"
+    )]
+    prefix: Option<PathBuf>,
     /// The libraries' folder, within the prefix
     #[arg(long, value_name = "DIR", default_value = "lib")]
     libdir: PathBuf,
@@ -43,16 +47,25 @@ struct Options {
     /// Cargo's profile; `debug` builds quickly and runs slowly
     #[arg(long, value_name = "NAME", default_value = "release")]
     profile: String,
+    /// Do not list the files
+    #[arg(long)]
+    quiet: bool,
+    /// For the root CMakeLists.txt, which needs the targets before anything is built
+    #[arg(long, hide = true, conflicts_with = "prefix")]
+    print_cmake_targets: bool,
+    /// Passed to rustc as it builds and links the libraries, such as -Clinker=PATH
+    #[arg(last = true, value_name = "RUSTC_FLAGS")]
+    rustc_flags: Vec<String>,
 }
 
 fn main() -> ExitCode {
-    match install(&Options::parse()) {
-        Ok(files) => {
-            for file in files {
-                println!("{}", file.display());
-            }
-            ExitCode::SUCCESS
-        }
+    let options = Options::parse();
+    let outcome = match &options.prefix {
+        Some(prefix) => install(prefix, &options),
+        None => print_cmake_targets(&options),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
         Err(message) => {
             eprintln!("larder-install: {message}");
             ExitCode::FAILURE
@@ -60,9 +73,16 @@ fn main() -> ExitCode {
     }
 }
 
-fn install(options: &Options) -> Result<Vec<PathBuf>> {
+fn print_cmake_targets(options: &Options) -> Result<()> {
+    let platform = Platform::of(options.target.as_deref())?;
+    let needed = platform.standard_system_libraries()?;
+    print!("{}", package_files::cmake_targets(&platform, &needed));
+    Ok(())
+}
+
+fn install(prefix: &Path, options: &Options) -> Result<()> {
     let destdir = options.destdir.as_deref().map(Path::new);
-    let layout = Layout::new(&options.prefix, &options.libdir, destdir)?;
+    let layout = Layout::new(prefix, &options.libdir, destdir)?;
     let platform = Platform::of(options.target.as_deref())?;
     // Before the build, which takes a while.
     staging::check_writable(&layout.headers)?;
@@ -71,12 +91,11 @@ fn install(options: &Options) -> Result<Vec<PathBuf>> {
         staging::check_writable(&layout.programs)?;
     }
 
-    let built = cargo::build(&platform, &options.profile)?;
-    let work = tempfile::tempdir().map_err(|e| format!("cannot make a temporary folder: {e}"))?;
+    let built = cargo::build(&platform, &options.profile, &options.rustc_flags)?;
     let (archive, shared) = (platform.archive(), platform.shared());
     let mut built_archive = built.file(archive.built)?.to_owned();
     if platform.system == System::Linux {
-        built_archive = archive::hide_internals(&built_archive, &platform, work.path())?;
+        built_archive = archive::hide_internals(&built_archive, &platform)?;
     }
 
     let library = |name: &str| layout.libraries.join(name);
@@ -101,5 +120,8 @@ fn install(options: &Options) -> Result<Vec<PathBuf>> {
     for (path, text) in package_files::all(&layout, &platform, &built.system_libraries) {
         staging.write(&text, &library(path))?;
     }
-    staging.commit()
+    for file in staging.commit()?.iter().filter(|_| !options.quiet) {
+        println!("{}", file.display());
+    }
+    Ok(())
 }

@@ -4,7 +4,10 @@
 use crate::layout::Layout;
 use crate::platform::{Linked, Platform, System};
 
-const TEMPLATES: [(&str, &str); 4] = [
+const TARGETS: &str = include_str!("../templates/LarderTargets.cmake");
+
+const TEMPLATES: [(&str, &str); 5] = [
+    ("cmake/Larder/LarderTargets.cmake", TARGETS),
     (
         "pkgconfig/larder.pc",
         include_str!("../templates/larder.pc"),
@@ -28,7 +31,19 @@ pub fn all(
     layout: &Layout,
     platform: &Platform,
     system_libraries: &[String],
-) -> [(&'static str, String); 4] {
+) -> [(&'static str, String); 5] {
+    TEMPLATES.map(|(path, template)| {
+        let text = fill(template, platform, system_libraries);
+        (path, text.replace("@UP_TO_PREFIX@", &layout.up_to_prefix))
+    })
+}
+
+/// The one of those files that defines CMake's targets.
+pub fn cmake_targets(platform: &Platform, system_libraries: &[String]) -> String {
+    fill(TARGETS, platform, system_libraries)
+}
+
+fn fill(template: &str, platform: &Platform, system_libraries: &[String]) -> String {
     let (archive, shared) = (platform.archive().installed, platform.shared().installed);
     let needed = library_names(system_libraries);
     let flags = Vec::from_iter(needed.iter().map(|name| format!("-l{name}")));
@@ -65,7 +80,6 @@ pub fn all(
     let values = [
         ("@VERSION@", env!("CARGO_PKG_VERSION")),
         ("@MAJOR@", env!("CARGO_PKG_VERSION_MAJOR")),
-        ("@UP_TO_PREFIX@", &layout.up_to_prefix),
         ("@ARCHIVE@", &archive),
         ("@ARCHIVE_FLAG@", &archive_flag),
         ("@SHARED_LOCATION@", &location),
@@ -74,10 +88,8 @@ pub fn all(
         ("@SYSTEM_FLAGS@", &flags.join(" ")),
         ("@SYSTEM_LIST@", &list.join(";")),
     ];
-    TEMPLATES.map(|(path, template)| {
-        let fill = |text: String, (name, value): &(&str, &str)| text.replace(name, value);
-        (path, values.iter().fold(template.to_owned(), fill))
-    })
+    let replace = |text: String, (name, value): &(&str, &str)| text.replace(name, value);
+    values.iter().fold(template.to_owned(), replace)
 }
 
 /// The libraries in rustc's list, less the C runtime: the compiler adds that itself, in the form

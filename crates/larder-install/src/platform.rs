@@ -1,7 +1,7 @@
 //! What differs between targets: the files' names, and the tools that make them.
 
-use std::env;
 use std::process::Command;
+use std::{env, fs};
 
 use crate::{Result, tool};
 
@@ -122,6 +122,26 @@ impl Platform {
         }
     }
 
+    /// The linker flags that Rust's standard library needs. Larder adds none to them, and unlike its
+    /// own list they are known without building it.
+    pub fn standard_system_libraries(&self) -> Result<Vec<String>> {
+        let work =
+            tempfile::tempdir().map_err(|e| format!("cannot make a temporary folder: {e}"))?;
+        let mut rustc = rustc_command();
+        (rustc
+            .args(["-", "--crate-type=staticlib", "--out-dir"])
+            .arg(work.path()))
+        .arg(format!(
+            "--print=native-static-libs={}",
+            work.path().join("list").display()
+        ))
+        .args(self.target.iter().map(|it| format!("--target={it}")));
+        tool::run(&mut rustc)?;
+        let list = fs::read_to_string(work.path().join("list"));
+        let list = list.map_err(|e| format!("rustc did not list the system's libraries: {e}"))?;
+        Ok(list.split_whitespace().map(str::to_owned).collect())
+    }
+
     /// One of the target's binutils, or what the variable of that name in capitals says.
     pub fn binutil(&self, name: &str) -> Command {
         let chosen = env::var_os(name.to_uppercase()).filter(|tool| !tool.is_empty());
@@ -130,5 +150,9 @@ impl Platform {
 }
 
 fn rustc(arguments: &[&str]) -> Result<String> {
-    tool::run(Command::new(env::var_os("RUSTC").unwrap_or("rustc".into())).args(arguments))
+    tool::run(rustc_command().args(arguments))
+}
+
+fn rustc_command() -> Command {
+    Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
 }

@@ -7,5 +7,6 @@ mod finding;
 mod refusals;
 mod reloading;
 mod running;
+mod subdirectory;
 mod support;
 mod versions;

@@ -48,10 +48,14 @@ pub fn assert_says(output: &Output, words: &str) {
     assert!(errors.contains(words), "no {words:?} in:\n{errors}");
 }
 
+/// Where the library is built, once for all tests. `api/check` has built the dependencies there.
+fn cargo_folder() -> PathBuf {
+    Path::new(KEPT).join("larder-c")
+}
+
 pub fn installer() -> Command {
     let mut installer = command(env!("CARGO_BIN_EXE_larder-install"));
-    // `api/check` has built the dependencies there.
-    installer.env("CARGO_TARGET_DIR", Path::new(KEPT).join("larder-c"));
+    installer.env("CARGO_TARGET_DIR", cargo_folder());
     installer.args(["--profile", "debug"]);
     installer
 }
@@ -124,6 +128,52 @@ pub fn configure(source: &Path, build: &Path, prefix: &Path) -> Command {
     cmake.arg(format!("-DCMAKE_PREFIX_PATH={}", prefix.display()));
     cmake.args(["-Werror=dev", "-Werror=deprecated"]);
     cmake
+}
+
+/// Configures a project that builds Larder from the checkout, which it knows as `LARDER_SOURCE`.
+///
+/// It reuses the library of [`prefix`]. Unless `LARDER_TEST_LONG` is set, a stand-in for `cargo run`
+/// also saves compiling the installer again.
+pub fn configure_with_checkout(source: &Path, build: &Path) -> Command {
+    prefix();
+    let mut cmake = command("cmake");
+    cmake.arg("-S").arg(source).arg("-B").arg(build);
+    cmake.args(["-Werror=dev", "-Werror=deprecated", "--no-warn-unused-cli"]);
+    cmake.arg(format!("-DLARDER_SOURCE={CRATE}/../.."));
+    cmake.arg(format!(
+        "-DLARDER_CARGO_TARGET_DIR={}",
+        cargo_folder().display()
+    ));
+    cmake.arg("-DLARDER_CARGO_PROFILE=debug");
+    cmake.arg(format!("-DLARDER_CARGO={}", cargo_for_cmake().display()));
+    cmake
+}
+
+fn cargo_for_cmake() -> &'static Path {
+    static CARGO: OnceLock<PathBuf> = OnceLock::new();
+    CARGO.get_or_init(|| {
+        if env::var_os("LARDER_TEST_LONG").is_some() {
+            return env!("CARGO").into();
+        }
+        let (cargo, installer) = (env!("CARGO"), env!("CARGO_BIN_EXE_larder-install"));
+        let script = format!(
+            "#!/bin/sh\n\
+             export CARGO='{cargo}'\n\
+             [ \"$1 $2 $3 $4 $5 $6\" = 'run --quiet --locked --package larder-install --' ] ||\n\
+             exec \"$CARGO\" \"$@\"\n\
+             shift 6\n\
+             exec '{installer}' \"$@\"\n"
+        );
+        let folder = kept_folder("stand-in");
+        fs::write(folder.join("script"), script).unwrap();
+        // Another process writes it: a file that this one had open could be busy in a forked child.
+        succeed(
+            command("install")
+                .args(["script", "cargo"])
+                .current_dir(&folder),
+        );
+        folder.join("cargo")
+    })
 }
 
 #[track_caller]
