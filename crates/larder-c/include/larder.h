@@ -481,6 +481,80 @@ typedef struct larder_frame_usage {
     uint64_t live_bytes;
 } larder_frame_usage;
 
+// For `<larder/imgui.hpp>`: a `LARDER_ITEM_` value.
+typedef uint32_t larder_item;
+
+// For `<larder/imgui.hpp>`: a rectangle on the screen.
+typedef struct larder_rect {
+    float left;
+    float top;
+    float right;
+    float bottom;
+} larder_rect;
+
+// For `<larder/imgui.hpp>`: a place to paint in.
+typedef struct larder_area {
+    struct larder_rect rect;
+    float pointer[2];
+    bool is_hovered;
+    bool has_focus;
+    bool is_clicked;
+} larder_area;
+
+// For `<larder/imgui.hpp>`: a filled rectangle.
+typedef struct larder_patch {
+    struct larder_rect rect;
+    uint32_t colour;
+} larder_patch;
+
+// For `<larder/imgui.hpp>`: the colours, sizes, controls and painting of an immediate-mode toolkit.
+// No function is null. Only a `label` is free of the user's text.
+typedef struct larder_toolkit {
+    size_t struct_size;
+    void *context;
+    uint32_t text_colour;
+    uint32_t strong_colour;
+    uint32_t warning_colour;
+    uint32_t error_colour;
+    uint32_t plot_colour;
+    uint32_t rule_colour;
+    uint32_t hovered_colour;
+    uint32_t chosen_colour;
+    float text_height;
+    float scroll_bar_width;
+    // Gives the width and height that are left.
+    void (*room)(void *context, float *size);
+    float (*text_width)(void *context, const char *text);
+    // Says whether the layout is shown, and so must be ended.
+    bool (*begin)(void *context, larder_item layout);
+    // Gives the first row in sight, and the one after the last.
+    void (*begin_list)(void *context,
+                       const char *label,
+                       size_t rows,
+                       float row_height,
+                       float max_height,
+                       size_t *in_sight);
+    void (*end)(void *context, larder_item layout);
+    void (*separator)(void *context);
+    void (*text)(void *context, larder_item style, const char *text, uint32_t colour);
+    // Says whether it was clicked.
+    bool (*control)(void *context, larder_item control, const char *label, bool state);
+    // Says whether the text has changed.
+    bool (*text_field)(void *context, const char *label, char *text, size_t capacity);
+    void (*copy)(void *context, const char *text);
+    // Says whether it is in sight. Unless its number is negative, it can be clicked.
+    bool (*area)(void *context, float width, float height, int32_t number, struct larder_area *area);
+    void (*fill)(void *context, const struct larder_patch *patches, size_t count);
+    // Fills between two lines. Each point is three numbers: an x with its lower and its upper y.
+    void (*band)(void *context, const float *points, size_t count, uint32_t colour);
+    // Says whether the text had to be cut.
+    bool (*paint_text)(void *context,
+                       const struct larder_rect *rect,
+                       bool is_on_right,
+                       const char *text,
+                       uint32_t colour);
+} larder_toolkit;
+
 // What a stretch of a pool's memory is doing: a `LARDER_RUN_` value.
 typedef uint32_t larder_run_state;
 
@@ -701,6 +775,33 @@ typedef struct larder_zone_figures {
 
 // Frame memory was used after its reset.
 #define LARDER_FAULT_STALE_FRAME_MEMORY 8
+
+// A layout whose items go left to right, and wrap.
+#define LARDER_ITEM_ROW 0
+
+// A layout that is shown only while the pointer is over the last item.
+#define LARDER_ITEM_TOOLTIP 1
+
+// A layout of rows that scroll.
+#define LARDER_ITEM_LIST 2
+
+// Text that wraps.
+#define LARDER_ITEM_TEXT 3
+
+// Text on one line, cut to fit.
+#define LARDER_ITEM_LINE 4
+
+// Lines of text that scroll.
+#define LARDER_ITEM_CODE 5
+
+// A control whose state is whether it can be clicked.
+#define LARDER_ITEM_BUTTON 6
+
+// A control whose state is whether it is the chosen one.
+#define LARDER_ITEM_CHOICE 7
+
+// A control whose state is whether it is checked.
+#define LARDER_ITEM_CHECKBOX 8
 
 // It can be handed out.
 #define LARDER_RUN_FREE 0
@@ -1310,6 +1411,18 @@ larder_status larder_last_frame(struct larder_frame_usage *usage);
 
 // Names this moment in the capture that is being recorded, if there is one.
 larder_status larder_mark_moment(const char *name);
+
+// Runs a tool that shows the tracker's figures, and so must not change them. What this thread
+// allocates meanwhile is the tracker's own: it is in no category, is not guarded, and is not held
+// to the heap's limit. Any thread may free it later. `work` must not switch fibers.
+larder_status larder_run_uncounted(void (*work)(void *context), void *context);
+
+// For `<larder/imgui.hpp>`. Draws the panel, which the first call starts.
+larder_status larder_panel_draw(const struct larder_toolkit *toolkit);
+
+// Ends the Memory panel's two threads, once a capture that is being saved is complete, and forgets
+// its history. Only a plugin that links Larder statically needs this, before it is unloaded.
+larder_status larder_panel_stop(void);
 
 // Adds a pool. Names need not be unique, and are cut to 256 bytes. Past 1,024 at once, a pool shows
 // nothing and counts as `untracked`.

@@ -5,6 +5,7 @@ mod captures;
 pub(crate) mod categories;
 mod faults;
 mod figures;
+mod panel;
 mod pools;
 mod settings;
 mod sites;

@@ -8,6 +8,7 @@ mod header;
 mod heap_and_tracker;
 mod manual;
 mod modules;
+mod panel;
 mod panics;
 mod platform;
 mod replace;

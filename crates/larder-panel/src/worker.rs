@@ -89,7 +89,9 @@ impl<Question, Answer> Drop for Worker<Question, Answer> {
     fn drop(&mut self) {
         self.is_closed.store(true, Relaxed);
         self.questions = None;
-        if let Some(thread) = self.thread.take() {
+        // A signal handler that calls `exit` may be running on that very thread.
+        let is_other = |it: &JoinHandle<()>| it.thread().id() != thread::current().id();
+        if let Some(thread) = self.thread.take().filter(is_other) {
             // A panic has been printed.
             let _ = thread.join();
         }

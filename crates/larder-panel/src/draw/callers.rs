@@ -1,14 +1,13 @@
 //! The two tabs that list callers: the top sites, and the changes since the baseline.
 
-use egui::{Label, RichText, ScrollArea, Ui};
 use larder::track::{self, Level};
 use larder_capture::Rank;
 
-use super::line_height;
 use super::table::{Kind, Table};
 use crate::model::Row;
 use crate::model::sampler::Live;
 use crate::model::sites::{Comparison, Order, Ranking};
+use crate::view::{Style, View};
 
 pub(crate) const READING: &str = "Reading the program's names...";
 const NO_STACKS: &str = "Choose Sampled or Full above to record where new blocks come from.";
@@ -29,7 +28,7 @@ impl Chosen {
     }
 }
 
-fn callers(ui: &mut Ui, live: &Live, rows: &[Row], titles: [&str; 2], chosen: &mut Chosen) {
+fn callers(view: &mut dyn View, live: &Live, rows: &[Row], titles: [&str; 2], chosen: &mut Chosen) {
     let table = Table {
         columns: &[
             ("Caller", Kind::Text, 0.0),
@@ -43,9 +42,9 @@ fn callers(ui: &mut Ui, live: &Live, rows: &[Row], titles: [&str; 2], chosen: &m
         chosen: rows.iter().position(|row| chosen.is(row)),
     };
     let share = if chosen.0.is_some() { 0.55 } else { 1.0 };
-    let clicked = table.show(ui, ui.available_height() * share);
+    let clicked = table.show(view, share);
     if let Some(row) = &chosen.0
-        && !stack(ui, row)
+        && !stack(view, row)
     {
         chosen.0 = None;
     }
@@ -57,33 +56,33 @@ fn callers(ui: &mut Ui, live: &Live, rows: &[Row], titles: [&str; 2], chosen: &m
 /// Whole paths would push the line numbers out of sight. They are kept in what is copied.
 fn without_folders(calls: &str) -> String {
     let shorten = |call: &str| match call.rsplit_once(" at ") {
-        Some((name, path)) => format!("{name} at {}", path.rsplit('/').next().unwrap_or(path)),
+        Some((name, path)) => format!(
+            "{name} at {}",
+            path.rsplit(['/', '\\']).next().unwrap_or(path)
+        ),
         None => call.into(),
     };
     Vec::from_iter(calls.lines().map(shorten)).join("\n")
 }
 
 /// Returns whether it stays open.
-fn stack(ui: &mut Ui, row: &Row) -> bool {
+fn stack(view: &mut dyn View, row: &Row) -> bool {
     let (about, calls) = row.details.split_once('\n').unwrap_or((&row.details, ""));
     let mut is_open = true;
-    ui.separator();
-    ui.horizontal(|ui| {
-        is_open = !ui.button("Close").clicked();
-        if ui.button("Copy stack").clicked() {
-            ui.ctx().copy_text(calls.into());
+    view.separator();
+    view.row(|view| {
+        is_open = !view.button("Close");
+        if view.button("Copy stack") {
+            view.copy(calls);
         }
-        ui.add(Label::new(about).truncate());
+        view.text(Style::Line, about, view.theme().text);
     });
-    let area = ScrollArea::both().id_salt("stack").min_scrolled_height(0.0);
-    area.auto_shrink([false, true]).show(ui, |ui| {
-        ui.add(Label::new(RichText::new(without_folders(calls)).monospace()).extend());
-    });
+    view.text(Style::Code, &without_folders(calls), view.theme().text);
     is_open
 }
 
 pub(crate) fn ranking(
-    ui: &mut Ui,
+    view: &mut dyn View,
     live: &Live,
     ranking: Option<&Ranking>,
     order: &mut Order,
@@ -98,34 +97,42 @@ pub(crate) fn ranking(
         (Order::Total(Rank::Allocations), ["Allocations", "Live"]),
         (Order::Rate, [&rate, "Live"]),
     ];
-    ui.horizontal_wrapped(|ui| {
-        ui.label("Rank by");
+    view.row(|view| {
+        view.label("Rank by");
         for (choice, [name, _]) in orders {
-            ui.selectable_value(order, choice, name);
+            view.choice(order, choice, name);
         }
     });
     if track::level() < Level::Sampled {
-        ui.colored_label(ui.visuals().warn_fg_color, NO_STACKS);
+        view.warn(NO_STACKS);
     }
     let Some(ranking) = ranking else {
-        ui.label(READING);
+        view.label(READING);
         return;
     };
     if !ranking.has_sites {
-        ui.label("No call stack has been recorded yet.");
+        view.label("No call stack has been recorded yet.");
     } else if let Some((_, titles)) = orders.iter().find(|(it, _)| *it == ranking.order) {
-        ui.label(&ranking.note);
-        callers(ui, live, &ranking.rows, *titles, chosen);
+        view.label(&ranking.note);
+        callers(view, live, &ranking.rows, *titles, chosen);
     }
 }
 
-pub(crate) fn comparison(ui: &mut Ui, live: &Live, comparison: &Comparison, chosen: &mut Chosen) {
+pub(crate) fn comparison(
+    view: &mut dyn View,
+    live: &Live,
+    comparison: &Comparison,
+    chosen: &mut Chosen,
+) {
     if !comparison.warnings.is_empty() {
-        let words = RichText::new(comparison.warnings.join("; ")).color(ui.visuals().warn_fg_color);
-        ui.add(Label::new(words).truncate());
+        view.text(
+            Style::Line,
+            &comparison.warnings.join("; "),
+            view.theme().warning,
+        );
     }
     if comparison.categories.is_empty() {
-        ui.label("Nothing has changed since the baseline.");
+        view.label("Nothing has changed since the baseline.");
         return;
     }
     let table = Table {
@@ -140,16 +147,19 @@ pub(crate) fn comparison(ui: &mut Ui, live: &Live, comparison: &Comparison, chos
         coloured: &live.chart.coloured,
         chosen: None,
     };
-    table.show(
-        ui,
-        (ui.available_height() * 0.35).max(3.0 * line_height(ui)),
-    );
-    ui.separator();
+    table.show(view, 0.3);
+    view.separator();
     if !comparison.callers.is_empty() {
-        callers(ui, live, &comparison.callers, ["Change", "Blocks"], chosen);
+        callers(
+            view,
+            live,
+            &comparison.callers,
+            ["Change", "Blocks"],
+            chosen,
+        );
     } else if track::level() < Level::Sampled {
-        ui.label(NO_STACKS);
+        view.label(NO_STACKS);
     } else {
-        ui.label("No caller's live bytes have changed.");
+        view.label("No caller's live bytes have changed.");
     }
 }

@@ -1,18 +1,17 @@
 //! The panel's state, its controls, and what it asks of its threads.
 
-use std::fmt;
 use std::time::{Duration, Instant};
 
-use egui::{Button, Label, RichText, TextEdit, Ui};
 use larder::track::{self, Level};
 use larder_capture::Rank;
 
+use crate::draw::callers::{self, Chosen};
+use crate::draw::{overview, pools, totals};
 use crate::model::analyst::{self, Answer, Finding, Question};
 use crate::model::history::{Span, TICK};
 use crate::model::sampler::{self, Live};
 use crate::model::sites::{Comparison, Order, Ranking};
-use crate::view::callers::{self, Chosen};
-use crate::view::{overview, pools, totals};
+use crate::view::{Control, Layout, Style, View};
 use crate::worker::Worker;
 
 /// How soon an editor that draws only on demand looks for the sampler's answer.
@@ -52,7 +51,7 @@ const TABS: [(Tab, &str); 4] = [
     (Tab::Baseline, "Baseline"),
 ];
 
-/// The live view, for an editor that places it itself. Nothing that it allocates is counted.
+/// Make it and show it inside `track::uncounted`, so that it is in none of its figures.
 ///
 /// It has two threads, and keeps its history from when it is made, whether it is shown or not.
 /// Dropping it waits for them to end.
@@ -82,7 +81,7 @@ pub struct Panel {
 impl Panel {
     /// Starts watching the heap. The tracking level stays as it is.
     pub fn new() -> Self {
-        track::uncounted(|| Self {
+        Self {
             sampler: Worker::start("larder-sampler", sampler::serve),
             sampled: None,
             analyst: Worker::start("larder-analyst", analyst::serve),
@@ -98,21 +97,19 @@ impl Panel {
             chosen: Chosen::default(),
             is_paused: false,
             path: "memory.larder".into(),
-        })
+        }
     }
 
-    /// Draws the panel in all the room that `ui` has left.
-    pub fn ui(&mut self, ui: &mut Ui) {
-        track::uncounted(|| {
-            self.hear_answers();
-            ui.push_id("larder-egui", |ui| ui.vertical(|ui| self.draw(ui)));
-            self.ask_questions();
-            if self.sampler.is_busy() {
-                ui.ctx().request_repaint_after(POLL);
-            } else if !self.is_paused || self.analyst.is_busy() {
-                ui.ctx().request_repaint_after(TICK);
-            }
-        });
+    /// Draws the panel in all the room that `view` has left. Returns how soon it would look
+    /// different, unless only the user can change it.
+    pub fn show(&mut self, view: &mut dyn View) -> Option<Duration> {
+        self.hear_answers();
+        self.draw(view);
+        self.ask_questions();
+        if self.sampler.is_busy() {
+            return Some(POLL);
+        }
+        (!self.is_paused || self.analyst.is_busy()).then_some(TICK)
     }
 
     fn hear_answers(&mut self) {
@@ -154,75 +151,70 @@ impl Panel {
         }
     }
 
-    fn draw(&mut self, ui: &mut Ui) {
+    fn draw(&mut self, view: &mut dyn View) {
         let before = (self.tab, self.order);
-        ui.horizontal_wrapped(|ui| {
-            self.level_switch(ui);
-            ui.separator();
-            self.save_controls(ui);
+        view.row(|view| {
+            self.level_switch(view);
+            view.separator();
+            self.save_controls(view);
         });
         // Widgets are numbered in order, so a line that came or went here would lose a click below.
-        ui.scope(|ui| {
-            self.messages(ui);
+        view.nest(Layout::Group, &mut |view| {
+            self.messages(view);
             if let Some(live) = &self.live {
-                totals::show(ui, live);
+                totals::show(view, live);
             }
         });
-        ui.separator();
-        ui.horizontal_wrapped(|ui| {
+        view.separator();
+        view.row(|view| {
             for (tab, name) in TABS {
-                ui.selectable_value(&mut self.tab, tab, name);
+                view.choice(&mut self.tab, tab, name);
             }
-            ui.separator();
-            ui.checkbox(&mut self.is_paused, "Pause")
-                .on_hover_text("Holds the figures still. The history goes on");
+            view.separator();
+            let is_checked = self.is_paused;
+            self.is_paused ^= view.control(Control::Checkbox { is_checked }, "Pause");
+            view.hint("Holds the figures still. The history goes on");
         });
-        ui.separator();
+        view.separator();
         if self.tab == Tab::Baseline {
-            self.baseline_controls(ui);
+            self.baseline_controls(view);
         }
         if self.tab != before.0 {
             self.chosen = Chosen::default();
         }
         if let Some(live) = &self.live {
             match (self.tab, &self.comparison) {
-                (Tab::Overview, _) => overview::show(ui, live, &mut self.span),
+                (Tab::Overview, _) => overview::show(view, live, &mut self.span),
                 (Tab::Sites, _) => callers::ranking(
-                    ui,
+                    view,
                     live,
                     self.ranking.as_ref(),
                     &mut self.order,
                     &mut self.chosen,
                 ),
-                (Tab::Pools, _) => pools::show(ui, live.pools.as_deref()),
-                (Tab::Baseline, Some(it)) => callers::comparison(ui, live, it, &mut self.chosen),
+                (Tab::Pools, _) => pools::show(view, live.pools.as_deref()),
+                (Tab::Baseline, Some(it)) => callers::comparison(view, live, it, &mut self.chosen),
                 (Tab::Baseline, None) => {
-                    ui.label("Set a baseline, play on, and see which categories and callers have gained or lost memory since.");
+                    view.label("Set a baseline, play on, and see which categories and callers have gained or lost memory since.");
                 }
             }
         }
         self.wants_analysis |= (self.tab, self.order) != before;
-        // A window would otherwise change its size with the tab.
-        let rest = ui.available_size() - ui.spacing().item_spacing;
-        if rest.is_finite() && rest.min_elem() > 0.0 {
-            ui.allocate_space(rest);
-        }
     }
 
-    fn level_switch(&mut self, ui: &mut Ui) {
-        ui.label("Tracking");
+    fn level_switch(&mut self, view: &mut dyn View) {
+        view.label("Tracking");
         let current = track::level();
         if current > Level::Full {
-            ui.strong("Guard")
-                .on_hover_text("This level cannot be left");
+            view.strong("Guard");
+            view.hint("This level cannot be left");
             return;
         }
         for (level, name, meaning) in LEVELS {
-            if ui
-                .selectable_label(level == current, name)
-                .on_hover_text(meaning)
-                .clicked()
-            {
+            let is_chosen = level == current;
+            let is_clicked = view.control(Control::Choice { is_chosen }, name);
+            view.hint(meaning);
+            if is_clicked {
                 self.outcome = match track::set_level(level) {
                     Err(error) => Some(Err(format!("Cannot change the level: {error}"))),
                     Ok(()) if track::level() != level => {
@@ -234,39 +226,35 @@ impl Panel {
         }
     }
 
-    fn save_controls(&mut self, ui: &mut Ui) {
-        let label = ui.label("File");
-        ui.add(TextEdit::singleline(&mut self.path).desired_width(140.0))
-            .labelled_by(label.id);
+    fn save_controls(&mut self, view: &mut dyn View) {
+        view.text_field("File", &mut self.path);
         let path = self.path.trim();
-        if ui
-            .add_enabled(!path.is_empty(), Button::new("Save capture"))
-            .clicked()
-        {
+        let is_enabled = !path.is_empty();
+        if view.control(Control::Button { is_enabled }, "Save capture") {
             self.analyst.ask(Question::Save(path.into()));
             self.outcome = Some(Ok("Saving...".into()));
         }
     }
 
-    fn baseline_controls(&mut self, ui: &mut Ui) {
-        ui.horizontal_wrapped(|ui| {
-            if ui.button("Set baseline").clicked() {
+    fn baseline_controls(&mut self, view: &mut dyn View) {
+        view.row(|view| {
+            if view.button("Set baseline") {
                 self.analyst.ask(Question::SetBaseline);
             }
             match &self.comparison {
                 Some(comparison) => {
-                    if ui.button("Clear").clicked() {
+                    if view.button("Clear") {
                         self.analyst.ask(Question::ClearBaseline);
                     }
-                    ui.strong(&comparison.summary);
+                    view.strong(&comparison.summary);
                 }
-                None if self.analyst.is_busy() => _ = ui.label(callers::READING),
+                None if self.analyst.is_busy() => view.label(callers::READING),
                 None => {}
             }
         });
     }
 
-    fn messages(&self, ui: &mut Ui) {
+    fn messages(&self, view: &mut dyn View) {
         let failed = self.outcome.as_ref().and_then(|it| it.as_ref().err());
         let failures = [
             self.sampler.failure(),
@@ -274,22 +262,10 @@ impl Panel {
             failed.map(String::as_str),
         ];
         for words in failures.into_iter().flatten() {
-            ui.colored_label(ui.visuals().error_fg_color, words);
+            view.text(Style::Wrapped, words, view.theme().error);
         }
         if let Some(Ok(words)) = &self.outcome {
-            ui.add(Label::new(RichText::new(words)).truncate());
+            view.text(Style::Line, words, view.theme().text);
         }
-    }
-}
-
-impl Default for Panel {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl fmt::Debug for Panel {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Panel").finish_non_exhaustive()
     }
 }

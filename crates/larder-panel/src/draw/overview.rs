@@ -1,25 +1,21 @@
 //! The history, and the categories against their budgets.
 
-use egui::Ui;
-
+use super::chart;
 use super::table::{Kind, Table};
-use super::{chart, line_height};
 use crate::model::history::Span;
 use crate::model::sampler::Live;
+use crate::view::View;
 
-pub(crate) fn show(ui: &mut Ui, live: &Live, span: &mut Span) {
-    ui.horizontal_wrapped(|ui| {
-        ui.label("Live bytes in the last");
+pub(crate) fn show(view: &mut dyn View, live: &Live, span: &mut Span) {
+    view.row(|view| {
+        view.label("Live bytes in the last");
         for (choice, name) in Span::ALL {
-            ui.selectable_value(span, choice, name);
+            view.choice(span, choice, name);
         }
     });
-    let line = line_height(ui);
-    chart::show(
-        ui,
-        live,
-        (ui.available_height() * 0.5).clamp(7.0 * line, 14.0 * line),
-    );
+    let line = view.theme().line();
+    let height = (view.room()[1] * 0.5).min(14.0 * line).max(7.0 * line);
+    chart::show(view, live, height);
     let rate = format!("Allocs/{}", live.interval.unit());
     let table = Table {
         columns: &[
@@ -34,5 +30,5 @@ pub(crate) fn show(ui: &mut Ui, live: &Live, span: &mut Span) {
         coloured: &live.chart.coloured,
         chosen: None,
     };
-    table.show(ui, ui.available_height());
+    table.show(view, 1.0);
 }
