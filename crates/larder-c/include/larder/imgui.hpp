@@ -300,7 +300,7 @@ inline void memory_panel() {
 inline void memory_window(bool *is_open = nullptr) {
     const auto draw = [](void *flag) {
         const float em = ImGui::GetFontSize();
-        ImGui::SetNextWindowSize(ImVec2(58 * em, 48 * em), ImGuiCond_FirstUseEver);
+        ImGui::SetNextWindowSize(ImVec2(62 * em, 48 * em), ImGuiCond_FirstUseEver);
         if (ImGui::Begin("Memory##Larder", static_cast<bool *>(flag))) memory_panel();
         ImGui::End();
     };

@@ -79,7 +79,7 @@ static void a_baseline_shows_what_was_gained(Editor &editor) {
     editor.wait_for(" blocks in ");
     for (int count = 0; count < 200; count++) spawn_sprite();
     editor.wait_for("spawn_sprite() +200.0 KiB");
-    CHECK(editor.find(std::string(ODD_NAME) + " +200.0 KiB +200 200 500.0 KiB"));
+    editor.wait_for(std::string(ODD_NAME) + " +200.0 KiB +200 200 500.0 KiB");
     CHECK(!editor.find("load_music"));
     editor.save_picture("baseline");
 }
@@ -157,6 +157,7 @@ int main() {
     a_baseline_shows_what_was_gained(editor);
     a_pools_map_has_its_blocks_where_they_lie(editor);
     saving_replaces_no_file(editor);
+    any_size_of_window_holds_the_busiest_maps(editor);
 
     // Nothing was counted but the game's blocks and the editor's.
     for (const char *name : {"Drawing", "(none)"}) {
@@ -164,6 +165,5 @@ int main() {
         CHECK_OK(larder_category_stats(larder_category_named(name), &usage));
         CHECK(usage.allocations == 0);
     }
-    any_size_of_window_holds_the_busiest_maps(editor);
     a_forked_child_does_not_wait_for_its_parents_threads();
 }
