@@ -118,6 +118,16 @@ static void saving_replaces_no_file(Editor &editor) {
     CHECK(access("memory.larder", R_OK) == 0 && access("memory-2.larder", R_OK) == 0);
 }
 
+static void the_panel_is_in_none_of_its_figures(Editor &editor) {
+    // It starts anew here, so its threads' first steps are seen too.
+    editor.wait_for("Audio 3.0 MiB");
+    for (const char *name : {"Drawing", "(none)"}) {
+        larder_usage usage = LARDER_INIT(larder_usage);
+        CHECK_OK(larder_category_stats(larder_category_named(name), &usage));
+        CHECK(usage.allocations == 0);
+    }
+}
+
 // The renderer here has only 16-bit indices, and ImGui asserts on a draw list that outgrows them.
 static void any_size_of_window_holds_the_busiest_maps(Editor &editor) {
     std::vector<larder_run> runs;
@@ -157,13 +167,7 @@ int main() {
     a_baseline_shows_what_was_gained(editor);
     a_pools_map_has_its_blocks_where_they_lie(editor);
     saving_replaces_no_file(editor);
+    the_panel_is_in_none_of_its_figures(editor);
     any_size_of_window_holds_the_busiest_maps(editor);
-
-    // Nothing was counted but the game's blocks and the editor's.
-    for (const char *name : {"Drawing", "(none)"}) {
-        larder_usage usage = LARDER_INIT(larder_usage);
-        CHECK_OK(larder_category_stats(larder_category_named(name), &usage));
-        CHECK(usage.allocations == 0);
-    }
     a_forked_child_does_not_wait_for_its_parents_threads();
 }
