@@ -13,6 +13,8 @@
 pub mod arenas;
 mod bind;
 mod check;
+mod checked;
+mod foreign;
 pub mod guest;
 mod own;
 mod registry;
@@ -27,6 +29,6 @@ pub use bind::{host, is_transient, table};
 pub use check::{AbiVersion, ModuleError, check};
 #[cfg(feature = "tracking")]
 pub use serve::tracker::end_inferred_frame;
-pub use table::{BlockLink, HUGE_PAGES, Refusal, Table};
+pub use table::{BlockLink, HUGE_PAGES, Refusal, SystemFree, Table, UNKNOWN_SIZE};
 #[cfg(feature = "tracking")]
 pub use tracker::tracker;

@@ -6,11 +6,17 @@
 use std::alloc::Layout;
 use std::ptr::NonNull;
 
+use larder_heap::directory::is_in_segment;
 #[cfg(not(feature = "tracking"))]
 use larder_heap::process;
 use larder_heap::{Class, HeapError, fast, resize_or_move};
+use larder_sys::system_heap;
+#[cfg(feature = "stacks")]
+use larder_track::guard;
 #[cfg(feature = "tracking")]
 use larder_track::{detour, hooks};
+
+use crate::{SystemFree, checked, foreign};
 
 #[inline(always)]
 pub fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
@@ -25,6 +31,15 @@ pub fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> 
 
 #[inline(always)]
 pub(crate) fn allocate_uncached(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
+    if checked::is_on() {
+        return checked::allocate(layout, zeroed);
+    }
+    allocate_in_heap(layout, zeroed)
+}
+
+/// The functions that end in `in_heap` know only of Larder's own memory.
+#[inline(always)]
+pub(crate) fn allocate_in_heap(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
     #[cfg(feature = "tracking")]
     return hooks::allocate(layout, zeroed);
     #[cfg(not(feature = "tracking"))]
@@ -38,10 +53,21 @@ pub(crate) fn allocate_uncached(layout: Layout, zeroed: bool) -> Result<NonNull<
 pub unsafe fn free(block: NonNull<u8>) {
     // SAFETY: passed on to the caller.
     unsafe {
-        let is_cached = |class| fast::free(block, class) || fast::free_shared(block, class);
-        if !fast::class_of(block).is_some_and(is_cached) {
+        if !free_cached(block) {
             free_uncached(block);
         }
+    }
+}
+
+/// # Safety
+///
+/// As for [`free`], on success.
+#[inline(always)]
+pub(crate) unsafe fn free_cached(block: NonNull<u8>) -> bool {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let is_cached = |class| fast::free(block, class) || fast::free_shared(block, class);
+        fast::class_of(block).is_some_and(is_cached)
     }
 }
 
@@ -53,12 +79,76 @@ pub(crate) unsafe fn free_uncached(block: NonNull<u8>) {
     // SAFETY: passed on to the caller. Under full tracking nothing is read through the address.
     unsafe {
         #[cfg(feature = "tracking")]
-        if !detour::get().is_some_and(|detour| (detour.free)(block)) {
-            hooks::free(block);
+        if detour::get().is_some_and(|detour| (detour.free)(block)) {
+            return;
         }
+        if checked::is_on() {
+            checked::free(block);
+        } else if foreign::is_systems(block) {
+            system_heap::free(block);
+        } else {
+            free_in_heap(block);
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`free`].
+#[inline(always)]
+pub(crate) unsafe fn free_in_heap(block: NonNull<u8>) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        #[cfg(feature = "tracking")]
+        hooks::free(block);
         #[cfg(not(feature = "tracking"))]
         process::free(block);
     }
+}
+
+/// At the `guard` level, reports a size that is not the block's.
+#[inline(always)]
+pub(crate) fn check_size(_block: NonNull<u8>, _size: usize) {
+    #[cfg(feature = "stacks")]
+    if guard::is_on() && _size != crate::UNKNOWN_SIZE {
+        let stand_in = checked::is_on().then(|| checked::stand_in(_block));
+        guard::check_size(stand_in.flatten().unwrap_or(_block), _size);
+    }
+}
+
+/// Unlike a free, this hands a block of the system's back even while the tracker vets addresses.
+///
+/// # Safety
+///
+/// The caller gives up `block`, a live block of the heap or the system's.
+#[inline(always)]
+pub(crate) unsafe fn delete_uncached(block: NonNull<u8>, size: usize, system_free: SystemFree) {
+    let is_systems = || match foreign::is_vetted() {
+        true => foreign::is_outside(block) && system_heap::has_block_at(block),
+        false => system_free.is_some() && foreign::is_outside(block),
+    };
+    // SAFETY: passed on to the caller.
+    unsafe {
+        if checked::is_on() || !is_systems() {
+            check_size(block, size);
+            return free_uncached(block);
+        }
+        #[cfg(feature = "stacks")]
+        if guard::is_on() {
+            // It reports the block, and leaves it alone.
+            hooks::free(block);
+        }
+        match system_free {
+            Some(free) => free(block.as_ptr().cast()),
+            None => system_heap::free(block),
+        }
+    }
+}
+
+/// Whether the heap's fast path may read the records of a block that is being resized.
+#[inline(always)]
+pub(crate) fn resizes_freely(block: NonNull<u8>, layout: Option<Layout>) -> bool {
+    fast::is_untagged() && (layout.is_some() || is_in_segment(block.addr().get()))
 }
 
 /// # Safety
@@ -72,7 +162,7 @@ pub unsafe fn reallocate(
 ) -> Result<NonNull<u8>, HeapError> {
     // SAFETY: passed on to the caller.
     unsafe {
-        if fast::is_untagged() {
+        if resizes_freely(block, layout) {
             let allocate = |new| allocate(new, false);
             return resize_or_move(block, layout, new, allocate, || free(block));
         }
@@ -84,6 +174,27 @@ pub unsafe fn reallocate(
                 return Ok(resized);
             }
         }
+        if checked::is_on() {
+            checked::reallocate(block, new)
+        } else if layout.is_none() && foreign::is_systems(block) {
+            foreign::reallocate(block, new)
+        } else {
+            reallocate_in_heap(block, layout, new)
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`reallocate`].
+#[inline(always)]
+pub(crate) unsafe fn reallocate_in_heap(
+    block: NonNull<u8>,
+    layout: Option<Layout>,
+    new: Layout,
+) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: passed on to the caller.
+    unsafe {
         #[cfg(feature = "tracking")]
         return hooks::reallocate(block, layout, new);
         #[cfg(not(feature = "tracking"))]
@@ -91,8 +202,8 @@ pub unsafe fn reallocate(
             block,
             layout,
             new,
-            |new| allocate(new, false),
-            || free(block),
+            |new| allocate_in_heap(new, false),
+            || free_in_heap(block),
         )
     }
 }

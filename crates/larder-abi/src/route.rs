@@ -13,7 +13,7 @@ use larder_heap::{Class, HeapError, fast, resize_or_move};
 #[cfg(feature = "tracking")]
 use larder_track::detour;
 
-use crate::{Refusal, host, own};
+use crate::{Refusal, SystemFree, host, own, table};
 
 /// The fast path alone, for a caller that goes on to [`shared`] and then to a slow path.
 #[inline(always)]
@@ -130,7 +130,79 @@ pub unsafe fn free_by_address(address: *mut u8) {
     }
 }
 
-// The C calling convention tells callers that these three cannot unwind.
+/// The fast path alone, for a caller that goes on to [`free_missed`].
+///
+/// # Safety
+///
+/// As for [`free_by_address`], on success.
+#[inline(always)]
+pub unsafe fn free_cached(address: *mut u8) -> bool {
+    // SAFETY: passed on to the caller.
+    unsafe { fast::free_by_address(address) }
+}
+
+/// [`free`], but the `guard` level reports a wrong size.
+///
+/// # Safety
+///
+/// As for [`free`].
+#[inline(always)]
+pub unsafe fn free_sized(block: NonNull<u8>, layout: Layout) {
+    // SAFETY: passed on to the caller. A block with a classed layout is always of that class.
+    unsafe {
+        if !Class::of(layout).is_some_and(|class| fast::free(block, class)) {
+            std::hint::cold_path();
+            free_sized_missed(block, layout.size());
+        }
+    }
+}
+
+/// C++'s `delete`. It goes by the address, and only the `guard` level looks at `size`.
+///
+/// # Safety
+///
+/// The caller gives up `address`, which is null or a live block of the heap or the system's.
+#[inline(always)]
+pub unsafe fn delete(address: *mut u8, size: usize, system_free: SystemFree) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        if !fast::free_by_address(address) {
+            std::hint::cold_path();
+            delete_missed(address, size, system_free);
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`free_by_address`], on success.
+#[inline(always)]
+unsafe fn free_shared(block: NonNull<u8>) -> bool {
+    // SAFETY: passed on to the caller.
+    unsafe { fast::class_of(block).is_some_and(|class| fast::free_shared(block, class)) }
+}
+
+// The C calling convention tells callers that these cannot unwind.
+
+#[inline(never)]
+unsafe extern "C" fn free_sized_missed(block: NonNull<u8>, size: usize) {
+    // SAFETY: as for `free`.
+    unsafe {
+        if !free_shared(block) {
+            (table().free_sized)(block, size);
+        }
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn delete_missed(address: *mut u8, size: usize, system_free: SystemFree) {
+    // SAFETY: as for `delete`.
+    unsafe {
+        if let Some(block) = NonNull::new(address).filter(|&block| !free_shared(block)) {
+            (table().delete)(block, size, system_free);
+        }
+    }
+}
 
 #[inline(never)]
 unsafe extern "C" fn free_missed_in(block: NonNull<u8>, class: Class) {
@@ -142,13 +214,14 @@ unsafe extern "C" fn free_missed_in(block: NonNull<u8>, class: Class) {
     }
 }
 
+/// # Safety
+///
+/// As for [`free_by_address`].
 #[inline(never)]
-unsafe extern "C" fn free_missed(address: *mut u8) {
-    // SAFETY: as for `free_by_address`.
+pub unsafe extern "C" fn free_missed(address: *mut u8) {
+    // SAFETY: passed on to the caller.
     unsafe {
-        if let Some(block) = NonNull::new(address)
-            && !fast::class_of(block).is_some_and(|class| fast::free_shared(block, class))
-        {
+        if let Some(block) = NonNull::new(address).filter(|&block| !free_shared(block)) {
             free_slowly(block);
         }
     }
@@ -176,7 +249,7 @@ pub unsafe fn reallocate(
 ) -> Result<NonNull<u8>, HeapError> {
     // SAFETY: passed on to the caller.
     unsafe {
-        if !fast::is_untagged() {
+        if !own::resizes_freely(block, layout) {
             std::hint::cold_path();
             return reallocate_slowly(block, layout, new);
         }

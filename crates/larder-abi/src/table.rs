@@ -11,6 +11,12 @@ use larder_heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
 
 pub type Block = Option<NonNull<u8>>;
 
+/// The function for a block of the system's, where the caller's C library may not be the host's.
+pub type SystemFree = Option<unsafe extern "C" fn(*mut c_void)>;
+
+/// What a `delete` that was told no size passes.
+pub const UNKNOWN_SIZE: usize = usize::MAX;
+
 /// The heap's entries have the contracts of `larder::Heap`'s methods. Where there is a place
 /// for a refusal, it is filled in on failure.
 #[repr(C)]
@@ -50,6 +56,14 @@ pub struct Table {
     /// With the budget in nanoseconds.
     pub use_idle_time: extern "C" fn(u64) -> bool,
     pub allow_background_thread: extern "C" fn(bool),
+    /// `free`, with the size that the caller believes the block to have.
+    pub(crate) free_sized: unsafe extern "C" fn(NonNull<u8>, usize),
+    /// The same for C++'s `delete`, which takes a block of the system's at every level.
+    pub(crate) delete: unsafe extern "C" fn(NonNull<u8>, usize, SystemFree),
+    /// Counts a block of a sanitizer's, of this size, until the sanitizer frees it.
+    pub adopt: extern "C" fn(NonNull<u8>, usize, &mut Refusal) -> bool,
+    /// From now on counts every block of a sanitizer's, if there is one.
+    pub adopt_every_block: extern "C" fn(),
 }
 
 // SAFETY: it is never written, and neither is the table that it points to.

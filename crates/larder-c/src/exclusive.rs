@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use larder_core::checker;
 use larder_sys::lock::Lock;
 
 use crate::arguments::invalid;
@@ -20,6 +21,7 @@ impl<T> Drop for Held<'_, T> {
     #[inline]
     fn drop(&mut self) {
         self.0.holder.store(0, Relaxed);
+        checker::release(self.0);
     }
 }
 
@@ -41,6 +43,7 @@ impl<T> Exclusive<T> {
             ));
         }
         let mut value = self.value.lock();
+        checker::acquire(self);
         self.holder.store(thread, Relaxed);
         let _held = Held(self);
         work(&mut value)

@@ -3,9 +3,10 @@
 use std::ffi::{c_char, c_void};
 use std::ptr::NonNull;
 
+use larder::lock::SystemLock;
 use larder::pool::{Pool, SetupError};
 use larder::{Borrowed, track};
-use larder_sys::lock::Lock;
+use lock_api::Mutex;
 
 use crate::arguments::{self, Versioned, invalid, layout};
 use crate::backing::Backing;
@@ -16,7 +17,7 @@ use crate::status::*;
 
 /// A fixed number of blocks of one size. Any thread may use it.
 pub struct larder_fixed_pool {
-    kind: Lock<Kind>,
+    kind: Mutex<SystemLock, Kind>,
     shown: Option<track::Pool>,
 }
 
@@ -77,7 +78,7 @@ unsafe fn create(
     or_null(|| unsafe {
         let options = buffers::options(options)?;
         let pool = larder_fixed_pool {
-            kind: Lock::new(make()?),
+            kind: Mutex::new(make()?),
             shown: pool_stats::show(options.name)?,
         };
         pool.publish();

@@ -1,6 +1,6 @@
 //! The heap's blocks. These calls are an allocator's, which never unwinds, so they need no boundary.
 
-use std::alloc::{GlobalAlloc, Layout};
+use std::alloc::Layout;
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
@@ -107,7 +107,7 @@ pub unsafe extern "C" fn larder_realloc_aligned(
     }
 }
 
-/// Frees a block. Null does nothing.
+/// Frees a block, or hands one of the system's `malloc` back to it. Null does nothing.
 /// cbindgen:postfix=LARDER_NOEXCEPT_
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_free(block: *mut c_void) {
@@ -120,20 +120,20 @@ pub unsafe extern "C" fn larder_free(block: *mut c_void) {
 /// cbindgen:postfix=LARDER_NOEXCEPT_
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_free_sized(block: *mut c_void, size: usize, align: usize) {
-    if block.is_null() {
+    let Some(start) = NonNull::new(block.cast()) else {
         return;
-    }
+    };
     // SAFETY: the caller gives up a live block of this layout. To the heap, all alignments up to the
     // default are the same.
     unsafe {
         if align <= LARDER_DEFAULT_ALIGN
             && let Ok(layout) = Layout::from_size_align(size, LARDER_DEFAULT_ALIGN)
         {
-            return HEAP.dealloc(block.cast(), layout);
+            return route::free_sized(start, layout);
         }
         std::hint::cold_path();
         match Layout::from_size_align(size, align) {
-            Ok(layout) => HEAP.dealloc(block.cast(), layout),
+            Ok(layout) => route::free_sized(start, layout),
             Err(_) => larder_free(block),
         }
     }

@@ -1,13 +1,13 @@
 //! The calls that C++'s `operator new` and `operator delete` jump to.
 
-use std::alloc::GlobalAlloc;
 use std::ffi::c_void;
+use std::ptr::NonNull;
 
 use larder_abi::route::{self, small_layout};
+use larder_abi::{Refusal, table};
 
-use crate::HEAP;
 use crate::arguments::LARDER_DEFAULT_ALIGN;
-use crate::heap::{alloc_missed, larder_free};
+use crate::heap::{alloc_missed, refused};
 
 /// Answers a request that the heap has refused. Unlike other callbacks, it may throw.
 pub type larder_fallback =
@@ -41,23 +41,60 @@ unsafe extern "C-unwind" fn alloc_slowly_or_else(
     }
 }
 
-/// `larder_free_sized` with an alignment of 16.
+/// For `larder/operators.hpp`. It frees by the address, and only `guard` looks at `size`, which is
+/// `SIZE_MAX` if it is not known.
 /// cbindgen:postfix=LARDER_NOEXCEPT_
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_free_sized_default(block: *mut c_void, size: usize) {
-    if route::is_in_segment(block.addr())
-        && let Some(layout) = small_layout(size, LARDER_DEFAULT_ALIGN)
-    {
-        // SAFETY: the caller gives up a live block of this layout.
-        return unsafe { HEAP.dealloc(block.cast(), layout) };
-    }
-    std::hint::cold_path();
-    // SAFETY: the caller's promise.
-    unsafe { free_slowly(block) }
+    // SAFETY: the caller gives up a live block.
+    unsafe { route::delete(block.cast(), size, None) }
 }
 
-#[inline(never)]
-unsafe extern "C" fn free_slowly(block: *mut c_void) {
-    // SAFETY: passed on to the caller.
-    unsafe { larder_free(block) }
+/// For `larder/operators.hpp`. The same, for a module that may have a C library of its own.
+/// cbindgen:postfix=LARDER_NOEXCEPT_
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_delete_or_else(
+    block: *mut c_void,
+    size: usize,
+    system_free: Option<unsafe extern "C" fn(block: *mut c_void)>,
+) {
+    // SAFETY: the caller gives up a live block.
+    unsafe { route::delete(block.cast(), size, system_free) }
+}
+
+/// For `larder/operators.hpp`. The same, but `size` must be right.
+/// cbindgen:postfix=LARDER_NOEXCEPT_
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_delete_trusting(
+    block: *mut c_void,
+    size: usize,
+    system_free: Option<unsafe extern "C" fn(block: *mut c_void)>,
+) {
+    // SAFETY: the caller gives up a live block of this size, and no segment holds the null address.
+    unsafe {
+        if route::is_in_segment(block.addr())
+            && let Some(layout) = small_layout(size, LARDER_DEFAULT_ALIGN)
+        {
+            return route::free_sized(NonNull::new_unchecked(block.cast()), layout);
+        }
+        std::hint::cold_path();
+        larder_delete_or_else(block, size, system_free);
+    }
+}
+
+/// For `larder/operators.hpp`. Counts a block of a sanitizer's until the sanitizer frees it, or
+/// refuses it as the heap would.
+/// cbindgen:postfix=LARDER_NOEXCEPT_
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_sanitizer_adopt(block: *mut c_void, size: usize) -> bool {
+    NonNull::new(block.cast()).is_some_and(|block| {
+        let adopt = |refusal: &mut _| (table().adopt)(block, size, refusal).then_some(());
+        Refusal::catch(adopt).map_err(refused).is_ok()
+    })
+}
+
+/// For `larder/operators.hpp`. From now on, counts every block of a sanitizer's.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_sanitizer_adopt_all() {
+    (table().adopt_every_block)();
 }

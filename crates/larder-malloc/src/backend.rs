@@ -122,6 +122,16 @@ pub unsafe fn free(block: *mut c_void) {
     unsafe { route::free_by_address(block.cast()) }
 }
 
+/// [`free`], but the `guard` level reports a wrong size.
+///
+/// # Safety
+/// As for [`free`].
+#[inline(always)]
+pub unsafe fn free_sized(block: *mut c_void, size: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { route::delete(block.cast(), size, None) }
+}
+
 /// # Safety
 /// `block` is a live block from this module.
 pub unsafe fn usable_size(block: Block) -> usize {

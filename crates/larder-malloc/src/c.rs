@@ -93,15 +93,15 @@ export_twice! {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn free_sized(block: *mut c_void, _size: usize) {
+unsafe extern "C" fn free_sized(block: *mut c_void, size: usize) {
     // SAFETY: C's contract.
-    unsafe { backend::free(block) }
+    unsafe { backend::free_sized(block, size) }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn free_aligned_sized(block: *mut c_void, _align: usize, _size: usize) {
+unsafe extern "C" fn free_aligned_sized(block: *mut c_void, _align: usize, size: usize) {
     // SAFETY: C's contract.
-    unsafe { backend::free(block) }
+    unsafe { backend::free_sized(block, size) }
 }
 
 #[unsafe(no_mangle)]

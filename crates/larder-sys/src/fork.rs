@@ -25,9 +25,11 @@ pub enum Stage {
     /// The host's list of its guests.
     Guests,
     Heap,
+    /// The records of a checker's blocks.
+    Checked,
 }
 
-const STAGES: usize = Stage::Heap as usize + 1;
+const STAGES: usize = Stage::Checked as usize + 1;
 
 /// The forking thread calls `before`, and then one of the other two.
 pub struct Handlers {

@@ -31,6 +31,7 @@ pub mod stamp_section;
 #[cfg_attr(windows, path = "windows/mod.rs")]
 #[cfg_attr(target_arch = "wasm32", path = "wasm/mod.rs")]
 mod system;
+pub mod system_heap;
 #[cfg(any(unix, windows))]
 pub mod thread_end;
 #[cfg(unix)]

@@ -5,6 +5,8 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
+use larder_core::checker;
+
 use super::{reentry, thread};
 
 const FREE: u32 = 0;
@@ -50,6 +52,9 @@ impl<T> Lock<T> {
     pub fn lock(&self) -> Guard<'_, T> {
         self.count(1);
         let unlocks = self.try_acquire() || self.acquire_contended();
+        if unlocks {
+            checker::ignore_races();
+        }
         Guard {
             lock: self,
             unlocks,
@@ -59,6 +64,9 @@ impl<T> Lock<T> {
     pub fn try_lock(&self) -> Option<Guard<'_, T>> {
         self.count(1);
         let unlocks = self.try_acquire();
+        if unlocks {
+            checker::ignore_races();
+        }
         let guard = Guard {
             lock: self,
             unlocks,
@@ -97,6 +105,7 @@ impl<T> Lock<T> {
 
     #[inline]
     fn release(&self) {
+        checker::heed_races();
         if self.state.swap(FREE, Release) == CONTENDED {
             thread::wake_one(&self.state);
         }

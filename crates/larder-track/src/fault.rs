@@ -36,6 +36,8 @@ pub enum FaultKind {
     ScratchOrder,
     /// The C API's frame memory was used after its reset.
     StaleFrameMemory,
+    /// A sized `delete` or free was given another size than the block has. The block was freed.
+    WrongSize,
 }
 
 impl fmt::Display for FaultKind {
@@ -47,6 +49,7 @@ impl fmt::Display for FaultKind {
             Self::Overflow => "write past the end",
             Self::Underflow => "write before the start",
             Self::WriteAfterFree => "write after free",
+            Self::WrongSize => "free with a wrong size",
             Self::ScratchOrder => "out-of-order release",
             Self::StaleFrameMemory => "use after the frame's reset",
         })

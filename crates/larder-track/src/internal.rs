@@ -15,6 +15,7 @@ use std::sync::atomic::compiler_fence;
 use super::hooks::INTERNAL;
 use super::settings;
 use super::thread::{INSIDE, Thread};
+use larder_core::checker::IgnoreRaces;
 use larder_heap::HeapErrorKind::OutOfMemory;
 use larder_heap::{self as heap, Central, Class, HeapError, HeapStats, Local, tags, thread};
 #[cfg(feature = "capture")]
@@ -86,6 +87,7 @@ impl Thread {
             thread: self,
             was_inside: self.set(INSIDE, true),
         };
+        let _unseen = IgnoreRaces::new();
         work()
     }
 }
@@ -173,7 +175,7 @@ pub(super) fn adopt_this_thread(life: impl FnOnce()) {
             thread.set(INSIDE, true);
             // It allocates too much to borrow a heap each time.
             thread.state().private_heap.set(HEAP.acquire_heap());
-            let _cache = LentCache(thread);
+            let (_cache, _unseen) = (LentCache(thread), IgnoreRaces::new());
             life()
         })
     });

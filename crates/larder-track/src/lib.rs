@@ -52,6 +52,8 @@ pub use pools::{PoolSnapshot, pools};
 #[cfg(feature = "stacks")]
 pub use record::ranking::{Rank, Site, top_sites};
 pub use settings::{Level, SettingError, level, set_level, set_sample_interval, set_stack_depth};
+#[cfg(all(feature = "stacks", target_os = "linux", target_arch = "x86_64"))]
+pub use stack::return_addresses;
 pub use stack::{Call, Stack};
 pub use usage::{Totals, Usage, totals};
 

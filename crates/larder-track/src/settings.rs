@@ -163,6 +163,7 @@ static LEVEL: AtomicU8 = AtomicU8::new(Level::Off as u8);
 static IGNORES_LEVEL_VARIABLE: AtomicBool = AtomicBool::new(false);
 static HAS_READ_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
 
+static OBSERVES_EVERY_CALL: AtomicBool = AtomicBool::new(false);
 static IS_TAGGING: AtomicBool = AtomicBool::new(false);
 
 /// Keeps the level and the heap's mode in step. Nothing is allocated under it.
@@ -252,6 +253,15 @@ fn enable_tags() -> Result<(), SettingError> {
     Ok(())
 }
 
+/// Closes the fast paths for good, at every level.
+pub fn observe_every_call() -> Result<(), SettingError> {
+    read_environment_once();
+    start_tagging()?;
+    let _switching = SWITCHING.lock();
+    OBSERVES_EVERY_CALL.store(true, Relaxed);
+    switch_to(current())
+}
+
 /// Keeps `LARDER_TRACK` from choosing a level that could not be left, if it is still unread.
 pub fn ignore_level_variable() {
     IGNORES_LEVEL_VARIABLE.store(true, Relaxed);
@@ -291,7 +301,7 @@ fn switch_to(level: Level) -> Result<(), SettingError> {
     }
     enable_tags()?;
     let mode = match level {
-        _ if detour::get().is_some() => Mode::Observed,
+        _ if detour::get().is_some() || OBSERVES_EVERY_CALL.load(Relaxed) => Mode::Observed,
         Level::Off => Mode::Uncounted,
         Level::Categories | Level::Sampled => Mode::Counted,
         Level::Full | Level::Guard => Mode::Observed,

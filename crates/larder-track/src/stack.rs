@@ -43,6 +43,14 @@ pub(super) fn with_current<R>(read: impl FnOnce(&[Address]) -> R) -> R {
     read(&wanted[..len])
 }
 
+/// The caller's return addresses as they are in memory, and how many there were.
+#[cfg(all(feature = "stacks", target_os = "linux", target_arch = "x86_64"))]
+#[inline(always)]
+pub fn return_addresses(out: &mut [usize]) -> usize {
+    let walk = |start: &unwind::Start| internal::run(|| start.return_addresses(out));
+    unwind::Start::with(CAPACITY, walk).unwrap_or(0)
+}
+
 impl Stack {
     /// The thread is inside the tracker, and holds none of its locks.
     #[inline(always)]

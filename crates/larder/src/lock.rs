@@ -4,6 +4,7 @@ use std::{fmt, mem};
 
 pub use larder_core::lock::{GuardNoSend, GuardSend, NoLock, RawMutex, SpinLock, ThreadAware};
 
+use larder_core::checker;
 use larder_sys::lock::Lock;
 
 /// Spins briefly, and then sleeps in the operating system. It never allocates, so it can guard a
@@ -18,15 +19,18 @@ unsafe impl RawMutex for SystemLock {
     #[inline]
     fn lock(&self) {
         mem::forget(self.0.lock());
+        checker::acquire(self);
     }
 
     #[inline]
     fn try_lock(&self) -> bool {
-        self.0.try_lock().map(mem::forget).is_some()
+        let taken = self.0.try_lock().map(mem::forget);
+        taken.inspect(|()| checker::acquire(self)).is_some()
     }
 
     #[inline]
     unsafe fn unlock(&self) {
+        checker::release(self);
         // SAFETY: the caller holds the lock.
         unsafe { self.0.force_unlock() }
     }

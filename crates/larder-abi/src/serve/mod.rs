@@ -16,9 +16,9 @@ use larder_heap::{HeapError, HeapStats, process};
 #[cfg(feature = "stacks")]
 use larder_track::guard;
 
-use crate::table::{Block, Event, Guest, HUGE_PAGES, Refusal, Table};
+use crate::table::{Block, Event, Guest, HUGE_PAGES, Refusal, SystemFree, Table};
 use crate::wire::{self, MaybeSize, Plain, Sink, Text};
-use crate::{AbiVersion, own, registry};
+use crate::{AbiVersion, checked, foreign, own, registry};
 
 pub(crate) static TABLE: Table = Table {
     version: AbiVersion::CURRENT,
@@ -49,6 +49,10 @@ pub(crate) static TABLE: Table = Table {
     share,
     use_idle_time,
     allow_background_thread,
+    free_sized,
+    delete,
+    adopt,
+    adopt_every_block,
 };
 
 #[inline(always)]
@@ -84,17 +88,63 @@ unsafe extern "C" fn free(block: NonNull<u8>) {
     unsafe { own::free(block) }
 }
 
+unsafe extern "C" fn free_sized(block: NonNull<u8>, size: usize) {
+    // SAFETY: the caller vouches for the block.
+    unsafe {
+        if !own::free_cached(block) {
+            own::check_size(block, size);
+            own::free_uncached(block);
+        }
+    }
+}
+
+unsafe extern "C" fn delete(block: NonNull<u8>, size: usize, system_free: SystemFree) {
+    // SAFETY: the caller vouches for the block.
+    unsafe {
+        if !own::free_cached(block) {
+            own::delete_uncached(block, size, system_free);
+        }
+    }
+}
+
+extern "C" fn adopt(block: NonNull<u8>, size: usize, refusal: &mut Refusal) -> bool {
+    granted(checked::adopt(block, size), Some(refusal)).is_some()
+}
+
+extern "C" fn adopt_every_block() {
+    checked::adopt_every_block();
+}
+
 unsafe extern "C" fn usable_size(block: NonNull<u8>) -> usize {
+    if checked::is_on() {
+        // SAFETY: the caller vouches for the block, and each heap is asked about its own.
+        return checked::size_of_block(block).unwrap_or_else(|| unsafe { size_in_heap(block) });
+    }
     #[cfg(feature = "stacks")]
     if guard::is_on() {
         return guard::usable_size(block);
     }
     // SAFETY: the caller vouches for the block.
-    unsafe { larder_heap::usable_size(block) }
+    unsafe { size_in_heap(block) }
+}
+
+/// # Safety
+///
+/// `block` is a live block of Larder's heap or the system's.
+unsafe fn size_in_heap(block: NonNull<u8>) -> usize {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match foreign::is_outside(block) {
+            true => larder_sys::system_heap::usable_size(block),
+            false => larder_heap::usable_size(block),
+        }
+    }
 }
 
 extern "C" fn contains(address: *const u8) -> bool {
-    NonNull::new(address.cast_mut()).is_some_and(|address| CENTRAL.contains(address))
+    let holds =
+        |address| CENTRAL.contains(address) || checked::is_on() && checked::contains(address);
+    NonNull::new(address.cast_mut()).is_some_and(holds)
 }
 
 extern "C" fn warm_thread(refusal: &mut Refusal) -> bool {

@@ -225,7 +225,7 @@ impl OverBudgetForm {
     }
 }
 
-const FAULT_KINDS: [FaultKind; 8] = [
+const FAULT_KINDS: [FaultKind; 9] = [
     FaultKind::DoubleFree,
     FaultKind::ForeignFree,
     FaultKind::ForbiddenAllocation,
@@ -234,6 +234,7 @@ const FAULT_KINDS: [FaultKind; 8] = [
     FaultKind::WriteAfterFree,
     FaultKind::ScratchOrder,
     FaultKind::StaleFrameMemory,
+    FaultKind::WrongSize,
 ];
 
 #[repr(C)]

@@ -24,4 +24,33 @@
 #define LARDER_NOEXCEPT_
 #endif
 
+// Which sanitizer this file is compiled for. GCC does not tell of LeakSanitizer.
+#ifdef __has_feature
+#define LARDER_DETAIL_FEATURE(name) __has_feature(name)
+#else
+#define LARDER_DETAIL_FEATURE(name) 0
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || LARDER_DETAIL_FEATURE(address_sanitizer)
+#define LARDER_DETAIL_ASAN 1
+#else
+#define LARDER_DETAIL_ASAN 0
+#endif
+
+#if LARDER_DETAIL_ASAN || defined(__SANITIZE_THREAD__) ||                                          \
+    LARDER_DETAIL_FEATURE(thread_sanitizer) || LARDER_DETAIL_FEATURE(leak_sanitizer)
+#define LARDER_DETAIL_SANITIZED 1
+#else
+#define LARDER_DETAIL_SANITIZED 0
+#endif
+
+// Valgrind finds an allocation function by its name, so none may be inlined or cloned.
+#if defined(__GNUC__) && !defined(__clang__)
+#define LARDER_DETAIL_WHOLE __attribute__((noipa))
+#elif defined(__GNUC__)
+#define LARDER_DETAIL_WHOLE __attribute__((noinline))
+#else
+#define LARDER_DETAIL_WHOLE
+#endif
+
 #endif

@@ -49,14 +49,24 @@ static inline void larder_detail_empty_runtimes(void) {
     __attribute__((destructor(101))) static void larder_detail_stop(void) {                        \
         larder_replace_stop(larder_detail_empty_runtimes);                                         \
     }                                                                                              \
+    LARDER_DETAIL_FUNCTIONS(from)
+
+// A sanitizer keeps its own functions, and tells Larder of each block.
+#if LARDER_DETAIL_SANITIZED
+#define LARDER_DETAIL_FUNCTIONS(from)
+#else
+#define LARDER_DETAIL_FUNCTIONS(from) LARDER_DETAIL_ALL_FUNCTIONS(from)
+#endif
+
+#define LARDER_DETAIL_ALL_FUNCTIONS(from)                                                          \
     LARDER_DETAIL_FAMILY(from, )                                                                   \
     LARDER_DETAIL_SECOND_NAMES(from)                                                               \
     LARDER_DETAIL_STATISTICS                                                                       \
     LARDER_DETAIL_DEFINE(void, free_sized, (void *larder_p, size_t larder_n),                      \
-                         (void)larder_n; larder_replace_free(from, larder_p))                      \
+                         larder_replace_free_sized(from, larder_p, larder_n))                      \
     LARDER_DETAIL_DEFINE(void, free_aligned_sized,                                                 \
                          (void *larder_p, size_t larder_a, size_t larder_n),                       \
-                         (void)larder_a; (void)larder_n; larder_replace_free(from, larder_p))      \
+                         (void)larder_a; larder_replace_free_sized(from, larder_p, larder_n))      \
     LARDER_DETAIL_DEFINE(void *, aligned_alloc, (size_t larder_a, size_t larder_n),                \
                          return larder_replace_aligned_alloc(from, larder_a, larder_n))            \
     LARDER_DETAIL_DEFINE(int, posix_memalign, (void **larder_p, size_t larder_a, size_t larder_n), \
@@ -122,7 +132,7 @@ static inline void larder_detail_empty_runtimes(void) {
 // `used` keeps link-time optimisation from dropping what only libraries call.
 #define LARDER_DETAIL_DEFINE(result, name, parameters, body)                                       \
     LARDER_DETAIL_HEAD(__attribute__((visibility("default"))) result, name, parameters);           \
-    LARDER_DETAIL_HEAD(__attribute__((used)) result, name, parameters) { body; }
+    LARDER_DETAIL_HEAD(__attribute__((used)) LARDER_DETAIL_WHOLE result, name, parameters) { body; }
 
 #ifndef __cplusplus
 
@@ -167,30 +177,35 @@ inline void *replaced_new(larder_region_supplier from, std::size_t size, std::al
     LARDER_DETAIL_REPLACED_DELETES(from, delete[])
 
 #define LARDER_DETAIL_REPLACED_NEW(from, NEW)                                                      \
-    void *operator NEW(std::size_t larder_n) {                                                     \
+    LARDER_DETAIL_WHOLE void *operator NEW(std::size_t larder_n) {                                 \
         return larder::detail::replaced_new(from, larder_n, std::align_val_t(1), false);           \
     }                                                                                              \
-    void *operator NEW(std::size_t larder_n, const std::nothrow_t &) noexcept {                    \
+    LARDER_DETAIL_WHOLE void *operator NEW(std::size_t larder_n, const std::nothrow_t &) noexcept { \
         return larder::detail::replaced_new(from, larder_n, std::align_val_t(1), true);            \
     }                                                                                              \
-    void *operator NEW(std::size_t larder_n, std::align_val_t larder_a) {                          \
+    LARDER_DETAIL_WHOLE void *operator NEW(std::size_t larder_n, std::align_val_t larder_a) {      \
         return larder::detail::replaced_new(from, larder_n, larder_a, false);                      \
     }                                                                                              \
-    void *operator NEW(std::size_t larder_n, std::align_val_t larder_a,                            \
-                       const std::nothrow_t &) noexcept {                                          \
+    LARDER_DETAIL_WHOLE void *operator NEW(std::size_t larder_n, std::align_val_t larder_a,        \
+                                           const std::nothrow_t &) noexcept {                      \
         return larder::detail::replaced_new(from, larder_n, larder_a, true);                       \
     }
 
 #define LARDER_DETAIL_REPLACED_DELETES(from, DELETE)                                               \
     LARDER_DETAIL_DELETE(from, DELETE(void *larder_p))                                             \
-    LARDER_DETAIL_DELETE(from, DELETE(void *larder_p, std::size_t))                                \
+    LARDER_DETAIL_SIZED_DELETE(from, DELETE(void *larder_p, std::size_t larder_n))                 \
     LARDER_DETAIL_DELETE(from, DELETE(void *larder_p, const std::nothrow_t &))                     \
     LARDER_DETAIL_DELETE(from, DELETE(void *larder_p, std::align_val_t))                           \
-    LARDER_DETAIL_DELETE(from, DELETE(void *larder_p, std::size_t, std::align_val_t))              \
+    LARDER_DETAIL_SIZED_DELETE(from, DELETE(void *larder_p, std::size_t larder_n, std::align_val_t)) \
     LARDER_DETAIL_DELETE(from, DELETE(void *larder_p, std::align_val_t, const std::nothrow_t &))
 
 #define LARDER_DETAIL_DELETE(from, form)                                                           \
-    void operator form noexcept { larder_replace_free(from, larder_p); }
+    LARDER_DETAIL_WHOLE void operator form noexcept { larder_replace_free(from, larder_p); }
+
+#define LARDER_DETAIL_SIZED_DELETE(from, form)                                                     \
+    LARDER_DETAIL_WHOLE void operator form noexcept {                                              \
+        larder_replace_free_sized(from, larder_p, larder_n);                                       \
+    }
 
 #endif
 

@@ -32,6 +32,14 @@ impl Object for larder_region {
     const NAME: &str = "larder_region";
 }
 
+impl Drop for larder_region {
+    fn drop(&mut self) {
+        if larder_core::checker::current().is_some() {
+            self.shared.__end_poisoning();
+        }
+    }
+}
+
 /// One pool of a region's layout.
 #[repr(C)]
 pub struct larder_region_pool {
@@ -100,7 +108,7 @@ impl larder_region {
             Region::with_pools(memory, specs)
         };
         Ok(Self {
-            shared: SharedRegion::new(region.map_err(invalid)?),
+            shared: SharedRegion::new(region.map_err(invalid)?.with_poisoning()),
             checks_frees: options.checks_frees != 0,
             is_permanent: false,
             extents: Extents::new(block.addr()..block.addr() + size),

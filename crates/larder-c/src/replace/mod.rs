@@ -57,6 +57,17 @@ pub unsafe extern "C" fn larder_replace_free(supplier: larder_region_supplier, b
 
 /// For `larder/replace.h`.
 #[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_replace_free_sized(
+    supplier: larder_region_supplier,
+    block: *mut c_void,
+    size: usize,
+) {
+    // SAFETY: C's contract.
+    unsafe { Supply(supplier).free_sized(block, size) }
+}
+
+/// For `larder/replace.h`.
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_replace_aligned_alloc(
     supplier: larder_region_supplier,
     align: usize,

@@ -31,7 +31,8 @@ pub unsafe extern "C" fn larder_replace_start(supplier: larder_region_supplier) 
     // SAFETY: the executable replaces `malloc`, and calls this from a constructor.
     unsafe { larder_sys::malloc::serve_deep_binding(std::ptr::without_provenance(executable)) };
     larder_replace_list_at_exit(true);
-    if let Some(region) = Supply(supplier).region() {
+    (larder_abi::table().adopt_every_block)();
+    if let Some(region) = Supply(supplier).own_region() {
         if let Some(name) = REPLACEMENT.get().and_then(|it| it.name.as_deref()) {
             region.show(name);
         }

@@ -1,9 +1,10 @@
 //! Where a replaced `malloc` gets its memory: the heap, or a region that is made on first use.
 //!
 //! With a region, the heap keeps the tracker's own blocks and those from the region's making.
+//! Under a sanitizer every call goes straight to that, since it allocates while it is starting.
 
 use std::alloc::Layout;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 use std::io::Write;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
@@ -11,6 +12,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use larder::lock::{SystemLock, ThreadAware};
+use larder_abi::route;
+use larder_core::checker;
 use larder_sys::malloc::{Block, DEFAULT_ALIGN, Source};
 
 use super::larder_region_supplier;
@@ -109,7 +112,15 @@ impl Supply {
 
     #[inline(never)]
     fn region_for_program(self) -> Option<&'static larder_region> {
-        if !(larder_abi::tracker().is_programs_call)() {
+        checker::sanitizer_malloc()
+            .is_none()
+            .then(|| self.own_region())?
+    }
+
+    /// The same, also under a sanitizer, where it stays empty.
+    #[inline(always)]
+    pub(super) fn own_region(self) -> Option<&'static larder_region> {
+        if self.0.is_none() || !(larder_abi::tracker().is_programs_call)() {
             return None;
         }
         Some(
@@ -123,6 +134,21 @@ impl Supply {
     #[inline(always)]
     fn holder(self, block: Block) -> Option<&'static larder_region> {
         self.0.and_then(|_| Replacement::holding(block))
+    }
+
+    /// # Safety
+    ///
+    /// As for C's `free`.
+    #[inline(always)]
+    pub(super) unsafe fn free_sized(self, block: *mut c_void, size: usize) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if self.0.is_some() {
+                larder_sys::malloc::free(self, block);
+            } else if !route::free_cached(block.cast()) {
+                free_sized_missed(block, size);
+            }
+        }
     }
 
     /// How many bytes went back to the system. A region keeps its block.
@@ -151,18 +177,70 @@ unsafe fn free_in(region: &larder_region, block: Block) {
     or_abort(unsafe { region.free(block.cast(), false) }, "free");
 }
 
+#[cold]
+#[inline(never)]
+fn alloc_missed(layout: Layout) -> Option<Block> {
+    let Some(sanitizer) = checker::sanitizer_malloc() else {
+        return HEAP.try_alloc(layout).ok().map(NonNull::cast);
+    };
+    let mut block = ptr::null_mut();
+    // SAFETY: the alignment is a power of two, and at least a pointer's.
+    unsafe {
+        match layout.align() {
+            // Only this works while the sanitizer is starting.
+            DEFAULT_ALIGN => block = (sanitizer.malloc)(layout.size()),
+            align => _ = (sanitizer.posix_memalign)(&mut block, align, layout.size()),
+        }
+    }
+    NonNull::new(block)
+}
+
+/// # Safety
+///
+/// As for C's `free`.
+#[cold]
+#[inline(never)]
+unsafe extern "C" fn free_missed(block: Block) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match checker::sanitizer_malloc() {
+            Some(sanitizer) => (sanitizer.free)(block.as_ptr()),
+            None => route::free_missed(block.as_ptr().cast()),
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for C's `free`.
+#[cold]
+#[inline(never)]
+unsafe extern "C" fn free_sized_missed(block: *mut c_void, size: usize) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match checker::sanitizer_malloc() {
+            Some(sanitizer) => (sanitizer.free)(block),
+            None => route::delete(block.cast(), size, None),
+        }
+    }
+}
+
 impl Source for Supply {
     #[inline(always)]
     fn alloc(self, size: usize, align: usize) -> Option<Block> {
         let layout = Layout::from_size_align(size, align.max(DEFAULT_ALIGN)).ok()?;
         match self.region() {
             Some(region) => alloc_in(region, layout),
-            None => HEAP.try_alloc(layout).ok().map(NonNull::cast),
+            None => (route::cached(layout).map(NonNull::cast)).or_else(|| alloc_missed(layout)),
         }
     }
 
     #[inline(always)]
     fn alloc_zeroed(self, size: usize) -> Option<Block> {
+        if let Some(sanitizer) = checker::sanitizer_malloc() {
+            // SAFETY: it takes any size.
+            return NonNull::new(unsafe { (sanitizer.calloc)(1, size) });
+        }
         let layout = Layout::from_size_align(size, DEFAULT_ALIGN).ok()?;
         let Some(region) = self.region() else {
             return HEAP.try_alloc_zeroed(layout).ok().map(NonNull::cast);
@@ -173,6 +251,10 @@ impl Source for Supply {
 
     #[inline(always)]
     unsafe fn realloc(self, block: Block, size: usize) -> Option<Block> {
+        if let Some(sanitizer) = checker::sanitizer_malloc() {
+            // SAFETY: C's contract.
+            return NonNull::new(unsafe { (sanitizer.realloc)(block.as_ptr(), size) });
+        }
         let layout = Layout::from_size_align(size, DEFAULT_ALIGN).ok()?;
         // SAFETY: C's contract, and each block goes to its own allocator.
         let resized = unsafe {
@@ -193,7 +275,8 @@ impl Source for Supply {
         unsafe {
             match self.holder(block) {
                 Some(region) => free_in(region, block),
-                None => HEAP.free(block.cast()),
+                None if route::free_cached(block.as_ptr().cast()) => {}
+                None => free_missed(block),
             }
         }
     }

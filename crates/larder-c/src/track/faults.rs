@@ -33,6 +33,8 @@ pub const LARDER_FAULT_WRITE_AFTER_FREE: larder_fault_kind = 6;
 pub const LARDER_FAULT_SCRATCH_ORDER: larder_fault_kind = 7;
 /// Frame memory was used after its reset.
 pub const LARDER_FAULT_STALE_FRAME_MEMORY: larder_fault_kind = 8;
+/// A sized `delete` or free was given another size than the block has.
+pub const LARDER_FAULT_WRONG_SIZE: larder_fault_kind = 9;
 
 /// One case of misuse. It and all that it points to last until the handler returns.
 #[repr(C)]
@@ -71,6 +73,7 @@ fn kind_of(fault: &Fault) -> larder_fault_kind {
         FaultKind::WriteAfterFree => LARDER_FAULT_WRITE_AFTER_FREE,
         FaultKind::ScratchOrder => LARDER_FAULT_SCRATCH_ORDER,
         FaultKind::StaleFrameMemory => LARDER_FAULT_STALE_FRAME_MEMORY,
+        FaultKind::WrongSize => LARDER_FAULT_WRONG_SIZE,
         _ => LARDER_FAULT_OTHER,
     }
 }

@@ -2,7 +2,9 @@
 
 mod allocators;
 mod arenas;
+mod checkers;
 mod cpp;
+mod deletes;
 mod guard;
 mod header;
 mod heap_and_tracker;

@@ -9,7 +9,9 @@
 mod symbols;
 mod valgrind;
 
-use core::ffi::{c_char, c_int};
+use core::ffi::{c_char, c_int, c_void};
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 use core::ptr;
 use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
@@ -128,6 +130,109 @@ fn mark(request: Request, start: *const u8, len: usize) {
     }
 }
 
+/// Calls `tell`, which is one of the three above, for the bytes of `range` that are not in `kept`.
+///
+/// # Safety
+///
+/// As for `tell`.
+#[inline(always)]
+pub(crate) unsafe fn outside(range: Bytes, kept: Bytes, tell: unsafe fn(*const u8, usize)) {
+    if is_poisoning() {
+        let (start, len) = range;
+        let offset = |address: usize| address.saturating_sub(start.addr()).min(len);
+        let (below, above) = (offset(kept.0.addr()), offset(kept.0.addr() + kept.1));
+        // SAFETY: passed on to the caller.
+        unsafe {
+            tell(start, below);
+            tell(start.wrapping_add(above), len - above);
+        }
+    }
+}
+
+type Bytes = (*const u8, usize);
+
+/// Has a checker report a block that is forbidden, as one that is freed a second time is.
+///
+/// # Safety
+///
+/// The byte can be read.
+#[cold]
+pub(crate) unsafe fn require_usable(block: *const u8) {
+    // The sanitizer sees no access by an ordinary build, but does check this function's arguments.
+    let copy = weak!(__asan_memcpy: fn(*mut u8, *const u8, usize));
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match copy {
+            Some(copy) => copy(&mut 0, block, 1),
+            None if is_poisoning() => {
+                _ = core::hint::black_box(block.cast::<MaybeUninit<u8>>().read_volatile())
+            }
+            None => {}
+        }
+    }
+}
+
+/// Has LeakSanitizer look for pointers in an allocator's memory, which the program may have mapped.
+///
+/// # Safety
+///
+/// The bytes are the caller's until it gives just these to [`give_back`].
+#[inline(always)]
+pub(crate) unsafe fn scan_for_pointers(start: *const u8, len: usize) {
+    if current().is_some()
+        && let Some(register) = weak!(__lsan_register_root_region: fn(*const u8, usize))
+        && len > 0
+    {
+        // SAFETY: passed on to the caller.
+        unsafe { register(start, len) }
+    }
+}
+
+/// Undoes [`scan_for_pointers`], and allows the bytes.
+///
+/// # Safety
+///
+/// Just these bytes were given to that function.
+#[inline(always)]
+pub(crate) unsafe fn give_back(start: *const u8, len: usize) {
+    if current().is_some() && len > 0 {
+        let unregister = weak!(__lsan_unregister_root_region: fn(*const u8, usize));
+        // SAFETY: passed on to the caller.
+        unsafe {
+            unregister.inspect(|unregister| unregister(start, len));
+            allow_initialised(start, len);
+        }
+    }
+}
+
+/// While it lives, Memcheck reports nothing on this thread.
+#[must_use]
+pub struct Quiet(PhantomData<*const ()>);
+
+impl Quiet {
+    /// These nest.
+    #[inline(always)]
+    #[allow(clippy::new_without_default)]
+    pub fn new() -> Self {
+        Self::deepen(1);
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    fn deepen(change: isize) {
+        if current() == Some(Checker::Memcheck) {
+            valgrind::ask(Request::ChangeErrorDisablement, change as usize, 0);
+        }
+    }
+}
+
+impl Drop for Quiet {
+    #[inline(always)]
+    fn drop(&mut self) {
+        Self::deepen(-1);
+    }
+}
+
 /// Tells ThreadSanitizer that what this thread has done comes before a later [`acquire`] of `key`.
 #[inline(always)]
 pub fn release<T>(key: *const T) {
@@ -150,41 +255,104 @@ pub fn acquire<T>(key: *const T) {
     }
 }
 
-/// While it lives, ThreadSanitizer ignores what this thread reads and writes.
+/// Has ThreadSanitizer ignore what this thread reads and writes, until [`heed_races`]. Calls nest.
 ///
 /// The sanitizer sees each `memcpy` in a library that was built without it, but none of that
 /// library's atomics. Declaring those would order the program's threads too, and so hide its races.
-#[must_use]
-pub struct IgnoreRaces(core::marker::PhantomData<*const ()>);
-
-impl IgnoreRaces {
-    /// Starts to ignore. These nest.
-    #[inline(always)]
-    pub fn new() -> Self {
-        if current() == Some(Checker::Thread) {
-            annotate(weak!(AnnotateIgnoreWritesBegin: fn(*const c_char, c_int)));
-        }
-        Self(core::marker::PhantomData)
+#[inline(always)]
+pub fn ignore_races() {
+    if !cfg!(larder_tsan) && current() == Some(Checker::Thread) {
+        annotate(weak!(AnnotateIgnoreWritesBegin: fn(*const c_char, c_int)));
     }
 }
 
-impl Default for IgnoreRaces {
-    fn default() -> Self {
-        Self::new()
+/// Undoes this thread's last [`ignore_races`].
+#[inline(always)]
+pub fn heed_races() {
+    if !cfg!(larder_tsan) && current() == Some(Checker::Thread) {
+        annotate(weak!(AnnotateIgnoreWritesEnd: fn(*const c_char, c_int)));
+    }
+}
+
+/// Ignores races for as long as it lives.
+#[must_use]
+pub struct IgnoreRaces(PhantomData<*const ()>);
+
+impl IgnoreRaces {
+    /// Calls [`ignore_races`].
+    #[inline(always)]
+    #[allow(clippy::new_without_default)]
+    pub fn new() -> Self {
+        ignore_races();
+        Self(PhantomData)
     }
 }
 
 impl Drop for IgnoreRaces {
     #[inline(always)]
     fn drop(&mut self) {
-        if current() == Some(Checker::Thread) {
-            annotate(weak!(AnnotateIgnoreWritesEnd: fn(*const c_char, c_int)));
-        }
+        heed_races();
     }
+}
+
+/// In a build for ThreadSanitizer, hides a lock and what it guards, as other builds do by themselves.
+#[inline(always)]
+pub fn hiding_lock<R>(work: impl FnOnce() -> R) -> R {
+    if !cfg!(larder_tsan) {
+        return work();
+    }
+    annotate(weak!(AnnotateIgnoreWritesBegin: fn(*const c_char, c_int)));
+    annotate(weak!(AnnotateIgnoreSyncBegin: fn(*const c_char, c_int)));
+    let result = work();
+    annotate(weak!(AnnotateIgnoreSyncEnd: fn(*const c_char, c_int)));
+    annotate(weak!(AnnotateIgnoreWritesEnd: fn(*const c_char, c_int)));
+    result
 }
 
 #[cold]
 fn annotate(annotation: Option<unsafe extern "C" fn(*const c_char, c_int)>) {
     // SAFETY: the two name a line of source, which the sanitizer does not look at.
     annotation.inspect(|annotate| unsafe { annotate(ptr::null(), 0) });
+}
+
+/// C's allocation functions, from one library.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct Malloc {
+    pub malloc: unsafe extern "C" fn(usize) -> *mut c_void,
+    pub calloc: unsafe extern "C" fn(usize, usize) -> *mut c_void,
+    pub realloc: unsafe extern "C" fn(*mut c_void, usize) -> *mut c_void,
+    pub posix_memalign: unsafe extern "C" fn(*mut *mut c_void, usize, usize) -> c_int,
+    pub free: unsafe extern "C" fn(*mut c_void),
+    pub usable_size: unsafe extern "C" fn(*mut c_void) -> usize,
+}
+
+/// A sanitizer's own functions, under names that a replacement of `malloc` does not hide. They work
+/// even while the sanitizer is starting.
+#[inline(always)]
+pub fn sanitizer_malloc() -> Option<Malloc> {
+    current()?;
+    Some(Malloc {
+        malloc: weak!(__interceptor_malloc: fn(usize) -> *mut c_void)?,
+        calloc: weak!(__interceptor_calloc: fn(usize, usize) -> *mut c_void)?,
+        realloc: weak!(__interceptor_realloc: fn(*mut c_void, usize) -> *mut c_void)?,
+        posix_memalign: weak!(__interceptor_posix_memalign: fn(*mut *mut c_void, usize, usize) -> c_int)?,
+        free: weak!(__interceptor_free: fn(*mut c_void))?,
+        usable_size: weak!(__interceptor_malloc_usable_size: fn(*mut c_void) -> usize)?,
+    })
+}
+
+type AfterMalloc = extern "C" fn(*const u8, usize);
+type BeforeFree = extern "C" fn(*const u8);
+
+/// Has a sanitizer call these for each of its blocks, and says whether it will.
+///
+/// # Safety
+///
+/// Their module is never unloaded, and no other thread is in this function.
+pub unsafe fn watch_sanitizer_malloc(after_malloc: AfterMalloc, before_free: BeforeFree) -> bool {
+    let install =
+        weak!(__sanitizer_install_malloc_and_free_hooks: fn(AfterMalloc, BeforeFree) -> c_int);
+    // SAFETY: passed on to the caller.
+    install.is_some_and(|install| unsafe { install(after_malloc, before_free) } != 0)
 }

@@ -2,8 +2,8 @@
 
 #[derive(Clone, Copy)]
 #[repr(u32)]
-#[allow(clippy::enum_variant_names, reason = "they are Memcheck's names")]
 pub(super) enum Request {
+    ChangeErrorDisablement = 0x1801,
     MakeNoAccess = 0x4d43_0000,
     MakeUndefined,
     MakeDefined,

@@ -12,7 +12,7 @@ use crate::adapters::{ByAddress, by_address_allocator};
 #[cfg(feature = "alloc")]
 use crate::collections::Global;
 use crate::watch::{self, BlockState, PoolStats, Watch};
-use crate::{Allocator, Borrowed, CheckError};
+use crate::{Allocator, Borrowed, CheckError, checker};
 
 const CACHE_LINE: usize = 64;
 
@@ -28,6 +28,8 @@ pub struct Pool<
     /// That of all the pool's memory.
     layout: Layout,
     block_align: usize,
+    /// A checker is told of each block.
+    is_checked: bool,
     allocator: A,
 }
 
@@ -65,13 +67,9 @@ impl<'m> Pool<Borrowed<'m>> {
             }
         }
         let memory = &mut memory[padding..];
-        Ok(Self {
-            layout: Layout::for_value(memory),
-            // SAFETY: the memory is aligned, long enough, and borrowed for as long as the pool lives.
-            raw: unsafe { RawPool::new(NonNull::from(memory).cast(), size, enough) },
-            block_align: block.align(),
-            allocator: Borrowed::new(),
-        })
+        let (layout, start) = (Layout::for_value(memory), NonNull::from(memory).cast());
+        // SAFETY: the memory is aligned, long enough, and borrowed for as long as the pool lives.
+        Ok(unsafe { Self::over(start, layout, block, enough, Borrowed::new()) })
     }
 
     /// How much memory holds at least `count` blocks, wherever it lies.
@@ -102,19 +100,61 @@ impl<A: Allocator> Pool<A> {
         let align = align.max(1 << (size | CACHE_LINE).trailing_zeros());
         let layout = Layout::from_size_align(needed, align).map_err(|_| refused)?;
         let memory = allocator.allocate(layout).map_err(|_| refused)?;
-        Ok(Self {
-            // SAFETY: the memory is aligned, long enough, and freed only with the pool.
-            raw: unsafe { RawPool::new(memory.cast(), size, count) },
+        // SAFETY: the memory is aligned, long enough, and freed only with the pool.
+        Ok(unsafe { Self::over(memory.cast(), layout, block, count, allocator) })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`RawPool::new`]. The memory has `layout`, and may be passed to `allocator` in the end.
+    unsafe fn over(
+        start: NonNull<u8>,
+        layout: Layout,
+        block: Layout,
+        count: usize,
+        allocator: A,
+    ) -> Self {
+        let (size, _) = shape(block);
+        // SAFETY: passed on to the caller, and `drop` gives the memory back.
+        let raw = unsafe {
+            checker::scan_for_pointers(start.as_ptr(), layout.size());
+            checker::allow(start.as_ptr(), layout.size());
+            checker::forbid(start.as_ptr(), size * count);
+            RawPool::new(start, size, count)
+        };
+        Self {
+            raw,
             layout,
             block_align: block.align(),
+            is_checked: checker::is_poisoning(),
             allocator,
-        })
+        }
+    }
+
+    #[inline(always)]
+    fn allocate_block(&self) -> Option<NonNull<u8>> {
+        let block = self.raw.allocate()?;
+        if self.is_checked {
+            // SAFETY: the block was free.
+            unsafe { self.tell_checker(checker::allow, block) };
+        }
+        Some(block)
+    }
+
+    /// # Safety
+    ///
+    /// As for `tell`, with one of the blocks.
+    #[cold]
+    #[inline(never)]
+    unsafe fn tell_checker(&self, tell: unsafe fn(*const u8, usize), block: NonNull<u8>) {
+        // SAFETY: passed on to the caller.
+        unsafe { tell(block.as_ptr(), self.block_size()) }
     }
 
     /// Takes a block.
     #[inline(always)]
     pub fn try_alloc(&self) -> Result<NonNull<u8>, PoolFull> {
-        self.raw.allocate().ok_or_else(|| PoolFull {
+        self.allocate_block().ok_or_else(|| PoolFull {
             block_size: self.block_size(),
             blocks: self.capacity(),
             value: (),
@@ -128,7 +168,12 @@ impl<A: Allocator> Pool<A> {
     /// If it is a live block, the caller gives it up.
     #[inline(always)]
     pub unsafe fn try_free(&self, block: NonNull<u8>) -> Result<(), FreeError> {
-        self.raw.free(block.addr().get())
+        self.raw.free(block.addr().get())?;
+        if self.is_checked {
+            // SAFETY: the block is free again.
+            unsafe { self.tell_checker(checker::forbid, block) };
+        }
+        Ok(())
     }
 
     /// Whether an address lies in one of the blocks, live or not.
@@ -188,13 +233,13 @@ unsafe impl<A: Allocator> ByAddress for Pool<A> {
     #[inline(always)]
     fn take(&self, layout: Layout) -> Option<NonNull<u8>> {
         self.admit(layout)?;
-        self.raw.allocate()
+        self.allocate_block()
     }
 
     #[inline(always)]
     unsafe fn give_back(&self, block: NonNull<u8>) {
-        // The caller promises that it is live.
-        let _ = self.raw.free(block.addr().get());
+        // SAFETY: the caller promises that it is live.
+        let _ = unsafe { self.try_free(block) };
     }
 
     unsafe fn resize(&self, block: NonNull<u8>, new: Layout) -> Option<NonNull<u8>> {
@@ -220,7 +265,10 @@ impl<A: Allocator> Watch for Pool<A> {
 impl<A: Allocator> Drop for Pool<A> {
     fn drop(&mut self) {
         // SAFETY: the memory is the allocator's, and is not used again.
-        unsafe { self.allocator.deallocate(self.raw.start(), self.layout) }
+        unsafe {
+            checker::give_back(self.raw.start().as_ptr(), self.layout.size());
+            self.allocator.deallocate(self.raw.start(), self.layout);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use core::iter;
 use core::ptr::{self, NonNull};
 
+use super::checked::{peek, poke};
 use super::page::{Bits, Page, Shape};
 use crate::prefetch::prefetch;
 use crate::{CheckError, PoolStats};
@@ -46,7 +47,7 @@ impl Class {
     pub(super) fn pop_recent(&mut self) -> Link {
         let block = self.recent?;
         // SAFETY: the list owns its blocks, and each starts with its link.
-        self.recent = unsafe { block.cast::<Link>().read() };
+        self.recent = unsafe { peek(block.cast::<Link>().as_ptr()) };
         self.recent_len -= 1;
         // The next may have been freed long ago, and its link is needed for the next request.
         prefetch(self.recent.map_or(ptr::null(), |next| next.as_ptr()));
@@ -64,7 +65,7 @@ impl Class {
             return false;
         }
         // SAFETY: every block has room for a link, and is aligned for one.
-        unsafe { block.cast().write(self.recent.replace(block)) };
+        unsafe { poke(block.cast().as_ptr(), self.recent.replace(block)) };
         self.recent_len += 1;
         true
     }
@@ -75,7 +76,7 @@ impl Class {
         let next = move || {
             crate::pool::steps::count();
             // SAFETY: it is the list's head, or the start of one of its blocks.
-            let block = unsafe { link.read() }?;
+            let block = unsafe { peek(link.as_ptr()) }?;
             link = block.cast();
             Some(block)
         };

@@ -7,9 +7,11 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::ptr::NonNull;
 
+use super::checked::quietly;
 use super::setup::Pools;
 use super::state::State;
 use super::{Block, FreeError, Outstanding, PoolSpec, RegionError, RegionErrorKind, SetupError};
+use crate::checker::Quiet;
 use crate::{BlockState, CheckError, PoolStats, Watch};
 
 /// A whole `malloc` inside memory that it borrows, with all its bookkeeping in that memory. Small
@@ -69,8 +71,21 @@ impl<'m> Region<'m> {
         unsafe { self.state.as_mut() }
     }
 
+    /// Under AddressSanitizer or Valgrind, has each use of free memory reported. The memory stays
+    /// poisoned until [`Self::shutdown`], since a region has no destructor.
+    #[must_use]
+    pub fn with_poisoning(mut self) -> Self {
+        self.state_mut().start_checking();
+        self
+    }
+
+    pub(super) fn end_poisoning(&mut self) {
+        self.state_mut().stop_checking();
+    }
+
     /// Gives the heap another block of memory. No allocation spans two blocks.
     pub fn add_block(&mut self, memory: &'m mut [MaybeUninit<u8>]) -> Result<(), SetupError> {
+        let _quiet = Quiet::new();
         // SAFETY: the memory is borrowed for as long as the region lives.
         unsafe { self.state_mut().add_block(memory) }
     }
@@ -78,7 +93,11 @@ impl<'m> Region<'m> {
     /// Allocates a block. A size of zero is allowed, and gives a unique block.
     #[inline(always)]
     pub fn try_alloc(&mut self, layout: Layout) -> Result<NonNull<u8>, RegionError> {
-        (self.state_mut().allocate(layout)).ok_or_else(|| self.refuse(layout))
+        let block = match self.state().is_checked {
+            true => self.state_mut().allocate_checked(layout),
+            false => self.state_mut().allocate(layout),
+        };
+        block.ok_or_else(|| self.refuse(layout))
     }
 
     /// Gives a block a new size and alignment, in place where there is room, and keeps as much of its
@@ -94,7 +113,13 @@ impl<'m> Region<'m> {
         new: Layout,
     ) -> Result<NonNull<u8>, RegionError> {
         // SAFETY: passed on to the caller.
-        unsafe { self.state_mut().reallocate(block, new) }.ok_or_else(|| self.refuse(new))
+        let resized = unsafe {
+            match self.state().is_checked {
+                true => self.state_mut().reallocate_checked(block, new),
+                false => self.state_mut().reallocate(block, new),
+            }
+        };
+        resized.ok_or_else(|| self.refuse(new))
     }
 
     #[cold]
@@ -126,7 +151,12 @@ impl<'m> Region<'m> {
     #[inline(always)]
     pub unsafe fn free(&mut self, block: NonNull<u8>) {
         // SAFETY: passed on to the caller.
-        unsafe { self.state_mut().free(block) }
+        unsafe {
+            match self.state().is_checked {
+                true => self.state_mut().free_checked(block),
+                false => self.state_mut().free(block),
+            }
+        }
     }
 
     /// Frees a block, or says why the address is not that of a live one. Only the region's own
@@ -136,6 +166,7 @@ impl<'m> Region<'m> {
     ///
     /// If it is a live block, the caller gives it up.
     pub unsafe fn try_free(&mut self, block: NonNull<u8>) -> Result<(), FreeError> {
+        let _quiet = Quiet::new();
         let block =
             (self.state().find(block.addr().get())).ok_or_else(|| self.state().explain(block))?;
         // SAFETY: it is live, and the caller gives it up.
@@ -150,6 +181,7 @@ impl<'m> Region<'m> {
     /// `block` is a live block of this region.
     #[inline]
     pub unsafe fn usable_size(&self, block: NonNull<u8>) -> usize {
+        let _quiet = Quiet::new();
         // SAFETY: passed on to the caller.
         unsafe { self.state().usable_size(block) }
     }
@@ -162,17 +194,20 @@ impl<'m> Region<'m> {
 
     /// Whether a live block starts at an address.
     pub fn is_allocated(&self, address: *const u8) -> bool {
+        let _quiet = Quiet::new();
         self.state().find(address.addr()).is_some()
     }
 
     /// Hands the automatic pools' empty pages back to the heap, and returns how many bytes that was.
     /// It also merges the freed blocks that wait for reuse. This happens by itself before any refusal.
     pub fn collect(&mut self) -> usize {
+        let _quiet = Quiet::new();
         self.state_mut().collect()
     }
 
     /// The size of the largest free block. [`Self::collect`] may make a larger one.
     pub fn largest_free(&self) -> usize {
+        let _quiet = Quiet::new();
         let in_pools = self.pools().map(|(_, pool)| pool.largest_free as usize);
         let state = self.state();
         in_pools.fold(
@@ -198,12 +233,12 @@ impl<'m> Region<'m> {
 
     /// The blocks that are allocated.
     pub fn used_blocks(&self) -> impl Iterator<Item = Block> {
-        self.state().blocks().filter(Block::is_used)
+        quietly(|| self.state().blocks()).filter(Block::is_used)
     }
 
     /// The blocks that are free.
     pub fn free_blocks(&self) -> impl Iterator<Item = Block> {
-        self.state().blocks().filter(|block| !block.is_used())
+        quietly(|| self.state().blocks()).filter(|block| !block.is_used())
     }
 
     /// Each pool's block size and figures. An overflow is a request that spilled from it.
@@ -236,11 +271,13 @@ impl<'m> Region<'m> {
     /// Verifies every invariant, and names the first broken one. It finds most writes past a block's
     /// end or into a freed one.
     pub fn check(&self) -> Result<(), CheckError> {
+        let _quiet = Quiet::new();
         self.state().check()
     }
 
     /// Ends the region, and lists the blocks that were never freed, if there are any.
-    pub fn shutdown(self) -> Result<(), Outstanding<'m>> {
+    pub fn shutdown(mut self) -> Result<(), Outstanding<'m>> {
+        self.end_poisoning();
         match self.state().used {
             0 => Ok(()),
             _ => Err(Outstanding(self)),
@@ -256,6 +293,7 @@ impl<'m> Region<'m> {
     /// Calls `mark` with the cells that used blocks reach into, where the map of [`Watch::blocks`] is
     /// cut into cells of a size. It finds one block for each, and skips the rest.
     pub(super) fn used_cells(&self, cell: u64, mut mark: impl FnMut(Range<u64>)) {
+        let _quiet = Quiet::new();
         let (state, mut base) = (self.state(), 0);
         for area in state.first.and_later() {
             let (start, len) = (area.addresses.start, area.addresses.len() as u64);
@@ -284,7 +322,7 @@ impl Watch for Region<'_> {
         state.first.and_later().flat_map(move |area| {
             let base = next_base;
             next_base += area.addresses.len() as u64;
-            state.blocks_in(area).map(move |block| {
+            quietly(move || state.blocks_in(area)).map(move |block| {
                 let start = base + (block.start().addr().get() - area.addresses.start) as u64;
                 let range = start - block.header() as u64..start + block.size() as u64;
                 (range, BlockState::used_if(block.is_used()))

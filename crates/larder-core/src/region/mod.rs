@@ -22,6 +22,7 @@
 mod area;
 #[cfg(test)]
 mod bounds;
+mod checked;
 mod class;
 mod error;
 mod free;

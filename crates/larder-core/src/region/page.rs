@@ -9,6 +9,7 @@ use core::cell::Cell;
 use core::ptr::NonNull;
 
 use super::heap::HEADER;
+use crate::checker;
 
 const BITS: usize = usize::BITS as usize;
 const RECIPROCAL_BITS: u32 = 20;
@@ -97,6 +98,11 @@ impl Page {
         // SAFETY: the shape leaves room for the trailer and the bitmap.
         unsafe {
             let page = Self::around(start, shape);
+            let records = page.word(shape.words() - 1).cast::<u8>();
+            checker::allow(
+                records,
+                shape.words() * size_of::<usize>() + size_of::<Trailer>(),
+            );
             page.0.write(Trailer {
                 next: Cell::new(None),
                 previous: Cell::new(None),

@@ -7,6 +7,7 @@
 use core::iter;
 use core::ptr::NonNull;
 
+use super::checked::{peek, poke};
 use super::heap::{Chunk, GRAIN};
 use crate::CheckError;
 
@@ -138,7 +139,7 @@ impl QuickLists {
     unsafe fn unlink(&mut self, list: usize, link: NonNull<Link>, chunk: Chunk) -> Chunk {
         // SAFETY: passed on to the caller.
         unsafe {
-            link.write(chunk.address().cast().read());
+            poke(link.as_ptr(), peek(chunk.address().cast().as_ptr()));
             *self.room.add(list).as_ptr() += 1;
             chunk.toggle_waiting();
         }
@@ -174,7 +175,10 @@ impl QuickLists {
                 return false;
             };
             self.room.add(list).write(room);
-            (chunk.address().cast()).write(self.heads.add(list).replace(Some(chunk)));
+            poke(
+                chunk.address().cast().as_ptr(),
+                self.heads.add(list).replace(Some(chunk)),
+            );
             chunk.toggle_waiting();
         }
         self.undrained |= 1 << (list / GROUP % 64);
@@ -203,7 +207,7 @@ impl QuickLists {
         let mut next = (list < self.lists()).then(|| unsafe { self.heads.add(list) });
         iter::from_fn(move || {
             // SAFETY: it is a list's head, or the start of one of its chunks.
-            let (link, chunk) = (next?, unsafe { next?.read() }?);
+            let (link, chunk) = (next?, unsafe { peek(next?.as_ptr()) }?);
             next = Some(chunk.address().cast());
             Some((link, chunk))
         })

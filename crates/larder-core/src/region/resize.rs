@@ -6,6 +6,7 @@ use core::ptr::NonNull;
 use super::area::{self, Entry};
 use super::heap::{self, Chunk, Heap};
 use super::state::{Owner, State, class_size};
+use crate::checker;
 
 fn is_aligned(block: NonNull<u8>, layout: Layout) -> bool {
     block.addr().get() & (layout.align() - 1) == 0
@@ -62,6 +63,9 @@ impl State {
                     self.allocate_at_any_cost(new)?
                 }
             };
+            if self.is_checked {
+                checker::allow(moved.as_ptr(), self.usable_size(moved));
+            }
             moved.copy_from_nonoverlapping(block, usable.min(new.size()));
             self.free(block);
             Some(moved)

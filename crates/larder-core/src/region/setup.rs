@@ -16,6 +16,7 @@ use super::heap::{Chunk, GRAIN, HEADER, Heap, MIN_CHUNK, Scale};
 use super::page::{MAX_PAGE, MIN_PAGE, Shape};
 use super::quick::QuickLists;
 use super::state::{CLASSES, FixedPool, State, class_size};
+use crate::checker;
 use crate::pool::SetupError;
 use crate::pool::raw::{self, RawPool};
 
@@ -126,6 +127,8 @@ struct Cutter {
 
 impl Cutter {
     fn new(block: &mut [MaybeUninit<u8>]) -> Self {
+        // SAFETY: the block is the caller's. An earlier region may have left it forbidden.
+        unsafe { checker::allow_initialised(block.as_ptr().cast(), block.len()) };
         Self {
             len: block.len(),
             start: NonNull::from(block).cast(),
@@ -228,6 +231,7 @@ impl State {
             state.write(Self {
                 small_limit: pools.map_or(page_size * class_size(CLASSES - 1) / MAX_PAGE, |_| 0),
                 page_shift,
+                is_checked: false,
                 page_mask: page_size - 1,
                 quick: QuickLists::new(quick, quick_len),
                 used: 0,
@@ -284,6 +288,9 @@ impl State {
                 last = next.as_mut();
             }
             last.next = Some(place);
+            if self.is_checked {
+                self.start_checking_in(place.as_ref());
+            }
         }
         Ok(())
     }

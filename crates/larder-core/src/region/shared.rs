@@ -168,6 +168,12 @@ impl<'m, L: RawMutex> SharedRegion<'m, L> {
         unsafe { self.0.raw() }
     }
 
+    /// For Larder's own crates: undoes [`Region::with_poisoning`].
+    #[doc(hidden)]
+    pub fn __end_poisoning(&self) {
+        self.with(Region::end_poisoning);
+    }
+
     /// As [`Region::add_block`].
     pub fn add_block(&self, memory: &'m mut [MaybeUninit<u8>]) -> Result<(), SetupError> {
         self.with(|region| region.add_block(memory))

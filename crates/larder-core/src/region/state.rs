@@ -25,6 +25,8 @@ pub(super) struct State {
     /// The largest block of the automatic pools, or zero without them.
     pub(super) small_limit: usize,
     pub(super) page_shift: u32,
+    /// A checker is told of each block.
+    pub(super) is_checked: bool,
     pub(super) page_mask: usize,
     /// The bytes of all live blocks, with their headers.
     pub(super) used: usize,

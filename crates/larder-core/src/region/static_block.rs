@@ -32,6 +32,13 @@ impl<const BYTES: usize> StaticBlock<BYTES> {
     }
 }
 
+impl<const BYTES: usize> Drop for StaticBlock<BYTES> {
+    fn drop(&mut self) {
+        // SAFETY: no region has the memory any more.
+        unsafe { crate::checker::allow(self.0.memory.get().cast(), BYTES) }
+    }
+}
+
 impl<const BYTES: usize> fmt::Debug for StaticBlock<BYTES> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "StaticBlock<{BYTES}>")
@@ -51,5 +58,6 @@ pub(super) extern "C" fn start<'m>(
     );
     // SAFETY: this is the one claim.
     let memory = unsafe { &mut *block.memory.get() };
-    Region::create(memory, pools).expect("the layout was checked when the region was declared")
+    (Region::create(memory, pools).map(Region::with_poisoning))
+        .expect("the layout was checked when the region was declared")
 }

@@ -8,11 +8,12 @@ use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::ZoneError;
+use crate::checker;
 
 /// Of memory that the zone allocates itself.
 const ALIGN: usize = 16;
 
-/// Initialised bytes.
+/// Initialised bytes. A checker forbids those that are in no block.
 pub(super) struct Memory<'m> {
     start: NonNull<u8>,
     len: usize,
@@ -31,6 +32,36 @@ impl<'m> Memory<'m> {
             owned: None,
             borrowed: PhantomData,
         }
+        .unused()
+    }
+
+    fn unused(self) -> Self {
+        // SAFETY: the bytes are the zone's, and `drop` gives them back.
+        unsafe {
+            checker::scan_for_pointers(self.start.as_ptr(), self.len);
+            checker::forbid(self.start.as_ptr(), self.len);
+        }
+        self
+    }
+
+    /// Tells a checker that a block which had one place is about to have another. Each is an address
+    /// and a length, which may be zero.
+    #[inline(always)]
+    pub(super) fn enter(&self, old: (usize, usize), new: (usize, usize)) {
+        // SAFETY: the bytes are the zone's.
+        unsafe { checker::outside(self.bytes(new), self.bytes(old), checker::allow_initialised) }
+    }
+
+    /// Tells it that the block has left the old one.
+    #[inline(always)]
+    pub(super) fn leave(&self, old: (usize, usize), new: (usize, usize)) {
+        // SAFETY: the bytes are the zone's, and `drop` gives them back.
+        unsafe { checker::outside(self.bytes(old), self.bytes(new), checker::forbid) }
+    }
+
+    #[inline(always)]
+    fn bytes(&self, (address, len): (usize, usize)) -> (*const u8, usize) {
+        (self.pointer(address), len)
     }
 
     pub(super) fn allocate(len: usize) -> Result<Self, ZoneError> {
@@ -42,7 +73,8 @@ impl<'m> Memory<'m> {
             len,
             owned: Some(layout),
             borrowed: PhantomData,
-        })
+        }
+        .unused())
     }
 
     pub(super) fn len(&self) -> usize {
@@ -70,6 +102,8 @@ impl<'m> Memory<'m> {
 
 impl Drop for Memory<'_> {
     fn drop(&mut self) {
+        // SAFETY: these were given to the checker.
+        unsafe { checker::give_back(self.start.as_ptr(), self.len) };
         if let Some(layout) = self.owned {
             // SAFETY: it was allocated with this layout.
             unsafe { dealloc(self.start.as_ptr(), layout) }

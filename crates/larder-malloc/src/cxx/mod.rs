@@ -9,6 +9,8 @@ mod runtime;
 use std::ffi::{CStr, c_void};
 use std::mem::transmute;
 use std::ptr;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::backend::{self, DEFAULT_ALIGN};
 use runtime::Symbol;
@@ -170,20 +172,59 @@ forward! {
         => new_aligned(size, align);
 
     "_ZdaPv", (block: Pointer) => delete(block);
-    mangle!("_ZdlPv" ""), (block: Pointer, _size: usize) => delete(block);
-    mangle!("_ZdaPv" ""), (block: Pointer, _size: usize) => delete_array(block);
     "_ZdlPvRKSt9nothrow_t", (block: Pointer, _: Nothrow) => delete(block);
     "_ZdaPvRKSt9nothrow_t", (block: Pointer, _: Nothrow) => delete_array(block);
 
     "_ZdaPvSt11align_val_t", (block: Pointer, align: usize) => delete_aligned(block, align);
-    mangle!("_ZdlPv" "St11align_val_t"), (block: Pointer, _size: usize, align: usize)
-        => delete_aligned(block, align);
-    mangle!("_ZdaPv" "St11align_val_t"), (block: Pointer, _size: usize, align: usize)
-        => delete_array_aligned(block, align);
     "_ZdlPvSt11align_val_tRKSt9nothrow_t", (block: Pointer, align: usize, _: Nothrow)
         => delete_aligned(block, align);
     "_ZdaPvSt11align_val_tRKSt9nothrow_t", (block: Pointer, align: usize, _: Nothrow)
         => delete_array_aligned(block, align);
+}
+
+/// Defines the sized forms of `delete`. On its first call, each finds out whether the form without a
+/// size is ours. If so it frees by itself, so that the `guard` level learns the size.
+macro_rules! sized {
+    ($($name:expr, ($block:ident $(, $align:ident)?) => $target:ident $(=> $base:ident)?;)*) => {$(
+        const _: () = {
+            type Operator = unsafe extern "C-unwind" fn(Pointer, usize $(, $align: usize)?);
+            static DEFINITION: AtomicPtr<()> = AtomicPtr::new(choose as *mut ());
+
+            #[unsafe(export_name = $name)]
+            unsafe extern "C-unwind" fn operator($block: Pointer, size: usize $(, $align: usize)?) {
+                // SAFETY: it is one of the three functions below.
+                unsafe {
+                    transmute::<*mut (), Operator>(DEFINITION.load(Relaxed))($block, size $(, $align)?)
+                }
+            }
+
+            unsafe extern "C-unwind" fn choose($block: Pointer, size: usize $(, $align: usize)?) {
+                let ours = is_ours(CHOSEN.$target as _) $(&& is_ours(CHOSEN.$base as _))?;
+                let chosen: Operator = if ours { free } else { forward };
+                DEFINITION.store(chosen as *mut (), Relaxed);
+                // SAFETY: it is the same operator.
+                unsafe { chosen($block, size $(, $align)?) }
+            }
+
+            #[allow(unused_variables)]
+            unsafe extern "C-unwind" fn free($block: Pointer, size: usize $(, $align: usize)?) {
+                // SAFETY: C++ passes null or a live block from `new`.
+                unsafe { backend::free_sized($block, size) }
+            }
+
+            unsafe extern "C-unwind" fn forward($block: Pointer, _: usize $(, $align: usize)?) {
+                // SAFETY: the standard gives this operator the contract of its target.
+                unsafe { (CHOSEN.$target)($block $(, $align)?) }
+            }
+        };
+    )*};
+}
+
+sized! {
+    mangle!("_ZdlPv" ""), (block) => delete;
+    mangle!("_ZdaPv" ""), (block) => delete_array => delete;
+    mangle!("_ZdlPv" "St11align_val_t"), (block, align) => delete_aligned;
+    mangle!("_ZdaPv" "St11align_val_t"), (block, align) => delete_array_aligned => delete_aligned;
 }
 
 /// Defines the `nothrow` forms of `new`, each of which calls a throwing form and catches. Rust

@@ -6,7 +6,10 @@
 #![allow(clippy::missing_safety_doc)]
 
 use std::ffi::{CStr, c_int, c_void};
+use std::mem::transmute;
 use std::ptr::{self, NonNull};
+
+use larder_core::checker::{self, Malloc};
 
 /// glibc's functions that touch its heap. `reallocarray` calls `realloc` by name, and so follows it.
 const FUNCTIONS: [&CStr; 26] = [
@@ -45,8 +48,37 @@ const FUNCTIONS: [&CStr; 26] = [
 ///
 /// That object replaces `malloc` and is never unloaded, and the process is still starting.
 pub unsafe fn serve_deep_binding(replacer: *const ()) {
-    // SAFETY: passed on to the caller.
-    unsafe { super::symbols::redirect_glibc(&FUNCTIONS, replacer) }
+    if checker::current().is_none() {
+        crate::system_heap::bypass_replacement();
+        // SAFETY: passed on to the caller.
+        unsafe { super::symbols::redirect_glibc(&FUNCTIONS, replacer) }
+    }
+}
+
+/// What glibc's symbol table has under these names now.
+#[allow(
+    clippy::missing_transmute_annotations,
+    reason = "the fields give the types"
+)]
+pub(crate) fn glibc() -> Option<Malloc> {
+    let glibc = super::symbols::glibc()?;
+    // SAFETY: the symbols are glibc's, and each name gives its function's type.
+    unsafe {
+        let find = |name| {
+            let value = (*glibc.functions(name).next()?).st_value as usize;
+            Some(ptr::with_exposed_provenance::<()>(
+                glibc.bias.wrapping_add(value),
+            ))
+        };
+        Some(Malloc {
+            malloc: transmute(find(c"malloc")?),
+            calloc: transmute(find(c"calloc")?),
+            realloc: transmute(find(c"realloc")?),
+            posix_memalign: transmute(find(c"posix_memalign")?),
+            free: transmute(find(c"free")?),
+            usable_size: transmute(find(c"malloc_usable_size")?),
+        })
+    }
 }
 
 /// The alignment of a request that names none, and the least of any block.

@@ -43,6 +43,7 @@ pub fn is_readable(address: usize) -> bool {
     // Every sandbox allows this call. It compares the word, and so ends at once either way.
     const OPERATION: libc::c_int = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
     const UNLIKELY: u32 = 0x9e37_79b9;
+    let _quiet = larder_core::checker::Quiet::new();
     // SAFETY: zeros are a valid `timespec`, and the kernel only reads its arguments.
     keeping_errno(|| unsafe {
         let (word, no_time): (_, libc::timespec) = (address & !7, std::mem::zeroed());

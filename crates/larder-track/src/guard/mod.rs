@@ -216,6 +216,19 @@ pub(super) fn live_size(address: NonNull<u8>) -> Option<usize> {
     (state == LIVE).then_some(block.size)
 }
 
+/// Reports a live block that is about to be freed with another size than was asked for.
+#[cold]
+pub fn check_size(address: NonNull<u8>, size: usize) {
+    // The preloaded library asks for one byte in place of none.
+    let is_wrong = |block: &Guarded| block.size.max(1) != size.max(1);
+    if !thread::is_interrupted()
+        && let Some(Some((block, LIVE))) = find(address)
+        && is_wrong(&block)
+    {
+        for_program(|thread| Misuse::WrongSize(block, size).report(thread));
+    }
+}
+
 /// The size that was asked for, or zero where there is no live block.
 pub fn usable_size(address: NonNull<u8>) -> usize {
     // A signal handler cannot ask the heap that it has interrupted, and is trusted.

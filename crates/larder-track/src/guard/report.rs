@@ -29,6 +29,7 @@ pub(crate) enum Misuse {
     NoBlock(NonNull<u8>),
     Foreign(NonNull<u8>),
     Written(Guarded, Damage, Occasion),
+    WrongSize(Guarded, usize),
 }
 
 /// A report is made this many more calls down than a block is recorded.
@@ -60,6 +61,7 @@ impl Misuse {
             Self::NoBlock(address) | Self::Foreign(address) => {
                 (FaultKind::ForeignFree, address, None)
             }
+            Self::WrongSize(block, _) => (FaultKind::WrongSize, block.start, Some(block)),
             Self::Written(block, damage, _) => (damage.kind, block.start, Some(block)),
         };
         Fault {
@@ -87,6 +89,10 @@ impl Misuse {
             Self::Foreign(_) => "the address is not from Larder's heap, which is the usual sign \
                                  of a module built without Larder's operators new and delete"
                 .into(),
+            Self::WrongSize(_, size) => format!(
+                "it was freed as {size} bytes, which is the usual sign of a delete through a base \
+                 with no virtual destructor"
+            ),
             Self::Written(_, Damage { first, last, .. }, occasion) => {
                 let bytes = match first == last {
                     true => format!("the byte at offset {first} was"),

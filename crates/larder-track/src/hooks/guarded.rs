@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::tag::{Origin, RECORDED, UNTRACKED};
-use super::{allocate_untagged, count_free, detach, free_untagged, reattach};
+use super::{allocate_untagged, count_free, detach, free_untagged, is_trackers, reattach};
 use crate::guard::{self, Claim, Guarded};
 use crate::settings::Level;
 use crate::thread::{FORBIDDING, INSIDE, Thread};
@@ -171,10 +171,6 @@ pub(super) unsafe fn reallocate(
             }
         }
     }
-}
-
-fn is_trackers(address: NonNull<u8>) -> bool {
-    crate::internal::HEAP.has_block_at(address)
 }
 
 fn invalid(new: Layout) -> HeapError {

@@ -56,6 +56,17 @@ unsafe fn free_untagged(thread: Thread, block: NonNull<u8>) {
     }
 }
 
+/// Whether [`free`] and [`reallocate`] may be given any address, and report one that they do not know.
+#[inline(always)]
+pub fn vets_addresses() -> bool {
+    settings::current() >= Level::Full && !Thread::current().is_some_and(|it| it.has(INSIDE))
+}
+
+/// Whether a block of the tracker's own heap starts there.
+pub fn is_trackers(address: NonNull<u8>) -> bool {
+    settings::is_tagging() && internal::HEAP.has_block_at(address)
+}
+
 /// Serves any allocation that the fast paths could not.
 #[inline(always)]
 pub fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {

@@ -15,6 +15,8 @@ pub(super) fn recognise(
     depth: usize,
     look_up: impl FnOnce(&[Address]) -> Option<u32>,
 ) -> Option<u32> {
+    // A shortcut compares words of the stack that may now be uninitialised.
+    let _quiet = larder_core::checker::Quiet::new();
     let (purpose, mut shortcuts) = (Purpose::new(label, depth), entered.shortcuts());
     let known = shortcuts.as_mut().and_then(|it| it.find(start, purpose));
     known.or_else(|| {

@@ -24,6 +24,20 @@ impl Start {
         work(&start)
     }
 
+    /// Fills `out` with return addresses as they are in memory, and says how many there were.
+    pub fn return_addresses(&self, out: &mut [usize]) -> usize {
+        // SAFETY: a `Start` exists only while its frame is on this thread's stack.
+        let mut cursor = unsafe { Cursor::new(self.pc, self.sp, self.fp) };
+        let mut confirmed = Confirmed::default();
+        for (index, slot) in out.iter_mut().enumerate() {
+            *slot = cursor.pc();
+            if !cursor.step(look_up(*slot, &mut confirmed).rule) {
+                return index + 1;
+            }
+        }
+        out.len()
+    }
+
     /// The same for all walks that one footprint can match.
     #[inline]
     pub fn key(&self) -> u64 {

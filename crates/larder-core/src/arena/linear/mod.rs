@@ -98,7 +98,10 @@ impl<A: Allocator> LinearArena<A> {
             id: AllocatorId::new(),
         };
         // SAFETY: the whole block is free, and `drop` allows it again.
-        unsafe { block.cursor.move_to(start.as_ptr(), block.end()) };
+        unsafe {
+            checker::scan_for_pointers(start.as_ptr(), layout.size());
+            block.cursor.move_to(start.as_ptr(), block.end());
+        }
         Self { block, allocator }
     }
 
@@ -182,7 +185,7 @@ impl<A: Allocator> Drop for LinearArena<A> {
         let Block { start, layout, .. } = self.block;
         // SAFETY: the block is the allocator's, and nothing in it is borrowed.
         unsafe {
-            checker::allow_initialised(start.as_ptr(), layout.size());
+            checker::give_back(start.as_ptr(), layout.size());
             self.allocator.deallocate(start, layout);
         }
     }

@@ -4,6 +4,7 @@ use super::chunk::{AFTER_FREE, ASIDE, FREE};
 use super::index::points;
 use super::{Chunk, GRAIN, Heap, MIN_CHUNK};
 use crate::CheckError;
+use crate::region::checked::peek;
 
 impl Heap {
     /// Verifies the run of `size` bytes of chunks from `first` on.
@@ -57,7 +58,7 @@ impl Heap {
                 indexed += points(hole).count();
             } else if latest == Some((hole, hole.size())) {
                 // SAFETY: every chunk has two words.
-                let words = unsafe { hole.node().cast::<[*mut u8; 2]>().read() };
+                let words = unsafe { peek(hole.node().cast::<[*mut u8; 2]>()) };
                 let is_intact = words == [hole.address().as_ptr(); 2];
                 CheckError::unless(is_intact, "the latest hole starts with its address")?;
                 latest = None;
@@ -95,7 +96,7 @@ impl Heap {
                     "a free list holds free chunks of its size",
                 )?;
                 // SAFETY: the node is aligned, and inside a run.
-                let is_linked = unsafe { (*chunk.node()).link } == link;
+                let is_linked = unsafe { peek(&raw const (*chunk.node()).link) } == link;
                 CheckError::unless(is_linked, "a free list is linked both ways")?;
                 CheckError::unless(free > 0, ONCE)?;
                 (link, free) = (chunk.node().cast(), free - 1);

@@ -9,6 +9,8 @@
 use core::iter;
 use core::ptr::NonNull;
 
+use crate::region::checked::{peek, poke};
+
 pub(in crate::region) const HEADER: usize = size_of::<usize>();
 /// Every chunk's address and size are multiples of this.
 pub(in crate::region) const GRAIN: usize = 2 * HEADER;
@@ -65,7 +67,7 @@ impl Chunk {
     pub(super) fn header(self) -> usize {
         crate::pool::steps::count();
         // SAFETY: a header lies there.
-        unsafe { self.0.cast::<usize>().sub(1).read() }
+        unsafe { peek(self.0.cast::<usize>().sub(1).as_ptr()) }
     }
 
     /// # Safety
@@ -74,7 +76,7 @@ impl Chunk {
     #[inline(always)]
     pub(super) unsafe fn set_header(self, header: usize) {
         // SAFETY: a header lies there.
-        unsafe { self.0.cast::<usize>().sub(1).write(header) }
+        unsafe { poke(self.0.cast::<usize>().sub(1).as_ptr(), header) }
     }
 
     /// Clears [`AFTER_FREE`]. The header is seldom in the cache, so where it can, this does not read it.
@@ -92,7 +94,7 @@ impl Chunk {
         // SAFETY: a header lies there, and the caller makes the heap agree with it.
         unsafe {
             if HAS_FLAG_BYTE {
-                self.0.sub(top_byte).write(0);
+                poke(self.0.sub(top_byte).as_ptr(), 0);
             } else {
                 self.set_header(self.header() & !AFTER_FREE);
             }
@@ -185,7 +187,7 @@ impl Chunk {
     #[inline(always)]
     pub(super) unsafe fn size_before(self) -> usize {
         // SAFETY: passed on to the caller.
-        unsafe { self.0.cast::<usize>().sub(2).read() }
+        unsafe { peek(self.0.cast::<usize>().sub(2).as_ptr()) }
     }
 
     /// Writes both ends of a free chunk.
@@ -198,7 +200,7 @@ impl Chunk {
         // SAFETY: passed on to the caller.
         unsafe {
             self.set_header(size | FREE);
-            self.0.add(size).cast::<usize>().sub(2).write(size);
+            poke(self.0.add(size).cast::<usize>().sub(2).as_ptr(), size);
         }
     }
 }

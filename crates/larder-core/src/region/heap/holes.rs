@@ -12,6 +12,7 @@ use core::ptr::{self, NonNull};
 use super::chunk::{AFTER_FREE, Chunk, GRAIN, MIN_CHUNK};
 use super::index::Index;
 use super::lists::{Lists, Scale};
+use crate::region::checked::poke;
 
 pub(super) struct Holes {
     /// Where a node would be, it has its own address twice, so that a check finds a write there.
@@ -117,7 +118,7 @@ impl Holes {
         // SAFETY: passed on to the caller.
         unsafe {
             hole.make_free(size);
-            hole.node().cast::<[Chunk; 2]>().write([hole; 2]);
+            poke(hole.node().cast::<[Chunk; 2]>(), [hole; 2]);
         }
     }
 

@@ -18,6 +18,7 @@ use core::ptr::{self, NonNull};
 
 use super::chunk::{ASIDE, Chunk, FREE, GRAIN, MIN_CHUNK};
 use crate::CheckError;
+use crate::region::checked::{peek, poke};
 
 const ROWS: usize = usize::BITS as usize;
 const EXPONENT_BITS: u32 = 6;
@@ -85,7 +86,7 @@ impl Point {
     /// The link is a row's, or an indexed node's.
     unsafe fn behind(link: Link) -> Option<Self> {
         // SAFETY: passed on to the caller. Nodes lie at their points.
-        unsafe { NonNull::new(link.read()).map(|node| Self(Chunk::at(node.cast()))) }
+        unsafe { NonNull::new(peek(link)).map(|node| Self(Chunk::at(node.cast()))) }
     }
 
     fn node(self) -> *mut Node {
@@ -98,7 +99,7 @@ impl Point {
 
     fn link(self) -> Link {
         // SAFETY: every node has this word.
-        unsafe { self.node().cast::<Link>().read() }
+        unsafe { peek(self.node().cast::<Link>()) }
     }
 
     fn child_link(self, side: usize) -> Link {
@@ -107,7 +108,7 @@ impl Point {
 
     fn is_chained(self) -> bool {
         // SAFETY: a larger point has a whole node.
-        self.capacity() == MIN_CHUNK || unsafe { self.child_link(1).read() } == self.node()
+        self.capacity() == MIN_CHUNK || unsafe { peek(self.child_link(1)) } == self.node()
     }
 
     fn next_in_chain(self) -> Option<Self> {
@@ -139,8 +140,8 @@ impl Point {
 unsafe fn attach(link: Link, point: Option<Point>) {
     // SAFETY: passed on to the caller.
     unsafe {
-        link.write(point.map_or(ptr::null_mut(), Point::node));
-        point.inspect(|point| point.node().cast::<Link>().write(link));
+        poke(link, point.map_or(ptr::null_mut(), Point::node));
+        point.inspect(|point| poke(point.node().cast::<Link>(), link));
     }
 }
 
@@ -201,7 +202,7 @@ impl Index {
                         (Point::behind(link).map(|above| link = above.child_link(side))).is_some()
                     });
                     let mark = is_chained.then(|| point.node());
-                    point.child_link(1).write(mark.unwrap_or(ptr::null_mut()));
+                    poke(point.child_link(1), mark.unwrap_or(ptr::null_mut()));
                 }
                 attach(point.child_link(0), Point::behind(link));
                 attach(link, Some(point));

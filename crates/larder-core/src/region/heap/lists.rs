@@ -5,6 +5,7 @@ use core::num::NonZero;
 use core::ptr::{self, NonNull};
 
 use super::chunk::{Chunk, GRAIN, Node};
+use crate::region::checked::{peek, poke};
 
 const BITS: usize = usize::BITS as usize;
 const WORDS: usize = 32;
@@ -113,7 +114,7 @@ impl Lists {
             unsafe {
                 if is_alike {
                     new.head(list).write(first.node());
-                    (*first.node()).link = new.head(list);
+                    poke(&raw mut (*first.node()).link, new.head(list));
                     (new.summary, new.filled, next) = (self.summary, self.filled, list + 1);
                 } else {
                     self.remove_first(list, first);
@@ -141,12 +142,12 @@ impl Lists {
         unsafe {
             let link = self.head(list);
             let next = link.replace(node);
-            node.write(Node { next, link });
+            poke(node, Node { next, link });
             if next.is_null() {
                 self.filled[list / BITS % WORDS] |= 1 << (list % BITS);
                 self.summary |= 1 << (list / BITS % BITS);
             } else {
-                (*next).link = &raw mut (*node).next;
+                poke(&raw mut (*next).link, &raw mut (*node).next);
             }
         }
     }
@@ -158,12 +159,12 @@ impl Lists {
     pub(super) unsafe fn remove(&mut self, chunk: Chunk) {
         // SAFETY: passed on to the caller.
         unsafe {
-            let Node { next, link } = chunk.node().read();
-            link.write(next);
+            let Node { next, link } = peek(chunk.node());
+            poke(link, next);
             // Only a list's first chunk is linked from the table, and the entry says which list it is.
             let list = link.addr().wrapping_sub(self.table.addr().get()) / size_of::<*mut Node>();
             if !next.is_null() {
-                (*next).link = link;
+                poke(&raw mut (*next).link, link);
             } else if list < self.scale.lists {
                 self.mark_empty(list);
             }
@@ -177,12 +178,12 @@ impl Lists {
     pub(super) unsafe fn remove_first(&mut self, list: usize, chunk: Chunk) {
         // SAFETY: passed on to the caller.
         unsafe {
-            let (next, link) = ((*chunk.node()).next, self.head(list));
-            link.write(next);
+            let (next, link) = (peek(&raw const (*chunk.node()).next), self.head(list));
+            poke(link, next);
             if next.is_null() {
                 self.mark_empty(list);
             } else {
-                (*next).link = link;
+                poke(&raw mut (*next).link, link);
             }
         }
     }
@@ -253,7 +254,9 @@ impl Lists {
     /// The chunk is listed.
     pub(super) unsafe fn after(chunk: Chunk) -> Option<Chunk> {
         // SAFETY: passed on to the caller. Nodes lie at their chunks' addresses.
-        unsafe { NonNull::new((*chunk.node()).next).map(|node| Chunk::at(node.cast())) }
+        unsafe {
+            NonNull::new(peek(&raw const (*chunk.node()).next)).map(|node| Chunk::at(node.cast()))
+        }
     }
 
     pub(super) fn last(&self) -> Option<usize> {
@@ -277,7 +280,7 @@ impl Lists {
         let mut link = (list < self.scale.lists).then(|| self.head(list));
         iter::from_fn(move || {
             // SAFETY: it is an entry of the table, or the start of a listed chunk's node.
-            let node = NonNull::new(unsafe { link?.read() });
+            let node = NonNull::new(unsafe { peek(link?) });
             link = node.map(|node| node.as_ptr().cast());
             // SAFETY: nodes lie at their chunks' addresses.
             node.map(|node| unsafe { Chunk::at(node.cast()) })

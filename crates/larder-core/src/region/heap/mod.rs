@@ -9,6 +9,7 @@ mod search;
 
 use core::ptr::NonNull;
 
+use crate::checker;
 use chunk::AFTER_FREE;
 pub(super) use chunk::{Chunk, GRAIN, HEADER, MIN_CHUNK, size_for};
 use holes::{Holes, gap};
@@ -226,6 +227,8 @@ impl Heap {
             self.holes.remove(before);
             let whole = lead - gap + self.absorb_next(chunk);
             let moved = before.add(gap);
+            let gained = chunk.address().offset_from_unsigned(moved.address());
+            checker::allow(moved.address().as_ptr(), gained);
             moved.address().copy_from(chunk.address(), keep);
             if gap > 0 {
                 self.holes.insert(before, gap);

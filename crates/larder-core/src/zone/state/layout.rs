@@ -87,6 +87,7 @@ impl State<'_> {
         let block = &self.blocks[slot];
         let (to, size) = (block.address, block.len);
         assert!(!block.is_immovable() && block.end() <= self.blocks[block.after].address);
+        self.memory.enter((from, size), (to, size));
         // SAFETY: both places are the block's alone, and it is not pinned.
         unsafe { self.memory.copy(from, to, size) };
         self.totals.moves += 1;
@@ -97,5 +98,6 @@ impl State<'_> {
             to: self.memory.pointer(to),
             size,
         });
+        self.memory.leave((from, size), (to, size));
     }
 }

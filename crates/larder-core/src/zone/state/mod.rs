@@ -276,6 +276,7 @@ impl<'m> State<'m> {
         block.align_shift = request.align.ilog2() as u8;
         block.keep = request.keep.unwrap_or(Keep::Permanent);
         self.policy.note_load(block);
+        self.memory.enter((0, 0), (address, request.size));
         self.link(slot, next, address);
         self.count(slot);
     }
@@ -317,6 +318,7 @@ impl<'m> State<'m> {
         let block = &mut self.blocks[slot];
         block.status |= PURGED;
         (self.pressure).add_purged(block.history.used_at, block.size());
+        self.memory.leave((block.address, block.len), (0, 0));
         self.unlink(slot)
     }
 
@@ -340,6 +342,7 @@ impl<'m> State<'m> {
         if block.is_purged() {
             (self.pressure).remove_purged(block.history.used_at, block.size());
         } else {
+            self.memory.leave((block.address, block.len), (0, 0));
             self.uncount(slot);
             self.unlink(slot);
         }

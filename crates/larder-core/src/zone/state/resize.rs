@@ -30,6 +30,10 @@ impl State<'_> {
         if self.blocks[block.after].address - block.address < len {
             self.grow(slot, len)?;
         }
+        let block = &self.blocks[slot];
+        let (old, new) = ((block.address, block.len), (block.address, len));
+        self.memory.enter(old, new);
+        self.memory.leave(old, new);
         self.amend(slot, |block| block.len = len);
         let (end, after) = (self.blocks[slot].end(), self.blocks[slot].after);
         self.set_hole(after, self.blocks[after].address - end);
