@@ -776,6 +776,9 @@ typedef struct larder_zone_figures {
 // Frame memory was used after its reset.
 #define LARDER_FAULT_STALE_FRAME_MEMORY 8
 
+// A sized `delete` or free was given another size than the block has.
+#define LARDER_FAULT_WRONG_SIZE 9
+
 // A layout whose items go left to right, and wrap.
 #define LARDER_ITEM_ROW 0
 
@@ -958,7 +961,7 @@ void *larder_realloc(void *block, size_t size);
 // allocates. A size of 0 gives a unique block, so null always means failure and an untouched block.
 void *larder_realloc_aligned(void *block, size_t size, size_t align);
 
-// Frees a block. Null does nothing.
+// Frees a block, or hands one of the system's `malloc` back to it. Null does nothing.
 void larder_free(void *block) LARDER_NOEXCEPT_;
 
 // Frees a block faster, given the size and alignment that were last asked for it, which must be
@@ -1048,8 +1051,28 @@ void *larder_sdl_realloc(void *block, size_t size);
 // has nothing left to test compiles to one jump.
 void *larder_alloc_or_else(size_t size, larder_fallback fallback);
 
-// `larder_free_sized` with an alignment of 16.
+// For `larder/operators.hpp`. It frees by the address, and only `guard` looks at `size`, which is
+// `SIZE_MAX` if it is not known.
 void larder_free_sized_default(void *block, size_t size) LARDER_NOEXCEPT_;
+
+// For `larder/operators.hpp`. The same, for a module that may have a C library of its own.
+void larder_delete_or_else(void *block,
+                           size_t size,
+                           void (*system_free)(void *block))
+LARDER_NOEXCEPT_;
+
+// For `larder/operators.hpp`. The same, but `size` must be right.
+void larder_delete_trusting(void *block,
+                            size_t size,
+                            void (*system_free)(void *block))
+LARDER_NOEXCEPT_;
+
+// For `larder/operators.hpp`. Counts a block of a sanitizer's until the sanitizer frees it, or
+// refuses it as the heap would.
+bool larder_sanitizer_adopt(void *block, size_t size) LARDER_NOEXCEPT_;
+
+// For `larder/operators.hpp`. From now on, counts every block of a sanitizer's.
+void larder_sanitizer_adopt_all(void);
 
 // Allocates a range of at least one byte, in a new chunk if no free run holds it.
 larder_status larder_ranges_alloc(struct larder_ranges *ranges,
@@ -1202,6 +1225,11 @@ void *larder_replace_realloc(larder_region_supplier supplier, void *block, size_
 #if defined(__linux__)
 // For `larder/replace.h`.
 void larder_replace_free(larder_region_supplier supplier, void *block);
+#endif
+
+#if defined(__linux__)
+// For `larder/replace.h`.
+void larder_replace_free_sized(larder_region_supplier supplier, void *block, size_t size);
 #endif
 
 #if defined(__linux__)

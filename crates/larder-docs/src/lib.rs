@@ -19,6 +19,7 @@ pages! {
     heap: "docs/heap.md",
     tracker: "docs/tracker.md",
     guard: "docs/guard.md",
+    sanitizers: "docs/sanitizers.md",
     captures: "docs/captures.md",
     page: "docs/page.md",
     budgets: "docs/budgets.md",
