@@ -30,4 +30,5 @@ pages! {
     vulkan: "docs/vulkan.md",
     zone: "docs/zone.md",
     modules: "docs/modules.md",
+    porting: "docs/porting.md",
 }

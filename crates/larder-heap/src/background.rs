@@ -162,6 +162,7 @@ fn request_for_large_heap() {
 /// # Safety
 ///
 /// This module is never unloaded.
+#[cfg(target_os = "linux")]
 pub unsafe fn replace_malloc() {
     IS_MALLOC.store(true, Relaxed);
     let watcher = workers::Watcher {
@@ -212,19 +213,16 @@ pub fn allow(is_allowed: bool) {
 }
 
 /// The thread must not outlive the library that holds its code.
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static STOP_AT_UNLOAD: extern "C" fn() = {
-    extern "C" fn stop() {
-        IS_ALLOWED.store(false, Relaxed);
-        // A signal handler may have called `exit` on the very thread that holds a lock.
-        if reentry::holds_lock() {
-            return;
-        }
-        let mut tries = (0..10_000).map(|_| THREAD.try_lock().ok_or_else(thread::nap));
-        if let Some(mut thread) = tries.find_map(Result::ok) {
-            end(&mut thread);
-        }
+extern "C" fn stop() {
+    IS_ALLOWED.store(false, Relaxed);
+    // A signal handler may have called `exit` on the very thread that holds a lock.
+    if reentry::holds_lock() {
+        return;
     }
-    stop
-};
+    let mut tries = (0..10_000).map(|_| THREAD.try_lock().ok_or_else(thread::nap));
+    if let Some(mut thread) = tries.find_map(Result::ok) {
+        end(&mut thread);
+    }
+}
+
+larder_sys::housekeeper::at_unload!(stop);

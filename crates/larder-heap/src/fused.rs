@@ -31,7 +31,9 @@ impl Place {
     #[inline(always)]
     pub(crate) fn of(address: usize) -> Self {
         asm_or!({ Self::portably_of(address) }, {
-            const _: () = assert!(SEGMENT == 1 << 26 && SLICE == 1 << 14);
+            if SEGMENT != 1 << 26 || SLICE != 1 << 14 {
+                return Self::portably_of(address);
+            }
             let (last, number, slice): (usize, usize, usize);
             // SAFETY: it is arithmetic, in which one shift serves two fields.
             unsafe {

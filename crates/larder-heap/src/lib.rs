@@ -8,7 +8,6 @@
 //! This crate is a part of `larder`, with no stable interface of its own.
 #![allow(missing_docs, clippy::new_without_default)]
 
-#[cfg_attr(not(target_os = "linux"), path = "no_background.rs")]
 pub mod background;
 mod bin;
 mod bitmap;

@@ -22,10 +22,10 @@ use super::page::Page;
 use super::slices::{POOLS, Slices};
 
 /// The size and alignment of a segment. Where address space is short, one may be mapped in part.
-pub const SEGMENT: usize = if usize::BITS >= 64 {
-    64 << 20
-} else {
+pub const SEGMENT: usize = if larder_sys::ARE_ADDRESSES_SCARCE {
     16 << 20
+} else {
+    64 << 20
 };
 pub const SLICE: usize = 16 << 10;
 pub(crate) const SLICES: usize = SEGMENT / SLICE;

@@ -13,7 +13,11 @@ pub fn light() {
 #[must_use]
 pub fn heavy() -> bool {
     cfg_select! {
-        target_os = "linux" => {
+        any(target_os = "linux", target_os = "android") => {
+            #[cfg(target_os = "android")]
+            if !crate::system::allows_membarrier() {
+                return false;
+            }
             const PRIVATE_EXPEDITED: libc::c_int = 1 << 3;
             const REGISTER: libc::c_int = 1 << 4;
             // SAFETY: the call takes no pointer.

@@ -49,7 +49,7 @@ pub fn watch(stage: Stage, handlers: &'static Handlers) {
     static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
 
     let slot = &WATCHED[stage as usize];
-    if cfg!(unix) && slot.load(Relaxed).is_null() {
+    if cfg!(larder_posix) && slot.load(Relaxed).is_null() {
         slot.store(ptr::from_ref(handlers).cast_mut(), Release);
         // The flag is set first, because the C library may allocate.
         if !IS_REGISTERED.swap(true, Relaxed) {
@@ -60,7 +60,7 @@ pub fn watch(stage: Stage, handlers: &'static Handlers) {
 
 #[cold]
 fn register(_before: extern "C" fn(), _in_parent: extern "C" fn(), _in_child: extern "C" fn()) {
-    #[cfg(unix)]
+    #[cfg(larder_posix)]
     // SAFETY: the C library calls them in pairs, as they expect.
     crate::keeping_errno(|| unsafe {
         libc::pthread_atfork(Some(_before), Some(_in_parent), Some(_in_child))

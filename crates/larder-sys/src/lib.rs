@@ -1,65 +1,86 @@
-//! Everything Larder asks of the operating system. Outside `background`, `objects` and `residency`,
-//! nothing here allocates or changes `errno`.
+//! Everything Larder asks of the operating system. Outside `background`, `objects`, `residency`
+//! and `walk`, nothing here allocates or changes `errno`.
 //!
 //! Each system's folder has the same items: `keeping_errno`, `memory::Native`, `modules`, `process`
-//! and `thread`. The Linux ones say what they must do.
+//! and `thread`. The Linux ones say what they must do. A [`provider`] replaces the heap's memory, clock
+//! and slot on any system, and is all that an unknown one has.
 //!
 //! This crate is a part of `larder`, with no stable interface of its own.
 #![allow(missing_docs, clippy::new_without_default)]
+// A provider leaves parts of the system's back end unused.
+#![cfg_attr(larder_provider, allow(dead_code, unused_imports))]
 
-#[cfg(any(unix, windows))]
 pub mod access_fault;
 pub mod background;
 pub mod barrier;
 pub mod callback;
+#[cfg(any(
+    target_os = "android",
+    target_vendor = "apple",
+    target_arch = "wasm32",
+    larder_provider
+))]
+pub mod exit_hook;
 pub mod fork;
+pub mod housekeeper;
 mod local;
 pub mod lock;
 #[cfg(all(feature = "mock", target_os = "linux"))]
 pub mod mock;
 #[cfg(not(target_os = "linux"))]
 mod no_liveness;
+#[cfg(any(larder_bare, target_arch = "wasm32"))]
+pub mod no_modules;
 #[cfg(not(target_os = "linux"))]
 mod no_precautions;
 pub mod process;
+pub mod provider;
 pub mod residency;
 pub mod slot;
-#[cfg(any(windows, target_os = "macos"))]
+#[cfg(any(windows, target_vendor = "apple"))]
 pub mod stamp_section;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
-#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
+#[cfg_attr(target_os = "android", path = "android/mod.rs")]
+#[cfg_attr(target_vendor = "apple", path = "apple/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 #[cfg_attr(target_arch = "wasm32", path = "wasm/mod.rs")]
+#[cfg_attr(larder_bare, path = "bare/mod.rs")]
 mod system;
 pub mod system_heap;
-#[cfg(any(unix, windows))]
 pub mod thread_end;
-#[cfg(unix)]
+#[cfg(any(larder_posix, target_os = "emscripten"))]
 mod unix;
+pub mod walk;
 
 use std::ptr::NonNull;
 
-#[cfg(not(any(
-    target_os = "linux",
-    target_os = "macos",
-    all(windows, target_pointer_width = "64"),
-    target_arch = "wasm32"
-)))]
-compile_error!(
-    "Larder's heap needs Linux, 64-bit Windows, macOS or wasm32; larder-core runs anywhere"
-);
+#[cfg(all(windows, not(target_pointer_width = "64")))]
+compile_error!("On Windows, Larder's heap needs 64 bits; larder-core runs anywhere");
 
 #[cfg(not(target_os = "linux"))]
 pub use no_precautions::{endings, reentry, sandbox, spare_stack, workers};
+#[cfg(larder_provider)]
+pub use provider::Native;
 #[cfg(all(windows, target_env = "gnu"))]
 pub use system::image_local::ImageLocal;
-pub use system::keeping_errno;
-pub use system::memory::Native;
 #[cfg(target_os = "linux")]
-pub use system::{at_exit, exit_now, housekeeper, is_readable, malloc, map_for_good, objects};
+pub use system::{at_exit, exit_now, is_readable, malloc, map_for_good, objects};
 #[cfg(target_os = "linux")]
 pub use system::{endings, mallinfo, reentry, sandbox, spare_stack, stack, workers};
-pub use system::{modules, thread};
+pub use system::{keeping_errno, modules};
+#[cfg(not(larder_provider))]
+pub use system::{memory::Native, thread};
+
+/// The system's threads, whose ends the provider announces.
+#[cfg(larder_provider)]
+pub mod thread {
+    pub use crate::exit_hook::at_thread_exit;
+    pub use crate::provider::ask_for_exit_hook;
+    pub use crate::system::thread::*;
+}
+
+/// Whether addresses that are reserved and not used cost something, so that the heap takes fewer.
+pub const ARE_ADDRESSES_SCARCE: bool = usize::BITS < 64 || provider::IS_USED;
 
 /// What a module says of itself, where other modules can read it.
 #[derive(Clone, Copy, Debug)]

@@ -1,5 +1,5 @@
-//! Thread-local values that have no destructor, and so last until the thread's very end. On macOS
-//! they start afresh if a pthread key's destructor uses them.
+//! Thread-local values that have no destructor, and so last until the thread's very end. On Apple's
+//! systems and Android they start afresh if a pthread key's destructor uses them.
 
 /// Declares a `Cell` that each thread has a copy of, as `thread_local!` does with a constant.
 ///
@@ -29,4 +29,11 @@ macro_rules! lasting_local {
             unsafe { $crate::ImageLocal::new(value) }
         };
     )+};
+}
+
+/// A non-zero number that no other live thread has, where the system has none to give.
+#[cfg(any(larder_bare, target_arch = "wasm32"))]
+pub fn thread_id() -> usize {
+    thread_local!(static PLACE: u8 = const { 0 });
+    PLACE.with(|place| std::ptr::from_ref(place).addr())
 }

@@ -31,9 +31,15 @@ pub mod reentry {
 }
 
 pub mod sandbox {
+    use std::sync::atomic::AtomicUsize;
+    use std::sync::atomic::Ordering::Relaxed;
+
     use crate::callback::Callback;
 
+    static OWN_THREADS: AtomicUsize = AtomicUsize::new(0);
+
     pub static TRACKER_PREPARES: Callback<(), ()> = Callback::new();
+    pub static HEAP_PREPARES: Callback<(), ()> = Callback::new();
 
     pub fn is_confined() -> bool {
         false
@@ -43,13 +49,23 @@ pub mod sandbox {
         Some(work())
     }
 
-    #[cfg(unix)]
-    pub(crate) fn note_own_thread() {}
+    #[cfg(any(larder_posix, windows))]
+    pub(crate) fn note_own_thread() {
+        OWN_THREADS.fetch_add(1, Relaxed);
+    }
 
-    #[cfg(unix)]
-    pub(crate) fn note_own_threads_end() {}
+    #[cfg(any(larder_posix, windows))]
+    pub(crate) fn note_own_threads_end() {
+        OWN_THREADS.fetch_sub(1, Relaxed);
+    }
 
-    pub(crate) fn after_fork_in_child() {}
+    pub fn own_threads() -> usize {
+        OWN_THREADS.load(Relaxed)
+    }
+
+    pub(crate) fn after_fork_in_child() {
+        OWN_THREADS.store(0, Relaxed);
+    }
 }
 
 pub mod spare_stack {
@@ -59,5 +75,10 @@ pub mod spare_stack {
 pub mod workers {
     pub fn create_own<T>(spawn: impl FnOnce() -> T) -> T {
         spawn()
+    }
+
+    /// Only on Linux can the heap be the C library's, so any address outside it will do.
+    pub fn address_of_a_c_block() -> usize {
+        (&raw const super::sandbox::HEAP_PREPARES).addr()
     }
 }

@@ -42,7 +42,7 @@ pub fn warn(text: fmt::Arguments<'_>) {
 
 /// Whether writing a large file could end the process with `SIGXFSZ`.
 pub fn is_file_size_limited() -> bool {
-    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    #[cfg(larder_posix)]
     {
         let mut limit = libc::rlimit {
             rlim_cur: 0,
@@ -52,6 +52,6 @@ pub fn is_file_size_limited() -> bool {
         unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
         limit.rlim_cur != libc::RLIM_INFINITY
     }
-    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    #[cfg(not(larder_posix))]
     false
 }

@@ -15,6 +15,7 @@ pub const fn zeros() -> *const () {
 }
 
 #[cfg(all(
+    not(larder_provider),
     feature = "initial-exec-tls",
     target_os = "linux",
     target_arch = "x86_64"
@@ -74,11 +75,18 @@ mod storage {
     }
 }
 
-#[cfg(target_os = "macos")]
-use super::thread::slot as storage;
+#[cfg(larder_provider)]
+use super::provider::slot as storage;
+#[cfg(all(
+    not(larder_provider),
+    any(target_os = "android", target_vendor = "apple")
+))]
+use super::unix::keyed_slot as storage;
 
 #[cfg(not(any(
-    target_os = "macos",
+    larder_provider,
+    target_os = "android",
+    target_vendor = "apple",
     all(
         feature = "initial-exec-tls",
         target_os = "linux",

@@ -1,6 +1,6 @@
-//! Stamps on Windows and macOS: records in a section of their own, between which a linker may pad.
+//! Stamps on Windows and Apple's systems: records in a section of their own, between which a linker may pad.
 //!
-//! Neither system can hold a module in place without side effects, so its memory is copied through
+//! None of them can hold a module in place without side effects, so its memory is copied through
 //! the kernel, which fails where a read would fault.
 
 use std::ffi::c_void;

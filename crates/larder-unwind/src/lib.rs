@@ -45,7 +45,7 @@ mod registry;
             )
         )
     )),
-    path = "native/mod.rs"
+    path = "native.rs"
 )]
 mod system;
 

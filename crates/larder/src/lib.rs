@@ -13,6 +13,7 @@
 //! | Cached assets in a fixed budget | [`zone`] |
 //! | Collections and smart pointers in any of these | [`collections`], [`ptr`] |
 //! | One heap for a program and its plugins | [`plugin!`], [`module`] |
+//! | The heap on a console | [`provider!`], [`platform`] |
 
 mod allocator;
 mod backing;
@@ -21,6 +22,7 @@ pub mod frame;
 mod global;
 pub mod lock;
 pub mod module;
+pub mod platform;
 mod retention;
 mod scratch;
 #[cfg(feature = "tracking")]

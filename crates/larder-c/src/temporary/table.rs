@@ -40,9 +40,12 @@ fn host() -> &'static Arenas {
 /// has found its host.
 /// cbindgen:ignore
 #[used]
-#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array.00100"))]
 #[cfg_attr(
-    target_os = "macos",
+    any(target_os = "linux", target_os = "android"),
+    unsafe(link_section = ".init_array.00100")
+)]
+#[cfg_attr(
+    target_vendor = "apple",
     unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs")
 )]
 #[cfg_attr(windows, unsafe(link_section = ".CRT$XCD"))]

@@ -20,13 +20,10 @@ const TRAFFIC: usize = 4 << 20;
 
 /// How long the others leave the work to idle time or to frames, and to the background thread.
 const LEASE_MS: u64 = 250;
-#[cfg(target_os = "linux")]
 const BACKGROUND_LEASE_MS: u64 = 2000;
 
 /// How long the background thread sleeps while it has work, and otherwise.
-#[cfg(target_os = "linux")]
 const BUSY_SLEEP_MS: u32 = 10;
-#[cfg(target_os = "linux")]
 const IDLE_SLEEP_MS: u32 = 400;
 
 /// The most steps that the end of one frame takes.
@@ -105,7 +102,6 @@ impl<O: Os> Central<O> {
 
     /// A short turn of the background thread. Returns how many milliseconds it may sleep.
     /// `reclaimed_at` is when it last emptied the caches of sleeping threads.
-    #[cfg(target_os = "linux")]
     pub(crate) fn work_in_background(&self, reclaimed_at: &mut u64) -> u32 {
         let now = self.os.now_ms();
         self.idle_until.store(now + BACKGROUND_LEASE_MS, Relaxed);
@@ -128,18 +124,15 @@ impl<O: Os> Central<O> {
     }
 
     /// Has the allocations take the work over again at once.
-    #[cfg(target_os = "linux")]
     pub(crate) fn end_background_work(&self) {
         self.idle_until.store(0, Relaxed);
     }
 
-    #[cfg(target_os = "linux")]
     pub(crate) fn threads(&self) -> usize {
         self.idle.lock().threads()
     }
 
     /// Whether the calling thread is between the heap's fork handlers.
-    #[cfg(target_os = "linux")]
     pub(crate) fn is_forking(&self) -> bool {
         self.releasing.is_held_for_fork()
     }

@@ -1,4 +1,4 @@
-//! Linux and macOS.
+//! The systems with signals.
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
@@ -9,9 +9,9 @@ use std::{mem, ptr};
 use crate::keeping_errno;
 
 /// What touching a protected page raises.
-#[cfg(target_os = "linux")]
+#[cfg(not(target_vendor = "apple"))]
 const ACCESS_FAULT: c_int = libc::SIGSEGV;
-#[cfg(target_os = "macos")]
+#[cfg(target_vendor = "apple")]
 const ACCESS_FAULT: c_int = libc::SIGBUS;
 
 struct Watch {
@@ -54,7 +54,7 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
     };
     // SAFETY: the system passes valid details, and the previous handler has the type that it stated.
     unsafe {
-        if cfg!(target_os = "macos") || (*info).si_code == SEGV_ACCERR {
+        if cfg!(target_vendor = "apple") || (*info).si_code == SEGV_ACCERR {
             keeping_errno(|| explain((*info).si_addr().addr()));
         }
         let was_sent = !(1..SI_USER_ON_MACOS).contains(&(*info).si_code);

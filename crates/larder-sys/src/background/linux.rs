@@ -1,11 +1,10 @@
-//! Background threads on Linux.
+//! Background threads on Linux and Android.
 
 use std::cell::Cell;
 use std::ffi::CStr;
+use std::fs;
 use std::fs::File;
 use std::io::{Read, Seek};
-use std::time::{Duration, SystemTime};
-use std::{fs, ptr};
 
 pub use super::pthread::Thread;
 
@@ -14,21 +13,9 @@ pub(super) fn name_this_thread(name: &CStr) {
     unsafe { libc::pthread_setname_np(libc::pthread_self(), name.as_ptr()) };
 }
 
-/// # Safety
-///
-/// Nothing else joins the thread.
-pub(super) unsafe fn join_within(thread: libc::pthread_t, patience: Duration) -> bool {
-    // SAFETY: passed on to the caller; zeros are a valid time.
-    unsafe {
-        let mut deadline: libc::timespec = std::mem::zeroed();
-        deadline.tv_sec =
-            (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + patience).as_secs() as _;
-        libc::pthread_timedjoin_np(thread, ptr::null_mut(), &deadline) == 0
-    }
-}
-
 /// Gives the calling thread an empty descriptor table of its own. Before Linux 5.9 this fails, and
 /// the program's table then holds a descriptor of ours for the moment that each write takes.
+#[cfg(target_os = "linux")]
 pub fn leave_descriptor_table() -> bool {
     // SAFETY: with this flag, only the calling thread's copies of the descriptors are closed.
     let has_left = unsafe {
@@ -68,6 +55,7 @@ fn read_status(which: usize) -> Option<String> {
 
 /// Whether the main thread has called `pthread_exit`, and no more than `count` threads still run.
 /// `None` means that the system does not say.
+#[cfg(target_os = "linux")]
 pub fn only_left(count: u64) -> Option<bool> {
     let status = read_status(OF_PROCESS)?;
     let field = |name| {

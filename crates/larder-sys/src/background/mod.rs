@@ -1,16 +1,19 @@
 //! Threads of Larder's own, and what they find out about the process. These calls allocate.
 
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(any(target_os = "linux", target_os = "android"), path = "linux.rs")]
+#[cfg_attr(target_vendor = "apple", path = "apple.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
-#[cfg_attr(target_arch = "wasm32", path = "wasm.rs")]
+#[cfg_attr(not(any(larder_posix, windows)), path = "none.rs")]
 mod native;
-#[cfg(unix)]
+#[cfg(larder_posix)]
 mod pthread;
 
 pub use native::{Thread, command, memory};
 #[cfg(target_os = "linux")]
 pub use native::{leave_descriptor_table, only_left};
+
+/// Whether Larder can start a thread on this system.
+pub const HAS_THREADS: bool = cfg!(any(larder_posix, windows));
 
 /// The process's memory in bytes. A figure that the system does not give is zero.
 #[derive(Default)]
@@ -33,7 +36,7 @@ pub fn only_left(_count: u64) -> Option<bool> {
     Some(false)
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
 pub fn arguments() -> Vec<String> {
     (std::env::args_os().map(|argument| argument.to_string_lossy().into())).collect()
 }

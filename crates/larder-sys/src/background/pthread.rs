@@ -1,4 +1,4 @@
-//! What Linux and macOS share.
+//! What the systems with POSIX threads share.
 
 use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
@@ -35,16 +35,12 @@ impl Thread {
         }
 
         let start = Box::into_raw(Box::new((adopt, name, work)));
-        let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
         let mut thread = MaybeUninit::uninit();
         // SAFETY: each value is written before it is read, and the box has one owner either way.
         unsafe {
-            libc::sigfillset(all.as_mut_ptr());
-            libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-            let error = crate::workers::create_own(|| {
-                libc::pthread_create(thread.as_mut_ptr(), ptr::null(), main::<F>, start.cast())
-            });
-            libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+            let create =
+                || libc::pthread_create(thread.as_mut_ptr(), ptr::null(), main::<F>, start.cast());
+            let error = crate::unix::with_signals_blocked(|| crate::workers::create_own(create));
             if error != 0 {
                 drop(Box::from_raw(start));
                 return Err(io::Error::from_raw_os_error(error));
@@ -67,9 +63,43 @@ impl Thread {
         // SAFETY: passed on to the caller.
         unsafe {
             match patience {
-                Some(patience) => native::join_within(self.0, patience),
+                Some(patience) => join_within(self.0, patience),
                 None => libc::pthread_join(self.0, ptr::null_mut()) == 0,
             }
         }
+    }
+}
+
+/// # Safety
+///
+/// Nothing else joins the thread.
+#[cfg(target_os = "linux")]
+unsafe fn join_within(thread: libc::pthread_t, patience: Duration) -> bool {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    // SAFETY: passed on to the caller; zeros are a valid time.
+    unsafe {
+        let mut deadline: libc::timespec = std::mem::zeroed();
+        deadline.tv_sec = (now + patience).as_secs() as _;
+        libc::pthread_timedjoin_np(thread, ptr::null_mut(), &deadline) == 0
+    }
+}
+
+/// There is no timed join, but a thread that has ended can no longer be signalled.
+///
+/// # Safety
+///
+/// Nothing else joins the thread.
+#[cfg(not(target_os = "linux"))]
+unsafe fn join_within(thread: libc::pthread_t, patience: Duration) -> bool {
+    let deadline = std::time::Instant::now() + patience;
+    // SAFETY: the thread has not been joined, and signal zero is not sent.
+    unsafe {
+        while libc::pthread_kill(thread, 0) == 0 {
+            if std::time::Instant::now() > deadline {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        libc::pthread_join(thread, ptr::null_mut()) == 0
     }
 }

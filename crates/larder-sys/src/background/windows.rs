@@ -38,6 +38,7 @@ impl Thread {
         type Job<F> = (Adopt, F, Arc<OwnedHandle>);
 
         extern "system" fn main<F: FnOnce()>(job: *mut c_void) -> u32 {
+            crate::sandbox::note_own_thread();
             let job = job.cast::<Job<F>>();
             let mut unopened = Some(job);
             // SAFETY: `spawn` gave this box up to us, and it is taken once. The handle is open.
@@ -49,6 +50,7 @@ impl Thread {
                     }
                 });
             }
+            crate::sandbox::note_own_threads_end();
             0
         }
 

@@ -11,7 +11,8 @@ use libc::{SIG_DFL, SIG_IGN, sigaction as Action, sighandler_t as Handler, sigin
 use super::imports::{self, Import};
 use super::reentry::FAULTS;
 use super::{keeping_errno, modules, sandbox, spare_stack, thread};
-use crate::{Native, Os};
+use crate::Os;
+use crate::system::memory::Native;
 
 /// The first two may be called from a signal handler, or in the child of a `vfork`.
 pub struct Watcher {

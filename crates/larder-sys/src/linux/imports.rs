@@ -11,7 +11,8 @@ use std::{mem, ptr, slice};
 
 use super::symbols::{self, Table};
 use super::{keeping_errno, modules};
-use crate::{Native, Os};
+use crate::Os;
+use crate::system::memory::Native;
 
 const DT_PLTRELSZ: usize = 2;
 const DT_JMPREL: usize = 23;

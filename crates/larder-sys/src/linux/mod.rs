@@ -1,7 +1,6 @@
 //! The Linux back end.
 
 pub mod endings;
-pub mod housekeeper;
 mod imports;
 mod locals;
 pub mod mallinfo;

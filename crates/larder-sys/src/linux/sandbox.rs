@@ -11,8 +11,9 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 
 use super::imports::{self, Import};
 use super::{locals, thread};
+use crate::Os;
 use crate::callback::Callback;
-use crate::{Native, Os};
+use crate::system::memory::Native;
 
 const FREE: u8 = 0;
 /// Some of the program's threads have a filter, which Larder's older threads lack.

@@ -9,7 +9,8 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{locals, reentry, sandbox, stack};
-use crate::{Native, Os};
+use crate::Os;
+use crate::system::memory::Native;
 
 /// Each has a guard page. A small one also has room for a fault's handler.
 const SMALL_BYTES: usize = 256 << 10;

@@ -13,7 +13,8 @@ use libc::{Elf32_Phdr as Header, Elf32_Sym as Symbol};
 use libc::{Elf64_Phdr as Header, Elf64_Sym as Symbol};
 
 use super::{keeping_errno, modules};
-use crate::{Native, Os};
+use crate::Os;
+use crate::system::memory::Native;
 
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;

@@ -3,53 +3,12 @@
 use std::cell::UnsafeCell;
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
-use std::time::Duration;
 
 use super::keeping_errno;
-pub use crate::unix::thread_id as id;
-
-fn futex(word: &AtomicU32, operation: libc::c_int, value: u32) {
-    let operation = operation | libc::FUTEX_PRIVATE_FLAG;
-    let no_timeout = ptr::null::<libc::timespec>();
-    // SAFETY: the kernel only reads the word.
-    keeping_errno(|| unsafe {
-        libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, no_timeout)
-    });
-}
-
-/// Sleeps while `word` holds `expected`. It may return early.
-pub fn wait(word: &AtomicU32, expected: u32) {
-    futex(word, libc::FUTEX_WAIT, expected);
-}
-
-pub fn wake_one(word: &AtomicU32) {
-    futex(word, libc::FUTEX_WAKE, 1);
-}
-
-/// Sleeps briefly, so that even a thread of lower priority gets to run.
-pub fn nap() {
-    sleep(Duration::from_micros(20));
-}
-
-/// Unlike `nanosleep`, this is no cancellation point. It may return early.
-pub fn sleep(time: Duration) {
-    let word = 0u32;
-    // SAFETY: zeros are a valid `timespec`, and the kernel only reads its arguments.
-    keeping_errno(|| unsafe {
-        let mut timeout: libc::timespec = std::mem::zeroed();
-        (timeout.tv_sec, timeout.tv_nsec) = (time.as_secs() as _, time.subsec_nanos() as _);
-        let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
-        libc::syscall(
-            libc::SYS_futex,
-            &raw const word,
-            operation,
-            0,
-            &raw const timeout,
-        )
-    });
-}
+pub use crate::unix::futex::{nap, sleep, wait, wake_one};
+pub use crate::unix::{thread_id as id, without_cancellation};
 
 const NO_KEY: usize = usize::MAX;
 const KEY_DELETED: usize = usize::MAX - 1;

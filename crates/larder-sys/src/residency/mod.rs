@@ -1,15 +1,16 @@
 //! Which of the process's own pages are in memory. Asking never faults a page in.
 
-#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(larder_posix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
-#[cfg_attr(target_arch = "wasm32", path = "wasm.rs")]
+#[cfg_attr(not(any(larder_posix, windows)), path = "none.rs")]
 mod native;
 #[cfg(target_os = "linux")]
 mod pagemap;
 
 use std::ops::Range;
 
-use crate::{Native, Os};
+use crate::Os;
+use crate::system::memory::Native;
 
 /// How many pages the system is asked about at once.
 const BATCH: usize = 4096;

@@ -2,7 +2,8 @@
 
 use std::ptr;
 
-use crate::{Native, Os, keeping_errno};
+use crate::system::memory::Native;
+use crate::{Os, keeping_errno};
 
 /// Sets the lowest bit of each flag to whether that page from `start` on is resident.
 pub(super) fn query(start: usize, flags: &mut [u8]) -> bool {

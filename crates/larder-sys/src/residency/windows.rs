@@ -3,7 +3,8 @@
 use windows_sys::Win32::System::ProcessStatus::K32QueryWorkingSetEx;
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
-use crate::{Native, Os};
+use crate::Os;
+use crate::system::memory::Native;
 
 /// Sets the lowest bit of each flag to whether that page from `start` on is resident.
 pub(super) fn query(start: usize, flags: &mut [u8]) -> bool {

@@ -4,18 +4,21 @@
 //! Linux's `LivenessMutex` says what the calls of a watch must do.
 #![allow(clippy::missing_safety_doc)]
 
-#[cfg(target_os = "macos")]
-mod macos;
-#[cfg(unix)]
+#[cfg(all(target_os = "android", not(larder_provider)))]
+mod android;
+#[cfg(any(larder_provider, target_arch = "wasm32"))]
+pub(crate) mod announced;
+#[cfg(all(target_vendor = "apple", not(larder_provider)))]
+mod apple;
+#[cfg(all(larder_posix, not(larder_provider)))]
 mod unix;
-#[cfg(windows)]
+#[cfg(all(windows, not(larder_provider)))]
 mod windows;
 
-#[cfg(target_os = "linux")]
-pub use crate::thread::LivenessMutex as EndWatch;
-#[cfg(target_os = "macos")]
-pub use macos::EndWatch;
-#[cfg(unix)]
-pub use unix::on_exit;
-#[cfg(windows)]
-pub use windows::{EndWatch, on_exit};
+cfg_select! {
+    any(larder_provider, target_arch = "wasm32") => { pub use announced::{EndWatch, on_exit}; }
+    windows => { pub use windows::{EndWatch, on_exit}; }
+    target_os = "linux" => { pub use {crate::thread::LivenessMutex as EndWatch, unix::on_exit}; }
+    target_os = "android" => { pub use {android::EndWatch, unix::on_exit}; }
+    _ => { pub use {apple::EndWatch, unix::on_exit}; }
+}

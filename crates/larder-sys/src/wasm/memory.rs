@@ -1,13 +1,14 @@
 //! A WebAssembly memory can only grow. What is released is kept for later reservations.
 
-use std::arch::wasm32::memory_grow;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
+use std::slice;
 
+use super::host;
 use crate::lock::Lock;
 use crate::{Decommit, Os, touch_pages};
 
-const PAGE: usize = 64 << 10;
+pub(super) const PAGE: usize = 64 << 10;
 const PAGES: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,10 +24,12 @@ static STATES: Lock<[State; PAGES]> = Lock::new([State::Taken; PAGES]);
 /// The running instance.
 pub struct Native;
 
-/// Returns the first new page.
-fn grow(pages: usize) -> Option<usize> {
-    Some(memory_grow(0, pages)).filter(|&first| first != usize::MAX)
-}
+/// Emscripten's `emmalloc` can hand pages back after it has used them.
+const GROWN: State = if cfg!(target_os = "emscripten") {
+    State::Dirty
+} else {
+    State::Zeroed
+};
 
 fn address_of(page: usize) -> *mut u8 {
     ptr::with_exposed_provenance_mut(page * PAGE)
@@ -55,28 +58,35 @@ unsafe impl Os for Native {
         usize::MAX
     }
 
-    /// Nothing ages: there is no clock, and nobody to hand idle memory to.
     fn now_ms(&self) -> u64 {
-        0
+        host::now_ms()
     }
 
     fn reserve(&self, len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
         let step = align.div_ceil(PAGE);
         let starts = (step - skew / PAGE % step..).step_by(step);
-        let mut states = STATES.lock();
+        let (mut states, mut has_offered_gap) = (STATES.lock(), false);
         loop {
-            let end = grow(0)?;
+            let end = host::end();
             let run = find(&*states, end, len / PAGE, starts.clone())?;
+            if run.start > end && !std::mem::replace(&mut has_offered_gap, true) {
+                host::offer_to_malloc(run.start - end);
+                continue;
+            }
             if run.end > end {
                 // Another allocator may grow it first, so look again afterwards.
-                let first = grow(run.end - end)?;
-                states[first..][..run.end - end].fill(State::Zeroed);
+                states[host::grow(run.end - end)?].fill(GROWN);
                 continue;
             }
             for page in run.clone() {
                 if std::mem::replace(&mut states[page], State::Taken) == State::Dirty {
                     // SAFETY: the page is in the memory, and was free.
-                    unsafe { address_of(page).write_bytes(0, PAGE) };
+                    let words =
+                        unsafe { slice::from_raw_parts_mut(address_of(page).cast(), PAGE / 8) };
+                    // Reading a page that nobody has written takes none of the host's memory.
+                    if words.iter().any(|&word: &u64| word != 0) {
+                        words.fill(0);
+                    }
                 }
             }
             return NonNull::new(address_of(run.start));

@@ -1,13 +1,11 @@
-//! The WebAssembly back end: one module, and no environment, clock or standard error.
+//! The WebAssembly back end, which has one module.
 
+#[cfg_attr(target_os = "emscripten", path = "emscripten.rs")]
+#[cfg_attr(not(target_os = "emscripten"), path = "unknown.rs")]
+mod host;
 pub(super) mod memory;
-pub mod modules;
 pub mod thread;
 
-pub fn keeping_errno<T>(call: impl FnOnce() -> T) -> T {
-    call()
-}
-
-pub fn with_variable(_name: &std::ffi::CStr, _read: impl FnOnce(&str)) {}
-
-pub(super) fn write_to_stderr(_bytes: &[u8]) {}
+pub use crate::no_modules as modules;
+pub(super) use host::write_to_stderr;
+pub use host::{keeping_errno, with_variable};

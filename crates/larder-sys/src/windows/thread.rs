@@ -20,15 +20,20 @@ pub fn id() -> usize {
     unsafe { GetCurrentThreadId() as usize }
 }
 
-/// `ExitProcess` kills all other threads before it runs the libraries' destructors, so a wait for
-/// one would never end. The system's own locks end the process then, and so do these.
-fn end_if_no_other_thread_is_left() {
+/// Whether `ExitProcess` has killed all other threads, as it does before the libraries' destructors.
+pub(crate) fn is_process_ending() -> bool {
     #[link(name = "ntdll", kind = "raw-dylib")]
     unsafe extern "system" {
         safe fn RtlDllShutdownInProgress() -> u8;
     }
 
-    if RtlDllShutdownInProgress() != 0 {
+    RtlDllShutdownInProgress() != 0
+}
+
+/// A wait for a thread that has been killed would never end. The system's own locks end the process
+/// then, and so do these.
+fn end_if_no_other_thread_is_left() {
+    if is_process_ending() {
         let mut code = 1;
         // SAFETY: the process is ending anyway.
         unsafe {
@@ -38,17 +43,15 @@ fn end_if_no_other_thread_is_left() {
     }
 }
 
+pub(crate) fn wait_on_address(word: &AtomicU32, expected: u32, milliseconds: u32) {
+    let (word, expected) = (word.as_ptr().cast(), (&raw const expected).cast());
+    // SAFETY: the call only reads the two words.
+    keeping_errno(|| unsafe { WaitOnAddress(word, expected, 4, milliseconds) });
+}
+
 pub fn wait(word: &AtomicU32, expected: u32) {
     end_if_no_other_thread_is_left();
-    // SAFETY: the call only reads the two words.
-    keeping_errno(|| unsafe {
-        WaitOnAddress(
-            word.as_ptr().cast(),
-            (&raw const expected).cast(),
-            4,
-            INFINITE,
-        )
-    });
+    wait_on_address(word, expected, INFINITE);
 }
 
 pub fn wake_one(word: &AtomicU32) {

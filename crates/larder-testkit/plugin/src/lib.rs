@@ -1,25 +1,14 @@
 //! A shared library with Larder as its global allocator, for tests to load and unload.
 //!
 //! It avoids `std::thread`: a `thread_local!` destructor would keep the library loaded.
-#![cfg(target_os = "linux")]
 
-use std::ffi::c_void;
+#[cfg(target_os = "linux")]
+mod loading;
+
 use std::hint::black_box;
-use std::ptr;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 #[global_allocator]
 static HEAP: larder::Heap = larder::Heap::new();
-
-static ALLOCATED_WHILE_LOADING: AtomicUsize = AtomicUsize::new(0);
-
-#[used]
-#[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = on_load;
-
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static DESTRUCTOR: extern "C" fn() = on_unload;
 
 /// Allocates and frees blocks of several sizes. Returns whether all came from Larder.
 #[unsafe(no_mangle)]
@@ -30,31 +19,14 @@ pub extern "C" fn plugin_allocate() -> bool {
     })
 }
 
-/// How many threads allocated while the loader ran this library's constructor.
+/// Allocates and frees enough for the heap to start its thread.
 #[unsafe(no_mangle)]
-pub extern "C" fn plugin_threads_served_while_loading() -> usize {
-    ALLOCATED_WHILE_LOADING.load(Ordering::Relaxed)
+pub extern "C" fn plugin_churn() {
+    black_box([(); 20].map(|()| vec![7_u8; 1 << 20]));
 }
 
-extern "C" fn allocate_while_loading(_: *mut c_void) -> *mut c_void {
-    ALLOCATED_WHILE_LOADING.fetch_add(plugin_allocate().into(), Ordering::Relaxed);
-    ptr::null_mut()
-}
-
-/// Runs under the loader's lock. The lock is recursive, so only a second thread would hang on it.
-extern "C" fn on_load() {
-    let mut thread = 0;
-    // SAFETY: the thread uses no argument, and is joined once.
-    unsafe {
-        let start = allocate_while_loading;
-        if libc::pthread_create(&mut thread, ptr::null(), start, ptr::null_mut()) == 0 {
-            libc::pthread_join(thread, ptr::null_mut());
-        }
-    }
-    allocate_while_loading(ptr::null_mut());
-}
-
-/// A library's own destructors allocate too, before or after Larder's has run.
-extern "C" fn on_unload() {
-    assert!(plugin_allocate());
+/// The bytes that this library's heap has committed.
+#[unsafe(no_mangle)]
+pub extern "C" fn plugin_committed() -> usize {
+    HEAP.stats().committed
 }

@@ -17,8 +17,8 @@ pub(super) fn spawn(
 }
 
 pub(super) fn check_support() -> io::Result<()> {
-    if cfg!(target_arch = "wasm32") {
-        let message = "a capture needs a clock and files, which WebAssembly lacks";
+    if !background::HAS_THREADS {
+        let message = "a capture needs a thread, which Larder cannot start on this system";
         return Err(io::Error::new(io::ErrorKind::Unsupported, message));
     }
     Ok(())

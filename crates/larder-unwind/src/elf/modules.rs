@@ -1,13 +1,14 @@
 //! Names ELF modules, and tells a library from its successor at the same address.
 
 use std::env;
-use std::ffi::{OsStr, c_int};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use larder_sys::sandbox::unless_confined;
+use larder_sys::thread::without_cancellation;
 
 use super::super::Address;
 use super::super::registry::{self, Identity, record};
@@ -85,17 +86,4 @@ fn file_mapped_at(address: usize) -> Option<PathBuf> {
         ((start?..end?).contains(&address) && !path.is_empty())
             .then(|| OsStr::from_bytes(path).into())
     })
-}
-
-/// Reading a file is a cancellation point, and `malloc` must not be one.
-fn without_cancellation<T>(call: impl FnOnce() -> T) -> T {
-    const PTHREAD_CANCEL_DISABLE: c_int = 1;
-    unsafe extern "C" {
-        safe fn pthread_setcancelstate(state: c_int, previous: &mut c_int) -> c_int;
-    }
-    let mut previous = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut previous);
-    let result = call();
-    pthread_setcancelstate(previous, &mut 0);
-    result
 }

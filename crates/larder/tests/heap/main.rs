@@ -28,3 +28,5 @@ mod threads;
 mod untouched;
 #[cfg(windows)]
 mod windows;
+#[cfg(windows)]
+mod windows_background;

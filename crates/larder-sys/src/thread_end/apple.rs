@@ -1,10 +1,11 @@
-//! Telling that a thread is gone, on macOS.
+//! Telling that a thread is gone, on macOS and iOS.
 
 use std::cell::Cell;
 use std::ffi::c_int;
 
+use crate::modules::mach_task_self_;
+
 unsafe extern "C" {
-    safe static mach_task_self_: u32;
     safe fn mach_thread_self() -> u32;
     safe fn mach_port_type(task: u32, name: u32, rights: &mut u32) -> c_int;
     fn mach_port_deallocate(task: u32, name: u32) -> c_int;

@@ -2,7 +2,6 @@
 
 use std::ffi::{OsString, c_void};
 use std::os::windows::ffi::OsStringExt;
-use std::path::PathBuf;
 use std::{ptr, slice};
 
 use windows_sys::Win32::System::Diagnostics::Debug::{
@@ -12,14 +11,13 @@ use windows_sys::Win32::System::Diagnostics::Debug::{
 use windows_sys::Win32::System::LibraryLoader::{GetModuleFileNameW, GetModuleHandleW};
 use windows_sys::Win32::System::SystemServices::IMAGE_DOS_HEADER;
 
-use super::Loaded;
-use crate::registry::{self, Identity};
-use larder_sys::keeping_errno;
+use super::LoadedImage;
+use crate::keeping_errno;
 
 const LONGEST_PATH: usize = 32_768;
 
 #[inline(always)]
-pub(super) fn return_addresses(out: &mut [usize]) -> usize {
+pub fn return_addresses(out: &mut [usize]) -> usize {
     // SAFETY: the call is told the buffer's length.
     unsafe {
         RtlCaptureStackBackTrace(
@@ -97,20 +95,17 @@ impl Image {
         &buffer[..len as usize]
     }
 
-    fn index(&self) -> Option<usize> {
-        let index_of = |build_id: &[u8], name: &[u8]| {
-            let path = || PathBuf::from(OsString::from_wide(self.name(&mut vec![0; LONGEST_PATH])));
-            registry::index_of(
-                &Identity {
-                    build_id,
-                    name,
-                    build_id_offset: 0,
-                },
-                path,
-            )
+    fn show_to<R>(&self, visit: impl Fn(LoadedImage) -> R) -> R {
+        let describe = |build_id: &[u8], name: &[u8]| {
+            visit(LoadedImage {
+                addresses: self.base.addr()..self.base.addr() + self.len(),
+                build_id,
+                name,
+                path: &|| OsString::from_wide(self.name(&mut vec![0; LONGEST_PATH])).into(),
+            })
         };
         if let Some(record) = self.code_view() {
-            return index_of(&record.guid_and_age, &[]);
+            return describe(&record.guid_and_age, &[]);
         }
         // What a symbol server knows a file by. Two libraries may well share it.
         let stamp =
@@ -123,19 +118,16 @@ impl Image {
         };
         // SAFETY: the same memory, as bytes.
         let name = unsafe { slice::from_raw_parts(name.as_ptr().cast(), size_of_val(name)) };
-        index_of(stamp.as_flattened(), name)
+        describe(stamp.as_flattened(), name)
     }
 }
 
-pub(super) fn module_at(address: usize) -> Option<Loaded> {
+pub unsafe fn with_image_at<R>(address: usize, visit: impl Fn(LoadedImage) -> R) -> Option<R> {
     let mut base = ptr::null_mut();
-    // SAFETY: the address is only compared, and its module has a frame on this thread's stack.
+    // SAFETY: the address is only compared, and the caller keeps its module loaded.
     let image = unsafe {
         RtlPcToFileHeader(ptr::without_provenance(address), &mut base);
         (!base.is_null()).then(|| Image::new(base))?
     };
-    Some(Loaded {
-        addresses: base.addr()..base.addr() + image.len(),
-        index: image.index(),
-    })
+    Some(image.show_to(visit))
 }

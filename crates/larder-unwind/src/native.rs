@@ -1,16 +1,11 @@
-//! The walk up a stack, where the system does it. Each system provides:
-//!
-//! - `return_addresses(out)`, which starts in its caller and neither allocates nor waits for long;
-//! - `module_at(address)`, for an address on this thread's stack, whose module therefore stays.
-
-#[cfg_attr(windows, path = "windows.rs")]
-#[cfg_attr(target_os = "macos", path = "macos.rs")]
-#[cfg_attr(not(any(windows, target_os = "macos")), path = "none.rs")]
-mod walker;
+//! Stacks where the system does the walk.
 
 use std::ops::Range;
 
-use super::{Address, Captured, registry};
+use larder_sys::walk;
+
+use super::registry::{self, Identity};
+use super::{Address, Captured};
 use crate::MAX_FRAMES;
 
 pub const TABLE_BYTES: usize = registry::BYTES;
@@ -23,6 +18,20 @@ struct Loaded {
     addresses: Range<usize>,
     /// Its place in the registry, if there was room.
     index: Option<usize>,
+}
+
+impl Loaded {
+    fn new(image: walk::LoadedImage) -> Self {
+        let identity = Identity {
+            build_id: image.build_id,
+            name: image.name,
+            build_id_offset: 0,
+        };
+        Self {
+            addresses: image.addresses,
+            index: registry::index_of(&identity, image.path),
+        }
+    }
 }
 
 /// The system can only walk from where it is called, so this holds the whole walk.
@@ -38,7 +47,7 @@ impl Start {
             addresses: [0; MOST_FRAMES],
             len: 0,
         };
-        start.len = walker::return_addresses(&mut start.addresses[..depth.min(MOST_FRAMES)]);
+        start.len = walk::return_addresses(&mut start.addresses[..depth.min(MOST_FRAMES)]);
         work(&start)
     }
 
@@ -71,8 +80,9 @@ pub fn capture_from(start: &Start, out: &mut [Address]) -> (usize, Option<Footpr
     for (slot, &pc) in out.iter_mut().zip(&start.addresses[..start.len]) {
         // The call is before the return address, which may lie past the end of the module.
         let call = pc.wrapping_sub(1);
-        module =
-            (module.filter(|it| it.addresses.contains(&call))).or_else(|| walker::module_at(call));
+        // SAFETY: the module has a frame on this thread's stack, and so stays loaded.
+        let find = || unsafe { walk::with_image_at(call, Loaded::new) };
+        module = (module.filter(|it| it.addresses.contains(&call))).or_else(find);
         *slot = match &module {
             Some(Loaded {
                 addresses,

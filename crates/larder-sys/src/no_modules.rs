@@ -1,4 +1,4 @@
-//! An instance has one memory and one copy of this crate, so there are no stamps to find.
+//! Systems on which Larder knows of no other module, so that there are no stamps to find.
 
 use std::ops::ControlFlow;
 
@@ -10,13 +10,11 @@ macro_rules! stamp_copy {
 }
 pub use stamp_copy;
 
-///
 #[macro_export]
 macro_rules! stamp_role {
     ($role:ident) => {};
 }
 
-///
 pub struct RoleStamp(());
 
 /// None is ever made.
@@ -45,3 +43,6 @@ macro_rules! at_unload {
     };
 }
 pub use at_unload;
+
+/// A copy binds on first use, and there is nothing else to prepare.
+pub use at_unload as at_load;

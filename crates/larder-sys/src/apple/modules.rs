@@ -12,19 +12,20 @@ use crate::stamp_section::{read, stamps_in};
 pub use crate::unix::stay_loaded;
 
 unsafe extern "C" {
-    safe static mach_task_self_: u32;
-    fn mach_vm_read_overwrite(task: u32, from: u64, len: u64, to: u64, copied: &mut u64) -> c_int;
+    pub(crate) safe static mach_task_self_: u32;
+    /// Unlike `mach_vm_read_overwrite`, this is public on iOS too.
+    fn vm_read_overwrite(task: u32, from: usize, len: usize, to: usize, done: &mut usize) -> c_int;
     safe fn _dyld_image_count() -> u32;
     safe fn _dyld_get_image_header(index: u32) -> *const c_void;
 }
 
 const MH_EXECUTE: u32 = 2;
 const MH_DYLIB_IN_CACHE: u32 = 1 << 31;
-pub const LC_SEGMENT_64: u32 = 0x19;
+pub(crate) const LC_SEGMENT_64: u32 = 0x19;
 
 /// The system's `mach_header_64`.
 #[repr(C)]
-pub struct Header {
+pub(crate) struct Header {
     magic_and_processor: [u32; 3],
     file_type: u32,
     pub commands: u32,
@@ -35,7 +36,7 @@ pub struct Header {
 
 /// The system's `segment_command_64`. Every load command starts with the first two fields.
 #[repr(C)]
-pub struct Segment {
+pub(crate) struct Segment {
     command: u32,
     command_len: u32,
     pub name: [u8; 16],
@@ -73,9 +74,8 @@ macro_rules! __stamp {
 ///
 /// `to` has room for `len` bytes.
 pub(crate) unsafe fn copy_if_mapped(from: usize, to: *mut c_void, len: usize) -> bool {
-    let (from, len, to) = (from as u64, len as u64, to.expose_provenance() as u64);
     // SAFETY: the kernel checks `from`, and the caller `to`.
-    unsafe { mach_vm_read_overwrite(mach_task_self_, from, len, to, &mut 0) == 0 }
+    unsafe { vm_read_overwrite(mach_task_self_, from, len, to.expose_provenance(), &mut 0) == 0 }
 }
 
 /// An executable or library that has stamps. If it is unloaded meanwhile, they are gone.

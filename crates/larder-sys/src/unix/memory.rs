@@ -1,15 +1,19 @@
-//! Virtual memory on macOS, which backs a page when it is first touched.
+//! Virtual memory on macOS, iOS and Android, which back a page when it is first touched.
 
 use std::ptr::NonNull;
 
-use super::keeping_errno;
-use crate::unix::mapping::{self, advise, mapped, unmap};
+use super::mapping::{self, advise, unmap};
 use crate::{Decommit, Os, touch_pages, unix};
+
+#[cfg(target_os = "android")]
+const DISCARD: libc::c_int = libc::MADV_DONTNEED;
+#[cfg(target_vendor = "apple")]
+const DISCARD: libc::c_int = libc::MADV_FREE;
 
 /// The running system.
 pub struct Native;
 
-// SAFETY: private anonymous mappings are disjoint and zeroed, and so is one that replaces a part.
+// SAFETY: private anonymous mappings are disjoint and zeroed, and so is a part that is decommitted.
 unsafe impl Os for Native {
     fn page_size(&self) -> usize {
         mapping::page_size()
@@ -21,7 +25,10 @@ unsafe impl Os for Native {
 
     #[inline]
     fn now_ms(&self) -> u64 {
-        unix::milliseconds_on(libc::CLOCK_MONOTONIC_RAW_APPROX)
+        unix::milliseconds_on(cfg_select! {
+            target_os = "android" => { libc::CLOCK_MONOTONIC_COARSE }
+            _ => { libc::CLOCK_MONOTONIC_RAW_APPROX }
+        })
     }
 
     fn reserve(&self, len: usize, align: usize, skew: usize) -> Option<NonNull<u8>> {
@@ -32,20 +39,30 @@ unsafe impl Os for Native {
         true
     }
 
+    #[cfg(target_os = "android")]
+    unsafe fn decommit(&self, start: NonNull<u8>, len: usize) -> Decommit {
+        // SAFETY: the caller no longer uses the range.
+        match unsafe { advise(start, len, libc::MADV_DONTNEED) } {
+            true => Decommit::Zeroed,
+            false => Decommit::Failed,
+        }
+    }
+
     /// Advice neither zeroes pages here nor lowers the process's footprint; a new mapping does both.
+    #[cfg(target_vendor = "apple")]
     unsafe fn decommit(&self, start: NonNull<u8>, len: usize) -> Decommit {
         let access = mapping::READ_WRITE;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_FIXED;
         // SAFETY: the range is ours, and the caller no longer uses it.
-        let result = keeping_errno(|| unsafe {
+        let result = unix::keeping_errno(|| unsafe {
             libc::mmap(start.as_ptr().cast(), len, access, flags, -1, 0)
         });
-        mapped(result).map_or(Decommit::Failed, |_| Decommit::Zeroed)
+        mapping::mapped(result).map_or(Decommit::Failed, |_| Decommit::Zeroed)
     }
 
     unsafe fn discard(&self, start: NonNull<u8>, len: usize) {
         // SAFETY: the caller no longer needs the contents.
-        unsafe { advise(start, len, libc::MADV_FREE) };
+        unsafe { advise(start, len, DISCARD) };
     }
 
     unsafe fn release(&self, start: NonNull<u8>, len: usize) {

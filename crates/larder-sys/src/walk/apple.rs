@@ -1,14 +1,13 @@
-//! macOS walks a stack by the frame pointers that its calling convention requires.
+//! Apple's systems walk a stack by the frame pointers that their calling convention requires.
 
 use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, mem, ptr};
 
-use super::Loaded;
-use crate::registry::{self, Identity};
-use larder_sys::keeping_errno;
-use larder_sys::modules::{Header, LC_SEGMENT_64, Segment};
+use super::LoadedImage;
+use crate::keeping_errno;
+use crate::modules::{Header, LC_SEGMENT_64, Segment};
 
 const LC_UUID: u32 = 0x1b;
 
@@ -17,7 +16,7 @@ unsafe extern "C" {
 }
 
 #[inline(always)]
-pub(super) fn return_addresses(out: &mut [usize]) -> usize {
+pub fn return_addresses(out: &mut [usize]) -> usize {
     // SAFETY: the call is told the buffer's length.
     let len = unsafe { libc::backtrace(out.as_mut_ptr().cast(), out.len() as libc::c_int) };
     len.try_into().unwrap_or(0)
@@ -58,36 +57,30 @@ impl Image {
         image
     }
 
-    fn loaded_if_at(
-        &self,
+    fn described_if_at<'a>(
+        &'a self,
         address: usize,
-        name: &[u8],
-        path: impl Fn() -> PathBuf,
-    ) -> Option<Loaded> {
+        name: &'a [u8],
+        path: &'a dyn Fn() -> PathBuf,
+    ) -> Option<LoadedImage<'a>> {
         let addresses = self.header.addr()..self.header.addr() + self.code_len;
-        let identity = Identity {
+        addresses.contains(&address).then(|| LoadedImage {
+            addresses,
             build_id: self.uuid.as_ref().map_or(&[], |uuid| uuid),
             name: if self.uuid.is_some() { &[] } else { name },
-            build_id_offset: 0,
-        };
-        addresses.contains(&address).then(|| Loaded {
-            index: registry::index_of(&identity, path),
-            addresses,
+            path,
         })
     }
 }
 
-pub(super) fn module_at(address: usize) -> Option<Loaded> {
+pub unsafe fn with_image_at<R>(address: usize, visit: impl Fn(LoadedImage) -> R) -> Option<R> {
     // `dladdr` also searches the symbols, which is slow in a large executable.
     // SAFETY: the executable stays loaded.
     let executable = unsafe { Image::new(_NSGetMachExecuteHeader()) };
     let own_path = || env::current_exe().unwrap_or_default();
-    executable
-        .loaded_if_at(address, &[], own_path)
-        .or_else(|| library_at(address))
-}
-
-fn library_at(address: usize) -> Option<Loaded> {
+    if let Some(image) = executable.described_if_at(address, &[], &own_path) {
+        return Some(visit(image));
+    }
     // SAFETY: zeros are a valid `Dl_info`. What `dladdr` fills in lasts while the module is loaded.
     let (image, name) = unsafe {
         let mut found: libc::Dl_info = mem::zeroed();
@@ -100,7 +93,6 @@ fn library_at(address: usize) -> Option<Loaded> {
             CStr::from_ptr(found.dli_fname).to_bytes(),
         )
     };
-    image.loaded_if_at(address, name, || {
-        Path::new(OsStr::from_bytes(name)).to_owned()
-    })
+    let path = || Path::new(OsStr::from_bytes(name)).to_owned();
+    image.described_if_at(address, name, &path).map(visit)
 }

@@ -1,4 +1,4 @@
-//! WebAssembly does not say what is resident.
+//! Systems that do not say what is resident.
 
 pub(super) fn query(_start: usize, _flags: &mut [u8]) -> bool {
     false

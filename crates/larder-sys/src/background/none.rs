@@ -1,4 +1,4 @@
-//! WebAssembly has no thread, file or clock to record with, so nothing here is reached.
+//! Systems on which Larder starts no thread, and so records no capture.
 
 use std::ffi::CStr;
 use std::io;
