@@ -14,7 +14,7 @@ use larder_sys::system_heap;
 #[cfg(feature = "stacks")]
 use larder_track::guard;
 #[cfg(feature = "tracking")]
-use larder_track::{detour, hooks};
+use larder_track::{callbacks, detour, hooks};
 
 use crate::{SystemFree, checked, foreign};
 
@@ -31,10 +31,30 @@ pub fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> 
 
 #[inline(always)]
 pub(crate) fn allocate_uncached(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
-    if checked::is_on() {
-        return checked::allocate(layout, zeroed);
+    let block = match checked::is_on() {
+        true => checked::allocate(layout, zeroed),
+        false => allocate_in_heap(layout, zeroed),
+    }?;
+    tell_allocated(block, layout.size());
+    Ok(block)
+}
+
+// The callbacks hear of blocks at this level, where an address is the one that the program has.
+
+#[inline(always)]
+pub(crate) fn tell_allocated(_block: NonNull<u8>, _size: usize) {
+    #[cfg(feature = "tracking")]
+    if callbacks::are_set() {
+        callbacks::allocated(_block, _size);
     }
-    allocate_in_heap(layout, zeroed)
+}
+
+#[inline(always)]
+pub(crate) fn tell_freed(_block: NonNull<u8>) {
+    #[cfg(feature = "tracking")]
+    if callbacks::are_set() {
+        callbacks::freed(_block);
+    }
 }
 
 /// The functions that end in `in_heap` know only of Larder's own memory.
@@ -76,6 +96,7 @@ pub(crate) unsafe fn free_cached(block: NonNull<u8>) -> bool {
 /// As for [`free`].
 #[inline(always)]
 pub(crate) unsafe fn free_uncached(block: NonNull<u8>) {
+    tell_freed(block);
     // SAFETY: passed on to the caller. Under full tracking nothing is read through the address.
     unsafe {
         #[cfg(feature = "tracking")]
@@ -174,6 +195,38 @@ pub unsafe fn reallocate(
                 return Ok(resized);
             }
         }
+        #[cfg(feature = "tracking")]
+        if callbacks::are_set() {
+            return reallocate_and_tell(block, layout, new);
+        }
+        reallocate_uncached(block, layout, new)
+    }
+}
+
+/// Apart, so that without callbacks a recorded stack has no further frame.
+#[cfg(feature = "tracking")]
+#[cold]
+#[inline(never)]
+unsafe fn reallocate_and_tell(
+    block: NonNull<u8>,
+    layout: Option<Layout>,
+    new: Layout,
+) -> Result<NonNull<u8>, HeapError> {
+    let told = callbacks::Resize::begin(block);
+    // SAFETY: as for `reallocate`.
+    let resized = unsafe { reallocate_uncached(block, layout, new) };
+    told.end(resized.ok(), new.size());
+    resized
+}
+
+#[inline(always)]
+unsafe fn reallocate_uncached(
+    block: NonNull<u8>,
+    layout: Option<Layout>,
+    new: Layout,
+) -> Result<NonNull<u8>, HeapError> {
+    // SAFETY: as for `reallocate`.
+    unsafe {
         if checked::is_on() {
             checked::reallocate(block, new)
         } else if layout.is_none() && foreign::is_systems(block) {

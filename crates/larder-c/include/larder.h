@@ -402,6 +402,25 @@ typedef void (*larder_budget_handler)(void *context,
                                       uint64_t budget,
                                       uint64_t live_bytes);
 
+// What a profiler of your own is told. Any function may be null. They run on the thread that made
+// the call, on several at once, and with none of Larder's locks held. They may call Larder, and what
+// they allocate is the tracker's own and no event.
+//
+// For each address, allocations and frees alternate. A reallocation is a free and then an
+// allocation in the same category, also if it fails. Sizes are those that were asked for.
+typedef struct larder_callbacks {
+    // Set it with `LARDER_INIT`.
+    size_t struct_size;
+    // Is passed to each function.
+    void *context;
+    // A block has been allocated. Returns whether `on_free` is to hear of it too.
+    bool (*on_allocation)(void *context, const void *block, size_t size, larder_category category);
+    // Such a block ends. It may be gone already, so do not read it.
+    void (*on_free)(void *context, const void *block, size_t size, larder_category category);
+    // A frame ends.
+    void (*on_frame)(void *context);
+} larder_callbacks;
+
 // What kind of misuse a fault is: a `LARDER_FAULT_` value. Later versions may add kinds.
 typedef uint32_t larder_fault_kind;
 
@@ -634,7 +653,7 @@ typedef struct larder_call {
     uint32_t line;
     // The path of its executable or library, or null.
     const char *module;
-    // The return address, as the module's file counts it.
+    // The return address or the one that was asked about, as the module's file counts it.
     uint64_t offset;
 } larder_call;
 
@@ -1379,6 +1398,15 @@ size_t larder_category_budget(larder_category category);
 // inside an allocation or a frame mark, so it should only try locks. It may allocate and free.
 void larder_set_budget_handler(larder_budget_handler handler, void *context);
 
+// Sets the process's callbacks, at any tracking level, or with null removes them. The struct is
+// copied. The old ones first get a free for each block that they take to be live. When this
+// returns, none of them is running, so hold no lock that they take. A callback cannot call it.
+larder_status larder_set_callbacks(const struct larder_callbacks *callbacks);
+
+// Removes these callbacks, if they are the present ones, without those last frees. It suits the
+// end of the program, where a profiler is to show what was never freed.
+larder_status larder_abandon_callbacks(const struct larder_callbacks *callbacks);
+
 // Starts recording to a file, which is replaced, and brought up to date twice a second. The tracking
 // level stays as it is. It fails with `LARDER_BUSY` during another of the program's. While `larder run`
 // is recording, it succeeds, says so on standard error, and writes nothing.
@@ -1504,6 +1532,17 @@ larder_status larder_stack_text(const struct larder_stack *stack,
                                 char *buffer,
                                 size_t capacity,
                                 size_t *length);
+
+// Visits what lies at an address, innermost first: all but the last were inlined. Any address will
+// do, and is not read, but its module must stay loaded meanwhile. For the line of a call, pass its
+// return address less one. The first look-up in a module reads its debug information.
+larder_status larder_address_calls(const void *address, larder_call_visitor visitor, void *context);
+
+// Writes those calls as text, with a line for each, in the way of `larder_stack_text`.
+larder_status larder_address_text(const void *address,
+                                  char *buffer,
+                                  size_t capacity,
+                                  size_t *length);
 
 // Makes a zone of `capacity` bytes. Its records lie outside those, in the heap. `options` may be
 // null. A plugin that links Larder statically must destroy its zones before it is unloaded.

@@ -88,6 +88,7 @@ fn after_in_child() {
         unsafe { super::record::recorder::after_fork_in_child() };
     }
     after_in_parent();
+    super::callbacks::after_fork_in_child();
     #[cfg(feature = "capture")]
     super::recording::disown();
     #[cfg(feature = "capture")]

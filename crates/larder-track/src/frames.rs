@@ -48,6 +48,7 @@ pub(super) fn marked() -> u64 {
 pub fn frame() {
     #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
     super::events::frame();
+    super::callbacks::frame();
     let is_tracking = settings::is_tagging();
     let mut frames = FRAMES.lock();
     let mut now = Counts::ZERO;

@@ -7,6 +7,7 @@
 #![allow(missing_docs)]
 
 mod budget;
+pub mod callbacks;
 mod category;
 mod counters;
 mod counts;

@@ -29,16 +29,40 @@ pub(super) fn captured_modules(from: usize) -> Vec<larder_capture::Module> {
 }
 
 pub(super) fn calls(stack: &[Address]) -> Vec<Call> {
+    calls_before(stack, 0)
+}
+
+/// # Safety
+///
+/// A module that holds the address stays loaded meanwhile.
+pub(super) unsafe fn calls_at(address: usize) -> Vec<Call> {
+    // Names are looked up for the byte before a return address.
+    // SAFETY: passed on to the caller.
+    let next = unsafe { unwind::locate(address.wrapping_add(1)) };
+    next.module()
+        .map_or_else(Vec::new, |_| calls_before(&[next], 1))
+}
+
+/// Each offset is given as that of `bytes` earlier.
+fn calls_before(stack: &[Address], bytes: u64) -> Vec<Call> {
     // Reading debug information takes files, and far more stack than the caller may have.
     #[cfg(feature = "symbols")]
-    if let Some(calls) = unless_confined(|| spare_stack::on_large(|| named_calls(stack))) {
+    if let Some(calls) = unless_confined(|| spare_stack::on_large(|| named_calls(stack, bytes))) {
         return calls;
     }
-    bare_calls(stack)
+    let modules = unwind::modules_from(0);
+    let call = |address: &Address| {
+        let module = address.module().and_then(|index| modules.get(index));
+        Call::bare(
+            module.map(|it| it.path.display().to_string()),
+            address.offset() - bytes,
+        )
+    };
+    stack.iter().map(call).collect()
 }
 
 #[cfg(feature = "symbols")]
-fn named_calls(stack: &[Address]) -> Vec<Call> {
+fn named_calls(stack: &[Address], bytes: u64) -> Vec<Call> {
     use larder_capture::Symbolizer;
     use std::sync::Mutex;
 
@@ -47,7 +71,8 @@ fn named_calls(stack: &[Address]) -> Vec<Call> {
 
     let spare = SPARE.try_lock().ok().and_then(|mut spare| spare.take());
     let mut symbolizer = spare.unwrap_or_default();
-    let calls = symbolizer.describe(&captured_modules(0), &captured_stack(stack));
+    let mut calls = symbolizer.describe(&captured_modules(0), &captured_stack(stack));
+    calls.iter_mut().for_each(|call| call.offset -= bytes);
     if let Ok(mut spare) = SPARE.try_lock() {
         *spare = Some(symbolizer);
     }
@@ -60,27 +85,4 @@ fn named_calls(stack: &[Address]) -> Vec<Call> {
         offset: call.offset,
     };
     calls.into_iter().map(convert).collect()
-}
-
-fn bare_calls(stack: &[Address]) -> Vec<Call> {
-    let modules = unwind::modules_from(0);
-    let call = |address: &Address| {
-        let module = address.module().and_then(|index| modules.get(index));
-        let (module, offset) = (
-            module.map(|it| it.path.display().to_string()),
-            address.offset(),
-        );
-        Call {
-            text: match &module {
-                Some(module) => format!("{module}+{offset:#x}"),
-                None => format!("{offset:#x}"),
-            },
-            function: None,
-            file: None,
-            line: None,
-            module,
-            offset,
-        }
-    };
-    stack.iter().map(call).collect()
 }

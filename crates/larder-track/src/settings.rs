@@ -164,6 +164,7 @@ static IGNORES_LEVEL_VARIABLE: AtomicBool = AtomicBool::new(false);
 static HAS_READ_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
 
 static OBSERVES_EVERY_CALL: AtomicBool = AtomicBool::new(false);
+static OBSERVES_FOR_CALLBACKS: AtomicBool = AtomicBool::new(false);
 static IS_TAGGING: AtomicBool = AtomicBool::new(false);
 
 /// Keeps the level and the heap's mode in step. Nothing is allocated under it.
@@ -262,6 +263,15 @@ pub fn observe_every_call() -> Result<(), SettingError> {
     switch_to(current())
 }
 
+/// Closes the fast paths, or opens them again if nothing else needs them closed.
+pub(super) fn observe_for_callbacks(is_wanted: bool) -> Result<(), SettingError> {
+    let _switching = SWITCHING.lock();
+    match OBSERVES_FOR_CALLBACKS.swap(is_wanted, Relaxed) == is_wanted {
+        true => Ok(()),
+        false => switch_to(current()),
+    }
+}
+
 /// Keeps `LARDER_TRACK` from choosing a level that could not be left, if it is still unread.
 pub fn ignore_level_variable() {
     IGNORES_LEVEL_VARIABLE.store(true, Relaxed);
@@ -302,6 +312,7 @@ fn switch_to(level: Level) -> Result<(), SettingError> {
     enable_tags()?;
     let mode = match level {
         _ if detour::get().is_some() || OBSERVES_EVERY_CALL.load(Relaxed) => Mode::Observed,
+        _ if OBSERVES_FOR_CALLBACKS.load(Relaxed) => Mode::Observed,
         Level::Off => Mode::Uncounted,
         Level::Categories | Level::Sampled => Mode::Counted,
         Level::Full | Level::Guard => Mode::Observed,

@@ -122,6 +122,37 @@ pub struct Call {
     pub offset: u64,
 }
 
+impl Call {
+    /// One that has no names.
+    pub fn bare(module: Option<String>, offset: u64) -> Self {
+        Self {
+            text: match &module {
+                Some(module) => format!("{module}+{offset:#x}"),
+                None => format!("{offset:#x}"),
+            },
+            function: None,
+            file: None,
+            line: None,
+            module,
+            offset,
+        }
+    }
+
+    /// What lies at an address, innermost first: all but the last were inlined. Outside the known
+    /// modules there is nothing.
+    ///
+    /// # Safety
+    ///
+    /// A module that holds the address stays loaded meanwhile.
+    pub unsafe fn at(_address: usize) -> Vec<Self> {
+        #[cfg(feature = "stacks")]
+        // SAFETY: passed on to the caller.
+        return internal::run(|| unsafe { super::names::calls_at(_address) }).unwrap_or_default();
+        #[cfg(not(feature = "stacks"))]
+        Vec::new()
+    }
+}
+
 /// A name cannot bring control characters to a terminal.
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

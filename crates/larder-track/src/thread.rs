@@ -17,6 +17,9 @@ pub(super) struct State {
     /// [`INSIDE`] and [`FORBIDDING`]. Either keeps the thread off the fast paths.
     flags: Cell<u8>,
     pub(super) is_in_budget_handler: Cell<bool>,
+    pub(super) is_in_callback: Cell<bool>,
+    /// The category of the block that it last resized, as a tag.
+    pub(super) resized_tag: Cell<u8>,
 }
 
 /// The thread is running the tracker's own code.

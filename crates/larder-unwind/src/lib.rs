@@ -8,6 +8,7 @@
 //!   `capture_from(start, out)` does the same, and may leave a `Footprint` to recognise the stack by.
 //! - `before_fork()`, and `after_fork()` or `after_fork_in_child()`, bracket a `fork`.
 //! - `find_paths()` notes now where the modules' files are, if that would later take a system call.
+//! - `locate(pc)` gives the `Address` of any return address. Its module must stay loaded meanwhile.
 //! - `TABLE_BYTES` is the size of the static tables.
 //!
 //! This crate is a part of `larder`, with no stable interface of its own.
@@ -50,7 +51,7 @@ mod registry;
 mod system;
 
 pub use registry::modules_from;
-pub use system::{Footprint, Start, TABLE_BYTES, capture, capture_from, find_paths};
+pub use system::{Footprint, Start, TABLE_BYTES, capture, capture_from, find_paths, locate};
 
 /// Keeps `fork` from happening in the middle of a walk that holds the loader's lock.
 pub fn watch_forks() {

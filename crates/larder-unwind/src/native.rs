@@ -94,6 +94,15 @@ pub fn capture_from(start: &Start, out: &mut [Address]) -> (usize, Option<Footpr
     (start.len.min(out.len()), None)
 }
 
+/// # Safety
+///
+/// A module that holds the byte before `pc` stays loaded meanwhile.
+pub unsafe fn locate(pc: usize) -> Address {
+    let (addresses, mut found) = ([pc; MOST_FRAMES], [Address::default()]);
+    capture_from(&Start { addresses, len: 1 }, &mut found);
+    found[0]
+}
+
 pub fn before_fork() {}
 
 pub fn after_fork() {}

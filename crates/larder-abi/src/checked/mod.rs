@@ -286,6 +286,7 @@ fn count(block: NonNull<u8>, size: usize) -> Result<(), HeapError> {
                 // SAFETY: it got no record.
                 unsafe { free_stand_in(stand_in) };
             }
+            own::tell_allocated(block, size);
             Ok(())
         },
     )
@@ -304,6 +305,7 @@ fn watches_sanitizer() -> bool {
 
     extern "C" fn before_free(block: *const u8) {
         if let Some(block) = NonNull::new(block.cast_mut()) {
+            own::tell_freed(block);
             serving(|| forget(block));
         }
     }

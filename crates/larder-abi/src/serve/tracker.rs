@@ -4,10 +4,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use larder_track::callbacks::{self, Callbacks};
 use larder_track::settings::LEVELS;
 use larder_track::{
-    self as track, Category, Fault, FrameStats, Level, OverBudget, Stack, Totals, Usage, detour,
-    run_anyway, scope,
+    self as track, Call, Category, Fault, FrameStats, Level, OverBudget, Stack, Totals, Usage,
+    detour, run_anyway, scope,
 };
 
 use super::recording;
@@ -54,6 +55,9 @@ pub(crate) static TRACKER: Tracker = Tracker {
     run_inside,
     is_programs_call,
     resident: recording::resident,
+    calls_at,
+    set_callbacks,
+    abandon_callbacks,
 };
 
 /// Only a guest whose host has no tracker is left with its own, which then sees no allocation.
@@ -243,4 +247,26 @@ extern "C" fn run_inside(mut work: Sink<'_, Plain<()>>, with_cache: bool) {
 
 extern "C" fn is_programs_call() -> bool {
     detour::admits()
+}
+
+unsafe extern "C" fn calls_at(address: usize, mut answer: Sink<'_, CallForm<'static>>) {
+    run_anyway(|| {
+        // SAFETY: the caller vouches for the module.
+        for call in unsafe { Call::at(address) } {
+            answer.put(&CallForm::new(&call));
+        }
+    });
+}
+
+unsafe extern "C" fn set_callbacks(callbacks: Option<&Callbacks>) -> Text<'static> {
+    if callbacks.is_some() && bind::host().is_some() {
+        return Text::new(NO_TRACKER);
+    }
+    // SAFETY: the caller vouches for the functions and their context.
+    let outcome = unsafe { callbacks::set(callbacks.copied()) };
+    Text::new(outcome.map_or_else(|error| error.reason(), |()| ""))
+}
+
+extern "C" fn abandon_callbacks(callbacks: &Callbacks) -> Text<'static> {
+    Text::new(callbacks::abandon(callbacks).map_or_else(|error| error.reason(), |()| ""))
 }

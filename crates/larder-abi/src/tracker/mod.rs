@@ -6,6 +6,7 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::NonNull;
 
+use larder_track::callbacks::Callbacks;
 use larder_track::{FrameStats, Totals, Usage};
 
 use crate::wire::{MaybeSize, Plain, Sink, Slice, Text};
@@ -83,6 +84,11 @@ pub struct Tracker {
     pub is_programs_call: extern "C" fn() -> bool,
     /// Gives the live, kept, tracker's and outside bytes, or nothing.
     pub resident: extern "C" fn(Sink<'_, Slice<'static, u64>>),
+    /// Names what lies at an address, whose module stays loaded meanwhile.
+    pub calls_at: unsafe extern "C" fn(usize, Sink<'_, CallForm<'static>>),
+    /// These two give the reason for a refusal, or nothing.
+    pub set_callbacks: unsafe extern "C" fn(Option<&Callbacks>) -> Text<'static>,
+    pub abandon_callbacks: extern "C" fn(&Callbacks) -> Text<'static>,
 }
 
 const _: () = assert!(

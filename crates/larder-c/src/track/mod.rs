@@ -1,6 +1,7 @@
 //! The tracker.
 
 mod budgets;
+mod callbacks;
 mod captures;
 pub(crate) mod categories;
 mod faults;

@@ -1,4 +1,4 @@
-//! Symbol look-up: the functions, files and lines of a call stack.
+//! Symbol look-up: the functions, files and lines of a call stack, or of any address.
 
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::{self, NonNull};
@@ -47,7 +47,7 @@ pub struct larder_call {
     pub line: u32,
     /// The path of its executable or library, or null.
     pub module: *const c_char,
-    /// The return address, as the module's file counts it.
+    /// The return address or the one that was asked about, as the module's file counts it.
     pub offset: u64,
 }
 
@@ -58,6 +58,36 @@ pub type larder_call_visitor =
 fn texts_of(call: &Call) -> [Option<CString>; 4] {
     let text = call.to_string();
     [Some(&*text), call.function(), call.file(), call.module()].map(|text| text.map(c_text))
+}
+
+/// # Safety
+///
+/// The visitor may be called with its context.
+unsafe fn visit(
+    calls: impl FnOnce() -> Vec<Call>,
+    visitor: larder_call_visitor,
+    context: *mut c_void,
+) -> Outcome {
+    let visitor = callback(visitor, "visitor")?;
+    for call in as_tracker(calls)? {
+        let texts = as_tracker(|| texts_of(&call))?;
+        let [text, function, file, module] =
+            (texts.each_ref()).map(|text| text.as_ref().map_or(ptr::null(), |text| text.as_ptr()));
+        let lent = larder_call {
+            struct_size: size_of::<larder_call>(),
+            text,
+            function,
+            file,
+            line: call.line().unwrap_or(0),
+            module,
+            offset: call.offset(),
+        };
+        // SAFETY: the caller vouches for the visitor and its context.
+        if !unsafe { visitor(context, &lent) } {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// Visits a stack's calls, innermost first, with those that were inlined and without Larder's own.
@@ -71,27 +101,36 @@ pub unsafe extern "C" fn larder_stack_calls(
     status_of(|| {
         // SAFETY: the caller's promise.
         let stack = unsafe { larder_stack::open(stack) }?;
-        let visitor = callback(visitor, "visitor")?;
-        for call in as_tracker(|| stack.calls())? {
-            let texts = as_tracker(|| texts_of(&call))?;
-            let [text, function, file, module] = (texts.each_ref())
-                .map(|text| text.as_ref().map_or(ptr::null(), |text| text.as_ptr()));
-            let lent = larder_call {
-                struct_size: size_of::<larder_call>(),
-                text,
-                function,
-                file,
-                line: call.line().unwrap_or(0),
-                module,
-                offset: call.offset(),
-            };
-            // SAFETY: the caller vouches for the visitor and its context.
-            if !unsafe { visitor(context, &lent) } {
-                break;
-            }
-        }
-        Ok(())
+        // SAFETY: likewise.
+        unsafe { visit(|| stack.calls(), visitor, context) }
     })
+}
+
+/// # Safety
+///
+/// `buffer` has room for `capacity` bytes, and `length` is null or can be written.
+unsafe fn write_text(
+    text: impl FnOnce() -> String,
+    buffer: *mut c_char,
+    capacity: usize,
+    length: *mut usize,
+) -> Outcome {
+    if buffer.is_null() && capacity > 0 {
+        return Err(invalid("`buffer` is null, but its capacity is not 0"));
+    }
+    let text = as_tracker(text)?;
+    // SAFETY: the caller has promised the room, and `kept` is below the capacity.
+    unsafe {
+        if let Some(room) = capacity.checked_sub(1) {
+            let kept = text.floor_char_boundary(room);
+            buffer.copy_from_nonoverlapping(text.as_ptr().cast(), kept);
+            buffer.add(kept).write(0);
+        }
+        if !length.is_null() {
+            length.write(text.len());
+        }
+    }
+    Ok(())
 }
 
 /// Writes a stack as text, with an indented line for each call, cut to fit and ending in a zero.
@@ -107,21 +146,35 @@ pub unsafe extern "C" fn larder_stack_text(
     status_of(|| {
         // SAFETY: the caller's promise.
         let stack = unsafe { larder_stack::open(stack) }?;
-        if buffer.is_null() && capacity > 0 {
-            return Err(invalid("`buffer` is null, but its capacity is not 0"));
-        }
-        let text = as_tracker(|| stack.to_string())?;
-        // SAFETY: the caller has promised the room, and `kept` is below the capacity.
-        unsafe {
-            if let Some(room) = capacity.checked_sub(1) {
-                let kept = text.floor_char_boundary(room);
-                buffer.copy_from_nonoverlapping(text.as_ptr().cast(), kept);
-                buffer.add(kept).write(0);
-            }
-            if !length.is_null() {
-                length.write(text.len());
-            }
-        }
-        Ok(())
+        // SAFETY: likewise.
+        unsafe { write_text(|| stack.to_string(), buffer, capacity, length) }
+    })
+}
+
+/// Visits what lies at an address, innermost first: all but the last were inlined. Any address will
+/// do, and is not read, but its module must stay loaded meanwhile. For the line of a call, pass its
+/// return address less one. The first look-up in a module reads its debug information.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_address_calls(
+    address: *const c_void,
+    visitor: larder_call_visitor,
+    context: *mut c_void,
+) -> larder_status {
+    // SAFETY: the caller's promise.
+    status_of(|| unsafe { visit(|| Call::at(address.addr()), visitor, context) })
+}
+
+/// Writes those calls as text, with a line for each, in the way of `larder_stack_text`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_address_text(
+    address: *const c_void,
+    buffer: *mut c_char,
+    capacity: usize,
+    length: *mut usize,
+) -> larder_status {
+    // SAFETY: the caller's promise.
+    status_of(|| unsafe {
+        let lines = || Vec::from_iter(Call::at(address.addr()).iter().map(Call::to_string));
+        write_text(|| lines().join("\n"), buffer, capacity, length)
     })
 }

@@ -104,7 +104,7 @@ fn the_examples_work() {
 }
 
 #[test]
-#[ignore = "needs pkg-config, and the development files of zlib, Lua 5.4 and SDL2"]
+#[ignore = "needs pkg-config, and the development files of zlib, Lua 5.4, SDL2 and Dear ImGui"]
 fn the_examples_with_other_libraries_work() {
     check_examples(Example::needs_packages);
 }

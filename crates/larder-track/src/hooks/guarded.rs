@@ -12,7 +12,7 @@ use super::{allocate_untagged, count_free, detach, free_untagged, is_trackers, r
 use crate::guard::{self, Claim, Guarded};
 use crate::settings::Level;
 use crate::thread::{FORBIDDING, INSIDE, Thread};
-use crate::{fault, record};
+use crate::{callbacks, fault, record};
 use larder_heap::thread::CENTRAL;
 use larder_heap::{self as heap, HeapError, HeapErrorKind, process, tags};
 
@@ -220,6 +220,7 @@ unsafe fn resize(
             record::retire(thread, base, record);
         }
         let due = count_free(thread, origin, size);
+        callbacks::note_resized(thread, origin.category());
         let resized = publish(thread, block, Some(origin));
         due.inspect(|&category| thread.review(category));
         match old {

@@ -18,7 +18,7 @@ pub(super) use tag::{INTERNAL, Origin, RECORDED};
 use super::category::Category;
 use super::settings::{self, Level};
 use super::thread::{FORBIDDING, INSIDE, Thread};
-use super::{fault, internal, reentry, usage};
+use super::{callbacks, fault, internal, reentry, usage};
 #[cfg(feature = "stacks")]
 use super::{guard, record};
 use larder_heap::{self as heap, Class, HeapError, HeapErrorKind, process, tags, thread};
@@ -338,6 +338,7 @@ unsafe fn reallocate_tracked(
             record::retire(thread, block, record);
         }
         let due = count_free(thread, origin, usable);
+        callbacks::note_resized(thread, origin.category());
         note_allocation(thread, resized, new.size(), Some(origin));
         // At any other level the new block's review has covered it.
         if let Some(category) =

@@ -74,6 +74,12 @@ impl Image {
         })
     }
 
+    /// Whether any of its code or data is there.
+    pub(super) fn holds(&self, address: usize) -> bool {
+        (self.headers(PT_LOAD))
+            .any(|it| address.wrapping_sub(self.start_of(it)) < it.p_memsz as usize)
+    }
+
     pub(super) fn has_code_at(&self, address: usize) -> bool {
         self.room_after(address, PF_X).is_some()
     }

@@ -27,7 +27,7 @@ use stack::Cursor;
 
 pub use footprint::{Footprint, Start, capture_from};
 pub use fork::{after_fork, after_fork_in_child, before_fork};
-pub use modules::find_paths;
+pub use modules::{find_paths, locate};
 
 pub const TABLE_BYTES: usize = cache::BYTES + super::registry::BYTES;
 

@@ -31,6 +31,16 @@ pub(super) fn index_of(image: &Image) -> Option<usize> {
     registry::index_of(&identity, || absolute_path(image))
 }
 
+/// # Safety
+///
+/// A module that holds the byte before `pc` stays loaded meanwhile.
+pub unsafe fn locate(pc: usize) -> Address {
+    let image = loader::find_image(|image| image.holds(pc.wrapping_sub(1)));
+    let place = image.and_then(|image| Some((index_of(&image)?, image.bias())));
+    let (module, bias) = place.unzip();
+    Address::new(module, pc.wrapping_sub(bias.unwrap_or(0)) as u64)
+}
+
 /// Whether `address`, of a module with a build ID, still names the return address `pc`.
 pub(super) fn is_still_at(pc: usize, address: Address) -> bool {
     let Some(record) = address.module().and_then(record) else {

@@ -45,6 +45,23 @@ impl fmt::Display for Stack {
 pub struct Call(larder_track::Call);
 
 impl Call {
+    /// For the C API: what lies at an address, innermost first.
+    ///
+    /// # Safety
+    ///
+    /// A module that holds the address stays loaded meanwhile.
+    #[doc(hidden)]
+    pub unsafe fn at(address: usize) -> Vec<Self> {
+        let mut calls = Vec::new();
+        let mut keep = |call: &CallForm<'_>| calls.push(Call(call.get()));
+        // SAFETY: passed on to the caller.
+        unsafe { (tracker().calls_at)(address, Sink::new(&mut keep)) };
+        if calls.is_empty() {
+            calls.push(Call(larder_track::Call::bare(None, address as u64)));
+        }
+        calls
+    }
+
     /// The calling function's name.
     pub fn function(&self) -> Option<&str> {
         self.0.function.as_deref()

@@ -190,8 +190,49 @@ static void no_allocation_scopes(void) {
     CHECK(load_mesh() && faults.count == 1);
 }
 
+static const void *return_address;
+
+__attribute__((noinline)) static void note_caller(void) {
+    return_address = __builtin_return_address(0);
+}
+
+__attribute__((always_inline)) static inline uint32_t inlined(void) {
+    return note_caller(), __LINE__;
+}
+
+static void any_address_has_a_name(void) {
+    static char data[100];
+    char text[2048], expected[64];
+    Caller caller = {0};
+    // A function's first byte is its own, and not that of the one before.
+    CHECK_OK(larder_address_calls((void *)(uintptr_t)spawn_particle, keep_caller, &caller));
+    CHECK(strcmp(caller.function, "spawn_particle") == 0 && caller.line == 10);
+
+    snprintf(expected, sizeof expected, "stacks.c:%u\nany_address_has_a_name at ", inlined());
+    CHECK_OK(larder_address_text((const char *)return_address - 1, text, sizeof text, NULL));
+    CHECK(strstr(text, "inlined at ") == text && strstr(text, expected));
+
+    // Two bytes of data are as far apart in their module's file.
+    unsigned long long offsets[2];
+    for (size_t index = 0; index < 2; index++) {
+        CHECK_OK(larder_address_text(data + 99 * index, text, sizeof text, NULL));
+        CHECK(strstr(text, "stacks") == text && sscanf(strchr(text, '+'), "+%llx", &offsets[index]));
+    }
+    CHECK(offsets[1] - offsets[0] == 99);
+
+    const uintptr_t outside[] = {0, 1, (uintptr_t)text, (uintptr_t)larder_alloc(1), UINTPTR_MAX};
+    for (size_t index = 0; index < COUNT(outside); index++) {
+        size_t length;
+        snprintf(expected, sizeof expected, "0x%llx", (unsigned long long)outside[index]);
+        CHECK_OK(larder_address_text((void *)outside[index], text, sizeof text, &length));
+        CHECK(strcmp(text, expected) == 0 && length == strlen(expected));
+    }
+    INVALID(larder_address_calls(data, NULL, NULL), "`visitor` is null");
+    INVALID(larder_address_text(data, NULL, 1, NULL), "`buffer` is null");
+}
+
 int main(void) {
-    RUN(ranks());
+    RUN((any_address_has_a_name(), ranks()));
     RUN(sampling());
     RUN(deep_stacks_and_their_text());
     RUN(bad_frees());

@@ -54,6 +54,7 @@ static double measure(Editor &editor, const char *tab, const char *words) {
     std::sort(times.begin(), times.end());
     printf("%-9s first %.3f ms, median %.3f, 99%% %.3f, slowest %.3f\n", tab, first,
            times[times.size() / 2], times[times.size() * 99 / 100], times.back());
+    fflush(stdout);
     return times.back();
 }
 
@@ -63,12 +64,12 @@ int main() {
     ImGui::GetIO().BackendFlags |= ImGuiBackendFlags_RendererHasVtxOffset;
     double slowest = measure(editor, "Overview", "System");
     editor.click("Sites");
-    slowest = std::max(slowest, measure(editor, "Sites", "allocate"));
+    slowest = std::max(slowest, measure(editor, "Sites", "cost.cpp:"));
     editor.click("Pools");
     slowest = std::max(slowest, measure(editor, "Pools", "Peak 0 B"));
     editor.click("Baseline");
     editor.click("Set baseline");
-    slowest = std::max(slowest, measure(editor, "Baseline", "allocate"));
+    slowest = std::max(slowest, measure(editor, "Baseline", "cost.cpp:"));
     printf("The slowest frame of a click took %.3f ms, and of all %.3f. The target is 1 ms.\n",
            editor.slowest_click, std::max(slowest, editor.slowest_click));
 }
