@@ -58,6 +58,8 @@ fn run(len: usize, mut work: Work) {
     let Some(start) = (is_needed && may_leave()).then(|| take(len)).flatten() else {
         return work();
     };
+    // Other threads have used this stack, in an order that ThreadSanitizer cannot see.
+    let _unseen = larder_core::checker::IgnoreRaces::new();
     // SAFETY: the stack is ours alone, and its end is aligned.
     reentry::without_signals(|| unsafe { switch(&mut work, call, start.add(len)) });
     let keeps = |slot: &AtomicPtr<u8>| {

@@ -83,6 +83,8 @@ impl LivenessMutex {
     ///
     /// No thread uses or holds the liveness mutex, and it is neither moved nor freed while held.
     pub unsafe fn reset(&self) {
+        // Other threads find the mutex through atomics that ThreadSanitizer cannot see.
+        let _unseen = larder_core::checker::IgnoreRaces::new();
         // SAFETY: the attributes are initialised before use, and the mutex is unused.
         unsafe {
             let mut attributes = std::mem::zeroed();
