@@ -19,6 +19,9 @@ pub type Status = i32;
 #[derive(Default)]
 pub struct Mark(pub u64, pub u64, pub usize);
 
+/// A fiber's scratch memory. `None` stands for the thread's own.
+pub type Fiber = Option<NonNull<c_void>>;
+
 type Allocate = extern "C" fn(usize, usize, &mut *mut c_void) -> Status;
 /// It takes a `larder_pool_figures`.
 pub type Stats = unsafe extern "C" fn(NonNull<c_void>) -> Status;
@@ -43,6 +46,16 @@ pub struct Arenas {
     pub frame_reserve: extern "C" fn(usize) -> Status,
     pub frame_trim: unsafe extern "C" fn() -> Status,
     pub frame_stats: Stats,
+
+    // Since 1.2.
+    pub lease_take: extern "C" fn(u64, &mut *mut c_void) -> Status,
+    pub lease_alloc: unsafe extern "C" fn(NonNull<c_void>, usize, usize) -> *mut c_void,
+    pub lease_free: unsafe extern "C" fn(NonNull<c_void>, *mut c_void, usize) -> bool,
+    /// Makes scratch memory that belongs to no thread.
+    pub fiber_create: extern "C" fn(&mut Fiber) -> Status,
+    /// Exchanges it with what the thread uses.
+    pub fiber_swap: unsafe extern "C" fn(&mut Fiber) -> Status,
+    pub fiber_destroy: unsafe extern "C" fn(Fiber),
 }
 
 /// The process's arenas. If they are `ours`, this library stays loaded for good.

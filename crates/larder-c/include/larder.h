@@ -22,7 +22,7 @@
 
 // The version of the ABI that this header describes: the major part in the upper 16 bits, the
 // minor in the lower. A library serves its own major version, up to its own minor version.
-#define LARDER_ABI_VERSION 65537
+#define LARDER_ABI_VERSION 65538
 
 // A request that is larger than a block gets its own, which the rewind frees.
 #define LARDER_OVERSIZED_OWN_BLOCK 0
@@ -138,6 +138,9 @@ typedef struct larder_arena larder_arena;
 
 // A capture that is being written. A process has one at a time.
 typedef struct larder_capture larder_capture;
+
+// One fiber's category, no-allocation scopes and scratch memory.
+typedef struct larder_fiber larder_fiber;
 
 // A fixed number of blocks of one size. Any thread may use it.
 typedef struct larder_fixed_pool larder_fixed_pool;
@@ -789,7 +792,7 @@ typedef struct larder_zone_figures {
 // A block was written after it had been freed.
 #define LARDER_FAULT_WRITE_AFTER_FREE 6
 
-// A scratch mark was released while a later one was open, or twice.
+// A scratch mark was released while a later one was open, twice, or by another thread or fiber.
 #define LARDER_FAULT_SCRATCH_ORDER 7
 
 // Frame memory was used after its reset.
@@ -824,6 +827,8 @@ typedef struct larder_zone_figures {
 
 // A control whose state is whether it is checked.
 #define LARDER_ITEM_CHECKBOX 8
+// A fiber context was entered or destroyed while a thread still had it. The call did nothing.
+#define LARDER_FAULT_MISSED_FIBER_SWITCH 9
 
 // It can be handed out.
 #define LARDER_RUN_FREE 0
@@ -916,6 +921,21 @@ larder_status larder_arena_check(const struct larder_arena *arena);
 
 // Renews the figures and the map that the tracker shows under the arena's name.
 larder_status larder_arena_publish(const struct larder_arena *arena);
+
+// Makes a context for one fiber. It starts with no category and with empty scratch memory.
+struct larder_fiber *larder_fiber_create(void);
+
+// Makes `next` this thread's context or, with null, returns to the thread's own. Call it whenever
+// the thread changes fibers. A context that is current on another thread is a fault, and gives
+// `LARDER_BUSY`.
+larder_status larder_fiber_switch(struct larder_fiber *next);
+
+// This thread's context, or null if it has its own.
+struct larder_fiber *larder_fiber_current(void);
+
+// Frees a context and its scratch memory. One that is current on any thread is a fault, and gives
+// `LARDER_BUSY`.
+larder_status larder_fiber_destroy(struct larder_fiber *context);
 
 // Makes a pool of `count` blocks of `size` bytes, in memory from the heap. `options` may be null.
 struct larder_fixed_pool *larder_fixed_pool_create(size_t size,
@@ -1371,6 +1391,17 @@ larder_status larder_scratch_trim(void);
 // each rounded up to 1 KiB.
 larder_status larder_scratch_stats(struct larder_pool_figures *figures);
 
+// For `larder/lease.hpp`: holds the lease of a mark, or with 0 of the innermost. Null means that
+// containers must use the heap.
+void *larder_scratch_lease(uint64_t mark);
+
+// For `larder/lease.hpp`: allocates under a lease that the caller holds. Null means that this block
+// must come from the heap.
+void *larder_scratch_lease_alloc(void *lease, size_t size, size_t align);
+
+// For `larder/lease.hpp`: frees a block of a lease that the caller holds, unless it is the heap's.
+bool larder_scratch_lease_free(void *lease, void *block, size_t size);
+
 // `larder_frame_alloc` as a function of the library.
 void *larder_frame_alloc_call(size_t size, size_t align);
 
@@ -1387,6 +1418,9 @@ larder_status larder_frame_trim(void);
 
 // The figures of all threads' frame arenas. `used` is that of the frame that was last reset.
 larder_status larder_frame_stats(struct larder_pool_figures *figures);
+
+// For `larder/inline.h` on x86-64 Linux: where, from the thread pointer, it keeps the cursors.
+ptrdiff_t larder_cursors_offset(void) LARDER_CONST_;
 
 // Sets a category's budget of live bytes, or lifts it with `SIZE_MAX`. Allocations past it succeed.
 larder_status larder_set_budget(larder_category category, size_t bytes);

@@ -7,6 +7,7 @@
 #include "larder/allocator.hpp"
 #include "larder/containers.hpp"
 #include "larder/eastl.hpp"
+#include "larder/fiber.hpp"
 #include "larder/new.hpp"
 #include "larder/operators.hpp"
 #include "larder/pointers.hpp"

@@ -10,6 +10,7 @@ mod arguments;
 mod backing;
 mod buffers;
 mod exclusive;
+mod fiber;
 mod fixed_pool;
 mod handler;
 mod heap;

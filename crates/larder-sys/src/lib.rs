@@ -24,6 +24,7 @@ pub mod exit_hook;
 pub mod fork;
 pub mod housekeeper;
 mod local;
+pub mod local_offset;
 pub mod lock;
 #[cfg(all(feature = "mock", target_os = "linux"))]
 pub mod mock;

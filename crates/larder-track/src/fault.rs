@@ -38,6 +38,8 @@ pub enum FaultKind {
     StaleFrameMemory,
     /// A sized `delete` or free was given another size than the block has. The block was freed.
     WrongSize,
+    /// A fiber context of the C API was entered or destroyed while a thread still had it.
+    MissedFiberSwitch,
 }
 
 impl fmt::Display for FaultKind {
@@ -52,6 +54,7 @@ impl fmt::Display for FaultKind {
             Self::WrongSize => "free with a wrong size",
             Self::ScratchOrder => "out-of-order release",
             Self::StaleFrameMemory => "use after the frame's reset",
+            Self::MissedFiberSwitch => "missed switch",
         })
     }
 }

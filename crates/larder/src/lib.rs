@@ -12,12 +12,14 @@
 //! | GPU memory and large buffers | [`range`] |
 //! | Cached assets in a fixed budget | [`zone`] |
 //! | Collections and smart pointers in any of these | [`collections`], [`ptr`] |
+//! | Jobs that yield, and resume on another thread | [`FiberContext`] |
 //! | One heap for a program and its plugins | [`plugin!`], [`module`] |
 //! | The heap on a console | [`provider!`], [`platform`] |
 
 mod allocator;
 mod backing;
 pub mod collections;
+mod fiber;
 pub mod frame;
 mod global;
 pub mod lock;
@@ -28,6 +30,7 @@ mod scratch;
 #[cfg(feature = "tracking")]
 pub mod track;
 
+pub use fiber::FiberContext;
 pub use global::Heap;
 #[doc(hidden)]
 pub use larder_core::size;

@@ -225,7 +225,7 @@ impl OverBudgetForm {
     }
 }
 
-const FAULT_KINDS: [FaultKind; 9] = [
+const FAULT_KINDS: [FaultKind; 10] = [
     FaultKind::DoubleFree,
     FaultKind::ForeignFree,
     FaultKind::ForbiddenAllocation,
@@ -235,6 +235,7 @@ const FAULT_KINDS: [FaultKind; 9] = [
     FaultKind::ScratchOrder,
     FaultKind::StaleFrameMemory,
     FaultKind::WrongSize,
+    FaultKind::MissedFiberSwitch,
 ];
 
 #[repr(C)]

@@ -8,12 +8,13 @@
 
 namespace larder {
 
-// `Source` is Heap, Scratch, Frame or Region. The last is made from a larder_region pointer.
+// `Source` is Heap, Scratch, Frame, Region or Arena. The last two are made from their C pointers.
 template <class T, class Source = Heap> class Allocator : private Source {
 public:
     using value_type = T;
     using is_always_equal = std::is_empty<Source>;
-    // A container takes its region along, but must not be handed scratch that ends sooner than it.
+    // A container takes its region or arena along. Between marks it moves its elements instead, so
+    // that the inner mark's memory can be reused.
     using propagate_on_container_move_assignment = std::negation<std::is_same<Source, Scratch>>;
     using propagate_on_container_swap = std::true_type;
 

@@ -53,4 +53,11 @@
 #define LARDER_DETAIL_WHOLE
 #endif
 
+// The function always gives the same answer, so one call may serve a whole loop.
+#ifdef __GNUC__
+#define LARDER_CONST_ __attribute__((const, nothrow))
+#else
+#define LARDER_CONST_
+#endif
+
 #endif

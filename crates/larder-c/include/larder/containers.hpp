@@ -1,4 +1,4 @@
-// The standard containers in larder::heap, larder::scratch, larder::frame and larder::region.
+// The standard containers in larder::heap, scratch, frame, region and arena.
 #ifndef LARDER_CONTAINERS_HPP
 #define LARDER_CONTAINERS_HPP
 
@@ -60,6 +60,7 @@ LARDER_DETAIL_CONTAINERS(heap, Heap)
 LARDER_DETAIL_CONTAINERS(scratch, Scratch)
 LARDER_DETAIL_CONTAINERS(frame, Frame)
 LARDER_DETAIL_CONTAINERS(region, Region)
+LARDER_DETAIL_CONTAINERS(arena, Arena)
 
 #undef LARDER_DETAIL_CONTAINERS
 

@@ -9,8 +9,10 @@
 // Unoptimised builds would keep an unused function that is not inline.
 #ifdef __OPTIMIZE__
 #define LARDER_COLD_ static __attribute__((cold, noinline, unused))
+#define LARDER_OPAQUE_ static __attribute__((noinline, unused))
 #else
 #define LARDER_COLD_ static inline
+#define LARDER_OPAQUE_ static inline
 #endif
 #define LARDER_ALIGN_(align)                                                                       \
     (__builtin_constant_p(align) && (align) == 0 ? LARDER_DEFAULT_ALIGN : (align))
@@ -18,6 +20,7 @@
 #define LARDER_THREAD_LOCAL_ __declspec(thread)
 #define LARDER_LIKELY_(condition) (condition)
 #define LARDER_COLD_ static __declspec(noinline) inline
+#define LARDER_OPAQUE_ LARDER_COLD_
 #define LARDER_ALIGN_(align) ((align) == 0 ? LARDER_DEFAULT_ALIGN : (align))
 #endif
 
@@ -32,39 +35,107 @@
 // No cursor stands below this address, so sizes up to it cannot wrap around.
 #define LARDER_LOWEST_TOP_ 65536
 
+// With these cursors, every fast path fails.
+#define LARDER_UNKNOWN_                                                                            \
+    {{LARDER_LOWEST_TOP_, LARDER_LOWEST_TOP_}, 1, {LARDER_LOWEST_TOP_, LARDER_LOWEST_TOP_}, 0}
+
+// A thread-local word points at the thread's cursors, with no destructor to keep a library loaded.
+// larder_cursors_() reads it, and larder_keep_cursors_() writes it.
+//
+// A compiler may work out a thread-local's address once in a function, and a fiber that moves to
+// another thread would go on using it. So no inline code here lets the compiler see that address.
+#if defined(__GNUC__) && defined(__linux__) && defined(__LP64__) && !defined(__ANDROID__) &&       \
+    (defined(__x86_64__) || defined(__aarch64__)) && (!defined(__PIC__) || defined(__PIE__))
+
+// An executable has one word, at an offset that the linker knows.
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern larder_cursors larder_unknown_;
+extern __thread larder_cursors *larder_word_;
+__attribute__((weak, visibility("hidden"))) larder_cursors larder_unknown_ = LARDER_UNKNOWN_;
+__attribute__((weak, used, visibility("hidden"))) __thread larder_cursors *larder_word_ =
+    &larder_unknown_;
+#ifdef __cplusplus
+}
+#endif
+
+static inline larder_cursors *larder_cursors_(void) {
+    larder_cursors *cursors;
+#ifdef __x86_64__
+    __asm__ volatile("mov {%%fs:larder_word_@tpoff, %0|%0, QWORD PTR fs:[larder_word_@tpoff]}"
+                     : "=r"(cursors));
+#else
+    __asm__ volatile("mrs %0, tpidr_el0\n\t"
+                     "add %0, %0, #:tprel_hi12:larder_word_, lsl #12\n\t"
+                     "ldr %0, [%0, #:tprel_lo12_nc:larder_word_]"
+                     : "=r"(cursors));
+#endif
+    return cursors;
+}
+
+static inline void larder_keep_cursors_(larder_cursors *cursors) { larder_word_ = cursors; }
+
+#elif defined(__GNUC__) && defined(__linux__) && defined(__LP64__) && !defined(__ANDROID__) &&     \
+    defined(__x86_64__)
+
+// A shared library uses a word of Larder's own, whose offset is the same on every thread.
+static inline larder_cursors *larder_cursors_(void) {
+    larder_cursors *cursors;
+    __asm__ volatile("mov {%%fs:(%1), %0|%0, QWORD PTR fs:[%1]}"
+                     : "=r"(cursors)
+                     : "r"(larder_cursors_offset()));
+    return cursors;
+}
+
+static inline void larder_keep_cursors_(larder_cursors *cursors) {
+    __asm__ volatile("mov {%0, %%fs:(%1)|QWORD PTR fs:[%1], %0}"
+                     :
+                     : "r"(cursors), "r"(larder_cursors_offset()));
+}
+
+#else
+
 #if defined(__MINGW64__) && !defined(__clang__)
 extern const uint32_t larder_tls_index_ __asm__("_tls_index");
 extern const char larder_tls_start_ __asm__("_tls_start");
-#endif
 
-// Each source file remembers the thread's cursors, with no destructor to keep its library loaded.
-static inline larder_cursors **larder_cursors_(void) {
-    // With these, every fast path fails.
-    static larder_cursors unknown = {
-        {LARDER_LOWEST_TOP_, LARDER_LOWEST_TOP_}, 1, {LARDER_LOWEST_TOP_, LARDER_LOWEST_TOP_}, 0};
-#if defined(__MINGW64__) && !defined(__clang__)
-    // GCC emulates `__thread` here, with a call for each use and a key that outlives an unloaded
-    // DLL. So this finds the thread's copy of the image's own block, as other compilers do.
+// GCC emulates `__thread` here, with a call for each use and a key that outlives an unloaded DLL.
+// So this finds the thread's copy of the image's own block, as other compilers do.
+static inline larder_cursors **larder_word_(void) {
+    static larder_cursors unknown = LARDER_UNKNOWN_;
     __attribute__((used, section(".tls$"))) static larder_cursors *pattern = &unknown;
     const uintptr_t *blocks;
-    __asm__("mov {%%gs:0x58, %0|%0, QWORD PTR gs:0x58}" : "=r"(blocks));
+    __asm__ volatile("mov {%%gs:0x58, %0|%0, QWORD PTR gs:0x58}" : "=r"(blocks));
     const uintptr_t offset =
         LARDER_CAST_(uintptr_t, &pattern) - LARDER_CAST_(uintptr_t, &larder_tls_start_);
     return LARDER_CAST_(larder_cursors **, blocks[larder_tls_index_] + offset);
-#else
-    static LARDER_THREAD_LOCAL_ larder_cursors *cursors = &unknown;
-    return &cursors;
-#endif
 }
+#else
+// Elsewhere it takes a call. The volatile keeps a compiler from merging two of them.
+LARDER_OPAQUE_ larder_cursors **larder_word_(void) {
+    static larder_cursors unknown = LARDER_UNKNOWN_;
+    static LARDER_THREAD_LOCAL_ larder_cursors *cursors = &unknown;
+    larder_cursors **volatile word = &cursors;
+#ifdef __GNUC__
+    __asm__ volatile("");
+#endif
+    return word;
+}
+#endif
+
+static inline larder_cursors *larder_cursors_(void) { return *larder_word_(); }
+static inline void larder_keep_cursors_(larder_cursors *cursors) { *larder_word_() = cursors; }
+
+#endif
 
 LARDER_COLD_ bool larder_find_cursors_(void) {
-    larder_cursors *cursors = *larder_cursors_();
-    if (cursors->last_id == 0) {
-        cursors = larder_thread_cursors(LARDER_ABI_VERSION);
+    if (larder_cursors_()->last_id == 0) {
+        larder_cursors *cursors = larder_thread_cursors(LARDER_ABI_VERSION);
         if (cursors == LARDER_NULL_) {
             return false;
         }
-        *larder_cursors_() = cursors;
+        larder_keep_cursors_(cursors);
     }
     return true;
 }
@@ -86,7 +157,7 @@ static inline bool larder_bump_(larder_cursor *cursor, size_t size, size_t align
 
 LARDER_COLD_ void *larder_scratch_alloc_slowly_(size_t size, size_t align) {
     void *block = LARDER_NULL_;
-    larder_cursor *cursor = &(*larder_cursors_())->scratch;
+    larder_cursor *cursor = &larder_cursors_()->scratch;
     if (align == 0 && larder_bump_(cursor, size, LARDER_DEFAULT_ALIGN, &block)) {
         return block;
     }
@@ -95,7 +166,7 @@ LARDER_COLD_ void *larder_scratch_alloc_slowly_(size_t size, size_t align) {
 
 LARDER_COLD_ void *larder_frame_alloc_slowly_(size_t size, size_t align) {
     void *block = LARDER_NULL_;
-    larder_cursor *cursor = &(*larder_cursors_())->frame;
+    larder_cursor *cursor = &larder_cursors_()->frame;
     if (align == 0 && larder_bump_(cursor, size, LARDER_DEFAULT_ALIGN, &block)) {
         return block;
     }
@@ -117,9 +188,9 @@ LARDER_COLD_ larder_status larder_scratch_release_slowly_(uint64_t id, uint64_t 
     return larder_find_cursors_() ? larder_scratch_release_call(mark) : larder_last_status();
 }
 
-// Opens a mark in this thread's scratch arena. If that fails, the mark's `id` is 0.
+// Opens a mark in this thread's or fiber's scratch arena. If that fails, the mark's `id` is 0.
 static inline larder_scratch_mark_t larder_scratch_mark(void) {
-    larder_cursors *cursors = *larder_cursors_();
+    larder_cursors *cursors = larder_cursors_();
     uint64_t id = cursors->last_id, outer = cursors->innermost;
     if (LARDER_LIKELY_(id != 0)) {
         cursors->innermost = cursors->last_id = ++id;
@@ -127,25 +198,26 @@ static inline larder_scratch_mark_t larder_scratch_mark(void) {
         uint64_t found;
         id = larder_scratch_mark_slowly_(&found);
         outer = found;
+        cursors = larder_cursors_();
     }
     // GCC keeps a const struct in memory.
-    larder_scratch_mark_t mark = {id, outer, (*larder_cursors_())->scratch.top};
+    larder_scratch_mark_t mark = {id, outer, cursors->scratch.top};
     return mark;
 }
 
 // Allocates until the innermost open mark is released or, with none open, until the thread ends.
 static inline void *larder_scratch_alloc(size_t size, size_t align) {
     void *block;
-    if (larder_bump_(&(*larder_cursors_())->scratch, size, LARDER_ALIGN_(align), &block)) {
+    if (larder_bump_(&larder_cursors_()->scratch, size, LARDER_ALIGN_(align), &block)) {
         return block;
     }
     return larder_scratch_alloc_slowly_(size, align);
 }
 
 // Frees all that was allocated since the mark, which must be this thread's innermost open one.
-// Any other gives LARDER_STALE.
+// Any other is a fault, and gives LARDER_STALE.
 static inline larder_status larder_scratch_release(larder_scratch_mark_t mark) {
-    larder_cursors *cursors = *larder_cursors_();
+    larder_cursors *cursors = larder_cursors_();
     if (LARDER_LIKELY_(cursors->innermost == mark.id)) {
         cursors->innermost = mark.outer;
         cursors->scratch.top = mark.top;
@@ -157,7 +229,7 @@ static inline larder_status larder_scratch_release(larder_scratch_mark_t mark) {
 // Allocates until the next larder_frame_reset(), even if this thread ends first.
 static inline void *larder_frame_alloc(size_t size, size_t align) {
     void *block;
-    if (larder_bump_(&(*larder_cursors_())->frame, size, LARDER_ALIGN_(align), &block)) {
+    if (larder_bump_(&larder_cursors_()->frame, size, LARDER_ALIGN_(align), &block)) {
         return block;
     }
     return larder_frame_alloc_slowly_(size, align);

@@ -4,11 +4,13 @@
 
 #include "sources.hpp"
 
+// libc++ has no std::pmr before version 16.
+#if __has_include(<memory_resource>)
 #include <memory_resource>
 
 namespace larder {
 
-// `Source` is Heap, Scratch, Frame or Region. The last is made from a larder_region pointer.
+// `Source` is Heap, Scratch, Frame, Region or Arena. The last two are made from their C pointers.
 template <class Source> class Resource final : public std::pmr::memory_resource, private Source {
 public:
     using Source::Source;
@@ -28,6 +30,7 @@ private:
 
 using ScratchResource = Resource<Scratch>;
 using RegionResource = Resource<Region>;
+using ArenaResource = Resource<Arena>;
 
 namespace detail {
 
@@ -49,5 +52,7 @@ LARDER_DETAIL_LOCAL inline std::pmr::memory_resource *frame_resource() noexcept 
 }
 
 } // namespace larder
+
+#endif
 
 #endif

@@ -2,9 +2,8 @@
 #ifndef LARDER_SOURCES_HPP
 #define LARDER_SOURCES_HPP
 
+#include "lease.hpp"
 #include "support.hpp"
-
-#include <cstdint>
 
 namespace larder {
 
@@ -12,28 +11,29 @@ namespace larder {
 class Heap {
 protected:
     static void *take(std::size_t size, std::size_t align) { return detail::allocate(size, align); }
-    static void give_back(void *block) noexcept { larder_free(block); }
+    static void give_back(void *block, std::size_t) noexcept { larder_free(block); }
     static void give_back(void *block, std::size_t size, std::size_t align) noexcept {
         larder_free_sized(block, size, align);
     }
     static bool is_same(const Heap &) noexcept { return true; }
 };
 
-// The calling thread's scratch, under the mark that is innermost when this is made. It refuses to
-// allocate under any other, whose release would free a container's memory while it is in use.
+// Scratch, under the mark that is innermost when this is made. Under any other mark, or with none,
+// blocks come from the heap. Each stays valid until this and all its copies are gone.
 class Scratch {
+public:
+    Scratch() noexcept : lease_(0) {}
+    explicit Scratch(const larder_scratch_mark_t &mark) noexcept : lease_(mark.id) {}
+
 protected:
-    void *take(std::size_t size, std::size_t align) const {
-        if (mark_ != larder_scratch_innermost()) {
-            detail::refuse(size, "a scratch container grew under another mark than its own");
-        }
-        return detail::granted(larder_scratch_alloc(size, align), size);
+    void *take(std::size_t size, std::size_t align) const { return lease_.allocate(size, align); }
+    void give_back(void *block, std::size_t size, std::size_t = 0) const noexcept {
+        lease_.deallocate(block, size);
     }
-    static void give_back(void *, std::size_t = 0, std::size_t = 0) noexcept {}
-    bool is_same(const Scratch &other) const noexcept { return mark_ == other.mark_; }
+    bool is_same(const Scratch &other) const noexcept { return lease_ == other.lease_; }
 
 private:
-    std::uint64_t mark_ = larder_scratch_innermost();
+    detail::Lease lease_;
 };
 
 // The calling thread's frame arena. A block lasts until larder_frame_reset().
@@ -62,6 +62,22 @@ protected:
 
 private:
     larder_region *region_;
+};
+
+// A linear or a block arena. A block lasts until that is reset, rewound or destroyed.
+class Arena {
+public:
+    Arena(larder_arena *target) noexcept : arena_(target) {}
+
+protected:
+    void *take(std::size_t size, std::size_t align) const {
+        return detail::granted(larder_arena_alloc(arena_, size, align), size);
+    }
+    static void give_back(void *, std::size_t = 0, std::size_t = 0) noexcept {}
+    bool is_same(const Arena &other) const noexcept { return arena_ == other.arena_; }
+
+private:
+    larder_arena *arena_;
 };
 
 } // namespace larder

@@ -8,6 +8,7 @@ use std::ptr::NonNull;
 use larder::arena::{ArenaErrorKind, BlockChain, Span};
 use larder::{AllocError, Allocator, HeapError};
 
+use super::checked;
 use super::cursors::{NOWHERE, place};
 use super::totals::Totals;
 use crate::status::{Failed, Outcome};
@@ -49,29 +50,39 @@ impl Blocks {
         block.end - bytes.saturating_sub(self.chain.below()).min(block.len())
     }
 
-    /// Where a request lies, in the next block if the current one has no room. The heap may call a
-    /// handler that uses this arena, so `top` is read afresh, and `leave` gives the tag last.
-    pub(super) fn place(
+    /// Where a request would lie in the current block.
+    pub(super) fn fit(&self, layout: Layout, top: usize) -> Option<usize> {
+        place(layout, self.current().start, top)
+    }
+
+    /// Turns to a block that has room for a request, and says where that would lie. The heap may call
+    /// a handler that uses this arena, so `top` is read afresh, and `leave` gives the tag last.
+    pub(super) fn advance(
         &self,
         layout: Layout,
         top: impl Fn() -> usize,
         leave: impl FnOnce() -> u64,
     ) -> Outcome<usize> {
-        if let Some(address) = place(layout, self.current().start, top()) {
-            return Ok(address);
-        }
         let advanced = self.chain.advance(layout, || (self.used(top()), leave()));
         let overflows = self.chain.overflows();
         (self.totals()).count_overflows(overflows - self.counted_overflows.replace(overflows));
-        let block = self.current();
         advanced
-            .and_then(|_| place(layout, block.start, block.end).ok_or(ArenaErrorKind::TooLarge))
+            .and_then(|_| (self.fit(layout, self.current().end)).ok_or(ArenaErrorKind::TooLarge))
             .map_err(|kind| self.refuse(kind, layout.size()))
+    }
+
+    /// The bytes in use in each block, from the current one back.
+    pub(super) fn in_use(&self, top: usize) -> impl Iterator<Item = (Span, Range<usize>)> {
+        self.chain.spans(self.used(top)).map(|span| {
+            let end = addresses(span).end;
+            (span, end - span.filled..end)
+        })
     }
 
     pub(super) fn reserve(&self, bytes: usize, top: usize) -> Outcome {
         let room = top - self.current().start;
-        (self.chain.reserve(bytes, room)).map_err(|kind| self.refuse(kind, bytes))
+        (self.chain.reserve(checked::with_gaps(bytes), room))
+            .map_err(|kind| self.refuse(kind, bytes))
     }
 
     /// Leaves the arena in no block.
@@ -115,6 +126,9 @@ unsafe impl Allocator for CountedBacking {
             AllocError
         })?;
         (self.totals).add_capacity(layout.size() - BlockChain::<Self>::HEADER);
+        let start = block.as_ptr().expose_provenance();
+        // SAFETY: the chain writes only the header.
+        unsafe { checked::forbid(start + BlockChain::<Self>::HEADER..start + layout.size()) };
         Ok(NonNull::slice_from_raw_parts(block, layout.size()))
     }
 

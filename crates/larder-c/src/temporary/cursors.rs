@@ -46,6 +46,10 @@ pub struct larder_scratch_mark_t {
 
 /// Stands for a mark where there is none.
 pub(super) const NO_MARK: u64 = 1;
+/// With this bit, `innermost` equals no mark's `id`, so that the release comes to the library.
+pub(super) const NOT_INLINE: u64 = 1 << 63;
+/// With this limit, every allocation comes to the library.
+pub(super) const CLOSED: usize = usize::MAX;
 
 /// Where a request would lie between two addresses, at the top. The size is not zero.
 pub(super) fn place(layout: Layout, limit: usize, top: usize) -> Option<usize> {
@@ -61,6 +65,15 @@ pub(super) struct Cursors {
     pub(super) innermost: Cell<u64>,
     pub(super) frame: Cell<larder_cursor>,
     pub(super) last_id: Cell<u64>,
+}
+
+impl Cursors {
+    /// Exchanges all that belongs to scratch.
+    pub(super) fn swap_scratch(&self, other: &Self) {
+        self.scratch.swap(&other.scratch);
+        self.innermost.swap(&other.innermost);
+        self.last_id.swap(&other.last_id);
+    }
 }
 
 const _: () = assert!(size_of::<Cursors>() == size_of::<larder_cursors>());

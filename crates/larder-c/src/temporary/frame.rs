@@ -4,8 +4,10 @@ use std::alloc::Layout;
 use std::cell::Cell;
 
 use super::blocks::Blocks;
-use super::cursors::larder_cursor;
+use super::checked;
+use super::cursors::{CLOSED, larder_cursor};
 use crate::status::Outcome;
+use larder_core::checker;
 
 pub(super) struct Frame<'a> {
     pub(super) cursor: &'a Cell<larder_cursor>,
@@ -14,8 +16,12 @@ pub(super) struct Frame<'a> {
 
 impl Frame<'_> {
     pub(super) fn allocate(&self, layout: Layout) -> Outcome<usize> {
-        let top = self.blocks.place(layout, || self.cursor.get().top, || 0)?;
+        let (whole, top) = (checked::with_gap(layout), || self.cursor.get().top);
+        let fitting = self.blocks.fit(whole, top());
+        let top = fitting.map_or_else(|| self.blocks.advance(whole, top, || 0), Ok)?;
         self.move_to(top);
+        // SAFETY: they have just been taken.
+        unsafe { checked::allow(top, layout.size()) };
         Ok(top)
     }
 
@@ -30,6 +36,12 @@ impl Frame<'_> {
     /// Returns what was in use.
     pub(super) fn reset(&self) -> usize {
         let used = self.used();
+        if checker::is_poisoning() {
+            for (_, bytes) in self.blocks.in_use(self.cursor.get().top) {
+                // SAFETY: the program has ended the frame.
+                unsafe { checked::forbid(bytes) };
+            }
+        }
         if self.blocks.chain.below() > 0 {
             // SAFETY: the program has ended the frame.
             unsafe { self.blocks.chain.reset(used, 0) };
@@ -48,7 +60,10 @@ impl Frame<'_> {
     }
 
     fn move_to(&self, top: usize) {
-        let limit = self.blocks.current().start - 1;
+        let limit = match checked::closes_inline_paths() {
+            true => CLOSED,
+            false => self.blocks.current().start - 1,
+        };
         self.cursor.set(larder_cursor { top, limit });
     }
 }

@@ -4,10 +4,13 @@
 //! code borrows. One copy of this crate serves the whole process, through [`Arenas`].
 
 mod blocks;
+mod checked;
 mod cursors;
 mod frame;
 mod guard;
+mod leases;
 mod scratch;
+mod slot;
 mod table;
 mod threads;
 mod totals;
@@ -15,13 +18,13 @@ mod totals;
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
-use larder_abi::arenas::{Arenas, Mark, Stats};
+use larder_abi::arenas::{Arenas, Fiber, Mark, Stats};
 
 use crate::arguments;
 use crate::pool_stats::larder_pool_figures;
-use crate::status::{larder_status, or_null, status_of};
+use crate::status::{Outcome, larder_status, or_null, status_of};
 use cursors::{larder_cursors, larder_scratch_mark_t};
-use table::ask;
+use table::{ask, ask_newer, host};
 
 /// For `larder/inline.h`: this thread's cursors, which stay where they are until it has ended.
 #[unsafe(no_mangle)]
@@ -93,6 +96,62 @@ pub extern "C" fn larder_scratch_trim() -> larder_status {
 pub unsafe extern "C" fn larder_scratch_stats(figures: *mut larder_pool_figures) -> larder_status {
     // SAFETY: passed on to the caller.
     unsafe { stats(figures, |host| host.scratch_stats) }
+}
+
+/// For `larder/lease.hpp`: holds the lease of a mark, or with 0 of the innermost. Null means that
+/// containers must use the heap.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_scratch_lease(mark: u64) -> *mut c_void {
+    let mut lease = ptr::null_mut();
+    or_null(|| ask_newer(|host| (host.lease_take)(mark, &mut lease)).map(|()| lease))
+}
+
+/// For `larder/lease.hpp`: allocates under a lease that the caller holds. Null means that this block
+/// must come from the heap.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_scratch_lease_alloc(
+    lease: *mut c_void,
+    size: usize,
+    align: usize,
+) -> *mut c_void {
+    // SAFETY: passed on to the caller.
+    NonNull::new(lease).map_or(ptr::null_mut(), |lease| unsafe {
+        (host().lease_alloc)(lease, size, align)
+    })
+}
+
+/// For `larder/lease.hpp`: frees a block of a lease that the caller holds, unless it is the heap's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_scratch_lease_free(
+    lease: *mut c_void,
+    block: *mut c_void,
+    size: usize,
+) -> bool {
+    // SAFETY: passed on to the caller.
+    NonNull::new(lease).is_some_and(|lease| unsafe { (host().lease_free)(lease, block, size) })
+}
+
+/// The scratch memory of a fiber context.
+pub(crate) struct FiberScratch(Fiber);
+
+impl FiberScratch {
+    pub(crate) fn new() -> Outcome<Self> {
+        let mut fiber = None;
+        ask_newer(|host| (host.fiber_create)(&mut fiber)).map(|()| Self(fiber))
+    }
+
+    /// Exchanges it with what the thread uses.
+    pub(crate) fn swap(&mut self) -> Outcome {
+        // SAFETY: whatever this holds, no thread is using.
+        ask(|host| unsafe { (host.fiber_swap)(&mut self.0) })
+    }
+}
+
+impl Drop for FiberScratch {
+    fn drop(&mut self) {
+        // SAFETY: as in `swap`.
+        unsafe { (host().fiber_destroy)(self.0) }
+    }
 }
 
 /// `larder_frame_alloc` as a function of the library.

@@ -4,11 +4,12 @@ use std::alloc::Layout;
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{self, NonNull};
 
-use larder_abi::arenas::{self, Arenas, Mark, Status};
+use larder_abi::arenas::{self, Arenas, Fiber, Mark, Status};
 
 use super::cursors::larder_scratch_mark_t;
+use super::leases::Lease;
 use super::totals::{FRAME, SCRATCH, Totals};
-use super::{guard, threads};
+use super::{checked, guard, threads};
 use crate::pool_stats::larder_pool_figures;
 use crate::status::{self, Outcome, fail, larder_status::*};
 use crate::{abi, arguments};
@@ -29,9 +30,15 @@ static OURS: Arenas = Arenas {
     frame_reserve,
     frame_trim,
     frame_stats: stats::<true>,
+    lease_take,
+    lease_alloc,
+    lease_free,
+    fiber_create,
+    fiber_swap,
+    fiber_destroy,
 };
 
-fn host() -> &'static Arenas {
+pub(super) fn host() -> &'static Arenas {
     // SAFETY: the entries are those below.
     unsafe { arenas::chosen(&OURS) }
 }
@@ -76,6 +83,16 @@ pub(super) fn ask(call: impl FnOnce(&Arenas) -> Status) -> Outcome {
     // SAFETY: it is a C string, which lasts until `fail` has copied it.
     let message = unsafe { CStr::from_ptr((host.last_message)()) }.to_string_lossy();
     Err(fail(status.unwrap_or(LARDER_INTERNAL_ERROR), message))
+}
+
+/// [`ask`], for an entry of version 1.2. An older plugin may be the one that serves.
+#[inline]
+pub(super) fn ask_newer(call: impl FnOnce(&Arenas) -> Status) -> Outcome {
+    if host().size < size_of::<Arenas>() {
+        let cause = "an older copy of Larder serves this process's scratch memory";
+        return Err(fail(LARDER_ABI_MISMATCH, cause));
+    }
+    ask(call)
 }
 
 #[inline(always)]
@@ -192,4 +209,72 @@ unsafe extern "C" fn frame_trim() -> Status {
         threads::sweep(|thread| thread.frame().trim());
         Ok(())
     })
+}
+
+extern "C" fn lease_take(mark: u64, out: &mut *mut c_void) -> Status {
+    status_of(|| {
+        // A thread with no record has no mark.
+        if let Some(lease) = threads::existing().and_then(|thread| thread.scratch().lease(mark)) {
+            lease.add_holder();
+            *out = ptr::from_ref(lease).cast_mut().cast();
+        }
+        Ok(())
+    })
+}
+
+/// # Safety
+///
+/// The caller holds the lease.
+unsafe extern "C" fn lease_alloc(lease: NonNull<c_void>, size: usize, align: usize) -> *mut c_void {
+    // SAFETY: passed on to the caller.
+    let lease = unsafe { lease.cast::<Lease>().as_ref() };
+    status::or_null(|| {
+        let layout = arguments::layout(size.max(1), align)?;
+        let block = threads::existing().and_then(|it| it.scratch().allocate_leased(lease, layout));
+        if block.is_none() {
+            lease.note_heap_block();
+        }
+        Ok(block.map_or(ptr::null_mut(), ptr::with_exposed_provenance_mut))
+    })
+}
+
+/// # Safety
+///
+/// The caller holds the lease, and gives up a block of this size.
+unsafe extern "C" fn lease_free(lease: NonNull<c_void>, block: *mut c_void, size: usize) -> bool {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        let is_scratch = lease.cast::<Lease>().as_ref().covers(block.addr());
+        if is_scratch {
+            checked::forbid(block.addr()..block.addr() + size);
+        }
+        is_scratch
+    }
+}
+
+extern "C" fn fiber_create(out: &mut Fiber) -> Status {
+    status_of(|| threads::create_for_fiber().map(|record| *out = Some(record.cast())))
+}
+
+/// # Safety
+///
+/// `fiber` came from [`fiber_create`] or from here, and no thread is using it.
+unsafe extern "C" fn fiber_swap(fiber: &mut Fiber) -> Status {
+    status_of(|| {
+        // SAFETY: passed on to the caller.
+        let last = unsafe { threads::current()?.use_fiber(fiber.map(NonNull::cast)) };
+        *fiber = last.map(NonNull::cast);
+        Ok(())
+    })
+}
+
+/// # Safety
+///
+/// As for [`fiber_swap`], and it is not used again.
+unsafe extern "C" fn fiber_destroy(fiber: Fiber) {
+    status_of(|| {
+        // SAFETY: passed on to the caller.
+        fiber.inspect(|record| unsafe { threads::destroy_for_fiber(record.cast()) });
+        Ok(())
+    });
 }

@@ -1,4 +1,4 @@
-//! Each thread's record, and the list of them all.
+//! Each thread's record, and the list of them all. A fiber's scratch has a record too, in no list.
 //!
 //! Modules keep pointers to a thread's cursors that nothing can take back, and may use them in its
 //! very last destructor. So a record changes hands only once the system says that the thread is gone.
@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
 use larder::track::{self, Level};
+use larder_core::checker;
 use larder_sys::fork::{self, Handlers, Stage};
 use larder_sys::lock::{Guard, Lock};
 use larder_sys::thread_end::{self, EndWatch};
@@ -24,6 +25,8 @@ use crate::status::Outcome;
 pub(super) struct Record {
     cursors: Cursors,
     scratch: scratch::State,
+    /// The record whose scratch the thread uses for now. The two have exchanged their scratch cursors.
+    fiber: Link,
     frame: Blocks,
     pub(super) is_guarded: bool,
     end: EndWatch,
@@ -40,8 +43,25 @@ impl Record {
     }
 
     pub(super) fn scratch(&self) -> Scratch<'_> {
-        let (cursors, state) = (&self.cursors, &self.scratch);
+        // SAFETY: a fiber's record is not destroyed while a thread uses it.
+        let owner = (self.fiber.get()).map_or(self, |fiber| unsafe { fiber.as_ref() });
+        let (cursors, state) = (&self.cursors, &owner.scratch);
         Scratch { cursors, state }
+    }
+
+    /// Makes the thread use a fiber's scratch, or its own. The values of the cursors move, because
+    /// modules keep their address.
+    ///
+    /// # Safety
+    ///
+    /// `next` is from [`create_for_fiber`], and nothing else uses it until it is returned from here.
+    pub(super) unsafe fn use_fiber(&self, next: Option<NonNull<Self>>) -> Option<NonNull<Self>> {
+        let last = self.fiber.replace(next);
+        for fiber in [last, next].into_iter().flatten() {
+            // SAFETY: passed on to the callers.
+            (self.cursors).swap_scratch(&unsafe { fiber.as_ref() }.cursors);
+        }
+        last
     }
 
     pub(super) fn frame(&self) -> Frame<'_> {
@@ -52,8 +72,12 @@ impl Record {
     /// Frees the scratch if the thread is gone.
     fn notice_end(&self) {
         if !self.has_ended.get() && self.end.take_if_dead() {
-            // SAFETY: this thread has just taken it.
-            unsafe { self.end.release() };
+            checker::acquire(self);
+            // SAFETY: this thread has just taken it, and its own thread is gone.
+            unsafe {
+                self.end.release();
+                self.use_fiber(None);
+            }
             self.has_ended.set(true);
             self.scratch().clear();
         }
@@ -124,6 +148,7 @@ fn attach() -> Outcome<&'static Record> {
     let mut found = None;
     sweep_some(RECORDS_TRIED, |record| {
         if found.is_none() && record.has_ended.get() && record.is_guarded == is_guarded {
+            checker::acquire(record);
             record.has_ended.set(false);
             record.end.hold();
             found = Some(NonNull::from(record));
@@ -141,10 +166,11 @@ fn attach() -> Outcome<&'static Record> {
     Ok(unsafe { record.as_ref() })
 }
 
-fn create(is_guarded: bool) -> Outcome<NonNull<Record>> {
+fn new_record(is_guarded: bool) -> Outcome<&'static Record> {
     let record = &*Box::leak(backing::boxed(Record {
         cursors: Cursors::default(),
         scratch: scratch::State::new(is_guarded),
+        fiber: Cell::new(None),
         frame: Blocks::new(&totals::FRAME),
         is_guarded,
         end: EndWatch::new(),
@@ -153,11 +179,39 @@ fn create(is_guarded: bool) -> Outcome<NonNull<Record>> {
     })?);
     // SAFETY: it is new, and is freed only when nobody holds it.
     unsafe { record.end.reset() };
-    record.end.hold();
     record.scratch().clear();
+    Ok(record)
+}
+
+fn create(is_guarded: bool) -> Outcome<NonNull<Record>> {
+    let record = new_record(is_guarded)?;
+    record.end.hold();
     // SAFETY: only a sweep frees it.
     unsafe { lock(&RECORDS).push(record.into()) };
     Ok(record.into())
+}
+
+pub(super) fn create_for_fiber() -> Outcome<NonNull<Record>> {
+    new_record(track::level() == Level::Guard).map(NonNull::from)
+}
+
+/// # Safety
+///
+/// The record is from [`create_for_fiber`], and is not used again.
+pub(super) unsafe fn destroy_for_fiber(pointer: NonNull<Record>) {
+    // SAFETY: passed on to the caller. It came from a box, and is in no queue.
+    unsafe {
+        let record = pointer.as_ref();
+        record.scratch().clear();
+        if !record.scratch().is_pinned() {
+            return drop(Box::from_raw(pointer.as_ptr()));
+        }
+        // It waits for its containers as an ended thread's does. Each that joins checks two others.
+        record.has_ended.set(true);
+        checker::release(record);
+        sweep_some(2, |_| {});
+        lock(&RECORDS).push(pointer);
+    }
 }
 
 /// Later destructors may still use what the thread holds, so only the rest goes now.
@@ -168,6 +222,7 @@ fn create(is_guarded: bool) -> Outcome<NonNull<Record>> {
 unsafe extern "C" fn trim_at_exit(record: *mut std::ffi::c_void) {
     // SAFETY: as in `existing`.
     unsafe { &*record.cast::<Record>() }.scratch().trim();
+    checker::release(record);
 }
 
 /// Visits every record under the list's lock, and frees those of ended threads that hold no data.
@@ -183,11 +238,13 @@ fn sweep_some(most: usize, mut visit: impl FnMut(&Record)) {
         let record = unsafe { pointer.as_ref() };
         record.notice_end();
         visit(record);
+        let is_needed =
+            !record.has_ended.get() || record.frame().used() > 0 || record.scratch().is_pinned();
         // SAFETY: it came from a box, and has left the queue; an ended thread has no use for it.
         unsafe {
-            match record.has_ended.get() && record.frame().used() == 0 {
-                true => drop(Box::from_raw(pointer.as_ptr())),
-                false => records.push(pointer),
+            match is_needed {
+                true => records.push(pointer),
+                false => drop(Box::from_raw(pointer.as_ptr())),
             }
         }
     }

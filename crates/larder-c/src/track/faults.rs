@@ -29,12 +29,14 @@ pub const LARDER_FAULT_OVERFLOW: larder_fault_kind = 4;
 pub const LARDER_FAULT_UNDERFLOW: larder_fault_kind = 5;
 /// A block was written after it had been freed.
 pub const LARDER_FAULT_WRITE_AFTER_FREE: larder_fault_kind = 6;
-/// A scratch mark was released while a later one was open, or twice.
+/// A scratch mark was released while a later one was open, twice, or by another thread or fiber.
 pub const LARDER_FAULT_SCRATCH_ORDER: larder_fault_kind = 7;
 /// Frame memory was used after its reset.
 pub const LARDER_FAULT_STALE_FRAME_MEMORY: larder_fault_kind = 8;
 /// A sized `delete` or free was given another size than the block has.
 pub const LARDER_FAULT_WRONG_SIZE: larder_fault_kind = 9;
+/// A fiber context was entered or destroyed while a thread still had it. The call did nothing.
+pub const LARDER_FAULT_MISSED_FIBER_SWITCH: larder_fault_kind = 10;
 
 /// One case of misuse. It and all that it points to last until the handler returns.
 #[repr(C)]
@@ -74,6 +76,7 @@ fn kind_of(fault: &Fault) -> larder_fault_kind {
         FaultKind::ScratchOrder => LARDER_FAULT_SCRATCH_ORDER,
         FaultKind::StaleFrameMemory => LARDER_FAULT_STALE_FRAME_MEMORY,
         FaultKind::WrongSize => LARDER_FAULT_WRONG_SIZE,
+        FaultKind::MissedFiberSwitch => LARDER_FAULT_MISSED_FIBER_SWITCH,
         _ => LARDER_FAULT_OTHER,
     }
 }
@@ -100,6 +103,25 @@ fn tell(fault: &Fault) {
     unsafe { handler(context, &fault) };
 }
 
+/// Reports a fault of the caller's, with the stacks of up to two earlier calls.
+#[cold]
+pub(crate) fn report_misuse(
+    kind: FaultKind,
+    address: usize,
+    detail: impl ToString,
+    (allocated_at, freed_at): (Option<larder_track::Stack>, Option<larder_track::Stack>),
+) {
+    larder_abi::tracker().report(&larder_track::Fault {
+        kind,
+        address,
+        size: None,
+        stack: larder_abi::tracker().stack_here(),
+        allocated_at,
+        freed_at,
+        detail: Some(crate::backing::past_limit(|| detail.to_string())),
+    });
+}
+
 /// Sets the process's fault handler. With null, the first 32 faults go to standard error instead. It
 /// runs inside the offending call, so it should only try locks.
 #[unsafe(no_mangle)]
@@ -119,6 +141,17 @@ pub unsafe extern "C" fn larder_set_fault_handler(
 larder_sys::lasting_local! {
     static DEPTH: Cell<u64> = 0;
     static OUTERMOST: Cell<Option<ManuallyDrop<NoAllocation>>> = None;
+}
+
+/// The no-allocation scopes that a suspended fiber has opened in this module.
+#[derive(Default)]
+pub(crate) struct NoAllocationScopes(u64, Option<ManuallyDrop<NoAllocation>>);
+
+impl NoAllocationScopes {
+    /// Exchanges them with the thread's.
+    pub(crate) fn swap(&mut self) {
+        *self = Self(DEPTH.replace(self.0), OUTERMOST.replace(self.1.take()));
+    }
 }
 
 /// Opens a no-allocation scope: at every level, each allocation on this thread succeeds and is a

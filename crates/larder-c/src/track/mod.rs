@@ -15,6 +15,7 @@ mod stacks;
 use crate::HEAP;
 use crate::heap::refused;
 use crate::status::Outcome;
+pub(crate) use faults::{NoAllocationScopes, report_misuse};
 
 /// Runs work that allocates as the tracker's own, so that it counts under no category and the heap's
 /// limit cannot make it abort. It is refused if the thread can neither get nor borrow a heap.

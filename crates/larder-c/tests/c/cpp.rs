@@ -14,16 +14,16 @@ const PLUGIN: &str = "-shared -fPIC";
 /// Gives a plugin a C++ runtime of its own, and binds both to the plugin's operators.
 const SELF_CONTAINED: &str = "-static-libstdc++ -Wl,--exclude-libs,ALL -Wl,-Bsymbolic-functions";
 
-fn default_compiler() -> Command {
+pub fn default_compiler() -> Command {
     platform::compiler("CXX", "c++")
 }
 
-fn clang() -> Command {
+pub fn clang() -> Command {
     Command::new("clang++")
 }
 
 #[track_caller]
-fn build(compiler: fn() -> Command, source: &str, name: &str, flags: &[&str]) -> PathBuf {
+pub fn build(compiler: fn() -> Command, source: &str, name: &str, flags: &[&str]) -> PathBuf {
     let built = output(&libraries().join("programs/cpp"), name.as_ref(), flags);
     let flags = flags.iter().flat_map(|group| group.split_whitespace());
     succeed(
@@ -44,7 +44,7 @@ fn works_without_exceptions(compiler: fn() -> Command, name: &str, flags: &str) 
     succeed(&mut command(&program));
     for (misuse, words) in [
         ("too-much", "larder: cannot allocate"),
-        ("inner-mark", "grew under another mark than its own"),
+        ("inner-mark", "only while it is its thread's innermost"),
     ] {
         let output = command(&program).arg(misuse).output().unwrap();
         assert!(!output.status.success());

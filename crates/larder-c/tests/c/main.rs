@@ -15,4 +15,5 @@ mod panics;
 mod platform;
 mod replace;
 mod support;
+mod temporary;
 mod vulkan;

@@ -18,7 +18,8 @@ pub struct Frame<'f> {
     slots: &'f Slots,
 }
 
-/// This thread's arena in a frame. It saves a [`Frame`]'s look-up in each call, and stays on its thread.
+/// This thread's arena in a frame. It saves a [`Frame`]'s look-up in each call, and stays on its thread:
+/// a fiber must not keep one while it yields.
 #[derive(Clone, Copy)]
 pub struct LocalFrame<'f> {
     arena: &'f FrameArena,
@@ -46,8 +47,7 @@ impl<'f> Frame<'f> {
     /// This thread's arena. That takes a little of the heap if no frame had this many threads.
     #[inline(always)]
     pub fn try_local(self) -> Result<LocalFrame<'f>, ArenaError> {
-        let arena = (self.slots.recent()).map_or_else(|| self.slots.claim(), Ok)?;
-        Ok(LocalFrame { arena })
+        self.slots.arena().map(|arena| LocalFrame { arena })
     }
 }
 

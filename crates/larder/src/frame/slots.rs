@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use larder_core::arena::{ArenaError, BlockArena};
 
+use larder_sys::local_offset::LocalOffset;
+
 use crate::backing::{self, Backing};
 use crate::retention::LowUse;
 use larder_abi::guest::unique_number;
@@ -20,6 +22,7 @@ const NOBODY: u64 = 0;
 
 /// A thread's latest claim among the sets that share a way.
 #[derive(Clone, Copy)]
+#[repr(C)]
 struct Claim {
     /// The serial number of the frame.
     frame: u64,
@@ -37,6 +40,11 @@ const NO_CLAIM: Claim = Claim {
 larder_sys::lasting_local! {
     static RECENT: Cell<[Claim; WAYS]> = [NO_CLAIM; WAYS];
     static THREAD: Cell<u64> = NOBODY;
+}
+
+/// It is odd, and so differs from what an unknown [`LocalOffset`] reads.
+fn new_serial() -> u64 {
+    unique_number() * 2 + 1
 }
 
 /// No later thread has the same number, so an arena never changes hands within a frame.
@@ -69,6 +77,8 @@ struct Slot {
 pub(super) struct Slots {
     serial: u64,
     way: usize,
+    /// That of each thread's claim in this way.
+    offset: LocalOffset,
     number: u64,
     first: AtomicPtr<Slot>,
     /// All slots before this one are claimed. A race may set it back, which costs only time.
@@ -82,9 +92,15 @@ pub(super) struct Slots {
 impl Slots {
     pub(super) fn new() -> Self {
         static NEXT_WAY: AtomicUsize = AtomicUsize::new(0);
+        let (way, offset) = (
+            NEXT_WAY.fetch_add(1, Relaxed) % WAYS,
+            LocalOffset::unknown(),
+        );
+        RECENT.with(|recent| offset.learn(&recent.as_array_of_cells()[way]));
         Self {
-            serial: unique_number(),
-            way: NEXT_WAY.fetch_add(1, Relaxed),
+            serial: new_serial(),
+            way,
+            offset,
             number: unique_number(),
             first: AtomicPtr::new(ptr::null_mut()),
             unclaimed: AtomicPtr::new(ptr::null_mut()),
@@ -96,9 +112,43 @@ impl Slots {
     /// This thread's arena, if the thread has used it lately.
     #[inline(always)]
     pub(super) fn recent(&self) -> Option<&FrameArena> {
+        self.at_hand().or_else(|| self.look_up())
+    }
+
+    /// This thread's arena.
+    #[inline(always)]
+    pub(super) fn arena(&self) -> Result<&FrameArena, ArenaError> {
+        match self.at_hand() {
+            Some(arena) => Ok(arena),
+            None => {
+                std::hint::cold_path();
+                self.look_up().map_or_else(|| self.claim(), Ok)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn at_hand(&self) -> Option<&FrameArena> {
+        // SAFETY: where it can be read, a claim starts with two words.
+        let [frame, slot] = unsafe { self.offset.read() };
+        self.claimed(frame.addr() as u64, slot.cast())
+    }
+
+    /// A call of its own, so that a fiber cannot keep the thread-local's address.
+    #[inline(never)]
+    fn look_up(&self) -> Option<&FrameArena> {
         let claim = self.latest_claim();
+        self.claimed(claim.frame, claim.slot)
+    }
+
+    /// The two are from this thread's latest claim.
+    #[inline(always)]
+    fn claimed(&self, frame: u64, slot: *const Slot) -> Option<&FrameArena> {
         // SAFETY: serial numbers are unique, so this thread claimed that slot in this very frame.
-        (claim.frame == self.serial).then(|| unsafe { &(*(*claim.slot).private.get()).arena })
+        (frame == self.serial).then(|| unsafe {
+            std::hint::assert_unchecked(!slot.is_null());
+            &(*(*slot).private.get()).arena
+        })
     }
 
     #[inline(always)]
@@ -109,7 +159,7 @@ impl Slots {
     /// Finds, claims or makes this thread's arena.
     #[cold]
     #[inline(never)]
-    pub(super) fn claim(&self) -> Result<&FrameArena, ArenaError> {
+    fn claim(&self) -> Result<&FrameArena, ArenaError> {
         let me = this_thread();
         // `&mut self` came between the arena's last user and now, so the claim orders nothing.
         let take = |slot: &&Slot| {
@@ -188,7 +238,7 @@ impl Slots {
 
     /// Takes every arena away from its thread, and shows it to the caller.
     pub(super) fn release_all(&mut self) -> impl Iterator<Item = &mut Private> {
-        self.serial = unique_number();
+        self.serial = new_serial();
         *self.unclaimed.get_mut() = *self.first.get_mut();
         for mut slot in pointers(*self.first.get_mut()) {
             // SAFETY: `&mut self` shows that nobody else has it.

@@ -3,6 +3,7 @@
 use std::cell::{Cell, UnsafeCell};
 use std::mem;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicBool;
 
 use larder_core::arena::{ArenaError, BlockArena};
 
@@ -18,7 +19,9 @@ pub(super) struct ScopeArena {
     pub(super) state: UnsafeCell<State>,
     /// [`OPEN`], or else the state's `frame`. One comparison so tells that the arena is ready.
     stamp: Cell<u32>,
-    /// What follows it in the thread's list of idle arenas.
+    /// Whether a thread has it at hand. That thread may read `stamp`, so no other writes it.
+    pub(super) is_latest: AtomicBool,
+    /// What follows it in its list.
     pub(super) next: Cell<Option<NonNull<Self>>>,
 }
 
@@ -47,6 +50,7 @@ impl ScopeArena {
         Self {
             stamp: Cell::new(state.frame),
             state: UnsafeCell::new(state),
+            is_latest: AtomicBool::new(false),
             next: Cell::new(None),
         }
     }
@@ -82,13 +86,23 @@ impl ScopeArena {
     ///
     /// The caller is the open scope, and nothing in the arena is borrowed.
     #[inline(always)]
-    pub(super) unsafe fn close(&self) {
+    pub(super) unsafe fn reset(&self) {
         // SAFETY: passed on to the caller.
         let state = unsafe { &mut *self.state.get() };
         if !state.arena.reset_if_steady() {
             state.reset_and_count();
         }
-        self.stamp.set(state.frame);
+    }
+
+    /// Makes the arena idle.
+    ///
+    /// # Safety
+    ///
+    /// The caller has [reset](Self::reset) it, and no other thread has it at hand.
+    #[inline(always)]
+    pub(super) unsafe fn close(&self) {
+        // SAFETY: passed on to the caller.
+        self.stamp.set(unsafe { (*self.state.get()).frame });
     }
 }
 

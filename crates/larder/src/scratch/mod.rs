@@ -33,6 +33,7 @@ use stats::CountedBacking;
 ///
 /// Each open scope has blocks of its own. So an outer scope can be used while an inner one is open,
 /// scopes may end in any order and cross an `.await` on their thread, and forgetting one only leaks.
+/// A fiber may keep one open while it moves to another thread.
 pub struct Scratch {
     /// Open, and this scope's alone.
     arena: NonNull<ScopeArena>,
@@ -122,7 +123,7 @@ impl Scratch {
 impl Drop for Scratch {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: a scope stays on its thread, and nothing in it is borrowed any more.
+        // SAFETY: this is the open scope, and nothing in it is borrowed any more.
         unsafe { thread::close(self.arena) }
     }
 }

@@ -41,6 +41,7 @@ pub use larder_track::{
 pub use pools::{Pool, pools};
 #[cfg(feature = "capture")]
 pub use recording::{Recording, RecordingOptions, resident, save, snapshot};
+pub(crate) use scope::swap_category;
 pub use scope::{NoAllocation, Scope, forbid_allocation};
 pub use stack::{Call, Stack};
 #[cfg(feature = "stacks")]

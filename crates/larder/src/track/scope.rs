@@ -28,8 +28,25 @@ impl Drop for Scope {
 }
 
 /// Makes a category the thread's, and returns the one that was.
-#[inline]
-fn swap_category(new: Category) -> Category {
+///
+/// Inlined code may keep an ordinary thread-local's address while its fiber changes threads.
+#[cfg_attr(
+    all(
+        feature = "initial-exec-tls",
+        target_os = "linux",
+        target_arch = "x86_64"
+    ),
+    inline
+)]
+#[cfg_attr(
+    not(all(
+        feature = "initial-exec-tls",
+        target_os = "linux",
+        target_arch = "x86_64"
+    )),
+    inline(never)
+)]
+pub(crate) fn swap_category(new: Category) -> Category {
     #[cold]
     fn through_table(new: Category) -> Category {
         Category::at((tracker().swap_category)(new.index()))
@@ -40,7 +57,7 @@ fn swap_category(new: Category) -> Category {
 
 impl Category {
     /// The category that this thread allocates under.
-    #[inline]
+    #[inline(never)]
     pub fn current() -> Self {
         scope::current_category().map_or_else(|| Self::at((tracker().current_category)()), Self)
     }

@@ -6,6 +6,8 @@ mod culling;
 #[path = "../../examples/culling.rs"]
 #[expect(dead_code, reason = "its `main`")]
 mod example;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod fibers;
 mod frames;
 mod heap;
 mod pools;

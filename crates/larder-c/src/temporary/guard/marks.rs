@@ -1,13 +1,12 @@
 //! A thread's scratch marks, with the stacks that opened and released them.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::VecDeque;
 
 use larder_abi::tracker;
-use larder_track::{Fault, FaultKind, Stack};
+use larder_track::Stack;
 
 use crate::status::{LARDER_OUT_OF_MEMORY, Outcome, fail};
-use crate::temporary::cursors::larder_scratch_mark_t;
 
 /// A second release names the first if it is among this many.
 const RELEASES_KEPT: usize = 64;
@@ -20,7 +19,6 @@ struct Mark {
 
 #[derive(Default)]
 pub(crate) struct OpenMarks {
-    pub(crate) last_id: Cell<u64>,
     /// The innermost last.
     open: RefCell<Vec<Mark>>,
     released: RefCell<VecDeque<(Mark, Stack)>>,
@@ -93,22 +91,8 @@ impl OpenMarks {
         }
     }
 
-    /// Reports a release that was refused.
-    pub(crate) fn report(&self, refused: &larder_scratch_mark_t) {
-        let (opened_at, other) = self.stacks_of(refused.id);
-        tracker().report(&Fault {
-            kind: FaultKind::ScratchOrder,
-            address: refused.top,
-            size: None,
-            stack: tracker().stack_here(),
-            allocated_at: opened_at,
-            freed_at: other,
-            detail: None,
-        });
-    }
-
     /// Where a mark was opened, and where it was released or the later one was opened.
-    fn stacks_of(&self, id: u64) -> (Option<Stack>, Option<Stack>) {
+    pub(crate) fn stacks_of(&self, id: u64) -> (Option<Stack>, Option<Stack>) {
         let (open, released) = (self.open.borrow(), self.released.borrow());
         let later = open.last().map(|innermost| &innermost.opened_at);
         let early = open.iter().find(|mark| mark.id == id).zip(later);

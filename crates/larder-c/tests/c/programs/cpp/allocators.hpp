@@ -85,14 +85,14 @@ inline void scratch_containers() {
         larder::ScratchResource resource;
         serves_every_interface<larder::Scratch>(&resource);
         CHECK(larder::scratch::string(kept).append(1000, 'c').size() == 1100);
-#if __cpp_exceptions
-        CHECK(throws<std::bad_alloc>([&] { kept.append(1000, 'x'); }));
-        CHECK(throws<std::bad_alloc>([&] { kept = larder::scratch::string(1000, 'x'); }));
-#endif
+        kept.append(1000, 'k');
     }
-    CHECK(next_address<larder::scratch::vector<int>>() == first);
+    {
+        const larder::ScratchMark inner;
+        CHECK(next_address<larder::scratch::vector<int>>() == first);
+    }
     // Far enough to turn to new blocks.
-    for (int turn = 0; turn < 12; ++turn) kept += kept + kept.substr(0, 1);
+    for (int turn = 0; turn < 9; ++turn) kept += kept + kept.substr(0, 1);
     CHECK(kept.append(1000, 'k').find_first_not_of('k') == kept.npos);
 }
 
@@ -127,12 +127,23 @@ inline void region_containers() {
         CHECK(used(region) == empty && right.size() == 4);
 #if __cpp_exceptions
         CHECK(throws<std::bad_alloc>([&] { right.resize(1 << 20); }) && right[3] == 4);
-        CHECK(throws<std::bad_alloc>([] { larder::region::eastl_allocator().allocate(8); }));
 #endif
     }
     CHECK(used(other) == empty);
     larder_region_destroy(region);
     larder_region_destroy(other);
+}
+
+inline void arena_containers() {
+    for (larder_arena *arena : {larder_arena_create(nullptr), larder_arena_create_linear(nullptr, 4 << 20, nullptr)}) {
+        larder::ArenaResource resource(arena);
+        serves_every_interface<larder::Arena>(&resource, arena);
+        CHECK_OK(larder_arena_reset(arena));
+        CHECK(larder::arena::vector<int>(1000, 3, arena).back() == 3);
+        larder_pool_figures figures = LARDER_INIT(larder_pool_figures);
+        CHECK(larder_arena_stats(arena, &figures) == LARDER_OK && figures.used == 4000);
+        CHECK_OK(larder_arena_destroy(arena));
+    }
 }
 
 inline void scopes_nest() {

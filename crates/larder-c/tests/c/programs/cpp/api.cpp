@@ -7,9 +7,8 @@ LARDER_DEFINE_OPERATORS()
 
 static int misuse(std::string_view how) {
     if (how == "too-much") operator delete(operator new(too_much()));
-    larder::scratch::vector<int> outer;
-    const larder::ScratchMark inner;
-    outer.push_back(1);
+    const larder::ScratchMark outer, inner;
+    *outer.alloc<int>() = 1;
     return 0;
 }
 
@@ -23,6 +22,7 @@ int main(int count, char **arguments) {
     scratch_containers();
     frame_containers();
     region_containers();
+    arena_containers();
 
     CHECK(larder_set_level(LARDER_LEVEL_CATEGORIES) == LARDER_OK);
     const larder_category outer = larder_scope_enter(larder_category_named("test"));

@@ -1,0 +1,79 @@
+//! Scratch and frame memory with fibers, with containers that cross marks, and under checkers.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::cpp::{build, clang, default_compiler};
+use crate::platform::is_windows;
+use crate::support::{command, succeed, text};
+
+fn runs_quietly(command: &mut Command) {
+    assert_eq!(text(&succeed(command).stderr), "");
+}
+
+#[test]
+fn no_container_dangles_between_marks() {
+    let program = build(default_compiler, "marks.cpp", "marks", &[]);
+    runs_quietly(&mut command(&program));
+    runs_quietly(command(&program).env("LARDER_TRACK", "guard"));
+}
+
+fn jobs_keep_their_context(program: &Path) {
+    runs_quietly(&mut command(program));
+    for level in ["off", "categories", "guard"] {
+        let forgetful = succeed(command(program).arg("forget").env("LARDER_TRACK", level));
+        let report = text(&forgetful.stderr);
+        assert!(report.contains("needs larder_fiber_switch"), "{report}");
+    }
+}
+
+#[test]
+fn fibers_may_change_threads() {
+    // It has no ucontext.
+    if !is_windows() {
+        let program = build(default_compiler, "fibers.cpp", "fibers", &["-O2 -fPIC"]);
+        jobs_keep_their_context(&program);
+        runs_quietly(command(&program).env("LARDER_TRACK", "full"));
+    }
+}
+
+#[test]
+#[ignore = "needs clang and Boost.Context"]
+fn boosts_fibers_may_change_threads() {
+    let boost = "-O2 -DWITH_BOOST -lboost_context";
+    for (name, flags) in [("boost-pic", "-fPIC"), ("boost-pie", "-fPIE")] {
+        jobs_keep_their_context(&build(clang, "fibers.cpp", name, &[boost, flags]));
+    }
+}
+
+#[test]
+#[ignore = "needs clang, its sanitizers and libc++"]
+fn containers_between_marks_are_clean_under_asan_with_libcxx() {
+    let flags = ["-stdlib=libc++ -fsanitize=address"];
+    runs_quietly(&mut command(&build(
+        clang,
+        "marks.cpp",
+        "marks-asan",
+        &flags,
+    )));
+}
+
+fn finds_each_misuse(mut launch: impl FnMut() -> Command, words: &str) {
+    runs_quietly(&mut launch());
+    for misuse in ["scratch", "frame", "overflow", "regrown"] {
+        let report = text(&launch().arg(misuse).output().unwrap().stderr);
+        assert!(report.contains(words), "{misuse}: {report}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang and its sanitizers"]
+fn asan_finds_stale_scratch_and_frame_memory() {
+    let program = build(clang, "stale.cpp", "stale", &["-O1 -fsanitize=address"]);
+    let launch = || {
+        let mut command = command(&program);
+        command.env("ASAN_OPTIONS", "symbolize=0");
+        command
+    };
+    finds_each_misuse(launch, "use-after-poison");
+}

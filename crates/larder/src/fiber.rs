@@ -1,0 +1,65 @@
+//! What a fiber keeps when it changes threads.
+
+#[cfg(feature = "tracking")]
+use crate::track::{Category, swap_category};
+
+/// One fiber's category and no-allocation scope. The scheduler keeps one for each fiber, and resumes
+/// the fiber inside [`Self::run`], on any thread.
+///
+/// ```
+/// let mut context = larder::FiberContext::new();
+/// context.run(|| { /* Resume the fiber here. */ });
+/// ```
+///
+/// A [`Scratch`](crate::Scratch) scope owns its memory, so it needs no context to follow its fiber.
+#[derive(Debug)]
+pub struct FiberContext {
+    #[cfg(feature = "tracking")]
+    category: Category,
+    #[cfg(feature = "tracking")]
+    is_forbidding: bool,
+}
+
+impl FiberContext {
+    /// Makes a context with no category, which allows allocation.
+    pub const fn new() -> Self {
+        Self {
+            #[cfg(feature = "tracking")]
+            category: Category::NONE,
+            #[cfg(feature = "tracking")]
+            is_forbidding: false,
+        }
+    }
+
+    /// Gives this thread the fiber's context while `resume` runs, and then its own again.
+    pub fn run<R>(&mut self, resume: impl FnOnce() -> R) -> R {
+        struct SwapBack<'a>(&'a mut FiberContext);
+
+        impl Drop for SwapBack<'_> {
+            fn drop(&mut self) {
+                self.0.swap();
+            }
+        }
+
+        self.swap();
+        let _swap_back = SwapBack(self);
+        resume()
+    }
+
+    /// Exchanges this context with the thread's. It is for a scheduler whose fibers switch straight to
+    /// one another: swap the context of the fiber that stops, and then that of the one that goes on.
+    #[inline]
+    pub fn swap(&mut self) {
+        #[cfg(feature = "tracking")]
+        {
+            self.category = swap_category(self.category);
+            self.is_forbidding = (larder_abi::tracker().swap_forbidding)(self.is_forbidding);
+        }
+    }
+}
+
+impl Default for FiberContext {
+    fn default() -> Self {
+        Self::new()
+    }
+}
