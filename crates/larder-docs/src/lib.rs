@@ -24,6 +24,7 @@ pages! {
     page: "docs/page.md",
     budgets: "docs/budgets.md",
     arenas: "docs/arenas.md",
+    fibers: "docs/fibers.md",
     pointers: "docs/pointers.md",
     region: "docs/region.md",
     ranges: "docs/ranges.md",

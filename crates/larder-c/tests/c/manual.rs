@@ -4,7 +4,7 @@
 //! - `fragment`: it has no `main`, and is only compiled.
 //! - `static`: it links the static library.
 //! - `fails`: it must end in failure.
-//! - `needs=PACKAGE`: it uses this pkg-config package.
+//! - `needs=PACKAGE`: it uses this pkg-config package, or with `needs=-lNAME` this library.
 //! - `LARDER_NAME=VALUE`: it runs with this variable.
 
 use std::fs;
@@ -62,6 +62,9 @@ impl Example {
                 ("fragment", _) => is_fragment = true,
                 ("static", _) => link = Link::Static,
                 ("fails", _) => fails = true,
+                (_, Some(("needs", library))) if library.starts_with("-l") => {
+                    flags.push(library.into());
+                }
                 (_, Some(("needs", package))) => flags.extend(package_flags(package)),
                 (_, Some(variable)) if word.starts_with("LARDER_") => variables.push(variable),
                 _ => panic!("{}: {word:?} means nothing on a fence", self.file_name),
@@ -104,7 +107,7 @@ fn the_examples_work() {
 }
 
 #[test]
-#[ignore = "needs pkg-config, and the development files of zlib, Lua 5.4, SDL2 and Dear ImGui"]
+#[ignore = "needs pkg-config, and the development files of zlib, Lua 5.4, SDL2, Dear ImGui and Boost.Context"]
 fn the_examples_with_other_libraries_work() {
     check_examples(Example::needs_packages);
 }
