@@ -800,6 +800,8 @@ typedef struct larder_zone_figures {
 
 // A sized `delete` or free was given another size than the block has.
 #define LARDER_FAULT_WRONG_SIZE 9
+// A fiber context was entered or destroyed while a thread still had it. The call did nothing.
+#define LARDER_FAULT_MISSED_FIBER_SWITCH 9
 
 // A layout whose items go left to right, and wrap.
 #define LARDER_ITEM_ROW 0
@@ -827,8 +829,6 @@ typedef struct larder_zone_figures {
 
 // A control whose state is whether it is checked.
 #define LARDER_ITEM_CHECKBOX 8
-// A fiber context was entered or destroyed while a thread still had it. The call did nothing.
-#define LARDER_FAULT_MISSED_FIBER_SWITCH 9
 
 // It can be handed out.
 #define LARDER_RUN_FREE 0

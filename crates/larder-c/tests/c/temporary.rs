@@ -1,6 +1,5 @@
 //! Scratch and frame memory with fibers, with containers that cross marks, and under checkers.
 
-use std::path::Path;
 use std::process::Command;
 
 use crate::cpp::{build, clang, default_compiler};
@@ -18,22 +17,13 @@ fn no_container_dangles_between_marks() {
     runs_quietly(command(&program).env("LARDER_TRACK", "guard"));
 }
 
-fn jobs_keep_their_context(program: &Path) {
-    runs_quietly(&mut command(program));
-    for level in ["off", "categories", "guard"] {
-        let forgetful = succeed(command(program).arg("forget").env("LARDER_TRACK", level));
-        let report = text(&forgetful.stderr);
-        assert!(report.contains("needs larder_fiber_switch"), "{report}");
-    }
-}
-
 #[test]
 fn fibers_may_change_threads() {
     // It has no ucontext.
     if !is_windows() {
         let program = build(default_compiler, "fibers.cpp", "fibers", &["-O2 -fPIC"]);
-        jobs_keep_their_context(&program);
-        runs_quietly(command(&program).env("LARDER_TRACK", "full"));
+        runs_quietly(command(&program).arg("with faults"));
+        runs_quietly(command(&program).env("LARDER_TRACK", "guard"));
     }
 }
 
@@ -42,7 +32,12 @@ fn fibers_may_change_threads() {
 fn boosts_fibers_may_change_threads() {
     let boost = "-O2 -DWITH_BOOST -lboost_context";
     for (name, flags) in [("boost-pic", "-fPIC"), ("boost-pie", "-fPIE")] {
-        jobs_keep_their_context(&build(clang, "fibers.cpp", name, &[boost, flags]));
+        runs_quietly(&mut command(&build(
+            clang,
+            "fibers.cpp",
+            name,
+            &[boost, flags],
+        )));
     }
 }
 

@@ -159,7 +159,7 @@ impl Slots {
     /// Finds, claims or makes this thread's arena.
     #[cold]
     #[inline(never)]
-    fn claim(&self) -> Result<&FrameArena, ArenaError> {
+    pub(super) fn claim(&self) -> Result<&FrameArena, ArenaError> {
         let me = this_thread();
         // `&mut self` came between the arena's last user and now, so the claim orders nothing.
         let take = |slot: &&Slot| {

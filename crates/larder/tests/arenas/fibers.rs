@@ -37,12 +37,8 @@ extern "C" fn work() {
     let job = RESUMED.get().cast::<Job<'_>>();
     // SAFETY: the worker leaves the job alone while its fiber runs.
     unsafe {
-        let pause = || {
-            assert_eq!(
-                libc::swapcontext(&raw mut (*job).fiber, &raw const (*job).worker),
-                0
-            )
-        };
+        let (fiber, worker) = (&raw mut (*job).fiber, &raw const (*job).worker);
+        let pause = || assert_eq!(libc::swapcontext(fiber, worker), 0);
         let (number, category) = (
             (*job).number,
             Category::named(["even", "odd"][(*job).number % 2]),

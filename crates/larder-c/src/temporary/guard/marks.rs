@@ -79,6 +79,7 @@ impl OpenMarks {
 
     /// Closes an open mark, and all later ones.
     pub(crate) fn close(&self, id: u64) {
+        larder::scope!("Arenas");
         let released_at = tracker().stack_here();
         let (mut open, mut released) = (self.open.borrow_mut(), self.released.borrow_mut());
         while let Some(mark) = open.pop() {

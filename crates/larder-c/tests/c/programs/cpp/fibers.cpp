@@ -76,9 +76,14 @@ struct Job : Fiber {
     bool is_done = false;
 };
 
+// Only with an argument, since naming the functions in a report can take seconds.
+static bool commits_faults;
 static std::atomic<unsigned> faults[16];
 
-static void count_fault(void *, const larder_fault *fault) { ++faults[fault->kind]; }
+static void count_fault(void *, const larder_fault *fault) {
+    ++faults[fault->kind];
+    CHECK(fault->kind != LARDER_FAULT_SCRATCH_ORDER || strstr(fault->report, "larder_fiber_switch"));
+}
 
 static unsigned mixed(unsigned job, unsigned round) {
     return ((job * 7919 + round) * 2654435761u) >> 16;
@@ -119,7 +124,7 @@ static void work(Fiber &fiber) {
         larder_free(larder_alloc(100));
         larder_no_allocation_enter();
         job.yield();
-        larder_free(larder_alloc(100));
+        if (commits_faults) larder_free(larder_alloc(100));
         CHECK_OK(larder_no_allocation_leave());
     }
     job.is_done = true;
@@ -196,19 +201,22 @@ static void a_context_is_on_one_thread_at_a_time() {
 }
 
 int main(int count, char **) {
-    if (count > 1) {
-        run_jobs(work_without_a_context, false);
-        return 0;
-    }
+    commits_faults = count > 1;
     larder_set_fault_handler(count_fault, nullptr);
-    if (larder_current_level() == LARDER_LEVEL_OFF) CHECK_OK(larder_set_level(LARDER_LEVEL_CATEGORIES));
+    if (larder_current_level() == LARDER_LEVEL_OFF) {
+        if (commits_faults) run_jobs(work_without_a_context, false);
+        CHECK((faults[LARDER_FAULT_SCRATCH_ORDER].exchange(0) > 0) == commits_faults);
+        CHECK_OK(larder_set_level(LARDER_LEVEL_CATEGORIES));
+    }
     run_jobs(work, true);
     for (const char *name : {"odd", "even"}) {
         larder_usage usage = LARDER_INIT(larder_usage);
         CHECK_OK(larder_category_stats(larder_category_named(name), &usage));
-        CHECK(usage.allocations == JOBS);
+        CHECK(usage.allocations == (commits_faults ? JOBS : JOBS / 2));
     }
-    CHECK(faults[LARDER_FAULT_FORBIDDEN_ALLOCATION].exchange(0) == JOBS);
-    a_context_is_on_one_thread_at_a_time();
+    if (commits_faults) {
+        CHECK(faults[LARDER_FAULT_FORBIDDEN_ALLOCATION].exchange(0) == JOBS);
+        a_context_is_on_one_thread_at_a_time();
+    }
     for (const auto &kind : faults) CHECK(kind == 0);
 }

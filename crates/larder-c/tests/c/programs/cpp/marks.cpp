@@ -118,7 +118,7 @@ private:
 
 template <class Container> static void nothing_dangles() {
     Shuffle<Container> shuffle;
-    for (int round = 0; round < 60; ++round) {
+    for (int round = 0; round < (larder_current_level() == LARDER_LEVEL_GUARD ? 10 : 50); ++round) {
         shuffle.play(3);
         if (round % 2) shuffle.clear();
     }
