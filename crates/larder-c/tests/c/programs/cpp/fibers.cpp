@@ -95,8 +95,11 @@ static std::uintptr_t frame_block() {
 
 // Small, so that a compiler would find the thread-local once, before the loop.
 [[gnu::noinline]] static void follows_its_thread(Job &job) {
+    // At that level all threads share their frame memory.
+    const bool is_guarded = larder_current_level() == LARDER_LEVEL_GUARD;
     for (unsigned turn = 0; turn < YIELDS / 2; ++turn) {
-        CHECK(job.probe - reinterpret_cast<std::uintptr_t>(larder_frame_alloc(16, 16)) - 1 < 32);
+        const auto block = reinterpret_cast<std::uintptr_t>(larder_frame_alloc(16, 16));
+        CHECK(job.probe - block - 1 < 32 || is_guarded);
         job.yield();
     }
 }
