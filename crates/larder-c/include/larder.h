@@ -800,8 +800,9 @@ typedef struct larder_zone_figures {
 
 // A sized `delete` or free was given another size than the block has.
 #define LARDER_FAULT_WRONG_SIZE 9
+
 // A fiber context was entered or destroyed while a thread still had it. The call did nothing.
-#define LARDER_FAULT_MISSED_FIBER_SWITCH 9
+#define LARDER_FAULT_MISSED_FIBER_SWITCH 10
 
 // A layout whose items go left to right, and wrap.
 #define LARDER_ITEM_ROW 0

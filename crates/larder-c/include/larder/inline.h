@@ -45,9 +45,12 @@
 // A compiler may work out a thread-local's address once in a function, and a fiber that moves to
 // another thread would go on using it. So no inline code here lets the compiler see that address.
 #if defined(__GNUC__) && defined(__linux__) && defined(__LP64__) && !defined(__ANDROID__) &&       \
-    (defined(__x86_64__) || defined(__aarch64__)) && (!defined(__PIC__) || defined(__PIE__))
+    (defined(__x86_64__) || (defined(__aarch64__) && (!defined(__PIC__) || defined(__PIE__))))
 
-// An executable has one word, at an offset that the linker knows.
+// An executable has a word of its own. A shared library uses one of Larder's, since only that lies
+// at the same offset from the thread pointer on every thread.
+#if !defined(__PIC__) || defined(__PIE__)
+#define LARDER_OWN_WORD_
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -59,40 +62,56 @@ __attribute__((weak, used, visibility("hidden"))) __thread larder_cursors *larde
 #ifdef __cplusplus
 }
 #endif
+#endif
+
+#if defined(__x86_64__) && defined(__clang__)
+// Address space 257 is the thread's segment. Clang may merge reads of it, but not across a call.
+typedef larder_cursors *__attribute__((address_space(257))) *larder_place_t_;
+
+static inline larder_place_t_ larder_place_(void) {
+#ifdef LARDER_OWN_WORD_
+    ptrdiff_t offset;
+    __asm__("lea {larder_word_@tpoff, %0|%0, [larder_word_@tpoff]}" : "=r"(offset));
+    return LARDER_CAST_(larder_place_t_, offset);
+#else
+    return LARDER_CAST_(larder_place_t_, larder_cursors_offset());
+#endif
+}
+
+static inline larder_cursors *larder_cursors_(void) { return *larder_place_(); }
+static inline void larder_keep_cursors_(larder_cursors *cursors) { *larder_place_() = cursors; }
+
+#else
 
 static inline larder_cursors *larder_cursors_(void) {
     larder_cursors *cursors;
-#ifdef __x86_64__
-    __asm__ volatile("mov {%%fs:larder_word_@tpoff, %0|%0, QWORD PTR fs:[larder_word_@tpoff]}"
-                     : "=r"(cursors));
-#else
+#if defined(__aarch64__)
     __asm__ volatile("mrs %0, tpidr_el0\n\t"
                      "add %0, %0, #:tprel_hi12:larder_word_, lsl #12\n\t"
                      "ldr %0, [%0, #:tprel_lo12_nc:larder_word_]"
                      : "=r"(cursors));
+#elif defined(LARDER_OWN_WORD_)
+    __asm__ volatile("mov {%%fs:larder_word_@tpoff, %0|%0, QWORD PTR fs:[larder_word_@tpoff]}"
+                     : "=r"(cursors));
+#else
+    __asm__ volatile("mov {%%fs:(%1), %0|%0, QWORD PTR fs:[%1]}"
+                     : "=r"(cursors)
+                     : "r"(larder_cursors_offset()));
 #endif
     return cursors;
 }
 
-static inline void larder_keep_cursors_(larder_cursors *cursors) { larder_word_ = cursors; }
-
-#elif defined(__GNUC__) && defined(__linux__) && defined(__LP64__) && !defined(__ANDROID__) &&     \
-    defined(__x86_64__)
-
-// A shared library uses a word of Larder's own, whose offset is the same on every thread.
-static inline larder_cursors *larder_cursors_(void) {
-    larder_cursors *cursors;
-    __asm__ volatile("mov {%%fs:(%1), %0|%0, QWORD PTR fs:[%1]}"
-                     : "=r"(cursors)
-                     : "r"(larder_cursors_offset()));
-    return cursors;
-}
-
 static inline void larder_keep_cursors_(larder_cursors *cursors) {
+#ifdef LARDER_OWN_WORD_
+    larder_word_ = cursors;
+#else
     __asm__ volatile("mov {%0, %%fs:(%1)|QWORD PTR fs:[%1], %0}"
                      :
                      : "r"(cursors), "r"(larder_cursors_offset()));
+#endif
 }
+
+#endif
 
 #else
 
@@ -143,8 +162,12 @@ LARDER_COLD_ bool larder_find_cursors_(void) {
 // Takes a block from the top of the free part, which needs fewer steps than from the bottom.
 // A size or an alignment of zero fails here, at no cost to other requests.
 static inline bool larder_bump_(larder_cursor *cursor, size_t size, size_t align, void **block) {
-    if (LARDER_LIKELY_(size - 1 < LARDER_LOWEST_TOP_) &&
-        LARDER_LIKELY_((align & (align - 1)) == 0)) {
+#ifdef __clang__ // It would turn the usual test into a count of bits, which takes 15 instructions.
+    const bool is_power_of_two = (align ^ (align - 1)) > align - 1;
+#else
+    const bool is_power_of_two = (align & (align - 1)) == 0;
+#endif
+    if (LARDER_LIKELY_(size - 1 < LARDER_LOWEST_TOP_) && LARDER_LIKELY_(is_power_of_two)) {
         const uintptr_t aligned = (cursor->top - size) & (0 - align);
         if (LARDER_LIKELY_(aligned > cursor->limit)) {
             cursor->top = aligned;
@@ -192,16 +215,17 @@ LARDER_COLD_ larder_status larder_scratch_release_slowly_(uint64_t id, uint64_t 
 static inline larder_scratch_mark_t larder_scratch_mark(void) {
     larder_cursors *cursors = larder_cursors_();
     uint64_t id = cursors->last_id, outer = cursors->innermost;
+    size_t top = cursors->scratch.top;
     if (LARDER_LIKELY_(id != 0)) {
         cursors->innermost = cursors->last_id = ++id;
     } else {
         uint64_t found;
         id = larder_scratch_mark_slowly_(&found);
         outer = found;
-        cursors = larder_cursors_();
+        top = larder_cursors_()->scratch.top;
     }
     // GCC keeps a const struct in memory.
-    larder_scratch_mark_t mark = {id, outer, cursors->scratch.top};
+    larder_scratch_mark_t mark = {id, outer, top};
     return mark;
 }
 

@@ -58,7 +58,7 @@ fn build(compiler: &str, link: Link, flags: &str) -> PathBuf {
 }
 
 /// Older sanitizers now and then find their addresses taken, if the kernel places mappings at random.
-fn launcher(program: &Path) -> Command {
+pub fn launcher(program: &Path) -> Command {
     let fixing = Command::new("setarch").args(["-R", "true"]).output();
     if !fixing.is_ok_and(|it| it.status.success()) {
         return command(program);

@@ -41,34 +41,33 @@ fn boosts_fibers_may_change_threads() {
     }
 }
 
-#[test]
-#[ignore = "needs clang, its sanitizers and libc++"]
-fn containers_between_marks_are_clean_under_asan_with_libcxx() {
-    let flags = ["-stdlib=libc++ -fsanitize=address"];
-    runs_quietly(&mut command(&build(
-        clang,
-        "marks.cpp",
-        "marks-asan",
-        &flags,
-    )));
-}
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod checked {
+    use super::*;
+    use crate::checkers::launcher;
 
-fn finds_each_misuse(mut launch: impl FnMut() -> Command, words: &str) {
-    runs_quietly(&mut launch());
-    for misuse in ["scratch", "frame", "overflow", "regrown"] {
-        let report = text(&launch().arg(misuse).output().unwrap().stderr);
-        assert!(report.contains(words), "{misuse}: {report}");
+    #[test]
+    #[ignore = "needs clang, its sanitizers and libc++"]
+    fn containers_between_marks_are_clean_with_libcxx() {
+        let flags = ["-stdlib=libc++ -fsanitize=address"];
+        runs_quietly(&mut launcher(&build(
+            clang,
+            "marks.cpp",
+            "marks-asan",
+            &flags,
+        )));
     }
-}
 
-#[test]
-#[ignore = "needs clang and its sanitizers"]
-fn asan_finds_stale_scratch_and_frame_memory() {
-    let program = build(clang, "stale.cpp", "stale", &["-O1 -fsanitize=address"]);
-    let launch = || {
-        let mut command = command(&program);
-        command.env("ASAN_OPTIONS", "symbolize=0");
-        command
-    };
-    finds_each_misuse(launch, "use-after-poison");
+    #[test]
+    #[ignore = "needs clang and its sanitizers"]
+    fn stale_scratch_and_frame_memory_is_found() {
+        let program = build(clang, "stale.cpp", "stale", &["-O1 -fsanitize=address"]);
+        runs_quietly(&mut launcher(&program));
+        for misuse in ["scratch", "frame", "overflow", "regrown"] {
+            let mut launcher = launcher(&program);
+            launcher.env("ASAN_OPTIONS", "symbolize=0").arg(misuse);
+            let report = text(&launcher.output().unwrap().stderr);
+            assert!(report.contains("use-after-poison"), "{misuse}: {report}");
+        }
+    }
 }
