@@ -1,5 +1,6 @@
 //! A thread that answers the panel's questions, so that drawing never waits.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,6 +8,11 @@ use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::thread::{self, JoinHandle};
 
 use larder::track;
+
+thread_local! {
+    /// `thread::current` would leave a block on a C program's main thread, which Valgrind reports.
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
 
 /// The thread's end.
 pub(crate) struct Desk<Question, Answer> {
@@ -36,8 +42,10 @@ impl<Question: Send + 'static, Answer: Send + 'static> Worker<Question, Answer> 
             answers,
             is_closed: is_closed.clone(),
         };
-        let started = (thread::Builder::new().name(name.into()))
-            .spawn(move || track::uncounted(|| serve(desk)));
+        let started = (thread::Builder::new().name(name.into())).spawn(move || {
+            IS_WORKER.set(true);
+            track::uncounted(|| serve(desk));
+        });
         Self {
             questions: Some(ask),
             answers: hear,
@@ -90,8 +98,7 @@ impl<Question, Answer> Drop for Worker<Question, Answer> {
         self.is_closed.store(true, Relaxed);
         self.questions = None;
         // A signal handler that calls `exit` may be running on that very thread.
-        let is_other = |it: &JoinHandle<()>| it.thread().id() != thread::current().id();
-        if let Some(thread) = self.thread.take().filter(is_other) {
+        if let Some(thread) = self.thread.take().filter(|_| !IS_WORKER.get()) {
             // A panic has been printed.
             let _ = thread.join();
         }

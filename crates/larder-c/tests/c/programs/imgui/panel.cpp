@@ -135,8 +135,14 @@ static void any_size_of_window_holds_the_busiest_maps(Editor &editor) {
     for (int count = 0; count < 40; count++) {
         CHECK_OK(larder_pool_publish_map(larder_pool_create("Busy"), runs.data(), runs.size()));
     }
+    CHECK(larder_pool_create("Last"));
     editor.click("Pools");
-    editor.wait_for("Busy");
+    ImGui::GetIO().MousePos = editor.wait_for("Busy");
+    editor.step();
+    CHECK(!editor.find("Last"));
+    ImGui::GetIO().MouseWheel = -1000;
+    editor.wait_for("Last");
+
     static ImVec2 size;
     editor.draw = [] {
         ImGui::SetNextWindowSize(size);
