@@ -18,11 +18,11 @@ const MIB: usize = 1 << 20;
 
 pub const ALL: [(&str, fn()); 6] = [
     ("free memory ages by the provider's clock", ageing),
+    ("a full block gives a refusal, and recovers", exhaustion),
     ("threads use only the provider's memory", random_use),
     ("categories count exactly, across threads", categories),
     ("threads are counted without a fault", random_use),
     ("threads that end leave nothing behind", thread_churn),
-    ("a full block gives a refusal, and recovers", exhaustion),
 ];
 
 fn is_provided(start: usize, size: usize) -> bool {
@@ -128,7 +128,10 @@ fn thread_churn() {
     assert!(HEAP.stats().committed < before + MIB);
 }
 
+/// It comes before the tests with threads, after which the free addresses would lie anywhere.
 fn exhaustion() {
+    track::set_level(Level::Categories).unwrap();
+    larder::scope!("Level");
     let mut blocks = Vec::with_capacity(256);
     // Each size can have what the one before it gave back.
     for (size, least) in [(MIB, 180), (30 * MIB, 3), (MIB, 180)] {
@@ -147,4 +150,5 @@ fn exhaustion() {
         }
     }
     HEAP.check().unwrap();
+    track::set_level(Level::Off).unwrap();
 }
