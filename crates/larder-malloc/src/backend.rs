@@ -144,6 +144,45 @@ pub unsafe fn usable_size(block: Block) -> usize {
     }
 }
 
+/// Serves this library's Rust code.
+pub struct OwnBlocks;
+
+fn or_null(block: Option<Block>) -> *mut u8 {
+    block.map_or(std::ptr::null_mut(), |block| block.as_ptr().cast())
+}
+
+// SAFETY: these are `malloc`'s own functions, and the heap takes the stricter alignments alone.
+unsafe impl GlobalAlloc for OwnBlocks {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        match layout.align() {
+            ..=DEFAULT_ALIGN => or_null(alloc(layout.size(), DEFAULT_ALIGN)),
+            _ => or_null(HEAP.try_alloc(layout).ok().map(NonNull::cast)),
+        }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        match layout.align() {
+            ..=DEFAULT_ALIGN => or_null(alloc_zeroed(layout.size())),
+            _ => or_null(HEAP.try_alloc_zeroed(layout).ok().map(NonNull::cast)),
+        }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match layout.align() {
+                ..=DEFAULT_ALIGN => or_null(realloc(NonNull::new_unchecked(block.cast()), size)),
+                _ => HEAP.realloc(block, layout, size),
+            }
+        }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { free(block.cast()) }
+    }
+}
+
 /// Returns unused memory to the OS, and says how many bytes that was. A region keeps its block.
 pub fn trim() -> usize {
     match region::active() {

@@ -13,8 +13,13 @@ mod frames;
 mod glibc;
 mod process;
 mod region;
+mod sanitizer;
 mod threads;
 mod tracking;
+
+/// The name `malloc` may lead to a sanitizer, or to the program's own allocator.
+#[global_allocator]
+static OWN_BLOCKS: backend::OwnBlocks = backend::OwnBlocks;
 
 larder_sys::stamp_role!(Preloaded);
 

@@ -42,7 +42,7 @@ struct Reporter {
 
 /// This library's constructors run first (see build.rs), even before the one in which the C library
 /// sets `environ`. This does the same a moment earlier.
-unsafe extern "C" fn adopt_environment(_: c_int, _: Strings, environment: Strings) {
+unsafe extern "C" fn adopt_environment(_: c_int, arguments: Strings, environment: Strings) {
     unsafe extern "C" {
         static mut environ: Strings;
     }
@@ -50,8 +50,10 @@ unsafe extern "C" fn adopt_environment(_: c_int, _: Strings, environment: String
     unsafe {
         if environ.is_null() {
             environ = environment;
+            crate::sanitizer::put_first(arguments, environment);
         }
     }
+    larder_core::checker::start_early();
 }
 
 extern "C" fn start() {
@@ -60,6 +62,7 @@ extern "C" fn start() {
     keeping_errno(crate::threads::prepare);
     // C promises `main` that `errno` is zero.
     keeping_errno(|| settings().map(|settings| apply(&settings)));
+    (larder_abi::table().adopt_every_block)();
 }
 
 fn apply(settings: &Settings) {

@@ -22,6 +22,7 @@ mod region;
 mod replaced;
 mod resident;
 mod sampling;
+mod sanitized;
 mod summary;
 mod support;
 mod tracking;

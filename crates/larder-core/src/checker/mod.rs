@@ -342,6 +342,12 @@ pub fn sanitizer_malloc() -> Option<Malloc> {
     })
 }
 
+/// Starts ThreadSanitizer, for code that runs before any constructor. The others start on first use.
+pub fn start_early() {
+    // SAFETY: a second call does nothing.
+    weak!(__tsan_init: fn()).inspect(|start| unsafe { start() });
+}
+
 type AfterMalloc = extern "C" fn(*const u8, usize);
 type BeforeFree = extern "C" fn(*const u8);
 

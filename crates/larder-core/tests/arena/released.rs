@@ -52,7 +52,9 @@ fn address_sanitizer_reports_only_the_use_of_released_memory() {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sanitized");
     let compiler = Compiler::with_flags("larder-core", &folder, &["-Zsanitizer=address"]);
     let program = compiler.program(include_str!("sanitized.rs"));
-    for fault in ["none", "reset", "restore", "free", "back", "overrun"] {
+    for fault in [
+        "none", "reset", "restore", "free", "back", "overrun", "region", "pool",
+    ] {
         let mut command = Command::new(&program);
         // The leak checker needs `ptrace`, which containers often forbid.
         command
