@@ -22,7 +22,7 @@ use crate::{backend, region, tracking};
 type Strings = *mut *mut c_char;
 
 #[used]
-#[unsafe(link_section = ".init_array.00001")]
+#[unsafe(link_section = ".init_array.00000")]
 static ADOPT_ENVIRONMENT: unsafe extern "C" fn(c_int, Strings, Strings) = adopt_environment;
 
 #[used]

@@ -135,7 +135,7 @@ impl LivenessMutex {
 macro_rules! at_load {
     ($function:path) => {
         #[used]
-        #[unsafe(link_section = ".init_array.00000")]
+        #[unsafe(link_section = ".init_array.00001")]
         static AT_LOAD: extern "C" fn() = $function;
     };
 }
