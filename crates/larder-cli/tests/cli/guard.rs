@@ -95,7 +95,7 @@ fn the_flag_outranks_the_variable_and_a_sound_run_has_no_faults() {
 fn operators_and_ending_threads_are_not_reported() {
     let sandbox = Sandbox::new();
     for source in ["operators.cpp", "thread_exit.cpp"] {
-        sandbox.compile(source, "program", &[]);
+        sandbox.compile(source, "program", &["-DRIGHT_SIZES"]);
         let output = success(sandbox.run(&["--track=guard", "--limit=64M", "-q", "./program"]));
         assert_eq!(stderr(&output), "", "{source}");
     }

@@ -16,6 +16,9 @@ fn a_delete_with_a_wrong_size_is_harmless_and_guard_names_it() {
 #[cfg(target_arch = "x86_64")]
 #[ignore = "needs GCC's sanitizers"]
 fn a_sanitizer_keeps_its_heap_and_the_tracker_counts_it() {
+    // Older sanitizers now and then find their addresses taken, if mappings are placed at random.
+    // SAFETY: it changes only how this thread's children are laid out.
+    unsafe { libc::personality(libc::ADDR_NO_RANDOMIZE as _) };
     let sandbox = Sandbox::new();
     for sanitizer in ["-fsanitize=thread", "-fsanitize=address"] {
         sandbox.compile("sanitized.cpp", "game", &[sanitizer]);
@@ -24,7 +27,7 @@ fn a_sanitizer_keeps_its_heap_and_the_tracker_counts_it() {
         let allocations = figure(&output, "allocations").unwrap();
         assert!((2000..2100).contains(&allocations), "{}", stderr(&output));
     }
-    let mut command = sandbox.larder(&["run", "./game", "mismatch"]);
+    let mut command = sandbox.larder(&["./game", "mismatch"]);
     let output = command.env("ASAN_OPTIONS", "symbolize=0").output().unwrap();
     assert_says(&output, "alloc-dealloc-mismatch");
 }

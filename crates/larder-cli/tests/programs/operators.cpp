@@ -44,21 +44,26 @@ int main() {
 #endif
     using std::nothrow;
     const std::align_val_t align{4096};
-    const size_t sizes[] = {0, 24, 5000, MIB}, wrong = 3;
+    const size_t sizes[] = {0, 24, 5000, MIB};
     // Under the test's limit, this runs out if any form of delete frees nothing.
     for (int round = 0; round < 80; round++) {
         for (size_t size : sizes) {
+#ifdef RIGHT_SIZES
+            const size_t claimed = size;
+#else
+            const size_t claimed = 3;
+#endif
             operator delete(checked(operator new(size), size, 16));
-            operator delete(checked(operator new(size), size, 16), wrong);
+            operator delete(checked(operator new(size), size, 16), claimed);
             operator delete(checked(operator new(size, nothrow), size, 16), nothrow);
             operator delete[](checked(operator new[](size), size, 16));
-            operator delete[](checked(operator new[](size), size, 16), wrong);
+            operator delete[](checked(operator new[](size), size, 16), claimed);
             operator delete[](checked(operator new[](size, nothrow), size, 16), nothrow);
             operator delete(checked(operator new(size, align), size, 4096), align);
-            operator delete(checked(operator new(size, align), size, 4096), wrong, align);
+            operator delete(checked(operator new(size, align), size, 4096), claimed, align);
             operator delete(checked(operator new(size, align, nothrow), size, 4096), align, nothrow);
             operator delete[](checked(operator new[](size, align), size, 4096), align);
-            operator delete[](checked(operator new[](size, align), size, 4096), wrong, align);
+            operator delete[](checked(operator new[](size, align), size, 4096), claimed, align);
             operator delete[](checked(operator new[](size, align, nothrow), size, 4096), align, nothrow);
         }
     }
