@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 use larder_abi::route;
 use larder_core::{AllocError, Allocator};
 
+use crate::fiber::on_this_thread;
 use crate::{Heap, HeapError};
 
 #[inline(always)]
@@ -32,7 +33,8 @@ unsafe impl Allocator for Heap {
         if layout.size() == 0 {
             return empty(layout);
         }
-        let block = NonNull::new(route::allocate_or_null(layout)).ok_or(AllocError)?;
+        let block =
+            NonNull::new(on_this_thread!(route::allocate_or_null(layout))).ok_or(AllocError)?;
         Ok(NonNull::slice_from_raw_parts(block, layout.size()))
     }
 
@@ -41,14 +43,14 @@ unsafe impl Allocator for Heap {
         if layout.size() == 0 {
             return empty(layout);
         }
-        granted(route::allocate_zeroed(layout), layout)
+        granted(on_this_thread!(route::allocate_zeroed(layout)), layout)
     }
 
     #[inline(always)]
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         if layout.size() != 0 {
             // SAFETY: passed on to the caller.
-            unsafe { route::free(block, layout) }
+            unsafe { on_this_thread!(route::free(block, layout)) }
         }
     }
 
@@ -63,7 +65,10 @@ unsafe impl Allocator for Heap {
             return self.allocate(new);
         }
         // SAFETY: passed on to the caller.
-        granted(unsafe { route::reallocate(block, Some(old), new) }, new)
+        granted(
+            unsafe { on_this_thread!(route::reallocate(block, Some(old), new)) },
+            new,
+        )
     }
 
     #[inline]
@@ -79,7 +84,10 @@ unsafe impl Allocator for Heap {
             return empty(new);
         }
         // SAFETY: passed on to the caller.
-        granted(unsafe { route::reallocate(block, Some(old), new) }, new)
+        granted(
+            unsafe { on_this_thread!(route::reallocate(block, Some(old), new)) },
+            new,
+        )
     }
 }
 

@@ -3,6 +3,35 @@
 #[cfg(feature = "tracking")]
 use crate::track::{Category, swap_category};
 
+/// Evaluates an expression that reads the heap's thread-local word. Inlined, it could keep the word's
+/// address while its fiber changes threads, unless the word is read through the thread's segment.
+macro_rules! on_this_thread {
+    ($work:expr) => {
+        on_this_thread!($work, cfg!(feature = "initial-exec-tls"))
+    };
+    ($work:expr, $uses_segment:expr) => {
+        match cfg!(all(target_os = "linux", target_arch = "x86_64")) && $uses_segment {
+            true => $work,
+            false => $crate::fiber::out_of_line(move || $work),
+        }
+    };
+}
+
+/// The same for the global allocator, which only link-time optimisation inlines. An executable then
+/// reads the word through the segment.
+macro_rules! as_global_allocator {
+    ($work:expr) => {
+        on_this_thread!($work, true)
+    };
+}
+
+pub(crate) use {as_global_allocator, on_this_thread};
+
+#[inline(never)]
+pub(crate) fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
 /// One fiber's category and no-allocation scope. The scheduler keeps one for each fiber, and resumes
 /// the fiber inside [`Self::run`], on any thread.
 ///

@@ -11,6 +11,8 @@ use larder_heap::{self as heap, HeapError, HeapStats, HugePages};
 use crate::CheckError;
 use larder_abi::route;
 
+use crate::fiber::{as_global_allocator, on_this_thread};
+
 /// The process's thread-caching heap. Every value of this type is a handle on the same heap.
 ///
 /// ```
@@ -41,13 +43,13 @@ impl Heap {
     /// Allocates a block. A size of zero is allowed, and gives a unique block.
     #[inline(always)]
     pub fn try_alloc(&self, layout: Layout) -> Result<NonNull<u8>, HeapError> {
-        route::allocate(layout)
+        on_this_thread!(route::allocate(layout))
     }
 
     /// Allocates a block of zeros, without touching pages that are fresh from the OS.
     #[inline]
     pub fn try_alloc_zeroed(&self, layout: Layout) -> Result<NonNull<u8>, HeapError> {
-        route::allocate_zeroed(layout)
+        on_this_thread!(route::allocate_zeroed(layout))
     }
 
     /// Gives a block a new size and alignment, in place where there is room, and keeps as much of
@@ -63,7 +65,7 @@ impl Heap {
         new: Layout,
     ) -> Result<NonNull<u8>, HeapError> {
         // SAFETY: passed on to the caller.
-        unsafe { route::reallocate(block, None, new) }
+        unsafe { on_this_thread!(route::reallocate(block, None, new)) }
     }
 
     /// Frees a block by its address alone.
@@ -74,7 +76,7 @@ impl Heap {
     #[inline(always)]
     pub unsafe fn free(&self, block: NonNull<u8>) {
         // SAFETY: passed on to the caller.
-        unsafe { route::free_by_address(block.as_ptr()) }
+        unsafe { on_this_thread!(route::free_by_address(block.as_ptr())) }
     }
 
     /// How many bytes of a block may be used: at least as many as were asked for, and at the `guard`
@@ -188,18 +190,18 @@ fn or_null(block: Result<NonNull<u8>, HeapError>) -> *mut u8 {
 unsafe impl GlobalAlloc for Heap {
     #[inline(always)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        route::allocate_or_null(layout)
+        as_global_allocator!(route::allocate_or_null(layout))
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        or_null(route::allocate_zeroed(layout))
+        or_null(as_global_allocator!(route::allocate_zeroed(layout)))
     }
 
     #[inline(always)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the block is live, and a block with a classed layout is always of that class.
-        unsafe { route::free(NonNull::new_unchecked(block), layout) }
+        unsafe { as_global_allocator!(route::free(NonNull::new_unchecked(block), layout)) }
     }
 
     #[inline]
@@ -207,7 +209,11 @@ unsafe impl GlobalAlloc for Heap {
         // SAFETY: as in `dealloc`, and the caller promises that the new layout is valid.
         or_null(unsafe {
             let new = Layout::from_size_align_unchecked(new_size, layout.align());
-            route::reallocate(NonNull::new_unchecked(block), Some(layout), new)
+            as_global_allocator!(route::reallocate(
+                NonNull::new_unchecked(block),
+                Some(layout),
+                new
+            ))
         })
     }
 }

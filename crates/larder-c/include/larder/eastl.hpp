@@ -5,7 +5,12 @@
 
 #include "sources.hpp"
 
+#include <cstdint>
 #include <type_traits>
+
+#if LARDER_DETAIL_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace larder {
 
@@ -17,6 +22,23 @@ namespace detail {
     if (align != 0 && offset % align != 0) {
         refuse(size, "the offset is not a multiple of the alignment");
     }
+}
+
+// An aligned block that a plain `delete[]` may free, as it may on Larder's heap and on glibc's.
+[[maybe_unused]] static inline void *new_for_plain_delete(std::size_t size, std::size_t align) {
+    if (align <= __STDCPP_DEFAULT_NEW_ALIGNMENT__) return ::operator new[](size);
+#if LARDER_DETAIL_ASAN
+    // The sanitizer would report the mismatch. But it aligns a larger block further, up to 2 KiB.
+    for (std::size_t extra = 0; extra < (1 << 20) && size <= SIZE_MAX / 2; extra += extra + align) {
+        char *block = static_cast<char *>(::operator new[](size + extra));
+        if (reinterpret_cast<std::uintptr_t>(block) % align == 0) {
+            ASAN_POISON_MEMORY_REGION(block + size, extra);
+            return block;
+        }
+        ::operator delete[](block);
+    }
+#endif
+    return ::operator new[](size, std::align_val_t(align));
 }
 
 // EASTL default-constructs an allocator for some temporaries, as in deque::shrink_to_fit. One that
@@ -96,8 +118,7 @@ private:
     void *operator new[](std::size_t size, std::size_t align, std::size_t offset, const char *,    \
                          int, unsigned, const char *, int) {                                       \
         larder::detail::check_offset(size, align, offset);                                         \
-        if (align <= __STDCPP_DEFAULT_NEW_ALIGNMENT__) return ::operator new[](size);              \
-        return ::operator new[](size, std::align_val_t(align));                                    \
+        return larder::detail::new_for_plain_delete(size, align);                                  \
     }
 
 #endif

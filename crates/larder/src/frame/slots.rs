@@ -56,7 +56,7 @@ fn this_thread() -> u64 {
 }
 
 /// What only the slot's user touches, on cache lines of its own.
-#[repr(align(128))]
+#[repr(C, align(128))]
 pub(super) struct Private {
     pub(super) arena: FrameArena,
     pub(super) low_use: LowUse,
@@ -118,13 +118,14 @@ impl Slots {
     /// This thread's arena.
     #[inline(always)]
     pub(super) fn arena(&self) -> Result<&FrameArena, ArenaError> {
-        match self.at_hand() {
-            Some(arena) => Ok(arena),
-            None => {
-                std::hint::cold_path();
-                self.look_up().map_or_else(|| self.claim(), Ok)
-            }
+        #[cold]
+        #[inline(never)]
+        fn find(slots: &Slots) -> Result<&FrameArena, ArenaError> {
+            let claim = slots.latest_claim();
+            (slots.claimed(claim.frame, claim.slot)).map_or_else(|| slots.claim(), Ok)
         }
+
+        self.at_hand().map_or_else(|| find(self), Ok)
     }
 
     #[inline(always)]

@@ -9,6 +9,7 @@ use larder_abi::tracker;
 use larder_track::scope;
 
 use super::Category;
+use crate::fiber::on_this_thread;
 
 /// Keeps a category current on this thread until it is dropped.
 ///
@@ -28,38 +29,22 @@ impl Drop for Scope {
 }
 
 /// Makes a category the thread's, and returns the one that was.
-///
-/// Inlined code may keep an ordinary thread-local's address while its fiber changes threads.
-#[cfg_attr(
-    all(
-        feature = "initial-exec-tls",
-        target_os = "linux",
-        target_arch = "x86_64"
-    ),
-    inline
-)]
-#[cfg_attr(
-    not(all(
-        feature = "initial-exec-tls",
-        target_os = "linux",
-        target_arch = "x86_64"
-    )),
-    inline(never)
-)]
+#[inline]
 pub(crate) fn swap_category(new: Category) -> Category {
     #[cold]
     fn through_table(new: Category) -> Category {
         Category::at((tracker().swap_category)(new.index()))
     }
 
-    scope::try_swap_category(new.0).map_or_else(|| through_table(new), Category)
+    on_this_thread!(scope::try_swap_category(new.0)).map_or_else(|| through_table(new), Category)
 }
 
 impl Category {
     /// The category that this thread allocates under.
-    #[inline(never)]
+    #[inline]
     pub fn current() -> Self {
-        scope::current_category().map_or_else(|| Self::at((tracker().current_category)()), Self)
+        on_this_thread!(scope::current_category())
+            .map_or_else(|| Self::at((tracker().current_category)()), Self)
     }
 
     /// Makes this the thread's category, until the result is dropped.
