@@ -16,6 +16,7 @@ use std::ptr::{self, NonNull};
 
 use ::larder_vulkan::{Allocation, DeviceAllocator, Error, Placement, Usage};
 use larder::track::Pool;
+use larder_core::checker;
 use larder_sys::lock::Lock;
 
 use crate::arguments::invalid;
@@ -130,8 +131,13 @@ unsafe fn with(
     vulkan: *const larder_vulkan,
     body: impl FnOnce(&larder_vulkan) -> Outcome,
 ) -> larder_status {
+    // ThreadSanitizer cannot see the allocator's lock, under which memory passes between threads.
+    checker::release(vulkan);
+    let _ignored = checker::IgnoreRaces::new();
     // SAFETY: passed on to the caller.
-    status_of(|| body(unsafe { object::open(vulkan)?.as_ref() }))
+    let status = status_of(|| body(unsafe { object::open(vulkan)?.as_ref() }));
+    checker::acquire(vulkan);
+    status
 }
 
 /// The same, for a call of the allocator's on one allocation.
