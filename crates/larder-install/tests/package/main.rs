@@ -7,6 +7,7 @@ mod finding;
 mod refusals;
 mod reloading;
 mod running;
+mod studio;
 mod subdirectory;
 mod support;
 mod versions;
