@@ -37,6 +37,12 @@ fn the_malloc_contract_holds() {
 }
 
 #[test]
+fn a_signal_handler_that_interrupts_the_region_may_allocate_free_and_fork() {
+    let sandbox = with_program("region.c", &[]);
+    passes(&sandbox, "--region=8M ./program interrupted");
+}
+
+#[test]
 fn exhaustion_is_a_refusal_and_the_region_goes_on() {
     let output = passes(
         &with_program("exhaust.c", &[]),

@@ -1,6 +1,8 @@
 /* Programs for `--region`. The first argument names one, and the second how it ends. */
 #include "check.h"
 #include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -70,11 +72,35 @@ static void early_handlers(void) {
     CHECK(wait(&status) > 0 && status == 0);
 }
 
+static void *guarded, *held[2];
+
+static void use_malloc(int signal) {
+    int status;
+    CHECK(!mprotect(guarded, 1, PROT_READ | PROT_WRITE));
+    churn();
+    free(held[0]);
+    CHECK(holds(held[1] = realloc(held[1], 5000), 7, 100));
+    if (fork() == 0) _exit(!malloc(8));
+    CHECK(wait(&status) > 0 && status == 0);
+}
+
+/* In 8 MiB. The region faults as it moves a block, and so while it holds its lock. */
+static void interrupted(void) {
+    char *block = memset(malloc(MIB), 3, MIB);
+    held[0] = malloc(3 * MIB);
+    held[1] = memset(malloc(100), 7, 100);
+    guarded = (void *)((uintptr_t)(block + MIB / 2) & -(uintptr_t)65536);
+    CHECK(signal(SIGSEGV, use_malloc) != SIG_ERR && !mprotect(guarded, 1, PROT_NONE));
+    CHECK(holds(realloc(block, 2 * MIB), 3, MIB) && malloc_usable_size(held[1]) >= 5000);
+    free(held[1]);
+    CHECK(malloc(3 * MIB));
+}
+
 int main(int argc, char **argv) {
     CHECK(errno == 0 && argc > 1 && !setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}));
 #define PART(name) if (!strcmp(argv[1], #name)) name(); else
     PART(nothing) PART(leak) PART(fragment) PART(forked) PART(count) PART(trim)
-    PART(from_before) PART(early_handlers) return 2;
+    PART(from_before) PART(early_handlers) PART(interrupted) return 2;
     const char *ending = argc > 2 ? argv[2] : "";
     if (!strcmp(ending, "abort")) abort();
     if (!strcmp(ending, "crash")) *(volatile int *)NULL = 0;

@@ -1,9 +1,11 @@
 //! `larder run --region`: serves the program from one fixed block.
 //!
 //! The heap's fast paths are shut, and its slow paths offer each call to the region first. The heap
-//! keeps Larder's own blocks, and those from before the region began.
+//! keeps Larder's own blocks, and those from before the region began. It also serves a signal
+//! handler that has interrupted the region, whose lock that thread may hold.
 
 mod capture;
+mod deferred;
 mod ledger;
 
 use std::alloc::Layout;
@@ -13,11 +15,11 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
 
 use larder::region::{Region, RegionError, SetupError};
 use larder_sys::fork::{self, Handlers, Stage};
 use larder_sys::lock::{Guard, Lock};
+use larder_sys::reentry::exclusive_in_region;
 use larder_track::SettingError;
 use larder_track::detour::{self, Detour};
 
@@ -114,7 +116,11 @@ pub fn start(
 pub fn for_program() -> Option<&'static Active> {
     let active = ACTIVE.get()?;
     std::hint::cold_path();
-    detour::admits().then_some(active)
+    (!is_interrupted() && detour::admits()).then_some(active)
+}
+
+fn is_interrupted() -> bool {
+    exclusive_in_region(|| ()).is_none()
 }
 
 /// The region, if the block is one of its own.
@@ -145,42 +151,78 @@ fn serve(layout: Layout) -> Option<*mut u8> {
 /// The caller gives up `block`, which is live.
 unsafe fn take_back(block: NonNull<u8>) -> bool {
     // SAFETY: the caller's promise, and the block is the region's.
-    let free = |active: &Active| unsafe { active.state.lock().region.free(block) };
+    let free = |active: &Active| unsafe {
+        let freed = active.locked(|mut state| state.region.free(block));
+        freed.unwrap_or_else(|| deferred::push(block));
+    };
     holding(block.cast()).map(free).is_some()
 }
 
 impl Active {
+    /// Runs `work` under the lock, unless this is a signal handler that has interrupted such work.
+    #[inline(always)]
+    fn locked<R>(&self, work: impl FnOnce(Guard<State>) -> R) -> Option<R> {
+        exclusive_in_region(|| {
+            let mut state = self.state.lock();
+            // SAFETY: a process has one region.
+            unsafe { deferred::free_all(&mut state.region) };
+            work(state)
+        })
+    }
+
     #[inline(never)]
     pub fn alloc(&self, layout: Layout) -> Option<Block> {
         let layout = layout.align_to(DEFAULT_ALIGN).ok()?;
-        let mut state = self.state.lock();
-        let result = state.region.try_alloc(layout);
-        self.account(state, result)
+        self.locked(|mut state| {
+            let result = state.region.try_alloc(layout);
+            self.account(state, result)
+        })?
     }
 
     /// # Safety
     /// `block` is a live block of the region. It stays live only on failure.
     #[inline(never)]
     pub unsafe fn realloc(&self, block: Block, layout: Layout) -> Option<Block> {
-        let mut state = self.state.lock();
+        let resized = self.locked(|mut state| {
+            // SAFETY: the caller's promise.
+            let result = unsafe { state.region.try_realloc(block.cast(), layout) };
+            self.account(state, result)
+        });
         // SAFETY: the caller's promise.
-        let result = unsafe { state.region.try_realloc(block.cast(), layout) };
-        self.account(state, result)
+        resized.unwrap_or_else(|| unsafe { self.move_to_heap(block, layout) })
+    }
+
+    /// The block's size cannot be read now, so what follows it in the region is copied too.
+    ///
+    /// # Safety
+    /// As for [`Self::realloc`].
+    #[cold]
+    unsafe fn move_to_heap(&self, block: Block, layout: Layout) -> Option<Block> {
+        let moved = crate::backend::alloc(layout.size(), layout.align())?;
+        let length = layout.size().min(self.addresses.end - block.addr().get());
+        // SAFETY: both ranges are mapped, and the bytes past the old block's end count as unset.
+        unsafe {
+            libc::memcpy(moved.as_ptr(), block.as_ptr(), length);
+            deferred::push(block.cast());
+        }
+        Some(moved)
     }
 
     /// # Safety
     /// `block` is a live block of the region.
     pub unsafe fn usable_size(&self, block: Block) -> usize {
         // SAFETY: the caller's promise.
-        unsafe { self.state.lock().region.usable_size(block.cast()) }
+        let size = self.locked(|state| unsafe { state.region.usable_size(block.cast()) });
+        size.unwrap_or(0)
     }
 
     pub fn stats(&self) -> larder::PoolStats {
-        self.state.lock().region.stats()
+        let stats = self.locked(|state| state.region.stats());
+        stats.unwrap_or_default()
     }
 
     pub fn collect(&self) {
-        self.state.lock().region.collect();
+        self.locked(|mut state| state.region.collect());
     }
 
     /// Reports before the program has its answer, since it may not live long after.
@@ -216,50 +258,38 @@ impl Active {
 
     pub fn end_frame(&self) {
         if let Some(capture) = &self.capture {
-            let state = &mut *self.state.lock();
-            match state.pace.is_map_stale() {
+            self.locked(|mut state| match state.pace.is_map_stale() {
                 true => capture.show(&state.region),
                 false => capture.show_figures(&state.region),
-            }
-        }
-    }
-
-    fn lock_or_give_up(&self) -> Option<Guard<'_, State>> {
-        let deadline = Instant::now() + Duration::from_secs(3);
-        loop {
-            match self.state.try_lock() {
-                None if Instant::now() < deadline => std::thread::yield_now(),
-                guard => return guard,
-            }
+            });
         }
     }
 
     pub fn finish(&self) {
-        // The program may be exiting from a signal handler, with the lock held.
-        let Some(mut state) = self.lock_or_give_up() else {
-            return;
-        };
-        // A refusal collects too, so the two measures of fragmentation compare.
-        state.region.collect();
-        state.ledger.note_exit(&state.region);
-        if let Some(capture) = &self.capture {
-            capture.show(&state.region);
-        }
+        self.locked(|mut state| {
+            // A refusal collects too, so the two measures of fragmentation compare.
+            state.region.collect();
+            state.ledger.note_exit(&state.region);
+            if let Some(capture) = &self.capture {
+                capture.show(&state.region);
+            }
+        });
     }
 }
 
 unsafe fn before_fork() {
-    // SAFETY: `after_fork` follows, and the lock is never taken twice.
-    active().inspect(|active| unsafe { active.state.hold_for_fork() });
+    // SAFETY: `after_fork` follows, and is skipped in the same signal handlers. The lock is never
+    // taken twice.
+    exclusive_in_region(|| active().inspect(|active| unsafe { active.state.hold_for_fork() }));
 }
 
 unsafe fn after_fork() {
     // SAFETY: `before_fork` took it.
-    active().inspect(|active| unsafe { active.state.release_after_fork() });
+    exclusive_in_region(|| active().inspect(|it| unsafe { it.state.release_after_fork() }));
 }
 
 unsafe fn in_child() {
-    active().inspect(|active| active.state.lock().ledger.become_child());
+    active().and_then(|active| active.locked(|mut state| state.ledger.become_child()));
     // SAFETY: as in the parent.
     unsafe { after_fork() }
 }

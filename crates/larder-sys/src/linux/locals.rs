@@ -8,6 +8,7 @@ pub(super) struct Locals {
     pub(super) held_locks: Cell<u32>,
     pub(super) blocks_signals: Cell<bool>,
     pub(super) is_in_exclusive_section: Cell<bool>,
+    pub(super) is_in_region: Cell<bool>,
     /// It is on a spare stack, or has a large one of its own.
     pub(super) has_deep_stack: Cell<bool>,
     /// One of a recording's threads.

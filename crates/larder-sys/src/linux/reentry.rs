@@ -52,14 +52,22 @@ impl Drop for Raised<'_> {
     }
 }
 
+#[inline]
+fn unless_raised<R>(flag: &Cell<bool>, work: impl FnOnce() -> R) -> Option<R> {
+    let _raised = (!flag.get()).then(|| Raised::new(flag))?;
+    Some(work())
+}
+
 /// Runs `work`, unless this thread is already in such a call.
 #[inline]
 pub fn exclusive<R>(work: impl FnOnce() -> R) -> Option<R> {
-    locals::with(|it| {
-        let flag = &it.is_in_exclusive_section;
-        let _raised = (!flag.get()).then(|| Raised::new(flag))?;
-        Some(work())
-    })
+    locals::with(|it| unless_raised(&it.is_in_exclusive_section, work))
+}
+
+/// The same with a flag of its own, for a region that replaces `malloc` and calls the tracker.
+#[inline]
+pub fn exclusive_in_region<R>(work: impl FnOnce() -> R) -> Option<R> {
+    locals::with(|it| unless_raised(&it.is_in_region, work))
 }
 
 /// Holds back all signals but faults until `work` is done, unless a sandbox may forbid that. It
