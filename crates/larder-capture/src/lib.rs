@@ -71,7 +71,7 @@ pub use types::{
 pub use {file::children::note_run, symbols::embed_symbols};
 #[doc(hidden)]
 pub use {
-    file::{Writer, child_path, children::children_of_run},
+    file::{Writer, child_path, children::children_of_run, children::path_before_exec},
     module_cache::ModuleCache,
     update::Update,
 };

@@ -4,6 +4,7 @@ pub mod endings {
     pub struct Watcher {
         pub on_exit: fn(),
         pub on_signal: fn(),
+        pub on_exec: fn(),
         pub on_restriction: fn(),
     }
 

@@ -11,6 +11,17 @@ use crate::{Capture, Process};
 /// The process is a file's first record, and is no longer than this.
 const PROCESS_BYTES: u64 = 1 << 20;
 
+/// Linux's process IDs are below this. A multiple of it in an ID marks a capture from before an `exec`.
+const EXEC_STEP: u32 = 10_000_000;
+
+/// A free name beside `path`, for what this process has recorded before it calls `exec`.
+#[doc(hidden)]
+pub fn path_before_exec(path: &Path, pid: u32) -> PathBuf {
+    let ids = (pid..=u32::MAX).step_by(EXEC_STEP as usize).skip(1);
+    let free = ids.map(|id| child_path(path, id)).find(|it| !it.exists());
+    free.unwrap_or_else(|| child_path(path, pid.saturating_add(EXEC_STEP)))
+}
+
 /// The captures of the other processes of the run that wrote `capture` to `path`, by process ID.
 /// Files that an earlier run left are not among them. Those that `larder run` saw at its end are,
 /// even if they have gone since.
@@ -29,7 +40,8 @@ pub fn child_captures(path: &Path, capture: &Capture) -> Vec<PathBuf> {
     pids.into_iter().map(|pid| child_path(path, pid)).collect()
 }
 
-/// The processes of the files that are named as children of `path`, from whatever run.
+/// The processes of the files that are named as children of `path`, from whatever run. Each has
+/// the ID that is in its file's name.
 fn children_beside(path: &Path) -> impl Iterator<Item = Process> {
     let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
     let files = folder.unwrap_or(Path::new(".")).read_dir();
@@ -38,7 +50,8 @@ fn children_beside(path: &Path) -> impl Iterator<Item = Process> {
         let is_named = |pid: &u32| child_path(path, *pid).file_name() == Some(&name);
         let text = name.to_string_lossy();
         let pid = (text.split('.').filter_map(|part| part.parse().ok())).find(is_named)?;
-        process_of(&child_path(path, pid)).filter(|process| process.pid == pid)
+        let process = process_of(&child_path(path, pid))?;
+        (process.pid % EXEC_STEP == pid % EXEC_STEP).then_some(Process { pid, ..process })
     })
 }
 

@@ -45,6 +45,21 @@ fn a_launchers_children_are_judged_and_an_earlier_runs_are_not() {
 }
 
 #[test]
+fn what_a_program_did_before_exec_is_judged_but_a_launcher_leaves_no_copy() {
+    let sandbox = Sandbox::with_subject();
+    launch(&sandbox, "exec ./subject exec");
+    assert_verdict(
+        &sandbox,
+        "peak_bytes = '8M'",
+        1,
+        "peak, in subject (process ",
+    );
+    assert_verdict(&sandbox, "peak_bytes = '40M'", 0, "Passed");
+    let files = stdout(&success(sandbox.shell("ls game.*larder")));
+    assert_eq!(files.lines().count(), 2, "{files}");
+}
+
+#[test]
 fn a_program_with_its_own_allocator_gets_no_verdict_on_what_that_holds() {
     let sandbox = Sandbox::new();
     sandbox.compile("own_allocator.c", "game", &[]);

@@ -19,6 +19,11 @@ int main(int argc, char **argv) {
     memset(block, 1, 32 * MIB);
 
     if (!strcmp(action, "close")) closefrom(0);
+    if (!strcmp(action, "exec")) {
+        CHECK(execv("./missing", argv) == -1 && errno == ENOENT);
+        execlp("sh", "sh", "-c", "test $6 = 6", "0", "1", "2", "3", "4", "5", "6", (char *)NULL);
+        return 8;
+    }
     if (!strcmp(action, "_exit")) _exit(0);
     if (!strcmp(action, "crash")) *(volatile int *)NULL = 0;
     if (!strcmp(action, "fork")) {

@@ -14,12 +14,14 @@ use super::{keeping_errno, modules, sandbox, spare_stack, thread};
 use crate::Os;
 use crate::system::memory::Native;
 
-/// The first two may be called from a signal handler, or in the child of a `vfork`.
+/// The first three may be called from a signal handler, or in the child of a `vfork`.
 pub struct Watcher {
     /// The process ends without its exit handlers.
     pub on_exit: fn(),
     /// A signal will probably end the process.
     pub on_signal: fn(),
+    /// Another program may be about to replace this one.
+    pub on_exec: fn(),
     /// The process may lose its access to files.
     pub on_restriction: fn(),
 }
@@ -85,6 +87,11 @@ fn tell_of_exit() {
     yield_to_crash();
 }
 
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(super) fn tell_of_exec() {
+    tell(|watcher| watcher.on_exec);
+}
+
 /// Only the first call counts. It keeps this module loaded for good.
 pub fn watch(watcher: Watcher) {
     if WATCHER.set(watcher).is_err() {
@@ -96,7 +103,7 @@ pub fn watch(watcher: Watcher) {
     // SAFETY: the module stays loaded, and each stand-in passes its call on.
     unsafe {
         sandbox::watch();
-        imports::redirect(&stand_ins());
+        imports::redirect(&[stand_ins(), super::exec::stand_ins()].concat());
         // Registered early, it runs after the program's own handlers.
         at_quick_exit(on_quick_exit);
     }

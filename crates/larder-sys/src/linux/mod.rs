@@ -1,6 +1,7 @@
 //! The Linux back end.
 
 pub mod endings;
+mod exec;
 mod imports;
 mod locals;
 pub mod mallinfo;

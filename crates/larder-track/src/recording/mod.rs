@@ -42,6 +42,7 @@ pub fn start(path: &Path, slice: Duration) -> io::Result<&'static Session> {
         endings::watch(Watcher {
             on_exit: || _ = session::latest().map(Session::finish_abruptly),
             on_signal: || _ = session::latest().map(|it| it.ask(Request::Update)),
+            on_exec: || _ = session::latest().map(Session::before_exec),
             on_restriction: crate::fork::before_giving_up_root,
         });
         Ok(session)

@@ -4,7 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use larder_capture::{Process, Update, Writer};
+use larder_capture::{Capture, Process, Update, Writer, path_before_exec};
+use larder_sys::process::warn;
 use larder_sys::sandbox::unless_confined;
 
 use super::{modules, system};
@@ -44,6 +45,8 @@ pub(super) struct Output {
     next_append: Instant,
     /// The live bytes at the last update.
     written_bytes: u64,
+    /// Where the capture was copied to for an `exec`, which may have failed.
+    copy: Option<PathBuf>,
 }
 
 fn confined() -> io::Error {
@@ -66,6 +69,7 @@ impl Output {
                 next_slice: started + slice,
                 next_append: started + CHILD_GRACE * file.is_none().into(),
                 written_bytes: live_bytes(),
+                copy: None,
             };
             file.map(|file| output.adopt(file)).transpose()?;
             Ok(output)
@@ -107,6 +111,27 @@ impl Output {
         }
         modules::keep_new();
         Ok(())
+    }
+
+    /// Saves what has been written as a complete capture beside `family`, unless this is a launcher.
+    pub(super) fn keep_copy(&mut self, family: &Path) {
+        let totals = crate::totals();
+        if self.file.is_none() || totals.frames == 0 && totals.usage.peak_bytes < URGENT_BYTES {
+            return;
+        }
+        let copy = || {
+            let mut capture = Capture::open(&self.path)?;
+            let mut end = Update::default();
+            end.finished = true;
+            capture.apply(end)?;
+            let name = || path_before_exec(family, std::process::id());
+            capture.save(self.copy.get_or_insert_with(name))
+        };
+        if let Some(Err(error)) = unless_confined(copy) {
+            warn(format_args!(
+                "cannot keep the capture from before exec: {error}"
+            ));
+        }
     }
 
     fn append(&mut self, is_last: bool) -> io::Result<()> {

@@ -47,6 +47,7 @@ pub struct Session {
     is_finished: AtomicBool,
     must_stop: AtomicBool,
     needs_file: AtomicBool,
+    is_before_exec: AtomicBool,
     /// How many requests have been made, and how many of them have been answered.
     asked: AtomicUsize,
     answered: AtomicUsize,
@@ -125,6 +126,7 @@ impl Session {
             is_finished: AtomicBool::new(false),
             must_stop: AtomicBool::new(false),
             needs_file: AtomicBool::new(false),
+            is_before_exec: AtomicBool::new(false),
             asked: AtomicUsize::new(0),
             answered: AtomicUsize::new(0),
             is_ready: AtomicBool::new(false),
@@ -185,6 +187,14 @@ impl Session {
             self.needs_file.fetch_or(request == Request::File, Relaxed);
             let number = self.asked.fetch_add(1, AcqRel) + 1;
             self.wait_until(patience, || self.answered.load(Acquire) >= number);
+        }
+    }
+
+    /// Has the capture copied, since the next program of this process will start the file afresh.
+    pub(super) fn before_exec(&self) {
+        if self.patience().is_some() {
+            self.is_before_exec.store(true, Relaxed);
+            self.ask(Request::Update);
         }
     }
 
@@ -294,6 +304,9 @@ impl Session {
                 false => None,
             };
             output.take_turn(request, must_stop || is_deserted)?;
+            if request.is_some() && self.is_before_exec.swap(false, Relaxed) {
+                output.keep_copy(&self.family_path());
+            }
             self.answered.store(asked, Release);
             if must_stop || is_deserted {
                 return Ok(());
