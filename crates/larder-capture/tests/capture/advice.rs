@@ -56,6 +56,35 @@ fn each_habit_gets_its_change_in_order_of_saving() {
 }
 
 #[test]
+fn one_block_that_outlives_an_arena_rules_it_out() {
+    let changes = |frames_kept: u64| {
+        let mut script = Script::new();
+        let site = script.site(&["label"]);
+        script.play(100, |it, frame| {
+            let kept = usize::from((50..50 + frames_kept).contains(&frame));
+            if kept == 0 || frame == 50 {
+                it.keep(site, 0);
+                for _ in 0..50 {
+                    it.allocate(site, 1, 64);
+                    it.keep(site, kept);
+                }
+            }
+        });
+        Vec::from_iter(advise(script).advice.into_iter().map(|it| it.change))
+    };
+    assert!(matches!(changes(0)[..], [Change::Scratch { .. }]));
+    let ring = changes(1);
+    assert!(matches!(
+        ring[..],
+        [Change::FrameArena {
+            frames_in_flight: 2,
+            ..
+        }]
+    ));
+    assert_eq!([changes(2), changes(1000)], [[], []]);
+}
+
+#[test]
 fn gathered_lists_belong_in_a_frame_arena_even_if_they_grow_in_steps() {
     let mut script = Script::new();
     let cull = script.site(&["cull"]);

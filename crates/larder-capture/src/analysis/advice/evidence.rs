@@ -4,7 +4,7 @@
 
 use crate::analysis::estimate::{Amount, Estimate, Estimates};
 use crate::analysis::{Activity, Analysis};
-use crate::{FrameKind, SiteStats};
+use crate::{Capture, FrameKind, SiteStats};
 
 /// A caller must allocate in this share of the selected frames. Loading does not.
 const RECURRING_SHARE: f64 = 0.1;
@@ -23,6 +23,34 @@ pub(super) struct Evidence<'a> {
     pub(super) unit: &'static str,
     /// By caller, the sites that allocate in the selection and have too few samples to be judged alone.
     thin: Vec<Vec<u32>>,
+    /// By site, whether any of its blocks outlived the frame after its own, at any time of the run.
+    pub(super) keeps_blocks: Vec<bool>,
+}
+
+fn keeps_blocks(capture: &Capture, frame_kind: FrameKind) -> Vec<bool> {
+    // What is live at the end may be from the last whole frame, or from the one that was cut short.
+    let end = capture.windows().last().map_or(0, |it| it.frames.end);
+    let mut held = vec![(0u64, 0i128); capture.sites().len()];
+    for window in capture.windows() {
+        for row in &window.sites {
+            let (live, young) = &mut held[row.id as usize];
+            *live = row.live_blocks;
+            if window.frames.end >= end.saturating_sub(1) {
+                *young += i128::from(row.counts.allocations) - i128::from(row.freed_in_frame);
+            }
+        }
+    }
+    // A thread that is held up may miss a few time slices, which the clock ends anywhere.
+    let brief_bits = if frame_kind == FrameKind::Slices {
+        3
+    } else {
+        1
+    };
+    let keeps = |(stats, (live, young)): (&SiteStats, (u64, i128))| {
+        let mut lifetimes = stats.lifetimes.iter();
+        i128::from(live) > young.max(0) || lifetimes.any(|it| it.0 > brief_bits && it.1 > 0)
+    };
+    capture.site_stats().iter().zip(held).map(keeps).collect()
 }
 
 /// The most that a count of rare events may have been expected to be.
@@ -39,6 +67,7 @@ impl<'a> Evidence<'a> {
             run: Estimates::of_run(analysis.capture),
             frames: analysis.selection.frame_count() as f64,
             frame_kind,
+            keeps_blocks: keeps_blocks(analysis.capture, frame_kind),
             unit: frame_kind.unit(),
             thin: vec![Vec::new(); analysis.callers.count()],
         };

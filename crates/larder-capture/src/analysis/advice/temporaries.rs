@@ -6,7 +6,7 @@ use crate::analysis::Activity;
 use crate::units::{Count, Mean, Size};
 use crate::{FrameKind, Row, Window};
 
-/// The rest may be blocks that were live when the capture began or ended.
+/// Samples must show that this share of a line's blocks is temporary, and that none is not.
 pub(super) const NEARLY_ALL: f64 = 0.97;
 /// An arena pads each block by less than this, at usual alignments.
 const PADDING: f64 = 16.0;
@@ -32,7 +32,13 @@ pub(super) fn temporary_share(evidence: &Evidence, site: u32) -> f64 {
 }
 
 fn is_temporary(evidence: &Evidence, site: u32) -> bool {
-    temporary_share(evidence, site) >= NEARLY_ALL
+    temporary_share(evidence, site) >= NEARLY_ALL && !evidence.keeps_blocks[site as usize]
+}
+
+/// One block that outlives its frame would dangle, however many others do not.
+fn outlasts_a_frame(evidence: &Evidence, site: u32) -> bool {
+    let activity = &evidence.activity[site as usize];
+    activity.allocations - activity.freed_in_frame >= 0.5
 }
 
 /// One line gets one allocator, so its longest-lived stack decides. `None` means that there are too
@@ -44,14 +50,16 @@ fn life(evidence: &Evidence, sites: &[u32], doubtful: &[u32], lasting: &[u64]) -
         is_exact || evidence.least_share(&all, |site| share(evidence, site)) >= NEARLY_ALL
     };
     let mut outlasting = Vec::from_iter(sites.iter().copied());
-    outlasting.retain(|&site| share_in_frame(evidence, site) < NEARLY_ALL);
+    outlasting.retain(|&site| outlasts_a_frame(evidence, site));
     // The clock ends a slice anywhere, so a few blocks of any site outlast theirs.
     let is_cut_by_chance = evidence.frame_kind == FrameKind::Slices
         && Activity::of(&evidence.activity, sites).share_freed_in_frame() >= NEARLY_ALL;
     if !outlasting.is_empty() && !is_cut_by_chance {
+        // One sample that outlives its frame is proof, but a slice may have cut it by chance.
         let outlasts = |site| 1.0 - share_in_frame(evidence, site);
         let is_sure = |&site: &u32| evidence.least_share(&[site], outlasts) > 1.0 - NEARLY_ALL;
-        let is_sure = is_exact || outlasting.iter().any(is_sure);
+        let is_sure =
+            is_exact || evidence.frame_kind == FrameKind::Marks || outlasting.iter().any(is_sure);
         return (is_sure && nearly_all(temporary_share)).then_some(Life::NextFrame);
     }
     if !nearly_all(share_in_frame) {
@@ -156,7 +164,7 @@ pub(super) fn advise(evidence: &Evidence) -> Vec<Draft> {
             size_error: if life == Life::Call { 0 } else { size.1 },
             action,
             evidence: format!(
-                "{}{} allocations and {} a {}, of up to {} each; {}{}",
+                "{}{} allocations and {} a {}, of up to {} each; {}{}{}",
                 Mean(saves.value),
                 saves.margin(),
                 (bytes.margin()).show(|it| Size(it.round() as u64).to_string()),
@@ -164,6 +172,11 @@ pub(super) fn advise(evidence: &Evidence) -> Vec<Draft> {
                 Size(evidence.max(&sites, |it| it.max_size)),
                 reason(evidence, &sites, life),
                 caution(others),
+                match saves.error() > 0.0 {
+                    true =>
+                        "; samples can miss a block that is kept, so confirm this at level full",
+                    false => "",
+                },
             ),
             saves,
             callers: vec![sites],
@@ -203,6 +216,9 @@ fn reason(evidence: &Evidence, sites: &[u32], life: Life) -> String {
             format!("{within}, and at least {} gather at once", Count(blocks))
         }
         Life::OtherThread => format!("{within}, some by another thread"),
+        Life::NextFrame if percent >= 50.0 => {
+            format!("most are freed within their {unit}, but some only by the end of the next")
+        }
         Life::NextFrame => format!("they are freed by the end of the next {unit}"),
     }
 }
