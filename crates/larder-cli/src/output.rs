@@ -8,8 +8,10 @@ use larder_capture::Capture;
 use serde::Serialize;
 
 use crate::failure::Failure;
-use crate::plain::{plain, plain_json};
+use crate::plain::{PlainJson, plain};
 use crate::progress;
+
+const LONGEST_INDENTED: usize = 8 << 20;
 
 pub fn warn(warning: impl ToString) {
     eprintln!("larder: warning: {}", plain(warning));
@@ -31,7 +33,14 @@ pub fn print(
 /// The warnings also go to standard error, since a script may never look at their field.
 pub fn print_json(value: &impl Serialize, warnings: &[String]) -> Result<(), Failure> {
     warnings.iter().for_each(warn);
-    print(|out| writeln!(out, "{}", plain_json(&serde_json::to_string_pretty(value)?)))
+    print(|out| {
+        // In a text too long for anyone to read, indentation would be half of the bytes.
+        match serde_json::to_writer(&mut vec![0; LONGEST_INDENTED][..], value) {
+            Ok(()) => serde_json::to_writer_pretty(PlainJson(&mut *out), value)?,
+            Err(_) => serde_json::to_writer(PlainJson(&mut *out), value)?,
+        }
+        writeln!(out)
+    })
 }
 
 /// Writes a file whole or not at all, and never over a capture.

@@ -1,6 +1,6 @@
 //! Keeps names from a capture from steering the terminal.
 
-use std::fmt::Write;
+use std::io::{self, Write};
 
 /// Control characters, and those that reorder or break the text around them.
 fn steers(character: char) -> bool {
@@ -20,15 +20,25 @@ pub fn plain(text: impl ToString) -> String {
     shown
 }
 
-/// The same JSON, with escapes for the steering characters that JSON allows in strings.
-pub fn plain_json(json: &str) -> String {
-    let mut shown = String::new();
-    for character in json.chars() {
-        if steers(character) && character != '\n' {
-            let _ = write!(shown, "\\u{:04x}", u32::from(character));
-        } else {
-            shown.push(character);
+/// Passes JSON on, with escapes for the steering characters that JSON allows in strings. Each write
+/// must be of whole characters, as those of `serde_json` are.
+pub struct PlainJson<W>(pub W);
+
+impl<W: Write> Write for PlainJson<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|&it| it < 0x7f) {
+            return self.0.write(bytes);
         }
+        for character in str::from_utf8(bytes).map_err(io::Error::other)?.chars() {
+            match steers(character) {
+                true => write!(self.0, "\\u{:04x}", u32::from(character))?,
+                false => write!(self.0, "{character}")?,
+            }
+        }
+        Ok(bytes.len())
     }
-    shown
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
