@@ -8,7 +8,7 @@ use super::shape::{self, Learnt, Progress};
 use super::source::{Language, Owner};
 use super::wrappers::Names;
 use super::{Analysis, stack};
-use crate::{Capture, SiteStats, StackFrame};
+use crate::{Address, Capture, SiteStats, StackFrame};
 
 /// Where in the program some allocations come from: the sites of one real caller and category.
 #[derive(Clone, Debug, Serialize)]
@@ -124,6 +124,13 @@ impl Callers {
         has_stack.then_some((depth.into(), inlined.into()))
     }
 
+    /// The address of a site's real caller, and which of the calls inlined there it is.
+    pub(super) fn address(&self, capture: &Capture, site: u32) -> Option<(Address, usize)> {
+        let (depth, inlined) = self.position(capture, site)?;
+        let mut stack = capture.sites().at(site as usize).stack();
+        Some((stack.nth(depth)?, inlined))
+    }
+
     /// Gathers weighted sites by caller, the weightiest first. Callers with no weight are left out.
     pub(crate) fn rank(&self, sites: impl IntoIterator<Item = (u32, f64)>) -> Vec<Group> {
         let mut groups: Vec<(Group, f64)> = Vec::new();
@@ -218,15 +225,9 @@ impl Analysis<'_> {
     /// Whose code a site's real caller is.
     pub(super) fn owner(&self, site: u32) -> Owner {
         let capture = self.capture;
-        let Some((depth, inlined)) = self.callers.position(capture, site) else {
+        let Some((address, inlined)) = self.callers.address(capture, site) else {
             return Owner::Unknown;
         };
-        let address = capture
-            .sites()
-            .at(site as usize)
-            .stack()
-            .nth(depth)
-            .unwrap_or_default();
         let location = capture.locations(address).get(inlined);
         let module = stack::module_path(capture.modules(), address);
         Owner::of(

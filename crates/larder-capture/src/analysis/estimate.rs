@@ -31,6 +31,8 @@ pub(crate) struct Estimate {
     pub(crate) variance: f64,
     /// The most that may have gone unsampled altogether.
     pub(crate) unseen: f64,
+    /// The part of the value that was recorded at level `full`, and so rests on no sample.
+    pub(crate) counted: f64,
 }
 
 impl Estimate {
@@ -72,9 +74,9 @@ impl Estimate {
     }
 
     /// Whether enough samples stand behind it to rank it or to report it as a finding: it is further
-    /// from zero than its error, which takes a dozen. An exact figure always is.
+    /// from zero than its error, which takes a dozen. A figure that was counted always is.
     pub(crate) fn is_reliable(self) -> bool {
-        self.error() <= self.value.abs()
+        self.error() <= self.value.abs() || (self.value > 0.0 && self.counted >= self.value)
     }
 }
 
@@ -86,6 +88,7 @@ impl Add for Estimate {
             value: self.value + other.value,
             variance: self.variance + other.variance,
             unseen: self.unseen.max(other.unseen),
+            counted: self.counted + other.counted,
         }
     }
 }
@@ -94,7 +97,10 @@ impl Sub for Estimate {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        self + other / -1.0
+        Self {
+            counted: 0.0,
+            ..self + other / -1.0
+        }
     }
 }
 
@@ -106,6 +112,7 @@ impl Div<f64> for Estimate {
             value: self.value / divisor,
             variance: self.variance / (divisor * divisor),
             unseen: self.unseen / divisor.abs(),
+            counted: self.counted / divisor,
         }
     }
 }
@@ -194,6 +201,8 @@ pub(crate) struct Estimates<'a> {
     spreads: Vec<Spread>,
     /// The rates of sampling, sparsest first, each with the exact total that was allocated under it.
     rates: Vec<(Sampling, Pair)>,
+    /// An older capture does not say how many samples a site has.
+    counts_samples: bool,
 }
 
 impl<'a> Estimates<'a> {
@@ -206,6 +215,7 @@ impl<'a> Estimates<'a> {
             capture,
             spreads: vec![Spread::default(); capture.sites().len()],
             rates: Vec::new(),
+            counts_samples: (capture.site_stats().iter()).any(|it| it.overlap.samples > 0),
         };
         for (window, share) in windows {
             let sampling = this.sampling(Some(window));
@@ -275,10 +285,12 @@ impl<'a> Estimates<'a> {
         let factor = if has_one_size { 1 } else { UNSEEN_SIZES };
         let most = stats.max_size.saturating_mul(factor);
         let unseen = self.unseen(stats.min_size / factor, most);
+        let is_counted = self.counts_samples && stats.overlap.samples == 0;
         let [blocks, bytes] = [0, 1].map(|unit| Estimate {
             value: value[unit],
-            variance: variance[unit],
+            variance: if is_counted { 0.0 } else { variance[unit] },
             unseen: unseen[unit],
+            counted: if is_counted { value[unit] } else { 0.0 },
         });
         Amount { blocks, bytes }
     }
@@ -309,6 +321,11 @@ impl<'a> Estimates<'a> {
             Estimate {
                 value: value as f64,
                 variance: all.variance.min(value as f64 * each.fold(0.0, f64::max)),
+                counted: if all.counted == all.value {
+                    value as f64
+                } else {
+                    0.0
+                },
                 ..all
             }
         };
@@ -324,8 +341,12 @@ impl<'a> Estimates<'a> {
         let mut live = self.held(&[site], counts.live_blocks(), counts.live_bytes());
         let category = self.capture.sites().at(site as usize).category();
         let exact = &self.capture.categories()[category as usize].counts;
-        live.blocks.unseen = live.blocks.unseen.min(exact.live_blocks() as f64);
-        live.bytes.unseen = live.bytes.unseen.min(exact.live_bytes() as f64);
+        for (live, all) in [
+            (&mut live.blocks, exact.live_blocks()),
+            (&mut live.bytes, exact.live_bytes()),
+        ] {
+            live.unseen = live.unseen.min((all as f64 - live.counted).max(0.0));
+        }
         live
     }
 

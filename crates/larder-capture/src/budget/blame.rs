@@ -123,7 +123,8 @@ fn peak(analysis: &Analysis, breach: &Outcome, top: usize) -> (String, Vec<Share
 }
 
 fn growth(analysis: &Analysis, top: usize) -> (String, Vec<Share>) {
-    let shares = analysis.growth(top).0.into_iter().map(|growth| Share {
+    let [growth, _] = analysis.growth(top);
+    let shares = growth.rows.into_iter().map(|growth| Share {
         amount: growth.bytes,
         amount_error: growth.bytes_error,
         origin: growth.origin,

@@ -122,7 +122,7 @@ pub(super) fn measure(
             let peak = of_category.unwrap_or(capture.totals().peak_bytes);
             (peak, capture.threads(category).peak_error)
         }
-        Measure::GrowthBytes => (analysis.growth(0).1, 0),
+        Measure::GrowthBytes => (analysis.growth(0)[0].bytes, 0),
         Measure::MedianAllocations => {
             let per_frame = PerFrame::new(analysis, 0);
             (per_frame.map_or(0, |it| it.median_allocations), 0)
@@ -167,6 +167,16 @@ fn doubt(analysis: &Analysis, measure: Measure, limit: u64) -> Option<String> {
         Measure::GrowthBytes if untracked > 0 => Some(format!(
             "{untracked} events are untracked, and growth may hide among them"
         )),
+        Measure::GrowthBytes => {
+            let [_, possible] = analysis.growth(0);
+            (possible.bytes > limit).then(|| {
+                format!(
+                    "live bytes rose by {} in too few steps to tell a leak from levels of different \
+                     sizes; play more levels, or set a mark where one has been unloaded",
+                    Size(possible.bytes)
+                )
+            })
+        }
         Measure::FrameAllocations | Measure::FrameBytes
             if worst_possible(analysis, measure) > limit =>
         {

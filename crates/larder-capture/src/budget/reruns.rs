@@ -118,7 +118,8 @@ pub(super) fn most(
                 .filter(|&it| it > STILL && figure < it);
             let is_timed = is_threaded || analysis.capture.frames().iter().all(|it| it.is_slice);
             let most = is_timed.then(|| growth(analysis)).flatten();
-            most.max(noise).unwrap_or(0)
+            let [_, possible] = analysis.growth(0);
+            most.max(noise).unwrap_or(0).max(possible.bytes)
         }
         _ if !is_threaded || is_one_threads_work(analysis, &frames()) => figure,
         Measure::FrameAllocations | Measure::FrameBytes => {

@@ -62,6 +62,10 @@ pub struct Report {
     pub growth: Vec<Growth>,
     /// The steady net rise of the total, or of the categories if that is more. It is exact.
     pub growth_bytes: u64,
+    /// The callers behind `possible_growth_bytes`.
+    pub possible_growth: Vec<Growth>,
+    /// A rise in so few steps that it may be a leak, or only levels that came in order of size.
+    pub possible_growth_bytes: u64,
     /// If nothing grows: an even leak of this many bytes would have been found. None if something
     /// grows, or if the frames are too few to tell.
     pub least_visible_growth_bytes: Option<u64>,
@@ -199,7 +203,7 @@ impl Report {
     pub(crate) fn of(analysis: &Analysis, rank: Rank, top: usize) -> Self {
         let capture = analysis.capture;
         let (totals, resident) = (capture.totals(), Resident::highest(capture));
-        let (growth, growth_bytes) = analysis.growth(top);
+        let [growth, possible] = analysis.growth(top);
         let (frames, frame_kind) = analysis::frames::count(capture);
         let run = sites::WholeRun::new(analysis, rank);
         let (sites, unranked_sites) = run.top_sites(top);
@@ -228,9 +232,11 @@ impl Report {
             frames,
             frame_kind,
             per_frame: PerFrame::new(analysis, top),
-            growth,
-            growth_bytes,
-            least_visible_growth_bytes: (growth_bytes == 0)
+            growth: growth.rows,
+            growth_bytes: growth.bytes,
+            possible_growth: possible.rows,
+            possible_growth_bytes: possible.bytes,
+            least_visible_growth_bytes: (growth.bytes == 0)
                 .then(|| analysis.least_visible_growth())
                 .flatten(),
             categories: categories(capture),

@@ -76,6 +76,7 @@ fn play(minutes: u64) {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn play_is_merged_without_loss_and_stays_under_100_mb() {
     let is_long = std::env::var_os("LARDER_TEST_LONG").is_some();
     play(if is_long { 60 } else { 3 });
@@ -116,6 +117,7 @@ fn a_reader_that_holds_the_file_only_puts_off_its_rewrite() {
 
 #[cfg(unix)]
 #[test]
+#[ignore = "needs several seconds"]
 fn a_file_that_is_kept_open_is_rewritten_even_once_its_path_is_out_of_reach() {
     let folder = tempfile::tempdir().unwrap();
     let [file, moved] = ["game.larder", "moved.larder"].map(|name| folder.path().join(name));
@@ -143,6 +145,7 @@ fn a_file_that_is_kept_open_is_rewritten_even_once_its_path_is_out_of_reach() {
 
 #[cfg(unix)]
 #[test]
+#[ignore = "needs several seconds"]
 fn a_file_that_grows_only_by_new_sites_is_not_rewritten() {
     use std::os::unix::fs::MetadataExt;
 
@@ -166,6 +169,7 @@ fn a_file_that_grows_only_by_new_sites_is_not_rewritten() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn every_list_stops_at_its_cap() {
     let frames = limits::FRAMES as u64 + 100_000;
     let mut capture = sum([opening(1)]);

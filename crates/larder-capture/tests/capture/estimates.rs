@@ -55,6 +55,39 @@ impl Sampled {
     }
 }
 
+/// Start-up makes many blocks, of which few are sampled. `step` plays frames that are sampled whole.
+fn after_a_big_load(step: impl Fn(&mut Script, u32, u64), has_samples: bool) -> Report {
+    let mut program = Sampled::new(1);
+    let [load, site] = ["load@1", "subject@2"].map(|it| program.script.site(&[it]));
+    program.frame(4096, (0..20_000).map(|_| (load, 500)));
+    program.script.stats(load).overlap.samples = 150;
+    program.script.play(200, |it, frame| step(it, site, frame));
+    program.script.stats(site).overlap.samples = 200 * u64::from(has_samples);
+    program.rates.extend([1; 200]);
+    Report::new(&program.capture(), Rank::LiveBytes, 5)
+}
+
+#[test]
+fn a_small_leak_is_named_though_start_up_was_sampled_sparsely() {
+    let report = after_a_big_load(|it, site, _| it.allocate(site, 1, 100), true);
+    let row = &report.growth[0];
+    assert_eq!(
+        (function(&row.origin), row.bytes_error),
+        ("subject".into(), 0)
+    );
+}
+
+#[test]
+fn a_block_from_a_spell_of_full_tracking_is_ranked() {
+    let once = |it: &mut Script, site, frame| it.allocate(site, u64::from(frame == 9), 16_000);
+    let report = after_a_big_load(once, false);
+    let site = &report.sites[0];
+    assert_eq!(
+        (site.usage.live_bytes, site.errors.live_bytes_error),
+        (16_000, 0)
+    );
+}
+
 #[test]
 fn the_truth_is_within_the_error_whether_or_not_a_capture_has_its_rates() {
     const FRAMES: u64 = 100;

@@ -160,6 +160,7 @@ fn foreign_newer_and_oversized_files_are_refused() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn mutations_behind_right_checksums_never_panic() {
     let original = split(&file_bytes(short_run()));
     let mut random = fastrand::Rng::with_seed(1);

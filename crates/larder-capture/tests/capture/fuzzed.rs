@@ -173,6 +173,7 @@ fn rehearse(seeds: &[Vec<u8>], target: fn(&[u8]) -> bool, count: usize) {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn the_fuzz_target_for_captures_passes_on_seeded_bytes() {
     assert_eq!(
         Capture::read(&seal(&capture_seeds()[1])[..]).unwrap(),

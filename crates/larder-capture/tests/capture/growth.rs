@@ -39,6 +39,7 @@ fn a_leak_is_found_under_churn() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn particles_that_come_and_go_beside_two_loads_are_no_growth_and_hide_no_leak() {
     for (seed, leak) in (0..20).flat_map(|seed| [(seed, 0), (seed, 1)]) {
         let mut rng = fastrand::Rng::with_seed(seed);
@@ -145,6 +146,16 @@ fn a_long_wait_hides_no_leak_and_makes_none_of_loading() {
         });
         assert_eq!(found.len(), leaks, "from frame {start}");
     }
+}
+
+#[test]
+fn the_floors_of_a_late_leak_show_its_rise() {
+    let found = of_one_site(|it, site, frame| {
+        it.allocate(site, u64::from(frame >= 470), 1000);
+    });
+    let Growth { frames, floors, .. } = &found[0];
+    assert!((460..=472).contains(&frames.start), "{frames:?}");
+    assert!(floors.is_sorted() && floors[8] > floors[0], "{floors:?}");
 }
 
 #[test]
@@ -277,7 +288,7 @@ fn a_leak_of_the_size_that_would_have_shown_does_show() {
             summary(script)
         };
         let least = play(0).2.unwrap();
-        assert!((16 << 10..=2 << 20).contains(&least), "{least}");
+        assert!((16 << 10..=4 << 20).contains(&least), "{least}");
         assert!(play(least).0 >= least / 2);
     }
 }

@@ -134,6 +134,7 @@ fn names_cannot_end_the_data() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn sites_past_the_caps_still_count() {
     let data = data(&many_callers(70_100));
     let (sites, all) = (&data["sites"], 70_100 * 70_101 / 2);

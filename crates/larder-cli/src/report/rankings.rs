@@ -4,7 +4,8 @@ use std::io::{Result, Write};
 
 use larder_capture::units::{Count, Margin, Size};
 use larder_capture::{
-    Across, FrameErrors, PerFrame, Rank, Report, StackFrame, Unranked, Usage, UsageErrors,
+    Across, FrameErrors, FrameKind, Growth, PerFrame, Rank, Report, StackFrame, Unranked, Usage,
+    UsageErrors,
 };
 
 use super::Options;
@@ -150,22 +151,39 @@ pub fn growth(report: &Report, options: &Options, out: &mut impl Write) -> Resul
     if report.per_frame.is_none() {
         return Ok(());
     }
-    if report.growth_bytes == 0 {
-        return match report.least_visible_growth_bytes.map(Size) {
-            Some(least) => writeln!(
-                out,
-                "\nNothing was seen to keep growing. A steady leak of {least} would have shown."
-            ),
-            None => writeln!(out, "\nThe frames are too few to show growth."),
-        };
+    if report.growth_bytes > 0 {
+        let all = Size(report.growth_bytes);
+        writeln!(out, "\nWhat keeps growing ({all} in all)")?;
+        growth_rows(report, &report.growth, options, out)?;
     }
-    let all = Size(report.growth_bytes);
-    writeln!(out, "\nWhat keeps growing ({all} in all)")?;
+    if report.possible_growth_bytes > 0 {
+        let all = Size(report.possible_growth_bytes);
+        writeln!(out, "\nWhat may be growing ({all} in all)")?;
+        growth_rows(report, &report.possible_growth, options, out)?;
+        let words = "The steps are too few to tell a leak from levels of different sizes.";
+        return writeln!(out, "  {words} Play more levels.");
+    }
+    match report.least_visible_growth_bytes.map(Size) {
+        _ if report.growth_bytes > 0 => Ok(()),
+        Some(least) => writeln!(
+            out,
+            "\nNothing was seen to keep growing. A steady leak of {least} would have shown."
+        ),
+        None => writeln!(out, "\nThe frames are too few to show growth."),
+    }
+}
+
+fn growth_rows(
+    report: &Report,
+    rows: &[Growth],
+    options: &Options,
+    out: &mut impl Write,
+) -> Result<()> {
     let margin = |value: u64, error: u64| Margin {
         value: value as f64,
         error: error as f64,
     };
-    let rows = report.growth.iter().map(|growth| {
+    let rows = rows.iter().map(|growth| {
         let (name, notes) = options.stacks.describe(&growth.origin);
         let across = match growth.across {
             Across::Marks => "marks",
@@ -183,14 +201,19 @@ pub fn growth(report: &Report, options: &Options, out: &mut impl Write) -> Resul
                 margin(growth.blocks.max(1), growth.blocks_error)
             ),
             bars(&growth.floors),
+            format!("{}-{}", growth.frames.start, growth.frames.end - 1),
             across.into(),
             name,
         ];
         (cells, notes)
     });
+    let frames = match report.frame_kind {
+        FrameKind::Slices => "in slices",
+        _ => "in frames",
+    };
     table_with_notes(
         out,
-        ["bytes", "blocks", "least live", "across", "where"],
+        ["bytes", "blocks", "least live", frames, "across", "where"],
         rows,
     )
 }

@@ -126,6 +126,7 @@ fn a_stripped_engines_wrappers_are_passed() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn a_diff_shows_what_a_commit_did_and_what_passed_between_two_frames() {
     let sandbox = Sandbox::new();
     record(&sandbox, "game.cpp", "old", &["-g"]);

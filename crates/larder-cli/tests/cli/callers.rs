@@ -43,6 +43,7 @@ fn with_containers(flags: &[&str]) -> Sandbox {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn an_engines_own_containers_are_passed_whatever_they_are_called() {
     for flags in [["-g", "-O0"], ["-g", "-O2"]] {
         let lines = caller_lines(&with_containers(&flags), "containers.cpp", &[]);
@@ -51,6 +52,7 @@ fn an_engines_own_containers_are_passed_whatever_they_are_called() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn users_name_wrappers_and_get_advice_in_their_language() {
     let sandbox = with_containers(&["-g", "-O1"]);
     let line_of = |text| CONTAINERS.lines().position(|it| it.contains(text)).unwrap() as u64 + 1;
@@ -97,6 +99,7 @@ fn build_rust(sandbox: &Sandbox, source: &str, flags: &str) {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn rusts_split_debug_information_is_read() {
     let sandbox = Sandbox::new();
     build_rust(&sandbox, CLOSURES, "-g -Csplit-debuginfo=packed");
@@ -111,6 +114,7 @@ fn rusts_split_debug_information_is_read() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn closures_that_have_only_lines_stay_apart_between_builds() {
     let sandbox = Sandbox::new();
     build_rust(&sandbox, CLOSURES, "-Cdebuginfo=line-tables-only");

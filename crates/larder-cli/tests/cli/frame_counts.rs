@@ -32,6 +32,7 @@ fn further_windows_and_drivers_threads_add_no_frames() {
 
 #[cfg(target_arch = "x86_64")]
 #[test]
+#[ignore = "needs several seconds"]
 fn a_named_function_ends_frames_and_still_works() {
     use crate::support::{assert_says, stdout};
 

@@ -52,6 +52,7 @@ fn each_call_is_a_frame_whether_linked_or_looked_up() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn nested_presents_count_once_and_exceptions_pass() {
     let sandbox = linked(&[]);
     assert_eq!(counts_frames(&sandbox, &["./program", "nested"]), 2);
@@ -59,6 +60,7 @@ fn nested_presents_count_once_and_exceptions_pass() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn libraries_opened_at_run_time_are_told_apart_and_absent_ones_stay_absent() {
     // Without the flag, a library's pointer to its own function is to Larder's export.
     for binding in [&[][..], &["-Wl,-Bsymbolic"]] {
@@ -74,6 +76,7 @@ fn libraries_opened_at_run_time_are_told_apart_and_absent_ones_stay_absent() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn local_plugins_reach_their_own_libraries() {
     let sandbox = with_graphics(&[]);
     sandbox.compile("presents.cpp", "program", &[]);

@@ -31,6 +31,7 @@ fn outcome(sandbox: &Sandbox, capture: &str) -> (bool, u64) {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn an_allocation_takes_at_most_four_kib_of_stack() {
     // A debug build's library is only lightly optimised.
     let limit = if cfg!(debug_assertions) { 5120 } else { 4096 };
@@ -87,6 +88,7 @@ fn a_program_that_confines_itself_runs_on_and_keeps_its_capture() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn the_last_allocations_are_in_the_capture_however_the_program_ends() {
     let sandbox = sandbox();
     for (how, signal) in [

@@ -34,7 +34,8 @@ fn godots_planted_sprites_are_growth() {
         assert_eq!(report["complete"], true);
         let growth = rows(&report["growth"]).iter();
         let growth = Vec::from_iter(growth.map(|it| (number(&it["blocks"]), &it["caller"])));
-        let is_sprites = |(blocks, _): &(f64, _)| (2000.0..=2500.0).contains(blocks);
+        // Each level leaks 500, and start-up may take in the first.
+        let is_sprites = |(blocks, _): &(f64, _)| (1500.0..=2500.0).contains(blocks);
         assert_eq!(growth.iter().any(is_sprites), is_planted, "{growth:?}");
         if is_planted {
             assert!(is_sprites(&growth[0]), "{growth:?}");

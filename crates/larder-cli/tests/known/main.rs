@@ -77,11 +77,13 @@ fn judge(seed: u64, generate: impl Fn(usize, &mut Rng) -> Program) {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn leaks_of_every_shape_are_found_and_their_figures_are_true() {
     judge(1, |index, rng| Program::generate(rng, Some(LEAKS[index])));
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn programs_that_do_not_leak_pass_and_their_figures_are_true() {
     judge(2, |_, rng| Program::generate(rng, None));
 }

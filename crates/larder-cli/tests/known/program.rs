@@ -141,8 +141,10 @@ impl Program {
         let categories = rng.pick(&[1, 4]);
         let category = [(); LINES].map(|()| rng.below(categories));
         let frames = rng.within(200..=320);
-        let levels = match leak == Some(Leak::EachLevel) || rng.one_in(2) {
-            true => rng.within(5..=8),
+        let levels = match leak == Some(Leak::EachLevel) {
+            // A leak shows in three steps that neither the cache nor the load has a part in.
+            true => rng.within(9..=12),
+            false if rng.one_in(2) => rng.within(5..=8),
             false => 0,
         };
         let has_marks = !rng.one_in(3);

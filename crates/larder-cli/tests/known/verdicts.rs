@@ -84,7 +84,7 @@ fn check_frames(run: &Run) {
 
 fn check_growth(run: &Run) {
     let (leaked, gained) = (run.program.leaked, run.program.gained);
-    let verdict = verdict(run, &format!("growth_bytes = {}", leaked / 2));
+    let verdict = verdict(run, &format!("growth_bytes = {}", leaked / 3));
     assert_eq!(verdict.passed, leaked == 0, "{leaked} leaked: {verdict:#?}");
     let is_true =
         |it: &Outcome| it.measure == Measure::GrowthBytes && it.measured <= leaked + gained;

@@ -31,11 +31,7 @@ fn reloads(compiler: Compiler, host: &str, level: &str) {
     let mut host = command(engine.join(host));
     host.arg("1000").arg(&capture).env("LARDER_TRACK", level);
     print!("{}", stdout(host.current_dir(engine)));
-    let report = report(&capture, "live-bytes");
-    // In a sampled capture, a site with one block has too few samples to be listed.
-    if level != "sampled" {
-        assert_names_the_plugins(&report);
-    }
+    assert_names_the_plugins(&report(&capture, "live-bytes"));
 }
 
 #[test]

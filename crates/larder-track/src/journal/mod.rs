@@ -228,6 +228,9 @@ pub(super) fn end_frame() {
         // Such a frame would seem to allocate nothing. The first is start-up, which may come before tracking.
         let is_after_start_up = std::mem::replace(&mut journal.has_frame_marks, true);
         journal.pending.interrupted |= is_after_start_up && settings::current() == Level::Off;
+        if !is_after_start_up {
+            crate::sampler::end_start_up();
+        }
         journal.end_frame(false);
     });
 }

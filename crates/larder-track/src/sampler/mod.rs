@@ -94,6 +94,15 @@ fn relax(now_ms: u32, ends_frame: bool) {
     }
 }
 
+/// However much start-up has loaded, the first frames are sampled as densely as their own needs allow.
+#[cfg(feature = "capture")]
+pub(super) fn end_start_up() {
+    note_rate();
+    if PACE.restart() {
+        Category::all().for_each(counters::expire_limits);
+    }
+}
+
 /// Begins a capture's next window, and says how sparsely the last one was sampled.
 #[cfg(feature = "capture")]
 pub(super) fn end_window() -> larder_capture::Sampling {

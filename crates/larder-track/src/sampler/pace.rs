@@ -63,6 +63,13 @@ impl Pace {
         }
     }
 
+    /// Forgets what has been spent, and says whether that has lowered the shift.
+    #[cfg(any(test, feature = "capture"))]
+    pub(super) fn restart(&self) -> bool {
+        self.debt.store(0, Relaxed);
+        self.shift.swap(0, Relaxed) > 0
+    }
+
     /// Ends the period if it is due, and says whether that has lowered the shift.
     pub(super) fn relax(&self, now_ms: u32, ends_frame: bool) -> bool {
         let start = self.period_start_ms.load(Relaxed);
@@ -129,6 +136,15 @@ mod tests {
         let played = play([1_000_000].into_iter().chain([30; 9]));
         assert!(played[0].0 < 1000, "{played:?}");
         assert_eq!(played[6..], [(30, 0); 4], "{played:?}");
+    }
+
+    #[test]
+    fn a_restart_forgives_a_load_though_no_time_has_passed() {
+        let pace = Pace::new();
+        (0..1000).for_each(|_| pace.spend(SAMPLE, 0));
+        assert!(pace.restart());
+        (0..200).for_each(|_| pace.spend(SAMPLE, 0));
+        assert_eq!(pace.shift(), 0);
     }
 
     #[test]

@@ -66,15 +66,9 @@ impl<'a> Caller<'a> {
             is_ambiguous: false,
         };
         let (capture, site) = (sides[side].capture, this.sites[0]);
-        let Some((depth, inlined)) = sides[side].callers.position(capture, site) else {
+        let Some((address, inlined)) = sides[side].callers.address(capture, site) else {
             return this;
         };
-        let address = capture
-            .sites()
-            .at(site as usize)
-            .stack()
-            .nth(depth)
-            .unwrap_or_default();
         let module = stack::module_path(capture.modules(), address).map_or("", file_name);
         let build = (address.module).map_or(&[][..], |id| &capture.modules()[id as usize].build_id);
         let is_same_build = std::ptr::eq(sides[0].capture, sides[1].capture)

@@ -5,67 +5,107 @@
 
 use std::ops::Range;
 
-use super::trend::{self, LEAST_STEPS, Live};
-use super::{Across, drift};
+use super::trend::{self, Cut, LEAST_STEPS, Live, Trend, View};
 
-/// A coarse cut sees past what comes and goes, and a fine one sees a leak that starts late.
-const EQUAL_PERIODS: [u64; 6] = [8, 16, 32, 64, 128, MOST_PERIODS];
-const MOST_PERIODS: u64 = 256;
-/// The cut that shows how much memory wavers from moment to moment.
-const JITTER_PERIODS: u64 = 64;
-/// A cycle ends where memory falls by the greatest fall, divided by one of these.
-const CYCLE_DEPTHS: [u64; 3] = [2, 8, 32];
-/// With more cycles than this, each of eight equal periods holds a whole one.
-const MOST_CYCLES: usize = 24;
-/// In changes of the counter.
-const LONGEST_DIP: usize = 3;
+/// The finest cut, which sees a leak that starts late.
+pub(super) const MOST_PERIODS: u64 = 256;
+/// Coarse cuts see past what comes and goes. Their periods join this many of the finest.
+const WIDTHS: [usize; 6] = [2, 4, 8, 16, 24, 32];
+const FEWEST_PERIODS: usize = 7;
+/// A jump is a change of more than the largest one, divided by one of these.
+const JUMP_SIZES: [f64; 5] = [2.0, 8.0, 32.0, 128.0, 512.0];
+/// More changes than this are no jumps, but what the counter usually does.
+const MOST_JUMPS: usize = 64;
+/// Jumps within this fraction of the time, or within two periods, are one.
+const JUMP_LENGTH: usize = 48;
 /// The least leak that is tried, as a power of two.
 const LEAST_LEAK_BITS: u32 = 6;
 
-/// The borders of some periods.
-pub(super) struct Cut {
-    across: Across,
-    borders: Vec<u64>,
-    /// Its borders were chosen by what the program did, so that floors may line up by chance.
-    is_uneven: bool,
+/// The time over which a counter is judged.
+pub(super) struct Span {
+    pub(super) places: Range<u64>,
+    /// Some lists of borders at marks.
+    pub(super) at_marks: Vec<Vec<u64>>,
+    pub(super) has_slices: bool,
 }
 
-impl Cut {
-    fn even(places: &Range<u64>, periods: u64) -> Self {
-        let frames = (places.end - places.start) / 2;
-        let periods = periods.min(frames).max(1);
-        let before = |it| (u128::from(frames) * u128::from(it) / u128::from(periods)) as u64;
-        Self {
-            across: Across::Time,
-            borders: Vec::from_iter((0..=periods).map(|it| places.start + 2 * before(it))),
-            is_uneven: false,
-        }
-    }
+/// The borders of this many equal periods, or of single frames if those are fewer.
+fn equal(places: &Range<u64>, periods: u64) -> Vec<u64> {
+    let frames = (places.end - places.start) / 2;
+    let periods = periods.min(frames).max(1);
+    let before = |it| (u128::from(frames) * u128::from(it) / u128::from(periods)) as u64;
+    Vec::from_iter((0..=periods).map(|it| places.start + 2 * before(it)))
+}
 
-    /// At every `step`th of these places, or fewer if there are too many.
-    pub(super) fn at(across: Across, places: &Range<u64>, inner: &[u64], step: usize) -> Self {
-        let step = step * inner.len().div_ceil(MOST_PERIODS as usize).max(1);
-        let inner = inner.iter().copied().skip(step - 1).step_by(step);
-        Self {
-            across,
-            borders: Vec::from_iter([places.start].into_iter().chain(inner).chain([places.end])),
-            is_uneven: true,
-        }
-    }
+/// What stands for a period.
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Least,
+    /// A time slice catches the dip of a reload only by chance, so the upper quartile is tried too.
+    Usual,
+}
 
-    /// Borders that crowd into one half of the time are those of loading, not of levels.
-    pub(super) fn is_spread(&self) -> bool {
-        let half = (self.borders[self.borders.len() - 1] - self.borders[0]) / 2;
-        self.borders.windows(2).all(|it| it[1] - it[0] <= half)
+impl Level {
+    fn of(self, floors: &[Live]) -> Live {
+        let rank = if self == Self::Least {
+            0
+        } else {
+            floors.len() * 3 / 4
+        };
+        *floors.to_vec().select_nth_unstable(rank).1
     }
 }
 
-/// A steady rise.
+impl View {
+    /// Joins the periods between these indices.
+    fn joined(&self, cut: Cut, indices: &[usize], level: Level) -> Self {
+        let level = |it: &[usize]| level.of(&self.floors[it[0]..it[1]]);
+        Self {
+            cut,
+            borders: indices.iter().map(|&it| self.borders[it]).collect(),
+            floors: indices.windows(2).map(level).collect(),
+        }
+    }
+
+    /// Indices that cut after each step up and before each dip, so that a floor is what a step or an
+    /// unload leaves.
+    fn jumps(&self, changes: &[f64], size: f64) -> Option<Vec<usize>> {
+        let jumps = Vec::from_iter((0..changes.len()).filter(|&it| changes[it].abs() > size));
+        let is_dip = |a: usize, b: usize| changes[a] < 0.0 && changes[b] > 0.0;
+        let gap = 2 + changes.len() / JUMP_LENGTH;
+        let runs = jumps.chunk_by(|&a, &b| b - a <= gap + 2 * usize::from(is_dip(a, b)));
+        let border = |run: &[usize]| {
+            let dip = run.iter().find(|&&it| changes[it] < 0.0);
+            dip.unwrap_or(&run[run.len() - 1]) + 1
+        };
+        let inner = runs.map(border);
+        let all = || Vec::from_iter([0].into_iter().chain(inner).chain([self.floors.len()]));
+        // Where many changes are nearly as large, chance decides which of them are jumps.
+        let is_near = |it: &&f64| (size / 2.0..=size).contains(&it.abs());
+        let stand_out = changes.iter().filter(is_near).count() <= jumps.len() / 2 + 1;
+        (stand_out && jumps.len() <= MOST_JUMPS).then(all)
+    }
+
+    /// As it would be if this many bytes had leaked evenly.
+    fn with_leak(&self, bytes: u64) -> Self {
+        let (mut view, start) = (self.clone(), self.borders[0]);
+        let slope = bytes as f64 / (self.borders[self.floors.len()] - start) as f64;
+        for (floor, place) in view.floors.iter_mut().zip(&self.borders) {
+            floor.bytes = (floor.bytes).saturating_add(((place - start) as f64 * slope) as u64);
+        }
+        view
+    }
+}
+
+/// A trend of a counter.
 pub(super) struct Rise {
     pub(super) by: Live,
-    pub(super) across: Across,
+    pub(super) is_across_marks: bool,
     /// The first and the last period of the rise.
     pub(super) ends: [Range<u64>; 2],
+    /// Otherwise it may be no more than levels that replace each other in order of size.
+    pub(super) is_certain: bool,
+    level: Level,
 }
 
 /// What the total, a category or a caller held.
@@ -74,140 +114,145 @@ pub(super) struct Series {
     at_start: Live,
     /// Each change, in order of place.
     points: Vec<(u64, Live)>,
+    /// The bytes that were freed up to each place, since the one before.
+    freed: Vec<(u64, u64)>,
 }
 
 impl Series {
     pub(super) fn new(at_start: Live) -> Self {
         Self {
             at_start,
-            points: Vec::new(),
+            ..Self::default()
         }
     }
 
-    pub(super) fn push(&mut self, place: u64, live: Live) {
+    pub(super) fn push(&mut self, place: u64, live: Live, freed: u64) {
         if self.points.last().map_or(self.at_start, |it| it.1) != live {
             self.points.push((place, live));
         }
+        self.freed.extend((freed > 0).then_some((place, freed)));
     }
 
-    /// The same, less brief and shallow dips. A time slice catches the middle of a reload only by
-    /// chance, which makes floors that hide even steps.
-    pub(super) fn without_dips(&self) -> Self {
-        let highest = |points: &[(u64, Live)]| points.iter().map(|it| it.1).max();
-        let filled = self
-            .points
-            .iter()
-            .enumerate()
-            .map(|(index, &(place, live))| {
-                let before = &self.points[index.saturating_sub(LONGEST_DIP)..=index];
-                let after = &self.points[index..self.points.len().min(index + LONGEST_DIP + 1)];
-                let rim = highest(before).min(highest(after));
-                let is_shallow = |rim: &Live| rim.bytes - live.bytes < rim.bytes / 4;
-                (place, rim.filter(is_shallow).unwrap_or(live))
-            });
-        Self {
-            at_start: self.at_start,
-            points: filled.collect(),
-        }
-    }
-
-    /// The least held in each period, if a further `leak` bytes had leaked evenly through them.
-    fn floors(&self, borders: &[u64], leak: u64) -> Vec<Live> {
-        let (start, end) = (borders[0], borders[borders.len() - 1]);
-        let slope = leak as f64 / (end - start).max(1) as f64;
-        let with_leak = |place: u64, live: Live| Live {
-            bytes: (live.bytes).saturating_add((place.saturating_sub(start) as f64 * slope) as u64),
-            ..live
-        };
+    /// The least held in each period.
+    fn view(&self, cut: Cut, borders: Vec<u64>) -> View {
         let (mut points, mut now) = (self.points.iter().peekable(), self.at_start);
         let floor = |period: &[u64]| {
+            // What is live at a mark belongs to the period that it begins.
+            let period = [period[0] & !1, period[1] & !1];
             while let Some(point) = points.next_if(|it| it.0 <= period[0]) {
                 now = point.1;
             }
-            let mut floor = with_leak(period[0], now);
-            while let Some(&(place, live)) = points.next_if(|it| it.0 <= period[1]) {
-                (now, floor) = (live, floor.min(with_leak(place, live)));
+            let mut floor = now;
+            while let Some(&(_, live)) = points.next_if(|it| it.0 <= period[1]) {
+                (now, floor) = (live, floor.min(live));
             }
             floor
         };
-        borders.windows(2).map(floor).collect()
+        let floors = borders.windows(2).map(floor).collect();
+        View {
+            cut,
+            borders,
+            floors,
+        }
     }
 
-    pub(super) fn floor(&self, period: &Range<u64>) -> Live {
-        self.floors(&[period.start, period.end], 0)[0]
+    pub(super) fn floors(&self, places: &Range<u64>, periods: u64) -> Vec<u64> {
+        let view = self.view(Cut::Equal, equal(places, periods));
+        view.floors.iter().map(|it| it.bytes).collect()
     }
 
-    pub(super) fn even_floors(&self, places: &Range<u64>, periods: u64) -> Vec<u64> {
-        let floors = self.floors(&Cut::even(places, periods).borders, 0);
-        floors.iter().map(|it| it.bytes).collect()
+    /// What it held in the first and in the last period of a rise, which may be another counter's.
+    pub(super) fn at_ends(&self, rise: &Rise) -> [Live; 2] {
+        rise.ends.each_ref().map(|period| {
+            let mut borders = equal(period, MOST_PERIODS);
+            borders.pop();
+            borders.push(period.end);
+            rise.level.of(&self.view(Cut::Equal, borders).floors)
+        })
     }
 
-    /// Cuts at the tops of a sawtooth, so that each floor is what one level or collection leaves.
-    fn cycles(&self, places: &Range<u64>) -> Vec<Cut> {
-        let inside = || {
-            let points = self.points.iter().filter(|it| places.contains(&it.0));
-            points.map(|&(place, live)| (place, live.bytes))
-        };
-        let (_, deepest) = inside().fold((0, 0), |(top, deepest), (_, bytes)| {
-            (bytes.max(top), top.saturating_sub(bytes).max(deepest))
-        });
-        let tops = |depth: u64| {
-            let (mut tops, mut is_rising, mut turn) = (Vec::new(), true, (0, 0));
-            for (place, bytes) in inside() {
-                if (bytes >= turn.1) == is_rising {
-                    turn = (place, bytes);
-                } else if bytes.abs_diff(turn.1) > depth {
-                    tops.extend(is_rising.then_some(turn.0));
-                    (is_rising, turn) = (!is_rising, (place, bytes));
-                }
-            }
-            tops
-        };
-        let mut all = Vec::from(CYCLE_DEPTHS.map(|part| tops(deepest / part)));
-        all.dedup();
-        all.retain(|tops| (LEAST_STEPS..=MOST_CYCLES).contains(&tops.len()));
-        let cuts = (all.iter()).map(|tops| Cut::at(Across::Time, places, tops, 1));
-        cuts.filter(Cut::is_spread).collect()
+    /// Whether some frame of a rise freed enough, beyond what most frames free, to have swapped a level.
+    fn may_swap_levels(&self, trend: &Trend) -> bool {
+        let places = trend.ends[0].start..trend.ends[1].end;
+        let inside = self.freed.iter().filter(|it| places.contains(&it.0));
+        let mut freed = Vec::from_iter(inside.map(|it| it.1));
+        freed.sort_unstable_by(|a, b| b.cmp(a));
+        let usual = freed.get((places.end - places.start) as usize / 4);
+        let most = freed.first().unwrap_or(&0) - usual.unwrap_or(&0);
+        most > trend.by.bytes / 8
     }
 
-    fn rise_with(&self, places: &Range<u64>, at_marks: &[Cut], leak: u64) -> Option<Rise> {
-        let mut own = Vec::from(EQUAL_PERIODS.map(|periods| Cut::even(places, periods)));
-        own.dedup_by_key(|cut| cut.borders.len());
-        own.extend(self.cycles(places));
-        let jitter = trend::jitter(&self.floors(&Cut::even(places, JITTER_PERIODS).borders, 0));
-        let rise = |cut: &Cut| {
-            let floors = self.floors(&cut.borders, leak);
-            let trend = trend::find(&floors, if cut.is_uneven { jitter } else { 0 })?;
-            if jitter > 0 && drift::is_drift(&floors[trend.periods.clone()], jitter, trend.by.bytes)
-            {
-                return None;
-            }
-            let ends = [*trend.periods.start(), *trend.periods.end()];
-            let until_end = places.start..cut.borders[ends[1]];
-            let finer = || self.floors(&Cut::even(&until_end, MOST_PERIODS).borders, leak);
-            if cut.across == Across::Time && trend.may_be_levels(finer) {
-                return None;
-            }
-            Some(Rise {
+    /// The finest view, and those at marks.
+    fn views(&self, span: &Span) -> (View, Vec<View>) {
+        let at_marks = span.at_marks.iter();
+        let Range { start, end } = span.places;
+        // Periods that differed by a frame would make an even rise uneven.
+        let width = (end - start).div_ceil(2 * MOST_PERIODS) * 2;
+        let borders = (0..(end - start).div_ceil(width)).map(|it| start + it * width);
+        (
+            self.view(Cut::Finest, borders.chain([end]).collect()),
+            Vec::from_iter(at_marks.map(|it| self.view(Cut::Marks, it.clone()))),
+        )
+    }
+
+    /// Each rise that any cut shows.
+    fn rises(&self, span: &Span, finest: View, at_marks: Vec<View>) -> Vec<Rise> {
+        let (changes, count) = (finest.changes(), finest.floors.len());
+        // Start-up and exit may free anything.
+        let middle = &changes[count / 8..finest.top_of_last(0.125).max(count / 8)];
+        let fall = trend::deepest_fall(middle);
+        let largest = changes.iter().fold(0.0, |most, it| it.abs().max(most));
+        let jumps = JUMP_SIZES.map(|part| finest.jumps(&changes, largest / part));
+        let mut jumps = Vec::from_iter(jumps.into_iter().flatten());
+        jumps.dedup();
+
+        let mut views = Vec::new();
+        let is_useful = |width: &usize| (FEWEST_PERIODS..=64).contains(&count.div_ceil(*width));
+        for width in WIDTHS.into_iter().filter(is_useful) {
+            let indices = Vec::from_iter((0..count).step_by(width).chain([count]));
+            views.push((
+                finest.joined(Cut::Equal, &indices, Level::Least),
+                Level::Least,
+            ));
+        }
+        for &level in &[Level::Least, Level::Usual][..1 + usize::from(span.has_slices)] {
+            views.extend((jumps.iter()).map(|it| (finest.joined(Cut::Jumps, it, level), level)));
+        }
+        views.extend(([finest].into_iter().chain(at_marks)).map(|it| (it, Level::Least)));
+        let of_view = |(view, level): (View, Level)| {
+            view.trends(fall).into_iter().map(move |trend| Rise {
+                is_certain: !trend.has_few_steps || !self.may_swap_levels(&trend),
                 by: trend.by,
-                across: cut.across,
-                ends: ends.map(|it| cut.borders[it]..cut.borders[it + 1]),
+                is_across_marks: view.cut == Cut::Marks,
+                ends: trend.ends,
+                level,
             })
         };
-        // Of equal rises the last is taken, which is one across marks if there is one.
-        let rises = own.iter().chain(at_marks).filter_map(rise);
-        rises.max_by_key(|it| it.by.bytes)
+        views.into_iter().flat_map(of_view).collect()
     }
 
-    /// The largest steady rise that any cut shows.
-    pub(super) fn rise(&self, places: &Range<u64>, at_marks: &[Cut]) -> Option<Rise> {
-        (self.points.len() >= LEAST_STEPS).then(|| self.rise_with(places, at_marks, 0))?
+    /// The largest rise that is certain, and the largest of all if that is not and is twice as large.
+    pub(super) fn rise(&self, span: &Span) -> [Option<Rise>; 2] {
+        if self.points.len() < LEAST_STEPS {
+            return [None, None];
+        }
+        let (finest, at_marks) = self.views(span);
+        let rises = self.rises(span, finest, at_marks).into_iter();
+        let (certain, doubtful): (Vec<_>, Vec<_>) = rises.partition(|it| it.is_certain);
+        // Of equal rises the last is taken, which is one across marks if there is one.
+        let [certain, doubtful] =
+            [certain, doubtful].map(|all| all.into_iter().max_by_key(|it| it.by.bytes));
+        let known = certain.as_ref().map_or(0, |it| it.by.bytes);
+        [certain, doubtful.filter(|it| it.by.bytes / 2 > known)]
     }
 
     /// The least power of two that is found, if that many bytes are made to leak.
-    pub(super) fn least_visible_leak(&self, places: &Range<u64>, at_marks: &[Cut]) -> Option<u64> {
-        let is_found = |leak: &u64| {
-            (self.rise_with(places, at_marks, *leak)).is_some_and(|it| it.by.bytes >= leak / 2)
+    pub(super) fn least_visible_leak(&self, span: &Span) -> Option<u64> {
+        let (finest, at_marks) = self.views(span);
+        let is_found = |&leak: &u64| {
+            let at_marks = at_marks.iter().map(|it| it.with_leak(leak)).collect();
+            let rises = self.rises(span, finest.with_leak(leak), at_marks);
+            (rises.iter()).any(|it| it.is_certain && it.by.bytes >= leak / 2)
         };
         let most = self.points.iter().map(|it| it.1.bytes).max().unwrap_or(0);
         let top = (most.max(self.at_start.bytes).max(1).ilog2() + LEAST_LEAK_BITS).min(62);

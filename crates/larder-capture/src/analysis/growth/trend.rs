@@ -1,26 +1,26 @@
-//! Whether a list of floors keeps rising. A *floor* is the least that was live in one period.
+//! Whether the changes from one floor to the next make a trend. A *floor* is the least that was live
+//! in one period.
+//!
+//! A trend is a net rise that recurs until the end and that chance does not explain. Memory that
+//! only wanders is as likely to fall as to rise, and by unlike amounts. So a rise is beyond chance if
+//! its changes are too even for that, or if it dwarfs everything that was ever given back.
 
-use std::ops::RangeInclusive;
+use std::ops::Range;
 
 /// A rise of fewer steps is a level that was loaded, or a cache that was made.
 pub(super) const LEAST_STEPS: usize = 3;
-/// So few steps may be chance among the sizes of levels.
-const FEW_STEPS: usize = 6;
-/// A fall that is made up for within this fraction of the time is a reload, not a smaller level.
-const SHORTEST_LEVEL: usize = 16;
-/// A step is a one-off if it is this many times the third largest.
-const ONE_OFF: f64 = 4.0;
-/// Neighbouring steps are one load if they rise at this many times the mean rate.
-const FAST: f64 = 1.5;
-/// A change between two floors is no noise if it is this many times a usual one.
-pub(super) const OUTLIER: u64 = 8;
-/// A rise must be this many times the noise, and over few periods `SHORT_MARGIN / periods` times.
-const MARGIN: f64 = 3.0;
-const SHORT_MARGIN: f64 = 48.0;
-/// The share of a rise that must come in its later half.
-const LATER_SHARE: f64 = 0.3;
-/// A rise may begin anywhere, but no more beginnings than this are tried.
-const BEGINNINGS: usize = 32;
+/// Levels of random sizes come in rising order so many times in a row once in 40,000 runs.
+const MANY_STEPS: usize = 7;
+/// A change is a load or an unload if it is this many times the third largest rise, or the median.
+const LOAD: f64 = 4.5;
+/// Random changes reach this [`evenness`] about once in 10,000 tries.
+const EVEN: f64 = 8.0;
+/// A walk with no drift rises by this many times its deepest fall once in e¹² runs.
+const ONE_WAY: f64 = 12.0;
+/// Even changes may be the last ramp of a sawtooth, unless they add up to this many earlier ones.
+const RAMPS: f64 = 4.0;
+/// The shortest rise, as a share of the time.
+const SHORTEST: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Live {
@@ -37,227 +37,265 @@ impl Live {
     }
 }
 
-/// A net rise, less its one-off steps.
+/// What divides the periods of a [`View`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Cut {
+    Finest,
+    /// Longer periods of equal length.
+    Equal,
+    Jumps,
+    Marks,
+}
+
+impl Cut {
+    fn is_equal(self) -> bool {
+        matches!(self, Self::Finest | Self::Equal)
+    }
+}
+
+/// A counter, cut into periods.
+#[derive(Clone)]
+pub(super) struct View {
+    pub(super) cut: Cut,
+    /// One more than there are floors.
+    pub(super) borders: Vec<u64>,
+    pub(super) floors: Vec<Live>,
+}
+
+/// A net rise, less its loads.
 pub(super) struct Trend {
     pub(super) by: Live,
-    pub(super) periods: RangeInclusive<usize>,
-    is_irregular: bool,
+    /// Its first and its last period.
+    pub(super) ends: [Range<u64>; 2],
+    /// It has too few steps to be told from levels that happen to come in order of size.
+    pub(super) has_few_steps: bool,
 }
 
-/// A rise between two floors, below neither of which memory falls again.
-#[derive(Clone, Copy)]
-struct Step {
-    from: usize,
-    to: usize,
-    bytes: u64,
-    blocks: i128,
-}
-
-impl Step {
-    fn rate(&self) -> f64 {
-        self.bytes as f64 / (self.to - self.from) as f64
-    }
-}
-
-fn steps(floors: &[Live]) -> Vec<Step> {
-    let (mut steps, mut to) = (Vec::new(), floors.len() - 1);
-    for from in (0..to).rev() {
-        if let Some(bytes) = floors[to].bytes.checked_sub(floors[from].bytes) {
-            let blocks = i128::from(floors[to].blocks) - i128::from(floors[from].blocks);
-            // Under what is loaded for a while, it may have risen at any time. Under a ripple, not.
-            let is_hidden = |it: &Live| it.bytes - floors[to].bytes > bytes;
-            let is_hidden = floors[from + 1..to].iter().any(is_hidden);
-            steps.extend((bytes > 0).then_some(Step {
-                from,
-                to: if is_hidden { to } else { from + 1 },
-                bytes,
-                blocks,
-            }));
-            to = from;
-        }
-    }
-    steps.reverse();
-    steps
-}
-
-/// The bytes that these steps add between two places, which are counted in periods.
-fn risen(steps: &[Step], from: f64, to: f64) -> f64 {
-    let inside = |it: &Step| (to.min(it.to as f64) - from.max(it.from as f64)).max(0.0);
-    steps.iter().map(|it| it.rate() * inside(it)).sum()
-}
-
-fn descending<T: Copy + PartialOrd>(figures: impl Iterator<Item = T>) -> Vec<T> {
+/// The figure that has `rank` larger ones before it.
+fn largest(figures: impl Iterator<Item = f64>, rank: usize) -> f64 {
     let mut figures = Vec::from_iter(figures);
-    figures.sort_by(|a, b| b.partial_cmp(a).unwrap_or(std::cmp::Ordering::Equal));
-    figures
+    *(figures.select_nth_unstable_by(rank, |a, b| b.total_cmp(a))).1
 }
 
-fn falls(floors: &[Live]) -> Vec<u64> {
-    descending((floors.windows(2)).map(|it| it[0].bytes.saturating_sub(it[1].bytes)))
-}
-
-/// How far a quarter of the floors lie below the one before.
-pub(super) fn jitter(floors: &[Live]) -> u64 {
-    falls(floors).get(floors.len() / 4).copied().unwrap_or(0)
-}
-
-/// The most that the floors gain and give back, other than by loading and unloading at one go.
-/// Unloads count too if there are three after the period `start`.
-fn noise(floors: &[Live]) -> impl Fn(usize) -> u64 {
-    let changes = descending(
-        floors
-            .windows(2)
-            .map(|it| it[0].bytes.abs_diff(it[1].bytes)),
-    );
-    let sudden = changes[changes.len() / 4].saturating_mul(OUTLIER);
-    let mut noise = (falls(floors).into_iter().find(|&it| it <= sudden)).unwrap_or(0);
-
-    let mut lowest_later = Vec::from_iter(floors.iter().map(|it| it.bytes));
-    for index in (1..floors.len()).rev() {
-        lowest_later[index - 1] = lowest_later[index - 1].min(lowest_later[index]);
+/// About the negative logarithm of the chance that random changes are so even, by Student's t-test.
+fn evenness(changes: &[f64]) -> f64 {
+    let (sum, count) = (changes.iter().sum::<f64>(), changes.len() as f64);
+    let squares: f64 = changes.iter().map(|it| it * it).sum();
+    let unexplained = (1.0 - sum * sum / count / squares).max(1e-5);
+    match sum > 0.0 && changes.len() >= LEAST_STEPS {
+        true => -unexplained.ln() * (count - 1.0) / 2.0,
+        false => 0.0,
     }
-    let (mut lowest, mut loads) = (floors[0].bytes, [0u64; 2]);
-    for (pair, later) in floors.windows(2).zip(&lowest_later[1..]) {
-        let (now, rise) = (pair[1].bytes, pair[1].bytes.saturating_sub(pair[0].bytes));
-        if now <= lowest || pair[0].bytes.saturating_sub(now) > sudden {
-            (lowest, loads) = (now, [0; 2]);
-        } else if rise > sudden.max(loads[0]) {
-            loads = [rise.min(loads[1]), rise.max(loads[1])];
-        }
-        // An unload that takes much more than was gained says nothing of the gain.
-        if lowest.saturating_sub(*later) <= now - lowest {
-            let given_back = now - lowest.max(*later);
-            noise = noise.max(given_back.saturating_sub(loads[0].saturating_add(loads[1])));
-        }
+}
+
+/// Whether the floors keep closer to a straight line than a walk's do, as those of a leak under noise.
+fn is_straight(changes: &[f64]) -> bool {
+    let (rise, count) = (changes.iter().sum::<f64>(), changes.len() as f64);
+    let (mut offset, mut lowest, mut highest) = (0.0, 0.0f64, 0.0f64);
+    for change in changes {
+        offset += change - rise / count;
+        (lowest, highest) = (lowest.min(offset), highest.max(offset));
     }
-    move |start| noise.max(falls(&floors[start..]).get(2).copied().unwrap_or(0))
+    count >= 10.0 && rise > (highest - lowest) * (5.0 + 45.0 / count)
 }
 
-/// Leaves out up to two loads, each of which may last some periods, that dwarf the other steps.
-fn without_one_offs(steps: &[Step], end: usize) -> Vec<Step> {
-    let bytes: f64 = steps.iter().map(|it| it.bytes as f64).sum();
-    let fast = FAST * bytes / (end - steps[0].from) as f64;
-    // A load's first and last period hold only a part of it.
-    let partial = fast.min(2.0 * descending(steps.iter().map(Step::rate))[steps.len() * 3 / 4]);
-    let together = |a: &Step, b: &Step| {
-        a.to == b.from && a.rate().max(b.rate()) > fast && a.rate().min(b.rate()) > partial
-    };
-    let mut joined = Vec::from_iter(steps.chunk_by(together).map(|run| Step {
-        to: run[run.len() - 1].to,
-        bytes: run.iter().map(|it| it.bytes).sum(),
-        blocks: run.iter().map(|it| it.blocks).sum(),
-        ..run[0]
-    }));
-    let third = |figure: fn(&Step) -> f64| {
-        let figures = descending(joined.iter().map(figure));
-        figures.get(LEAST_STEPS - 1).copied().unwrap_or(0.0)
-    };
-    let (size, rate) = (third(|it| it.bytes as f64), third(Step::rate));
-    joined.retain(|it| it.bytes as f64 <= size * ONE_OFF || it.rate() <= rate.min(fast));
-    joined
-}
-
-/// Whether steps that add up to `bytes` recur, and go on until the period `end`.
-fn goes_on(steps: &[Step], bytes: f64, end: usize, noise: f64) -> bool {
-    let mut sum = 0.0;
-    let first = steps.iter().position(|it| {
-        sum += it.bytes as f64;
-        sum >= bytes / 10.0
+/// The changes, less those above `limit`, which are loads and unloads. An unload that the loads
+/// before it do not account for takes back what was gained, and that part of it stays.
+fn without_loads(changes: &[f64], limit: f64) -> Vec<f64> {
+    let (mut gained, mut loads) = (0.0f64, Vec::new());
+    let each = changes.iter().map(|&change| {
+        let rest = match change {
+            _ if change > limit => {
+                loads.push(change);
+                0.0
+            }
+            _ if change < -limit => {
+                // A far larger load is no part of a fall that what was gained can explain.
+                let fits = |&load: &f64| load < -change * LOAD || -change > 1.5 * gained;
+                let unloaded = loads.drain(..).filter(fits);
+                (change + unloaded.sum::<f64>()).clamp(-gained, 0.0)
+            }
+            _ => change,
+        };
+        gained = (gained + rest).max(0.0);
+        rest
     });
-    let body = &steps[first.unwrap_or(0)..];
-    let (start, length) = (body[0].from as f64, (end - body[0].from) as f64);
-
-    let busy = Vec::from_iter(steps.iter().filter(|it| it.rate() >= bytes / length / 4.0));
-    let pauses = busy.windows(2).filter(|it| it[0].to < it[1].from).count();
-    let busy_for: usize = busy.iter().map(|it| it.to - it.from).sum();
-    // Two loads may straddle two borders.
-    let recurs = pauses + 1 >= LEAST_STEPS
-        || busy.len() >= LEAST_STEPS * (pauses + 1) && busy_for as f64 >= length / 2.0;
-
-    // A buffer that doubles rests twice as long each time.
-    let doubles = matches!(busy[..], [.., a, b, c]
-        if b.bytes / 7 >= a.bytes / 5 && c.bytes / 7 >= b.bytes / 5
-            && c.bytes as f64 >= (bytes * LATER_SHARE).max(2.0 * noise)
-            && end - c.to <= 5 * (c.to - b.to) / 2);
-    let later = risen(body, start + length / 2.0, end as f64);
-    doubles || recurs && later >= (bytes * LATER_SHARE).max(2.0 * noise)
+    each.collect()
 }
 
-/// The tail of a cache that is nearly full looks straight, unless it is seen from further back.
-fn is_levelling_off(steps: &[Step], end: usize, noise: f64) -> bool {
-    let at = |eighths: f64| end as f64 * eighths / 8.0;
-    let [a, b, c] = [5.0, 6.0, 7.0].map(|eighth| risen(steps, at(eighth), at(eighth + 1.0)));
-    a > c * 1.5 && a > (b - noise) * 1.3 && b > (c - noise) * 1.3
-}
-
-/// Whether a few steps of unlike sizes make up the rise, as levels of different sizes do by chance.
-fn is_irregular(steps: &[Step], bytes: u64) -> bool {
-    let sizes = descending(steps.iter().map(|it| it.bytes));
-    let alike = |it: &[u64]| it[0] - it[LEAST_STEPS - 1] <= it[0] / 10 && it[0] >= bytes / 10;
-    sizes.iter().take(FEW_STEPS).sum::<u64>() >= bytes - bytes / 10
-        && !sizes.windows(LEAST_STEPS).any(alike)
-}
-
-impl Trend {
-    /// Whether it may be no more than the sizes of levels, whose unloads these finer floors show.
-    pub(super) fn may_be_levels(&self, finer: impl FnOnce() -> Vec<Live>) -> bool {
-        let lasting_fall = |floors: &[Live]| {
-            let highest_after = floors[1..].iter().map(|it| it.bytes).max();
-            floors[0].bytes.saturating_sub(highest_after.unwrap_or(0))
-        };
-        let is_near = |fall: u64| (fall / 4..=fall.saturating_mul(3)).contains(&self.by.bytes);
-        self.is_irregular && {
-            let finer = finer();
-            let stretches = finer.windows(finer.len() / SHORTEST_LEVEL + 3);
-            stretches.map(lasting_fall).max().is_some_and(is_near)
-        }
-    }
-}
-
-/// The largest rise that lasts until the last of `floors`. `at_exit` is the floor after a teardown.
-fn rise_until_last(floors: &[Live], at_exit: Option<Live>, jitter: u64) -> Option<Trend> {
-    let (steps, end) = (steps(floors), floors.len() - 1);
-    let last_beginning = steps.len().checked_sub(LEAST_STEPS)?;
-    let noise = noise(floors);
-    let is_levelling_off = is_levelling_off(&steps, end, noise(end) as f64);
-    let judge = |first: usize| {
-        let kept = without_one_offs(&steps[first..], end);
-        let start = kept.get(..LEAST_STEPS)?[0].from;
-        let (bytes, length) = (kept.iter().map(|it| it.bytes).sum::<u64>(), end - start);
-        // A short rise that exit takes back, and nothing else with it, is the work of exiting.
-        let is_torn_down = |left: Live| {
-            left.bytes <= floors[end].bytes - bytes / 4
-                && (length >= end / 4 || left.bytes < floors[start].bytes)
-        };
-        let margin = MARGIN.max(SHORT_MARGIN / length as f64);
-        let noise = noise(start).max(jitter) as f64;
-        let is_growth = bytes as f64 > noise * margin
-            && at_exit.is_none_or(is_torn_down)
-            && !(is_levelling_off && length <= end / 2)
-            && goes_on(&kept, bytes as f64, end, noise);
-        let blocks = kept.iter().map(|it| it.blocks).sum::<i128>();
-        is_growth.then(|| Trend {
-            by: Live {
-                bytes,
-                blocks: blocks.clamp(0, u64::MAX.into()) as u64,
-            },
-            periods: start..=end,
-            is_irregular: is_irregular(&kept, bytes),
-        })
+/// The most that is lost from any high point.
+pub(super) fn deepest_fall(changes: &[f64]) -> f64 {
+    let fall = |(depth, deepest): (f64, f64), change: &f64| {
+        ((depth - change).max(0.0), deepest.max(depth - change))
     };
-    let beginnings = (0..=last_beginning).step_by(last_beginning / BEGINNINGS + 1);
-    beginnings.filter_map(judge).max_by_key(|it| it.by.bytes)
+    changes.iter().fold((0.0, 0.0), fall).1
 }
 
-/// The largest steady rise in `floors`, whatever the last eighth frees. It must stand clear of the
-/// floors' own noise, and of `jitter`.
-pub(super) fn find(floors: &[Live], jitter: u64) -> Option<Trend> {
-    let (&last, _) = floors.split_last().filter(|it| it.1.len() >= LEAST_STEPS)?;
-    let closing = floors.len() - 1 - floors.len().div_ceil(8)..floors.len();
-    let top = closing.max_by_key(|&index| floors[index].bytes)?;
-    let before_exit = (top + 1 < floors.len())
-        .then(|| rise_until_last(&floors[..=top], Some(last), jitter))
-        .flatten();
-    let both = [before_exit, rise_until_last(floors, None, jitter)];
-    both.into_iter().flatten().max_by_key(|it| it.by.bytes)
+/// Whether a rise is spread over its changes and lasts until their end, unlike two loads or a cache.
+fn recurs(changes: &[f64], cut: Cut) -> bool {
+    let mut sums = vec![0.0];
+    (changes.iter()).for_each(|it| sums.push(sums[sums.len() - 1] + it));
+    let until = |twelfths: usize| {
+        let (whole, part) = (changes.len() * twelfths / 12, changes.len() * twelfths % 12);
+        sums[whole] + changes.get(whole).unwrap_or(&0.0) * part as f64 / 12.0
+    };
+    // The fewer the steps, the further chance takes the last third from its share.
+    let (rise, squares) = (until(12), changes.iter().map(|it| it * it).sum::<f64>());
+    let last_third = match cut {
+        Cut::Equal => rise / 4.0,
+        _ => (rise / 3.0 - squares.sqrt())
+            .max(rise / 8.0)
+            .min(rise / 4.0),
+    };
+    rise - until(8) >= last_third && (0..=9).all(|it| until(it + 3) - until(it) >= rise / 24.0)
+}
+
+impl View {
+    pub(super) fn changes(&self) -> Vec<f64> {
+        let change = |pair: &[Live]| pair[1].bytes as f64 - pair[0].bytes as f64;
+        self.floors.windows(2).map(change).collect()
+    }
+
+    fn period(&self, index: usize) -> Range<u64> {
+        self.borders[index]..self.borders[index + 1]
+    }
+
+    /// The share of all the time that lies between two borders.
+    fn share(&self, from: usize, to: usize) -> f64 {
+        let all = self.borders[self.floors.len()] - self.borders[0];
+        (self.borders[to] - self.borders[from]) as f64 / all as f64
+    }
+
+    /// The highest of the periods that reach into this last share of the time.
+    pub(super) fn top_of_last(&self, share: f64) -> usize {
+        let count = self.floors.len();
+        let late = (0..count).rev();
+        let late = late.take_while(|&it| self.share(it + 1, count) <= share);
+        late.max_by_key(|&it| self.floors[it].bytes).unwrap_or(0)
+    }
+
+    /// Whether a rise between these two periods lasts until the program begins to exit.
+    fn lasts(&self, first: usize, last: usize) -> bool {
+        let count = self.floors.len();
+        let (left, length) = (
+            self.floors[count - 1].bytes,
+            self.share(first + 1, last + 1),
+        );
+        // A short rise that exit takes back, and nothing else with it, is the work of exiting.
+        let is_kept = left >= self.floors[last].bytes || length >= 0.25;
+        let is_to_the_end = is_kept && self.share(last + 1, count) <= (length / 2.0).min(0.125);
+        // Steps recur if no pause dwarfs the others, though a buffer that doubles rests longer each time.
+        let pauses = |end| (first + 1..end).map(|it| self.share(it, it + 1));
+        let is_paced = || {
+            let [longest, next] = [0, 1].map(|rank| largest(pauses(last), rank));
+            longest <= 5.0 * next && self.share(last, last + 1) <= 2.5 * longest
+        };
+        length >= SHORTEST
+            && (is_to_the_end || left < self.floors[first].bytes)
+            && (self.cut != Cut::Jumps || is_paced())
+    }
+
+    /// The trend between two periods, if changes above `limit` are left out as loads and unloads.
+    fn judge(&self, all: &[f64], span: Range<usize>, limit: f64, fall: f64) -> Option<Trend> {
+        let is_kept = |index: &usize| all[*index].abs() <= limit;
+        let changes = Vec::from_iter(span.clone().filter(is_kept).map(|it| all[it]));
+        if changes.len() < self.least_changes() || !recurs(&changes, self.cut) {
+            return None;
+        }
+        let gradual = without_loads(&all[..span.end], limit);
+        let rise: f64 = gradual[span.clone()].iter().sum();
+        let net = self.floors[span.end].above(self.floors[span.start]);
+        if rise <= 0.0 || rise > 2.0 * net.bytes as f64 {
+            return None;
+        }
+        // Only the finest cut shows every fall, so only there can the unloads be told from the rest.
+        let fall = match self.cut {
+            Cut::Finest => fall.min(deepest_fall(&gradual)),
+            _ => fall,
+        };
+        let least_step = fall.max(rise / changes.len() as f64 / 4.0);
+        let steps = changes.iter().filter(|&&it| it > least_step).count();
+        let is_one_way = rise > ONE_WAY * fall && steps >= self.least_changes();
+        // Each fall gave chance another try, and equal periods give it many.
+        let falls = all[..span.end].iter().filter(|&&it| it < 0.0).count();
+        let enough = EVEN
+            + if self.cut.is_equal() {
+                4
+            } else {
+                falls.min(10)
+            } as f64;
+        // A buffer that doubles is even in its ratios.
+        let ratios = || Vec::from_iter(changes.windows(2).map(|it| (it[1] / it[0]).ln()));
+        let is_even = (evenness(&changes) > enough || is_straight(&changes))
+            && rise > RAMPS * deepest_fall(&gradual)
+            || is_one_way && evenness(&ratios()) > enough;
+        // The tail of a cache that is nearly full looks straight, unless it is seen from further back.
+        let before = &all[span.start.saturating_sub(span.len())..span.start];
+        let is_slowing = self.share(span.start, span.end + 1) < 0.6
+            && before.iter().map(|it| it.clamp(-limit, limit)).sum::<f64>() > rise;
+        // So does one that fills in steps, unless those are laid out in time.
+        let (start, end) = (self.borders[span.start], self.borders[span.end + 1]);
+        let is_late = |it: &usize| end - self.borders[it + 1] <= (end - start) / 5 * 2;
+        let late: f64 = span.clone().filter(is_late).map(|it| gradual[it]).sum();
+        let has_doubled = (1.5..2.5).contains(&(all[span.end - 1] / all[span.end - 2]));
+        let fades = late < rise / 6.0 && !has_doubled;
+        let is_slowing = is_slowing || self.cut == Cut::Jumps && !is_even && fades;
+        let counted = span.clone().filter(|it| is_kept(it) || gradual[*it] < 0.0);
+        let counted = counted.map(|it| gradual[it]);
+        if !(is_even || is_one_way) || is_slowing || !recurs(&Vec::from_iter(counted), self.cut) {
+            return None;
+        }
+        let blocks = |it: usize| self.floors[it + 1].blocks as f64 - self.floors[it].blocks as f64;
+        Some(Trend {
+            by: Live {
+                bytes: net.bytes.min(rise as u64),
+                blocks: span.clone().filter(is_kept).map(blocks).sum::<f64>() as u64,
+            },
+            ends: [span.start, span.end].map(|it| self.period(it)),
+            has_few_steps: !is_even && steps < MANY_STEPS,
+        })
+    }
+
+    /// Two loads may straddle the borders of equal periods, and so make four changes.
+    fn least_changes(&self) -> usize {
+        LEAST_STEPS * if self.cut.is_equal() { 2 } else { 1 }
+    }
+
+    /// The trends that begin anywhere and last until the end. `fall` is the counter's deepest.
+    pub(super) fn trends(&self, fall: f64) -> Vec<Trend> {
+        let (all, mut trends) = (self.changes(), Vec::<Trend>::new());
+        let mut lasts = vec![all.len(), self.top_of_last(0.125), self.top_of_last(0.25)];
+        lasts.dedup();
+        let mut falls = Vec::from_iter(all.iter().map(|it| -it).filter(|&it| it > 0.0));
+        falls.sort_by(f64::total_cmp);
+        let unloads = [0, falls.len() / 2].map(|it| falls.get(it).copied().unwrap_or(0.0));
+        let mut found = 0;
+        for last in lasts {
+            let shorter = |length: &usize| length.checked_sub(1 + length / 8);
+            let lengths = std::iter::successors(Some(last), shorter);
+            for first in (lengths.take_while(|&it| it >= self.least_changes())).map(|it| last - it)
+            {
+                let net = self.floors[last].above(self.floors[first]);
+                if net.bytes <= found || !self.lasts(first, last) {
+                    continue;
+                }
+                let changes = &all[first..last];
+                let [second, third] = [1, 2].map(|rank| largest(changes.iter().copied(), rank));
+                let median = largest(changes.iter().map(|it| it.abs()), changes.len() / 2);
+                // Which changes are loads is not known, so each likely border is tried.
+                let mut limits = vec![third * LOAD, second, third, median * LOAD];
+                limits.extend([unloads[0] - 1.0, unloads[1] / 2.0]);
+                limits.retain(|it| *it > 0.0 && *it <= third * LOAD);
+                limits.sort_by(|a, b| b.total_cmp(a));
+                limits.dedup_by_key(|limit| all.iter().filter(|it| it.abs() > *limit).count());
+                for limit in limits {
+                    if let Some(trend) = self.judge(&all, first..last, limit, fall) {
+                        found = found.max(trend.by.bytes * u64::from(!trend.has_few_steps));
+                        trends.push(trend);
+                    }
+                }
+            }
+        }
+        trends
+    }
 }

@@ -36,6 +36,8 @@
  * @property {{ranges: Frames[], mean_allocations: number, median_allocations: number} | null} per_frame
  * @property {Growth[]} growth
  * @property {number} growth_bytes
+ * @property {Growth[]} possible_growth
+ * @property {number} possible_growth_bytes
  * @property {number | null} least_visible_growth_bytes
  * @property {Category[]} categories
  * @property {number} site_count

@@ -47,12 +47,13 @@ function faultFinding(fault, address) {
   );
 }
 
-/** @param {Growth} growth */
-function growthFinding(growth) {
+/** @param {Growth} growth @param {string} doubt */
+function growthFinding(growth, doubt) {
   const { floors } = growth;
-  const highest = Math.max(1, ...floors);
+  const lowest = Math.min(...floors);
+  const span = Math.max(1, Math.max(...floors) - lowest);
   const bars = floors.map((floor, x) => {
-    const height = Math.max(0.04, floor / highest);
+    const height = Math.max(0.04, (floor - lowest) / span);
     return svg("rect", { x, y: 1 - height, width: 0.75, height });
   });
   const label = `The least that was live in each period: ${floors.map(size).join(", ")}`;
@@ -60,7 +61,7 @@ function growthFinding(growth) {
   const error = growth.bytes_error > 0 ? ` ± ${size(growth.bytes_error)}` : "";
   return finding(
     "Growth",
-    `${size(growth.bytes)}${error}${blocks}, rising ${growth.across === "marks" ? "from mark to mark" : "with time"}`,
+    `${size(growth.bytes)}${error}${blocks}, rising ${growth.across === "marks" ? "from mark to mark" : "with time"}${doubt}`,
     el("span", { class: "floors", title: label }, drawing(label, floors.length, 1, bars)),
     originLine(growth),
   );
@@ -119,7 +120,10 @@ function problems({ report, fault_addresses }) {
     ),
     findingList([...budgets, ...pools]),
     findingList(
-      report.growth.map(growthFinding),
+      [
+        ...report.growth.map((it) => growthFinding(it, "")),
+        ...report.possible_growth.map((it) => growthFinding(it, ", in too few steps to be sure")),
+      ],
       unlisted > report.growth_bytes / 8 &&
         note(`All growth comes to ${size(report.growth_bytes)}, with what is not listed.`),
     ),
@@ -155,6 +159,7 @@ export function findingsSection(data) {
       ? el("p", "clear", "No faults, broken budgets, growth or advice were found.")
       : note("The capture holds no allocations.");
   const least = report.least_visible_growth_bytes;
-  const still = least ? [note(`Nothing grows. A steady leak of ${size(least)} would show.`)] : [];
+  const verdict = report.possible_growth_bytes > 0 ? "No growth is certain" : "Nothing grows";
+  const still = least ? [note(`${verdict}. A steady leak of ${size(least)} would show.`)] : [];
   return section("Findings", ...warnings, ...(found.length > 0 ? found : [nothing]), ...still);
 }
