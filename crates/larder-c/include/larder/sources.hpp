@@ -18,6 +18,10 @@ protected:
     static bool is_same(const Heap &) noexcept { return true; }
 };
 
+// The loader merges templates of one name. In modules that were built for ABI 1.0, `Scratch` has
+// other contents, so this one and every container of it need names of their own.
+inline namespace leased {
+
 // Scratch, under the mark that is innermost when this is made. Under any other mark, or with none,
 // blocks come from the heap. Each stays valid until this and all its copies are gone.
 class Scratch {
@@ -35,6 +39,8 @@ protected:
 private:
     detail::Lease lease_;
 };
+
+} // namespace leased
 
 // The calling thread's frame arena. A block lasts until larder_frame_reset().
 class Frame {
