@@ -3,6 +3,9 @@
 use std::alloc::Layout;
 use std::cell::Cell;
 
+/// The ABI in which they last changed. Any copy from that one on can serve the inline code.
+pub(super) const LAYOUT_VERSION: u32 = 0x0001_0000;
+
 /// Private to `larder/inline.h`: the addresses between `limit` and `top`, both left out, are free.
 #[repr(C)]
 #[derive(Clone, Copy)]

@@ -20,18 +20,19 @@ use std::ptr::{self, NonNull};
 
 use larder_abi::arenas::{Arenas, Fiber, Mark, Stats};
 
-use crate::arguments;
 use crate::pool_stats::larder_pool_figures;
 use crate::status::{Outcome, larder_status, or_null, status_of};
-use cursors::{larder_cursors, larder_scratch_mark_t};
+use crate::{abi, arguments};
+use cursors::{LAYOUT_VERSION, larder_cursors, larder_scratch_mark_t};
 use table::{ask, ask_newer, host};
 
 /// For `larder/inline.h`: this thread's cursors, which stay where they are until it has ended.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_thread_cursors(abi_version: u32) -> *mut larder_cursors {
     or_null(|| {
+        abi::require(abi_version)?;
         let mut cursors = ptr::null_mut();
-        ask(|host| (host.thread_cursors)(abi_version, &mut cursors)).map(|()| cursors.cast())
+        ask(|host| (host.thread_cursors)(LAYOUT_VERSION, &mut cursors)).map(|()| cursors.cast())
     })
 }
 
