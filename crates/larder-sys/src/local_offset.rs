@@ -18,7 +18,7 @@ impl LocalOffset {
     /// `local` is a thread-local of the calling thread and of this module.
     #[inline(never)]
     pub fn learn<T>(&self, local: *const T) {
-        let offset = system::offset_of(local.addr());
+        let offset = system::offset_of(local.expose_provenance());
         self.0.store(offset, Relaxed);
     }
 

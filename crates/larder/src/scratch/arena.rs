@@ -21,6 +21,8 @@ pub(super) struct ScopeArena {
     stamp: Cell<u32>,
     /// Whether a thread has it at hand. That thread may read `stamp`, so no other writes it.
     pub(super) is_latest: AtomicBool,
+    /// Stands for the thread that last had it at hand.
+    pub(super) home: Cell<usize>,
     /// What follows it in its list.
     pub(super) next: Cell<Option<NonNull<Self>>>,
 }
@@ -51,6 +53,7 @@ impl ScopeArena {
             stamp: Cell::new(state.frame),
             state: UnsafeCell::new(state),
             is_latest: AtomicBool::new(false),
+            home: Cell::new(0),
             next: Cell::new(None),
         }
     }

@@ -3,12 +3,12 @@
 //! The one that was opened or closed last stays at hand, open or not. So scopes that follow one
 //! another, at any depth, only read the thread-local, and touch no links.
 //!
-//! A fiber may carry an open scope to another thread, which then gets the arena. So inlined code reads
-//! the thread-local only through [`OFFSET`], and all other uses are in calls of their own.
+//! A fiber may carry an open scope to another thread. So inlined code reads the thread-local only
+//! through [`OFFSET`], and all other uses are in calls of their own.
 
 use std::ptr::{self, NonNull};
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use larder_core::arena::ArenaError;
 use larder_sys::local_offset::LocalOffset;
@@ -37,9 +37,13 @@ impl Latest {
 
 static OFFSET: LocalOffset = LocalOffset::unknown();
 
-/// Arenas whose scopes ended on one thread while another still had them at hand. They stay marked as
-/// open, and any thread may take one once that thread has let go.
+/// Arenas whose scopes began on one thread and ended on another. If the second kept them, they would
+/// pile up wherever more scopes end than begin. They stay marked as open, and any thread may take one
+/// that no thread has at hand.
 static STRAYS: AtomicPtr<ScopeArena> = AtomicPtr::new(ptr::null_mut());
+static STRAY_COUNT: AtomicUsize = AtomicUsize::new(0);
+/// A thread finds no stray while another is taking one, so their number needs a limit.
+const MOST_STRAYS: usize = 256;
 
 larder_sys::lasting_local! {
     /// The thread owns it while it is idle. None of these has a destructor, so reading needs no check.
@@ -58,6 +62,11 @@ impl Drop for ExitHook {
     fn drop(&mut self) {
         end(&());
     }
+}
+
+/// Differs among the threads that are alive.
+fn this_thread() -> usize {
+    LATEST.with(|latest| ptr::from_ref(latest).addr())
 }
 
 fn end((): &()) {
@@ -113,11 +122,15 @@ pub(super) unsafe fn close(arena: NonNull<ScopeArena>) {
         unsafe {
             if LATEST.get().arena == Some(arena) {
                 return arena.as_ref().close();
-            } else if arena.as_ref().is_latest.load(Acquire) {
+            }
+            let is_at_hand = arena.as_ref().is_latest.load(Acquire);
+            let is_foreign = arena.as_ref().home.get() != this_thread();
+            if is_at_hand || is_foreign && STRAY_COUNT.load(Relaxed) < MOST_STRAYS {
+                STRAY_COUNT.fetch_add(1, Relaxed);
                 return add_stray(arena);
             }
             arena.as_ref().close();
-            if !make_latest(arena) {
+            if is_foreign || !make_latest(arena) {
                 backing::destroy(PluginBacking, arena);
             }
         }
@@ -164,11 +177,18 @@ unsafe fn add_stray(arena: NonNull<ScopeArena>) {
 fn take_stray() -> Option<NonNull<ScopeArena>> {
     let (mut rest, mut taken) = (NonNull::new(STRAYS.swap(ptr::null_mut(), Acquire)), None);
     while let Some(arena) = rest {
+        // The rest can go back in one piece, unless the list has been started again.
+        let put_back =
+            || STRAYS.compare_exchange(ptr::null_mut(), arena.as_ptr(), Release, Relaxed);
+        if taken.is_some() && put_back().is_ok() {
+            break;
+        }
         // SAFETY: this thread has the whole list.
         unsafe {
             rest = arena.as_ref().next.get();
             if taken.is_none() && !arena.as_ref().is_latest.load(Acquire) {
                 arena.as_ref().close();
+                STRAY_COUNT.fetch_sub(1, Relaxed);
                 taken = Some(arena);
             } else {
                 add_stray(arena);
@@ -211,7 +231,9 @@ unsafe fn make_latest(arena: NonNull<ScopeArena>) -> bool {
         unsafe { idle.as_ref() }.next.set(IDLE.replace(Some(idle)));
     }
     // SAFETY: passed on to the caller.
-    (unsafe { arena.as_ref() }.is_latest).store(IS_WATCHED.get(), Relaxed);
+    let own = unsafe { arena.as_ref() };
+    own.home.set(this_thread());
+    own.is_latest.store(IS_WATCHED.get(), Relaxed);
     LATEST.set(Latest::new(IS_WATCHED.get().then_some(arena)));
     IS_WATCHED.get()
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Barrier, Mutex};
+use std::sync::{Barrier, Mutex, mpsc};
 use std::{hint, mem, ptr, thread};
 
 use larder::frame::{Frame, FrameArenas};
@@ -132,5 +132,36 @@ fn a_job_keeps_its_category_and_scratch_and_uses_its_threads_frame() {
         assert_eq!(FAULTS.load(Relaxed), JOBS);
         Scratch::trim();
         assert_eq!(heap_blocks(), blocks);
+    });
+}
+
+#[test]
+fn scopes_that_all_end_on_another_thread_do_not_pile_up_there() {
+    struct Carried(#[expect(dead_code)] Scratch);
+    // SAFETY: a scope may change threads with its fiber, which this stands for.
+    unsafe impl Send for Carried {}
+
+    tracked(|| {
+        let (jobs, arrivals) = mpsc::sync_channel::<[Carried; 3]>(0);
+        let (ends, departures) = mpsc::sync_channel(0);
+        let worker = thread::spawn(move || {
+            arrivals
+                .into_iter()
+                .map(drop)
+                .try_for_each(|()| ends.send(()))
+        });
+        let capacity_after_a_job = || {
+            let scopes = [(); 3].map(|()| Scratch::open());
+            scopes.iter().for_each(|scope| _ = scope.alloc(0u8));
+            jobs.send(scopes.map(Carried)).unwrap();
+            departures.recv().unwrap();
+            Scratch::stats().capacity
+        };
+        let first = capacity_after_a_job();
+        (0..100).for_each(|_| assert_eq!(capacity_after_a_job(), first));
+        drop(jobs);
+        worker.join().unwrap().unwrap();
+        Scratch::trim();
+        assert_eq!(Scratch::stats().capacity, 0);
     });
 }
