@@ -157,6 +157,11 @@ fn request_for_large_heap() {
     }
 }
 
+/// Says that the C library's own frees reach this heap, though their blocks may lie elsewhere.
+pub fn expect_c_library() {
+    IS_MALLOC.store(true, Relaxed);
+}
+
 /// Says that this heap serves the C library, and counts the threads that `workers` sees created.
 ///
 /// # Safety
@@ -164,7 +169,7 @@ fn request_for_large_heap() {
 /// This module is never unloaded.
 #[cfg(target_os = "linux")]
 pub unsafe fn replace_malloc() {
-    IS_MALLOC.store(true, Relaxed);
+    expect_c_library();
     let watcher = workers::Watcher {
         before_creating: || _ = WORKERS.fetch_add(1, Relaxed),
         after_creating: || {

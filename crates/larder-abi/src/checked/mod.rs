@@ -269,7 +269,10 @@ pub(crate) fn adopt(block: NonNull<u8>, size: usize) -> Result<(), HeapError> {
 
 /// From now on, counts each block that the sanitizer gives out.
 pub(crate) fn adopt_every_block() {
-    COUNTS_EVERY_BLOCK.store(is_on() && watches_sanitizer(), Relaxed);
+    if is_on() && watches_sanitizer() {
+        larder_heap::background::expect_c_library();
+        COUNTS_EVERY_BLOCK.store(true, Relaxed);
+    }
 }
 
 #[inline(always)]
