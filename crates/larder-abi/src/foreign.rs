@@ -2,6 +2,7 @@
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
+use std::sync::OnceLock;
 
 use larder_heap::HeapError;
 use larder_heap::directory::is_in_segment;
@@ -12,6 +13,71 @@ use larder_track::hooks;
 
 use crate::own;
 
+/// A region that stands in for the system's `malloc`. The last two take only blocks that it holds.
+pub struct ReplacedMalloc {
+    holds: fn(NonNull<u8>) -> bool,
+    usable_size: unsafe fn(NonNull<u8>) -> usize,
+    free: unsafe fn(NonNull<u8>),
+}
+
+static REPLACED: OnceLock<ReplacedMalloc> = OnceLock::new();
+
+impl ReplacedMalloc {
+    /// From now on, the blocks that `holds` claims go to these functions and not to the C library's.
+    ///
+    /// # Safety
+    ///
+    /// It claims only its own blocks, for which the other two keep C's contracts.
+    pub unsafe fn announce(
+        holds: fn(NonNull<u8>) -> bool,
+        usable_size: unsafe fn(NonNull<u8>) -> usize,
+        free: unsafe fn(NonNull<u8>),
+    ) {
+        REPLACED.get_or_init(|| Self {
+            holds,
+            usable_size,
+            free,
+        });
+    }
+
+    fn holding(block: NonNull<u8>) -> Option<&'static Self> {
+        REPLACED.get().filter(|it| (it.holds)(block))
+    }
+}
+
+/// Whether a block of the system's starts there. Any address may be given.
+pub(crate) fn has_block_at(address: NonNull<u8>) -> bool {
+    ReplacedMalloc::holding(address).is_some() || system_heap::has_block_at(address)
+}
+
+/// # Safety
+///
+/// `block` is a live block of the system's heap.
+pub(crate) unsafe fn usable_size(block: NonNull<u8>) -> usize {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match ReplacedMalloc::holding(block) {
+            Some(region) => (region.usable_size)(block),
+            None => system_heap::usable_size(block),
+        }
+    }
+}
+
+/// # Safety
+///
+/// The caller gives up `block`, a live block of the system's heap.
+#[cold]
+#[inline(never)]
+pub(crate) unsafe fn free(block: NonNull<u8>) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match ReplacedMalloc::holding(block) {
+            Some(region) => (region.free)(block),
+            None => system_heap::free(block),
+        }
+    }
+}
+
 /// Whether an address lies in none of Larder's memory, and there is another heap that it could be from.
 #[inline(always)]
 pub(crate) fn is_outside(address: NonNull<u8>) -> bool {
@@ -21,8 +87,9 @@ pub(crate) fn is_outside(address: NonNull<u8>) -> bool {
 #[cold]
 #[inline(never)]
 fn is_in_no_mapping(address: NonNull<u8>) -> bool {
+    let has_other_heap = system_heap::exists() || REPLACED.get().is_some();
     // A signal handler cannot ask the heap that it has interrupted, and is trusted.
-    if !system_heap::exists() || thread::is_interrupted() || CENTRAL.contains(address) {
+    if !has_other_heap || thread::is_interrupted() || CENTRAL.contains(address) {
         return false;
     }
     #[cfg(feature = "tracking")]
@@ -57,10 +124,10 @@ pub(crate) fn is_systems(block: NonNull<u8>) -> bool {
 pub(crate) unsafe fn reallocate(block: NonNull<u8>, new: Layout) -> Result<NonNull<u8>, HeapError> {
     // SAFETY: passed on to the caller, and the copy fits both blocks.
     unsafe {
-        let kept = system_heap::usable_size(block).min(new.size());
+        let kept = usable_size(block).min(new.size());
         let moved = own::allocate(new, false)?;
         moved.copy_from_nonoverlapping(block, kept);
-        system_heap::free(block);
+        free(block);
         Ok(moved)
     }
 }

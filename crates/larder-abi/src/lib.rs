@@ -27,6 +27,7 @@ pub mod wire;
 
 pub use bind::{host, is_transient, table};
 pub use check::{AbiVersion, ModuleError, check};
+pub use foreign::ReplacedMalloc;
 #[cfg(feature = "tracking")]
 pub use serve::tracker::end_inferred_frame;
 pub use table::{BlockLink, HUGE_PAGES, Refusal, SystemFree, Table, UNKNOWN_SIZE};

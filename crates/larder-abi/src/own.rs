@@ -10,7 +10,6 @@ use larder_heap::directory::is_in_segment;
 #[cfg(not(feature = "tracking"))]
 use larder_heap::process;
 use larder_heap::{Class, HeapError, fast, resize_or_move};
-use larder_sys::system_heap;
 #[cfg(feature = "stacks")]
 use larder_track::guard;
 #[cfg(feature = "tracking")]
@@ -106,7 +105,7 @@ pub(crate) unsafe fn free_uncached(block: NonNull<u8>) {
         if checked::is_on() {
             checked::free(block);
         } else if foreign::is_systems(block) {
-            system_heap::free(block);
+            foreign::free(block);
         } else {
             free_in_heap(block);
         }
@@ -145,7 +144,7 @@ pub(crate) fn check_size(_block: NonNull<u8>, _size: usize) {
 #[inline(always)]
 pub(crate) unsafe fn delete_uncached(block: NonNull<u8>, size: usize, system_free: SystemFree) {
     let is_systems = || match foreign::is_vetted() {
-        true => foreign::is_outside(block) && system_heap::has_block_at(block),
+        true => foreign::is_outside(block) && foreign::has_block_at(block),
         false => system_free.is_some() && foreign::is_outside(block),
     };
     // SAFETY: passed on to the caller.
@@ -161,7 +160,7 @@ pub(crate) unsafe fn delete_uncached(block: NonNull<u8>, size: usize, system_fre
         }
         match system_free {
             Some(free) => free(block.as_ptr().cast()),
-            None => system_heap::free(block),
+            None => foreign::free(block),
         }
     }
 }

@@ -135,7 +135,7 @@ unsafe fn size_in_heap(block: NonNull<u8>) -> usize {
     // SAFETY: passed on to the caller.
     unsafe {
         match foreign::is_outside(block) {
-            true => larder_sys::system_heap::usable_size(block),
+            true => foreign::usable_size(block),
             false => larder_heap::usable_size(block),
         }
     }

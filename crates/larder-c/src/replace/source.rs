@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use larder::lock::{SystemLock, ThreadAware};
-use larder_abi::route;
+use larder_abi::{ReplacedMalloc, route};
 use larder_core::checker;
 use larder_sys::malloc::{Block, DEFAULT_ALIGN, Source};
 
@@ -54,9 +54,22 @@ impl Replacement {
         (STARTING_THREAD.load(Relaxed) != thread).then(|| {
             REPLACEMENT.get_or_init(|| {
                 STARTING_THREAD.store(thread, Relaxed);
+                Self::take_own_blocks_back();
                 or_abort(Self::new(supplier), "cannot replace malloc by a region")
             })
         })
+    }
+
+    /// A block of `malloc`'s may reach `larder_free`, or the `delete` of a library's own operators.
+    fn take_own_blocks_back() {
+        // SAFETY: the last two are given only live blocks of the region.
+        unsafe {
+            ReplacedMalloc::announce(
+                |block| Self::holding(block.cast()).is_some(),
+                |block| Self::holding(block.cast()).map_or(0, |it| size_in(it, block.cast())),
+                |block| _ = Self::holding(block.cast()).inspect(|it| free_in(it, block.cast())),
+            );
+        }
     }
 
     fn new(supplier: larder_region_supplier) -> Outcome<Self> {
@@ -166,6 +179,16 @@ impl Supply {
 #[inline(never)]
 fn alloc_in(region: &larder_region, layout: Layout) -> Option<Block> {
     region.shared.try_alloc(layout).ok().map(NonNull::cast)
+}
+
+/// # Safety
+///
+/// `block` is a live one of the region.
+unsafe fn size_in(region: &larder_region, block: Block) -> usize {
+    // SAFETY: passed on to the caller.
+    region
+        .shared
+        .inspect(|it| unsafe { it.usable_size(block.cast()) })
 }
 
 /// # Safety
@@ -285,7 +308,7 @@ impl Source for Supply {
         // SAFETY: C's contract, and each block goes to its own allocator.
         unsafe {
             match self.holder(block) {
-                Some(region) => region.shared.inspect(|it| it.usable_size(block.cast())),
+                Some(region) => size_in(region, block),
                 None => HEAP.usable_size(block.cast()),
             }
         }

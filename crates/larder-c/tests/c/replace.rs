@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use crate::platform::is_processor;
-use crate::support::{Link, command, compile, succeed, text};
+use crate::support::{Link, command, compile, passes, succeed, text};
 
 const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/c/programs");
 
@@ -39,6 +39,11 @@ fn the_heap_keeps_mallocs_contract() {
 #[test]
 fn a_region_keeps_mallocs_contract() {
     keeps_the_contract(Link::Static, "-DREGION", "");
+}
+
+#[test]
+fn the_heap_hands_a_block_back_to_the_region_that_is_malloc() {
+    passes("handed_back.c");
 }
 
 #[test]
