@@ -32,6 +32,11 @@ pub fn is_in_segment(address: usize) -> bool {
     find(address).is_some()
 }
 
+/// The start and the length of the addresses that a segment around this one would have.
+pub fn segment_around(address: usize) -> (usize, usize) {
+    (address & !(SEGMENT - 1), SEGMENT)
+}
+
 /// Lists a mapping of `len` bytes whose header is committed.
 pub(crate) fn add(start: usize, len: usize) {
     let (place, key) = entry(start);

@@ -10,12 +10,12 @@
 use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::compiler_fence;
+use std::sync::atomic::{AtomicUsize, compiler_fence};
 
 use super::hooks::INTERNAL;
 use super::settings;
 use super::thread::{INSIDE, Thread};
-use larder_core::checker::IgnoreRaces;
+use larder_core::checker::{self, IgnoreRaces};
 use larder_heap::HeapErrorKind::OutOfMemory;
 use larder_heap::{self as heap, Central, Class, HeapError, HeapStats, Local, tags, thread};
 #[cfg(feature = "capture")]
@@ -233,6 +233,22 @@ pub(super) fn keep(text: &str) -> Option<&'static str> {
     }
 }
 
+/// Some records of zones and ranges lie in this heap, and alone point to blocks of the checker's.
+#[cold]
+fn show_to_leak_checker(block: NonNull<u8>) {
+    static SHOWN: [AtomicUsize; 64] = [const { AtomicUsize::new(0) }; _];
+    let (start, len) = heap::directory::segment_around(block.addr().get());
+    let claims = SHOWN
+        .iter()
+        .map(|it| it.compare_exchange(0, start, Relaxed, Relaxed));
+    if claims
+        .take_while(|&claim| claim != Err(start))
+        .any(|claim| claim.is_ok())
+    {
+        checker::scan_for_good(start, len);
+    }
+}
+
 /// # Safety
 ///
 /// Blocks are being tagged.
@@ -248,6 +264,9 @@ pub(super) unsafe fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8
             };
             let refusal = || Err(HeapError::new(OutOfMemory, size, align, None));
             let block = HEAP.with(allocate).unwrap_or_else(refusal)?;
+            if checker::current().is_some() {
+                show_to_leak_checker(block.start);
+            }
             block.into_start(zeroed)
         }
     };

@@ -88,8 +88,11 @@ extern "C" fn finish(_: *mut c_void) {
     if LISTING_PROCESS.load(Relaxed) == process::id() && outstanding::is_any() {
         let is_alone = is_alone();
         if is_alone && let Some(Some(empty_runtimes)) = EMPTY_RUNTIMES.get() {
-            // SAFETY: the promise of `larder_replace_stop`'s caller.
-            unsafe { empty_runtimes() };
+            // SAFETY: the promise of `larder_replace_stop`'s caller. The streams are then closed too.
+            unsafe {
+                empty_runtimes();
+                crate::temporary::free_all();
+            }
         }
         outstanding::list(is_alone);
     }

@@ -15,6 +15,9 @@ mod table;
 mod threads;
 mod totals;
 
+#[cfg(target_os = "linux")]
+pub(crate) use threads::free_all;
+
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 

@@ -225,6 +225,26 @@ unsafe extern "C" fn trim_at_exit(record: *mut std::ffi::c_void) {
     checker::release(record);
 }
 
+/// Frees the threads' arenas, so that they are not taken for leaks.
+///
+/// # Safety
+///
+/// This is the only thread, and none of the program's code runs again.
+#[cfg(target_os = "linux")]
+pub(crate) unsafe fn free_all() {
+    if let Some(record) = existing() {
+        OWN.set(None);
+        // SAFETY: this thread holds the watch, and has no further use for the record.
+        unsafe {
+            record.end.release();
+            record.use_fiber(None);
+        }
+        record.has_ended.set(true);
+        record.scratch().clear();
+    }
+    sweep(|record| _ = record.frame().reset());
+}
+
 /// Visits every record under the list's lock, and frees those of ended threads that hold no data.
 pub(super) fn sweep(visit: impl FnMut(&Record)) {
     sweep_some(usize::MAX, visit);

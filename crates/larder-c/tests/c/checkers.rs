@@ -130,6 +130,7 @@ fn larders_own_locks_neither_show_nor_hide_a_race() {
     let program = build("g++", Link::Shared, "-fsanitize=thread");
     assert_is_clean(&program);
     assert_finds(&program, "race", "data race");
+    assert_finds(&program, "race-with-an-ended-thread", "data race");
 }
 
 #[test]

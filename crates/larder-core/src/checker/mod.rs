@@ -34,6 +34,9 @@ pub enum Checker {
     Leak,
 }
 
+/// Whether Larder itself was built with ThreadSanitizer.
+pub const SEES_LARDER: bool = cfg!(larder_tsan);
+
 const NONE: u8 = 0;
 const UNKNOWN: u8 = u8::MAX;
 
@@ -205,6 +208,22 @@ pub(crate) unsafe fn give_back(start: *const u8, len: usize) {
     }
 }
 
+/// Has LeakSanitizer look for pointers in whatever is mapped in this range, from now on.
+pub fn scan_for_good(start: usize, len: usize) {
+    let register = weak!(__lsan_register_root_region: fn(usize, usize));
+    // SAFETY: the sanitizer reads only those parts that can be read.
+    register.inspect(|register| unsafe { register(start, len) });
+}
+
+/// Runs `work`, which switches to this stack and back. Memcheck would take that for a large frame.
+#[inline(always)]
+pub fn with_stack(start: *const u8, len: usize, work: impl FnOnce()) {
+    let register = || valgrind::ask(Request::RegisterStack, start.addr(), start.addr() + len - 1);
+    let id = (current() == Some(Checker::Memcheck)).then(register);
+    work();
+    id.inspect(|&id| _ = valgrind::ask(Request::DeregisterStack, id, 0));
+}
+
 /// While it lives, Memcheck reports nothing on this thread.
 #[must_use]
 pub struct Quiet(PhantomData<*const ()>);
@@ -302,10 +321,22 @@ pub fn hiding_lock<R>(work: impl FnOnce() -> R) -> R {
         return work();
     }
     annotate(weak!(AnnotateIgnoreWritesBegin: fn(*const c_char, c_int)));
-    annotate(weak!(AnnotateIgnoreSyncBegin: fn(*const c_char, c_int)));
-    let result = work();
-    annotate(weak!(AnnotateIgnoreSyncEnd: fn(*const c_char, c_int)));
+    let result = without_order(work);
     annotate(weak!(AnnotateIgnoreWritesEnd: fn(*const c_char, c_int)));
+    result
+}
+
+/// Keeps the locks that `work` uses from ordering threads, in ThreadSanitizer's eyes.
+#[inline(always)]
+pub fn without_order<R>(work: impl FnOnce() -> R) -> R {
+    let is_seen = current() == Some(Checker::Thread);
+    if is_seen {
+        annotate(weak!(AnnotateIgnoreSyncBegin: fn(*const c_char, c_int)));
+    }
+    let result = work();
+    if is_seen {
+        annotate(weak!(AnnotateIgnoreSyncEnd: fn(*const c_char, c_int)));
+    }
     result
 }
 

@@ -3,6 +3,8 @@
 #[derive(Clone, Copy)]
 #[repr(u32)]
 pub(super) enum Request {
+    RegisterStack = 0x1501,
+    DeregisterStack,
     ChangeErrorDisablement = 0x1801,
     MakeNoAccess = 0x4d43_0000,
     MakeUndefined,

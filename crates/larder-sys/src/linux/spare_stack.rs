@@ -8,6 +8,8 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use larder_core::checker;
+
 use super::{locals, reentry, sandbox, stack};
 use crate::Os;
 use crate::system::memory::Native;
@@ -59,9 +61,11 @@ fn run(len: usize, mut work: Work) {
         return work();
     };
     // Other threads have used this stack, in an order that ThreadSanitizer cannot see.
-    let _unseen = larder_core::checker::IgnoreRaces::new();
-    // SAFETY: the stack is ours alone, and its end is aligned.
-    reentry::without_signals(|| unsafe { switch(&mut work, call, start.add(len)) });
+    let _unseen = checker::IgnoreRaces::new();
+    checker::with_stack(start.as_ptr(), len, || {
+        // SAFETY: the stack is ours alone, and its end is aligned.
+        reentry::without_signals(|| unsafe { switch(&mut work, call, start.add(len)) });
+    });
     let keeps = |slot: &AtomicPtr<u8>| {
         (slot.compare_exchange(ptr::null_mut(), start.as_ptr(), Release, Relaxed)).is_ok()
     };

@@ -99,7 +99,7 @@ impl LivenessMutex {
     pub fn hold(&self) {
         // Only trying keeps it out of the lock order that a program's ThreadSanitizer learns.
         // SAFETY: the mutex is initialised.
-        keeping_errno(|| unsafe {
+        unnoticed(|| unsafe {
             if libc::pthread_mutex_trylock(self.0.get()) == libc::EBUSY {
                 libc::pthread_mutex_lock(self.0.get());
             }
@@ -111,13 +111,13 @@ impl LivenessMutex {
     /// This thread holds the liveness mutex.
     pub unsafe fn release(&self) {
         // SAFETY: passed on to the caller.
-        keeping_errno(|| unsafe { libc::pthread_mutex_unlock(self.0.get()) });
+        unnoticed(|| unsafe { libc::pthread_mutex_unlock(self.0.get()) });
     }
 
     /// Whether its holder has ended. If so, this thread now holds it.
     pub fn take_if_dead(&self) -> bool {
         // SAFETY: the mutex is initialised, and is unlocked only after this thread locked it.
-        keeping_errno(|| unsafe {
+        unnoticed(|| unsafe {
             match libc::pthread_mutex_trylock(self.0.get()) {
                 libc::EOWNERDEAD => libc::pthread_mutex_consistent(self.0.get()) == 0,
                 0 => {
@@ -127,6 +127,15 @@ impl LivenessMutex {
                 _ => false,
             }
         })
+    }
+}
+
+/// Keeps `errno`. A program's ThreadSanitizer would order each thread after those that held the mutex
+/// before it, and so miss their races. One that sees Larder's own accesses needs that order.
+fn unnoticed<R>(work: impl FnOnce() -> R) -> R {
+    match larder_core::checker::SEES_LARDER {
+        true => keeping_errno(work),
+        false => larder_core::checker::without_order(|| keeping_errno(work)),
     }
 }
 

@@ -3,7 +3,9 @@
 
 #include <atomic>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #ifdef REPLACE
 #include <larder/replace.h>
@@ -98,6 +100,10 @@ static void references_are_seen() {
     roots[3] = larder_arena_create_linear(map(), 1 << 20, nullptr);
     hold(larder_arena_alloc((larder_arena *)roots[3], 8, 0));
     hold(larder_frame_alloc(8, 0));
+    // On another thread, so that this one's stack keeps no pointer to the zone's own records.
+    static larder_zone *zone;
+    zone = larder_zone_create(1000, nullptr);
+    in_turn([] { in_zone(zone, 16, LARDER_KEEP_PERMANENT, nullptr); }, [] {});
 }
 
 static void memory_is_reused() {
@@ -189,6 +195,24 @@ static void commit(const char *bug) {
     } else if (is("race")) {
         bytes(larder_alloc(24));
         in_turn([] { p[0] = 1, churn(); }, [] { churn(), p[0] = 2; });
+    } else if (is("race-with-an-ended-thread")) {
+        static std::atomic<pid_t> first;
+        bytes(larder_alloc(24));
+        pthread_t threads[2];
+        const auto end_first = [](void *) -> void * {
+            p[0] = 1, churn();
+            first.store(gettid(), std::memory_order_relaxed);
+            return nullptr;
+        };
+        const auto follow = [](void *) -> void * {
+            while (!first.load(std::memory_order_relaxed)) sched_yield();
+            while (tgkill(getpid(), first.load(std::memory_order_relaxed), 0) == 0) sched_yield();
+            churn(), p[0] = 2;
+            return nullptr;
+        };
+        CHECK(!pthread_create(&threads[0], nullptr, end_first, nullptr));
+        CHECK(!pthread_create(&threads[1], nullptr, follow, nullptr));
+        pthread_join(threads[1], nullptr), pthread_join(threads[0], nullptr);
     } else if (is("stale-arena")) {
         larder_arena *arena = larder_arena_create(nullptr);
         bytes(larder_arena_alloc(arena, 24, 0));

@@ -98,6 +98,7 @@ int main(int count, char **arguments) {
     free(kept);
 #else
     CHECK(!larder_replace_region());
+    CHECK(larder_scratch_alloc(9, 0) && larder_frame_alloc(9, 0));
     CHECK_FAILURE(LARDER_UNSUPPORTED, "no region");
 #endif
     if (ending != "tidy") forget_a_block();
