@@ -64,6 +64,8 @@ pub use no_precautions::{endings, reentry, sandbox, spare_stack, workers};
 pub use provider::Native;
 #[cfg(all(windows, target_env = "gnu"))]
 pub use system::image_local::ImageLocal;
+#[cfg(not(larder_posix))]
+pub use system::keeping_errno as without_cancellation;
 #[cfg(target_os = "linux")]
 pub use system::{at_exit, exit_now, is_readable, malloc, map_for_good, objects};
 #[cfg(target_os = "linux")]
@@ -71,6 +73,8 @@ pub use system::{endings, mallinfo, reentry, sandbox, spare_stack, stack, worker
 pub use system::{keeping_errno, modules};
 #[cfg(not(larder_provider))]
 pub use system::{memory::Native, thread};
+#[cfg(larder_posix)]
+pub use unix::without_cancellation;
 
 /// The system's threads, whose ends the provider announces.
 #[cfg(larder_provider)]

@@ -11,11 +11,11 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
-use larder_heap::thread::is_interrupted;
+use larder_heap::thread::{current, is_interrupted, with_heap};
 use larder_sys::lock::Lock;
+use larder_sys::without_cancellation;
 
 use super::category::Category;
-use super::internal;
 use super::settings::{self, SettingError};
 use super::thread::{INSIDE, Thread};
 
@@ -136,13 +136,16 @@ fn is_in_callback() -> bool {
 
 /// What `work` allocates is the tracker's own, and nothing that it does is an event.
 fn as_callback<R>(work: impl FnOnce() -> R) -> Option<R> {
-    internal::run(|| {
-        let thread = Thread::current()?;
+    let flagged = |local| {
+        let thread = Thread(local);
         thread.state().is_in_callback.set(true);
-        let result = work();
+        // A callback that writes a log reaches a cancellation point, which `malloc` must not be.
+        let result = without_cancellation(|| thread.inside(work));
         thread.state().is_in_callback.set(false);
-        Some(result)
-    })?
+        result
+    };
+    // A free gives its thread no heap, since the thread's last destructor may have run.
+    with_heap(current(), flagged)
 }
 
 /// Does nothing where the thread may hold a lock that the table or a callback needs.

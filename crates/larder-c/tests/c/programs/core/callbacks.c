@@ -201,6 +201,31 @@ static void a_forked_child_sends_nothing(void) {
     CHECK(is_live(block, 100, "(none)"));
 }
 
+static void reach_a_cancellation_point(void *calls, const void *block, size_t size, larder_category in) {
+    (void)block, (void)size, (void)in;
+    pthread_testcancel();
+    count(calls);
+}
+
+static void *free_once_cancelled(void *block) {
+    pthread_cancel(pthread_self());
+    larder_free(block);
+    pthread_testcancel();
+    return NULL;
+}
+
+static void a_thread_is_not_cancelled_inside_a_callback(void) {
+    int calls = 0;
+    larder_callbacks callbacks = LARDER_INIT(larder_callbacks);
+    callbacks.context = &calls, callbacks.on_free = reach_a_cancellation_point;
+    CHECK_OK(larder_set_callbacks(&callbacks));
+    pthread_t thread;
+    void *result = NULL;
+    CHECK(pthread_create(&thread, NULL, free_once_cancelled, larder_alloc(100)) == 0);
+    CHECK(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED && calls >= 1);
+    CHECK_OK(larder_set_callbacks(NULL));
+}
+
 static void destroy_client(void) {
     is_destroyed = true;
     larder_free(larder_alloc(100));
@@ -228,6 +253,7 @@ int main(void) {
     RUN(any_function_may_be_null());
 #ifndef _WIN32
     RUN(a_forked_child_sends_nothing());
+    RUN(a_thread_is_not_cancelled_inside_a_callback());
     RUN(the_feed_ends_at_exit_before_the_client());
 #endif
 }
