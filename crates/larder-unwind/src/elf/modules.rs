@@ -35,7 +35,9 @@ pub(super) fn index_of(image: &Image) -> Option<usize> {
 ///
 /// A module that holds the byte before `pc` stays loaded meanwhile.
 pub unsafe fn locate(pc: usize) -> Address {
-    let image = loader::find_image(|image| image.holds(pc.wrapping_sub(1)));
+    let address = pc.wrapping_sub(1);
+    // Code is found without the loader's list, which takes a lock and is closed during a `fork`.
+    let image = loader::image_at(address).or_else(|| loader::find_image(|it| it.holds(address)));
     let place = image.and_then(|image| Some((index_of(&image)?, image.bias())));
     let (module, bias) = place.unzip();
     Address::new(module, pc.wrapping_sub(bias.unwrap_or(0)) as u64)
