@@ -42,8 +42,10 @@ template <class T, class... Args> T *construct(void *place, Args &&...args) {
 
 // Makes a T, at any alignment. It fails as `new` does, and a class's own operators are not used.
 template <class T, class... Args> [[nodiscard]] T *New(Args &&...args) {
-    detail::PendingBlock block(detail::prefix_bytes<T>() + sizeof(T), alignof(T));
-    void *place = static_cast<char *>(block.get()) + detail::prefix_bytes<T>();
+    constexpr std::size_t prefix = detail::prefix_bytes<T>();
+    // A packed class asks for less alignment than its marker needs.
+    detail::PendingBlock block(prefix + sizeof(T), prefix > 0 ? prefix : alignof(T));
+    void *place = static_cast<char *>(block.get()) + prefix;
     T *object = detail::construct<T>(place, std::forward<Args>(args)...);
     detail::mark_block<T>(block.get());
     block.keep();
