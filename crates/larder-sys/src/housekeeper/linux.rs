@@ -69,12 +69,17 @@ pub(super) unsafe fn join(thread: libc::pthread_t) {
     #[cfg(target_os = "linux")]
     // SAFETY: passed on to the caller; zeros are a valid `timespec`.
     unsafe {
-        /// A thread that has not ended by now waits for a lock that a signal handler's `exit` interrupted.
-        const JOIN_SECONDS: libc::time_t = 2;
-        let mut deadline: libc::timespec = mem::zeroed();
-        libc::clock_gettime(libc::CLOCK_REALTIME, &mut deadline);
-        deadline.tv_sec += JOIN_SECONDS;
-        libc::pthread_timedjoin_np(thread, ptr::null_mut(), &deadline);
+        /// A thread that has not ended after these waits for a lock that a signal handler's `exit`
+        /// interrupted. A debugger's pause or a step of the clock uses up only one of them.
+        const WAITS: usize = 3;
+        for _ in 0..WAITS {
+            let mut deadline: libc::timespec = mem::zeroed();
+            libc::clock_gettime(libc::CLOCK_REALTIME, &mut deadline);
+            deadline.tv_sec += 1;
+            if libc::pthread_timedjoin_np(thread, ptr::null_mut(), &deadline) != libc::ETIMEDOUT {
+                break;
+            }
+        }
     }
     #[cfg(target_os = "android")]
     // SAFETY: passed on to the caller. There, `exit` does not join the thread.
