@@ -698,7 +698,7 @@ typedef struct larder_zone_event {
 } larder_zone_event;
 
 // Hears of each event, under the zone's lock. A call that it makes to the zone fails with
-// `LARDER_BUSY`.
+// `LARDER_BUSY`, except `larder_zone_free_when_unpinned`.
 typedef void (*larder_zone_callback)(void *context, const struct larder_zone_event *event);
 
 // What a block is asked for with.
@@ -1612,7 +1612,8 @@ larder_status larder_zone_resize(struct larder_zone *zone,
 // it is freed too.
 larder_status larder_zone_free(struct larder_zone *zone, struct larder_zone_handle handle);
 
-// Frees a block now, or if it is pinned, when its last pin is taken away. Its owner is nulled then.
+// Frees a block now, or if it is pinned, when its last pin is taken away. Its owner is nulled now,
+// and not written again. If the zone's callback calls this, the block lasts until the zone's call ends.
 larder_status larder_zone_free_when_unpinned(struct larder_zone *zone,
                                              struct larder_zone_handle handle);
 

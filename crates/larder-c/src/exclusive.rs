@@ -33,6 +33,11 @@ impl<T> Exclusive<T> {
         }
     }
 
+    /// Whether this thread holds the lock, and so is in a callback.
+    pub(crate) fn is_entered(&self) -> bool {
+        self.holder.load(Relaxed) == larder_sys::thread::id()
+    }
+
     #[inline]
     fn enter<R>(&self, work: impl FnOnce(&mut Option<T>) -> Outcome<R>) -> Outcome<R> {
         let thread = larder_sys::thread::id();

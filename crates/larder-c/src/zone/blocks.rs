@@ -7,6 +7,7 @@ use super::ledger::Entry;
 use super::{State, larder_zone, larder_zone_handle, refused, with};
 use crate::arguments::{invalid, required};
 use crate::buffers::put_optional;
+use crate::object;
 use crate::status::*;
 
 /// Holds a block still, and gives its address. Pins nest, and each counts as a use. A purged block
@@ -115,7 +116,8 @@ pub unsafe extern "C" fn larder_zone_free(
     unsafe { with(zone, |state| state.free(handle.open()?)) }
 }
 
-/// Frees a block now, or if it is pinned, when its last pin is taken away. Its owner is nulled then.
+/// Frees a block now, or if it is pinned, when its last pin is taken away. Its owner is nulled now,
+/// and not written again. If the zone's callback calls this, the block lasts until the zone's call ends.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_zone_free_when_unpinned(
     zone: *mut larder_zone,
@@ -126,11 +128,18 @@ pub unsafe extern "C" fn larder_zone_free_when_unpinned(
         if state.ledger().entry(handle).pins == 0 {
             return state.free(handle);
         }
-        state.ledger().entry(handle).is_released = true;
+        state.ledger().release(handle);
         Ok(())
     };
     // SAFETY: C's contract.
-    unsafe { with(zone, free) }
+    unsafe {
+        match object::open(zone).map(|it| it.as_ref()) {
+            Ok(zone) if zone.state.is_entered() => {
+                status_of(|| zone.listeners.release_later(handle.open()?))
+            }
+            _ => with(zone, free),
+        }
+    }
 }
 
 /// Gives a block another owner pointer and sets it, or with null takes its owner away. The old one is

@@ -5,10 +5,11 @@ use std::ffi::c_void;
 use std::ptr;
 use std::rc::Rc;
 
-use larder::zone::{Event, ZoneHandle};
+use larder::zone::{Event, ZoneError, ZoneHandle};
 
 use super::ledger::Ledger;
-use super::{larder_zone, larder_zone_handle, with};
+use super::{larder_zone, larder_zone_handle, refused, with};
+use crate::backing::past_limit;
 use crate::status::*;
 
 /// What a zone has done. Later versions may add kinds.
@@ -51,7 +52,7 @@ pub struct larder_zone_event {
 }
 
 /// Hears of each event, under the zone's lock. A call that it makes to the zone fails with
-/// `LARDER_BUSY`.
+/// `LARDER_BUSY`, except `larder_zone_free_when_unpinned`.
 pub type larder_zone_callback =
     Option<unsafe extern "C" fn(context: *mut c_void, event: *const larder_zone_event)>;
 
@@ -60,6 +61,24 @@ pub type larder_zone_callback =
 pub(super) struct Listeners {
     pub(super) ledger: RefCell<Ledger>,
     callback: Cell<(larder_zone_callback, *mut c_void)>,
+    /// The blocks that the callback has given up.
+    pub(super) released: RefCell<Vec<ZoneHandle>>,
+}
+
+impl Listeners {
+    /// Has a block freed at the end of the call whose callback is running on this thread.
+    pub(super) fn release_later(&self, handle: ZoneHandle) -> Outcome {
+        let borrowed = (self.ledger.try_borrow_mut(), self.released.try_borrow_mut());
+        let (Ok(mut ledger), Ok(mut released)) = borrowed else {
+            return Err(fail(LARDER_BUSY, "the zone is allocating its records"));
+        };
+        past_limit(|| released.try_reserve(1)).map_err(|_| refused(ZoneError::OutOfMemory))?;
+        if !ledger.release(handle) {
+            return Err(refused(ZoneError::StaleHandle));
+        }
+        released.push(handle);
+        Ok(())
+    }
 }
 
 pub(super) struct Hook(pub(super) Rc<Listeners>);

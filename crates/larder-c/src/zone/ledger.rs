@@ -125,6 +125,22 @@ impl Ledger {
         entry.tell_owner();
     }
 
+    /// Marks a block to go with its last pin, and says whether it is entered. Its owner is nulled and
+    /// dropped now, since whoever gives the block up may not last that long.
+    pub(super) fn release(&mut self, handle: ZoneHandle) -> bool {
+        let is_entered = (1..self.entries.end()).contains(&slot(handle))
+            && (self.entries[slot(handle)].as_ref()).is_some_and(|entry| entry.handle == handle);
+        if is_entered {
+            let entry = self.entry(handle);
+            entry.is_released = true;
+            let address = std::mem::take(&mut entry.address);
+            entry.tell_owner();
+            entry.address = address;
+            self.disown(slot(handle));
+        }
+        is_entered
+    }
+
     fn disown(&mut self, slot: u32) {
         if self.at(slot).owner.is_some() {
             self.owned = self.remove(self.owned, slot);

@@ -24,7 +24,11 @@ use events::{Hook, Listeners};
 use ledger::Ledger;
 
 /// Blocks in one fixed budget, which are purged and moved to make room. Any thread may use it.
-pub struct larder_zone(Exclusive<State>);
+pub struct larder_zone {
+    state: Exclusive<State>,
+    /// The state's own, which only the lock's holder uses.
+    listeners: Rc<Listeners>,
+}
 
 impl Object for larder_zone {
     const NAME: &str = "larder_zone";
@@ -55,6 +59,15 @@ impl State {
         self.zone.free(handle).map_err(refused)?;
         self.ledger().note_free(handle);
         Ok(())
+    }
+
+    /// Frees the blocks that have been given up during this call, unless they are pinned.
+    fn free_released(&self) {
+        for handle in self.listeners.released.take() {
+            if self.zone.free(handle).is_ok() {
+                self.ledger().note_free(handle);
+            }
+        }
     }
 
     fn publish(&self) -> Option<()> {
@@ -104,9 +117,12 @@ fn refused(error: ZoneError) -> Failed {
 unsafe fn with(zone: *const larder_zone, body: impl FnOnce(&State) -> Outcome) -> larder_status {
     status_of(|| {
         // SAFETY: passed on to the caller.
-        unsafe { object::open(zone)?.as_ref() }
-            .0
-            .with(|state| body(state))
+        let zone = unsafe { object::open(zone)?.as_ref() };
+        zone.state.with(|state| {
+            let outcome = body(state);
+            state.free_released();
+            outcome
+        })
     })
 }
 
@@ -148,7 +164,11 @@ pub unsafe extern "C" fn larder_zone_create(
         let hook = Hook(Rc::clone(&state.listeners));
         past_limit(|| state.zone.set_hook(move |event| hook.hear(event)));
         state.publish();
-        object::create(larder_zone(Exclusive::new(state)))
+        let listeners = Rc::clone(&state.listeners);
+        object::create(larder_zone {
+            state: Exclusive::new(state),
+            listeners,
+        })
     })
 }
 
@@ -157,7 +177,7 @@ pub unsafe extern "C" fn larder_zone_create(
 pub unsafe extern "C" fn larder_zone_destroy(zone: *mut larder_zone) -> larder_status {
     // SAFETY: C's contract.
     object::unless_null(zone, || unsafe {
-        let lock = &object::open(zone)?.as_ref().0;
+        let lock = &object::open(zone)?.as_ref().state;
         lock.close(|state| _ = state.publish())?;
         object::destroy(zone).map(drop)
     })

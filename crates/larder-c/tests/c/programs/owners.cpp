@@ -72,11 +72,15 @@ static void zone_blocks() {
     memset(pin.data(), 2, 600);
     moved = first.pin();
     const larder_zone_handle handle = first.handle();
+    void *owner = nullptr;
+    CHECK_OK(larder_zone_set_owner(zone.get(), handle, &owner));
     first.reset();
+    CHECK(!owner);
+    owner = &zone; // Whatever held the block may be gone, and its memory in other use.
     pin.reset();
     CHECK(zone.stats().used >= 600 && holds(moved.data(), 2, 600));
     moved.reset();
-    CHECK(zone.stats().used == 0 && !larder::ZonePin(zone.get(), handle));
+    CHECK(owner == &zone && zone.stats().used == 0 && !larder::ZonePin(zone.get(), handle));
     CHECK(larder_last_status() == LARDER_STALE);
 
     // One that went with its tag does not free the block that takes its place.
@@ -87,7 +91,23 @@ static void zone_blocks() {
     CHECK(first.pin() && zone.check() == LARDER_OK);
 }
 
+// A cache that drops an entry when it hears that the block has been purged.
+static void a_block_ends_inside_the_zones_callback() {
+    larder::Zone zone(1000);
+    larder_zone_request request = LARDER_INIT(larder_zone_request);
+    request.size = 600, request.keep = LARDER_KEEP_NORMAL;
+    larder::ZoneBlock cached = zone.try_alloc(request).first;
+    const larder_zone_handle handle = cached.handle();
+    const auto drop = [](void *block, const larder_zone_event *event) {
+        if (event->kind == LARDER_ZONE_PURGED) static_cast<larder::ZoneBlock *>(block)->reset();
+    };
+    CHECK_OK(larder_zone_set_callback(zone.get(), drop, &cached));
+    CHECK(zone.try_alloc(request).first && !cached);
+    CHECK(larder_zone_free(zone.get(), handle) == LARDER_STALE && zone.check() == LARDER_OK);
+}
+
 int main() {
     ranges();
     zone_blocks();
+    a_block_ends_inside_the_zones_callback();
 }
