@@ -49,7 +49,7 @@ use caches::tally::Total;
 use frame::{backing, retention};
 use larder_core::region;
 use module::{bind, guest, own, table};
-use os::{Native, Os, barrier, fork, keeping_errno, process, thread};
+use os::{Native, Os, barrier, fork, keeping_errno, local_offset, process, thread};
 
 /// Both `larder` and `larder-sys` have a module of this name.
 mod lock {

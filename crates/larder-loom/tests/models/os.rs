@@ -86,3 +86,20 @@ pub mod fork {
 
     pub fn watch(_: Stage, _: &Handlers) {}
 }
+
+/// Loom's threads share a thread pointer, so the offset is never known.
+pub mod local_offset {
+    pub struct LocalOffset;
+
+    impl LocalOffset {
+        pub const fn unknown() -> Self {
+            Self
+        }
+
+        pub fn learn<T>(&self, _: *const T) {}
+
+        pub unsafe fn read(&self) -> [*mut (); 2] {
+            [std::ptr::null_mut(); 2]
+        }
+    }
+}

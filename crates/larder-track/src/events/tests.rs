@@ -224,6 +224,8 @@ fn an_address_is_never_reused_before_its_free_is_recorded() {
 #[test]
 fn switching_levels_while_blocks_are_live_leaves_the_viewer_no_phantoms() {
     isolated(|| {
+        // The workers may resize before the first switch, which needs tags.
+        set_level(Level::Categories);
         connect();
         churn(|| {
             for lower in [Level::Off, Level::Categories, Level::Sampled].repeat(20) {
