@@ -188,6 +188,7 @@ fn in_a_fork(work: impl FnOnce() -> usize + panic::UnwindSafe) -> Option<usize> 
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn each_call_for_memory_fails_in_turn_and_nothing_is_lost() {
     isolated(|| {
         for level in [

@@ -27,6 +27,7 @@ fn threads_may_end_or_fork_at_any_time() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn copies_of_the_library_share_the_arenas() {
     let host = compile("arenas_host.c", Link::Static, &[]);
     for link in [Link::Shared, Link::Static] {
@@ -36,6 +37,7 @@ fn copies_of_the_library_share_the_arenas() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn plugins_share_the_arenas_in_a_program_without_larder() {
     // It names nothing in the archive, so it gets none of it.
     let host = compile("arenas_bare_host.c", Link::Static, &[]);

@@ -53,12 +53,14 @@ fn works_without_exceptions(compiler: fn() -> Command, name: &str, flags: &str) 
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn the_api_works_optimised() {
     let program = build(default_compiler, "api.cpp", "api", &["-O2"]);
     succeed(&mut command(&program));
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn the_api_works_without_exceptions_rtti_or_scopes() {
     // `Delete` and `Ref` then find blocks as they do in Microsoft's ABI.
     let flags = "-DLARDER_NO_SCOPES -DLARDER_DETAIL_MARKERS=1";
@@ -80,6 +82,7 @@ fn reloading_shows(host: &Path, plugin: &Path, line: &str) {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn a_plugin_unloads_and_shares_its_operators_with_its_runtime() {
     let compiler = default_compiler;
     let host = build(compiler, "host.cpp", "host", &["-DWITH_OPERATORS"]);

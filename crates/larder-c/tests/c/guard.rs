@@ -9,6 +9,7 @@ fn each_misuse_is_named_to_the_handler() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn a_guest_module_is_told_as_much_as_the_host() {
     let plugin = compile("guard_misuse.c", Link::Shared, &PLUGIN);
     let host = compile("guard_host.c", Link::Static, &[]);

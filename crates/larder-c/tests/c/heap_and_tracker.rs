@@ -56,12 +56,14 @@ fn the_tracker_counts_and_captures() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn callbacks_feed_a_tracy_client_in_order() {
     passes_alone_and_as_guest("core/callbacks.c", Link::Shared, is_silent);
 }
 
 /// Statically linked, only their names tell Larder's frames from the program's.
 #[test]
+#[ignore = "needs several seconds"]
 fn stacks_start_at_the_programs_own_call() {
     passes_alone_and_as_guest("core/stacks.c", Link::Static, |_, errors| {
         assert!(

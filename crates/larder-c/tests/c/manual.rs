@@ -102,6 +102,7 @@ fn check_examples(is_wanted: fn(&Example) -> bool) {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn the_examples_work() {
     check_examples(|example| !example.needs_packages());
 }

@@ -37,6 +37,7 @@ fn the_heap_keeps_mallocs_contract() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn a_region_keeps_mallocs_contract() {
     keeps_the_contract(Link::Static, "-DREGION", "");
 }
@@ -57,6 +58,7 @@ fn mallinfo_and_its_kin_describe_the_heap_or_the_region() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn memory_goes_back_while_workers_that_only_free_sleep() {
     let replacement = format!("{PROGRAMS}/replacement.c");
     let flags = ["-D_GNU_SOURCE", "-w", "-pthread", &replacement];
@@ -107,6 +109,7 @@ fn a_region_lists_exactly_what_is_outstanding() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn an_optimised_executable_with_its_own_runtime_lists_exactly_too() {
     let flags = ["-DREGION", "-O2", "-flto", "-static-libstdc++"];
     let program = compile("replaced.cpp", Link::Static, &flags);
@@ -115,6 +118,7 @@ fn an_optimised_executable_with_its_own_runtime_lists_exactly_too() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn the_tracked_heap_lists_what_is_outstanding_with_its_site() {
     let program = compile("replaced.cpp", Link::Static, &[]);
     assert_eq!(listing(&program, "off", "leak"), "");

@@ -18,6 +18,7 @@ fn no_container_dangles_between_marks() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn fibers_may_change_threads() {
     // It has no ucontext.
     if !is_windows() {

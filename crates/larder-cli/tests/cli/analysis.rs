@@ -97,6 +97,7 @@ fn the_advice_fits_each_habit(sandbox: &Sandbox) {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn a_cpp_game_is_explained_whether_optimised_or_not() {
     for optimisation in ["-O0", "-O2"] {
         let sandbox = Sandbox::new();

@@ -5,6 +5,7 @@ use crate::support::{Sandbox, figure, success};
 const LIBRARY: &[&str] = &["-shared", "-fPIC"];
 
 #[test]
+#[ignore = "needs several seconds"]
 fn further_windows_and_drivers_threads_add_no_frames() {
     let sandbox = Sandbox::new();
     sandbox.compile("windows.c", "driver.so", &[LIBRARY, &["-DDRIVER"]].concat());

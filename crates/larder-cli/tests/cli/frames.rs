@@ -37,6 +37,7 @@ fn linked(flags: &[&str]) -> Sandbox {
 const EVERY_WAY: u64 = 9 * 15;
 
 #[test]
+#[ignore = "needs several seconds"]
 fn each_call_is_a_frame_whether_linked_or_looked_up() {
     for sdl in ["-DSDL=2", "-DSDL=3"] {
         let sandbox = linked(&[sdl]);

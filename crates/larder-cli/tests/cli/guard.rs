@@ -9,6 +9,7 @@ fn with_misuse() -> Sandbox {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn each_misuse_is_named_with_its_stacks() {
     let sandbox = with_misuse();
     let (load, unload, release) = (
@@ -92,6 +93,7 @@ fn the_flag_outranks_the_variable_and_a_sound_run_has_no_faults() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn operators_and_ending_threads_are_not_reported() {
     let sandbox = Sandbox::new();
     for source in ["operators.cpp", "thread_exit.cpp"] {

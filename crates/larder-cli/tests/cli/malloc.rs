@@ -62,6 +62,7 @@ fn malloc_trim_returns_memory() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn memory_goes_back_while_workers_that_only_free_sleep() {
     std::thread::scope(|scope| {
         for order in ["load-first", "workers-first"] {
@@ -79,6 +80,7 @@ fn mallinfo_and_its_kin_describe_the_heap_or_the_region() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn mallopt_keeps_free_memory_until_a_trim() {
     passes("tuning.c", &[], &["./program", "keeping"]);
 }

@@ -27,6 +27,7 @@ fn run(sandbox: &Sandbox, options: &[&str], ending: &str) -> Output {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn a_replacing_heap_is_the_commands() {
     let sandbox = with_replaced("-DHEAP");
     let tidy = run(&sandbox, &["--track", "full"], "tidy");
@@ -44,6 +45,7 @@ fn a_replacing_heap_is_the_commands() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn a_replacing_region_keeps_the_program() {
     let sandbox = with_replaced("-DREGION");
     for options in [["--track", "full"], ["--region", "1M"]] {

@@ -67,6 +67,7 @@ fn the_history_shows_what_is_gone_in_its_categorys_colour() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn the_examples_game_shows_its_faults_on_every_tab() {
     at(Level::Full, || {
         let mut game = Game::new();

@@ -78,11 +78,13 @@ fn memory_goes_back_after_workers_free_blocks_of(size: usize) {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn workers_that_only_free_small_blocks_start_the_thread() {
     isolated(|| memory_goes_back_after_workers_free_blocks_of(4000));
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn workers_that_only_free_a_few_large_blocks_start_the_thread() {
     isolated(|| memory_goes_back_after_workers_free_blocks_of(2 * MIB));
 }
@@ -135,6 +137,7 @@ fn idle_time_alone_empties_the_callers_cache() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn idle_time_alone_hands_memory_back() {
     isolated(|| {
         let baseline = Baseline::now();

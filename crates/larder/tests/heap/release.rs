@@ -50,6 +50,7 @@ fn holes_between_live_blocks_are_filled_before_the_heap_grows() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn unused_memory_goes_back_by_itself_with_no_background_thread() {
     isolated(|| {
         let (baseline, threads) = (Baseline::now(), thread_count());

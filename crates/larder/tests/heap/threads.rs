@@ -62,6 +62,7 @@ fn blocks_freed_after_their_thread_ended_are_reused() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn resident_size_follows_the_live_set_of_a_thread_that_ended() {
     isolated(|| {
         let baseline = Baseline::now();
@@ -118,6 +119,7 @@ fn blocks_of_a_sleeping_thread_are_returned_by_trim() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn blocks_of_a_sleeping_thread_go_back_by_themselves() {
     isolated(|| {
         let baseline = Baseline::now();

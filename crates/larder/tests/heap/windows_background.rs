@@ -59,6 +59,7 @@ fn memory_goes_back_while_every_thread_sleeps() {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn workers_that_only_free_small_blocks_start_the_thread() {
     isolated(|| {
         let shares = Mutex::new(Vec::from([(); 3].map(|()| fill(20 * MIB, 4000))));

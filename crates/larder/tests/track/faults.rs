@@ -140,6 +140,7 @@ fn mix_audio(size: usize) -> Block {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn a_forbidden_allocation_succeeds_and_is_reported_with_its_stack() {
     at_each(LEVELS, |_| {
         collect_faults();

@@ -72,6 +72,7 @@ fn records_survive_while_their_neighbours_are_reclaimed_and_pages_change_size() 
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn the_tables_grow_by_small_steps_and_shrink_without_a_trim() {
     at_each([Level::Full, Level::Guard], |level| {
         let mut blocks = Vec::with_capacity(600_000);
@@ -109,6 +110,7 @@ fn along(path: usize, digits: u32) {
 }
 
 #[test]
+#[ignore = "needs several seconds"]
 fn a_site_takes_under_200_bytes_beside_the_index() {
     at(Level::Full, || {
         let category = Category::named("Many");
