@@ -161,7 +161,7 @@ impl Suite for Heap {
             ),
             Target::new(
                 "Speed of C++'s new and delete over mimalloc's, geometric mean",
-                AtLeast(1.0),
+                AtLeast(1.1),
                 mean(true),
             ),
         ]
