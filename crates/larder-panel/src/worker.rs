@@ -44,6 +44,9 @@ impl<Question: Send + 'static, Answer: Send + 'static> Worker<Question, Answer> 
         };
         let started = (thread::Builder::new().name(name.into())).spawn(move || {
             IS_WORKER.set(true);
+            // Or asking it would put the editor's thread aside for some milliseconds.
+            #[cfg(target_os = "linux")]
+            larder_sys::thread::stop_preempting();
             track::uncounted(|| serve(desk));
         });
         Self {

@@ -139,6 +139,14 @@ fn unnoticed<R>(work: impl FnOnce() -> R) -> R {
     }
 }
 
+/// From now on, waking this thread does not take the waker's core. Its share of time stays the same.
+pub fn stop_preempting() {
+    // SAFETY: zeros are valid parameters for this policy. A failure changes nothing.
+    super::sandbox::unless_confined(|| unsafe {
+        libc::pthread_setschedparam(libc::pthread_self(), libc::SCHED_BATCH, &std::mem::zeroed())
+    });
+}
+
 /// Has a function called as early as can be when this module is loaded.
 #[macro_export]
 macro_rules! at_load {
