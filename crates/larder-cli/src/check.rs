@@ -231,7 +231,7 @@ fn show_breach(breach: &Outcome, options: &Options, out: &mut impl Write) -> io:
     if breach.origins.iter().all(|it| it.origin.site_count == 0) {
         writeln!(
             out,
-            "  No caller can be named. Below level `full`, one at that level may tell."
+            "  No caller can be named. A capture at level `full` may name one."
         )?;
     }
     Ok(())
