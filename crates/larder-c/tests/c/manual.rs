@@ -4,7 +4,7 @@
 //! - `fragment`: it has no `main`, and is only compiled.
 //! - `static`: it links the static library.
 //! - `fails`: it must end in failure.
-//! - `needs=PACKAGE`: it uses this pkg-config package, or with `needs=-lNAME` this library.
+//! - `needs:PACKAGE`: it uses this pkg-config package, or with `needs:-lNAME` this library.
 //! - `LARDER_NAME=VALUE`: it runs with this variable.
 
 use std::fs;
@@ -46,7 +46,7 @@ fn examples_in(page: &Path) -> Vec<Example> {
 
 impl Example {
     fn needs_packages(&self) -> bool {
-        self.words.iter().any(|word| word.starts_with("needs="))
+        self.words.iter().any(|word| word.starts_with("needs:"))
     }
 
     fn check(&self) {
@@ -58,7 +58,7 @@ impl Example {
         let (mut link, mut is_fragment, mut fails) = (Link::Shared, false, false);
         let (mut flags, mut variables) = (Vec::new(), Vec::new());
         for word in &self.words {
-            match (word.as_str(), word.split_once('=')) {
+            match (word.as_str(), word.split_once(['=', ':'])) {
                 ("fragment", _) => is_fragment = true,
                 ("static", _) => link = Link::Static,
                 ("fails", _) => fails = true,

@@ -251,7 +251,7 @@ pub(super) fn reach_of_growth(analysis: &Analysis, limit: u64) -> Option<String>
     let net = floors.last()?.saturating_sub(floors[0]);
     if net > limit.max(least.0) {
         words += &format!(
-            "; live bytes rose by {}, but did not keep rising",
+            "; live bytes rose by {}, but not steadily enough to count",
             Size(net)
         );
     }
