@@ -145,6 +145,7 @@ static void containers_that_leave_take_bounded_memory() {
 }
 
 static void containers_outlive_threads_and_fibers() {
+#if !defined(__GLIBCXX__) || defined(_GLIBCXX_HAS_GTHREADS) // Some MinGWs have no std::thread.
     std::optional<larder::scratch::vector<int>> of_thread, of_fiber;
     std::thread([&] { of_thread.emplace(returned(1)); }).join();
     larder::FiberContext().run([&] { of_fiber.emplace(returned(2)); });
@@ -154,6 +155,7 @@ static void containers_outlive_threads_and_fibers() {
     }
     of_thread->push_back(1);
     CHECK(holds(*of_thread, 1001, 1) && holds(*of_fiber, 1000, 2));
+#endif
 }
 
 static void a_reserve_serves_containers() {
