@@ -12,7 +12,9 @@ const MODULES: &[&str] = &[
     include_str!("web/data.js"),
     include_str!("web/format.js"),
     include_str!("web/estimate.js"),
+    include_str!("web/view.js"),
     include_str!("web/dom.js"),
+    include_str!("web/rebuild.js"),
     include_str!("web/table.js"),
     include_str!("web/stack.js"),
     include_str!("web/header.js"),
@@ -29,6 +31,7 @@ const MODULES: &[&str] = &[
     include_str!("web/flame-tree.js"),
     include_str!("web/flame.js"),
     include_str!("web/pools.js"),
+    include_str!("web/page.js"),
     include_str!("web/main.js"),
 ];
 

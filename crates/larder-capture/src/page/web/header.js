@@ -2,6 +2,7 @@
 
 import { chooser, el } from "./dom.js";
 import { counted, frameUnit, pathEnd, plain, time } from "./format.js";
+import { view } from "./view.js";
 
 const THEMES = [
   { name: "System theme", scheme: "light dark" },
@@ -9,14 +10,35 @@ const THEMES = [
   { name: "Dark", scheme: "dark" },
 ];
 
-/** @param {HTMLElement[]} sections */
-export function topBar(sections) {
-  const links = sections.map((it) => el("a", { href: `#${it.id}` }, it.getAttribute("aria-label")));
+/** Scrolls to a section, and takes the keyboard there. @param {string} id */
+export function goTo(id) {
+  const section = document.getElementById(id);
+  section?.setAttribute("tabindex", "-1");
+  section?.focus({ preventScroll: true });
+  section?.scrollIntoView();
+}
+
+/** A link to each section. The address notes the last one followed. @param {HTMLElement[]} sections */
+export function sectionLinks(sections) {
+  return sections.map(({ id, ariaLabel }) => {
+    const link = el("a", { href: `#part=${id}`, "data-key": id }, ariaLabel);
+    link.addEventListener("click", (event) => {
+      event.preventDefault();
+      view.set({ part: id });
+      goTo(id);
+    });
+    return link;
+  });
+}
+
+/** @param {HTMLElement[]} sections @param {HTMLElement} [tools] */
+export function topBar(sections, tools) {
   const names = THEMES.map((theme) => theme.name);
   const theme = chooser("Theme", names, (index) => {
     document.documentElement.style.colorScheme = THEMES[index].scheme;
   });
-  return el("header", {}, el("b", "brand", "Larder"), el("nav", {}, ...links), theme);
+  const links = el("nav", {}, ...sectionLinks(sections));
+  return el("header", {}, el("b", "brand", "Larder"), links, tools, theme);
 }
 
 /** @param {import("./data.js").Report} report */

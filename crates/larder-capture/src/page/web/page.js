@@ -1,0 +1,59 @@
+// Puts the page together. A section with nothing to show is left out.
+
+import { categoriesSection } from "./categories.js";
+import { el, fill } from "./dom.js";
+import { findingsSection } from "./findings.js";
+import { flameGraph } from "./flame.js";
+import { goTo, heading, sectionLinks, topBar } from "./header.js";
+import { poolsSection } from "./pools.js";
+import { keepingPlace, keepingScroll, Patience } from "./rebuild.js";
+import { FrameSelection } from "./selection.js";
+import { sitesSection } from "./sites.js";
+import { timelineSection } from "./timeline.js";
+import { totalsSection } from "./totals.js";
+import { view } from "./view.js";
+
+/** @import { Data, Frames } from "./data.js" */
+
+/**
+ * @typedef {object} PageOptions
+ * @property {Frames} [zoom] What the timeline shows until the user zooms.
+ * @property {HTMLElement} [tools] Stays in the top bar, from the first showing on.
+ * @property {(selection: FrameSelection) => (HTMLElement | null)[]} [sections] Come first.
+ */
+
+const patience = new Patience();
+
+/** @param {Data} data @param {PageOptions} options */
+function buildSections(data, options) {
+  view.forgetWatchers();
+  const selection = new FrameSelection(data);
+  const flame = flameGraph(selection);
+  return [
+    ...(options.sections?.(selection) ?? []),
+    findingsSection(data),
+    totalsSection(data.report),
+    timelineSection(selection),
+    categoriesSection(data),
+    sitesSection(selection, (rows) => flame?.setRows(rows)),
+    flame?.element ?? null,
+    poolsSection(data),
+  ].filter((it) => it !== null);
+}
+
+/** Shows these figures in place of any earlier ones, in the same view. @param {Data} data @param {PageOptions} options */
+export function showPage(data, options = {}) {
+  const [main, links] = [document.querySelector("main"), document.querySelector("nav")];
+  if (!main || !links) {
+    const sections = buildSections(data, options);
+    const main = el("main", {}, heading(data.report), ...sections);
+    document.body.append(topBar(sections, options.tools), main);
+    return goTo(view.get("part") ?? "");
+  }
+  const replace = () => {
+    const sections = buildSections(data, options);
+    fill(links, sectionLinks(sections));
+    fill(main, [heading(data.report), ...sections]);
+  };
+  patience.whenIdle(() => keepingScroll(() => keepingPlace(document.body, replace)));
+}
