@@ -215,7 +215,7 @@ fn figures(capture: &Capture, from: &str, to: &str) -> Value {
 }
 
 #[test]
-#[ignore = "needs Chromium, Node.js and playwright-core"]
+#[ignore = "needs Chromium, Firefox, Node.js and puppeteer-core"]
 fn the_page_works_in_a_browser() {
     let directory = tempfile::tempdir().unwrap();
     let save =
@@ -259,9 +259,12 @@ fn the_page_works_in_a_browser() {
     save("expected.json", expected.to_string());
 
     let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/browser/page.test.mjs");
-    let mut node = Command::new("node");
-    let output = node.arg(tests).env("PAGES", directory.path()).output();
-    let output = output.expect("node is not installed");
-    let [said, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-    assert!(output.status.success(), "{said}{errors}");
+    for browser in ["chromium", "firefox"] {
+        let mut node = Command::new("node");
+        node.arg(&tests).env("PAGES", directory.path());
+        let output = node.env("BROWSER_UNDER_TEST", browser).output();
+        let output = output.expect("node is not installed");
+        let [said, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        assert!(output.status.success(), "in {browser}: {said}{errors}");
+    }
 }
