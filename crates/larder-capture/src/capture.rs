@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::categories::Categories;
 use crate::types::*;
 use crate::validate::{self, Ids};
 use crate::{Error, Sites, Update, coarsen, limits, start_up};
@@ -18,8 +19,7 @@ pub struct Capture {
     process: Option<Process>,
     totals: Totals,
     dropped: Dropped,
-    categories: Vec<Category>,
-    threads: Vec<Threads>,
+    pub(crate) categories: Categories,
     modules: Vec<Module>,
     sites: Sites,
     /// One for each site.
@@ -51,6 +51,7 @@ impl Capture {
         validate::within("addresses", addresses, limits::ADDRESSES)?;
         validate::trim(&mut update);
         self.add_frames(&mut update);
+        self.categories.apply(&mut update);
 
         self.estimated |= update.estimated || update.level == "sampled";
         // An older tracker shows it only by the level that each update happened to see.
@@ -61,12 +62,6 @@ impl Capture {
             self.level = update.level;
             self.sample_interval = update.sample_interval;
             self.totals = update.totals;
-        }
-        if !update.category_totals.is_empty() {
-            self.categories = update.category_totals;
-        }
-        if !update.threads.is_empty() {
-            self.threads = update.threads;
         }
         self.process = update.process.or(self.process.take());
         self.dropped.marks = self.dropped.marks.saturating_add(update.dropped.marks);
@@ -105,7 +100,7 @@ impl Capture {
 
     pub(crate) fn ids(&self) -> Ids {
         Ids {
-            categories: self.categories.len(),
+            categories: self.categories.list.len(),
             modules: self.modules.len(),
             sites: self.sites.len(),
         }
@@ -154,8 +149,8 @@ impl Capture {
             self.rows += coarsen::row_count(&window);
             self.windows.push(window);
         }
-        // One window can hold a row for every site, so the cap grows with them.
-        let row_cap = limits::ROWS + 2 * self.sites.len();
+        // One window can hold a row for every site and category, so the cap grows with them.
+        let row_cap = limits::ROWS + 2 * (self.sites.len() + self.categories.list.len());
         if self.rows > row_cap || self.windows.len() > limits::WINDOWS {
             let marks = self.marks.iter().map(|mark| mark.time_us);
             let borders = marks
@@ -178,14 +173,16 @@ impl Capture {
             start_up::unfold(&mut self.frames, self.folded_slices);
         }
         let symbols = self.symbols.into_iter();
+        let categories = self.categories.into_update();
         Update {
             level: self.level,
             sample_interval: self.sample_interval,
             estimated: self.estimated,
             interrupted: self.interrupted,
             totals: self.totals,
-            category_totals: self.categories,
-            threads: self.threads,
+            category_totals: categories.category_totals,
+            category_records: categories.category_records,
+            threads: categories.threads,
             modules: self.modules,
             sites: self.sites,
             site_stats: (0..).zip(self.site_stats).collect(),
@@ -246,13 +243,17 @@ impl Capture {
 
     /// The categories, by id.
     pub fn categories(&self) -> &[Category] {
-        &self.categories
+        &self.categories.list
     }
 
     /// The threads of the category with this id, or of all. Zeros if the capture does not say.
     pub fn threads(&self, category: Option<usize>) -> Threads {
         let index = category.map_or(0, |id| id.saturating_add(1));
-        self.threads.get(index).copied().unwrap_or_default()
+        self.categories
+            .threads
+            .get(index)
+            .copied()
+            .unwrap_or_default()
     }
 
     /// The modules, by id.

@@ -18,6 +18,7 @@ mod analysis;
 #[cfg(feature = "budget")]
 mod budget;
 mod capture;
+mod categories;
 mod coarsen;
 mod error;
 #[cfg(feature = "export")]
@@ -48,14 +49,16 @@ pub use analysis::{
 #[cfg(feature = "budget")]
 pub use budget::{Budget, BudgetError, Measure, Outcome, Share, Verdict};
 pub use capture::Capture;
+pub use categories::CategoryDetails;
 pub use error::Error;
 #[cfg(feature = "export")]
 pub use export::{ExportError, Extent};
 pub use file::children::child_captures;
 pub use histogram::Histogram;
 pub use report::{
-    CallerSummary, CategorySummary, FaultSummary, FrameCaller, FrameErrors, FrameSite, PerFrame,
-    PoolSummary, Rank, Report, SiteSummary, Unranked, Usage, UsageErrors,
+    CallerSummary, CategorySummary, FaultSummary, FrameCaller, FrameCategory, FrameErrors,
+    FrameSite, OwnUsage, PerFrame, PoolSummary, Rank, Report, SiteSummary, Unranked, Usage,
+    UsageErrors,
 };
 pub use sites::{Site, Sites};
 #[cfg(feature = "symbols")]
@@ -67,11 +70,12 @@ pub use types::{
 
 // For Larder's other crates alone, as is every hidden item.
 #[doc(hidden)]
-#[cfg(feature = "symbols")]
-pub use {file::children::note_run, symbols::embed_symbols};
-#[doc(hidden)]
 pub use {
+    categories::{CategoryRecord, LISTED_CATEGORIES},
     file::{Writer, child_path, children::children_of_run, children::path_before_exec},
     module_cache::ModuleCache,
     update::Update,
 };
+#[doc(hidden)]
+#[cfg(feature = "symbols")]
+pub use {file::children::note_run, symbols::embed_symbols};

@@ -9,7 +9,7 @@ pub const ADDRESSES: usize = 1 << 24;
 /// More modules are refused.
 pub const MODULES: usize = 1 << 16;
 /// More categories are refused.
-pub const CATEGORIES: usize = 1024;
+pub const CATEGORIES: usize = 1 << 16;
 /// A deeper stack, or chain of inlined calls, loses its outer end.
 pub const STACK_DEPTH: usize = 100;
 /// A longer name or path is cut.
@@ -20,7 +20,7 @@ pub const MARK_BYTES: usize = 256;
 pub const FRAMES: usize = 1 << 19;
 /// Past this many windows, the shortest merge.
 pub const WINDOWS: usize = 1 << 16;
-/// Past this many rows in all windows, plus two for each site, the shortest windows merge.
+/// Past this many rows in all windows, plus two for each site and category, the shortest windows merge.
 pub const ROWS: usize = 1 << 19;
 /// Past this many marks, the first and the latest are kept.
 pub const MARKS: usize = 1 << 15;

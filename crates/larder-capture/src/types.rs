@@ -80,11 +80,11 @@ pub struct Totals {
 pub struct Category {
     /// The name given to its scopes.
     pub name: String,
-    /// Running totals.
+    /// Running totals of its own heap blocks, without those of the categories nested in it.
     pub counts: Counts,
-    /// The most bytes live at once.
+    /// The most bytes live at once, with those of nested categories and those charged to any of them.
     pub peak_bytes: u64,
-    /// Bytes asked for by the live blocks that were allocated at level `full`.
+    /// Bytes asked for by its own live blocks that were allocated at level `full`.
     pub requested_bytes: u64,
     /// Its budget in bytes.
     pub budget: Option<u64>,

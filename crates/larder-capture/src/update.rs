@@ -20,7 +20,9 @@ pub struct Update {
     pub totals: Totals,
     /// Replaces the list of categories, unless empty.
     pub category_totals: Vec<Category>,
-    /// Replaces the threads of the totals, and after them those of each category, unless empty.
+    /// Replaces or adds single categories, after that.
+    pub category_records: Vec<crate::CategoryRecord>,
+    /// Replaces the threads of the totals, and after them those of the first categories.
     pub threads: Vec<Threads>,
     /// Appended; a module's id is its index in the whole list.
     pub modules: Vec<Module>,

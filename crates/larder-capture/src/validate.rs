@@ -24,7 +24,10 @@ impl Ids {
         let ids = Self {
             categories: within(
                 "categories",
-                listed.max(self.categories),
+                crate::categories::count_after(
+                    listed.max(self.categories),
+                    &update.category_records,
+                )?,
                 limits::CATEGORIES,
             )?,
             modules: within(
@@ -91,6 +94,9 @@ pub(crate) fn trim(update: &mut Update) {
     cut_text(&mut update.level);
     for category in &mut update.category_totals {
         cut_text(&mut category.name);
+    }
+    for record in &mut update.category_records {
+        cut_text(&mut record.category.name);
     }
     cut(&mut update.threads, limits::CATEGORIES + 1);
     for module in &mut update.modules {

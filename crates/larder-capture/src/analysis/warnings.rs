@@ -68,6 +68,13 @@ impl Analysis<'_> {
                 "{untracked} events are untracked: they could not be recorded in full"
             ));
         }
+        if let Some(overflow) = capture.overflow() {
+            warnings.push(format!(
+                "some names of categories were too many or too long, so up to {} count under \
+                 (overflow), and are missing from the categories that they would lie in",
+                Size(overflow.peak_bytes)
+            ));
+        }
         if capture.is_estimated() {
             warnings.push("the figures of sites are estimates from samples".into());
         }

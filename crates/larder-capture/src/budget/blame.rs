@@ -23,10 +23,10 @@ impl Amounts {
         top: usize,
         of_callers: impl FnOnce(&[Group]) -> Vec<Estimate>,
     ) -> Vec<Share> {
-        let counts = |name: &str| category.is_none_or(|it| it == name);
+        let (capture, counted) = (analysis.capture, counted(analysis.capture, category));
+        let home = |site: u32| capture.sites().at(site as usize).category() as usize;
         let sites = (0..).zip(self.sites);
-        let sites =
-            sites.filter(|&(id, amount)| amount > 0.0 && counts(analysis.category_name(id)));
+        let sites = sites.filter(|&(id, amount)| amount > 0.0 && counted[home(id)]);
         let groups = analysis.callers.rank(sites);
         let mut callers = Vec::from_iter(of_callers(&groups).into_iter().zip(&groups));
         callers.retain(|(amount, _)| amount.is_reliable());
@@ -39,13 +39,17 @@ impl Amounts {
             }));
         }
         let mut shares = Vec::from_iter(
-            (analysis.capture.categories().iter().zip(self.categories))
-                .filter(|(it, amount)| *amount > 0.0 && counts(&it.name))
-                .map(|(it, amount)| Share {
-                    amount: amount.ceil() as u64,
-                    amount_error: 0,
-                    origin: Origin::of_category(&it.name),
-                }),
+            (capture
+                .categories()
+                .iter()
+                .zip(self.categories)
+                .zip(counted))
+            .filter(|((_, amount), is_counted)| *amount > 0.0 && *is_counted)
+            .map(|((it, amount), _)| Share {
+                amount: amount.ceil() as u64,
+                amount_error: 0,
+                origin: Origin::of_category(&it.name),
+            }),
         );
         shares.sort_by_key(|share| Reverse(share.amount));
         shares.truncate(top);
@@ -53,11 +57,15 @@ impl Amounts {
     }
 }
 
+/// By id, whether a category's bytes count against a limit on this one, or on the total.
+fn counted(capture: &Capture, category: Option<&str>) -> Vec<bool> {
+    let all = || vec![true; capture.categories().len()];
+    category.map_or_else(all, |name| capture.categories_within(name))
+}
+
 /// The index of the window that ends with the most bytes live, and those bytes.
 fn fullest_window(capture: &Capture, category: Option<&str>) -> Option<(usize, u64)> {
-    let counted = Vec::from_iter(
-        (capture.categories().iter()).map(|it| category.is_none_or(|name| name == it.name)),
-    );
+    let counted = counted(capture, category);
     let net = |counts: &Counts| i128::from(counts.allocated_bytes) - i128::from(counts.freed_bytes);
     let at_start = live::categories_before(capture, 0);
     let at_start = at_start.iter().zip(&counted).filter(|it| *it.1);
@@ -103,10 +111,20 @@ fn peak(analysis: &Analysis, breach: &Outcome, top: usize) -> (String, Vec<Share
             )
         }
         None => {
-            let (sites, categories) = (capture.site_stats().iter(), capture.categories().iter());
+            let sites = capture.site_stats().iter();
+            // One with nothing of its own would only repeat those nested in it.
+            let mut peaks =
+                Vec::from_iter(capture.categories().iter().map(|it| it.peak_bytes as f64));
+            for parent in (0..peaks.len()).filter_map(|id| capture.parent_of(id)) {
+                if capture.categories()[parent].counts.allocations == 0
+                    && capture.own_live_bytes(parent) == 0
+                {
+                    peaks[parent] = 0.0;
+                }
+            }
             let amounts = Amounts {
                 sites: sites.map(|it| it.peak_bytes as f64).collect(),
-                categories: categories.map(|it| it.peak_bytes as f64).collect(),
+                categories: peaks,
             };
             let of_callers = |all: &[Group]| {
                 let sites = Vec::from_iter(all.iter().map(|it| &it.sites[..]));

@@ -1,6 +1,6 @@
 //! Holds a capture's figures against a budget's limits.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::evidence::{self, Reading};
 use super::run::{Member, Run};
@@ -12,12 +12,9 @@ use crate::analysis::suggest;
 /// An error lists no more of the capture's categories than this.
 const LISTED_CATEGORIES: usize = 12;
 
-/// The name in the capture: the one spelled alike, or else the only one that differs in case alone.
+/// For a name that the capture lacks, the only one that differs from it in case alone.
 fn find_category<'a>(names: &[&'a str], typed: &str) -> Result<&'a str, String> {
     let names = || names.iter().copied();
-    if let Some(name) = names().find(|&name| name == typed) {
-        return Ok(name);
-    }
     // By way of capitals, so that `ß` meets `SS`.
     let folded = |name: &str| name.trim().to_uppercase().to_lowercase();
     let (wanted, shown) = (folded(typed), excerpt(typed));
@@ -46,11 +43,15 @@ fn find_category<'a>(names: &[&'a str], typed: &str) -> Result<&'a str, String> 
 /// For each limit, its category's name in the capture.
 fn categories<'a>(budget: &Budget, run: &Run<'a>) -> Result<Vec<Option<&'a str>>, BudgetError> {
     let (names, mut lines) = (run.categories(), HashMap::default());
+    let known: HashSet<&str> = names.iter().copied().collect();
     let resolve = |limit: &Limit| {
         let Some(typed) = &limit.category else {
             return Ok(None);
         };
-        let name = find_category(&names, typed).map_err(|it| BudgetError::at(limit.line, it))?;
+        let name = match known.get(typed.as_str()) {
+            Some(&name) => name,
+            None => find_category(&names, typed).map_err(|it| BudgetError::at(limit.line, it))?,
+        };
         match lines.insert(name, limit.line) {
             None => Ok(Some(name)),
             Some(line) => Err(BudgetError::at(

@@ -1,5 +1,6 @@
 //! Writes a first budget from a capture.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
@@ -11,6 +12,8 @@ use crate::units::{Count, Size};
 
 /// A small peak moves by more than a share of itself, as with a longer path or another locale.
 const LEAST_PEAK_HEADROOM: u64 = 64 << 10;
+/// A person must be able to read the file.
+const DRAFTED_CATEGORIES: usize = 256;
 /// TOML's integers are signed.
 const LARGEST_INTEGER: u64 = i64::MAX as u64;
 
@@ -71,10 +74,10 @@ impl Draft<'_> {
                 }
                 _ => least,
             };
-            let id = evidence::category_id(analysis.capture, category)?;
+            let id = member.category_id(category)?;
             let most = match self.headroom_percent {
                 0 => least,
-                _ => reruns::most(analysis, measure, id, least),
+                _ => reruns::most(member, measure, id, least),
             };
             Some((reading.measured, least, most))
         };
@@ -152,8 +155,13 @@ impl Draft<'_> {
         self.line("\n# The most bytes live at once in each category, over the whole run.");
         self.line("[categories]");
         let all = (self.run.members().iter()).flat_map(|it| it.analysis.capture.categories());
-        let used = all.filter(|it| it.peak_bytes > 0);
-        for name in BTreeSet::from_iter(used.map(|it| it.name.as_str())) {
+        let mut used = Vec::from_iter(all.filter(|it| it.peak_bytes > 0));
+        if used.len() > DRAFTED_CATEGORIES {
+            self.line("# Only those with the highest peaks are listed. A limit covers all that is nested.");
+            used.sort_by_key(|it| Reverse(it.peak_bytes));
+            used.truncate(DRAFTED_CATEGORIES);
+        }
+        for name in BTreeSet::from_iter(used.iter().map(|it| it.name.as_str())) {
             self.limit(name, Measure::CategoryBytes, Some(name));
         }
     }

@@ -99,16 +99,6 @@ pub(super) fn gap(capture: &Capture, allows_truncated: bool) -> Option<String> {
     ))
 }
 
-/// A category's index in a capture, or none for the total. The outer `None` is for a missing one.
-pub(super) fn category_id(capture: &Capture, category: Option<&str>) -> Option<Option<usize>> {
-    let ids = (0..).zip(capture.categories());
-    let named = ids.filter(|(_, it)| Some(it.name.as_str()) == category);
-    match named.max_by_key(|(_, it)| it.peak_bytes) {
-        None if category.is_some() => None,
-        found => Some(found.map(|(id, _)| id)),
-    }
-}
-
 /// The capture's figure, and its error. Merged frames count with their means.
 pub(super) fn measure(
     analysis: &Analysis,
@@ -199,7 +189,7 @@ pub(super) fn read(
     limit: u64,
 ) -> Option<Reading> {
     let (analysis, capture) = (&member.analysis, member.analysis.capture);
-    let category = category_id(capture, category)?;
+    let category = member.category_id(category)?;
     let unknown = |reason| Reading {
         measured: 0,
         error: 0,
@@ -232,8 +222,19 @@ pub(super) fn read(
             Size(error)
         )
     });
+    let overflow = capture.overflow().filter(|it| {
+        let may_belong = category.is_some_and(|id| capture.categories()[id].name != it.name);
+        may_belong && measured.saturating_add(it.peak_bytes) > limit
+    });
+    let misplaced = overflow.map(|it| {
+        format!(
+            "up to {} count under (overflow), and may belong to this category",
+            Size(it.peak_bytes)
+        )
+    });
     let doubt = outside
         .or(straddles)
+        .or(misplaced)
         .or_else(|| doubt(analysis, measure, limit));
     Some(Reading {
         measured,

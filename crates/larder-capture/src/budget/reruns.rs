@@ -5,6 +5,7 @@
 
 use super::Measure;
 use super::evidence::{self, GROWTH_FRAMES};
+use super::run::Member;
 use crate::{Analysis, SiteStats};
 
 /// A thread may be held up this long, or for this many frames if that is less, while others work on.
@@ -44,10 +45,11 @@ fn active_sites<'a>(analysis: &'a Analysis) -> impl Iterator<Item = (u32, &'a Si
 
 /// The share of the selection's bytes that a category passes to other threads, as through a queue.
 fn queued_share(analysis: &Analysis, category: Option<usize>) -> f64 {
-    let (mut queued, mut all) = (0.0, 1.0);
+    let (mut queued, mut all, capture) = (0.0, 1.0, analysis.capture);
+    let within = category.map(|id| capture.categories_within(&capture.categories()[id].name));
     for (id, stats, bytes) in active_sites(analysis) {
         let home = analysis.capture.sites().at(id as usize).category() as usize;
-        if category.is_none_or(|it| it == home) {
+        if within.as_ref().is_none_or(|within| within[home]) {
             let passed = stats.counts.frees.saturating_sub(stats.freed_on_thread);
             queued += bytes * (passed as f64 / stats.counts.allocations.max(1) as f64).min(1.0);
         }
@@ -62,9 +64,23 @@ fn is_one_threads_work(analysis: &Analysis, frames: &[(u64, u64)]) -> bool {
     threads.count_ones() == 1 && frames.windows(2).all(|it| it[0].0 == it[1].0)
 }
 
-fn peak(analysis: &Analysis, category: Option<usize>, peak: u64) -> Option<u64> {
-    let (of_total, each) = analysis.floors(GROWTH_FRAMES)?;
-    let held = *category.map_or(&of_total, |id| &each[id]).iter().max()?;
+/// The highest floor of the total, and of each category with those nested in it.
+fn held(analysis: &Analysis) -> Option<(u64, Vec<u64>)> {
+    let (of_total, mut each) = analysis.floors(GROWTH_FRAMES)?;
+    analysis.capture.add_nested(&mut each, |sums, nested| {
+        (sums.iter_mut().zip(nested)).for_each(|(sum, it)| *sum = sum.saturating_add(*it));
+    });
+    let highest = |floors: &Vec<u64>| floors.iter().copied().max();
+    Some((
+        highest(&of_total)?,
+        each.iter().map(highest).collect::<Option<_>>()?,
+    ))
+}
+
+fn peak(member: &Member, category: Option<usize>, peak: u64) -> Option<u64> {
+    let analysis = &member.analysis;
+    let (of_total, each) = member.held.get_or_init(|| held(analysis)).as_ref()?;
+    let held = category.map_or(*of_total, |id| each[id]).min(peak);
     let (brief, threads) = (
         peak.saturating_sub(held),
         analysis.capture.threads(category).count,
@@ -95,19 +111,15 @@ fn growth(analysis: &Analysis) -> Option<u64> {
 }
 
 /// What a rerun may reach, where this run's figure is at most `figure`.
-pub(super) fn most(
-    analysis: &Analysis,
-    measure: Measure,
-    category: Option<usize>,
-    figure: u64,
-) -> u64 {
+pub(super) fn most(member: &Member, measure: Measure, category: Option<usize>, figure: u64) -> u64 {
+    let analysis = &member.analysis;
     let is_threaded = analysis.capture.threads(None).count > 1;
     let frames = || amounts(analysis, measure);
     let most = match measure {
         Measure::PeakBytes | Measure::CategoryBytes => {
             let error = analysis.capture.threads(category).peak_error;
             let most = is_threaded
-                .then(|| peak(analysis, category, figure))
+                .then(|| peak(member, category, figure))
                 .flatten();
             most.unwrap_or(figure)
                 .saturating_add(error.saturating_mul(2))

@@ -1,6 +1,9 @@
 //! The processes of one run, such as a launcher script and the game that it starts.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use super::evidence;
 use crate::analysis::{Selection, frames};
@@ -24,6 +27,9 @@ pub(super) struct Member<'a> {
     pub(super) has_lost_marks: bool,
     /// For the program: the peak resident size of a much larger process that left no capture.
     pub(super) uncaptured_bytes: u64,
+    category_ids: HashMap<&'a str, usize>,
+    /// What the total and each category held for long. It is worked out for the first limit that asks.
+    pub(super) held: OnceCell<Option<(u64, Vec<u64>)>>,
 }
 
 impl<'a> Member<'a> {
@@ -45,7 +51,12 @@ impl<'a> Member<'a> {
         }
         // Captures that say nothing of threads counted lost marks as untracked events.
         let may_lose = capture.threads(None).count == 0 && capture.totals().untracked > 0;
+        // Of two with one name, the higher peak counts.
+        let mut by_peak = Vec::from_iter(capture.categories().iter().zip(0..));
+        by_peak.sort_by_key(|(it, _)| it.peak_bytes);
         Self {
+            category_ids: by_peak.iter().map(|&(it, id)| (&*it.name, id)).collect(),
+            held: OnceCell::new(),
             analysis,
             name: (!is_alone).then(|| name(capture)),
             is_program,
@@ -53,6 +64,13 @@ impl<'a> Member<'a> {
             uncaptured_bytes: 0,
             has_lost_marks: by_marks && has_selection && (capture.dropped().marks > 0 || may_lose),
         }
+    }
+
+    /// A category's id, or none for the total. The outer `None` is for a missing one.
+    pub(super) fn category_id(&self, category: Option<&str>) -> Option<Option<usize>> {
+        category.map_or(Some(None), |it| {
+            self.category_ids.get(it).copied().map(Some)
+        })
     }
 
     /// Says which process some words are about.

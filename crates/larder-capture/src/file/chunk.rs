@@ -26,6 +26,7 @@ const DROPPED: u32 = 14;
 pub(super) const END: u32 = 15;
 const INTERRUPTED: u32 = 16;
 const THREADS: u32 = 17;
+const CATEGORY_RECORDS: u32 = 30;
 
 pub(super) const HEAD_LEN: usize = 16;
 pub(super) const MAX_PAYLOAD: usize = 64 << 20;
@@ -91,6 +92,7 @@ pub(super) fn encode(update: &Update, out: impl Write, offset: u64) -> Result<u6
     if !update.category_totals.is_empty() {
         encoder.list(CATEGORIES, &[&update.category_totals])?;
     }
+    encoder.list(CATEGORY_RECORDS, &update.category_records)?;
     if update.dropped != Dropped::default() {
         encoder.list(DROPPED, &[update.dropped])?;
     }
@@ -198,6 +200,7 @@ pub(super) fn decode(kind: u32, payload: &[u8]) -> Option<Update> {
             ) = single::<State>(kind, payload)?;
         }
         CATEGORIES => update.category_totals = single(kind, payload)?,
+        CATEGORY_RECORDS => update.category_records = list(kind, payload)?,
         THREADS => update.threads = list(kind, payload)?,
         DROPPED => update.dropped = single(kind, payload)?,
         MODULES => update.modules = list(kind, payload)?,

@@ -38,6 +38,8 @@ pub struct PerFrame {
     pub sites: Vec<FrameSite>,
     /// The same, gathered under their real callers.
     pub callers: Vec<FrameCaller>,
+    /// The categories that allocate most often in these frames. They need no stacks.
+    pub categories: Vec<super::FrameCategory>,
     /// The sites that have too few samples to be ranked.
     pub unranked_sites: Unranked,
     /// The callers that have too few.
@@ -151,6 +153,7 @@ impl PerFrame {
             worst_bytes: selected.iter().map(|it| it.bytes).max()?,
             sites,
             callers,
+            categories: super::categories::per_frame(analysis, top),
             unranked_sites,
             unranked_callers,
         })

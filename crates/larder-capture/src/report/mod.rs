@@ -1,15 +1,15 @@
 //! What a capture says, ready to be shown. These types serialise to the JSON report.
 
+mod categories;
 mod frames;
 mod ranking;
 mod sites;
-
-use std::cmp::Reverse;
 
 use serde::Serialize;
 
 use crate::analysis::{self, stack};
 use crate::{Analysis, Capture, Counts, FrameKind, Growth, Mark, Resident, StackFrame};
+pub use categories::{CategorySummary, FrameCategory, OwnUsage};
 pub use frames::{FrameCaller, FrameErrors, FrameSite, PerFrame};
 pub use ranking::Unranked;
 pub use sites::{CallerSummary, Rank, SiteSummary, UsageErrors};
@@ -69,7 +69,8 @@ pub struct Report {
     /// If nothing grows: an even leak of this many bytes would have been found. None if something
     /// grows, or if the frames are too few to tell.
     pub least_visible_growth_bytes: Option<u64>,
-    /// The categories that were used or have a budget, highest peak first.
+    /// The categories that were used or have a budget. Each comes before those nested in it, and
+    /// otherwise the highest peak comes first.
     pub categories: Vec<CategorySummary>,
     /// The number of sites, listed or not.
     pub site_count: usize,
@@ -122,21 +123,6 @@ impl Usage {
             peak_bytes,
         }
     }
-}
-
-/// A category in a report.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct CategorySummary {
-    /// Its name.
-    pub name: String,
-    /// Its figures.
-    #[serde(flatten)]
-    pub usage: Usage,
-    /// Its budget in bytes.
-    pub budget: Option<u64>,
-    /// Whether its peak passed the budget.
-    pub over_budget: bool,
 }
 
 /// A pool in a report: [`Pool`](crate::Pool) without its map.
@@ -239,7 +225,7 @@ impl Report {
             least_visible_growth_bytes: (growth.bytes == 0)
                 .then(|| analysis.least_visible_growth())
                 .flatten(),
-            categories: categories(capture),
+            categories: categories::tree(capture),
             site_count: capture.sites().len(),
             rank,
             sites,
@@ -252,22 +238,6 @@ impl Report {
             faults: faults(capture, top),
         }
     }
-}
-
-fn categories(capture: &Capture) -> Vec<CategorySummary> {
-    let mut rows: Vec<_> = (capture.categories().iter())
-        .filter(|category| category.counts != Counts::default() || category.budget.is_some())
-        .map(|category| CategorySummary {
-            name: category.name.clone(),
-            usage: Usage::new(&category.counts, category.peak_bytes),
-            budget: category.budget,
-            over_budget: category
-                .budget
-                .is_some_and(|budget| category.peak_bytes > budget),
-        })
-        .collect();
-    rows.sort_by_key(|row| Reverse(row.usage.peak_bytes));
-    rows
 }
 
 fn pools(capture: &Capture) -> Vec<PoolSummary> {

@@ -247,9 +247,9 @@ fn an_invalid_update_changes_nothing() {
             }),
         ),
         (
-            "1024 categories",
+            "65536 categories",
             make!(Update {
-                category_totals: vec![Category::default(); 1025]
+                category_totals: vec![Category::default(); limits::CATEGORIES + 1]
             }),
         ),
     ];

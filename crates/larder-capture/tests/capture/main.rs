@@ -5,6 +5,7 @@ mod advice;
 mod budget;
 mod callers;
 mod caps;
+mod categories;
 mod children;
 mod chunks;
 mod diff;

@@ -1,4 +1,4 @@
-//! The report's categories, pools, marks and faults.
+//! The report's pools, marks and faults.
 
 use std::io::{Result, Write};
 
@@ -9,42 +9,6 @@ use crate::plain::plain;
 use crate::show::{seconds, table, whole_stack};
 
 const SHOWN_MARKS: usize = 20;
-
-pub fn categories(report: &Report, out: &mut impl Write) -> Result<()> {
-    if report.categories.is_empty() {
-        return Ok(());
-    }
-    writeln!(out, "\nCategories")?;
-    let head = [
-        "peak",
-        "live",
-        "blocks",
-        "allocations",
-        "allocated",
-        "budget",
-        "name",
-    ];
-    let rows = report.categories.iter().map(|category| {
-        let usage = &category.usage;
-        [
-            Size(usage.peak_bytes).to_string(),
-            Size(usage.live_bytes).to_string(),
-            Count(usage.live_blocks).to_string(),
-            Count(usage.allocations).to_string(),
-            Size(usage.allocated_bytes).to_string(),
-            category
-                .budget
-                .map_or("-".into(), |budget| Size(budget).to_string()),
-            plain(&category.name)
-                + if category.over_budget {
-                    " (over budget)"
-                } else {
-                    ""
-                },
-        ]
-    });
-    table(out, head, rows)
-}
 
 pub fn pools(report: &Report, out: &mut impl Write) -> Result<()> {
     if report.pools.is_empty() {

@@ -1,5 +1,6 @@
 //! `larder report`: shows what `larder-capture` finds in a capture.
 
+mod categories;
 mod lists;
 mod rankings;
 mod totals;
@@ -81,7 +82,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
 
 fn show(report: &Report, options: &Options, out: &mut impl Write) -> io::Result<()> {
     totals::show(report, out)?;
-    lists::categories(report, out)?;
+    categories::tree(report, options.top, out)?;
     lists::pools(report, out)?;
     lists::marks(report, out)?;
     lists::faults(report, out)?;

@@ -88,6 +88,9 @@ pub fn per_frame(report: &Report, options: &Options, out: &mut impl Write) -> Re
     )?;
     let (median, worst) = (Size(per_frame.median_bytes), Size(per_frame.worst_bytes));
     writeln!(out, "  bytes        median {median}, worst {worst}")?;
+    if per_frame.callers.is_empty() {
+        super::categories::per_frame(report, per_frame, out)?;
+    }
     if per_frame.callers.is_empty() && per_frame.unranked_callers.count == 0 {
         return Ok(());
     }

@@ -160,6 +160,22 @@ impl<'a> Side<'a> {
         }
     }
 
+    /// The categories' figures as a report has them. A moment knows nothing of charges.
+    fn nested_categories(&self) -> Vec<Figures> {
+        let (capture, mut all) = (self.analysis.capture, self.categories.clone());
+        if self.windows.is_none() {
+            (all.iter_mut().enumerate())
+                .for_each(|(id, it)| it.live_bytes = capture.own_live_bytes(id));
+        }
+        capture.add_nested(&mut all, |sum, nested| {
+            // A peak includes the nested categories already.
+            let peak = sum.peak_bytes;
+            sum.add(nested);
+            sum.peak_bytes = peak;
+        });
+        all
+    }
+
     fn at(analysis: &'a Analysis, time_us: u64) -> Self {
         let capture = analysis.capture;
         let count = capture.windows().partition_point(|it| it.end_us <= time_us);
@@ -182,13 +198,8 @@ impl<'a> Side<'a> {
 fn categories(sides: &[Side; 2]) -> Vec<CategoryChange> {
     let mut by_name = BTreeMap::<&str, [Figures; 2]>::new();
     for (index, side) in sides.iter().enumerate() {
-        for (category, figures) in side
-            .analysis
-            .capture
-            .categories()
-            .iter()
-            .zip(&side.categories)
-        {
+        let all = side.analysis.capture.categories();
+        for (category, figures) in all.iter().zip(&side.nested_categories()) {
             by_name.entry(&category.name).or_default()[index].add(figures);
         }
     }

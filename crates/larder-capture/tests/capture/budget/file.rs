@@ -128,8 +128,8 @@ fn files_that_are_no_budget_are_refused() {
     ] {
         assert!(refusal(&deep, &capture).len() < 300);
     }
-    let many = String::from_iter((0..2000).map(|it| format!("categories.c{it} = 1\n")));
-    assert_refused(&many, &capture, "more limits");
+    let many = String::from_iter((0..66_000).map(|it| format!("c{it}=1\n")));
+    assert_refused(&format!("[categories]\n{many}"), &capture, "more limits");
 }
 
 #[test]
