@@ -34,6 +34,7 @@ pub struct Capture {
     samples: Vec<Sample>,
     faults: Vec<Fault>,
     pools: Vec<Pool>,
+    scan: Option<crate::Scan>,
     symbols: BTreeMap<Address, Vec<Location>>,
     /// What the user has named as wrappers. No file holds them.
     pub(crate) wrappers: Vec<String>,
@@ -63,6 +64,7 @@ impl Capture {
             self.sample_interval = update.sample_interval;
             self.totals = update.totals;
         }
+        self.scan = update.scan.or(self.scan.take());
         self.process = update.process.or(self.process.take());
         self.dropped.marks = self.dropped.marks.saturating_add(update.dropped.marks);
         self.dropped.pools = self.dropped.pools.saturating_add(update.dropped.pools);
@@ -191,6 +193,7 @@ impl Capture {
             marks: self.marks,
             faults: self.faults,
             pools: self.pools,
+            scan: self.scan,
             process: self.process,
             samples: self.samples,
             symbols: symbols
@@ -299,6 +302,11 @@ impl Capture {
     /// The pools.
     pub fn pools(&self) -> &[Pool] {
         &self.pools
+    }
+
+    /// What the recording's scans of memory found, if it made any.
+    pub fn scan(&self) -> Option<&crate::Scan> {
+        self.scan.as_ref()
     }
 
     /// Whether any names are embedded.

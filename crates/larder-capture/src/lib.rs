@@ -32,6 +32,7 @@ pub mod names;
 #[cfg(feature = "page")]
 mod page;
 mod report;
+mod scan;
 mod sites;
 mod start_up;
 #[cfg(feature = "symbols")]
@@ -60,6 +61,7 @@ pub use report::{
     FrameSite, OwnUsage, PerFrame, PoolSummary, Rank, Report, SiteSummary, Unranked, Usage,
     UsageErrors,
 };
+pub use scan::{Scan, Waste};
 pub use sites::{Site, Sites};
 #[cfg(feature = "symbols")]
 pub use symbols::{Naming, Symbolizer};

@@ -30,5 +30,7 @@ pub const SAMPLES: usize = 1 << 15;
 pub const FAULTS: usize = 1024;
 /// Past this many pools, closed ones make room.
 pub const POOLS: usize = 1024;
+/// Past this many sites that waste memory in one way, the largest findings are kept.
+pub const WASTEFUL_SITES: usize = 1024;
 /// A longer block map is cut.
 pub const POOL_RUNS: usize = 4096;

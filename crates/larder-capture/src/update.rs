@@ -40,6 +40,8 @@ pub struct Update {
     pub faults: Vec<Fault>,
     /// Replaces the pools with the same ids.
     pub pools: Vec<Pool>,
+    /// Replaces what scans have found, if given.
+    pub scan: Option<crate::Scan>,
     /// Replaces the description of the process, if given.
     pub process: Option<Process>,
     /// Appended.

@@ -58,6 +58,9 @@ impl Ids {
                 exists("site", row.id, ids.sites)?;
             }
         }
+        for site in update.scan.iter().flat_map(crate::Scan::sites) {
+            exists("site", site, ids.sites)?;
+        }
         for fault in &update.faults {
             ids.check_stack(&fault.stack)?;
             ids.check_stack(&fault.allocated_at)?;
@@ -117,6 +120,7 @@ pub(crate) fn trim(update: &mut Update) {
         cut_text(&mut pool.name);
         cut(&mut pool.map, limits::POOL_RUNS);
     }
+    update.scan.iter_mut().for_each(crate::Scan::trim);
     if let Some(process) = &mut update.process {
         cut(&mut process.command, ARGUMENTS);
         cut(&mut process.children, CHILDREN);

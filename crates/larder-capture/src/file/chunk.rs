@@ -27,6 +27,7 @@ pub(super) const END: u32 = 15;
 const INTERRUPTED: u32 = 16;
 const THREADS: u32 = 17;
 const CATEGORY_RECORDS: u32 = 30;
+const SCAN: u32 = 34;
 
 pub(super) const HEAD_LEN: usize = 16;
 pub(super) const MAX_PAYLOAD: usize = 64 << 20;
@@ -107,6 +108,7 @@ pub(super) fn encode(update: &Update, out: impl Write, offset: u64) -> Result<u6
         encoder.list(SITES, &[batch])?;
     }
     encoder.list(SITE_STATS, &update.site_stats)?;
+    encoder.list(SCAN, update.scan.as_slice())?;
     encoder.list(WINDOWS, &update.windows)?;
     if update.finished {
         encoder.chunk(END, &[])?;
@@ -211,6 +213,7 @@ pub(super) fn decode(kind: u32, payload: &[u8]) -> Option<Update> {
         WINDOWS => update.windows = list(kind, payload)?,
         SAMPLES => update.samples = list(kind, payload)?,
         FAULTS => update.faults = list(kind, payload)?,
+        SCAN => update.scan = Some(single(kind, payload)?),
         POOLS => update.pools = list(kind, payload)?,
         SYMBOLS => update.symbols = list(kind, payload)?,
         END => update.finished = true,

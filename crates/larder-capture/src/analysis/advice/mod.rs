@@ -4,6 +4,7 @@ mod buffers;
 mod evidence;
 mod gathering;
 mod pools;
+mod savings;
 mod temporaries;
 mod zones;
 
@@ -56,6 +57,38 @@ pub enum Change {
         /// The capacity.
         bytes: u64,
     },
+    /// Shrink large blocks that were mostly never written.
+    #[non_exhaustive]
+    Untouched {
+        /// What was never written.
+        bytes: u64,
+        /// How many such blocks were live at once.
+        blocks: u64,
+    },
+    /// Share blocks that have the same contents.
+    #[non_exhaustive]
+    Duplicate {
+        /// The size of all copies but one.
+        bytes: u64,
+        /// How many those are.
+        blocks: u64,
+    },
+    /// Free blocks that nothing points to.
+    #[non_exhaustive]
+    Unreachable {
+        /// Their size.
+        bytes: u64,
+        /// How many they are.
+        blocks: u64,
+    },
+    /// Move the few blocks that keep nearly empty pages in use.
+    #[non_exhaustive]
+    Fragmentation {
+        /// The freed memory in those pages.
+        bytes: u64,
+        /// How many blocks are left in them.
+        blocks: u64,
+    },
 }
 
 /// One change, with its evidence.
@@ -75,7 +108,10 @@ pub struct Advice {
     pub saves_per_frame: f64,
     /// How far that may be from the truth. It is zero unless the capture was sampled.
     pub saves_per_frame_error: f64,
-    /// The callers to change, the weightiest first. A zone has none.
+    /// The memory that it gives back. It is zero for a change that saves allocations.
+    pub saves_bytes: u64,
+    /// The callers to change, the weightiest first. A zone has none. For duplicates, the callers
+    /// that made the originals follow.
     pub origins: Vec<Origin>,
 }
 
@@ -92,7 +128,7 @@ pub struct Plan {
     /// The mean allocations in one of them.
     pub allocations_per_frame: f64,
     /// Zones that are too small, and then the changes that save the most: first those to the user's
-    /// own code, then those to dependencies.
+    /// own code, then those to dependencies. The savings in bytes come last, the largest first.
     pub advice: Vec<Advice>,
     /// The language of the code to change.
     pub language: Language,
@@ -113,7 +149,8 @@ struct Draft {
 }
 
 impl Analysis<'_> {
-    /// Ranks changes for the selected frames, and gives the first `top`.
+    /// Ranks changes for the selected frames, and savings in bytes for the whole run. It gives the
+    /// first `top` of each.
     pub fn advise(&self, top: usize) -> Plan {
         let (frames, (_, frame_kind)) = (self.selection.frame_count(), frames::count(self.capture));
         let mut warnings = self.warnings();
@@ -145,7 +182,7 @@ impl Analysis<'_> {
         let (short, roomy) = zones::advise(self.capture);
         let drafts = short.into_iter().chain(drafts).chain(roomy);
 
-        let advice = Vec::from_iter(drafts.take(top).map(|draft| {
+        let mut advice = Vec::from_iter(drafts.take(top).map(|draft| {
             Advice {
                 change: draft.change,
                 size_error: draft.size_error,
@@ -153,11 +190,16 @@ impl Analysis<'_> {
                 evidence: draft.evidence,
                 saves_per_frame: draft.saves.value,
                 saves_per_frame_error: draft.saves.error(),
+                saves_bytes: 0,
                 origins: (draft.callers.iter().take(NAMED_ORIGINS))
                     .map(|sites| self.origin(sites))
                     .collect(),
             }
         }));
+        if let Some(scan) = self.capture.scan() {
+            advice.extend(self.savings(scan, top));
+            warnings.extend(scan.gaps.iter().cloned());
+        }
         Plan {
             warnings,
             frames,
