@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::categories::Categories;
+use crate::threads::ByThread;
 use crate::types::*;
 use crate::validate::{self, Ids};
-use crate::{Error, Sites, Update, coarsen, limits, start_up};
+use crate::{Error, NamedThread, Sites, Update, coarsen, limits, start_up};
 
 /// All that is known of one process's memory. Every id in it is valid, and its size is bounded
 /// by [`limits`].
@@ -20,6 +21,7 @@ pub struct Capture {
     totals: Totals,
     dropped: Dropped,
     pub(crate) categories: Categories,
+    pub(crate) by_thread: ByThread,
     modules: Vec<Module>,
     sites: Sites,
     /// One for each site.
@@ -52,6 +54,7 @@ impl Capture {
         validate::within("addresses", addresses, limits::ADDRESSES)?;
         validate::trim(&mut update);
         self.add_frames(&mut update);
+        self.by_thread.take_from(&mut update);
         self.categories.apply(&mut update);
 
         self.estimated |= update.estimated || update.level == "sampled";
@@ -105,6 +108,7 @@ impl Capture {
             categories: self.categories.list.len(),
             modules: self.modules.len(),
             sites: self.sites.len(),
+            threads: self.by_thread.records.len(),
         }
     }
 
@@ -127,7 +131,7 @@ impl Capture {
                 new,
             );
         }
-        coarsen::frames(&mut self.frames);
+        coarsen::frames(&mut self.frames, limits::FRAMES);
     }
 
     fn set_pool(&mut self, pool: Pool) {
@@ -158,7 +162,8 @@ impl Capture {
             let borders = marks
                 .chain(self.start_up().last().map(|frame| frame.end_us))
                 .collect();
-            self.rows = coarsen::windows(&mut self.windows, borders, row_cap);
+            let caps = (row_cap, limits::WINDOWS);
+            self.rows = coarsen::windows(&mut self.windows, &self.frames, borders, caps);
         }
     }
 
@@ -185,6 +190,8 @@ impl Capture {
             category_totals: categories.category_totals,
             category_records: categories.category_records,
             threads: categories.threads,
+            thread_sites: self.by_thread.site_rows().collect(),
+            named_threads: (0..).zip(self.by_thread.records).collect(),
             modules: self.modules,
             sites: self.sites,
             site_stats: (0..).zip(self.site_stats).collect(),
@@ -257,6 +264,11 @@ impl Capture {
             .get(index)
             .copied()
             .unwrap_or_default()
+    }
+
+    /// What threads allocated, by id. It is empty in an older capture, and in one with no timeline.
+    pub fn named_threads(&self) -> &[NamedThread] {
+        &self.by_thread.records
     }
 
     /// The modules, by id.

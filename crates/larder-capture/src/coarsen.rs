@@ -3,36 +3,68 @@
 
 use std::mem;
 
-use crate::{Frame, Mark, Row, Sample, Window, limits};
+use crate::{Frame, Mark, Row, Sample, Window, limits, outliers};
 
-/// Merges the shortest neighbours until a quarter of both caps is free, and returns the number
-/// of rows left. Windows merge across a time in `borders` only when no others are left.
-pub(crate) fn windows(windows: &mut Vec<Window>, mut borders: Vec<u64>, row_cap: usize) -> usize {
+/// Outliers may keep this fraction of the rows to themselves, and of the windows or frames.
+const OUTLIERS_SHARE: usize = 8;
+/// The worst frame by each figure stays exact however many rows it has.
+const ALWAYS_EXACT: usize = 4;
+
+/// Merges the shortest neighbours until a quarter of the caps on rows and windows is free, and
+/// returns the number of rows left. Windows merge across a time in `borders` only when no others
+/// are left, and with those of an outlier among `frames` last of all.
+pub(crate) fn windows(
+    windows: &mut Vec<Window>,
+    frames: &[Frame],
+    mut borders: Vec<u64>,
+    (row_cap, window_cap): (usize, usize),
+) -> usize {
     borders.sort_unstable();
+    let outliers = outlier_borders(windows, frames, (row_cap, window_cap));
     loop {
         let rows = windows.iter().map(row_count).sum();
-        let fits = rows <= row_cap / 4 * 3 && windows.len() <= limits::WINDOWS / 4 * 3;
+        let fits = rows <= row_cap / 4 * 3 && windows.len() <= window_cap / 4 * 3;
         if fits || windows.len() < 2 {
             return rows;
         }
-        merge_shortest(windows, &borders);
+        merge_shortest(windows, &borders, &outliers);
     }
 }
 
-fn merge_shortest(windows: &mut Vec<Window>, borders: &[u64]) {
+/// When the outliers begin and end, and when the open frame began, which may turn out to be one.
+fn outlier_borders(windows: &[Window], frames: &[Frame], caps: (usize, usize)) -> Vec<u64> {
+    let mut borders = Vec::from_iter(frames.last().map(|last| last.end_us));
+    let mut rows = 0;
+    for (place, index) in outliers::find(frames).into_iter().enumerate() {
+        let times = [frames[index - 1].end_us, frames[index].end_us];
+        let [first, end] = times.map(|time| windows.partition_point(|it| it.end_us <= time));
+        let own = windows.get(first..end).unwrap_or_default();
+        rows += own.iter().map(row_count).sum::<usize>();
+        let has_room = rows <= caps.0 / OUTLIERS_SHARE && place < caps.1 / OUTLIERS_SHARE;
+        if place >= ALWAYS_EXACT && !has_room {
+            break;
+        }
+        borders.extend(times);
+    }
+    borders.sort_unstable();
+    borders
+}
+
+fn merge_shortest(windows: &mut Vec<Window>, borders: &[u64], outliers: &[u64]) {
     let cost = |earlier: &Window, later: &Window| {
-        let next = borders.partition_point(|&time| time < earlier.end_us);
-        let at_border = borders
-            .get(next)
-            .is_some_and(|&time| time <= later.start_us);
-        (at_border, later.end_us.saturating_sub(earlier.start_us))
+        let crosses = |times: &[u64]| {
+            let next = times.partition_point(|&time| time < earlier.end_us);
+            times.get(next).is_some_and(|&time| time <= later.start_us)
+        };
+        let length = later.end_us.saturating_sub(earlier.start_us);
+        ((crosses(outliers), crosses(borders)), length)
     };
     let costs: Vec<_> = windows
         .windows(2)
         .map(|pair| cost(&pair[0], &pair[1]))
         .collect();
-    let open = costs.iter().filter(|(at_border, _)| !at_border).count();
-    let candidates = if open > 0 { open } else { costs.len() };
+    let least_harm = costs.iter().map(|it| it.0).min();
+    let candidates = costs.iter().filter(|it| Some(it.0) == least_harm).count();
     let threshold = *costs.clone().select_nth_unstable(candidates / 2).1;
 
     let mut rest = mem::take(windows).into_iter().enumerate();
@@ -52,11 +84,12 @@ fn absorb(window: &mut Window, later: Window) {
     window.sampling = window.sampling.sparser(later.sampling);
     window.categories.extend(later.categories);
     window.sites.extend(later.sites);
+    window.threads.extend(later.threads);
     sort_rows(window);
 }
 
 pub(crate) fn row_count(window: &Window) -> usize {
-    window.categories.len() + window.sites.len()
+    window.categories.len() + window.sites.len() + window.threads.len()
 }
 
 /// Leaves one row for each id, in order. Of rows with one id, the last has the live figures.
@@ -74,21 +107,27 @@ pub(crate) fn sort_rows(window: &mut Window) {
         });
         rows.shrink_to_fit();
     }
+    window.threads.sort_by_key(|row| row.id);
+    (window.threads).dedup_by(|later, row| (row.id == later.id).then(|| row.add(later)).is_some());
+    window.threads.shrink_to_fit();
 }
 
-/// Merges the older half in pairs. The first frame, which holds start-up, stays alone.
-pub(crate) fn frames(frames: &mut Vec<Frame>) {
-    while frames.len() > limits::FRAMES {
+/// Merges the older half in pairs, down to `cap` records, which is at least 64. The first frame, which
+/// holds start-up, stays alone, and so do the outliers.
+pub(crate) fn frames(frames: &mut Vec<Frame>, cap: usize) {
+    while frames.len() > cap {
+        let mut alone = outliers::find(frames);
+        alone.truncate(cap / OUTLIERS_SHARE);
+        alone.push(0);
+        alone.sort_unstable();
+        let is_alone = |index: usize| alone.binary_search(&index).is_ok();
         let older = frames.len() / 2;
         let (mut read, mut write) = (0, 0);
         while read < older {
             let mut frame = frames[read];
-            if read > 0 {
+            if !is_alone(read) && !is_alone(read + 1) {
                 read += 1;
-                let later = &frames[read];
-                frame.counts.add(&later.counts);
-                frame.merged = frame.merged.saturating_add(later.merged).saturating_add(1);
-                (frame.end_us, frame.live_bytes) = (later.end_us, later.live_bytes);
+                frame.absorb(&frames[read]);
             }
             frames[write] = frame;
             (read, write) = (read + 1, write + 1);

@@ -24,11 +24,13 @@ mod error;
 #[cfg(feature = "export")]
 mod export;
 mod file;
+mod frame_time;
 mod histogram;
 pub mod limits;
 mod module_cache;
 #[doc(hidden)]
 pub mod names;
+mod outliers;
 #[cfg(feature = "page")]
 mod page;
 mod report;
@@ -37,6 +39,7 @@ mod sites;
 mod start_up;
 #[cfg(feature = "symbols")]
 mod symbols;
+mod threads;
 mod types;
 #[doc(hidden)]
 pub mod units;
@@ -55,16 +58,19 @@ pub use error::Error;
 #[cfg(feature = "export")]
 pub use export::{ExportError, Extent};
 pub use file::children::child_captures;
+pub use frame_time::FrameTime;
 pub use histogram::Histogram;
 pub use report::{
     CallerSummary, CategorySummary, FaultSummary, FrameCaller, FrameCategory, FrameErrors,
     FrameSite, OwnUsage, PerFrame, PoolSummary, Rank, Report, SiteSummary, Unranked, Usage,
     UsageErrors,
 };
+pub use report::{Hitch, HitchCause, ThreadCaller, ThreadFrames, ThreadSummary, Timing};
 pub use scan::{Scan, Waste};
 pub use sites::{Site, Sites};
 #[cfg(feature = "symbols")]
 pub use symbols::{Naming, Symbolizer};
+pub use threads::{NamedThread, ThreadRow};
 pub use types::{
     Address, BlockState, Category, Counts, Dropped, Fault, Frame, Location, Mark, Module, Overlap,
     Pool, Process, Row, Run, Sample, Sampling, SiteStats, Symbol, Threads, Totals, Window,

@@ -14,7 +14,7 @@ pub const CATEGORIES: usize = 1 << 16;
 pub const STACK_DEPTH: usize = 100;
 /// A longer name or path is cut.
 pub const TEXT_BYTES: usize = 4096;
-/// A longer name of a mark is cut.
+/// A longer name of a mark or a thread is cut.
 pub const MARK_BYTES: usize = 256;
 /// Past this many frames, the older ones merge.
 pub const FRAMES: usize = 1 << 19;
@@ -22,6 +22,10 @@ pub const FRAMES: usize = 1 << 19;
 pub const WINDOWS: usize = 1 << 16;
 /// Past this many rows in all windows, plus two for each site and category, the shortest windows merge.
 pub const ROWS: usize = 1 << 19;
+/// More records of threads are refused.
+pub const THREADS: usize = 1 << 15;
+/// Past this many pairs of a site and a thread that allocated there, further ones are left out.
+pub const THREAD_SITES: usize = 1 << 19;
 /// Past this many marks, the first and the latest are kept.
 pub const MARKS: usize = 1 << 15;
 /// Past this many memory samples, the highest of each stretch of time is kept.

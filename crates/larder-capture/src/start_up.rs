@@ -8,14 +8,14 @@ use crate::{Fault, Frame, Mark, Window};
 /// Adds the time slices before the first marked frame to it, and returns how many they were.
 pub(crate) fn fold(frames: &mut Vec<Frame>) -> u64 {
     let first = frames.iter().position(|it| !it.is_slice).unwrap_or(0);
-    let (mut slices, mut counts) = (0u64, crate::Counts::default());
-    for slice in frames.drain(..first) {
+    let mut slices = 0u64;
+    let (earlier, later) = frames.split_at_mut(first);
+    for slice in earlier {
         slices = slices.saturating_add(slice.weight());
-        counts.add(&slice.counts);
+        later[0].counts.add(&slice.counts);
+        later[0].peak_bytes = later[0].peak_bytes.max(slice.peak_bytes);
     }
-    if let Some(frame) = frames.first_mut() {
-        frame.counts.add(&counts);
-    }
+    frames.drain(..first);
     slices
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Histogram;
+use crate::{FrameTime, Histogram, ThreadRow};
 
 /// Running totals. A reallocation counts as one free and one allocation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -195,9 +195,24 @@ pub struct Frame {
     pub live_bytes: u64,
     /// How many further frames this record stands for. Zero until a capture reaches its cap.
     pub merged: u64,
+    /// The most bytes live in it, to within what threads hold back from the shared sums. Zero in an
+    /// older capture.
+    pub peak_bytes: u64,
+    /// Where its time went.
+    pub time: FrameTime,
 }
 
 impl Frame {
+    /// Makes it stand for the frames of `later` too.
+    #[doc(hidden)]
+    pub fn absorb(&mut self, later: &Self) {
+        self.counts.add(&later.counts);
+        self.time.add(&later.time);
+        self.merged = self.merged.saturating_add(later.weight());
+        self.peak_bytes = self.peak_bytes.max(later.peak_bytes);
+        (self.end_us, self.live_bytes) = (later.end_us, later.live_bytes);
+    }
+
     /// How many frames it stands for.
     pub(crate) fn weight(&self) -> u64 {
         self.merged.saturating_add(1)
@@ -220,6 +235,8 @@ pub struct Window {
     pub sites: Vec<Row>,
     /// How its sites were sampled, at the sparsest.
     pub sampling: Sampling,
+    /// The threads that allocated.
+    pub threads: Vec<ThreadRow>,
 }
 
 /// How sparsely blocks were sampled. Each had the better of the two chances.

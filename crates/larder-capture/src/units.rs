@@ -34,6 +34,19 @@ impl fmt::Display for Count {
     }
 }
 
+/// Shows microseconds as milliseconds, or from ten seconds on as seconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Time(pub u64);
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            us @ ..10_000_000 => write!(f, "{} ms", Mean(us as f64 / 1e3)),
+            us => write!(f, "{} s", Mean(us as f64 / 1e6)),
+        }
+    }
+}
+
 /// Shows a mean with as many places as tell something.
 #[derive(Clone, Copy, Debug)]
 pub struct Mean(pub f64);

@@ -1,7 +1,7 @@
 //! What the tracker hands over, and what one chunk of a file holds.
 
-use crate::Sites;
 use crate::types::*;
+use crate::{NamedThread, Sites, ThreadRow};
 
 /// All that changed in a program's memory since the previous update.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,6 +24,10 @@ pub struct Update {
     pub category_records: Vec<crate::CategoryRecord>,
     /// Replaces the threads of the totals, and after them those of the first categories.
     pub threads: Vec<Threads>,
+    /// Replaces the records with these ids. The next unused id appends one.
+    pub named_threads: Vec<(u32, NamedThread)>,
+    /// Added to what the threads have allocated at the sites with these ids.
+    pub thread_sites: Vec<(u32, ThreadRow)>,
     /// Appended; a module's id is its index in the whole list.
     pub modules: Vec<Module>,
     /// Appended; a site's id is its index in the whole list.

@@ -1,6 +1,6 @@
 //! What every update goes through before it is written or applied.
 
-use crate::{Address, Error, Update, limits};
+use crate::{Address, Error, Update, limits, threads};
 
 const ARGUMENTS: usize = 128;
 const CHILDREN: usize = 1 << 16;
@@ -12,6 +12,7 @@ pub(crate) struct Ids {
     pub(crate) categories: usize,
     pub(crate) modules: usize,
     pub(crate) sites: usize,
+    pub(crate) threads: usize,
 }
 
 impl Ids {
@@ -36,6 +37,7 @@ impl Ids {
                 limits::MODULES,
             )?,
             sites: within("sites", self.sites + update.sites.len(), limits::SITES)?,
+            threads: threads::count_after(self.threads, self.sites + update.sites.len(), update)?,
         };
         for site in update.sites.iter() {
             exists("category", site.category(), ids.categories)?;
@@ -85,7 +87,7 @@ pub(crate) fn within(what: &str, count: usize, limit: usize) -> Result<usize, Er
     Ok(count)
 }
 
-fn exists(what: &str, id: u32, count: usize) -> Result<(), Error> {
+pub(crate) fn exists(what: &str, id: u32, count: usize) -> Result<(), Error> {
     if id as usize >= count {
         return Err(Error::Invalid(format!("{what} {id} does not exist")));
     }
@@ -108,6 +110,9 @@ pub(crate) fn trim(update: &mut Update) {
     }
     for mark in &mut update.marks {
         cut_text_at(&mut mark.name, limits::MARK_BYTES);
+    }
+    for (_, thread) in &mut update.named_threads {
+        cut_text_at(&mut thread.name, limits::MARK_BYTES);
     }
     for fault in &mut update.faults {
         cut_text(&mut fault.kind);

@@ -9,6 +9,7 @@ pub(crate) mod estimate;
 pub(crate) mod frames;
 mod function;
 mod growth;
+pub(crate) mod hitches;
 pub(crate) mod live;
 pub(crate) mod peaks;
 mod resident;
@@ -17,6 +18,7 @@ mod shape;
 pub(crate) mod source;
 pub(crate) mod stack;
 pub(crate) mod suggest;
+pub(crate) mod threads;
 mod warnings;
 pub(crate) mod wrappers;
 

@@ -26,6 +26,8 @@ const DROPPED: u32 = 14;
 pub(super) const END: u32 = 15;
 const INTERRUPTED: u32 = 16;
 const THREADS: u32 = 17;
+const NAMED_THREADS: u32 = 26;
+const THREAD_SITES: u32 = 27;
 const CATEGORY_RECORDS: u32 = 30;
 const SCAN: u32 = 34;
 
@@ -109,6 +111,8 @@ pub(super) fn encode(update: &Update, out: impl Write, offset: u64) -> Result<u6
     }
     encoder.list(SITE_STATS, &update.site_stats)?;
     encoder.list(SCAN, update.scan.as_slice())?;
+    encoder.list(NAMED_THREADS, &update.named_threads)?;
+    encoder.list(THREAD_SITES, &update.thread_sites)?;
     encoder.list(WINDOWS, &update.windows)?;
     if update.finished {
         encoder.chunk(END, &[])?;
@@ -204,6 +208,8 @@ pub(super) fn decode(kind: u32, payload: &[u8]) -> Option<Update> {
         CATEGORIES => update.category_totals = single(kind, payload)?,
         CATEGORY_RECORDS => update.category_records = list(kind, payload)?,
         THREADS => update.threads = list(kind, payload)?,
+        NAMED_THREADS => update.named_threads = list(kind, payload)?,
+        THREAD_SITES => update.thread_sites = list(kind, payload)?,
         DROPPED => update.dropped = single(kind, payload)?,
         MODULES => update.modules = list(kind, payload)?,
         SITES => update.sites = Sites::from_batch(single(kind, payload)?)?,
@@ -259,7 +265,9 @@ fn first<T: DeserializeOwned>(kind: u32, payload: &[u8]) -> Option<(T, usize)> {
     }
     // Older records end before their later fields. A zero reads as an empty one.
     let fields = match kind {
-        FAULTS | POOLS | WINDOWS => &[fields, &[0, 0]].concat(),
+        FAULTS | POOLS => &[fields, &[0, 0]].concat(),
+        WINDOWS => &[fields, &[0; 3]].concat(),
+        FRAMES => &[fields, &[0; 11]].concat(),
         SITE_STATS | PROCESS => &[fields, &[0; 4]].concat(),
         SAMPLES => &[fields, &[0; 8]].concat(),
         _ => fields,

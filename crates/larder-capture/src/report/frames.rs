@@ -117,9 +117,11 @@ fn selected(analysis: &Analysis) -> Vec<Selected> {
     each.filter(|frames| frames.count > 0).collect()
 }
 
-fn median(frames: &[Selected], count: u64, figure: fn(&Selected) -> u64) -> Option<u64> {
-    let mut figures: Vec<_> = frames.iter().map(|it| (figure(it), it.count)).collect();
+/// Of figures, each with the number of frames that have it.
+pub(super) fn median(figures: impl Iterator<Item = (u64, u64)>) -> Option<u64> {
+    let mut figures = Vec::from_iter(figures);
     figures.sort_unstable();
+    let count = figures.iter().map(|it| it.1).fold(0, u64::saturating_add);
     let mut seen = 0u64;
     figures.into_iter().find_map(|(figure, weight)| {
         seen = seen.saturating_add(weight);
@@ -146,10 +148,10 @@ impl PerFrame {
             ranges: analysis.selection.ranges().to_vec(),
             allocating_frames: allocating.map(|it| it.count).sum(),
             mean_allocations: mean_allocations(analysis),
-            median_allocations: median(&selected, frames, |it| it.allocations)?,
+            median_allocations: median(selected.iter().map(|it| (it.allocations, it.count)))?,
             worst_allocations: worst.allocations,
             worst_frame: worst.first,
-            median_bytes: median(&selected, frames, |it| it.bytes)?,
+            median_bytes: median(selected.iter().map(|it| (it.bytes, it.count)))?,
             worst_bytes: selected.iter().map(|it| it.bytes).max()?,
             sites,
             callers,

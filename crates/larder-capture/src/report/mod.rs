@@ -4,6 +4,8 @@ mod categories;
 mod frames;
 mod ranking;
 mod sites;
+mod threads;
+mod timing;
 
 use serde::Serialize;
 
@@ -13,6 +15,8 @@ pub use categories::{CategorySummary, FrameCategory, OwnUsage};
 pub use frames::{FrameCaller, FrameErrors, FrameSite, PerFrame};
 pub use ranking::Unranked;
 pub use sites::{CallerSummary, Rank, SiteSummary, UsageErrors};
+pub use threads::{ThreadCaller, ThreadFrames, ThreadSummary};
+pub use timing::{Hitch, HitchCause, Timing};
 
 /// The summary of a capture. Bytes are usable bytes, except those of sites, which are requested.
 #[derive(Clone, Debug, Serialize)]
@@ -58,6 +62,10 @@ pub struct Report {
     pub frame_kind: FrameKind,
     /// The selected frames, if there are any.
     pub per_frame: Option<PerFrame>,
+    /// How long they took, and why some took longer. None unless the program marks frames.
+    pub timing: Option<Timing>,
+    /// The threads that allocated, by name. Those that allocate most in the selected frames are first.
+    pub threads: Vec<ThreadSummary>,
     /// The callers behind the growth in them, by bytes.
     pub growth: Vec<Growth>,
     /// The steady net rise of the total, or of the categories if that is more. It is exact.
@@ -218,6 +226,8 @@ impl Report {
             frames,
             frame_kind,
             per_frame: PerFrame::new(analysis, top),
+            timing: Timing::new(analysis, top),
+            threads: threads::summaries(analysis, top),
             growth: growth.rows,
             growth_bytes: growth.bytes,
             possible_growth: possible.rows,

@@ -14,6 +14,7 @@ mod file;
 #[cfg(all(feature = "foreign-symbols", target_os = "linux"))]
 mod foreign;
 #[cfg(all(feature = "budget", feature = "export", feature = "page"))]
+mod frames;
 mod fuzzed;
 mod growth;
 #[cfg(feature = "page")]
