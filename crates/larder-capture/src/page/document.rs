@@ -15,21 +15,33 @@ const MODULES: &[&str] = &[
     include_str!("web/view.js"),
     include_str!("web/dom.js"),
     include_str!("web/rebuild.js"),
+    include_str!("web/controls.js"),
     include_str!("web/table.js"),
     include_str!("web/stack.js"),
+    include_str!("web/callers.js"),
+    include_str!("web/category-tree.js"),
+    include_str!("web/search.js"),
     include_str!("web/header.js"),
     include_str!("web/findings.js"),
     include_str!("web/totals.js"),
-    include_str!("web/categories.js"),
+    include_str!("web/frames.js"),
+    include_str!("web/windows.js"),
+    include_str!("web/marks.js"),
     include_str!("web/selection.js"),
+    include_str!("web/zoom.js"),
     include_str!("web/per-frame.js"),
     include_str!("web/chart.js"),
+    include_str!("web/plots.js"),
     include_str!("web/brush.js"),
+    include_str!("web/range-tools.js"),
     include_str!("web/timeline.js"),
-    include_str!("web/search.js"),
     include_str!("web/sites.js"),
     include_str!("web/flame-tree.js"),
     include_str!("web/flame.js"),
+    include_str!("web/treemap.js"),
+    include_str!("web/moment.js"),
+    include_str!("web/live-memory.js"),
+    include_str!("web/categories.js"),
     include_str!("web/pools.js"),
     include_str!("web/page.js"),
     include_str!("web/main.js"),
@@ -37,7 +49,8 @@ const MODULES: &[&str] = &[
 
 const STYLE: &str = concat!(
     include_str!("web/base.css"),
-    include_str!("web/sections.css")
+    include_str!("web/sections.css"),
+    include_str!("web/timeline.css")
 );
 
 /// The modules as one, without their imports of each other.

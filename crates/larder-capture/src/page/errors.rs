@@ -17,6 +17,8 @@ pub(super) struct Errors {
     allocations: Column,
     allocated_bytes: Column,
     live_bytes: Column,
+    /// The most variance that each byte adds to what a row holds at some moment.
+    byte_weights: Vec<u64>,
 }
 
 impl Errors {
@@ -32,7 +34,13 @@ impl Errors {
                 unseen: sums.iter().map(|it| it.unseen.ceil() as u64).collect(),
             }
         };
+        let mut byte_weights = vec![0; len];
+        for (site, &row) in (0..).zip(rows) {
+            let weight = run.held(&[site], 1, 1).bytes.variance.ceil() as u64;
+            byte_weights[row as usize] = weight.max(byte_weights[row as usize]);
+        }
         Self {
+            byte_weights,
             allocations: column(&|site| run.allocated(site).blocks),
             allocated_bytes: column(&|site| run.allocated(site).bytes),
             live_bytes: column(&|site| run.live(site).bytes),

@@ -4,10 +4,12 @@
 mod calls;
 mod document;
 mod errors;
+mod frames;
+mod held;
 mod pools;
 mod sites;
-mod steps;
 mod timeline;
+mod windows;
 
 use std::io;
 
@@ -17,54 +19,61 @@ use crate::{Analysis, Plan, Rank, Report};
 
 /// How many faults, rows of growth and pieces of advice are listed.
 const FINDINGS: usize = 50;
-const MARKS: usize = 500;
+/// How many sites have a row and a stack of their own.
+const STACKS: usize = 50_000;
 
 #[derive(Serialize)]
 struct Data<'a> {
     report: Report,
     plan: Plan,
     more_advice: bool,
-    mark_count: usize,
     /// In words, since JavaScript's numbers have only 53 bits.
     fault_addresses: Vec<String>,
     timeline: timeline::Timeline<'a>,
-    steps: Vec<steps::Step>,
-    spans: Vec<steps::Span>,
+    frames: frames::Frames,
+    windows: windows::Windows,
+    category_parents: Vec<Option<usize>>,
+    end_categories: held::Held,
+    peak: Option<()>,
     sites: sites::Table<'a>,
     maps: Vec<Option<pools::Map>>,
 }
 
 impl<'a> Data<'a> {
-    fn new(analysis: &'a Analysis) -> Self {
-        let capture = analysis.capture;
+    /// At most `stacks` sites are listed with their stacks.
+    fn new(analysis: &'a Analysis, stacks: usize) -> Self {
+        let (capture, categories) = (analysis.capture, analysis.capture.categories());
         let mut report = analysis.report(Rank::default(), FINDINGS);
         // The page ranks them itself.
         (report.sites, report.callers) = Default::default();
         if let Some(per_frame) = &mut report.per_frame {
-            (per_frame.sites, per_frame.callers) = Default::default();
+            (per_frame.sites, per_frame.callers, per_frame.categories) = Default::default();
         }
-        let mark_count = report.marks.len();
-        let stride = mark_count.div_ceil(MARKS).max(1);
-        report.marks = report.marks.into_iter().step_by(stride).collect();
 
         let mut plan = analysis.advise(FINDINGS);
         let more_advice = plan.advice.len() == FINDINGS;
         plan.warnings.retain(|it| !report.warnings.contains(it));
 
-        let steps = steps::cut(analysis, &report.marks);
-        let (sites, rows) = sites::table(analysis);
+        let (sites, rows) = sites::table(analysis, stacks);
         Self {
             fault_addresses: (report.faults.iter())
                 .map(|fault| format!("{:#x}", fault.address))
                 .collect(),
             timeline: timeline::Timeline::new(capture),
-            spans: steps::spans(capture, &steps, &rows),
+            frames: frames::Frames::new(capture),
+            windows: windows::Windows::new(capture, &rows, sites.len()),
+            category_parents: (0..categories.len())
+                .map(|id| capture.parent_of(id))
+                .collect(),
+            end_categories: held::Held::new(
+                categories.len(),
+                (0..).zip(categories.iter().map(|it| it.counts)),
+            ),
+            peak: None,
             maps: pools::maps(capture),
             report,
             plan,
             more_advice,
-            mark_count,
-            steps,
             sites,
         }
     }
@@ -73,6 +82,6 @@ impl<'a> Data<'a> {
 impl Analysis<'_> {
     /// Writes the report as one HTML file that needs no network. It opens on the selected frames.
     pub fn write_page(&self, out: impl io::Write) -> io::Result<()> {
-        document::write(&Data::new(self), out)
+        document::write(&Data::new(self, STACKS), out)
     }
 }

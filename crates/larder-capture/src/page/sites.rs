@@ -6,14 +6,12 @@ use serde::Serialize;
 use super::calls::{Builder, Ends, Tree};
 use super::errors::Errors;
 use crate::analysis::estimate::Estimates;
-use crate::{Analysis, SiteStats};
+use crate::{Analysis, Capture, SiteStats};
 
-/// How many sites have a row and a stack of their own.
-const STACKS: usize = 50_000;
-/// Deep stacks that share little reach this first.
-const NODES: usize = 500_000;
-/// How many callers have a row for their remaining sites. One last row has all others.
-const REMAINDERS: usize = 20_000;
+/// How many calls there may be for each listed stack. Deep stacks that share little reach this first.
+const NODES_FOR_A_STACK: usize = 10;
+/// How many of the last windows a page that follows a game opens on.
+const NEWEST_WINDOWS: usize = 120;
 
 /// Columns with an entry for each row.
 #[derive(Default, Serialize)]
@@ -47,6 +45,10 @@ pub(super) struct Table<'a> {
 }
 
 impl Table<'_> {
+    pub(super) fn len(&self) -> usize {
+        self.caller.len()
+    }
+
     fn open_row(&mut self, caller: u32, category: u32, ends: Ends) -> u32 {
         self.caller.push(caller);
         self.category.push(category);
@@ -114,17 +116,38 @@ fn figures(stats: &SiteStats) -> [u64; 5] {
     ]
 }
 
+/// By site, the most that it allocated in one frame, in blocks and bytes, and its blocks in the newest.
+fn bursts(capture: &Capture) -> Vec<[f64; 3]> {
+    let mut bursts = vec![[0.0f64; 3]; capture.sites().len()];
+    for (age, window) in capture.windows().iter().rev().enumerate() {
+        for row in &window.sites {
+            let [blocks, bytes, newest] = &mut bursts[row.id as usize];
+            let frames = window.frame_count() as f64;
+            *blocks = blocks.max(row.counts.allocations as f64 / frames);
+            *bytes = bytes.max(row.counts.allocated_bytes as f64 / frames);
+            if age < NEWEST_WINDOWS {
+                *newest += row.counts.allocations as f64;
+            }
+        }
+    }
+    bursts
+}
+
 /// All sites, by the largest share that each has of any figure, so that the top of every ranking is
-/// listed. Allocations in the selected frames count as one more figure.
+/// listed. Allocations in the selected frames count as a figure, and so do [`bursts`].
 fn by_importance(analysis: &Analysis) -> Vec<u32> {
-    let activity = analysis.activity();
+    let (activity, bursts) = (analysis.activity(), bursts(analysis.capture));
     let all = || {
-        (analysis.capture.site_stats().iter().zip(&activity)).map(|(stats, activity)| {
+        let sites = analysis.capture.site_stats().iter();
+        (sites.zip(&activity).zip(&bursts)).map(|((stats, activity), bursts)| {
             let whole = figures(stats).map(|figure| figure as f64);
-            whole.into_iter().chain([activity.allocations])
+            whole
+                .into_iter()
+                .chain([activity.allocations])
+                .chain(*bursts)
         })
     };
-    let mut totals = [1.0; 6];
+    let mut totals = [1.0; 9];
     for figures in all() {
         (totals.iter_mut().zip(figures)).for_each(|(total, figure)| *total += figure);
     }
@@ -138,9 +161,11 @@ fn by_importance(analysis: &Analysis) -> Vec<u32> {
     ranked.into_iter().map(|(_, site)| site).collect()
 }
 
-/// The table, and each site's row in it.
-pub(super) fn table<'a>(analysis: &'a Analysis) -> (Table<'a>, Vec<u32>) {
+/// The table, with at most `listed` stacks, and each site's row in it.
+pub(super) fn table<'a>(analysis: &'a Analysis, listed: usize) -> (Table<'a>, Vec<u32>) {
     let capture = analysis.capture;
+    // So many callers have a row for their remaining sites. One last row has all others.
+    let most_remainders = listed / 5 * 2;
     let (mut table, mut stacks) = (Table::default(), Builder::new(analysis));
     let names = capture.categories().iter().map(|it| it.name.as_str());
     table.category_names = names.chain(["(any)"]).collect();
@@ -155,10 +180,10 @@ pub(super) fn table<'a>(analysis: &'a Analysis) -> (Table<'a>, Vec<u32>) {
     for site in by_importance(analysis) {
         let caller = Some(analysis.callers.id(site));
         let category = capture.sites().at(site as usize).category();
-        let row = if table.listed < STACKS && stacks.node_count() < NODES {
+        let row = if table.listed < listed && stacks.node_count() < listed * NODES_FOR_A_STACK {
             table.listed += 1;
             table.open_row(number(caller), category, stacks.stack(site))
-        } else if remainders.len() < REMAINDERS || remainders.contains_key(&caller) {
+        } else if remainders.len() < most_remainders || remainders.contains_key(&caller) {
             *(remainders.entry(caller)).or_insert_with(|| {
                 table.open_row(number(caller), category, stacks.caller_alone(site))
             })

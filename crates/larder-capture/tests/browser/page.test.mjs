@@ -1,40 +1,10 @@
-// Uses the pages that tests/capture/page.rs has written to $PAGES.
+// What the page shows, and what it must never do. jobs.mjs has the jobs that it is for.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { after, test } from "node:test";
-import { pathToFileURL } from "node:url";
-import {
-  BROWSER,
-  choose,
-  clickText,
-  fill,
-  launch,
-  openPage,
-  press,
-  text,
-  texts,
-} from "./browser.mjs";
+import { BROWSER, choose, clickText, fill, press, text, texts } from "./browser.mjs";
+import "./jobs.mjs";
+import { callers, expected, markup, onPage } from "./pages.mjs";
 
-const expected = JSON.parse(readFileSync(`${process.env.PAGES}/expected.json`, "utf8"));
-const browser = await launch();
-after(() => browser.close());
-
-/** A test on one page, which must also log nothing, request nothing and show no broken figure. */
-function onPage(name, title, use) {
-  test(title, async () => {
-    const url = pathToFileURL(`${process.env.PAGES}/${name}.html`).href;
-    const { page, trouble } = await openPage(browser, url);
-    assert.deepEqual(trouble, []);
-    await use(page, trouble);
-    assert.deepEqual(trouble, []);
-    assert.doesNotMatch(await markup(page), /NaN|undefined|Infinity|∞|\[object/);
-    await page.close();
-  });
-}
-
-const markup = (page) => page.$eval("main", (it) => it.innerHTML);
-const callers = (page) => texts(page, "#sites .opens code");
 const focused = (page) => page.evaluate(() => document.activeElement.textContent);
 
 /** The page's figures and ranking are those that the analysis gives for the same frames. */
@@ -60,9 +30,10 @@ onPage("game", "findings come first, and every part is there", async (page) => {
     "Findings",
     "Totals",
     "Timeline",
-    "Categories",
     "Sites",
     "Flame graph",
+    "Live memory",
+    "Categories",
     "Pools",
   ]);
   assert.match(await text(page, "[data-kind=Budget]"), /Render is .* over its budget/);
@@ -87,7 +58,7 @@ onPage(
       const excess = shown - (100 * error) / value;
       assert.ok(excess >= 0 && excess <= 3, `${rates[rank]} is not ±${error}`);
     });
-    assert.equal(rates[2], `< ${unranked_callers.at_most.toFixed(1)}`);
+    assert.equal(rates[2], `<${unranked_callers.at_most.toFixed(1)}`);
     assert.deepEqual(await texts(page, ".flame button"), ["All", "main", "label", "upload"]);
     assert.match(await text(page, ".flame-reading"), /±\d+% a frame/);
   },
@@ -192,7 +163,7 @@ for (const name of ["game", "hostile"]) {
 }
 
 onPage("hostile", "names stay text", async (page) => {
-  await page.click(".opens");
+  await page.click("#sites .opens");
   await page.hover(".plots");
   const shown = expected.hostile.replace("\u202e", "\\u{202e}");
   const places = [
@@ -200,10 +171,11 @@ onPage("hostile", "names stay text", async (page) => {
     ".mark",
     ".reading",
     "#categories td",
-    ".opens",
+    "#sites .opens",
     ".stacks",
     ".flame",
-    "h3",
+    ".pool h3",
+    ".treemap",
   ];
   for (const selector of places)
     assert.ok((await texts(page, selector))[0].includes(shown), selector);
@@ -244,6 +216,7 @@ onPage("empty", "an empty capture says so", async (page) => {
 onPage("categories", "without stacks it says how to get them", async (page) => {
   assert.match(await text(page, "#sites"), /No call stacks were recorded/);
   assert.deepEqual((await texts(page, "#per-frame b")).slice(0, 2), ["9 frames", "3.0"]);
+  assert.deepEqual(await texts(page, ".leaders li"), ["Render3.0", "Render300 B"]);
 });
 
 onPage("frameless", "without frames it ranks the whole capture", async (page) => {

@@ -19,6 +19,8 @@ mod fuzzed;
 mod growth;
 #[cfg(feature = "page")]
 mod page;
+#[cfg(feature = "page")]
+mod page_games;
 mod report;
 mod resident;
 mod script;

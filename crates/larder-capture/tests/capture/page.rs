@@ -8,6 +8,7 @@ use larder_capture::*;
 use serde_json::{Value, json};
 
 use crate::estimates::sampled_game;
+use crate::page_games::*;
 use crate::script::Script;
 use crate::support::*;
 
@@ -144,58 +145,20 @@ fn sites_past_the_caps_still_count() {
     );
     assert_eq!(sites["allocations"][0], 70_100);
     assert_eq!(numbers(&sites["allocations"]).sum::<u64>(), all);
-    let allocations = numbers(&data["spans"][0]["rows"]).skip(1).step_by(4);
+    let allocations = numbers(&data["windows"]["sites"]["allocations"]);
     assert_eq!(allocations.sum::<u64>(), all);
 }
 
 #[test]
-fn steps_keep_the_worst_frame_and_end_at_marks() {
-    let mut update = opening(1);
-    for frame in 0..20_000 {
-        add_frame(
-            &mut update,
-            frame,
-            [(0, if frame == 12_345 { 900 } else { 2 })],
-        );
-    }
-    update.marks = vec![make!(Mark {
-        frame: 7_777,
-        time_us: 7_777 * FRAME_US
-    })];
-    let data = data(&sum([update]));
-    let steps = data["steps"].as_array().unwrap();
-    assert!((1000..1010).contains(&steps.len()), "{}", steps.len());
-    assert!(
-        steps
-            .iter()
-            .any(|it| it["frames"] == json!({"start": 7_777, "end": 7_778}))
-    );
-    assert!(
-        steps
-            .iter()
-            .any(|it| it["worst_frame"] == 12_345 && it["worst_allocations"] == 900)
-    );
-    let spans = data["spans"].as_array().unwrap();
-    assert_eq!(spans.len(), steps.len());
-    for (step, span) in steps.iter().zip(spans) {
-        assert_eq!(
-            (&step["frames"], &step["allocations"]),
-            (&span["frames"], &span["rows"][1])
-        );
-    }
-}
-
-#[test]
-fn the_timeline_keeps_a_spike_and_what_it_fell_to() {
-    let mut update = opening(0);
-    update.category_totals[0].peak_bytes = 900;
-    for (frame, live_bytes) in (0..).zip([10, 900, 30, 20]) {
-        add_frame(&mut update, frame, []);
-        update.windows[frame as usize].categories[0].live_bytes = live_bytes;
-    }
-    update.totals.time_us = 100_000 * FRAME_US;
-    let kept = json!([[2 * FRAME_US, [900]], [4 * FRAME_US, [20]]]);
-    assert_eq!(data(&sum([update]))["timeline"]["live"], kept);
+fn every_frame_and_window_reaches_the_page() {
+    let data = data(&long_game());
+    let allocations = Vec::from_iter(numbers(&data["frames"]["allocations"]));
+    assert_eq!((allocations.len(), allocations[3_456]), (5_001, 922));
+    let windows = &data["windows"];
+    assert!(numbers(&windows["frame_count"]).all(|count| count == 1));
+    let changes = windows["sites"]["live_bytes_change"].as_array().unwrap();
+    let live: i64 = changes.iter().map(|it| it.as_i64().unwrap()).sum();
+    assert_eq!(live, data["report"]["live_bytes"]);
 }
 
 #[test]
@@ -237,6 +200,7 @@ fn the_page_works_in_a_browser() {
     )];
     for (name, capture) in [
         ("game", &game),
+        ("long", &long_game()),
         ("hostile", &hostile()),
         ("empty", &Capture::default()),
         ("categories", &sum([categories_only])),

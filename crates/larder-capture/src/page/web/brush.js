@@ -1,81 +1,97 @@
-// Chooses frames on the timeline: by dragging, with two sliders, or from a list.
+// Chooses frames on the timeline: by a click, by dragging, or with two sliders.
 
-import { chooser, el, fill, placed, setAttributes } from "./dom.js";
+import { el, fill, placed, setAttributes } from "./dom.js";
 import { count, frameUnit, time } from "./format.js";
+import { clamp, frameCount } from "./frames.js";
+import { view } from "./view.js";
 
-/** @import { Data, Frames } from "./data.js" */
-/** @import { FrameSelection } from "./selection.js" */
+/** @import { Frames } from "./data.js" */
+/** @import { Zoom } from "./zoom.js" */
 
 /** A shorter drag is a click. */
 const DRAG_PIXELS = 3;
 
-/** The places where a range can begin or end. @param {Data} data */
-function bordersOf({ steps }) {
-  const ends = steps.map((step) => ({ frame: step.frames.end, timeUs: step.end_us }));
-  return [{ frame: 0, timeUs: 0 }, ...ends];
-}
-
-/** How far across the plots a pointer is. @param {PointerEvent} event @param {Element} area */
+/** How far across the plots a pointer is. @param {MouseEvent} event @param {Element} area */
 export function pointerShare(event, area) {
   const box = area.getBoundingClientRect();
   return (event.clientX - box.left) / box.width;
 }
 
-/** Lays the brush over the plots. @param {HTMLElement} area @param {FrameSelection} selection */
-export function addBrush(area, selection) {
-  const { data } = selection;
-  const borders = bordersOf(data);
-  const last = borders.length - 1;
-  /** @param {number} border */
-  const shareAt = (border) => borders[border].timeUs / data.timeline.end_us;
-  const byFrame = new Map(borders.map((border, index) => [border.frame, index]));
-  /** @param {number} frame */
-  const borderOf = (frame) => byFrame.get(frame) ?? borders.findIndex((it) => it.frame >= frame);
-  /** @param {PointerEvent} event */
-  const nearest = (event) => {
-    const share = pointerShare(event, area);
-    /** @param {number} border */
-    const distance = (border) => Math.abs(shareAt(border) - share);
-    return borders.reduce((best, _, next) => (distance(next) < distance(best) ? next : best), 0);
+/** The wheel zooms with Ctrl, as a pinch does, and sideways it pans. @param {HTMLElement} area @param {Zoom} zoom */
+function addWheel(area, zoom) {
+  /** @param {WheelEvent} event */
+  const turn = (event) => {
+    const { deltaX, deltaY, ctrlKey, metaKey, shiftKey } = event;
+    const sideways = shiftKey ? deltaX + deltaY : Math.abs(deltaX) > Math.abs(deltaY) ? deltaX : 0;
+    if (ctrlKey || metaKey)
+      zoom.scale(2 ** (clamp(deltaY, -50, 50) / 50), pointerShare(event, area));
+    else if (sideways !== 0 && !zoom.isWhole) zoom.pan(sideways / area.clientWidth);
+    else return;
+    event.preventDefault();
   };
-  /** The frames between two borders, at least a step. @param {number} a @param {number} b */
+  area.addEventListener("wheel", turn, { passive: false });
+}
+
+/**
+ * Lays the brush over the plots.
+ * @param {HTMLElement} area @param {Zoom} zoom
+ * @param {(event: MouseEvent) => Frames} framesUnder What a click selects.
+ */
+export function addBrush(area, zoom, framesUnder) {
+  const { selection } = zoom;
+  const { table, data } = selection;
+  /** @param {number} border The number of the frame that begins there. */
+  const shareAt = (border) => clamp(zoom.shareOf(table.timeOf(border)), 0, 1);
+  /** @param {PointerEvent} event */
+  const nearest = (event) =>
+    Math.round(table.frameAt(zoom.timeAt(clamp(pointerShare(event, area), 0, 1))));
+  /** The frames between two borders, at least one. @param {number} a @param {number} b */
   const between = (a, b) => {
-    const from = Math.min(a, b, last - 1);
-    return [{ start: borders[from].frame, end: borders[Math.max(a, b, from + 1)].frame }];
+    const start = Math.min(a, b, table.total - 1);
+    return [{ start, end: Math.max(a, b, start + 1) }];
   };
 
-  let ends = [0, last];
+  const ends = () => [selection.extent.start, selection.extent.end];
   const shades = el("div", "shades");
   const handles = ["Start of the range", "End of the range"].map((label) =>
-    el("div", { class: "handle", role: "slider", tabindex: 0, "aria-label": label }),
+    el("div", {
+      class: "handle",
+      role: "slider",
+      tabindex: 0,
+      "aria-label": label,
+      "data-key": label,
+    }),
   );
   area.append(shades, ...handles);
 
   /** @param {Frames[]} ranges */
   function draw(ranges) {
-    const edges = ranges.flatMap((range) => [borderOf(range.start), borderOf(range.end)]);
-    ends = [edges[0] ?? 0, edges.at(-1) ?? last];
+    const edges = ranges.flatMap((range) => [range.start, range.end]);
     const shares = [0, ...edges.map(shareAt), 1];
     const gaps = Array.from({ length: ranges.length + 1 }, (_, gap) => {
       const [left, right] = [shares[2 * gap], shares[2 * gap + 1]];
-      return placed(el("div", "shade"), { left, width: right - left });
+      return right > left && placed(el("div", "shade"), { left, width: right - left });
     });
     fill(shades, ranges.length > 0 ? gaps : []);
-    handles.forEach((handle, side) => {
-      const { frame, timeUs } = borders[ends[side]];
-      setAttributes(placed(handle, { left: shareAt(ends[side]) }), {
+    [edges[0] ?? 0, edges.at(-1) ?? table.total].forEach((border, side) => {
+      const when = time(table.timeOf(border));
+      setAttributes(placed(handles[side], { left: shareAt(border) }), {
         "aria-valuemin": 0,
-        "aria-valuemax": borders[last].frame - 1,
-        "aria-valuenow": frame - side,
-        "aria-valuetext": `${frameUnit(data.report)} ${count(frame - side)}, ${time(timeUs)}`,
+        "aria-valuemax": table.total - 1,
+        "aria-valuenow": border - side,
+        "aria-valuetext": `${frameUnit(data.report)} ${count(border - side)}, ${when}`,
       });
+      handles[side].classList.toggle(
+        "beyond",
+        border < zoom.frames.start || border > zoom.frames.end,
+      );
     });
   }
-  selection.watch(() => draw(selection.ranges));
+  view.watch(["frames", "zoom"], () => draw(selection.ranges));
 
   handles.forEach((handle, side) => {
     handle.addEventListener("keydown", (event) => {
-      const [near, far] = [event.shiftKey ? 10 : 1, Math.ceil(last / 10)];
+      const [near, far] = [event.shiftKey ? 10 : 1, Math.ceil(frameCount(zoom.frames) / 10)];
       /** @type {Record<string, number | undefined>} */
       const moves = {
         ArrowLeft: -near,
@@ -84,15 +100,15 @@ export function addBrush(area, selection) {
         ArrowUp: near,
         PageDown: -far,
         PageUp: far,
-        Home: -last,
-        End: last,
+        Home: -table.total,
+        End: table.total,
       };
       const move = moves[event.key];
-      if (move === undefined) return;
+      if (move === undefined || event.altKey) return;
       event.preventDefault();
-      const [least, most] = side === 0 ? [0, ends[1] - 1] : [ends[0] + 1, last];
-      const moved = Math.min(most, Math.max(least, ends[side] + move));
-      selection.select(between(moved, ends[1 - side]));
+      const [own, other] = [ends()[side], ends()[1 - side]];
+      const [least, most] = side === 0 ? [0, other - 1] : [other + 1, table.total];
+      selection.select(between(clamp(own + move, least, most), other), true);
     });
   });
 
@@ -101,7 +117,7 @@ export function addBrush(area, selection) {
   area.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
     const side = handles.findIndex((handle) => handle === event.target);
-    drag = { anchor: side < 0 ? nearest(event) : ends[1 - side], x: event.clientX, moved: false };
+    drag = { anchor: side < 0 ? nearest(event) : ends()[1 - side], x: event.clientX, moved: false };
     area.setPointerCapture(event.pointerId);
   });
   area.addEventListener("pointermove", (event) => {
@@ -110,38 +126,14 @@ export function addBrush(area, selection) {
     if (drag.moved) draw(between(drag.anchor, nearest(event)));
   });
   area.addEventListener("pointerup", (event) => {
-    if (drag?.moved) selection.select(between(drag.anchor, nearest(event)));
+    if (!drag) return;
+    selection.select(drag.moved ? between(drag.anchor, nearest(event)) : [framesUnder(event)]);
     drag = null;
   });
   area.addEventListener("pointercancel", () => {
     drag = null;
     draw(selection.ranges);
   });
-  area.addEventListener("dblclick", () => selection.select(selection.initial));
-}
-
-/** The list of ranges: the report's, the whole, and from each mark to the next. @param {FrameSelection} selection */
-export function rangeChooser(selection) {
-  const { report, steps } = selection.data;
-  const frames = steps.at(-1)?.frames.end ?? 0;
-  // As on the command line, a frame that a mark cuts is outside.
-  const stretches = report.marks.flatMap((mark, index) => {
-    const next = report.marks.at(index + 1);
-    const range = { start: mark.frame + 1, end: Math.min(next?.frame ?? frames, frames) };
-    const name = `${mark.name} → ${next?.name ?? "the end"}`;
-    return range.start < range.end ? [{ name, ranges: [range] }] : [];
-  });
-  const choices = [
-    { name: "The report’s range", ranges: selection.initial },
-    { name: "Everything, with start-up", ranges: [{ start: 0, end: frames }] },
-    ...stretches,
-  ];
-  const names = [...choices.map((choice) => choice.name), "Brushed by hand"];
-  const select = chooser("Range", names, (index) => selection.select(choices[index].ranges));
-  select.options[choices.length].disabled = true;
-  selection.watch(() => {
-    const chosen = choices.findIndex((choice) => choice.ranges === selection.ranges);
-    select.selectedIndex = chosen < 0 ? choices.length : chosen;
-  });
-  return select;
+  area.addEventListener("dblclick", () => view.set({ frames: null, zoom: null }));
+  addWheel(area, zoom);
 }

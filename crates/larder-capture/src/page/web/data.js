@@ -5,16 +5,18 @@
  * @property {Report} report
  * @property {Plan} plan
  * @property {boolean} more_advice
- * @property {number} mark_count
  * @property {string[]} fault_addresses
  * @property {Timeline} timeline
- * @property {Step[]} steps
- * @property {{frames: Frames, rows: number[], sampled?: Sampled}[]} spans
+ * @property {FrameColumns} frames
+ * @property {Windows} windows
+ * @property {(number | null)[]} category_parents
+ * @property {Held} end_categories
+ * @property {{frame: number, time_us: number, caveat: string | null, sites: Held, categories: Held} | null} peak
  * @property {Sites} sites
  * @property {(PoolMap | null)[]} maps
  */
 
-/** @typedef {{weight: number, allocations: number, variances: number[]}} Sampled */
+/** @typedef {{blocks: ArrayLike<number>, bytes: ArrayLike<number>}} Held */
 /** @typedef {{variances: number[], unseen: number[]}} Spread */
 /** @typedef {{start: number, end: number}} Frames Frame numbers, up to before `end`. */
 
@@ -90,6 +92,10 @@
 
 /**
  * @typedef {object} Category
+ * @property {number} id
+ * @property {number} depth
+ * @property {number} peak_bytes_error
+ * @property {number} charged_bytes
  * @property {string} name
  * @property {number} allocations
  * @property {number} allocated_bytes
@@ -115,19 +121,49 @@
  */
 
 /** @typedef {{runs: [number, number, string][], is_at_cap: boolean}} PoolMap */
-/** @typedef {[number, number[]]} Point A time, and the bytes in each band. */
-/** @typedef {{end_us: number, bands: string[], others: number, live: Point[], resident: Point[]}} Timeline */
 
 /**
- * @typedef {object} Step
- * @property {Frames} frames
+ * @typedef {object} Timeline
  * @property {number} end_us
- * @property {number} allocations
- * @property {number} bytes
- * @property {number} allocating_frames
- * @property {number} worst_allocations
- * @property {number} worst_frame
- * @property {number} worst_bytes
+ * @property {string[]} bands
+ * @property {number} others
+ * @property {number[]} band_of
+ * @property {number[]} resident_us
+ * @property {number[]} resident_bytes
+ */
+
+/**
+ * @typedef {object} FrameColumns
+ * @property {number} count
+ * @property {number} start_up
+ * @property {number[]} merged
+ * @property {number[]} duration_us
+ * @property {number[]} allocations
+ * @property {number[]} bytes
+ * @property {number[]} highest_change
+ */
+
+/**
+ * @typedef {object} Windows
+ * @property {number[]} first_frame
+ * @property {number[]} frame_count
+ * @property {number[]} start_us
+ * @property {number[]} end_us
+ * @property {WindowRows} sites
+ * @property {WindowRows} categories
+ * @property {{weight: number[], variances: number[]} | null} sampled
+ */
+
+/**
+ * @typedef {object} WindowRows
+ * @property {number[]} ends
+ * @property {number[]} id
+ * @property {number[]} allocations
+ * @property {number[]} bytes
+ * @property {number[]} outliving
+ * @property {number[]} live_blocks_change
+ * @property {number[]} live_bytes_change
+ * @property {{blocks: number[], bytes: number[]}} at_start
  */
 
 /**
@@ -143,7 +179,7 @@
  * @property {number[]} live_bytes
  * @property {number[]} peak_bytes
  * @property {number[]} peak_errors
- * @property {{allocations: Spread, allocated_bytes: Spread, live_bytes: Spread} | null} errors
+ * @property {{allocations: Spread, allocated_bytes: Spread, live_bytes: Spread, byte_weights: number[]} | null} errors
  * @property {[reached: number, at_most: number, error: number][]} caller_peaks
  * @property {number[]} min_size
  * @property {number[]} max_size

@@ -1,6 +1,6 @@
 // Builds elements. All text enters the page here, and only as text.
 
-import { count, plain } from "./format.js";
+import { count, plain, slug } from "./format.js";
 
 /** @typedef {Node | string | false | null | undefined} Child */
 /** @typedef {Record<string, string | number>} Attributes */
@@ -63,9 +63,9 @@ export function placed(element, shares) {
   return element;
 }
 
-/** @param {string} label @param {() => void} act */
-export function button(label, act) {
-  const element = el("button", { type: "button" }, label);
+/** @param {Child} label @param {() => void} act @param {Attributes} attributes */
+export function button(label, act, attributes = {}) {
+  const element = el("button", { type: "button", ...attributes }, label);
   element.addEventListener("click", act);
   return element;
 }
@@ -74,7 +74,7 @@ export function button(label, act) {
 export function chooser(label, options, choose) {
   const select = el(
     "select",
-    { "aria-label": label },
+    { "aria-label": label, autocomplete: "off" },
     ...options.map((it) => el("option", {}, it)),
   );
   select.addEventListener("change", () => choose(select.selectedIndex));
@@ -83,8 +83,7 @@ export function chooser(label, options, choose) {
 
 /** @param {string} title @param {Child[]} children */
 export function section(title, ...children) {
-  const id = title.toLowerCase().replaceAll(" ", "-");
-  return el("section", { id, "aria-label": title }, el("h2", {}, title), ...children);
+  return el("section", { id: slug(title), "aria-label": title }, el("h2", {}, title), ...children);
 }
 
 /** @param {Child[]} words */
@@ -102,19 +101,23 @@ export function meter(share, colour) {
   return el("span", `meter ${colour}`, placed(el("i"), { width: share }));
 }
 
-/** @param {string} label @param {string} value @param {string} [detail] */
-export function figure(label, value, detail) {
-  const small = detail && el("small", {}, detail);
+/** @param {string} label @param {Child} value @param {Child[]} details */
+export function figure(label, value, ...details) {
+  const small = details.some(Boolean) && el("small", {}, ...details);
   return el("div", "figure", el("dt", {}, label), el("dd", {}, el("b", {}, value), small));
 }
+
+/** By a list's name, how many of its items the user has asked to see. @type {Map<string, number>} */
+export const shownCounts = new Map();
 
 /**
  * Appends the first items to a parent, and gives the button that appends more.
  * @template Item
  * @param {Element} parent @param {Item[]} items @param {number} first
  * @param {(item: Item, index: number) => HTMLElement} show
+ * @param {string} [name] A list with a name is as long when it is built again.
  */
-export function inBatches(parent, items, first, show) {
+export function inBatches(parent, items, first, show, name) {
   let shown = 0;
   /** @param {number} batch */
   const append = (batch) => {
@@ -127,11 +130,12 @@ export function inBatches(parent, items, first, show) {
   };
   const more = button("", () => {
     const next = append(4 * first);
+    if (name) shownCounts.set(name, shown);
     // The keyboard carries on from the first new item.
     next.tabIndex = -1;
     next.focus({ preventScroll: true });
   });
   more.className = "more";
-  append(first);
+  append(shownCounts.get(name ?? "") ?? first);
   return more;
 }

@@ -39,10 +39,13 @@ export function shareOf(part, { values, variances, unseen }, rows) {
   return { value, error: Math.min(1, error + missed / seen.value) };
 }
 
-/** The most blocks that a site may have allocated without a sample. @param {import("./data.js").Sampled[]} spans */
-export function unseenBlocks(spans) {
+/**
+ * The most blocks that a site may have allocated without a sample.
+ * @param {{weight: number, allocations: number}[]} windows What a sample stands for, and the exact total.
+ */
+export function unseenBlocks(windows) {
   let [blocks, samples] = [0, MISSED_SAMPLES];
-  for (const { weight, allocations } of spans.toSorted((a, b) => b.weight - a.weight)) {
+  for (const { weight, allocations } of windows.toSorted((a, b) => b.weight - a.weight)) {
     if (weight === 0 || samples <= 0) break;
     const missed = Math.min(allocations, samples * weight);
     [blocks, samples] = [blocks + missed, samples - missed / weight];
@@ -63,7 +66,7 @@ export function withError(estimate, format) {
   const { value, error } = estimate;
   if (error === 0) return format(value);
   if (isReliable(estimate)) return `${format(value)} ±${Math.ceil((error / value) * 100)}%`;
-  return `< ${format(value + error).replace("< ", "")}`;
+  return `<${format(value + error).replace("<", "")}`;
 }
 
 /** @param {import("./data.js").Sites} sites @param {"allocations" | "allocated_bytes" | "live_bytes"} name @returns {Figures} */

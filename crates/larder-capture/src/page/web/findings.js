@@ -2,8 +2,9 @@
 
 import { drawing, el, inBatches, note, section, svg } from "./dom.js";
 import { withError } from "./estimate.js";
-import { count, counted, frameUnit, rate, size } from "./format.js";
+import { count, counted, frameUnit, rate, sentence, size } from "./format.js";
 import { callLine, callOfFrame, stackList } from "./stack.js";
+import { digest } from "./view.js";
 
 /** @import { Advice, Data, Fault, Growth, Origin, StackFrame } from "./data.js" */
 /** @import { Child } from "./dom.js" */
@@ -16,12 +17,13 @@ function finding(kind, title, aside, ...body) {
   return el("li", { class: "finding", "data-kind": kind }, top, ...body);
 }
 
-/** A stack that opens from its first call. @param {StackFrame[]} stack @param {Child} tag */
+/** A stack that opens from its first call. @param {StackFrame[]} stack @param {string} tag */
 function foldedStack(stack, tag) {
   if (stack.length === 0) return null;
   const calls = stack.map(callOfFrame);
   const summary = el("summary", {}, callLine(calls[0]), el("span", "tag", tag));
-  return el("details", {}, summary, stackList(calls));
+  const key = digest(`${calls[0].name} ${calls[0].place} ${tag}`);
+  return el("details", { "data-key": key }, summary, stackList(calls));
 }
 
 /** @param {Origin} origin */
@@ -80,17 +82,12 @@ function adviceFinding(advice, unit) {
   );
 }
 
-/** @param {string} words */
-function sentence(words) {
-  return words.charAt(0).toUpperCase() + words.slice(1);
-}
-
-/** @param {HTMLElement[]} items @param {Child[]} after */
-function findingList(items, ...after) {
+/** @param {string} name @param {HTMLElement[]} items @param {Child[]} after */
+function findingList(name, items, ...after) {
   if (items.length === 0) return null;
   const list = el("ul", "findings");
-  const more = inBatches(list, items, FIRST_FINDINGS, (item) => item);
-  return el("div", {}, list, more, ...after);
+  const more = inBatches(list, items, FIRST_FINDINGS, (item) => item, name);
+  return el("div", { "data-key": name }, list, more, ...after);
 }
 
 /** @param {Data} data */
@@ -112,14 +109,16 @@ function problems({ report, fault_addresses }) {
   const unlisted = report.growth.reduce((rest, it) => rest - it.bytes, report.growth_bytes);
   return [
     findingList(
+      "faults",
       faults,
       report.fault_count > faults.length &&
         note(
           `The first ${count(faults.length)} of ${count(report.fault_count)} faults are listed.`,
         ),
     ),
-    findingList([...budgets, ...pools]),
+    findingList("limits", [...budgets, ...pools]),
     findingList(
+      "growth",
       [
         ...report.growth.map((it) => growthFinding(it, "")),
         ...report.possible_growth.map((it) => growthFinding(it, ", in too few steps to be sure")),
@@ -134,6 +133,7 @@ function problems({ report, fault_addresses }) {
 function changes({ report, plan, more_advice }) {
   const layout = plan.region_layout?.split("\n").map((line) => el("div", {}, line));
   return findingList(
+    "advice",
     plan.advice.map((advice) => adviceFinding(advice, frameUnit(report))),
     more_advice &&
       note(`Advice stops at ${count(plan.advice.length)}; “larder advise” has it all.`),

@@ -1,10 +1,15 @@
 // The flame graph.
 
-import { categoryColour } from "./categories.js";
-import { chooser, el, fill, note, placed, section } from "./dom.js";
+import { categoryColour } from "./callers.js";
+import { viewChooser, viewSwitch } from "./controls.js";
+import { el, fill, note, placed, section } from "./dom.js";
 import { estimateOf, isReliable, ofWholeRun, withError } from "./estimate.js";
 import { FlameTree } from "./flame-tree.js";
 import { count, frameUnit, percent, rate, shortName, size } from "./format.js";
+import { keepingPlace } from "./rebuild.js";
+import { searchedRows } from "./search.js";
+import { cutName } from "./stack.js";
+import { digest, listInView, view } from "./view.js";
 
 /** @import { Box } from "./flame-tree.js" */
 /** @import { FrameSelection } from "./selection.js" */
@@ -17,17 +22,42 @@ function measures(selection) {
   const { activity, data } = selection;
   const unit = frameUnit(data.report);
   const ofFrames = [
-    { name: `Allocations per selected ${unit}`, figures: activity.allocations, format: rate },
-    { name: `Bytes per selected ${unit}`, figures: activity.bytes, format: size },
+    {
+      id: "per-frame",
+      name: `Allocations per selected ${unit}`,
+      figures: activity.allocations,
+      format: rate,
+    },
+    {
+      id: "bytes-frame",
+      name: `Bytes per selected ${unit}`,
+      figures: activity.bytes,
+      format: size,
+    },
   ].map((measure) => ({ ...measure, per: ` a ${unit}` }));
   const { sites } = data;
   const ofAll = [
-    { name: "All allocations", figures: ofWholeRun(sites, "allocations"), format: count },
-    { name: "All allocated bytes", figures: ofWholeRun(sites, "allocated_bytes"), format: size },
-    { name: "Bytes live at the end", figures: ofWholeRun(sites, "live_bytes"), format: size },
+    {
+      id: "allocations",
+      name: "All allocations",
+      figures: ofWholeRun(sites, "allocations"),
+      format: count,
+    },
+    {
+      id: "allocated",
+      name: "All allocated bytes",
+      figures: ofWholeRun(sites, "allocated_bytes"),
+      format: size,
+    },
+    {
+      id: "live",
+      name: "Bytes live at the end",
+      figures: ofWholeRun(sites, "live_bytes"),
+      format: size,
+    },
   ].map((measure) => ({ ...measure, per: "" }));
-  if (data.steps.length === 0) return ofAll;
-  const isActive = activity.allocations.values.some(Boolean);
+  if (selection.table.length === 0) return ofAll;
+  const isActive = data.report.per_frame?.mean_allocations;
   return isActive ? [...ofFrames, ...ofAll] : [...ofAll, ...ofFrames];
 }
 
@@ -71,15 +101,31 @@ function boxColour(data, { rows }) {
   return isOne ? categoryColour(data, category_names[category[rows[0]]]) : "mixed";
 }
 
+/** Its name in the address. @param {Box} box */
+function pathOf(box) {
+  const steps = [];
+  for (let at = box; at.parent; at = at.parent) steps.unshift(digest(at.name));
+  return steps.join(".");
+}
+
 /** @param {FrameSelection} selection */
-export function flameGraph(selection) {
+export function flameSection(selection) {
   const { data } = selection;
   if (data.sites.caller.length === 0) return null;
-  const [tree, choices] = [new FlameTree(data.sites), measures(selection)];
-  let measure = choices[0];
-  let rows = data.sites.caller.map((_, row) => row);
+  const tree = new FlameTree(data.sites);
+  const measureChooser = viewChooser("Measure", "measure", measures(selection));
+  const direction = viewChooser("Direction", "direction", [
+    { id: "inwards", name: "From the outermost call" },
+    { id: "outwards", name: "From the real callers" },
+  ]);
+  let measure = measureChooser.chosen();
   let root = tree.root([]);
-  const graph = el("div", { class: "flame", role: "group", "aria-label": "Calls" });
+  const graph = el("div", {
+    class: "flame",
+    role: "group",
+    "aria-label": "Calls",
+    "data-key": "calls",
+  });
   const [reading, cut] = [el("p", "flame-reading"), el("span")];
   /** @type {Map<Box, HTMLElement>} */
   const buttons = new Map();
@@ -98,7 +144,7 @@ export function flameGraph(selection) {
     const target = box && buttons.get(box);
     if (!target) return;
     buttons.forEach((button) => (button.tabIndex = button === target ? 0 : -1));
-    target.focus();
+    target.focus({ preventScroll: true });
   }
 
   /** @param {Box} box @param {Box[]} level */
@@ -107,14 +153,15 @@ export function flameGraph(selection) {
     const attributes = {
       class: boxColour(data, box),
       tabindex: -1,
+      "data-key": digest(pathOf(box)),
       title: label,
       "aria-label": label,
     };
-    const button = el("button", attributes, shortName(box.name));
+    const button = el("button", attributes, ...cutName(shortName(box.name)));
     button.addEventListener("pointerenter", () => read(box));
     button.addEventListener("focus", () => read(box));
     button.addEventListener("click", () => {
-      zoom(box);
+      zoomTo(box);
       focusBox(box);
     });
     button.addEventListener("keydown", (event) => {
@@ -128,15 +175,29 @@ export function flameGraph(selection) {
       };
       if (!(event.key in targets)) return;
       event.preventDefault();
-      if (event.key === "Escape") zoom(root);
+      if (event.key === "Escape") zoomTo(root);
       focusBox(targets[event.key]);
+      document.activeElement?.scrollIntoView({ block: "nearest" });
     });
     buttons.set(box, button);
     return button;
   }
 
-  /** @param {Box} zoomed */
-  function zoom(zoomed) {
+  /** The graph keeps its height, or the page would scroll another box under the pointer. @param {Box} box */
+  function zoomTo(box) {
+    graph.style.minHeight = `${graph.offsetHeight}px`;
+    view.set({ flame: pathOf(box) });
+  }
+
+  /** As far as the view's path can be followed in this measure, range and search. */
+  function draw() {
+    let [zoomed, isReached] = [root, true];
+    for (const step of listInView("flame")) {
+      const next = tree.children(zoomed).find((box) => digest(box.name) === step);
+      isReached = next !== undefined;
+      if (!next) break;
+      zoomed = next;
+    }
     buttons.clear();
     const { levels, isCut, isThin } = layOut(tree, zoomed, (box) => isReliable(estimate(box)));
     const lines = levels.map((level, depth) => {
@@ -146,8 +207,9 @@ export function flameGraph(selection) {
       );
       return el("div", depth < zoomed.depth ? "above" : "", ...line);
     });
-    fill(graph, lines);
+    keepingPlace(graph, () => fill(graph, lines));
     fill(cut, [
+      !isReached && " The call that you zoomed to has nothing here, so the nearest one is shown.",
       isCut && " Narrower and deeper calls appear as you zoom in.",
       isThin && " Calls with too few samples are left blank.",
     ]);
@@ -155,47 +217,26 @@ export function flameGraph(selection) {
     read(zoomed);
   }
 
-  function rebuild() {
+  view.watch(["libraries"], () => tree.showLibraries(view.get("libraries") !== null));
+  view.watch(["frames", "search", "measure", "direction", "libraries"], () => {
+    measure = measureChooser.chosen();
     tree.weights = measure.figures.values;
-    root = tree.root(rows);
-    if (root.weight > 0) return zoom(root);
+    tree.fromCallers = direction.chosen().id === "outwards";
+    root = tree.root(searchedRows(data.sites));
+  });
+  view.watch(["frames", "search", "measure", "direction", "libraries", "flame"], () => {
+    if (root.weight > 0) return draw();
     fill(graph, [note("Nothing to draw for this measure, range and search.")]);
     [reading, cut].forEach((element) => element.replaceChildren());
-  }
-  selection.watch(rebuild);
-
-  const libraries = el("input", { type: "checkbox" });
-  libraries.addEventListener("change", () => {
-    tree.showLibraries(libraries.checked);
-    rebuild();
   });
-  const names = choices.map((choice) => choice.name);
+
   const tools = [
-    chooser("Measure", names, (index) => {
-      measure = choices[index];
-      rebuild();
-    }),
-    chooser("Direction", ["From the outermost call", "From the real callers"], (index) => {
-      tree.fromCallers = index === 1;
-      rebuild();
-    }),
-    el("label", "key", libraries, "Show calls in libraries"),
+    measureChooser.element,
+    direction.element,
+    viewSwitch("Show calls in libraries", "libraries"),
   ];
   const help =
     "Click or Enter zooms in, the arrow keys move, and Escape zooms out. Colours are categories. " +
     "The search above applies here too.";
-  return {
-    element: section(
-      "Flame graph",
-      el("div", "tools start", ...tools),
-      reading,
-      graph,
-      note(help, cut),
-    ),
-    /** @param {number[]} matching */
-    setRows(matching) {
-      rows = matching;
-      rebuild();
-    },
-  };
+  return section("Flame graph", el("div", "tools", ...tools), reading, graph, note(help, cut));
 }

@@ -1,10 +1,12 @@
 // Puts the page together. A section with nothing to show is left out.
 
 import { categoriesSection } from "./categories.js";
+import { CategoryTree } from "./category-tree.js";
 import { el, fill } from "./dom.js";
 import { findingsSection } from "./findings.js";
-import { flameGraph } from "./flame.js";
+import { flameSection } from "./flame.js";
 import { goTo, heading, sectionLinks, topBar } from "./header.js";
+import { liveMemorySection } from "./live-memory.js";
 import { poolsSection } from "./pools.js";
 import { keepingPlace, keepingScroll, Patience } from "./rebuild.js";
 import { FrameSelection } from "./selection.js";
@@ -17,7 +19,10 @@ import { view } from "./view.js";
 
 /**
  * @typedef {object} PageOptions
+ * @property {Frames[]} [ranges] What is selected until the user chooses, in place of the report's range.
+ * @property {string} [rangeName] What the list of ranges calls that.
  * @property {Frames} [zoom] What the timeline shows until the user zooms.
+ * @property {string[]} [first] The ids of the sections to put on top.
  * @property {HTMLElement} [tools] Stays in the top bar, from the first showing on.
  * @property {(selection: FrameSelection) => (HTMLElement | null)[]} [sections] Come first.
  */
@@ -27,18 +32,21 @@ const patience = new Patience();
 /** @param {Data} data @param {PageOptions} options */
 function buildSections(data, options) {
   view.forgetWatchers();
-  const selection = new FrameSelection(data);
-  const flame = flameGraph(selection);
-  return [
+  const selection = new FrameSelection(data, options.ranges);
+  const categories = new CategoryTree(data);
+  const sections = [
     ...(options.sections?.(selection) ?? []),
     findingsSection(data),
     totalsSection(data.report),
-    timelineSection(selection),
-    categoriesSection(data),
-    sitesSection(selection, (rows) => flame?.setRows(rows)),
-    flame?.element ?? null,
+    timelineSection(selection, options),
+    sitesSection(selection),
+    flameSection(selection),
+    liveMemorySection(selection, categories),
+    categoriesSection(selection, categories),
     poolsSection(data),
   ].filter((it) => it !== null);
+  const first = options.first?.flatMap((id) => sections.filter((it) => it.id === id)) ?? [];
+  return [...new Set([...first, ...sections])];
 }
 
 /** Shows these figures in place of any earlier ones, in the same view. @param {Data} data @param {PageOptions} options */

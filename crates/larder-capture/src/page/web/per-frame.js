@@ -1,57 +1,171 @@
-// The figures of the selected frames.
+// Beside the timeline: the figures of the selected frames, and who allocated in them.
 
-import { el, figure, fill, note } from "./dom.js";
-import { count, counted, frameUnit, percent, rate, size } from "./format.js";
+import { byCaller, callerKey, callOf, categoryKey, rowsWith } from "./callers.js";
+import { button, el, figure, fill, note } from "./dom.js";
+import { estimateOf, isReliable, withError } from "./estimate.js";
+import { count, counted, frameUnit, percent, rate, sentence, size, time } from "./format.js";
+import { frameCount } from "./frames.js";
+import { keepingPlace } from "./rebuild.js";
+import { callLine } from "./stack.js";
+import { revealRow } from "./table.js";
 
 /** @import { FrameSelection } from "./selection.js" */
+/** @import { Zoom } from "./zoom.js" */
 
-/** Which frames are selected, in words. @param {FrameSelection} selection */
-export function rangeWords({ ranges, data }) {
-  const unit = frameUnit(data.report);
-  if (ranges.length === 0) return `no ${unit}s`;
-  const [first, last] = [ranges[0].start, ranges[ranges.length - 1].end - 1];
-  if (first === last) return `${unit} ${count(first)}`;
-  const stretches = ranges.length > 1 ? `${count(ranges.length)} stretches of ` : "";
-  return `${stretches}${unit}s ${count(first)} to ${count(last)}`;
+/** @param {FrameSelection} selection @param {Float64Array} values By record, a frame's figure. */
+function summaryOf(selection, values) {
+  let [sum, above, worst, worstFrame] = [0, 0, -1, 0];
+  selection.eachRecord((record, first, frames) => {
+    sum += values[record] * frames;
+    if (values[record] > 0) above += frames;
+    if (Math.ceil(values[record]) > worst) [worst, worstFrame] = [Math.ceil(values[record]), first];
+  });
+  return { sum, mean: sum / selection.frames, above, worst, worstFrame };
+}
+
+/** @param {FrameSelection} selection @param {Float64Array} values */
+function medianOf(selection, values) {
+  /** @type {Map<number, number>} */
+  const counts = new Map();
+  selection.eachRecord((record, _, frames) => {
+    const value = Math.ceil(values[record]);
+    counts.set(value, (counts.get(value) ?? 0) + frames);
+  });
+  let seen = 0;
+  const rising = Float64Array.from(counts.keys()).sort();
+  return rising.find((value) => (seen += counts.get(value) ?? 0) >= selection.frames / 2) ?? 0;
+}
+
+/** Words that select a frame. @param {Zoom} zoom @param {string} words @param {number} start */
+export function frameLink(zoom, words, start) {
+  const title = `Select ${zoom.selection.words([{ start, end: start + 1 }])}`;
+  return button(words, () => zoom.goTo({ start, end: start + 1 }), { class: "link", title });
+}
+
+/** @param {Zoom} zoom */
+function figuresOfRange(zoom) {
+  const { selection } = zoom;
+  const { table, frames } = selection;
+  const unit = frameUnit(selection.data.report);
+  const columns = [table.allocations, table.bytes, table.durations];
+  const [blocks, bytes, us] = columns.map((values) => summaryOf(selection, values));
+  const median = medianOf(selection, table.allocations);
+  return [
+    figure("Selected", counted(frames, unit), time(us.sum)),
+    figure(`Allocations per ${unit}`, rate(blocks.mean), `median ${count(median)}`),
+    figure(
+      `Worst ${unit}`,
+      frameLink(zoom, count(blocks.worst), blocks.worstFrame),
+      "in ",
+      frameLink(zoom, `${unit} ${count(blocks.worstFrame)}`, blocks.worstFrame),
+    ),
+    figure(
+      `Bytes per ${unit}`,
+      size(bytes.mean),
+      "at worst ",
+      frameLink(zoom, size(bytes.worst), bytes.worstFrame),
+    ),
+    figure(
+      `Time per ${unit}`,
+      time(us.mean),
+      "at worst ",
+      frameLink(zoom, time(us.worst), us.worstFrame),
+    ),
+    figure(`Allocating ${unit}s`, percent(blocks.above / frames), counted(blocks.above, unit)),
+  ];
 }
 
 /** @param {FrameSelection} selection */
-function selectedFigures(selection) {
-  const { steps, frames, data } = selection;
-  const unit = frameUnit(data.report);
-  if (steps.length === 0) return note(`There are no ${unit}s after start-up.`);
-  /** @param {"allocations" | "bytes" | "allocating_frames"} name */
-  const sum = (name) => steps.reduce((sum, it) => sum + it[name] * selection.share(it.frames), 0);
-  const worst = steps.reduce((a, b) => (b.worst_allocations > a.worst_allocations ? b : a));
-  const worstBytes = steps.reduce((most, step) => Math.max(most, step.worst_bytes), 0);
-  // Medians do not add up, so only the report's own range has one.
-  const median = selection.ranges === selection.initial && data.report.per_frame;
+function figuresOfFrame(selection) {
+  const { table, extent } = selection;
+  const record = table.recordOf(extent.start);
+  const merged = frameCount(table.framesOf(record));
+  const mean = merged > 1 && `mean of ${count(merged)}`;
+  return [
+    figure("Allocations", count(table.allocations[record]), mean),
+    figure("Bytes", size(table.bytes[record]), mean),
+    figure(
+      "Time",
+      time(table.durations[record]),
+      mean || `from ${time(table.timeOf(extent.start))}`,
+    ),
+    figure("Highest live", size(table.highest[record])),
+  ];
+}
+
+/**
+ * The callers with the most of a figure, or without stacks the categories.
+ * @param {FrameSelection} selection @param {"allocations" | "bytes"} name @param {number} most
+ */
+function leaders(selection, name, most) {
+  const { data, frames } = selection;
+  const { sites } = data;
+  const hasSites = sites.caller.length > 0;
+  const figures = (hasSites ? selection.activity : selection.categoryActivity)[name];
+  const active = rowsWith(figures.values);
+  const groups = hasSites ? byCaller(sites, active) : active.map((id) => [id]);
+  const ranked = groups
+    .map((rows) => ({ rows, estimate: estimateOf(figures, rows, frames) }))
+    .filter(({ estimate }) => isReliable(estimate))
+    .sort((a, b) => b.estimate.value - a.estimate.value);
+  const format = name === "bytes" ? size : frames === 1 && !selection.mergedInto ? count : rate;
+  const items = ranked.slice(0, most).map(({ rows, estimate }) => {
+    const show = () => revealRow("Sites", callerKey(sites, rows), { search: null });
+    const who = hasSites
+      ? button(callLine(callOf(sites, rows)), show, { title: "Show its stacks" })
+      : categoryKey(data, sites.category_names[rows[0]]);
+    return el("li", {}, who, el("b", {}, withError(estimate, format)));
+  });
+  if (items.length === 0)
+    return (
+      name === "allocations" &&
+      active.length > 0 &&
+      note("There are too few samples to rank callers.")
+    );
+  const per = frames > 1 ? ` per ${frameUnit(data.report)}` : "";
   return el(
-    "dl",
-    "figures",
-    figure("Selected", counted(frames, unit), rangeWords(selection)),
-    figure(
-      `Allocations per ${unit}`,
-      rate(sum("allocations") / frames),
-      median ? `mean; the median is ${count(median.median_allocations)}` : "mean",
-    ),
-    figure(
-      `Worst ${unit}`,
-      count(worst.worst_allocations),
-      `allocations, in ${unit} ${count(worst.worst_frame)}`,
-    ),
-    figure(`Bytes per ${unit}`, size(sum("bytes") / frames), `mean; at worst ${size(worstBytes)}`),
-    figure(
-      `Allocating ${unit}s`,
-      percent(sum("allocating_frames") / frames),
-      counted(sum("allocating_frames"), unit),
-    ),
+    "div",
+    { class: "leaders", "data-key": name },
+    el("h4", {}, `Most ${name}${per}`),
+    el("ol", {}, ...items),
   );
 }
 
-/** @param {FrameSelection} selection */
-export function perFrameFigures(selection) {
-  const element = el("div", { id: "per-frame", "aria-live": "polite" });
-  selection.watch(() => fill(element, [selectedFigures(selection)]));
+/** Says that callers' figures are shared out, where that matters. @param {Zoom} zoom */
+function mergedNote(zoom) {
+  const { selection } = zoom;
+  const { mergedInto, frames, extent } = selection;
+  if (!mergedInto || frameCount(mergedInto) - frameCount(extent) < frames / 10) return null;
+  const link = button(selection.words([mergedInto]), () => zoom.goTo(mergedInto), {
+    class: "link",
+  });
+  return el(
+    "p",
+    "warning",
+    "This long capture keeps callers only for ",
+    link,
+    " together. These are their means.",
+  );
+}
+
+/** @param {Zoom} zoom */
+function selectedFigures(zoom) {
+  const { selection } = zoom;
+  if (selection.frames === 0)
+    return [note(`There are no ${frameUnit(selection.data.report)}s after start-up.`)];
+  const figures = selection.frames === 1 ? figuresOfFrame(selection) : figuresOfRange(zoom);
+  return [
+    el("h3", {}, sentence(selection.words())),
+    el("dl", "figures", ...figures),
+    mergedNote(zoom),
+    leaders(selection, "allocations", selection.frames === 1 ? 4 : 3),
+    leaders(selection, "bytes", 2),
+  ];
+}
+
+/** @param {Zoom} zoom */
+export function perFrameFigures(zoom) {
+  const element = el("aside", { id: "per-frame", "data-key": "per-frame" });
+  zoom.selection.watch(() => keepingPlace(element, () => fill(element, selectedFigures(zoom))));
   return element;
 }

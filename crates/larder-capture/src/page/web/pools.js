@@ -5,7 +5,7 @@ import { count, percent, size } from "./format.js";
 
 /** @import { Pool, PoolMap } from "./data.js" */
 
-const BLOCK_STATES = ["Used", "Purgeable", "Pinned", "Free"];
+const BLOCK_STATES = ["Used", "Purgeable", "Pinned", "Bookkeeping", "Free"];
 /** A map is read like text: in lines, from the left. */
 const MAP_LINES = 8;
 const MAP_WIDTH = 1000;
@@ -21,14 +21,27 @@ function mapOutline(from, to) {
   return outline;
 }
 
+/** What lies before and between the runs is the allocator's own. @param {PoolMap["runs"]} runs @returns {PoolMap["runs"]} */
+function bookkeeping(runs) {
+  let end = 0;
+  return runs
+    .toSorted((a, b) => a[0] - b[0])
+    .flatMap(([start, length]) => {
+      const from = end;
+      end = Math.max(end, start + length);
+      return start > from ? [[from, start - from, "Bookkeeping"]] : [];
+    });
+}
+
 /** @param {Pool} pool @param {PoolMap} map */
 function blockMap(pool, { runs, is_at_cap }) {
   const extent = runs.reduce(
     (end, [start, length]) => Math.max(end, start + length),
     pool.capacity || 1,
   );
+  const all = [...runs, ...bookkeeping(runs)];
   const states = BLOCK_STATES.map((name) => {
-    const own = runs.filter((run) => run[2] === name);
+    const own = all.filter((run) => run[2] === name);
     return {
       name,
       bytes: own.reduce((sum, run) => sum + run[1], 0),
@@ -80,6 +93,12 @@ function poolCard(pool, map) {
 export function poolsSection({ report, maps }) {
   if (report.pools.length === 0) return null;
   const cards = el("div", "pools");
-  const more = inBatches(cards, report.pools, 12, (pool, index) => poolCard(pool, maps[index]));
+  const more = inBatches(
+    cards,
+    report.pools,
+    12,
+    (pool, index) => poolCard(pool, maps[index]),
+    "pools",
+  );
   return section("Pools", cards, more);
 }

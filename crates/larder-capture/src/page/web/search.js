@@ -1,10 +1,13 @@
 // Finds the sites whose stack or category has some words.
 
+import { textFilter } from "./controls.js";
+import { view } from "./view.js";
+
 /**
  * The rows that have every word, in any letter case.
  * @param {import("./data.js").Sites} sites @param {string} query
  */
-export function matchingRows(sites, query) {
+function matchingRows(sites, query) {
   const { texts, calls, node_calls, node_parents } = sites.tree;
   let rows = sites.caller.map((_, row) => row);
   for (const word of query.toLowerCase().split(/\s+/).filter(Boolean)) {
@@ -24,3 +27,34 @@ export function matchingRows(sites, query) {
   }
   return rows;
 }
+
+/** @type {{sites: object, query: string, rows: number[]} | null} */
+let lastSearch = null;
+
+/** The rows that the view's search keeps. @param {import("./data.js").Sites} sites */
+export function searchedRows(sites) {
+  const query = view.get("search") ?? "";
+  if (lastSearch?.sites !== sites || lastSearch.query !== query) {
+    lastSearch = { sites, query, rows: matchingRows(sites, query) };
+  }
+  return lastSearch.rows;
+}
+
+export function searchBox() {
+  return textFilter("Search the sites", "search", "Search functions, files and categories ( / )");
+}
+
+document.addEventListener("keydown", (event) => {
+  const box = document.querySelector("input[data-key=search]");
+  const isTyping = event.target instanceof HTMLInputElement && event.target.type !== "checkbox";
+  if (
+    event.key !== "/" ||
+    !(box instanceof HTMLElement) ||
+    isTyping ||
+    event.ctrlKey ||
+    event.metaKey
+  )
+    return;
+  event.preventDefault();
+  box.focus();
+});

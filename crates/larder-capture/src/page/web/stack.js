@@ -45,6 +45,20 @@ export function isLibrary(call) {
   return call.library || LIBRARY_FILE.test(call.place);
 }
 
+/**
+ * A name that loses its start first when it is cut, since names differ most at their ends, as in
+ * `module+0x1f00` and `Type::method`.
+ * @param {string} name
+ */
+export function cutName(name) {
+  const [, start, end] = name.match(/^(.+)(\+0x[0-9a-f]+|::[^:<>()]+)$/s) ?? [];
+  if (!end) return [el("span", "cut", name)];
+  return [
+    el("span", "cut start", start),
+    el("span", end[0] === "+" ? "cut offset" : "cut", el("bdi", {}, end)),
+  ];
+}
+
 /** One line, cut to fit. @param {Call} call @param {string} [name] */
 export function callLine(call, name = shortName(call.name)) {
   const place = call.shortPlace;
@@ -52,7 +66,7 @@ export function callLine(call, name = shortName(call.name)) {
   return el(
     "span",
     "call",
-    el("code", { title: call.name }, name),
+    el("code", { class: "name", title: call.name }, ...cutName(name)),
     el("span", { class: "place", title: call.place }, !isInName && place),
   );
 }

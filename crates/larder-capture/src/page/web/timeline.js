@@ -1,165 +1,152 @@
-// Live memory by category, and allocations per frame, over one axis of time.
+// Live memory by category, and each frame's figures, over one axis of time.
 
-import { addBrush, pointerShare, rangeChooser } from "./brush.js";
-import { at, byteScale, countScale, plot, timeAxis } from "./chart.js";
-import { el, fill, key, note, placed, section, svg } from "./dom.js";
-import { count, counted, frameUnit, rate, size, time } from "./format.js";
+import { addBrush, pointerShare } from "./brush.js";
+import { axes, highestIn } from "./chart.js";
+import { viewSwitch } from "./controls.js";
+import { el, fill, key, note, placed, section } from "./dom.js";
+import { count, frameUnit, sentence, size, time } from "./format.js";
+import { countUpTo } from "./frames.js";
+import { evenlyPicked, labelledMarks } from "./marks.js";
 import { perFrameFigures } from "./per-frame.js";
-import { frameCount } from "./selection.js";
+import { framePlot, frameSeries, livePlot, LiveSeries } from "./plots.js";
+import { rangeTools } from "./range-tools.js";
+import { view } from "./view.js";
+import { Zoom } from "./zoom.js";
 
-/** @import { Data, Point, Timeline } from "./data.js" */
+/** The pointer finds a spike that is this near. */
+const SPIKE_PIXELS = 5;
 
-/** @param {number[]} values */
-function total(values) {
-  return values.reduce((sum, value) => sum + value, 0);
-}
-
-/** @param {Timeline} timeline */
-function bandNames({ bands, others }) {
-  return others > 0 ? [...bands, `${count(others)} others`] : bands;
-}
-
-/** @param {Timeline} timeline @param {boolean} withResident */
-function livePlot(timeline, withResident) {
-  const { live, end_us } = timeline;
-  const resident = withResident ? timeline.resident : [];
-  const scale = byteScale(Math.max(0, ...[...live, ...resident].map((point) => total(point[1]))));
-  /** The top of the first bands. @param {Point[]} points @param {number} bands */
-  const edge = (points, bands) =>
-    points.map(([us, bytes]) => at(us / end_us, scale.share(total(bytes.slice(0, bands)))));
-  /** Each figure holds until the next. @type {Point[]} */
-  const points = live.flatMap((point, index) => [
-    point,
-    [live[index + 1]?.[0] ?? end_us, point[1]],
-  ]);
-  const shapes = bandNames(timeline).map((_, band) => {
-    const outline = [...edge(points, band + 1), ...edge(points, band).reverse()];
-    return svg("polygon", { class: `area band-${band}`, points: outline.join(" ") });
-  });
-  shapes.push(svg("polyline", { class: "resident", points: edge(resident, 1).join(" ") }));
-  return plot("Live memory over time, stacked by category", scale, size, shapes);
-}
-
-/** @param {Data} data */
-function allocationPlot({ steps, timeline, report }) {
-  const scale = countScale(steps.reduce((most, it) => Math.max(most, it.worst_allocations), 0));
-  /** @param {string} name @param {(step: import("./data.js").Step) => number} value */
-  const bars = (name, value) => {
-    const tops = steps.flatMap((step, index) => {
-      const times = [steps[index - 1]?.end_us ?? 0, step.end_us];
-      return times.map((us) => at(us / timeline.end_us, scale.share(value(step))));
-    });
-    const end = at(steps[steps.length - 1].end_us / timeline.end_us, 0);
-    return svg("polygon", { class: name, points: [at(0, 0), ...tops, end].join(" ") });
-  };
-  return plot(`Allocations per ${frameUnit(report)} over time`, scale, count, [
-    bars("worst", (step) => step.worst_allocations),
-    bars("mean", (step) => step.allocations / frameCount(step.frames)),
-  ]);
-}
-
-/** Each name has the room up to the next mark on its line. @param {Data} data */
-function markLines({ report: { marks }, timeline }) {
-  const lines = marks.map((mark, index) => {
-    const [left, next] = [mark.time_us, marks.at(index + 2)?.time_us ?? timeline.end_us];
-    const name = el("span", { title: `${mark.name}, at ${time(left)}` }, mark.name);
-    const shares = { left: left / timeline.end_us, width: (next - left) / timeline.end_us };
-    return placed(el("div", "mark", name), shares);
+/** Each name has the room up to the next mark on its line. @param {Zoom} zoom */
+function markLines(zoom) {
+  const all = labelledMarks(zoom.selection.data.report);
+  const marks = evenlyPicked(
+    all.filter((it) => it.time_us >= zoom.fromUs && it.time_us <= zoom.toUs),
+  );
+  const lines = marks.map(({ name, label, time_us, frame }, index) => {
+    const [left, right] = [time_us, marks.at(index + 2)?.time_us ?? zoom.toUs].map((us) =>
+      zoom.shareOf(us),
+    );
+    const title = `${label}, at ${time(time_us)}, in frame ${count(frame)}`;
+    const words = el("span", { title }, el("span", "cut", name), label.slice(name.length));
+    return placed(el("div", "mark", words), { left, width: right - left });
   });
   return el("div", marks.length > 40 ? "marks crowded" : "marks", ...lines);
 }
 
-/** What was so at a moment. @param {Data} data @param {number} us */
-function readingAt({ timeline, steps, report }, us) {
+/** What was so at a moment. @param {Zoom} zoom @param {LiveSeries} live @param {number} us */
+function readingAt({ selection }, live, us) {
+  const { table, data } = selection;
   /** @param {Node | string} name @param {string} value */
   const line = (name, value) => el("div", {}, el("span", "cut", name), el("b", {}, value));
-  /** @param {Point[]} points */
-  const bytesIn = (points) => points.findLast((point) => point[0] <= us)?.[1];
-  const [live, resident] = [bytesIn(timeline.live) ?? [], bytesIn(timeline.resident)];
-  const step = steps.find((it) => it.end_us >= us);
-  const mark = report.marks.findLast((it) => it.time_us <= us);
-  const names = bandNames(timeline);
-  const frames = step ? frameCount(step.frames) : 0;
+  const record = us <= table.times[table.length] && table.length > 0 ? table.recordAt(us) : -1;
+  const point = live.pointAt(us);
+  const resident = data.timeline.resident_bytes[countUpTo(data.timeline.resident_us, us) - 1];
+  const mark = labelledMarks(data.report).findLast((it) => it.time_us <= us);
+  const bands = live.bands.map(
+    (bytes, band) =>
+      bytes[point] > 0 && line(key(`band-${band}`, live.names[band]), size(bytes[point])),
+  );
+  const ofFrame = record < 0 ? [] : frameSeries(selection);
   return [
-    line(time(us), step ? `${frameUnit(report)} ${count(step.frames.start)}` : ""),
-    mark && el("div", "faint", el("span", "cut", `after ${mark.name}`)),
-    ...live.map((bytes, band) => line(key(`band-${band}`, names[band]), size(bytes))).reverse(),
-    line("Live", size(total(live))),
-    resident && line("Resident", size(resident[0])),
-    step && frames > 1 && line(`Mean of ${count(frames)}`, rate(step.allocations / frames)),
-    step && line(frames > 1 ? "Most allocations" : "Allocations", count(step.worst_allocations)),
+    line(time(us), record < 0 ? "" : sentence(selection.words([table.framesOf(record)]))),
+    mark && el("div", "faint", el("span", "cut", `after ${mark.label}`)),
+    ...ofFrame.map(({ name, values, format }) => line(name, format(values[record]))),
+    el("hr"),
+    ...bands.reverse(),
+    !live.isEmpty && line("Live", size(live.totals[point])),
+    table.highest[record] > live.totals[point] &&
+      line(key("brief", "Highest"), size(table.highest[record])),
+    resident > 0 && line("Resident", size(resident)),
   ];
 }
 
-/** Shows the figures under the pointer, or at a slider. @param {HTMLElement} area @param {Data} data */
-function addReading(area, data) {
+/**
+ * The time that a pointer means: that of the nearest spike, where frames are too narrow to point at.
+ * @param {HTMLElement} area @param {Zoom} zoom @param {MouseEvent} event
+ */
+function timeUnder(area, zoom, event) {
+  const { table } = zoom.selection;
+  const [share, reach] = [pointerShare(event, area), SPIKE_PIXELS / area.clientWidth];
+  const us = zoom.timeAt(share);
+  if (table.length === 0 || us > table.times[table.length]) return us;
+  const plots = [...area.querySelectorAll(".plot")];
+  const index = plots
+    .slice(0, -1)
+    .filter((it) => it.getBoundingClientRect().bottom < event.clientY).length;
+  const values = [table.highest, ...frameSeries(zoom.selection).map((it) => it.values)][index];
+  const [first, last] = [share - reach, share + reach].map((it) => table.recordAt(zoom.timeAt(it)));
+  const [own, highest] = [table.recordAt(us), highestIn(values, { first, end: last + 1 })];
+  const isWide = zoom.shareOf(table.times[own + 1]) - zoom.shareOf(table.times[own]) > reach;
+  if (isWide || values[highest] <= values[own]) return us;
+  return (table.times[highest] + table.times[highest + 1]) / 2;
+}
+
+/** Shows the figures under the pointer, or at a slider. @param {HTMLElement} area @param {Zoom} zoom @param {LiveSeries} live */
+function addReading(area, zoom, live) {
   const box = el("div", "reading");
   const cursor = el("div", { class: "cursor", hidden: "" }, box);
   area.append(cursor);
-  /** @param {number} share */
-  const show = (share) => {
+  /** @param {number} us */
+  const show = (us) => {
+    const share = zoom.shareOf(us);
     cursor.hidden = !(share >= 0 && share <= 1);
     placed(cursor, { left: share }).classList.toggle("late", share > 0.5);
-    if (!cursor.hidden) fill(box, readingAt(data, share * data.timeline.end_us));
+    if (!cursor.hidden) fill(box, readingAt(zoom, live, us));
   };
-  area.addEventListener("pointermove", (event) => show(pointerShare(event, area)));
+  area.addEventListener("pointermove", (event) => show(timeUnder(area, zoom, event)));
   area.addEventListener("keyup", ({ target }) => {
-    if (target instanceof HTMLElement) show(parseFloat(target.style.left) / 100);
+    if (target instanceof HTMLElement)
+      show(zoom.selection.table.timeOf(Number(target.ariaValueNow) + 0.5));
   });
-  for (const leaving of ["pointerleave", "focusout"]) {
-    area.addEventListener(leaving, () => (cursor.hidden = true));
+  for (const leaving of ["pointerleave", "focusout", "wheel"]) {
+    area.addEventListener(leaving, () => (cursor.hidden = true), { passive: true });
   }
 }
 
-/** @param {Data} data */
-function resolution({ steps, report, mark_count }) {
-  const unit = frameUnit(report);
-  const longest = steps.reduce((most, step) => Math.max(most, frameCount(step.frames)), 1);
-  return note(
-    steps.length > 0
-      ? `Drag across the charts, or move a handle with the arrow keys, to rank sites for those ${unit}s. ` +
-          `The range moves by ${longest > 1 ? `up to ${counted(longest, unit)}` : `single ${unit}s`}; a double click resets it.`
-      : "The capture has no frames, so there is no range to choose.",
-    mark_count > report.marks.length &&
-      ` ${count(report.marks.length)} of ${count(mark_count)} marks are shown, evenly picked.`,
-  );
-}
+/** @param {import("./selection.js").FrameSelection} selection @param {import("./page.js").PageOptions} options */
+export function timelineSection(selection, options) {
+  const { data, table } = selection;
+  const live = new LiveSeries(data);
+  const [hasResident, hasFrames] = [data.timeline.resident_us.length > 0, table.length > 0];
+  if (data.timeline.end_us === 0 || (live.isEmpty && !hasResident && !hasFrames)) return null;
 
-/** @param {import("./selection.js").FrameSelection} selection */
-export function timelineSection(selection) {
-  const { data } = selection;
-  const { timeline, steps, report } = data;
-  const hasLive = timeline.live.length > 0 && timeline.bands.length > 0;
-  const [hasResident, hasFrames] = [timeline.resident.length > 0, steps.length > 0];
-  if (timeline.end_us === 0 || !(hasLive || hasResident || hasFrames)) return null;
-
-  const live = el("div", "live", livePlot(timeline, !hasLive));
-  const resident = el("input", { type: "checkbox" });
-  resident.addEventListener("change", () => fill(live, [livePlot(timeline, resident.checked)]));
+  const zoom = new Zoom(selection, options.zoom);
+  const unit = frameUnit(data.report);
   const legend = el(
     "div",
     "legend",
-    ...bandNames(timeline).map((name, band) => key(`band-${band}`, el("span", "cut", name))),
-    hasResident && el("label", "key", hasLive && resident, "Resident"),
+    ...live.names.map((name, band) => key(`band-${band}`, el("span", "cut", name))),
+    hasFrames && !live.isEmpty && key("brief", `Highest in a ${unit}`),
+    hasResident &&
+      (live.isEmpty ? el("span", "key", "Resident") : viewSwitch("Resident", "resident")),
   );
-
-  const isMerged = steps.some((step) => frameCount(step.frames) > 1);
-  const caption = el(
-    "div",
-    "legend caption",
-    el("b", {}, `Allocations per ${frameUnit(report)}`),
-    "logarithmic",
-    ...(isMerged ? [key("mean", "mean"), key("worst", "worst")] : []),
-  );
-  const area = el("div", "plots", live, ...(hasFrames ? [caption, allocationPlot(data)] : []));
-  if (report.marks.length > 0) area.append(markLines(data));
-  if (hasFrames) addBrush(area, selection);
-  addReading(area, data);
+  const [drawn, axis] = [el("div"), el("div")];
+  view.watch(["zoom", "resident"], () => {
+    fill(drawn, [
+      el("div", "live", livePlot(zoom, live)),
+      ...(hasFrames ? frameSeries(selection).flatMap((series) => framePlot(zoom, series)) : []),
+      data.report.marks.length > 0 && markLines(zoom),
+    ]);
+    fill(axis, axes(zoom));
+  });
+  const area = el("div", "plots", drawn);
+  if (hasFrames) {
+    addBrush(area, zoom, (event) => {
+      const start = Math.min(
+        Math.floor(table.frameAt(timeUnder(area, zoom, event))),
+        table.total - 1,
+      );
+      return { start, end: start + 1 };
+    });
+  }
+  addReading(area, zoom, live);
+  const help = hasFrames
+    ? `Click a spike for its ${unit}, or drag across several. Ctrl and the wheel zoom, Shift and the wheel pan, and a double click resets.`
+    : "The capture has no frames, so there is no range to choose.";
+  const charts = el("div", "charts", legend, el("div", "chart", area, axis), note(help));
   return section(
     "Timeline",
-    el("div", "tools", legend, hasFrames && rangeChooser(selection)),
-    el("div", "chart", area, timeAxis(timeline.end_us)),
-    hasFrames && perFrameFigures(selection),
-    resolution(data),
+    hasFrames && rangeTools(zoom, options.rangeName),
+    el("div", "beside", charts, hasFrames && perFrameFigures(zoom)),
   );
 }

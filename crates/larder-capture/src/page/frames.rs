@@ -1,0 +1,54 @@
+//! Every frame's figures, so that the script can select, draw and add up any of them.
+
+use serde::Serialize;
+
+use crate::{Capture, Frame};
+
+/// Columns with an entry for each of the capture's frame records. One that is all zeros is empty.
+#[derive(Serialize)]
+pub(super) struct Frames {
+    count: usize,
+    /// How many records hold start-up.
+    start_up: usize,
+    merged: Vec<u64>,
+    duration_us: Vec<u64>,
+    allocations: Vec<u64>,
+    bytes: Vec<u64>,
+    /// How the most bytes that were live in it differ from those of the record before.
+    highest_change: Vec<i64>,
+}
+
+/// Empty if it has only zeros.
+pub(super) fn column<T: Default + PartialEq>(figures: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut column = Vec::from_iter(figures);
+    if column.iter().all(|it| *it == T::default()) {
+        column = Vec::new();
+    }
+    column
+}
+
+/// Stores `now` in `last`, and gives the difference, which is shorter to write.
+pub(super) fn change(last: &mut u64, now: u64) -> i64 {
+    now.wrapping_sub(std::mem::replace(last, now)) as i64
+}
+
+impl Frames {
+    pub(super) fn new(capture: &Capture) -> Self {
+        let frames = capture.frames();
+        let (mut end_us, mut highest) = (0, 0);
+        let duration = |frame: &Frame| {
+            let duration = frame.end_us.saturating_sub(end_us);
+            end_us += duration;
+            duration
+        };
+        Self {
+            count: frames.len(),
+            start_up: capture.start_up().len(),
+            merged: column(frames.iter().map(|it| it.merged)),
+            duration_us: column(frames.iter().map(duration)),
+            allocations: column(frames.iter().map(|it| it.counts.allocations)),
+            bytes: column(frames.iter().map(|it| it.counts.allocated_bytes)),
+            highest_change: column(frames.iter().map(|it| change(&mut highest, it.live_bytes))),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+// The timeline's plots: live memory, and each frame's allocations, bytes and time.
+
+import { at, barShape, barsInSight, fittingScale, highestIn, linearScale, plot } from "./chart.js";
+import { el, key, svg } from "./dom.js";
+import { count, frameUnit, size, time } from "./format.js";
+import { countUpTo } from "./frames.js";
+import { view } from "./view.js";
+import { liveByBand } from "./windows.js";
+
+/** @import { Data } from "./data.js" */
+/** @import { Zoom } from "./zoom.js" */
+
+/** Live bytes by band. Each window is drawn with what was live at its end. */
+export class LiveSeries {
+  /** @param {Data} data */
+  constructor(data) {
+    const { timeline, windows } = data;
+    this.bands = liveByBand(data);
+    this.names =
+      timeline.others > 0
+        ? [...timeline.bands, `${count(timeline.others)} others`]
+        : timeline.bands;
+    this.times = [0, ...windows.start_us, timeline.end_us];
+    this.totals = new Float64Array(this.times.length - 1);
+    for (const band of this.bands) band.forEach((bytes, point) => (this.totals[point] += bytes));
+    this.isEmpty = this.bands.length === 0 || windows.start_us.length === 0;
+  }
+
+  /** @param {number} us */
+  pointAt(us) {
+    return Math.min(countUpTo(this.times, us), this.totals.length) - 1;
+  }
+}
+
+/** @param {Zoom} zoom @param {LiveSeries} live */
+export function livePlot(zoom, live) {
+  const { table, data } = zoom.selection;
+  const { resident_us, resident_bytes, end_us } = data.timeline;
+  const bars = live.isEmpty ? [] : barsInSight(zoom, live.times);
+  const points = bars.map((bar) => highestIn(live.totals, bar));
+  const frameBars = barsInSight(zoom, table.times);
+  const highest = frameBars.map((bar) => table.highest[highestIn(table.highest, bar)]);
+  const withResident = live.isEmpty || view.get("resident") !== null;
+  const residentBars = withResident ? barsInSight(zoom, [...resident_us, end_us]) : [];
+  const resident = residentBars.map((bar) => resident_bytes[highestIn(resident_bytes, bar)]);
+  const most = Math.max(0, ...points.map((point) => live.totals[point]), ...highest, ...resident);
+  const scale = linearScale(most, true, 5);
+
+  // Each band is drawn from the bottom, over those that lie above it.
+  let tops = points.map(() => 0);
+  const areas = live.bands.map((bytes, band) => {
+    tops = tops.map((top, bar) => top + bytes[points[bar]]);
+    return barShape(`area band-${band}`, bars, tops.map(scale.share));
+  });
+  const line = residentBars.flatMap(({ left, right }, bar) =>
+    [left, right].map((across) => at(across, scale.share(resident[bar]))),
+  );
+  return plot("Live memory over time, stacked by category", scale, size, [
+    barShape("brief", frameBars, highest.map(scale.share)),
+    ...areas.reverse(),
+    svg("polyline", { class: "resident", points: line.join(" ") }),
+  ]);
+}
+
+/** The figures that each frame has a plot of. @param {import("./selection.js").FrameSelection} selection */
+export function frameSeries({ table }) {
+  return [
+    { name: "Allocations", values: table.allocations, format: count },
+    { name: "Bytes", values: table.bytes, format: size },
+    { name: "Time", values: table.durations, format: time },
+  ];
+}
+
+/** A caption and a plot. @param {Zoom} zoom @param {ReturnType<typeof frameSeries>[number]} series */
+export function framePlot(zoom, { name, values, format }) {
+  const { table, data } = zoom.selection;
+  const bars = barsInSight(zoom, table.times);
+  const worst = bars.map((bar) => values[highestIn(values, bar)]);
+  const means = bars.map(({ first, end }) => {
+    let sum = 0;
+    for (let at = first; at < end; at += 1)
+      sum += values[at] * (table.starts[at + 1] - table.starts[at]);
+    return sum / (table.starts[end] - table.starts[first]);
+  });
+  // Start-up may run off the top.
+  const inPlay = worst.filter((_, bar) => bars[bar].end > table.startUp);
+  const scale = fittingScale(inPlay.length > 0 ? inPlay : worst, format === size);
+  const title = `${name} per ${frameUnit(data.report)}`;
+  const areShared = bars.some(({ first, end }) => end - first > 1);
+  return [
+    el(
+      "div",
+      "legend caption",
+      el("b", {}, title),
+      scale.isLogarithmic && el("span", {}, "logarithmic"),
+      ...(areShared ? [key("mean", "mean"), key("worst", "worst")] : []),
+    ),
+    plot(`${title} over time`, scale, format, [
+      barShape("worst", bars, worst.map(scale.share), true),
+      barShape("mean", bars, means.map(scale.share), true),
+    ]),
+  ];
+}

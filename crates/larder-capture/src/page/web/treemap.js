@@ -1,0 +1,113 @@
+// Nested boxes whose areas are their bytes. The layout is Bruls, Huizing and van Wijk's squarified one.
+
+import { button, el, placed } from "./dom.js";
+import { count, percent, size } from "./format.js";
+import { cutName } from "./stack.js";
+
+/**
+ * @typedef {object} Tile
+ * @property {string} name
+ * @property {number} bytes
+ * @property {string} colour Its class.
+ * @property {string} [words] Its bytes in words, if they are an estimate.
+ * @property {string} [place]
+ * @property {string} [key]
+ * @property {() => void} [choose]
+ * @property {() => Tile[]} [parts]
+ */
+
+/** @typedef {{left: number, top: number, width: number, height: number}} Rectangle */
+
+/** The shape that the layout aims at, in pixels. The style sheet stretches it to fit. */
+const TREEMAP = { left: 0, top: 0, width: 1200, height: 320 };
+const TILE_HEAD = 22;
+/** Smaller tiles share one. */
+const LEAST_TILE_AREA = 150;
+
+/** @param {number[]} areas Falling, and as large as the room together. @param {Rectangle} room */
+function squarify(areas, room) {
+  /** @type {Rectangle[]} */
+  const placedAreas = [];
+  let { left, top, width, height } = room;
+  while (placedAreas.length < areas.length) {
+    const [first, side] = [placedAreas.length, Math.min(width, height)];
+    /** @param {number} sum @param {number} least */
+    const stretch = (sum, least) =>
+      Math.max((side ** 2 * areas[first]) / sum ** 2, sum ** 2 / (side ** 2 * least));
+    let [end, sum] = [first + 1, areas[first]];
+    while (
+      end < areas.length &&
+      stretch(sum + areas[end], areas[end]) <= stretch(sum, areas[end - 1])
+    ) {
+      sum += areas[end++];
+    }
+    const [thickness, isColumn] = [sum / side, width >= height];
+    let along = 0;
+    for (const area of areas.slice(first, end)) {
+      const length = area / thickness;
+      placedAreas.push(
+        isColumn
+          ? { left, top: top + along, width: thickness, height: length }
+          : { left: left + along, top, width: length, height: thickness },
+      );
+      along += length;
+    }
+    if (isColumn) [left, width] = [left + thickness, width - thickness];
+    else [top, height] = [top + thickness, height - thickness];
+  }
+  return placedAreas;
+}
+
+/** @param {Tile[]} all @param {number} width @param {number} height @param {number} whole The bytes of the whole map. @returns {HTMLElement[]} */
+function tilesIn(all, width, height, whole) {
+  const sorted = all.filter((it) => it.bytes > 0).sort((a, b) => b.bytes - a.bytes);
+  /** @param {Tile[]} tiles */
+  const bytesOf = (tiles) => tiles.reduce((sum, it) => sum + it.bytes, 0);
+  const areaOfByte = (width * height) / bytesOf(sorted);
+  const tiles = sorted.filter((it) => it.bytes * areaOfByte >= LEAST_TILE_AREA);
+  const rest = sorted.slice(tiles.length);
+  if (rest.length === 1) tiles.push(rest[0]);
+  if (rest.length > 1) {
+    const colour = rest.every((it) => it.colour === rest[0].colour) ? rest[0].colour : "mixed";
+    tiles.push({
+      name: `${count(rest.length)} smaller`,
+      bytes: bytesOf(rest),
+      colour: `${colour} rest`,
+    });
+    tiles.sort((a, b) => b.bytes - a.bytes);
+  }
+  const rooms = squarify(
+    tiles.map((it) => it.bytes * areaOfByte),
+    { left: 0, top: 0, width, height },
+  );
+  return tiles.map((tile, index) => {
+    const room = rooms[index];
+    const words = tile.words ?? size(tile.bytes);
+    const title = [tile.name, tile.place, `${words}, ${percent(tile.bytes / whole)}`]
+      .filter(Boolean)
+      .join(" · ");
+    const attributes = { title, "aria-label": title, ...(tile.key && { "data-key": tile.key }) };
+    const face = tile.choose ? button(null, tile.choose, attributes) : el("div", { title });
+    face.classList.add("face");
+    if (room.width > 36 && room.height > 18) {
+      face.append(el("span", "name", ...cutName(tile.name)), el("small", {}, words));
+    } else face.tabIndex = -1;
+    const parts = room.width > 60 && room.height > 2 * TILE_HEAD ? (tile.parts?.() ?? []) : [];
+    const inside =
+      parts.length > 0 &&
+      el("div", "parts", ...tilesIn(parts, room.width, room.height - TILE_HEAD, whole));
+    return placed(el("div", `tile ${tile.colour}`, face, inside), {
+      left: room.left / width,
+      top: room.top / height,
+      width: room.width / width,
+      height: room.height / height,
+    });
+  });
+}
+
+/** @param {string} label @param {Tile[]} tiles */
+export function treemap(label, tiles) {
+  const whole = tiles.reduce((sum, it) => sum + Math.max(0, it.bytes), 0);
+  const attributes = { class: "treemap", role: "group", "aria-label": label };
+  return el("div", attributes, ...tilesIn(tiles, TREEMAP.width, TREEMAP.height, whole));
+}
