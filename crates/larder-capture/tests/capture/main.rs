@@ -13,8 +13,8 @@ mod estimates;
 mod file;
 #[cfg(all(feature = "foreign-symbols", target_os = "linux"))]
 mod foreign;
-#[cfg(all(feature = "budget", feature = "export", feature = "page"))]
 mod frames;
+#[cfg(all(feature = "budget", feature = "export", feature = "page"))]
 mod fuzzed;
 mod growth;
 #[cfg(feature = "page")]
