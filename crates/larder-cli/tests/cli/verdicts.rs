@@ -60,6 +60,14 @@ fn what_a_program_did_before_exec_is_judged_but_a_launcher_leaves_no_copy() {
 }
 
 #[test]
+fn an_exec_that_fails_leaves_no_copy() {
+    let sandbox = Sandbox::with_subject();
+    launch(&sandbox, "exec ./subject failed_exec");
+    let files = stdout(&success(sandbox.shell("ls game.*larder")));
+    assert_eq!(files, "game.larder\n");
+}
+
+#[test]
 fn a_program_with_its_own_allocator_gets_no_verdict_on_what_that_holds() {
     let sandbox = Sandbox::new();
     sandbox.compile("own_allocator.c", "game", &[]);

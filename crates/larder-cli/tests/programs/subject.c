@@ -24,6 +24,7 @@ int main(int argc, char **argv) {
         execlp("sh", "sh", "-c", "test $6 = 6", "0", "1", "2", "3", "4", "5", "6", (char *)NULL);
         return 8;
     }
+    if (!strcmp(action, "failed_exec")) CHECK(execv("./missing", argv) == -1);
     if (!strcmp(action, "_exit")) _exit(0);
     if (!strcmp(action, "crash")) *(volatile int *)NULL = 0;
     if (!strcmp(action, "fork")) {

@@ -19,6 +19,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const CHILD_GRACE: Duration = Duration::from_secs(1);
 /// Growth by this much is written as soon as it is seen, since the system may kill the program for it.
 const URGENT_BYTES: u64 = 16 << 20;
+/// An `exec` that has not ended the writer in this time has failed.
+const LONGEST_EXEC: Duration = Duration::from_secs(60);
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 /// What the writer can be asked for.
@@ -45,8 +47,8 @@ pub(super) struct Output {
     next_append: Instant,
     /// The live bytes at the last update.
     written_bytes: u64,
-    /// Where the capture was copied to for an `exec`, which may have failed.
-    copy: Option<PathBuf>,
+    /// Where the capture was copied to for an `exec`, which may have failed, and when.
+    copy: Option<(PathBuf, Instant)>,
 }
 
 fn confined() -> io::Error {
@@ -109,6 +111,11 @@ impl Output {
             self.append(is_last)?;
             self.next_append = now + (now - self.started).clamp(FIRST_PAUSE, APPEND_EVERY);
         }
+        // A program that ends, or asks again, has outlived its `exec` too.
+        let has_failed = |it: &mut (_, Instant)| request.is_some() || now > it.1 + LONGEST_EXEC;
+        if let Some((copy, _)) = self.copy.take_if(has_failed) {
+            unless_confined(|| std::fs::remove_file(copy));
+        }
         modules::keep_new();
         Ok(())
     }
@@ -124,8 +131,8 @@ impl Output {
             let mut end = Update::default();
             end.finished = true;
             capture.apply(end)?;
-            let name = || path_before_exec(family, std::process::id());
-            capture.save(self.copy.get_or_insert_with(name))
+            let path = path_before_exec(family, std::process::id());
+            capture.save(&self.copy.insert((path, Instant::now())).0)
         };
         if let Some(Err(error)) = unless_confined(copy) {
             warn(format_args!(
