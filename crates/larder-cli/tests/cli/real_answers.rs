@@ -6,11 +6,13 @@ use crate::support::{LARDER, Sandbox, repository, success};
 
 const CAPTURE: &str = "game.larder";
 
-fn recorded(name: &str, variables: &[(&str, &str)]) -> Sandbox {
+fn recorded(name: &str, options: &[&str], variables: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command(repository().join("workloads/run"));
     command
-        .args([name, LARDER, "run", "--track=full", "-o", CAPTURE, "--"])
+        .args([name, LARDER, "run", "-o", CAPTURE])
+        .args(options)
+        .arg("--")
         .env("KEEP", sandbox.path(""))
         .envs(variables.iter().copied());
     success(command.output().unwrap());
@@ -29,7 +31,8 @@ fn number(value: &Value) -> f64 {
 #[ignore = "needs the Debian packages in workloads/packages"]
 fn godots_planted_sprites_are_growth() {
     for (leak, is_planted) in [("1", true), ("0", false)] {
-        let sandbox = recorded("godot", &[("LEAK", leak)]);
+        // How many time slices a level lasts would depend on the machine.
+        let sandbox = recorded("godot", &["--frame-function=tanh"], &[("LEAK", leak)]);
         let report = sandbox.json(&["report", CAPTURE, "--top=1000"]);
         assert_eq!(report["complete"], true);
         let growth = rows(&report["growth"]).iter();
@@ -46,7 +49,7 @@ fn godots_planted_sprites_are_growth() {
 #[test]
 #[ignore = "needs the Debian packages in workloads/packages"]
 fn loves_frames_and_what_to_change_in_them() {
-    let sandbox = recorded("love", &[]);
+    let sandbox = recorded("love", &[], &[]);
     let report = sandbox.json(&["report", CAPTURE, "--top=100"]);
     assert_eq!(report["frames"], 600);
     let steady = &report["per_frame"];
@@ -81,5 +84,5 @@ fn loves_frames_and_what_to_change_in_them() {
 #[test]
 #[ignore = "needs the Debian packages in workloads/packages"]
 fn dooms_frames() {
-    assert_eq!(recorded("doom", &[]).report(CAPTURE)["frames"], 1455);
+    assert_eq!(recorded("doom", &[], &[]).report(CAPTURE)["frames"], 1455);
 }
