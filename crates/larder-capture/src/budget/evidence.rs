@@ -171,8 +171,9 @@ fn doubt(analysis: &Analysis, measure: Measure, limit: u64) -> Option<String> {
             let [_, possible] = analysis.growth(0);
             (possible.bytes > limit).then(|| {
                 format!(
-                    "live bytes rose by {} in too few steps to tell a leak from levels of different \
-                     sizes; play more levels, or set a mark where one has been unloaded",
+                    "{} may be growth, but the run cannot tell it from levels of different sizes or \
+                     a cache; play more levels, set a mark where one has been unloaded, or select \
+                     later frames",
                     Size(possible.bytes)
                 )
             })

@@ -114,7 +114,7 @@ pub(super) fn most(
         }
         Measure::GrowthBytes => {
             let noise = analysis
-                .least_visible_growth()
+                .least_visible_even_growth()
                 .filter(|&it| it > STILL && figure < it);
             let is_timed = is_threaded || analysis.capture.frames().iter().all(|it| it.is_slice);
             let most = is_timed.then(|| growth(analysis)).flatten();

@@ -64,7 +64,8 @@ pub struct Report {
     pub growth_bytes: u64,
     /// The callers behind `possible_growth_bytes`.
     pub possible_growth: Vec<Growth>,
-    /// A rise in so few steps that it may be a leak, or only levels that came in order of size.
+    /// A rise that may be a leak, or only a cache or levels of different sizes. Unless it is zero, it
+    /// includes `growth_bytes`.
     pub possible_growth_bytes: u64,
     /// If nothing grows: an even leak of this many bytes would have been found. None if something
     /// grows, or if the frames are too few to tell.

@@ -274,6 +274,81 @@ fn a_leak_is_found_beside_a_load_a_cache_or_an_unload_and_leaves_them_out() {
     }
 }
 
+/// The certain bytes, the most that may be growth, and the callers of either.
+fn bounds(script: Script) -> (u64, u64, Vec<String>) {
+    let report = Report::new(&script.capture(), Rank::LiveBytes, 100);
+    let rows = report.growth.iter().chain(&report.possible_growth);
+    let mut callers = Vec::from_iter(rows.map(|it| function(&it.origin)));
+    callers.dedup();
+    let certain = report.growth_bytes;
+    (certain, certain.max(report.possible_growth_bytes), callers)
+}
+
+#[test]
+fn levels_that_are_swapped_in_one_frame_hide_no_leak_and_add_nothing_to_it() {
+    for seed in 0..12 {
+        let play = |at_each_load: u64, in_each_frame: u64| {
+            let (mut script, mut rng) = (Script::new(), fastrand::Rng::with_seed(seed));
+            let [level, leak] = ["level@1", "leak@2"].map(|it| script.site(&[it]));
+            script.play(360, |it, frame| {
+                if frame % 30 == 0 {
+                    it.keep(level, 0);
+                    it.allocate(level, rng.u64(10..30), 160 << 10);
+                    it.allocate(leak, at_each_load, 1024);
+                }
+                it.allocate(leak, in_each_frame, 1024);
+            });
+            bounds(script)
+        };
+        assert_eq!(play(0, 0), (0, 0, vec![]), "seed {seed}");
+        for (at_each_load, in_each_frame) in [(1024, 0), (4, 0), (0, 3)] {
+            let leaked = (at_each_load * 11 + in_each_frame * 359) << 10;
+            let (certain, most, callers) = play(at_each_load, in_each_frame);
+            let case = format!("seed {seed}: {certain} to {most} of {leaked}, by {callers:?}");
+            assert!(
+                certain <= leaked * 4 / 3 && most >= leaked * 3 / 4,
+                "{case}"
+            );
+            assert!(certain > 0 || at_each_load < 1024, "{case}");
+            assert_eq!(callers[0], "leak", "{case}");
+        }
+    }
+}
+
+#[test]
+fn a_leak_that_slows_may_be_all_of_its_rise_but_a_full_cache_is_none_of_it() {
+    let play = |faster: &str| {
+        let mut script = Script::new();
+        let [leak, faster] = ["leak@1", faster].map(|it| script.site(&[it, "main@9"]));
+        script.play(400, |it, frame| {
+            it.allocate(leak, 1, 1000);
+            it.allocate(faster, u64::from(frame < 280), 7000);
+        });
+        bounds(script)
+    };
+    for (faster, truth) in [("leak@1", 2_360_000), ("cache@2", 400_000)] {
+        let (certain, most, callers) = play(faster);
+        assert!(
+            (380_000..=420_000).contains(&certain),
+            "{faster}: {certain}"
+        );
+        assert!(most.abs_diff(truth) < truth / 8, "{faster}: {most}");
+        assert_eq!(callers, ["leak"]);
+    }
+}
+
+#[test]
+fn what_one_line_gains_from_a_buffer_that_shrinks_is_no_growth() {
+    let mut script = Script::new();
+    let [pending, done] = ["pending@1", "done@2"].map(|it| script.site(&[it]));
+    script.play(300, |it, frame| {
+        it.keep(pending, 0);
+        it.allocate(pending, 1, (300 - frame) * 100);
+        it.allocate(done, 1, 100);
+    });
+    assert_eq!(bounds(script), (0, 0, vec![]));
+}
+
 #[test]
 fn a_leak_of_the_size_that_would_have_shown_does_show() {
     for seed in 0..5 {

@@ -160,7 +160,7 @@ pub fn growth(report: &Report, options: &Options, out: &mut impl Write) -> Resul
         let all = Size(report.possible_growth_bytes);
         writeln!(out, "\nWhat may be growing ({all} in all)")?;
         growth_rows(report, &report.possible_growth, options, out)?;
-        let words = "The steps are too few to tell a leak from levels of different sizes.";
+        let words = "This run cannot tell it from levels of different sizes, or a cache.";
         return writeln!(out, "  {words} Play more levels.");
     }
     match report.least_visible_growth_bytes.map(Size) {
@@ -184,7 +184,10 @@ fn growth_rows(
         error: error as f64,
     };
     let rows = rows.iter().map(|growth| {
-        let (name, notes) = options.stacks.describe(&growth.origin);
+        let (mut name, notes) = options.stacks.describe(&growth.origin);
+        if growth.origin.stack.is_empty() {
+            name = format!("{name} {}", plain(&growth.origin.caller));
+        }
         let across = match growth.across {
             Across::Marks => "marks",
             _ => "time",

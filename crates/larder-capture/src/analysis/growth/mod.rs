@@ -2,22 +2,25 @@
 //!
 //! The verdict comes from the exact counters of the total and the categories. Sites only explain it.
 
+mod keepers;
 mod series;
 #[cfg(test)]
 mod shapes;
 mod suspects;
+mod swaps;
 #[cfg(test)]
 mod tests;
 mod trend;
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use serde::Serialize;
 
-use super::{Analysis, Origin, frames, live};
-use crate::{Capture, Counts, FrameKind, Row, Window};
-use series::{MOST_PERIODS, Rise, Series, Span};
-use trend::{LEAST_STEPS, Live};
+use super::{Analysis, Origin, live};
+use crate::{Capture, Counts, Row, Window};
+use series::{MOST_PERIODS, NOTABLY_MORE, Rise, Series, Span};
+use trend::{Cut, LEAST_STEPS, Live};
 
 /// A mark with another so few frames after it is one of a loading screen's.
 const LEAST_MARK_FRAMES: u64 = 4;
@@ -69,9 +72,9 @@ impl Growth {
             blocks_error: 0,
             bytes: by.bytes,
             bytes_error: 0,
-            across: match rise.is_across_marks {
-                true => Across::Marks,
-                false => Across::Time,
+            across: match rise.cut {
+                Cut::Marks => Across::Marks,
+                _ => Across::Time,
             },
             frames: places.start / 2..places.end.div_ceil(2),
             floors: series.floors(&places, SHOWN_PERIODS),
@@ -121,7 +124,6 @@ impl<'a> Timeline<'a> {
             capture,
             ends: windows.iter().enumerate().map(end).collect(),
             span: Span {
-                has_slices: frames::count(capture).1 == FrameKind::Slices,
                 at_marks: borders_at_marks(capture, &places),
                 places,
             },
@@ -181,26 +183,41 @@ impl<'a> Timeline<'a> {
     }
 
     /// The counters that rise for certain, and those that may. Each list ends with the total, if it rises.
-    fn findings(&self) -> [Vec<Finding>; 2] {
+    fn findings(&self, analysis: &Analysis) -> [Vec<Finding>; 2] {
         let each = self.categories(self.capture.categories().len(), |id| Some(id as usize));
-        let mut found = [Vec::new(), Vec::new()];
-        for (category, series) in (0..).map(Some).zip(each).chain([(None, self.total())]) {
-            for (list, rise) in found.iter_mut().zip(series.rise(&self.span)) {
-                list.extend(rise.map(|rise| Finding {
+        let counters = (0..).map(Some).zip(each).chain([(None, self.total())]);
+        let (mut certain, mut doubts, mut sum) = (Vec::new(), Vec::new(), 0u64);
+        for ((category, series), parts) in counters.zip(keepers::parts(analysis, self)) {
+            let mut found = series.rise(&self.span).map(|rise| {
+                rise.map(|rise| Finding {
                     category,
                     rise,
                     series: series.clone(),
-                }));
-            }
+                })
+            });
+            parts.amend(self, (category, &series), &mut found);
+            let ([sure, doubt], bytes) = (found, Finding::bytes);
+            let known = match category {
+                Some(_) => bytes(&sure),
+                None => bytes(&sure).max(sum),
+            };
+            sum = sum.saturating_add(known);
+            let is_notable = bytes(&doubt) as f64 > known as f64 * NOTABLY_MORE;
+            doubts.extend(doubt.filter(|_| is_notable).map(|it| (it, known)));
+            certain.extend(sure);
         }
-        found
+        [
+            certain,
+            suspects::unexplained_doubts(analysis, self, doubts),
+        ]
     }
 }
 
 /// Leaves to the total only what it rises by beyond the categories, and gives the bytes of all growth.
-fn add_up(findings: &mut Vec<Finding>) -> u64 {
+/// Other categories rise by `beside`.
+fn add_up(findings: &mut Vec<Finding>, beside: u64) -> u64 {
     let total = findings.pop_if(|it| it.category.is_none());
-    let sum = (findings.iter()).fold(0u64, |sum, it| sum.saturating_add(it.rise.by.bytes));
+    let sum = (findings.iter()).fold(beside, |sum, it| sum.saturating_add(it.rise.by.bytes));
     let Some(mut total) = total else {
         return sum;
     };
@@ -244,6 +261,12 @@ struct Finding {
     series: Series,
 }
 
+impl Finding {
+    fn bytes(this: &Option<Self>) -> u64 {
+        this.as_ref().map_or(0, |it| it.rise.by.bytes)
+    }
+}
+
 impl Analysis<'_> {
     /// What keeps rising in the selection, and what the run is too short to tell from that. Only the
     /// first `top` rows of each are described.
@@ -251,8 +274,14 @@ impl Analysis<'_> {
         let Some(timeline) = Timeline::of(self) else {
             return Default::default();
         };
-        timeline.findings().map(|mut findings| Rising {
-            bytes: add_up(&mut findings),
+        let [certain, doubts] = timeline.findings(self);
+        let in_doubt = HashSet::<_>::from_iter(doubts.iter().map(|it| it.category));
+        let apart =
+            (certain.iter()).filter(|it| it.category.is_some() && !in_doubt.contains(&it.category));
+        let apart = apart.fold(0u64, |sum, it| sum.saturating_add(it.rise.by.bytes));
+        let beside = if doubts.is_empty() { 0 } else { apart };
+        [(certain, 0), (doubts, beside)].map(|(mut findings, beside)| Rising {
+            bytes: add_up(&mut findings, beside),
             rows: match top == 0 || findings.is_empty() {
                 true => Vec::new(),
                 false => suspects::rows(self, &timeline, &findings, top),
@@ -260,9 +289,20 @@ impl Analysis<'_> {
         })
     }
 
-    /// A leak of this many bytes, spread evenly over the selection, would have been found. None if
-    /// the selection is too short to show one.
+    /// A leak of this many bytes would have been found, whether spread evenly over the selection or
+    /// over its swaps of levels. None if the selection is too short to show one.
     pub(crate) fn least_visible_growth(&self) -> Option<u64> {
+        let timeline = Timeline::of(self)?;
+        let total = timeline.total();
+        let even = total.least_visible_leak(&timeline.span)?;
+        total
+            .least_visible_leak_in_swaps(&timeline.span)
+            .max(Some(even))
+    }
+
+    /// The same for an even leak alone, which makes it a measure of the total's noise.
+    #[cfg(feature = "budget")]
+    pub(crate) fn least_visible_even_growth(&self) -> Option<u64> {
         let timeline = Timeline::of(self)?;
         timeline.total().least_visible_leak(&timeline.span)
     }

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::swaps;
 use super::trend::{self, Cut, LEAST_STEPS, Live, Trend, View};
 
 /// The finest cut, which sees a leak that starts late.
@@ -18,6 +19,10 @@ const JUMP_SIZES: [f64; 5] = [2.0, 8.0, 32.0, 128.0, 512.0];
 const MOST_JUMPS: usize = 64;
 /// Jumps within this fraction of the time, or within two periods, are one.
 const JUMP_LENGTH: usize = 48;
+/// A load touches at most two of the changes between this many periods.
+const STRETCHES: u64 = 32;
+/// A rise that may be growth is told if it is this many times the one that is certain.
+pub(super) const NOTABLY_MORE: f64 = 1.25;
 /// The least leak that is tried, as a power of two.
 const LEAST_LEAK_BITS: u32 = 6;
 
@@ -26,7 +31,6 @@ pub(super) struct Span {
     pub(super) places: Range<u64>,
     /// Some lists of borders at marks.
     pub(super) at_marks: Vec<Vec<u64>>,
-    pub(super) has_slices: bool,
 }
 
 /// The borders of this many equal periods, or of single frames if those are fewer.
@@ -41,7 +45,7 @@ fn equal(places: &Range<u64>, periods: u64) -> Vec<u64> {
 #[derive(Clone, Copy, PartialEq)]
 enum Level {
     Least,
-    /// A time slice catches the dip of a reload only by chance, so the upper quartile is tried too.
+    /// The upper quartile. How deep the dip of a reload is depends on where a frame or slice ends in it.
     Usual,
 }
 
@@ -86,24 +90,85 @@ impl View {
         (stand_out && jumps.len() <= MOST_JUMPS).then(all)
     }
 
-    /// As it would be if this many bytes had leaked evenly.
-    fn with_leak(&self, bytes: u64) -> Self {
-        let (mut view, start) = (self.clone(), self.borders[0]);
-        let slope = bytes as f64 / (self.borders[self.floors.len()] - start) as f64;
-        for (floor, place) in view.floors.iter_mut().zip(&self.borders) {
-            floor.bytes = (floor.bytes).saturating_add(((place - start) as f64 * slope) as u64);
+    /// As it would be if `leaked` bytes had leaked by each place.
+    fn with_leak(&self, leaked: impl Fn(u64) -> u64) -> Self {
+        let mut view = self.clone();
+        for (floor, &place) in view.floors.iter_mut().zip(&self.borders) {
+            floor.bytes = floor.bytes.saturating_add(leaked(place));
         }
         view
+    }
+
+    /// For the levels between swaps. They may as well grow in size, so the rise is never certain.
+    fn along_a_line(&self) -> Option<Rise> {
+        Some(Rise {
+            by: swaps::rise(&self.floors)?,
+            cut: self.cut,
+            ends: [0, self.floors.len() - 1].map(|it| self.period(it)),
+            is_certain: false,
+            level: Level::Usual,
+        })
+    }
+
+    /// A faster rise, as of a cache, hides the start of a leak. If one comes just before `rise`, this
+    /// takes the leak to have gone on under it.
+    fn extend(&self, rise: &mut Rise) {
+        let index = |place| self.borders.partition_point(|&it| it < place);
+        let first = index(rise.ends[0].start);
+        let length = index(rise.ends[1].start) - first;
+        let share = |periods: usize, of: u64| (of as f64 * periods as f64 / length as f64) as u64;
+        let gained = |from: usize, to: usize| self.floors[to].above(self.floors[from]);
+        let (step, mut start) = (length.div_ceil(8), first);
+        while start > 0 {
+            let before = start.saturating_sub(step);
+            if gained(before, start).bytes < share(start - before, rise.by.bytes) / 4 * 3 {
+                break;
+            }
+            start = before;
+        }
+        // One step may be a load.
+        if first - start >= 2 * step {
+            let with = |of: u64, most: u64| of.saturating_add(share(first - start, of).min(most));
+            rise.by.bytes = with(rise.by.bytes, gained(start, first).bytes);
+            rise.by.blocks = with(rise.by.blocks, gained(start, first).blocks);
+            rise.ends[0] = self.period(start);
+        }
+    }
+
+    /// `rise`, with the faster stretches that it leaves out though they last too long for loads. They
+    /// may be a cache that filled, or the same leak before it slowed.
+    fn with_faster(&self, rise: &Rise) -> Option<Rise> {
+        let changes = self.changes();
+        let time = rise.ends[1].start - rise.ends[0].start;
+        let last = self.borders.partition_point(|&it| it <= rise.ends[1].start) - 1;
+        let pace = rise.by.bytes as f64 / time as f64 * (self.borders[1] - self.borders[0]) as f64;
+        let periods = Vec::from_iter(0..last);
+        let runs = periods.chunk_by(|&a, &b| changes[a].min(changes[b]) > 2.0 * pace);
+        let faster = Vec::from_iter(runs.filter(|it| it.len() >= LEAST_STEPS).flatten());
+        let first = **faster.first()?;
+        let more: f64 = faster.iter().map(|&&it| changes[it] - pace).sum();
+        let first = first.min(self.borders.partition_point(|&it| it <= rise.ends[0].start) - 1);
+        let net = self.floors[last].above(self.floors[first]);
+        Some(Rise {
+            by: Live {
+                bytes: (rise.by.bytes.saturating_add(more as u64)).min(net.bytes),
+                blocks: net.blocks,
+            },
+            ends: [self.period(first), rise.ends[1].clone()],
+            is_certain: false,
+            ..rise.clone()
+        })
     }
 }
 
 /// A trend of a counter.
+#[derive(Clone)]
 pub(super) struct Rise {
     pub(super) by: Live,
-    pub(super) is_across_marks: bool,
+    pub(super) cut: Cut,
     /// The first and the last period of the rise.
     pub(super) ends: [Range<u64>; 2],
-    /// Otherwise it may be no more than levels that replace each other in order of size.
+    /// Otherwise it may be no more than levels that replace each other in order of size, or a cache.
     pub(super) is_certain: bool,
     level: Level,
 }
@@ -116,6 +181,8 @@ pub(super) struct Series {
     points: Vec<(u64, Live)>,
     /// The bytes that were freed up to each place, since the one before.
     freed: Vec<(u64, u64)>,
+    /// Those of them that were allocated again.
+    replaced: Vec<(u64, u64)>,
 }
 
 impl Series {
@@ -127,10 +194,49 @@ impl Series {
     }
 
     pub(super) fn push(&mut self, place: u64, live: Live, freed: u64) {
-        if self.points.last().map_or(self.at_start, |it| it.1) != live {
+        let before = self.points.last().map_or(self.at_start, |it| it.1);
+        if before != live {
             self.points.push((place, live));
         }
+        let replaced = freed.saturating_sub(before.above(live).bytes);
+        (self.replaced).extend((replaced > 0).then_some((place, replaced)));
         self.freed.extend((freed > 0).then_some((place, freed)));
+    }
+
+    pub(super) fn is_still(&self) -> bool {
+        self.points.is_empty()
+    }
+
+    /// One that rises where this falls.
+    pub(super) fn upside_down(&self) -> Self {
+        let top = self.most();
+        let turn = |live: Live| Live {
+            bytes: top - live.bytes,
+            blocks: 0,
+        };
+        Self {
+            points: self.points.iter().map(|it| (it.0, turn(it.1))).collect(),
+            ..Self::new(turn(self.at_start))
+        }
+    }
+
+    fn most(&self) -> u64 {
+        let each = self.points.iter().map(|it| it.1.bytes);
+        each.fold(self.at_start.bytes, u64::max)
+    }
+
+    /// What was live just before each swap of a level.
+    fn levels(&self, span: &Span) -> View {
+        let swaps = swaps::find(&self.replaced, &span.places);
+        let before = |&place: &u64| match self.points.partition_point(|it| it.0 < place) {
+            0 => self.at_start,
+            count => self.points[count - 1].1,
+        };
+        View {
+            cut: Cut::Jumps,
+            floors: swaps.iter().map(before).collect(),
+            borders: [span.places.start].into_iter().chain(swaps).collect(),
+        }
     }
 
     /// The least held in each period.
@@ -163,12 +269,28 @@ impl Series {
 
     /// What it held in the first and in the last period of a rise, which may be another counter's.
     pub(super) fn at_ends(&self, rise: &Rise) -> [Live; 2] {
-        rise.ends.each_ref().map(|period| {
-            let mut borders = equal(period, MOST_PERIODS);
-            borders.pop();
-            borders.push(period.end);
-            rise.level.of(&self.view(Cut::Equal, borders).floors)
-        })
+        (rise.ends.each_ref()).map(|period| rise.level.of(&self.finely(period).floors))
+    }
+
+    fn finely(&self, period: &Range<u64>) -> View {
+        let mut borders = equal(period, MOST_PERIODS);
+        borders.pop();
+        borders.push(period.end);
+        self.view(Cut::Equal, borders)
+    }
+
+    /// The same rise, between the very frames at which this stood at its first and its last level.
+    pub(super) fn pinned(&self, rise: &Rise) -> Rise {
+        let ends = rise.ends.each_ref().map(|period| {
+            let view = self.finely(period);
+            let level = rise.level.of(&view.floors);
+            let index = view.floors.iter().position(|it| *it == level);
+            view.period(index.unwrap_or(0))
+        });
+        Rise {
+            ends,
+            ..rise.clone()
+        }
     }
 
     /// Whether some frame of a rise freed enough, beyond what most frames free, to have swapped a level.
@@ -196,7 +318,7 @@ impl Series {
     }
 
     /// Each rise that any cut shows.
-    fn rises(&self, span: &Span, finest: View, at_marks: Vec<View>) -> Vec<Rise> {
+    fn rises(&self, finest: View, at_marks: Vec<View>) -> Vec<Rise> {
         let (changes, count) = (finest.changes(), finest.floors.len());
         // Start-up and exit may free anything.
         let middle = &changes[count / 8..finest.top_of_last(0.125).max(count / 8)];
@@ -215,7 +337,7 @@ impl Series {
                 Level::Least,
             ));
         }
-        for &level in &[Level::Least, Level::Usual][..1 + usize::from(span.has_slices)] {
+        for level in [Level::Least, Level::Usual] {
             views.extend((jumps.iter()).map(|it| (finest.joined(Cut::Jumps, it, level), level)));
         }
         views.extend(([finest].into_iter().chain(at_marks)).map(|it| (it, Level::Least)));
@@ -223,7 +345,7 @@ impl Series {
             view.trends(fall).into_iter().map(move |trend| Rise {
                 is_certain: !trend.has_few_steps || !self.may_swap_levels(&trend),
                 by: trend.by,
-                is_across_marks: view.cut == Cut::Marks,
+                cut: view.cut,
                 ends: trend.ends,
                 level,
             })
@@ -231,31 +353,60 @@ impl Series {
         views.into_iter().flat_map(of_view).collect()
     }
 
-    /// The largest rise that is certain, and the largest of all if that is not and is twice as large.
+    /// The largest rise that is certain, and the largest of all if that is not and is notably larger.
     pub(super) fn rise(&self, span: &Span) -> [Option<Rise>; 2] {
         if self.points.len() < LEAST_STEPS {
             return [None, None];
         }
         let (finest, at_marks) = self.views(span);
-        let rises = self.rises(span, finest, at_marks).into_iter();
-        let (certain, doubtful): (Vec<_>, Vec<_>) = rises.partition(|it| it.is_certain);
+        let rises = self.rises(finest.clone(), at_marks).into_iter();
+        let (certain, mut doubtful): (Vec<_>, Vec<_>) = rises.partition(|it| it.is_certain);
         // Of equal rises the last is taken, which is one across marks if there is one.
-        let [certain, doubtful] =
-            [certain, doubtful].map(|all| all.into_iter().max_by_key(|it| it.by.bytes));
-        let known = certain.as_ref().map_or(0, |it| it.by.bytes);
-        [certain, doubtful.filter(|it| it.by.bytes / 2 > known)]
+        let largest = |all: Vec<Rise>| all.into_iter().max_by_key(|it| it.by.bytes);
+        let mut certain = largest(certain);
+        if let Some(rise) = &mut certain {
+            if rise.cut.is_equal() {
+                finest.extend(rise);
+            }
+            let coarse = self.view(Cut::Equal, equal(&span.places, STRETCHES));
+            doubtful.extend(coarse.with_faster(rise));
+        }
+        doubtful.extend(self.levels(span).along_a_line());
+        let least = certain.as_ref().map_or(0, |it| it.by.bytes) as f64 * NOTABLY_MORE;
+        let doubtful = largest(doubtful).filter(|it| it.by.bytes as f64 > least);
+        [certain, doubtful]
     }
 
-    /// The least power of two that is found, if that many bytes are made to leak.
+    /// The least power of two that is found, if that many bytes are made to leak at an even pace.
     pub(super) fn least_visible_leak(&self, span: &Span) -> Option<u64> {
-        let (finest, at_marks) = self.views(span);
+        let Range { start, end } = span.places;
+        let share = |place: u64| (place - start) as f64 / (end - start) as f64;
+        self.least_visible(span, share, |rise| rise.is_certain)
+    }
+
+    /// The same, if they leak in the frames that swap levels. None if there are too few of those.
+    pub(super) fn least_visible_leak_in_swaps(&self, span: &Span) -> Option<u64> {
+        let swaps = swaps::find(&self.replaced, &span.places);
+        let share = |place| swaps.partition_point(|&it| it <= place) as f64 / swaps.len() as f64;
+        (swaps.len() >= LEAST_STEPS).then(|| self.least_visible(span, share, |_| true))?
+    }
+
+    /// `share` says how much has leaked by each place.
+    fn least_visible(
+        &self,
+        span: &Span,
+        share: impl Fn(u64) -> f64,
+        counts: fn(&Rise) -> bool,
+    ) -> Option<u64> {
+        let ((finest, at_marks), levels) = (self.views(span), self.levels(span));
         let is_found = |&leak: &u64| {
-            let at_marks = at_marks.iter().map(|it| it.with_leak(leak)).collect();
-            let rises = self.rises(span, finest.with_leak(leak), at_marks);
-            (rises.iter()).any(|it| it.is_certain && it.by.bytes >= leak / 2)
+            let leaking = |view: &View| view.with_leak(|place| (leak as f64 * share(place)) as u64);
+            let at_marks = at_marks.iter().map(leaking).collect();
+            let mut rises = self.rises(leaking(&finest), at_marks);
+            rises.extend(leaking(&levels).along_a_line());
+            (rises.iter()).any(|it| counts(it) && it.by.bytes >= leak / 2)
         };
-        let most = self.points.iter().map(|it| it.1.bytes).max().unwrap_or(0);
-        let top = (most.max(self.at_start.bytes).max(1).ilog2() + LEAST_LEAK_BITS).min(62);
+        let top = (self.most().max(1).ilog2() + LEAST_LEAK_BITS).min(62);
         let leaks = Vec::from_iter((LEAST_LEAK_BITS..=top).map(|bits| 1 << bits));
         leaks
             .get(leaks.partition_point(|it| !is_found(it)))

@@ -12,7 +12,6 @@ pub(super) struct Counter {
     pub(super) live: Vec<f64>,
     swapped: Vec<f64>,
     pub(super) leaked: f64,
-    pub(super) has_slices: bool,
     rng: Rng,
 }
 
@@ -26,7 +25,6 @@ impl Counter {
             live: vec![20.0 * MIB; frames],
             swapped: vec![0.0; frames],
             leaked: 0.0,
-            has_slices: false,
             rng,
         };
         shape(&mut this);
@@ -50,7 +48,6 @@ impl Counter {
         let span = Span {
             places: 0..2 * self.live.len() as u64,
             at_marks: Vec::new(),
-            has_slices: self.has_slices,
         };
         (series, span)
     }
@@ -173,6 +170,17 @@ impl Counter {
         self
     }
 
+    /// Five levels, each of which fills with objects during its first frames.
+    fn filling_levels(&mut self, leak: f64) {
+        let (frames, fill) = (self.live.len() / 5, self.between(0.05, 0.3));
+        self.add(|time, rng| {
+            let filled = ((time * 5.0).fract() / fill).min(1.0);
+            (time * 5.0).floor() * leak + filled * 2.3 * MIB + rng.f64() * 20_000.0
+        });
+        (self.swapped.iter_mut().step_by(frames)).for_each(|it| *it = MIB);
+        self.leaked = 4.0 * leak;
+    }
+
     /// Five levels as an engine plays them, in time slices on a machine whose load varies.
     fn sliced_levels(&mut self, leak: f64) {
         let pace = self.between(6.0, 60.0);
@@ -189,7 +197,7 @@ impl Counter {
         }
         (self.live).extend([5.0 * MIB, 0.1 * MIB, 0.1 * MIB]);
         self.swapped = Vec::from_iter(self.live.iter().map(|_| self.rng.f64() * 6.0 * MIB));
-        (self.leaked, self.has_slices) = (4.0 * leak, true);
+        self.leaked = 4.0 * leak;
     }
 }
 
@@ -222,6 +230,7 @@ pub(super) const STILL: &[Shape] = &[
         it.add(|time, _| MIB * ((time * turns + phase) * std::f64::consts::TAU).sin());
     }),
     ("levels in slices", |it| it.sliced_levels(0.0)),
+    ("levels that fill", |it| it.filling_levels(0.0)),
     ("explosions that fade", |it| {
         let mut now = 0.0;
         it.add(|_, rng| {
@@ -282,6 +291,7 @@ pub(super) const LEAKING: &[Shape] = &[
         it.swapped.insert(0, 0.0);
     }),
     ("levels in slices", |it| it.sliced_levels(780_000.0)),
+    ("levels that fill", |it| it.filling_levels(780_000.0)),
     ("late under a sawtooth", |it| _ = it.late(10.0 * MIB).sawtooth(4, 30)),
     ("late and freed at exit", |it| _ = it.leak(|time| (time - 0.7).max(0.0) * MIB).teardown()),
     ("bursts under a walk", |it| _ = it.bursts(0.99).walk(100.0, 1.0, |_| 4.0)),
@@ -289,5 +299,14 @@ pub(super) const LEAKING: &[Shape] = &[
         let starts = it.starts(6, 12);
         it.steps(&starts, 0.0).sawtooth(20, 40);
     }),
+    ("a step in each swap", |it| {
+        let starts = it.starts(10, 14);
+        it.steps(&starts, 0.0).levels(&starts, 2.0 * MIB, false);
+    }),
+    ("slower later", |it| {
+        let until = it.between(0.2, 0.7);
+        it.leak(|time| (time.min(until) * 7.0 + time) * MIB);
+    }),
+    ("steady beside a cache that fills late", |it| _ = it.steady(50_000.0).cache(0.8)),
     ("steady among many loads", |it| _ = it.steady(100_000.0).load().load().load().load()),
 ];

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use super::series::NOTABLY_MORE;
+use super::trend::Live;
 use super::{Finding, Growth, Timeline, place};
 use crate::analysis::estimate::{Amount, Estimates};
 use crate::analysis::{Analysis, Origin, live};
@@ -47,6 +49,37 @@ fn narrow(suspects: &mut Vec<Suspect>, bytes: u64) {
             suspects.retain(test);
         }
     }
+}
+
+/// The doubtful findings, each with the bytes that are certain of its counter, less those whose
+/// further bytes belong to callers that do not rise by themselves, such as a cache that is full.
+pub(super) fn unexplained_doubts(
+    analysis: &Analysis,
+    timeline: &Timeline,
+    doubts: Vec<(Finding, u64)>,
+) -> Vec<Finding> {
+    let (mut findings, known): (Vec<_>, Vec<_>) = doubts.into_iter().unzip();
+    if findings.is_empty() {
+        return findings;
+    }
+    // The total's callers are those of all categories, whatever findings those have.
+    let total = Vec::from_iter(findings.pop_if(|it| it.category.is_none()));
+    let mut known = known.into_iter();
+    let mut keep = |findings: Vec<Finding>| {
+        let suspects = suspects(analysis, timeline, &findings);
+        let each = findings.into_iter().zip(suspects).zip(&mut known);
+        Vec::from_iter(each.filter_map(|((finding, suspects), known)| {
+            let settled = suspects.iter().filter(|it| !it.is_steady);
+            let settled = settled.fold(0u64, |sum, it| sum.saturating_add(it.row.bytes));
+            let rising = suspects.iter().filter(|it| it.is_steady);
+            let rising = rising.fold(0u64, |sum, it| sum.saturating_add(it.row.bytes));
+            let further = finding.rise.by.bytes - known;
+            let is_explained =
+                settled >= further / 4 * 3 && rising.saturating_sub(known) < further / 4;
+            (!is_explained).then_some(finding)
+        }))
+    };
+    [findings, total].into_iter().flat_map(&mut keep).collect()
 }
 
 /// The first `top` rows for these findings, the most bytes first.
@@ -162,6 +195,7 @@ fn suspects(analysis: &Analysis, timeline: &Timeline, findings: &[Finding]) -> V
     });
     let all = timeline.series(|window| &window.sites, &at_start, groups.len(), key);
 
+    let pinned = Vec::from_iter(findings.iter().map(|it| it.series.pinned(&it.rise)));
     let (run, selected) = (Estimates::of_run(capture), analysis.estimates());
     let mut suspects = Vec::from_iter(findings.iter().map(|_| Vec::<Suspect>::new()));
     for (mut group, series) in groups.into_iter().zip(all) {
@@ -170,10 +204,19 @@ fn suspects(analysis: &Analysis, timeline: &Timeline, findings: &[Finding]) -> V
             continue;
         };
         let [certain, doubtful] = series.rise(&timeline.span);
-        let steady = doubtful.or(certain);
-        let rise = steady.as_ref().unwrap_or(&findings[index].rise);
+        let is_steady = doubtful.is_some() || certain.is_some();
+        // Its own rise, or its floors, may take in a load that the finding leaves out.
+        let [first, last] = series.at_ends(&pinned[index]);
+        let meanwhile = last.above(first);
+        let fits = |by: Live| by.bytes as f64 <= meanwhile.bytes as f64 * NOTABLY_MORE;
+        let own = [doubtful, certain]
+            .into_iter()
+            .flatten()
+            .find(|it| fits(it.by));
+        let rise = own.as_ref().unwrap_or(&findings[index].rise);
         let [first, last] = series.at_ends(rise);
-        let by = steady.as_ref().map_or(last.above(first), |it| it.by);
+        let by = own.as_ref().map_or(last.above(first), |it| it.by);
+        let by = if fits(by) { by } else { meanwhile };
 
         // Samples that are live at both ends add no error, however sparsely they were taken.
         let sites = &group.sites;
@@ -195,7 +238,7 @@ fn suspects(analysis: &Analysis, timeline: &Timeline, findings: &[Finding]) -> V
         group.sites.retain(|&site| gains[site as usize] > 0.0);
         suspects[index].push(Suspect {
             sites: group.sites,
-            is_steady: steady.is_some(),
+            is_steady,
             gain: group.weight,
             is_offset: false,
             row: Growth {

@@ -39,6 +39,21 @@ fn leaks_of_every_shape_are_found_with_most_of_their_bytes() {
 }
 
 #[test]
+fn no_leak_passes_a_limit_well_below_it_or_breaks_one_well_above() {
+    let is_even = |name: &str| {
+        name.starts_with("steady") && !name.contains("many loads") || name.starts_with("slower")
+    };
+    let shapes = Vec::from_iter(LEAKING.iter().copied().filter(|it| is_even(it.0)));
+    let is_bracketed = |counter: &Counter| {
+        let (series, span) = counter.series();
+        let [certain, doubtful] = (series.rise(&span)).map(|it| it.map_or(0, |it| it.by.bytes));
+        certain as f64 <= counter.leaked * 1.5
+            && certain.max(doubtful) as f64 >= counter.leaked / 2.0
+    };
+    assert_right(&shapes, is_bracketed);
+}
+
+#[test]
 fn a_leak_of_twice_the_size_that_would_have_shown_is_found() {
     for (seed, &(name, shape)) in (0..).zip(STILL).step_by(3) {
         let mut counter = Counter::new(seed, shape);

@@ -14,7 +14,7 @@ const MANY_STEPS: usize = 7;
 /// A change is a load or an unload if it is this many times the third largest rise, or the median.
 const LOAD: f64 = 4.5;
 /// Random changes reach this [`evenness`] about once in 10,000 tries.
-const EVEN: f64 = 8.0;
+pub(super) const EVEN: f64 = 8.0;
 /// A walk with no drift rises by this many times its deepest fall once in e¹² runs.
 const ONE_WAY: f64 = 12.0;
 /// Even changes may be the last ramp of a sawtooth, unless they add up to this many earlier ones.
@@ -48,7 +48,7 @@ pub(super) enum Cut {
 }
 
 impl Cut {
-    fn is_equal(self) -> bool {
+    pub(super) fn is_equal(self) -> bool {
         matches!(self, Self::Finest | Self::Equal)
     }
 }
@@ -156,7 +156,7 @@ impl View {
         self.floors.windows(2).map(change).collect()
     }
 
-    fn period(&self, index: usize) -> Range<u64> {
+    pub(super) fn period(&self, index: usize) -> Range<u64> {
         self.borders[index]..self.borders[index + 1]
     }
 
@@ -200,6 +200,11 @@ impl View {
         let is_kept = |index: &usize| all[*index].abs() <= limit;
         let changes = Vec::from_iter(span.clone().filter(is_kept).map(|it| all[it]));
         if changes.len() < self.least_changes() || !recurs(&changes, self.cut) {
+            return None;
+        }
+        // With the larger loads gone, a smaller one may stand out. A lower limit leaves that out too.
+        let [first, third] = [0, 2].map(|rank| largest(changes.iter().copied(), rank));
+        if first > third * LOAD {
             return None;
         }
         let gradual = without_loads(&all[..span.end], limit);
@@ -251,7 +256,7 @@ impl View {
                 bytes: net.bytes.min(rise as u64),
                 blocks: span.clone().filter(is_kept).map(blocks).sum::<f64>() as u64,
             },
-            ends: [span.start, span.end].map(|it| self.period(it)),
+            ends: [span.clone().find(is_kept)?, span.end].map(|it| self.period(it)),
             has_few_steps: !is_even && steps < MANY_STEPS,
         })
     }

@@ -122,7 +122,7 @@ function problems({ report, fault_addresses }) {
     findingList(
       [
         ...report.growth.map((it) => growthFinding(it, "")),
-        ...report.possible_growth.map((it) => growthFinding(it, ", in too few steps to be sure")),
+        ...report.possible_growth.map((it) => growthFinding(it, ", which may be no leak")),
       ],
       unlisted > report.growth_bytes / 8 &&
         note(`All growth comes to ${size(report.growth_bytes)}, with what is not listed.`),

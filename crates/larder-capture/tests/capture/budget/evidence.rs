@@ -145,7 +145,7 @@ fn a_few_unlike_steps_are_growth_unless_levels_may_have_been_swapped() {
     assert!(breach("growth_bytes = 0", &play(4)).0 >= 195_000);
 
     let swapped = play(0);
-    assert_refused("growth_bytes = 0", &swapped, "too few steps");
+    assert_refused("growth_bytes = 0", &swapped, "may be growth");
     assert!(check("growth_bytes = '1M'", &swapped).unwrap().passed);
     let report = Report::new(&swapped, Rank::LiveBytes, 5);
     assert_eq!(report.growth_bytes, 0);
