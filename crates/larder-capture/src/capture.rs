@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::categories::Categories;
+use crate::peak::AtPeak;
 use crate::threads::ByThread;
 use crate::types::*;
 use crate::validate::{self, Ids};
@@ -26,6 +27,7 @@ pub struct Capture {
     sites: Sites,
     /// One for each site.
     site_stats: Vec<SiteStats>,
+    at_peak: AtPeak,
     frames: Vec<Frame>,
     /// How many time slices frame 0 has taken in. An update's numbers count them.
     folded_slices: u64,
@@ -78,6 +80,7 @@ impl Capture {
         for (id, stats) in update.site_stats {
             self.site_stats[id as usize] = stats;
         }
+        self.at_peak.apply(update.at_peak);
         let room = limits::FAULTS - self.faults.len();
         self.faults.extend(update.faults.into_iter().take(room));
         for pool in update.pools {
@@ -167,6 +170,15 @@ impl Capture {
         }
     }
 
+    /// This capture's number for the frame that has this one in an update.
+    pub(crate) fn own_number(&self, frame: u64) -> u64 {
+        frame.saturating_sub(self.folded_slices)
+    }
+
+    pub(crate) fn at_peak(&self) -> &AtPeak {
+        &self.at_peak
+    }
+
     /// The frames that hold the program's start-up.
     pub(crate) fn start_up(&self) -> &[Frame] {
         &self.frames[..start_up::len(&self.frames)]
@@ -195,6 +207,7 @@ impl Capture {
             modules: self.modules,
             sites: self.sites,
             site_stats: (0..).zip(self.site_stats).collect(),
+            at_peak: self.at_peak.into_update(),
             frames: self.frames,
             windows: self.windows,
             marks: self.marks,

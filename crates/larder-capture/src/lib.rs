@@ -33,6 +33,7 @@ pub mod names;
 mod outliers;
 #[cfg(feature = "page")]
 mod page;
+mod peak;
 mod report;
 mod scan;
 mod sites;
@@ -50,6 +51,8 @@ pub use analysis::{
     Across, Advice, Analysis, CallerChange, CategoryChange, Change, Diff, Figures, FrameKind,
     Growth, Language, Origin, Plan, Resident, SelectionError, StackFrame,
 };
+// What was live at one moment.
+pub use analysis::{Holding, Moment, MomentCaller, MomentCategory, MomentKind, MomentSite, Part};
 #[cfg(feature = "budget")]
 pub use budget::{Budget, BudgetError, Measure, Outcome, Share, Verdict};
 pub use capture::Capture;
@@ -82,6 +85,7 @@ pub use {
     categories::{CategoryRecord, LISTED_CATEGORIES},
     file::{Writer, child_path, children::children_of_run, children::path_before_exec},
     module_cache::ModuleCache,
+    peak::{Held, Peak, PeakUpdate},
     update::Update,
 };
 #[doc(hidden)]

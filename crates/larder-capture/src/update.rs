@@ -34,6 +34,8 @@ pub struct Update {
     pub sites: Sites,
     /// Replaces the figures of the sites with these ids.
     pub site_stats: Vec<(u32, SiteStats)>,
+    /// What was live at the peak.
+    pub at_peak: crate::PeakUpdate,
     /// Appended.
     pub frames: Vec<Frame>,
     /// Appended.

@@ -49,6 +49,12 @@ impl Ids {
                 return Err(Error::Invalid("a histogram is too long".into()));
             }
         }
+        for held in &update.at_peak.sites {
+            exists("site", held.id, ids.sites)?;
+        }
+        for held in &update.at_peak.categories {
+            exists("category", held.id, ids.categories)?;
+        }
         for window in &update.windows {
             if window.frames.start > window.frames.end || window.start_us > window.end_us {
                 return Err(Error::Invalid("a window ends before it starts".into()));

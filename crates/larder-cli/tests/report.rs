@@ -247,3 +247,28 @@ fn a_page_replaces_an_older_one_but_never_a_capture() {
     assert_refused(write(folder.path(), &[]), 1, "cannot write");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
 }
+
+#[test]
+fn a_capture_without_its_peak_says_so_and_shows_other_moments() {
+    assert!(
+        report(update("game"), &[])
+            .0
+            .contains("does not say what was live at its peak")
+    );
+    assert!(json(update("game"), &[])["at_peak"].is_null());
+    let moment = &json(update("game"), &["--at", "end"])["at_peak"];
+    let rows = moment["callers"].as_array().unwrap().iter();
+    let sum: i64 = rows.map(|row| row["live_bytes"].as_i64().unwrap()).sum();
+    assert_eq!((moment["kind"].as_str(), sum), (Some("end"), 1 << 19));
+    for flags in [&["--at", "end"][..], &["--at", "end", "--sites"]] {
+        let (text, _) = report(update("game"), flags);
+        assert!(
+            text.contains("Live at the end: 512.0 KiB in 34 blocks"),
+            "{text}"
+        );
+        assert!(
+            text.contains("blocks from before stacks were recorded"),
+            "{text}"
+        );
+    }
+}

@@ -51,7 +51,7 @@ pub struct Row {
     /// The allocations at which the tag was last judged for a table.
     judged_at: Cell<u64>,
     /// For the layer above, which keeps its own counts here too.
-    pub notes: [AtomicU64; 8],
+    pub notes: [AtomicU64; 11],
 }
 
 // SAFETY: any bytes will do for the question.

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use larder_heap::Total;
 use larder_heap::thread::{self, CENTRAL};
 
+use super::at_peak::{self, Held, ROUNDS, Saved};
 use super::budget;
 use super::category::{CATEGORIES, Category};
 use super::gauge::{self, GAUGES, OVERALL, Part};
@@ -66,6 +67,7 @@ pub(super) struct Notes {
     ceiling: AtomicU64,
     /// The count of allocated bytes at which the next sample falls, or zero.
     pub(super) sample_at: AtomicU64,
+    at_peak: Saved,
 }
 
 /// One thread's counts for one category.
@@ -75,9 +77,9 @@ pub(super) struct Row(&'static larder_heap::Row);
 impl Row {
     #[inline(always)]
     pub(super) fn notes(self) -> &'static Notes {
-        const _: () = assert!(size_of::<Notes>() == size_of::<[AtomicU64; 8]>());
+        const _: () = assert!(size_of::<Notes>() == size_of::<[AtomicU64; 11]>());
         // SAFETY: both are the same number of these atomics.
-        unsafe { &*std::ptr::from_ref::<[AtomicU64; 8]>(&self.0.notes).cast() }
+        unsafe { &*std::ptr::from_ref::<[AtomicU64; 11]>(&self.0.notes).cast() }
     }
 
     #[inline]
@@ -109,6 +111,48 @@ impl Row {
             ceiling: &notes.ceiling,
         }
     }
+
+    /// Its part of the sum whose peak is taken, while the level has only been `full`.
+    #[inline(always)]
+    fn held(self) -> Held {
+        let notes = self.notes();
+        let freed = notes.freed.blocks.load(Acquire);
+        let blocks = notes.allocated.blocks.load(Acquire).wrapping_sub(freed);
+        [blocks, self.part().live() as u64]
+    }
+
+    /// It comes before the count, since a reader may make a peak of what is not yet published.
+    #[inline(always)]
+    fn keep_published(self) {
+        let notes = self.notes();
+        (notes.at_peak).keep(ROUNDS.serial(), || [0, notes.published.load(Relaxed)]);
+    }
+
+    /// Saves what it held before a free of `bytes` that has been counted.
+    #[inline(always)]
+    fn keep_freed(self, serial: u64, bytes: usize) {
+        let add = |[blocks, live]: Held| [blocks.wrapping_add(1), live.wrapping_add(bytes as u64)];
+        self.notes().at_peak.keep(serial, || add(self.held()));
+    }
+}
+
+/// The sum whose peak is taken, or zero if it is no new peak.
+pub(super) fn measure() -> u64 {
+    gauge::if_higher(match gauge::are_peaks_exact() {
+        true => gauge::certain_sum(|| rows(ALL).map(Row::part)),
+        false => OVERALL.live().max(0) as u64,
+    })
+}
+
+/// What a category held at the peak with this serial, or while peaks are exact, what all did.
+pub(super) fn held_at_peak(category: Option<Category>, serial: u64) -> Held {
+    at_peak::sum(rows(category.map_or(ALL, Category::tag)).map(|row| {
+        let seen = match gauge::are_peaks_exact() {
+            true => row.held(),
+            false => [0, row.notes().published.load(Acquire)],
+        };
+        row.notes().at_peak.get(serial, seen)
+    }))
 }
 
 pub(super) fn rows(tag: u8) -> impl Iterator<Item = Row> {
@@ -132,21 +176,60 @@ impl Thread {
     #[inline(always)]
     pub(super) fn count_allocation(self, category: Category, bytes: usize) {
         let (row, all) = (self.row(category), Row(self.0.row(ALL)));
-        row.notes().allocated.add(bytes);
-        if gauge::are_peaks_exact() {
-            all.notes().allocated.add(bytes);
-            GAUGES[category.index()].follow(row.part(), || rows(category.tag()).map(Row::part));
-            OVERALL.follow(all.part(), || rows(ALL).map(Row::part));
+        if !gauge::are_peaks_exact() {
+            row.keep_published();
+            return row.notes().allocated.add(bytes);
         }
+        let serial = ROUNDS.serial();
+        for row in [row, all] {
+            row.notes().at_peak.keep(serial, || row.held());
+            row.notes().allocated.add(bytes);
+        }
+        self.move_site_after(serial);
+        OVERALL.follow(all.part(), || rows(ALL).map(Row::part));
+        GAUGES[category.index()].follow(row.part(), || rows(category.tag()).map(Row::part));
     }
 
     /// A review follows.
     #[inline(always)]
     pub(super) fn count_free(self, category: Category, bytes: usize) {
-        self.row(category).notes().freed.add(bytes);
-        if gauge::are_peaks_exact() {
-            Row(self.0.row(ALL)).notes().freed.add(bytes);
+        let (row, all) = (self.row(category), Row(self.0.row(ALL)));
+        if !gauge::are_peaks_exact() {
+            row.keep_published();
+            return row.notes().freed.add(bytes);
         }
+        let before = ROUNDS.serial();
+        for row in [row, all] {
+            row.notes().at_peak.keep(before, || row.held());
+            row.notes().freed.add(bytes);
+        }
+        let serial = ROUNDS.after_fall(bytes, measure);
+        if serial != before {
+            row.keep_freed(serial, bytes);
+            all.keep_freed(serial, bytes);
+        }
+        self.move_site_after(serial);
+    }
+
+    #[inline(always)]
+    fn move_site_after(self, _serial: u64) {
+        #[cfg(feature = "stacks")]
+        super::record::at_peak::follow_category(self, _serial);
+    }
+
+    /// Adds a row's change to the overall gauge. After a fall, it returns the serial of the last peak
+    /// that may include the freed bytes, and otherwise zero.
+    fn publish(row: Row, live: u64) -> u64 {
+        let before = row.notes().published.load(Relaxed);
+        let change = live.wrapping_sub(before) as i64;
+        row.notes().published.store(live, Release);
+        OVERALL.add(change);
+        if change >= 0 || gauge::are_peaks_exact() {
+            return 0;
+        }
+        let serial = ROUNDS.after_fall(change.unsigned_abs() as usize, measure);
+        row.notes().at_peak.keep(serial, || [0, before]);
+        serial
     }
 
     /// This may call the budget handler, so the caller holds no lock.
@@ -172,11 +255,12 @@ impl Thread {
         // It wraps below zero in a thread that frees what others allocate.
         let live = allocated.wrapping_sub(freed);
         let mut change = live.wrapping_sub(notes.published.load(Relaxed)) as i64;
+        let mut serial = 0;
         if change.abs() > slack / 2 {
-            notes.published.store(live, Relaxed);
-            OVERALL.add(change);
+            serial = Self::publish(row, live);
             gauge.add(std::mem::take(&mut change));
         }
+        self.move_site_after(serial);
         let rise = (slack - change.max(0)) as usize;
         #[cfg(feature = "stacks")]
         let rise = rise.min(self.bytes_before_sample(row, allocated));

@@ -4,7 +4,7 @@ use larder_heap::Total;
 
 use super::category::Category;
 use super::counters::{PEAK_PRECISION, Row, rows};
-use super::gauge::{GAUGES, OVERALL};
+use super::gauge::{GAUGES, overall_peak};
 
 /// Under heavy churn no reading is ever undisturbed, so the attempts are few.
 const REREADINGS: usize = 2;
@@ -41,11 +41,11 @@ impl Counts {
 
     /// The peak of `category`, or of all, of which these are the counts.
     pub(super) fn peak(&self, category: Option<Category>) -> u64 {
-        let gauge = category.map_or(&OVERALL, |category| &GAUGES[category.index()]);
-        gauge.peak_after(self.live_bytes(), || match category {
-            Some(category) => self.least_live_bytes([category]),
-            None => self.least_live_bytes(Category::all()),
-        })
+        let live = self.live_bytes();
+        match category {
+            Some(it) => GAUGES[it.index()].peak_after(live, || self.least_live_bytes([it])),
+            None => overall_peak(live, || self.least_live_bytes(Category::all())),
+        }
     }
 
     /// How many bytes were certainly live, given that these counts are the sum of `categories`.

@@ -3,7 +3,9 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
+use super::at_peak::ROUNDS;
 use super::category::CATEGORIES;
+use super::counters;
 
 pub(super) static GAUGES: [Gauge; CATEGORIES] = [const { Gauge::new() }; CATEGORIES];
 pub(super) static OVERALL: Gauge = Gauge::new();
@@ -43,6 +45,14 @@ impl Part<'_> {
     }
 }
 
+/// Frees are read last, so that the sum is never more than was live at one time.
+pub(super) fn certain_sum<'a, I: Iterator<Item = Part<'a>>>(parts: impl Fn() -> I) -> u64 {
+    let add = |sum: u64, counter: &AtomicU64| sum.wrapping_add(counter.load(Acquire));
+    let allocated = parts().map(|part| part.allocated).fold(0, add);
+    let freed = parts().map(|part| part.freed).fold(0, add);
+    (allocated.wrapping_sub(freed) as i64).max(0) as u64
+}
+
 /// Live bytes as published, and their peak.
 #[repr(align(64))]
 pub(super) struct Gauge {
@@ -69,7 +79,7 @@ impl Gauge {
     pub(super) fn add(&self, change: i64) {
         let live = self.live.fetch_add(change, Relaxed) + change;
         if !are_peaks_exact() {
-            self.peak_with(live.max(0) as u64);
+            self.rise_to(live.max(0) as u64);
         }
     }
 
@@ -94,18 +104,26 @@ impl Gauge {
         if self.set_ceiling(own, live + spare.max(0) / 2) <= peak {
             return;
         }
-        let mut allocated = 0u64;
         for part in parts() {
             if part.ceiling() != part.live() {
                 self.set_ceiling(part, part.live());
             }
-            allocated = allocated.wrapping_add(part.allocated.load(Acquire));
         }
-        // Frees are read last, so that the sum is never more than was live at one time.
-        let live = parts().fold(allocated, |sum, part| {
-            sum.wrapping_sub(part.freed.load(Acquire))
-        });
-        self.peak_with((live as i64).max(0) as u64);
+        self.rise_to(certain_sum(parts));
+    }
+
+    fn peak(&self) -> u64 {
+        self.peak.load(Relaxed)
+    }
+
+    /// The overall peak is measured again, at a moment at which its parts can be saved.
+    fn rise_to(&self, live: u64) {
+        if live > self.peak() {
+            self.peak_with(match std::ptr::eq(self, &OVERALL) {
+                true => ROUNDS.after_rise(counters::measure),
+                false => live,
+            });
+        }
     }
 
     /// Returns the new sum of the ceilings.
@@ -128,4 +146,21 @@ impl Gauge {
             _ => self.peak.fetch_max(live, Relaxed).max(live),
         }
     }
+}
+
+/// Zero unless it would be a new overall peak.
+pub(super) fn if_higher(live: u64) -> u64 {
+    if live > OVERALL.peak() { live } else { 0 }
+}
+
+/// The overall peak, after raising it to `certain()` if a reading of `live` bytes is above it.
+pub(super) fn overall_peak(live: u64, certain: impl Fn() -> u64) -> u64 {
+    if live > OVERALL.peak() {
+        ROUNDS.after_rise(|| if_higher(certain()).max(counters::measure()));
+    }
+    let serial = ROUNDS.serial();
+    // Blocks that threads were still counting were live too.
+    let held = are_peaks_exact().then(|| counters::held_at_peak(None, serial)[1]);
+    let held = held.filter(|_| ROUNDS.serial() == serial);
+    OVERALL.peak_with(held.unwrap_or(0).max(serial))
 }

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::instant::seconds;
 use super::suggest;
 use crate::{Capture, Counts, Frame, Mark, Window};
 
-/// Why two points select nothing.
+/// Why two points select nothing, or a text names no moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SelectionError {
@@ -28,6 +29,24 @@ pub enum SelectionError {
     },
     /// Nothing lies between the points.
     Empty,
+    /// The name has a number after `#`, and not so many marks fit it.
+    #[non_exhaustive]
+    TooFewMarks {
+        /// The name without the number.
+        name: String,
+        /// How many it fits.
+        count: usize,
+    },
+    /// The capture ends before the time.
+    #[non_exhaustive]
+    NoSuchTime {
+        /// The time as it was given.
+        time_us: u64,
+        /// How long the capture is.
+        duration_us: u64,
+    },
+    /// The capture does not say what was live at its peak.
+    NoPeak,
 }
 
 impl fmt::Display for SelectionError {
@@ -42,6 +61,22 @@ impl fmt::Display for SelectionError {
                 "there is no frame {frame}: the capture has {frames}, numbered from 0"
             ),
             Self::Empty => f.write_str("no whole frame lies between the two points"),
+            Self::TooFewMarks { name, count } => {
+                write!(f, "the marks {name:?} are numbered from #1 to #{count}")
+            }
+            Self::NoSuchTime {
+                time_us,
+                duration_us,
+            } => write!(
+                f,
+                "the capture ends at {}, before {}",
+                seconds(*duration_us),
+                seconds(*time_us)
+            ),
+            Self::NoPeak => f.write_str(
+                "the capture does not say what was live at its peak: it is from an earlier version, \
+                 or was cut off early",
+            ),
         }
     }
 }
@@ -82,17 +117,25 @@ impl<'a> Point<'a> {
         };
         let numbered = || {
             let (pattern, number) = text.rsplit_once('#')?;
-            let index = number.parse::<usize>().ok()?.checked_sub(1)?;
-            Some(vec![*named(pattern).get(index)?])
+            let (index, marks) = (
+                number.parse::<usize>().ok()?.wrapping_sub(1),
+                named(pattern),
+            );
+            let too_few = || SelectionError::TooFewMarks {
+                name: pattern.to_owned(),
+                count: marks.len(),
+            };
+            (!marks.is_empty()).then(|| marks.get(index).map(|&it| vec![it]).ok_or_else(too_few))
         };
         let found = Some(named(text)).filter(|marks| !marks.is_empty());
-        found.or_else(numbered).map(Self::Marks).ok_or_else(|| {
+        let found = found.map(Ok).or_else(numbered).unwrap_or_else(|| {
             let names = capture.marks().iter().map(|mark| mark.name.as_str());
-            SelectionError::NoSuchMark {
+            Err(SelectionError::NoSuchMark {
                 name: text.to_owned(),
                 nearest: suggest::nearest(text, names).map(str::to_owned),
-            }
-        })
+            })
+        });
+        found.map(Self::Marks)
     }
 
     /// The numbers that a frame's own, or those of the marks' frames, stand for.

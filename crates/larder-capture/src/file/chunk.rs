@@ -30,6 +30,9 @@ const NAMED_THREADS: u32 = 26;
 const THREAD_SITES: u32 = 27;
 const CATEGORY_RECORDS: u32 = 30;
 const SCAN: u32 = 34;
+const PEAK: u32 = 18;
+const PEAK_SITES: u32 = 19;
+const PEAK_CATEGORIES: u32 = 20;
 
 pub(super) const HEAD_LEN: usize = 16;
 pub(super) const MAX_PAYLOAD: usize = 64 << 20;
@@ -109,10 +112,14 @@ pub(super) fn encode(update: &Update, out: impl Write, offset: u64) -> Result<u6
     for batch in update.sites.batches(SITES_PER_BATCH) {
         encoder.list(SITES, &[batch])?;
     }
+    // A site's figures stand for its peak's until this says otherwise.
+    encoder.list(PEAK_SITES, &update.at_peak.sites)?;
     encoder.list(SITE_STATS, &update.site_stats)?;
     encoder.list(SCAN, update.scan.as_slice())?;
     encoder.list(NAMED_THREADS, &update.named_threads)?;
     encoder.list(THREAD_SITES, &update.thread_sites)?;
+    encoder.list(PEAK_CATEGORIES, &update.at_peak.categories)?;
+    encoder.list(PEAK, update.at_peak.peak.as_slice())?;
     encoder.list(WINDOWS, &update.windows)?;
     if update.finished {
         encoder.chunk(END, &[])?;
@@ -214,6 +221,9 @@ pub(super) fn decode(kind: u32, payload: &[u8]) -> Option<Update> {
         MODULES => update.modules = list(kind, payload)?,
         SITES => update.sites = Sites::from_batch(single(kind, payload)?)?,
         SITE_STATS => update.site_stats = list(kind, payload)?,
+        PEAK => update.at_peak.peak = Some(single(kind, payload)?),
+        PEAK_SITES => update.at_peak.sites = list(kind, payload)?,
+        PEAK_CATEGORIES => update.at_peak.categories = list(kind, payload)?,
         FRAMES => update.frames = list(kind, payload)?,
         MARKS => update.marks = list(kind, payload)?,
         WINDOWS => update.windows = list(kind, payload)?,

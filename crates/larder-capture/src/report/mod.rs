@@ -48,6 +48,8 @@ pub struct Report {
     pub peak_bytes: u64,
     /// How far that may be off. Zero at level `full`.
     pub peak_bytes_error: u64,
+    /// What was live then. None if the capture does not say, as an older one does not.
+    pub at_peak: Option<crate::Moment>,
     /// The highest resident size, the tracker's memory included.
     pub peak_resident_bytes: u64,
     /// Where resident memory was, when the program's own part of it was at its peak.
@@ -220,6 +222,7 @@ impl Report {
             live_bytes: totals.counts.live_bytes(),
             peak_bytes: totals.peak_bytes,
             peak_bytes_error: capture.threads(None).peak_error,
+            at_peak: analysis.at_peak(top),
             peak_resident_bytes: Resident::peak_bytes(capture),
             resident,
             untracked: totals.untracked,

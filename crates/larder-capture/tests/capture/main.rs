@@ -17,6 +17,7 @@ mod frames;
 #[cfg(all(feature = "budget", feature = "export", feature = "page"))]
 mod fuzzed;
 mod growth;
+mod moments;
 #[cfg(feature = "page")]
 mod page;
 #[cfg(feature = "page")]

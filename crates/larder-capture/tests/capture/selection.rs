@@ -75,7 +75,7 @@ fn a_bad_point_is_named() {
         error("Playy", None),
         r#"the capture has no mark "Playy"; did you mean "play"?"#
     );
-    assert!(error("play#4", None).contains("no mark"));
+    assert!(error("play#4", None).contains("from #1 to #3"));
     assert!(error("37", None).contains("the capture has 37"));
     assert!(error("9", Some("8")).contains("no whole frame"));
     assert!(error("loading 3", Some("loading 1")).contains("no whole frame"));

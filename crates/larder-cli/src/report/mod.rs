@@ -2,6 +2,7 @@
 
 mod categories;
 mod lists;
+mod moment;
 mod rankings;
 mod totals;
 
@@ -28,6 +29,10 @@ pub struct Options {
     /// What to rank callers and sites by
     #[arg(long, value_enum, ignore_case = true, default_value_t = Order::AllocatedBytes)]
     by: Order,
+    /// Show what was live then, in place of the peak: `end`, a frame number, a time such as `2.5s`,
+    /// or a mark, where `name#2` is the second of that name
+    #[arg(long, value_name = "MOMENT")]
+    at: Option<String>,
     #[command(flatten)]
     points: Points,
     #[command(flatten)]
@@ -36,7 +41,7 @@ pub struct Options {
     #[arg(long)]
     sites: bool,
     /// Write a page that works offline to this file, and print nothing
-    #[arg(long, value_name = "OUT", conflicts_with_all = ["json", "top", "by", "whole", "sites"])]
+    #[arg(long, value_name = "OUT", conflicts_with_all = ["json", "top", "at", "by", "whole", "sites"])]
     html: Option<PathBuf>,
 }
 
@@ -73,7 +78,16 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         return output::write_file(page, |out| analysis.write_page(out));
     }
     let (rank, _) = options.by.rank();
-    let report = progress::during("ranking", || analysis.report(rank, options.top));
+    let moment = options.at.as_deref().map(|at| analysis.at(at, options.top));
+    let moment = moment.transpose().map_err(|error| {
+        let forms = "--at takes peak, end, a frame number, a time such as 2.5s, or a mark's name";
+        Failure::new(format_args!(
+            "{}: {error} ({forms})",
+            options.file.display()
+        ))
+    })?;
+    let mut report = progress::during("ranking", || analysis.report(rank, options.top));
+    report.at_peak = moment.or(report.at_peak);
     match options.json {
         true => output::print_json(&report, &report.warnings),
         false => output::print(|out| show(&report, options, out)),
@@ -89,6 +103,7 @@ fn show(report: &Report, options: &Options, out: &mut impl Write) -> io::Result<
     if totals::is_untracked(report) {
         return Ok(());
     }
+    moment::show(report, options, out)?;
     rankings::per_frame(report, options, out)?;
     rankings::growth(report, options, out)?;
     rankings::whole_run(report, options, out)

@@ -16,7 +16,7 @@ const SHOWN_RANGES: usize = 4;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// A row's name, and the lines below it.
-type Described = (String, Vec<String>);
+pub(super) type Described = (String, Vec<String>);
 
 fn estimates(report: &Report) -> &'static str {
     match report.estimated {
@@ -25,15 +25,15 @@ fn estimates(report: &Report) -> &'static str {
     }
 }
 
-fn size(bytes: f64) -> String {
+pub(super) fn size(bytes: f64) -> String {
     Size(bytes.round() as u64).to_string()
 }
 
-fn count(blocks: f64) -> String {
+pub(super) fn count(blocks: f64) -> String {
     Count(blocks.round() as u64).to_string()
 }
 
-fn estimate(value: f64, error: f64, unit: fn(f64) -> String) -> String {
+pub(super) fn estimate(value: f64, error: f64, unit: fn(f64) -> String) -> String {
     Margin { value, error }.show(unit)
 }
 
@@ -48,7 +48,7 @@ fn unranked(rest: Unranked, what: &str, most: String, out: &mut impl Write) -> R
     )
 }
 
-fn site(id: u32, category: &str, stack: &[StackFrame], caller: usize) -> Described {
+pub(super) fn site(id: u32, category: &str, stack: &[StackFrame], caller: usize) -> Described {
     let marked = |(index, call)| format!("{} {call}", if index == caller { '>' } else { ' ' });
     let calls = whole_stack(stack).into_iter().enumerate().map(marked);
     (format!("site {id}  [{}]", plain(category)), calls.collect())
@@ -274,7 +274,7 @@ pub fn whole_run(report: &Report, options: &Options, out: &mut impl Write) -> Re
     let head = [
         "allocated",
         "allocations",
-        "peak",
+        "own peak",
         "live",
         "blocks",
         "where",

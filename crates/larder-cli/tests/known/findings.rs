@@ -29,7 +29,7 @@ impl Estimates {
 }
 
 /// None for a category that stands in for its callers.
-fn line(origin: &Origin) -> Option<usize> {
+pub fn line(origin: &Origin) -> Option<usize> {
     let name = origin.stack.first()?.name();
     let (_, number) = name
         .rsplit_once("line_")

@@ -4,6 +4,7 @@
 #![cfg(larder_run)]
 
 mod findings;
+mod moments;
 mod play;
 mod program;
 mod truth;
@@ -68,6 +69,7 @@ fn judge(seed: u64, generate: impl Fn(usize, &mut Rng) -> Program) {
             let (leak, threads, level) = (program.leak, program.threads, run.level);
             println!("program {index}: {leak:?} with {threads} threads, at {level}");
             findings::check(run, &mut estimates);
+            moments::check(run);
             verdicts::check(run);
         }
         findings::check_cut(&runs[0]);

@@ -11,7 +11,7 @@ use larder::track::{self, Category, Level, Recording};
 
 use crate::program::{CATEGORIES, Call, LINES, Program, Step};
 
-static HEAP: larder::Heap = larder::Heap::new();
+pub static HEAP: larder::Heap = larder::Heap::new();
 
 macro_rules! lines {
     ($($name:ident)*) => {{
@@ -28,7 +28,7 @@ macro_rules! lines {
     }};
 }
 
-static FUNCTIONS: [fn(Layout) -> *mut u8; LINES] = lines!(
+pub static FUNCTIONS: [fn(Layout) -> *mut u8; LINES] = lines!(
     line_0 line_1 line_2 line_3 line_4 line_5 line_6 line_7 line_8 line_9 line_10 line_11 line_12 line_13
     line_14 line_15 line_16 line_17 line_18 line_19 line_20 line_21 line_22 line_23 line_24 line_25
     line_26 line_27 line_28 line_29 line_30 line_31

@@ -31,6 +31,7 @@ mod callback;
 #[path = "../../../larder/src/lock.rs"]
 mod system_lock;
 
+mod at_peak;
 mod c_region;
 mod caches;
 mod frame;

@@ -1,5 +1,7 @@
 //! The tracker's names and counters, which are read without a lock.
 
+#[path = "../../../larder-track/src/at_peak.rs"]
+pub mod at_peak;
 #[path = "../../../larder-track/src/category.rs"]
 mod category;
 #[path = "../../../larder-track/src/counts.rs"]
@@ -45,6 +47,14 @@ mod counters {
 
     // SAFETY: tallies start as zeros.
     static TALLIES: [[Tally; 2]; 2] = unsafe { std::mem::zeroed() };
+
+    pub fn measure() -> u64 {
+        0
+    }
+
+    pub fn held_at_peak(_: Option<super::Category>, _serial: u64) -> [u64; 2] {
+        [0; 2]
+    }
 
     pub fn rows(_tag: u8) -> impl Iterator<Item = Row> {
         (0..2).map(Row)

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use larder_capture::{self as capture, Update};
 
+use super::peak;
 use crate::counts::Counts;
 use crate::names::{captured_address, captured_modules, captured_stack};
 use crate::record::table::{Table, chunks};
@@ -24,6 +25,7 @@ pub(crate) struct Sent {
     /// By the recorder's id for a site: the capture's, plus one.
     site_ids: Table<AtomicU32, { chunks(STACK_IDS) }>,
     pool_versions: HashMap<u32, u64>,
+    at_peak: peak::Categories,
 }
 
 pub(super) fn counts(counts: Counts) -> capture::Counts {
@@ -144,6 +146,7 @@ impl Sent {
             sites: 0,
             site_ids: Table::new(),
             pool_versions: HashMap::new(),
+            at_peak: peak::Categories::default(),
         }
     }
 
@@ -169,7 +172,9 @@ impl Sent {
                 id.store(self.sites, Relaxed);
             }
             let stats = site_stats(&sites::stats(site));
-            update.site_stats.push((id.load(Relaxed) - 1, stats));
+            let id = id.load(Relaxed) - 1;
+            (update.at_peak.sites).extend(peak::site(site, id, &stats.counts));
+            update.site_stats.push((id, stats));
         }
         if Category::all().count() > self.categories {
             self.add_categories(update);
@@ -213,5 +218,6 @@ impl Sent {
         update.totals.tracker_bytes = totals.tracker_bytes;
         update.totals.faults = totals.faults;
         update.threads = threads();
+        self.at_peak.complete(update, self.categories);
     }
 }

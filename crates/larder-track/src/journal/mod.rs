@@ -1,6 +1,7 @@
 //! Gathers what has happened since a capture was last written to.
 
 mod convert;
+mod peak;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -76,6 +77,7 @@ pub(super) struct Journal {
     window_start_us: u64,
     category_baselines: Vec<Counts>,
     site_baselines: Baselines,
+    peak: capture::Peak,
 }
 
 /// It is `Some` while a capture is being recorded. Blocks are then tagged, so that work inside
@@ -111,11 +113,12 @@ impl Journal {
             window_start_us: 0,
             category_baselines,
             site_baselines,
+            peak: peak::so_far(),
         }
     }
 
     fn now_us(&self) -> u64 {
-        self.started.elapsed().as_micros() as u64
+        (self.started.elapsed().as_micros() as u64).max(self.window_start_us)
     }
 
     /// Ends the open window, and returns the running totals that it ended at.
@@ -141,7 +144,9 @@ impl Journal {
         window.sites.extend(changed.iter().filter_map(advance));
         window.frames = self.first_open_frame()..self.frames + 1;
         window.sampling = crate::sampler::end_window();
-        window.end_us = self.now_us();
+        // A frame's or a mark's time tells which windows came before it.
+        window.end_us = self.now_us().max(self.window_start_us + 1);
+        peak::date(&mut self.peak, &window, totals);
         window.start_us = std::mem::replace(&mut self.window_start_us, window.end_us);
         let rows = window.categories.len() + window.sites.len();
         if rows > 0 {
@@ -190,6 +195,7 @@ impl Journal {
         self.pending_rows = 0;
         let mut update = std::mem::take(&mut self.pending);
         update.interrupted |= settings::WAS_TURNED_OFF.swap(false, Relaxed);
+        update.at_peak.peak = Some(self.peak.clone());
         update.totals.time_us = self.now_us();
         update
     }
@@ -315,6 +321,9 @@ pub(super) fn take_update<E>(
 pub(super) fn snapshot() -> Update {
     let mut update = Update::default();
     internal::run(|| {
+        // It brings the peak up to date.
+        usage::totals();
+        update.at_peak.peak = Some(peak::so_far());
         let mut sent = Sent::new();
         let sites = sent.sites_from_before();
         sent.add_sites(&mut update, &sites);

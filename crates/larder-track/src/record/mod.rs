@@ -3,6 +3,7 @@
 //!
 //! No allocation or free waits for another thread here, and no table moves when it grows.
 
+pub(crate) mod at_peak;
 mod block;
 #[cfg_attr(not(feature = "capture"), allow(dead_code))]
 mod changed;

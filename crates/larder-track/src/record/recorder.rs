@@ -4,6 +4,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicUsize, compiler_fence, fence};
 
+use super::at_peak::LastChange;
 use super::shortcuts::Shortcuts;
 use super::side_table::slice_of;
 use super::table::{Lazy, List, Table, Zeroed, chunks};
@@ -31,6 +32,7 @@ pub(crate) struct Recorder {
     /// By category and in all: the bytes asked for, less those freed, under full tracking.
     requested: Table<AtomicI64, { chunks(CATEGORIES) }>,
     all_requested: AtomicI64,
+    pub(super) last_change: LastChange,
     shortcuts: Lazy<Shortcuts>,
     pub(crate) batch: OpenBatch,
 }

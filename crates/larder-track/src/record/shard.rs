@@ -4,7 +4,7 @@
 //! thread, so whatever says otherwise goes into a list of extra counters, made as needed.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use super::peak::{Amounts, Totals};
 use super::table::{List, Zeroed, chunks};
@@ -23,19 +23,20 @@ const FREED_ELSEWHERE: u8 = 3;
 const LIFETIME_MS: u8 = 4;
 /// The threads after the first, since a shard passes from thread to thread with its heap.
 const THREADS: u8 = 5;
-/// These three hold values that are too large for their field. The smallest size is inverted.
+/// These four hold values that are too large for their field. The smallest size is inverted.
 const PEAK_BLOCKS: u8 = 6;
 const MIN_SIZE: u8 = 7;
 const MAX_SIZE: u8 = 8;
+const PEAK_BYTES: u8 = 9;
 /// The fields of [`Overlap`].
-const SAMPLES: u8 = 9;
-const CHANCES: u8 = 10;
-const PAIRS: u8 = 11;
-const MOST_SAMPLES: u8 = 12;
+const SAMPLES: u8 = 10;
+const CHANCES: u8 = 11;
+const PAIRS: u8 = 12;
+const MOST_SAMPLES: u8 = 13;
 /// A frame's number in the upper half, and how many of its samples are live in the lower.
-const YOUNG_SAMPLES: u8 = 13;
+const YOUNG_SAMPLES: u8 = 14;
 /// The bucket of the first size, and that of a lifetime within one frame, hold the remainder.
-const SIZES: u8 = 14;
+const SIZES: u8 = 15;
 const LIFETIMES: u8 = SIZES + SIZE_BUCKETS;
 
 /// A thread takes this many nodes at once, so that two threads never write one cache line.
@@ -75,13 +76,16 @@ impl Extras {
 pub(super) struct Shard {
     pub(super) totals: Totals,
     /// The peaks, from the time in which no other thread had used the site.
-    peak_bytes: AtomicU64,
+    peak_bytes: AtomicU32,
     peak_blocks: AtomicU32,
     min_size: AtomicU32,
     max_size: AtomicU32,
     extras: AtomicU32,
     /// Its id among the members of shared sites, once another thread uses the site.
     pub(super) member: AtomicU32,
+    /// The serial of the last overall peak that it was saved for, in two parts.
+    serial_low: AtomicU32,
+    serial_high: AtomicU16,
     first_bucket: AtomicU8,
     first_thread: AtomicU8,
 }
@@ -173,7 +177,7 @@ impl Shard {
             let [blocks, bytes] =
                 [0, 1].map(|unit| (self.totals.live(unit) + amounts[unit]) as u64);
             self.raise(recorder, &self.peak_blocks, PEAK_BLOCKS, blocks);
-            (self.peak_bytes).store(self.peak_bytes.load(Relaxed).max(bytes), Relaxed);
+            self.raise(recorder, &self.peak_bytes, PEAK_BYTES, bytes);
         }
         Totals::add(&self.totals.allocated, amounts);
     }
@@ -224,11 +228,25 @@ impl Shard {
     }
 
     pub(super) fn peak(&self) -> Amounts {
-        let large = self.extras().find(|&(key, _)| key == PEAK_BLOCKS);
-        let blocks = large
-            .map_or(0, |it| it.1)
-            .max(self.peak_blocks.load(Relaxed).into());
-        [blocks as i64, self.peak_bytes.load(Relaxed) as i64]
+        [
+            (&self.peak_blocks, PEAK_BLOCKS),
+            (&self.peak_bytes, PEAK_BYTES),
+        ]
+        .map(|(field, key)| {
+            let large = self.extras().find(|it| it.0 == key).map_or(0, |it| it.1);
+            large.max(field.load(Relaxed).into()) as i64
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn has_seen_peak(&self, serial: u64) -> bool {
+        self.serial_low.load(Relaxed) == serial as u32
+            && self.serial_high.load(Relaxed) == (serial >> 32) as u16
+    }
+
+    pub(super) fn note_peak(&self, serial: u64) {
+        self.serial_low.store(serial as u32, Relaxed);
+        self.serial_high.store((serial >> 32) as u16, Relaxed);
     }
 
     /// How many of its frees came after the frame that allocated the block.

@@ -26,9 +26,10 @@ use larder_unwind::Address;
 const MEMBER_LIMIT: usize = 3 << 19;
 /// A later member's shard has this id plus the member's.
 const LATER_SHARDS: u32 = STACK_IDS as u32;
+pub(super) const SHARD_IDS: usize = STACK_IDS + MEMBER_LIMIT;
 
 static STACKS: Stacks = Stacks::new();
-static SHARDS: Table<Shard, { chunks(STACK_IDS + MEMBER_LIMIT) }> = Table::new();
+static SHARDS: Table<Shard, { chunks(SHARD_IDS) }> = Table::new();
 static CHANGED: Changed<{ STACK_IDS / 64 }> = Changed::new();
 
 static GROUPS: List<Group, { chunks(MEMBER_LIMIT) }> = List::new();
@@ -149,6 +150,7 @@ pub(super) fn site_of_shard(shard: u32) -> u32 {
 #[inline(always)]
 pub(super) fn count_allocation(recorder: &Recorder, record: &Record) -> Option<()> {
     let shard = SHARDS.get(record.shard)?;
+    (recorder.last_change).begin(record.shard, shard, record.amounts());
     shard.count_allocation(recorder, record);
     fence(SeqCst);
     CHANGED.set(site_of_shard(record.shard));
@@ -167,6 +169,7 @@ pub(super) fn count_free(recorder: &Recorder, id: u32, record: &Record, end: Mom
         let own = Part(&shard.totals, &member.allowance);
         group.peak.before_fall(own, || group.parts());
     }
+    (recorder.last_change).begin(id, shard, record.amounts().map(i64::wrapping_neg));
     shard.count_free(recorder, record, end);
     fence(SeqCst);
     CHANGED.set(site_of_shard(id));
@@ -197,6 +200,20 @@ pub(crate) fn frames(site: u32) -> Option<Frames<'static>> {
 /// The thread is inside the tracker.
 pub(crate) fn stack(site: u32) -> Stack {
     STACKS.copy(site)
+}
+
+pub(super) fn shard(id: u32) -> Option<&'static Shard> {
+    SHARDS.get(id)
+}
+
+/// A site's shards, with their ids.
+#[cfg(feature = "capture")]
+pub(super) fn shards(site: u32) -> impl Iterator<Item = (u32, &'static Shard)> {
+    let first = SHARDS.get(site);
+    let group = first.and_then(membership).map(|(group, _)| group.members());
+    let alone = first.filter(|_| group.is_none()).map(|shard| (site, shard));
+    let members = group.into_iter().flatten();
+    (members.map(|(shard, member)| (member.shard.load(Relaxed), shard))).chain(alone)
 }
 
 #[inline]
