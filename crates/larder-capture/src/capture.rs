@@ -279,7 +279,7 @@ impl Capture {
             .unwrap_or_default()
     }
 
-    /// What threads allocated, by id. It is empty in an older capture, and in one with no timeline.
+    /// What threads allocated, by id. It is empty in an older capture.
     pub fn named_threads(&self) -> &[NamedThread] {
         &self.by_thread.records
     }

@@ -28,6 +28,10 @@ pub struct FrameTime {
     pub other_page_faults: u64,
     /// An estimate of the other threads' time in slow paths and page faults, added up.
     pub other_threads_us: u64,
+    /// How often the thread stopped to wait for something.
+    pub sleeps: u64,
+    /// How often the system took its core away.
+    pub preemptions: u64,
 }
 
 impl FrameTime {
@@ -43,6 +47,8 @@ impl FrameTime {
             (&mut self.tracker_us, other.tracker_us),
             (&mut self.other_page_faults, other.other_page_faults),
             (&mut self.other_threads_us, other.other_threads_us),
+            (&mut self.sleeps, other.sleeps),
+            (&mut self.preemptions, other.preemptions),
         ] {
             *sum = sum.saturating_add(part);
         }

@@ -24,6 +24,7 @@ mod large_cache;
 mod list;
 mod local;
 mod mode;
+pub mod occupant;
 mod owner;
 mod page;
 mod page_queues;
@@ -36,6 +37,7 @@ mod segment;
 mod slices;
 mod spans;
 mod stats;
+pub mod stopwatch;
 mod sync;
 mod table;
 pub mod tags;
@@ -86,6 +88,7 @@ impl Block {
         // SAFETY: the range lies in the block, which nobody else has yet.
         unsafe {
             let (start, len) = (self.start.add(self.dirty.start), self.dirty.len());
+            let _time = (len >= SPARSE_FROM).then(stopwatch::time_heap);
             // Frames within a reserve make no system call. A signal handler may not ask about that.
             if len < SPARSE_FROM || thread::is_interrupted() || thread::CENTRAL.reserve_covers(len)
             {

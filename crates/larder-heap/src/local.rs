@@ -14,11 +14,13 @@ use super::error::HeapErrorKind;
 use super::large_cache::LargeCache;
 use super::list::BlockList;
 use super::mode::{Epoch, Mode};
+use super::occupant::Occupant;
 use super::owner::PageOwner;
 use super::page::Refill;
 use super::page_queues::PageQueues;
 use super::rows::{ROWS, Row};
 use super::segment::SLICE;
+use super::stopwatch::{self, Stopwatch};
 use super::table::Table;
 use super::tick::Ticks;
 use super::{Block, tags};
@@ -59,6 +61,8 @@ pub(crate) struct ThreadHeap {
     pub(crate) liveness: LivenessMutex,
     /// Guarded by the lock on the idle heaps.
     pub(crate) next_idle: Cell<Option<&'static ThreadHeap>>,
+    pub(crate) occupant: Occupant,
+    pub(crate) stopwatch: Stopwatch,
     pub(crate) rows: [Row; ROWS],
 }
 
@@ -344,6 +348,7 @@ impl Local {
         class: Class,
         most: usize,
     ) -> Result<Refill, HeapErrorKind> {
+        let _time = stopwatch::sample_heap();
         let owner = &self.heap().owner;
         if let Some(refill) = owner.remote(class).take_one().and_then(Refill::from_list) {
             return Ok(refill);

@@ -39,6 +39,8 @@ pub unsafe fn resize_or_move(
         if class.is_some() && class == Class::of(new) {
             return Ok(block);
         }
+        // A block of no class may have its pages moved, or be a long copy.
+        let _time = class.is_none().then(crate::stopwatch::time_heap);
         if class.is_none()
             && let Some(resized) = thread::CENTRAL.resize(block, new)
         {

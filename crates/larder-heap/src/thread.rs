@@ -13,6 +13,7 @@ use super::central::Central;
 use super::error::HeapErrorKind;
 use super::local::Local;
 use super::mode::Mode;
+use super::occupant::{self, Departure};
 use super::table::Table;
 
 pub static CENTRAL: Central<Native> = Central::new(Native);
@@ -110,6 +111,7 @@ impl BorrowedHeap {
             .in_low_memory_handler
             .set(state == IN_HANDLER);
         select_table(local);
+        local.arrive(true);
         Some(Self { local, state })
     }
 }
@@ -117,6 +119,9 @@ impl BorrowedHeap {
 impl Drop for BorrowedHeap {
     #[cold]
     fn drop(&mut self) {
+        if self.state >= EXITED {
+            self.local.depart(Departure::Loan);
+        }
         set_state(self.state);
         // SAFETY: the work that had the heap has ended.
         unsafe { CENTRAL.release_heap(self.local) };
@@ -158,6 +163,7 @@ fn acquire_heap() -> Result<Local, HeapErrorKind> {
     let local = CENTRAL.acquire_heap()?;
     // The heap is in place first, because the C library may allocate in the calls below.
     select_table(local);
+    local.arrive(false);
     release_heap_at_exit();
     watch_forks();
     background::after_thread_start();
@@ -178,6 +184,7 @@ thread::at_thread_exit!(release_heap_at_exit, release_heap);
 
 fn release_heap() {
     let local = current();
+    local.inspect(|local| local.depart(Departure::Exit));
     set_state(EXITED);
     if let Some(local) = local {
         // SAFETY: the slot was the only lasting copy.
@@ -200,6 +207,7 @@ fn after_fork_in_child() {
     // SAFETY: the C library called `before_fork`, and a child starts with one thread.
     unsafe {
         CENTRAL.release_after_fork_in_child(current());
+        occupant::after_fork_in_child(current());
         CENTRAL.after_fork();
         background::after_fork_in_child();
     }

@@ -8,6 +8,7 @@ use super::central::Central;
 use super::class::{CLASSES, Class};
 use super::list::BlockList;
 use super::local::Local;
+use super::stopwatch;
 
 /// The allocations between two ticks. The interval grows while ticks come quickly, so a busy
 /// program seldom ticks and a quiet one still keeps house.
@@ -100,6 +101,7 @@ impl Local {
 
     #[cold]
     fn housekeep_at(self, central: &Central<impl Os>, now: u64, is_quiet: bool) {
+        let _time = stopwatch::time_heap();
         self.heap().owner.mark_active(now);
         self.decay(central, now);
         let ticks = &self.private().ticks;
@@ -152,6 +154,7 @@ impl Local {
         if blocks.len() == 0 {
             return;
         }
+        let _time = stopwatch::sample_heap();
         // SAFETY: a bin holds free blocks of its class.
         let sent = unsafe { central.return_blocks(Some(&self.heap().owner), class, blocks) };
         if sent.blocks > 0 {

@@ -1,5 +1,5 @@
-//! Everything Larder asks of the operating system. Outside `background`, `objects`, `residency`
-//! and `walk`, nothing here allocates or changes `errno`.
+//! Everything Larder asks of the operating system. Outside `background`, `objects`, `residency`,
+//! `thread_info` and `walk`, nothing here allocates or changes `errno`.
 //!
 //! Each system's folder has the same items: `keeping_errno`, `memory::Native`, `modules`, `process`
 //! and `thread`. The Linux ones say what they must do. A [`provider`] replaces the heap's memory, clock
@@ -49,6 +49,7 @@ pub mod stamp_section;
 mod system;
 pub mod system_heap;
 pub mod thread_end;
+pub mod thread_info;
 #[cfg(any(larder_posix, target_os = "emscripten"))]
 mod unix;
 pub mod walk;

@@ -159,6 +159,16 @@ pub(super) fn rows(tag: u8) -> impl Iterator<Item = Row> {
     CENTRAL.rows(tag).map(Row)
 }
 
+/// What all the threads that have had a heap have allocated in it.
+#[cfg(feature = "capture")]
+pub(super) fn allocated_by(heap: larder_heap::occupant::SharedHeap) -> Total {
+    let each = Category::all().map(|category| Row(heap.row(category.tag())).allocated());
+    each.fold(Total::default(), |sum, part| Total {
+        blocks: sum.blocks.wrapping_add(part.blocks),
+        bytes: sum.bytes.wrapping_add(part.bytes),
+    })
+}
+
 /// Has every thread review at its next call, and so take note of a new budget.
 pub(super) fn expire_limits(category: Category) {
     CENTRAL
@@ -224,6 +234,8 @@ impl Thread {
         let change = live.wrapping_sub(before) as i64;
         row.notes().published.store(live, Release);
         OVERALL.add(change);
+        #[cfg(feature = "capture")]
+        super::journal::note_live(OVERALL.live());
         if change >= 0 || gauge::are_peaks_exact() {
             return 0;
         }

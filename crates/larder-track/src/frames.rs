@@ -7,6 +7,7 @@ use super::budget;
 use super::category::Category;
 use super::counts::Counts;
 use super::settings;
+use larder_heap::stopwatch::{self, Account};
 use larder_sys::lock::Lock;
 
 /// What all threads did between two frame marks. Bytes are usable bytes.
@@ -49,6 +50,7 @@ pub fn frame() {
     #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
     super::events::frame();
     super::callbacks::frame();
+    let time = stopwatch::time(Account::Tracker);
     let is_tracking = settings::is_tagging();
     let mut frames = FRAMES.lock();
     let mut now = Counts::ZERO;
@@ -80,6 +82,7 @@ pub fn frame() {
     #[cfg(feature = "capture")]
     super::journal::end_frame();
     PERIOD.fetch_add(1, Relaxed);
+    drop(time);
     for category in Category::all().filter(|category| category.budget().is_some()) {
         budget::review(category, || Counts::of(category).live_bytes());
     }

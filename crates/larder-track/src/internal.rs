@@ -17,6 +17,7 @@ use super::settings;
 use super::thread::{INSIDE, Thread};
 use larder_core::checker::{self, IgnoreRaces};
 use larder_heap::HeapErrorKind::OutOfMemory;
+use larder_heap::stopwatch::{self, Account};
 use larder_heap::{self as heap, Central, Class, HeapError, HeapStats, Local, tags, thread};
 #[cfg(feature = "capture")]
 use larder_sys::residency::Probe;
@@ -30,6 +31,7 @@ impl PrivateHeap {
     /// `None` means that a handler has interrupted such work: for a fault, or in a sandbox.
     #[inline]
     fn with<R>(&self, work: impl FnOnce(&Central<Native>) -> R) -> Option<R> {
+        let _time = stopwatch::time(Account::Tracker);
         spare_stack::on_small(|| reentry::without_signals(|| reentry::exclusive(|| work(&self.0))))
     }
 
@@ -105,7 +107,10 @@ pub(super) fn run_locked<R>(work: impl FnOnce() -> R) -> Option<R> {
         super::usage::count_untracked();
         return None;
     }
-    run(|| reentry::without_signals(work))
+    run(|| {
+        let _time = stopwatch::time(Account::Tracker);
+        reentry::without_signals(work)
+    })
 }
 
 /// [`run_anyway`], with a thread cache in the tracker's heap.
@@ -175,6 +180,8 @@ pub(super) fn adopt_this_thread(life: impl FnOnce()) {
             thread.set(INSIDE, true);
             // It allocates too much to borrow a heap each time.
             thread.state().private_heap.set(HEAP.acquire_heap());
+            // None of its time is the program's heap's.
+            let _time = stopwatch::time(Account::Tracker);
             let (_cache, _unseen) = (LentCache(thread), IgnoreRaces::new());
             life()
         })

@@ -247,6 +247,8 @@ fn enable_tags() -> Result<(), SettingError> {
             ));
         }
         larder_heap::process::RUN_UNCOUNTED.get_or_init(|| |work| internal::run_anyway(work));
+        #[cfg(feature = "capture")]
+        super::journal::watch_arrivals();
         // SAFETY: tags are enabled, and none is written before the flag is set.
         unsafe { CENTRAL.set_mode(Mode::Uncounted) };
         IS_TAGGING.store(true, Release);

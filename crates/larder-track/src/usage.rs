@@ -84,7 +84,7 @@ impl Category {
     }
 }
 
-fn tracker_bytes() -> usize {
+pub(super) fn tracker_bytes() -> usize {
     let bytes = internal::HEAP.stats().committed;
     #[cfg(feature = "stacks")]
     let bytes = bytes + super::record::table_bytes();

@@ -17,6 +17,8 @@ const RUN: usize = 32;
 const FAULT_DOUBT: u64 = 4;
 /// What a read from a slow disk takes.
 const MAJOR_FAULT_US: u64 = 5000;
+/// The longest that a thread is taken to have waited each time that it lost its core.
+const PREEMPTION_US: u64 = 25_000;
 
 /// Why a frame took so long.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -25,8 +27,8 @@ const MAJOR_FAULT_US: u64 = 5000;
 pub enum HitchCause {
     /// The frame's own thread spent at least half of the extra time in slow paths or page faults.
     Memory,
-    /// Memory may account for a quarter of it or more. The time was another thread's, or was spent
-    /// waiting, or is not known well enough.
+    /// Memory may account for a quarter of it, or for enough to make a hitch. The time was another
+    /// thread's, or was spent waiting, or is not known well enough.
     PossiblyMemory,
     /// Memory accounts for less than a quarter of it.
     NotMemory,
@@ -52,6 +54,10 @@ pub(crate) struct Found {
     pub(crate) usual: Timed,
 }
 
+fn least_excess_us(usual_us: u64) -> u64 {
+    LEAST_EXCESS_US.max(usual_us / 2)
+}
+
 fn map(first: &FrameTime, mut new: impl FnMut(fn(&FrameTime) -> u64) -> u64) -> FrameTime {
     FrameTime {
         is_measured: first.is_measured,
@@ -64,6 +70,8 @@ fn map(first: &FrameTime, mut new: impl FnMut(fn(&FrameTime) -> u64) -> u64) -> 
         tracker_us: new(|it| it.tracker_us),
         other_page_faults: new(|it| it.other_page_faults),
         other_threads_us: new(|it| it.other_threads_us),
+        sleeps: new(|it| it.sleeps),
+        preemptions: new(|it| it.preemptions),
     }
 }
 
@@ -107,7 +115,7 @@ impl Analysis<'_> {
             let near = index.saturating_sub(1)..usual_us.len().min(index + 2);
             let slowest = near.max_by_key(|&it| usual_us[it]).unwrap_or(index);
             let (run, duration_us) = (run(slowest), usual_us[slowest]);
-            let least_us = duration_us.saturating_add(LEAST_EXCESS_US.max(duration_us / 2));
+            let least_us = duration_us.saturating_add(least_excess_us(duration_us));
             let is_hitch = |it: &&Timed| {
                 it.duration_us >= least_us
                     && it.count == 1
@@ -142,27 +150,45 @@ impl Found {
         map(own, |figure| figure(own).saturating_sub(figure(usual)))
     }
 
+    /// How much of the extra time the thread stood ready while a busy machine ran something else.
+    pub(crate) fn preempted_us(&self) -> u64 {
+        let extra = self.extra();
+        let most_us = extra.preemptions.saturating_mul(PREEMPTION_US);
+        match extra.sleeps {
+            0 => most_us.min(self.excess_us().saturating_sub(extra.cpu_us)),
+            _ => 0,
+        }
+    }
+
     pub(crate) fn cause(&self) -> HitchCause {
         let extra = self.extra();
         if !extra.is_measured {
             return HitchCause::Unmeasured;
         }
-        if extra.tracker_us >= self.excess_us() / 2 {
+        // A busy machine stretches whatever the thread does. That explains nothing, unless the frame
+        // would have been no hitch without it.
+        let enough_us = least_excess_us(self.usual.duration_us);
+        let unhindered_us =
+            Some(self.excess_us() - self.preempted_us()).filter(|&us| us >= enough_us);
+        let excess_us = unhindered_us.unwrap_or(self.excess_us());
+        if extra.tracker_us >= excess_us / 2 {
             return HitchCause::Tracker;
         }
-        let excess_us = self.excess_us() - extra.tracker_us;
+        let excess_us = excess_us - extra.tracker_us;
         // The heap's own page faults are in both figures.
         let least_us = extra.heap_us.max(extra.page_fault_us);
         let parts = [
             extra.heap_us,
-            extra.heap_wait_us,
+            extra.heap_wait_us.saturating_sub(self.preempted_us()),
             (extra.page_fault_us.saturating_mul(FAULT_DOUBT)).min(self.frame.time.cpu_us),
             extra.major_faults.saturating_mul(MAJOR_FAULT_US),
-            extra.other_threads_us,
+            extra.other_threads_us.saturating_mul(FAULT_DOUBT),
         ];
         match parts.into_iter().fold(0, u64::saturating_add) {
             _ if least_us >= excess_us / 2 => HitchCause::Memory,
-            most_us if most_us >= excess_us / 4 => HitchCause::PossiblyMemory,
+            most_us if most_us >= excess_us / 4 || least_us >= enough_us => {
+                HitchCause::PossiblyMemory
+            }
             _ => HitchCause::NotMemory,
         }
     }

@@ -61,7 +61,7 @@ pub(crate) fn in_frames(analysis: &Analysis, names: &Names) -> Vec<ThreadFrames>
             if allocating == uncounted {
                 *until = frames.end.max(*until);
             }
-            if sum.allocations.div_ceil(count) > thread.worst_allocations {
+            if selected == count && sum.allocations.div_ceil(count) > thread.worst_allocations {
                 thread.worst_allocations = sum.allocations.div_ceil(count);
                 thread.worst_frame = Some(frames.start);
             }

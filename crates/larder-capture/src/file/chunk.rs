@@ -277,7 +277,7 @@ fn first<T: DeserializeOwned>(kind: u32, payload: &[u8]) -> Option<(T, usize)> {
     let fields = match kind {
         FAULTS | POOLS => &[fields, &[0, 0]].concat(),
         WINDOWS => &[fields, &[0; 3]].concat(),
-        FRAMES => &[fields, &[0; 11]].concat(),
+        FRAMES => &[fields, &[0; 13]].concat(),
         SITE_STATS | PROCESS => &[fields, &[0; 4]].concat(),
         SAMPLES => &[fields, &[0; 8]].concat(),
         _ => fields,

@@ -66,7 +66,7 @@ pub struct Report {
     pub per_frame: Option<PerFrame>,
     /// How long they took, and why some took longer. None unless the program marks frames.
     pub timing: Option<Timing>,
-    /// The threads that allocated, by name. Those that allocate most in the selected frames are first.
+    /// The threads, by name. Those that allocate most in the selected frames are first.
     pub threads: Vec<ThreadSummary>,
     /// The callers behind the growth in them, by bytes.
     pub growth: Vec<Growth>,

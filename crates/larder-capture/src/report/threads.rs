@@ -83,7 +83,6 @@ pub(super) fn summaries(analysis: &Analysis, top: usize) -> Vec<ThreadSummary> {
         sum.allocations = sum.allocations.saturating_add(record.allocations);
         sum.allocated_bytes = sum.allocated_bytes.saturating_add(record.allocated_bytes);
     }
-    all.retain(|(_, it)| it.allocations > 0);
     // The bits of a number that is not negative are in its order.
     all.sort_by_key(|(_, it)| {
         Reverse((it.per_frame.allocations_per_frame.to_bits(), it.allocations))

@@ -149,7 +149,11 @@ fn evidence(found: &Found) -> String {
     let parts = [
         (extra.heap_us, "about ", "in the heap's slow paths"),
         (extra.page_fault_us, "about ", &faults),
-        (extra.heap_wait_us, "up to ", "waiting inside the heap"),
+        (
+            extra.heap_wait_us.saturating_sub(found.preempted_us()),
+            "up to ",
+            "waiting inside the heap",
+        ),
         (
             extra.other_threads_us,
             "about ",
@@ -168,6 +172,12 @@ fn evidence(found: &Found) -> String {
     }
     if parts.is_empty() {
         parts.push("next to none in the heap or in page faults".into());
+    }
+    if found.preempted_us() >= excess_us / 20 {
+        parts.push(format!(
+            "up to {} waiting for a core",
+            Time(found.preempted_us())
+        ));
     }
     format!(
         "{} longer than usual: {}",

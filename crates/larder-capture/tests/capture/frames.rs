@@ -84,6 +84,28 @@ fn a_hitch_is_blamed_on_memory_only_if_memory_took_the_extra_time() {
 }
 
 #[test]
+fn a_busy_machine_neither_hides_a_cause_nor_is_taken_for_one() {
+    use HitchCause::*;
+    // Each is 200 ms late. The figures are its extra time running, in page faults and in the tracker.
+    for (us, sleeps, cause) in [
+        ([40_000, 36_000, 0], 0, Memory),
+        ([40_000, 0, 36_000], 0, Tracker),
+        ([40_000, 0, 0], 0, NotMemory),
+        ([1000, 1000, 0], 0, NotMemory),
+        ([10_000, 10_000, 0], 1, PossiblyMemory),
+    ] {
+        let mut frames = vec![(16_000, usual()); 9];
+        let (duration_us, time) = &mut frames[5];
+        *duration_us += 200_000;
+        time.cpu_us += us[0];
+        time.page_fault_us += us[1];
+        time.tracker_us += us[2];
+        (time.sleeps, time.preemptions) = (sleeps, 12);
+        assert_eq!(timing(&timed(frames)).hitches[0].cause, cause, "{us:?}");
+    }
+}
+
+#[test]
 fn a_change_of_pace_is_no_hitch_but_the_last_frame_can_be_one() {
     for menu in 40..104 {
         let durations = (0..=menu + 100).map(|number| match number {

@@ -4,6 +4,8 @@ mod categories;
 mod lists;
 mod moment;
 mod rankings;
+mod threads;
+mod timing;
 mod totals;
 
 use std::io::{self, Write};
@@ -105,6 +107,8 @@ fn show(report: &Report, options: &Options, out: &mut impl Write) -> io::Result<
     }
     moment::show(report, options, out)?;
     rankings::per_frame(report, options, out)?;
+    threads::show(report, options, out)?;
+    timing::show(report, options, out)?;
     rankings::growth(report, options, out)?;
     rankings::whole_run(report, options, out)
 }

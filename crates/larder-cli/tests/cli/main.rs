@@ -25,5 +25,6 @@ mod sampling;
 mod sanitized;
 mod summary;
 mod support;
+mod threads;
 mod tracking;
 mod verdicts;

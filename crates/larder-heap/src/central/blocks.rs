@@ -16,6 +16,7 @@ use crate::list::BlockList;
 use crate::local::Local;
 use crate::segment::{FIRST_SLICE, Kind, MAX_SPAN_SLICES, SLICE, Span};
 use crate::spans::Want;
+use crate::stopwatch;
 
 /// A growing block of this size is not copied to new memory: its pages move.
 const RELOCATE_FROM: usize = 8 << 20;
@@ -79,6 +80,7 @@ impl<O: Os> Central<O> {
             (Kind::Classed(class), None) => self.allocate_borrowing(class),
             (Kind::Large, _) => self.allocate_large(local, layout),
             (Kind::Huge, _) => {
+                let _time = stopwatch::time_heap();
                 self.housekeep_for(local);
                 self.allocate_huge(layout)
             }
@@ -112,6 +114,7 @@ impl<O: Os> Central<O> {
 
     #[inline(never)]
     fn take_large(&self, local: Option<Local>, mut want: Want) -> Result<Block, HeapErrorKind> {
+        let _time = stopwatch::sample_heap();
         let (now, free_lock) = (self.os.now_ms(), self.spans.try_lock());
         let is_contended = free_lock.is_none();
         let mut spans = free_lock.unwrap_or_else(|| self.spans.lock());
@@ -173,13 +176,16 @@ impl<O: Os> Central<O> {
                 }
                 (Kind::Large, Some(local)) => {
                     let refused = local.heap().large.put(Span::at(block));
-                    refused
-                        .into_iter()
-                        .flatten()
-                        .for_each(|span| self.give_back(span));
+                    refused.into_iter().flatten().for_each(|span| {
+                        let _time = stopwatch::sample_heap();
+                        self.give_back(span);
+                    });
                 }
                 (Kind::Large, None) => self.give_back(Span::at(block)),
-                (Kind::Huge, _) => self.free_huge(block),
+                (Kind::Huge, _) => {
+                    let _time = stopwatch::time_heap();
+                    self.free_huge(block);
+                }
             }
         }
     }

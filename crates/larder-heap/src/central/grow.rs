@@ -123,6 +123,7 @@ impl<O: Os> Central<O> {
             self.unlock(spans);
             return Ok(taken);
         }
+        let _time = crate::stopwatch::time_heap();
         self.grow(spans, want, purpose)
     }
 

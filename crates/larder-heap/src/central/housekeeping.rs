@@ -74,6 +74,7 @@ impl<O: Os> Central<O> {
 
     /// Does one frame's share of the work, so that frames are even and their allocations do none.
     pub fn end_frame(&self) {
+        let _time = crate::stopwatch::time_heap();
         let now = self.os.now_ms();
         let is_due = self.sweep_if_due(now).is_some() || self.is_releasing();
         let is_behind = is_due

@@ -58,7 +58,7 @@ pub struct Central<O> {
     releasing: Lock<()>,
     /// Holds the part-used pages of threads that have ended or gone quiet, for anyone to adopt.
     abandoned: PageOwner,
-    heaps: Registry<ThreadHeap>,
+    pub(crate) heaps: Registry<ThreadHeap>,
     idle: Lock<IdleHeaps>,
     swept_at: AtomicU64,
     /// How many heaps the current round of sweeps has covered.
@@ -158,6 +158,7 @@ impl<O: Os> Central<O> {
 
     /// Returns all free memory, but for the reserve, and says how much.
     pub fn trim(&self, local: Option<Local>) -> usize {
+        let _time = crate::stopwatch::time_heap();
         if let Some(local) = local {
             local.flush(self);
         }

@@ -8,6 +8,7 @@ pub mod mallinfo;
 pub mod malloc;
 pub(super) mod memory;
 pub mod modules;
+mod naming;
 pub mod objects;
 pub mod reentry;
 pub mod sandbox;

@@ -11,9 +11,9 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 
 use super::imports::{self, Import};
 use super::{locals, thread};
-use crate::Os;
 use crate::callback::Callback;
 use crate::system::memory::Native;
+use crate::{Os, thread_info};
 
 const FREE: u8 = 0;
 /// Some of the program's threads have a filter, which Larder's older threads lack.
@@ -157,7 +157,14 @@ type Word = c_ulong;
 unsafe extern "C-unwind" fn prctl(option: c_int, a: Word, b: Word, c: Word, d: Word) -> c_int {
     note_prctl(option, a, b);
     // SAFETY: the program's own call.
-    unsafe { PRCTL.real::<unsafe extern "C-unwind" fn(c_int, ...) -> c_int>()(option, a, b, c, d) }
+    let result = unsafe {
+        PRCTL.real::<unsafe extern "C-unwind" fn(c_int, ...) -> c_int>()(option, a, b, c, d)
+    };
+    if option == libc::PR_SET_NAME && result == 0 {
+        // SAFETY: the kernel has taken the name.
+        unsafe { thread_info::note_name(thread_info::id(), a as _) };
+    }
+    result
 }
 
 unsafe extern "C-unwind" fn syscall(
@@ -187,7 +194,13 @@ unsafe extern "C-unwind" fn syscall(
 /// This module is never unloaded.
 pub(super) unsafe fn watch() {
     // SAFETY: passed on to the caller, and each stand-in passes its call on.
-    unsafe { imports::redirect(&[(&PRCTL, prctl as _), (&SYSCALL, syscall as _)]) };
+    unsafe {
+        imports::redirect(&[
+            (&PRCTL, prctl as _),
+            (&SYSCALL, syscall as _),
+            super::naming::STAND_IN,
+        ])
+    };
 }
 
 thread::at_load!(watch_if_permanent);

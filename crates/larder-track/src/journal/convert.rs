@@ -189,14 +189,16 @@ impl Sent {
     }
 
     /// Gives the rows the capture's ids for their sites, which have been added.
-    pub(super) fn renumber(&self, windows: &mut [capture::Window]) {
-        for window in windows {
-            window.sites.retain_mut(|row| {
-                let id = self.site_ids.get(row.id).map_or(0, |id| id.load(Relaxed));
-                row.id = id.wrapping_sub(1);
-                id != 0
-            });
+    pub(super) fn renumber(&self, update: &mut Update) {
+        let renumber = |site: &mut u32| {
+            let id = self.site_ids.get(*site).map_or(0, |id| id.load(Relaxed));
+            *site = id.wrapping_sub(1);
+            id != 0
+        };
+        for window in &mut update.windows {
+            window.sites.retain_mut(|row| renumber(&mut row.id));
         }
+        update.thread_sites.retain_mut(|(site, _)| renumber(site));
     }
 
     /// Adds the categories, the pools that have changed, and the totals. It follows the sites.

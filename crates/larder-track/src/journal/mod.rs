@@ -1,7 +1,10 @@
 //! Gathers what has happened since a capture was last written to.
 
+mod clock;
 mod convert;
+mod highest;
 mod peak;
+mod threads;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -10,6 +13,8 @@ use std::time::Instant;
 use larder_capture::{self as capture, Update};
 
 pub(super) use convert::Sent;
+pub(super) use highest::note_live;
+pub(super) use threads::watch_arrivals;
 
 use super::category::Category;
 use super::counts::Counts;
@@ -20,7 +25,9 @@ use super::record::table::{Table, chunks};
 use super::record::{STACK_IDS, sites};
 use super::settings::Level;
 use super::{internal, settings, usage};
+use larder_heap::stopwatch;
 use larder_sys::lock::Lock;
+use larder_sys::reentry;
 
 /// If the writer falls this many rows behind, windows grow longer instead of more numerous.
 const PENDING_ROWS: usize = 1 << 20;
@@ -78,6 +85,9 @@ pub(super) struct Journal {
     category_baselines: Vec<Counts>,
     site_baselines: Baselines,
     peak: capture::Peak,
+    threads: threads::Threads,
+    clock: clock::Clock,
+    highest: highest::Highest,
 }
 
 /// It is `Some` while a capture is being recorded. Blocks are then tagged, so that work inside
@@ -114,6 +124,9 @@ impl Journal {
             category_baselines,
             site_baselines,
             peak: peak::so_far(),
+            threads: threads::Threads::new(),
+            clock: clock::Clock::new(),
+            highest: highest::Highest::new(),
         }
     }
 
@@ -142,13 +155,14 @@ impl Journal {
         window.sites.reserve_exact(changed.len());
         let advance = |&site: &u32| self.site_baselines.advance(site);
         window.sites.extend(changed.iter().filter_map(advance));
+        window.threads = self.threads.close_window();
         window.frames = self.first_open_frame()..self.frames + 1;
         window.sampling = crate::sampler::end_window();
         // A frame's or a mark's time tells which windows came before it.
         window.end_us = self.now_us().max(self.window_start_us + 1);
         peak::date(&mut self.peak, &window, totals);
         window.start_us = std::mem::replace(&mut self.window_start_us, window.end_us);
-        let rows = window.categories.len() + window.sites.len();
+        let rows = window.categories.len() + window.sites.len() + window.threads.len();
         if rows > 0 {
             self.pending_rows += rows;
             self.pending.windows.push(window);
@@ -178,12 +192,12 @@ impl Journal {
         frame.is_slice = is_slice;
         frame.counts = convert::counts(totals.since(self.at_frame));
         frame.live_bytes = totals.live_bytes();
+        frame.peak_bytes = self.highest.end_frame(self.at_frame, totals);
+        if !is_slice {
+            frame.time = self.clock.end_frame(frame.end_us);
+        }
         match self.pending.frames.get_mut(PENDING_FRAMES - 1) {
-            Some(last) => {
-                last.counts.add(&frame.counts);
-                last.merged += 1;
-                (last.end_us, last.live_bytes) = (frame.end_us, frame.live_bytes);
-            }
+            Some(last) => last.absorb(&frame),
             None => self.pending.frames.push(frame),
         }
         self.at_frame = totals;
@@ -209,13 +223,16 @@ pub(super) fn start() -> bool {
             return false;
         }
         let journal = Box::new(Journal::new());
-        JOURNAL.lock().replace(journal).is_none()
+        reentry::without_signals(|| JOURNAL.lock().insert(journal).threads.start());
+        stopwatch::switch(true);
+        true
     };
     settings::start_tagging().is_ok() && internal::run(start) == Some(true)
 }
 
 fn take() -> Option<Box<Journal>> {
     let mut journal = JOURNAL.lock();
+    stopwatch::switch(false);
     IS_ON.store(false, Relaxed);
     journal.take()
 }
@@ -299,7 +316,9 @@ pub(super) fn take_update<E>(
     mut append: impl FnMut(Update) -> Result<(), E>,
 ) -> Result<Update, E> {
     let mut update = with_journal(Journal::take_update).unwrap_or_default();
+    threads::add_to_update(&mut update);
     let mut changed = sent.sites_from_before();
+    changed.extend(update.thread_sites.iter().map(|it| it.0));
     let rows = update.windows.iter().flat_map(|window| &window.sites);
     changed.extend(rows.map(|row| row.id));
     changed.sort_unstable();
@@ -312,7 +331,7 @@ pub(super) fn take_update<E>(
         append(part)?;
     }
     sent.add_sites(&mut update, last);
-    sent.renumber(&mut update.windows);
+    sent.renumber(&mut update);
     sent.add_state(&mut update);
     Ok(update)
 }
@@ -327,6 +346,8 @@ pub(super) fn snapshot() -> Update {
         let mut sent = Sent::new();
         let sites = sent.sites_from_before();
         sent.add_sites(&mut update, &sites);
+        threads::add_to_snapshot(&mut update);
+        sent.renumber(&mut update);
         sent.add_state(&mut update);
     });
     update

@@ -90,6 +90,8 @@ impl Moment {
 /// Runs `work` inside the tracker, with the thread's recorder. `None` means that there was no memory.
 #[inline(always)]
 pub(super) fn enter<R>(thread: Thread, work: impl FnOnce(&mut Entered) -> Option<R>) -> Option<R> {
+    #[cfg(feature = "capture")]
+    let _time = thread.0.sample(larder_heap::stopwatch::Account::Tracker);
     thread.inside(
         #[inline(always)]
         || work(&mut Entered::new(thread)?),

@@ -29,6 +29,9 @@ pub(crate) struct Recorder {
     /// Counts frees, and as many for a new array, up to the thread's turn to reclaim.
     work: AtomicUsize,
     pub(super) next_extras: AtomicU32,
+    /// The start of the list of its shards.
+    #[cfg(feature = "capture")]
+    pub(super) newest_shard: AtomicU32,
     /// By category and in all: the bytes asked for, less those freed, under full tracking.
     requested: Table<AtomicI64, { chunks(CATEGORIES) }>,
     all_requested: AtomicI64,
@@ -42,6 +45,13 @@ unsafe impl Zeroed for Recorder {}
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Recorder> {
     RECORDERS.iter()
+}
+
+/// The shards of all the threads that have had a heap, but for those of signal handlers.
+#[cfg(feature = "capture")]
+pub(crate) fn shards_of(heap: larder_heap::occupant::SharedHeap) -> impl Iterator<Item = u32> {
+    let recorder = RECORDERS.get(heap.notes().recorder.load(Acquire));
+    super::sites::shards_from(recorder.map_or(0, |it| it.newest_shard.load(Acquire)))
 }
 
 /// Frees the recorders that other threads were in at a `fork`, for their heaps' next threads.
@@ -82,6 +92,14 @@ impl Recorder {
         let (id, recorder) = RECORDERS.push()?;
         recorder.id.store(id, Relaxed);
         Some(recorder)
+    }
+
+    #[cold]
+    fn new_for(thread: Thread) -> Option<&'static Self> {
+        let new = Self::new()?;
+        thread.recorder().set(Some(new));
+        (thread.0.shared().notes().recorder).store(new.id(), Release);
+        Some(new)
     }
 
     #[inline(always)]
@@ -128,7 +146,7 @@ impl Entered {
     pub(crate) fn new(thread: Thread) -> Option<Self> {
         let mut recorder = match thread.recorder().get() {
             Some(recorder) => recorder,
-            None => Recorder::new().inspect(|&new| thread.recorder().set(Some(new)))?,
+            None => Recorder::new_for(thread)?,
         };
         let is_nested = recorder.is_busy.load(Relaxed);
         if is_nested {

@@ -28,8 +28,14 @@ const MEMBER_LIMIT: usize = 3 << 19;
 const LATER_SHARDS: u32 = STACK_IDS as u32;
 pub(super) const SHARD_IDS: usize = STACK_IDS + MEMBER_LIMIT;
 
+/// All shards' ids are below this.
+pub(crate) const SHARD_IDS: usize = STACK_IDS + MEMBER_LIMIT;
+
 static STACKS: Stacks = Stacks::new();
 static SHARDS: Table<Shard, { chunks(SHARD_IDS) }> = Table::new();
+/// By shard, the one that its thread had made before it, or zero.
+#[cfg(feature = "capture")]
+static OLDER_SHARDS: Table<AtomicU32, { chunks(SHARD_IDS) }> = Table::new();
 static CHANGED: Changed<{ STACK_IDS / 64 }> = Changed::new();
 
 static GROUPS: List<Group, { chunks(MEMBER_LIMIT) }> = List::new();
@@ -109,19 +115,48 @@ fn join(site: u32, owner: u32) -> Option<u32> {
     Some(id)
 }
 
+/// Lists a new shard as the recorder's. Without memory for that, no thread is shown to have used it.
+#[cold]
+fn list(_recorder: &Recorder, _shard: u32) {
+    #[cfg(feature = "capture")]
+    if let Some(older) = OLDER_SHARDS.get_or_map(_shard) {
+        older.store(_recorder.newest_shard.load(Relaxed), Relaxed);
+        _recorder.newest_shard.store(_shard, Release);
+    }
+}
+
+/// This shard and the older ones of its recorder.
+#[cfg(feature = "capture")]
+pub(super) fn shards_from(newest: u32) -> impl Iterator<Item = u32> {
+    let older = |&shard: &u32| Some(OLDER_SHARDS.get(shard)?.load(Relaxed));
+    std::iter::successors(Some(newest), older).take_while(|&shard| shard != 0)
+}
+
+#[cfg(feature = "capture")]
+pub(crate) fn allocated_in(shard: u32) -> Option<larder_heap::Total> {
+    let [blocks, bytes] =
+        (SHARDS.get(shard)?.totals.allocated.each_ref()).map(|it| it.load(Acquire));
+    Some(larder_heap::Total { blocks, bytes })
+}
+
 /// The calling thread's shard of a site. `None` means that there is no room for it.
 #[inline]
 pub(super) fn shard_of_site(recorder: &Recorder, site: u32) -> Option<u32> {
     let (owner, own) = (&STACKS.get(site)?.owner, recorder.id());
     let first = owner.load(Relaxed);
-    if first == own || first == 0 && owner.compare_exchange(0, own, Relaxed, Relaxed).is_ok() {
+    let claims = || {
+        owner
+            .compare_exchange(0, own, Relaxed, Relaxed)
+            .map(|_| list(recorder, site))
+    };
+    if first == own || first == 0 && claims().is_ok() {
         return SHARDS.get_or_map(site).map(|_| site);
     }
     let is_own = |it: &Member| (it.site.load(Relaxed), it.owner.load(Relaxed)) == (site, own);
     let member = MEMBER_INDEX.find_or_add(
         mix(u64::from(own) << 32 | u64::from(site)),
         |id| MEMBERS.get(id).is_some_and(is_own),
-        || join(site, own),
+        || join(site, own).inspect(|member| list(recorder, LATER_SHARDS + member)),
     );
     Some(LATER_SHARDS + member?)
 }
@@ -138,7 +173,7 @@ pub(super) fn shard_of_stack(
 }
 
 #[inline(always)]
-pub(super) fn site_of_shard(shard: u32) -> u32 {
+pub(crate) fn site_of_shard(shard: u32) -> u32 {
     match shard.checked_sub(LATER_SHARDS) {
         None => shard,
         Some(member) => MEMBERS.get(member).map_or(0, |it| it.site.load(Relaxed)),
