@@ -20,6 +20,11 @@ pub struct NamedThread {
     pub allocated_bytes: u64,
 }
 
+impl NamedThread {
+    /// The name of the record that takes all threads for whose names a capture has no room.
+    pub const OTHERS: &str = "(other threads)";
+}
+
 /// What one [`NamedThread`] allocated in a window, or at a site.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

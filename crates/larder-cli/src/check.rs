@@ -156,6 +156,10 @@ fn subject(outcome: &Outcome) -> String {
         (_, Measure::FrameAllocations) => "allocations in the worst frame".into(),
         (_, Measure::FrameBytes) => "bytes allocated in the worst frame".into(),
         (_, Measure::MedianAllocations) => "allocations in the median frame".into(),
+        (_, Measure::ThreadAllocations) => {
+            let name = outcome.thread.as_deref().unwrap_or_default();
+            format!("allocations of thread {} in its worst frame", plain(name))
+        }
         (_, other) => format!("{other:?}"),
     };
     match &outcome.process {

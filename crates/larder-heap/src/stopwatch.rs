@@ -106,7 +106,9 @@ impl Stopwatch {
 
     /// For a new thread.
     pub(crate) fn reset(&self) {
-        [&self.long.started, &self.sample.started, &self.checked_at].map(Cell::take);
+        self.long.started.set(0);
+        self.sample.started.set(0);
+        self.checked_at.set(0);
     }
 
     #[inline(never)]

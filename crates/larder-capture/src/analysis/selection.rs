@@ -90,7 +90,7 @@ pub(super) enum Point<'a> {
     Marks(Vec<&'a Mark>),
 }
 
-pub(super) fn matches(pattern: &str, name: &str) -> bool {
+pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     let mut parts = pattern.split('*');
     let Some(rest) = name.strip_prefix(parts.next().unwrap_or_default()) else {
         return false;

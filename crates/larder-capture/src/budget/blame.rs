@@ -79,6 +79,9 @@ fn fullest_window(capture: &Capture, category: Option<&str>) -> Option<(usize, u
 }
 
 pub(super) fn explain(analysis: &Analysis, breach: &Outcome, top: usize) -> (String, Vec<Share>) {
+    if let Some(name) = &breach.thread {
+        return super::threads::explain(analysis, name, top);
+    }
     match breach.measure {
         Measure::PeakBytes | Measure::CategoryBytes => peak(analysis, breach, top),
         Measure::GrowthBytes => growth(analysis, top),

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::evidence::{self, Reading};
 use super::run::{Member, Run};
 use super::syntax::excerpt;
-use super::{Budget, BudgetError, Limit, Measure, Outcome, Verdict, blame, parse};
+use super::{Budget, BudgetError, Limit, Measure, Outcome, Verdict, blame, parse, threads};
 use crate::Capture;
 use crate::analysis::suggest;
 
@@ -93,10 +93,11 @@ fn worst<'a>(
     category: Option<&str>,
 ) -> Option<(&'a Member<'a>, Reading)> {
     let read = |member| {
-        Some((
-            member,
-            evidence::read(member, limit.measure, category, limit.most)?,
-        ))
+        let reading = match &limit.thread {
+            Some(name) => threads::read(member, name, limit.most),
+            None => evidence::read(member, limit.measure, category, limit.most),
+        };
+        Some((member, reading?))
     };
     let readings = run.members().iter().rev().filter_map(read);
     readings.max_by_key(|(_, it)| (it.is_broken, it.doubt.is_some(), it.measured))
@@ -121,11 +122,15 @@ pub(super) fn verdict(
 
     let (mut breaches, mut kept, mut undecided) = (Vec::new(), Vec::new(), Vec::new());
     for (limit, category) in budget.limits.iter().zip(categories) {
+        if let Some(name) = &limit.thread {
+            threads::find(&run, name).map_err(|it| BudgetError::at(limit.line, it))?;
+        }
         let unmeasured = || BudgetError::at(limit.line, "no process has this figure");
         let (member, reading) = worst(&run, limit, category).ok_or_else(unmeasured)?;
         let mut outcome = Outcome {
             measure: limit.measure,
             category: category.map(str::to_owned),
+            thread: limit.thread.clone(),
             line: limit.line,
             limit: limit.most,
             measured: reading.measured,

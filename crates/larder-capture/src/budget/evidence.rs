@@ -113,6 +113,7 @@ pub(super) fn measure(
             (peak, capture.threads(category).peak_error)
         }
         Measure::GrowthBytes => (analysis.growth(0)[0].bytes, 0),
+        Measure::ThreadAllocations => unreachable!("`threads` reads those"),
         Measure::MedianAllocations => {
             let per_frame = PerFrame::new(analysis, 0);
             (per_frame.map_or(0, |it| it.median_allocations), 0)

@@ -8,6 +8,7 @@ mod parse;
 mod reruns;
 mod run;
 mod syntax;
+mod threads;
 
 use std::{fmt, slice};
 
@@ -46,6 +47,7 @@ struct Limit {
     measure: Measure,
     /// As it was typed.
     category: Option<String>,
+    thread: Option<String>,
     most: u64,
     line: usize,
 }
@@ -112,12 +114,17 @@ pub enum Measure {
     FrameBytes,
     /// The allocations of the median selected frame.
     MedianAllocations,
+    /// The allocations of the threads of one name, in their worst selected frame.
+    ThreadAllocations,
 }
 
 impl Measure {
     /// Whether it counts bytes rather than allocations.
     pub fn is_bytes(self) -> bool {
-        !matches!(self, Self::FrameAllocations | Self::MedianAllocations)
+        !matches!(
+            self,
+            Self::FrameAllocations | Self::MedianAllocations | Self::ThreadAllocations
+        )
     }
 }
 
@@ -147,6 +154,8 @@ pub struct Outcome {
     pub measure: Measure,
     /// The category, as the capture spells it, if the limit is on one.
     pub category: Option<String>,
+    /// The thread, as the budget spells it, if the limit is on one.
+    pub thread: Option<String>,
     /// The limit's line in the budget file, from 1.
     pub line: usize,
     /// The most that is allowed.

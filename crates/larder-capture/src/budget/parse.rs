@@ -18,6 +18,7 @@ enum Key {
     AllowTruncated,
     Frames,
     Categories,
+    Threads,
     From,
     To,
     AtLeast,
@@ -25,12 +26,13 @@ enum Key {
 
 /// Files in use have these keys: none may go, or change its meaning.
 #[rustfmt::skip]
-const KEYS: [(Table, &str, Key); 11] = [
+const KEYS: [(Table, &str, Key); 12] = [
     (Table::Top, "peak_bytes", Key::Limit(Measure::PeakBytes)),
     (Table::Top, "growth_bytes", Key::Limit(Measure::GrowthBytes)),
     (Table::Top, "allow_truncated", Key::AllowTruncated),
     (Table::Top, "frames", Key::Frames),
     (Table::Top, "categories", Key::Categories),
+    (Table::Top, "threads", Key::Threads),
     (Table::Frames, "from", Key::From),
     (Table::Frames, "to", Key::To),
     (Table::Frames, "at_least", Key::AtLeast),
@@ -167,6 +169,11 @@ impl<'a> Reader<'a> {
                 Key::AllowTruncated => self.budget.allows_truncated = entry.flag()?,
                 Key::Frames => self.read(Table::Frames, self.inside(&entry)?)?,
                 Key::Categories => self.read_categories("", self.inside(&entry)?)?,
+                Key::Threads => {
+                    for thread in self.inside(&entry)? {
+                        self.add_limit(Measure::ThreadAllocations, None, &thread)?;
+                    }
+                }
                 Key::From => self.budget.from = entry.located(entry.point()?),
                 Key::To => self.budget.to = entry.located(entry.point()?),
                 Key::AtLeast => self.budget.least_frames = entry.located(entry.count()?),
@@ -206,6 +213,7 @@ impl<'a> Reader<'a> {
         self.budget.limits.push(Limit {
             measure,
             category,
+            thread: (measure == Measure::ThreadAllocations).then(|| entry.key.into()),
             most,
             line: entry.line,
         });

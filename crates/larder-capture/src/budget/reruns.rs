@@ -137,6 +137,7 @@ pub(super) fn most(member: &Member, measure: Measure, category: Option<usize>, f
         Measure::FrameAllocations | Measure::FrameBytes => {
             in_one_stall(&frames()).max(figure.saturating_mul(LUCK))
         }
+        Measure::ThreadAllocations => unreachable!("no draft limits a thread"),
         Measure::MedianAllocations => {
             let mut frames = frames();
             frames.sort_unstable();

@@ -4,7 +4,7 @@ mod categories;
 mod frames;
 mod ranking;
 mod sites;
-mod threads;
+pub(crate) mod threads;
 mod timing;
 
 use serde::Serialize;
@@ -231,7 +231,7 @@ impl Report {
             frame_kind,
             per_frame: PerFrame::new(analysis, top),
             timing: Timing::new(analysis, top),
-            threads: threads::summaries(analysis, top),
+            threads: threads::summaries(analysis, top, |_| true),
             growth: growth.rows,
             growth_bytes: growth.bytes,
             possible_growth: possible.rows,

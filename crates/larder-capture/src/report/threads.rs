@@ -65,7 +65,11 @@ pub struct ThreadCaller {
     pub origin: Origin,
 }
 
-pub(super) fn summaries(analysis: &Analysis, top: usize) -> Vec<ThreadSummary> {
+pub(crate) fn summaries(
+    analysis: &Analysis,
+    top: usize,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Vec<ThreadSummary> {
     let (capture, names) = (analysis.capture, Names::of(analysis.capture));
     let summary = |(name, per_frame): (&&str, _)| ThreadSummary {
         name: (*name).to_owned(),
@@ -83,6 +87,7 @@ pub(super) fn summaries(analysis: &Analysis, top: usize) -> Vec<ThreadSummary> {
         sum.allocations = sum.allocations.saturating_add(record.allocations);
         sum.allocated_bytes = sum.allocated_bytes.saturating_add(record.allocated_bytes);
     }
+    all.retain(|(_, it)| is_wanted(&it.name));
     // The bits of a number that is not negative are in its order.
     all.sort_by_key(|(_, it)| {
         Reverse((it.per_frame.allocations_per_frame.to_bits(), it.allocations))

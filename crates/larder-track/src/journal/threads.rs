@@ -24,7 +24,6 @@ use crate::thread::{INSIDE, Thread};
 
 const OWN_THREADS: &str = "larder-";
 const ENDED: &str = "(ended threads)";
-const OTHERS: &str = "(other threads)";
 /// Past this many records, no thread gets one of its own.
 const OWN_RECORDS: usize = limits::THREADS / 4 * 3;
 /// How many names are remembered that were given to threads which had not allocated yet.
@@ -197,8 +196,8 @@ impl Threads {
         if let Some(&id) = self.shared_records.get(name) {
             return id;
         }
-        if self.records.len() + 1 >= limits::THREADS && name != OTHERS {
-            return self.shared_record(OTHERS);
+        if self.records.len() + 1 >= limits::THREADS && name != NamedThread::OTHERS {
+            return self.shared_record(NamedThread::OTHERS);
         }
         let id = self.new_record(name);
         self.shared_records.insert(name.into(), id);
