@@ -50,9 +50,10 @@ fn the_report_and_a_budget_say_whether_the_audio_thread_allocates() {
     let files = fs::read_dir(sandbox.path("")).unwrap();
     let mut names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
     let child = names.find(|name| name.matches('.').count() == 2 && name.ends_with(".larder"));
+    // A child's totals start from its parent's.
     assert_eq!(
         thread(&sandbox.report(&child.unwrap()), "child")["allocations"],
-        7
+        5 + 1 + 7
     );
 
     for (limits, status, words) in [
