@@ -26,9 +26,6 @@ use larder_unwind::Address;
 const MEMBER_LIMIT: usize = 3 << 19;
 /// A later member's shard has this id plus the member's.
 const LATER_SHARDS: u32 = STACK_IDS as u32;
-pub(super) const SHARD_IDS: usize = STACK_IDS + MEMBER_LIMIT;
-
-/// All shards' ids are below this.
 pub(crate) const SHARD_IDS: usize = STACK_IDS + MEMBER_LIMIT;
 
 static STACKS: Stacks = Stacks::new();
