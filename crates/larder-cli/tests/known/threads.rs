@@ -83,10 +83,8 @@ fn play(plan: Plan, level: Level, path: &Path) {
     in_main(1, SIZE);
     let mut key = 0;
     // SAFETY: the destructor ignores its value.
-    assert_eq!(
-        unsafe { libc::pthread_key_create(&mut key, Some(after_exit)) },
-        0
-    );
+    let error = unsafe { libc::pthread_key_create(&mut key, Some(after_exit)) };
+    assert_eq!(error, 0);
     let threads = [
         start(Builder::new(), |plan, frame| {
             in_late(plan.late[frame], SIZE)
