@@ -33,15 +33,17 @@ pub struct Capture {
     folded_slices: u64,
     windows: Vec<Window>,
     /// The number of rows in `windows`.
-    rows: usize,
+    pub(crate) rows: usize,
     marks: Vec<Mark>,
     samples: Vec<Sample>,
     faults: Vec<Fault>,
     pools: Vec<Pool>,
     scan: Option<crate::Scan>,
-    symbols: BTreeMap<Address, Vec<Location>>,
+    pub(crate) symbols: BTreeMap<Address, Vec<Location>>,
     /// What the user has named as wrappers. No file holds them.
     pub(crate) wrappers: Vec<String>,
+    /// The frames before which a watcher needs a window to end. No file holds them either.
+    pub(crate) pins: Vec<u64>,
 }
 
 impl Capture {
@@ -161,10 +163,7 @@ impl Capture {
         // One window can hold a row for every site and category, so the cap grows with them.
         let row_cap = limits::ROWS + 2 * (self.sites.len() + self.categories.list.len());
         if self.rows > row_cap || self.windows.len() > limits::WINDOWS {
-            let marks = self.marks.iter().map(|mark| mark.time_us);
-            let borders = marks
-                .chain(self.start_up().last().map(|frame| frame.end_us))
-                .collect();
+            let borders = (self.borders(), &self.pins[..]);
             let caps = (row_cap, limits::WINDOWS);
             self.rows = coarsen::windows(&mut self.windows, &self.frames, borders, caps);
         }
@@ -177,6 +176,20 @@ impl Capture {
 
     pub(crate) fn at_peak(&self) -> &AtPeak {
         &self.at_peak
+    }
+
+    /// The times across which windows should not merge.
+    pub(crate) fn borders(&self) -> Vec<u64> {
+        let marks = self.marks.iter().map(|mark| mark.time_us);
+        let start_up = self.start_up().last().map(|frame| frame.end_us);
+        marks.chain(start_up).collect()
+    }
+
+    /// For merging and splitting frames and windows, which must keep their sums and ids.
+    #[cfg(all(feature = "page", feature = "symbols"))]
+    pub(crate) fn edit_timeline(&mut self, edit: impl FnOnce(&mut Vec<Frame>, &mut Vec<Window>)) {
+        edit(&mut self.frames, &mut self.windows);
+        self.rows = self.windows.iter().map(coarsen::row_count).sum();
     }
 
     /// The frames that hold the program's start-up.

@@ -12,15 +12,21 @@ const ALWAYS_EXACT: usize = 4;
 
 /// Merges the shortest neighbours until a quarter of the caps on rows and windows is free, and
 /// returns the number of rows left. Windows merge across a time in `borders` only when no others
-/// are left, and with those of an outlier among `frames` last of all.
+/// are left, and last of all with those of an outlier among `frames`, or across the start of a
+/// frame in `pins`.
 pub(crate) fn windows(
     windows: &mut Vec<Window>,
     frames: &[Frame],
-    mut borders: Vec<u64>,
+    (mut borders, pins): (Vec<u64>, &[u64]),
     (row_cap, window_cap): (usize, usize),
 ) -> usize {
     borders.sort_unstable();
-    let outliers = outlier_borders(windows, frames, (row_cap, window_cap));
+    let mut outliers = outlier_borders(windows, frames, (row_cap, window_cap));
+    let pinned = pins
+        .iter()
+        .filter_map(|&pin| before_frame(windows, pin).last());
+    outliers.extend(pinned.map(|it| it.end_us));
+    outliers.sort_unstable();
     loop {
         let rows = windows.iter().map(row_count).sum();
         let fits = rows <= row_cap / 4 * 3 && windows.len() <= window_cap / 4 * 3;
@@ -46,8 +52,12 @@ fn outlier_borders(windows: &[Window], frames: &[Frame], caps: (usize, usize)) -
         }
         borders.extend(times);
     }
-    borders.sort_unstable();
     borders
+}
+
+/// The windows that have ended when the frame with this number begins.
+pub(crate) fn before_frame(windows: &[Window], number: u64) -> &[Window] {
+    &windows[..windows.partition_point(|it| it.frames.end <= number)]
 }
 
 fn merge_shortest(windows: &mut Vec<Window>, borders: &[u64], outliers: &[u64]) {

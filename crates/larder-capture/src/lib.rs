@@ -46,6 +46,8 @@ mod types;
 pub mod units;
 mod update;
 mod validate;
+#[cfg(all(feature = "page", feature = "symbols"))]
+mod watch;
 
 pub use analysis::{
     Across, Advice, Analysis, CallerChange, CategoryChange, Change, Diff, Figures, FrameKind,
@@ -80,6 +82,9 @@ pub use types::{
 };
 
 // For Larder's other crates alone, as is every hidden item.
+#[doc(hidden)]
+#[cfg(all(feature = "page", feature = "symbols"))]
+pub use watch::{Question, Watch};
 #[doc(hidden)]
 pub use {
     categories::{CategoryRecord, LISTED_CATEGORIES},

@@ -137,7 +137,7 @@ mod tests {
             });
             coarsen::frames(&mut frames, CAP);
             if windows.len() > CAP {
-                coarsen::windows(&mut windows, &frames, Vec::new(), (4 * CAP, CAP));
+                coarsen::windows(&mut windows, &frames, (Vec::new(), &[]), (4 * CAP, CAP));
             }
         }
         assert!(frames.len() <= CAP && windows.len() <= CAP);

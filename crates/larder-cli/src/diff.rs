@@ -23,13 +23,22 @@ pub struct Options {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// How many callers to list in each ranking
-    #[arg(long, value_name = "N", default_value_t = 5)]
-    top: usize,
+    /// How many callers to list in each ranking [default: 5, or 200 with --html]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
     #[command(flatten)]
     points: Points,
     #[command(flatten)]
     stacks: Stacks,
+    /// Write a page that works offline to this file, and print nothing
+    #[arg(long, value_name = "OUT", conflicts_with_all = ["json", "whole"])]
+    html: Option<PathBuf>,
+}
+
+impl Options {
+    fn top(&self) -> usize {
+        (self.top).unwrap_or(if self.html.is_some() { 200 } else { 5 })
+    }
 }
 
 pub fn run(options: &Options) -> Result<(), Failure> {
@@ -37,6 +46,10 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         Some(after) => of_captures(options, after)?,
         None => of_points(options)?,
     };
+    if let Some(page) = &options.html {
+        let sides = sides.each_ref().map(String::as_str);
+        return output::write_file(page, |out| diff.write_page(sides, options.top(), out));
+    }
     match options.json {
         true => output::print_json(&diff, &diff.warnings),
         false => output::print(|out| show(&diff, &sides, options, out)),
@@ -49,7 +62,7 @@ fn of_captures(options: &Options, after: &Path) -> Result<(Diff, [String; 2]), F
     let captures = [input::load(files[0])?, input::load(files[1])?];
     let before = options.points.analyse(&captures[0], files[0])?;
     let after = options.points.analyse(&captures[1], files[1])?;
-    let diff = progress::during("comparing", || before.diff(&after, options.top));
+    let diff = progress::during("comparing", || before.diff(&after, options.top()));
     Ok((diff, files.map(|file| file.display().to_string())))
 }
 
@@ -57,7 +70,7 @@ fn of_points(options: &Options) -> Result<(Diff, [String; 2]), Failure> {
     let (capture, file) = (input::load(&options.before)?, options.before.display());
     let points = [&options.points.from, &options.points.to];
     let [from, to] = points.map(|point| point.as_deref().unwrap_or_default());
-    let compare = || Analysis::new(&capture).diff_between(from, to, options.top);
+    let compare = || Analysis::new(&capture).diff_between(from, to, options.top());
     let diff = progress::during("comparing", compare)
         .map_err(|error| Failure::new(format_args!("{file}: {error}")))?;
     Ok((diff, [from, to].map(|point| format!("{file} at {point}"))))
@@ -150,7 +163,7 @@ fn show(
     categories(diff, out)?;
 
     let is_unchanged = measures.iter().all(|it| (it.callers)(diff).is_empty());
-    if is_unchanged && options.top > 0 {
+    if is_unchanged && options.top() > 0 {
         writeln!(out, "\nNo caller was seen to change.")?;
     }
     for measure in measures {

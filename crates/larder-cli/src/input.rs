@@ -22,6 +22,10 @@ pub fn set_wrappers(patterns: Vec<String>) {
     WRAPPERS.get_or_init(|| given.map(str::to_owned).collect());
 }
 
+pub fn wrappers() -> &'static [String] {
+    WRAPPERS.get_or_init(Vec::new)
+}
+
 /// A capture that has no names yet gets them from this machine, without a change to its file.
 pub fn load(file: &Path) -> Result<Capture, Failure> {
     let name = file.display();
@@ -34,7 +38,7 @@ pub fn load(file: &Path) -> Result<Capture, Failure> {
         });
         warn_of_unusable(&naming.map_err(unreadable)?);
     }
-    for pattern in capture.set_wrappers(WRAPPERS.get_or_init(Vec::new)) {
+    for pattern in capture.set_wrappers(wrappers()) {
         output::warn(format_args!(
             "the wrapper `{pattern}` names nothing in {name}"
         ));

@@ -15,6 +15,7 @@ mod report;
 mod run;
 mod show;
 mod symbolize;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -36,6 +37,8 @@ struct Arguments {
 enum Command {
     /// Run a program on Larder's heap, and summarise its memory use
     Run(run::Options),
+    /// Follow a capture in the browser while it is written
+    Watch(watch::Options),
     /// Show what a capture holds: totals, what allocates every frame, and what grows
     Report(report::Options),
     /// Rank the changes that would save the most allocations
@@ -54,7 +57,8 @@ fn main() -> ExitCode {
     let arguments = Arguments::parse();
     input::set_wrappers(arguments.wrappers);
     match arguments.command {
-        Command::Run(options) => run::run(&options),
+        Command::Run(options) => run::run(options),
+        Command::Watch(options) => failure::status(watch::run(&options)),
         Command::Report(options) => failure::status(report::run(&options)),
         Command::Advise(options) => failure::status(advise::run(&options)),
         Command::Diff(options) => failure::status(diff::run(&options)),

@@ -21,7 +21,7 @@ pub(crate) mod source;
 pub(crate) mod stack;
 pub(crate) mod suggest;
 pub(crate) mod threads;
-mod warnings;
+pub(crate) mod warnings;
 pub(crate) mod wrappers;
 
 use crate::Capture;

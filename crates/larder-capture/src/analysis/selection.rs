@@ -164,7 +164,7 @@ pub(crate) fn numbered(capture: &Capture) -> impl Iterator<Item = (Range<u64>, &
 }
 
 /// When the frames before this number had ended.
-pub(super) fn start_of(capture: &Capture, number: u64) -> u64 {
+pub(crate) fn start_of(capture: &Capture, number: u64) -> u64 {
     let before = numbered(capture).take_while(|(numbers, _)| numbers.end <= number);
     before.last().map_or(0, |(_, frame)| frame.end_us)
 }

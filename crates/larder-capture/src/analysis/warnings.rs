@@ -7,6 +7,8 @@ use crate::units::Size;
 /// A peak's error is told if it is above this fraction of it, and above that of a few threads.
 const NOTABLE_ERROR: u64 = 16;
 const USUAL_ERROR: u64 = 256 << 10;
+/// How the warning of an incomplete capture begins.
+pub(crate) const TRUNCATED: &str = "the capture is truncated";
 
 impl Analysis<'_> {
     /// What a reader must know to judge the figures.
@@ -27,7 +29,7 @@ impl Analysis<'_> {
         let (capture, mut warnings) = (self.capture, Vec::new());
         if !capture.is_complete() {
             warnings.push(format!(
-                "the capture is truncated after {:.1} s: the program crashed, was killed or still \
+                "{TRUNCATED} after {:.1} s: the program crashed, was killed or still \
              runs, or the file was cut short",
                 capture.totals().time_us as f64 / 1e6
             ));

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::{Dropped, Error, Sites, Totals, Update, limits};
 
 // The kinds of chunk. A number never changes, and its records only grow at their end.
-const PROCESS: u32 = 1;
+pub(super) const PROCESS: u32 = 1;
 const STATE: u32 = 2;
 const CATEGORIES: u32 = 3;
 const MODULES: u32 = 4;
@@ -47,6 +47,7 @@ const MAX_RECORD: usize = 1 << 20;
 type State = (String, u64, bool, Totals);
 
 /// What precedes a chunk's payload.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Head {
     pub(super) kind: u32,
     pub(super) len: u32,

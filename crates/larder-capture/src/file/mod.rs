@@ -2,6 +2,8 @@
 
 pub(crate) mod children;
 mod chunk;
+#[cfg(all(feature = "page", feature = "symbols"))]
+pub(crate) mod cursor;
 #[cfg(feature = "symbols")]
 mod outline;
 mod reader;

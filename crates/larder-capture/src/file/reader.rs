@@ -32,7 +32,7 @@ pub(super) fn open_chunks(file: &File) -> Result<impl Read, Error> {
     Ok(input)
 }
 
-fn read_header(input: &mut impl Read) -> Result<(), Error> {
+pub(super) fn read_header(input: &mut impl Read) -> Result<(), Error> {
     let mut bytes = Vec::new();
     let whole = read_up_to(input, HEADER_LEN, &mut bytes)?;
     if !bytes.starts_with(&MAGIC) {
@@ -74,14 +74,25 @@ pub(super) struct Ending {
 
 /// Hands `visit` the kind and payload of each chunk, once its checksums are found right.
 pub(super) fn read_chunks(
-    mut input: impl Read,
+    input: impl Read,
     mut visit: impl FnMut(u32, &[u8]) -> Result<(), Error>,
+) -> Result<Ending, Error> {
+    read_chunks_from(input, HEADER_LEN as u64, |head, payload| {
+        visit(head.kind, payload)
+    })
+}
+
+/// The same for an input that stands at the chunk at `offset`.
+pub(super) fn read_chunks_from(
+    mut input: impl Read,
+    mut offset: u64,
+    mut visit: impl FnMut(&Head, &[u8]) -> Result<(), Error>,
 ) -> Result<Ending, Error> {
     const CUT: Ending = Ending {
         whole_len: None,
         is_complete: false,
     };
-    let (mut offset, mut is_complete) = (HEADER_LEN as u64, false);
+    let mut is_complete = false;
     let mut bytes = Vec::new();
     loop {
         read_up_to(&mut input, HEAD_LEN, &mut bytes)?;
@@ -109,7 +120,7 @@ pub(super) fn read_chunks(
         if crc32fast::hash(&bytes) != head.checksum {
             return Err(damaged(offset, "a chunk has the wrong checksum"));
         }
-        visit(head.kind, &bytes).map_err(|error| damaged(offset, error))?;
+        visit(&head, &bytes).map_err(|error| damaged(offset, error))?;
         is_complete = head.kind == chunk::END;
         offset = end;
     }

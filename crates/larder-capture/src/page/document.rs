@@ -44,20 +44,58 @@ const MODULES: &[&str] = &[
     include_str!("web/categories.js"),
     include_str!("web/pools.js"),
     include_str!("web/page.js"),
-    include_str!("web/main.js"),
 ];
+
+/// One of the pages that are made of those modules.
+pub(super) struct Kind {
+    /// They follow the shared ones, and the last shows the page.
+    modules: &'static [&'static str],
+    /// What more its policy allows.
+    sources: &'static str,
+    head: &'static str,
+}
+
+pub(super) const REPORT: Kind = Kind {
+    modules: &[include_str!("web/main.js")],
+    sources: "",
+    head: "",
+};
+
+const CHANGES: &str = include_str!("web/changes.js");
+
+pub(super) const DIFF: Kind = Kind {
+    modules: &[CHANGES, include_str!("web/diff.js")],
+    ..REPORT
+};
+
+#[cfg(feature = "symbols")]
+pub(super) const LIVE: Kind = Kind {
+    modules: &[
+        CHANGES,
+        include_str!("web/baseline.js"),
+        include_str!("web/live.js"),
+    ],
+    sources: " connect-src 'self'; img-src data:;",
+    // Or the browser would ask the server for an icon.
+    head: "<link rel=\"icon\" href=\"data:,\">",
+};
 
 const STYLE: &str = concat!(
     include_str!("web/base.css"),
     include_str!("web/sections.css"),
-    include_str!("web/timeline.css")
+    include_str!("web/timeline.css"),
+    include_str!("web/changes.css")
 );
 
 /// The modules as one, without their imports of each other.
-fn script() -> String {
+fn script(kind: &Kind) -> String {
     let mut script = String::new();
     let mut in_import = false;
-    for line in MODULES.iter().flat_map(|module| module.lines()) {
+    for line in MODULES
+        .iter()
+        .chain(kind.modules)
+        .flat_map(|module| module.lines())
+    {
         if in_import || line.starts_with("import ") {
             in_import = !line.ends_with(';');
         } else {
@@ -86,9 +124,10 @@ impl Formatter for InsideHtml {
     }
 }
 
-pub(super) fn write(data: &impl Serialize, out: impl Write) -> io::Result<()> {
+pub(super) fn write(kind: &Kind, data: &impl Serialize, out: impl Write) -> io::Result<()> {
     // A browser drops carriage returns before it hashes.
-    let (style, script) = (STYLE.replace('\r', ""), script());
+    let (style, script) = (STYLE.replace('\r', ""), script(kind));
+    let Kind { sources, head, .. } = kind;
     let (style_hash, script_hash) = (hash(&style), hash(&script));
     let mut out = BufWriter::new(out);
     write!(
@@ -96,9 +135,9 @@ pub(super) fn write(data: &impl Serialize, out: impl Write) -> io::Result<()> {
         r#"<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src {script_hash}; style-src {style_hash}; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none';{sources} script-src {script_hash}; style-src {style_hash}; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Larder memory report</title>
+<title>Larder memory report</title>{head}
 <style>{style}</style>
 <body>
 <noscript>This memory report needs JavaScript. It uses no network.</noscript>

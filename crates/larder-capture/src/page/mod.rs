@@ -2,10 +2,13 @@
 //! `web/data.js` describes them as they arrive there.
 
 mod calls;
+mod diff;
 mod document;
 mod errors;
 mod frames;
 mod held;
+#[cfg(feature = "symbols")]
+pub(crate) mod live;
 mod pools;
 mod sites;
 mod timeline;
@@ -40,8 +43,8 @@ struct Data<'a> {
 }
 
 impl<'a> Data<'a> {
-    /// At most `stacks` sites are listed with their stacks.
-    fn new(analysis: &'a Analysis, stacks: usize) -> Self {
+    /// At most `stacks` sites are listed with their stacks, and as many more that are `wanted`.
+    fn new(analysis: &'a Analysis, stacks: usize, wanted: &[bool]) -> Self {
         let (capture, categories) = (analysis.capture, analysis.capture.categories());
         let mut report = analysis.report(Rank::default(), FINDINGS);
         // The page ranks them itself.
@@ -54,7 +57,7 @@ impl<'a> Data<'a> {
         let more_advice = plan.advice.len() == FINDINGS;
         plan.warnings.retain(|it| !report.warnings.contains(it));
 
-        let (sites, rows) = sites::table(analysis, stacks);
+        let (sites, rows) = sites::table(analysis, stacks, wanted);
         Self {
             fault_addresses: (report.faults.iter())
                 .map(|fault| format!("{:#x}", fault.address))
@@ -82,6 +85,6 @@ impl<'a> Data<'a> {
 impl Analysis<'_> {
     /// Writes the report as one HTML file that needs no network. It opens on the selected frames.
     pub fn write_page(&self, out: impl io::Write) -> io::Result<()> {
-        document::write(&Data::new(self, STACKS), out)
+        document::write(&document::REPORT, &Data::new(self, STACKS, &[]), out)
     }
 }

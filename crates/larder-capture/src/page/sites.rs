@@ -162,7 +162,11 @@ fn by_importance(analysis: &Analysis) -> Vec<u32> {
 }
 
 /// The table, with at most `listed` stacks, and each site's row in it.
-pub(super) fn table<'a>(analysis: &'a Analysis, listed: usize) -> (Table<'a>, Vec<u32>) {
+pub(super) fn table<'a>(
+    analysis: &'a Analysis,
+    listed: usize,
+    wanted: &[bool],
+) -> (Table<'a>, Vec<u32>) {
     let capture = analysis.capture;
     // So many callers have a row for their remaining sites. One last row has all others.
     let most_remainders = listed / 5 * 2;
@@ -180,7 +184,8 @@ pub(super) fn table<'a>(analysis: &'a Analysis, listed: usize) -> (Table<'a>, Ve
     for site in by_importance(analysis) {
         let caller = Some(analysis.callers.id(site));
         let category = capture.sites().at(site as usize).category();
-        let row = if table.listed < listed && stacks.node_count() < listed * NODES_FOR_A_STACK {
+        let room = listed * (1 + usize::from(wanted.get(site as usize) == Some(&true)));
+        let row = if table.listed < room && stacks.node_count() < room * NODES_FOR_A_STACK {
             table.listed += 1;
             table.open_row(number(caller), category, stacks.stack(site))
         } else if remainders.len() < most_remainders || remainders.contains_key(&caller) {

@@ -128,7 +128,16 @@ impl Symbolizer {
 
     /// Does what [`Capture::symbolize`] does, with this one's folders and what it has read.
     pub fn symbolize(&mut self, capture: &mut Capture) -> Result<Naming, Error> {
-        let addresses = distinct(capture, capture.sites().addresses().iter().copied());
+        self.symbolize_after(capture, 0)
+    }
+
+    /// The same for a capture that has grown, without the first `done` addresses of its sites.
+    pub(crate) fn symbolize_after(
+        &mut self,
+        capture: &mut Capture,
+        done: usize,
+    ) -> Result<Naming, Error> {
+        let addresses = distinct(capture, capture.sites().addresses()[done..].iter().copied());
         let (naming, symbols) = self.name(capture, &addresses);
         capture.apply(with_symbols(symbols))?;
         Ok(naming)
@@ -324,6 +333,12 @@ pub fn embed_symbols(path: impl AsRef<Path>) -> Result<Naming, Error> {
 /// Whether the process of an incomplete capture is still appending to it.
 #[cfg(target_os = "linux")]
 fn is_recording(process: &Process, _: &Path) -> bool {
+    is_running(process)
+}
+
+/// False also where the system cannot tell, and for another machine's process.
+#[cfg(any(target_os = "linux", feature = "page"))]
+pub(crate) fn is_running(process: &Process) -> bool {
     // The ID alone may have passed to another program.
     fs::read(format!("/proc/{}/cmdline", process.pid)).is_ok_and(|command| {
         let program = command.split(|&byte| byte == 0).next().unwrap_or_default();

@@ -30,3 +30,5 @@ mod start_up;
 mod support;
 #[cfg(all(feature = "symbols", target_os = "linux"))]
 mod symbols;
+#[cfg(all(feature = "page", feature = "symbols", target_os = "linux"))]
+mod watch;

@@ -9,6 +9,7 @@ mod signals;
 mod summary;
 mod supervise;
 mod tracking;
+mod watching;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
@@ -27,6 +28,7 @@ use summary::Summary;
 
 use supervise::Ending;
 use tracking::Captures;
+use watching::Watching;
 
 /// The exit codes that shells give a program that cannot be run, and one that is not there.
 const CANNOT_RUN: u8 = 126;
@@ -35,6 +37,7 @@ const NOT_FOUND: u8 = 127;
 const BAD_OPTION: u8 = 2;
 
 #[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("recording").multiple(true)))]
 #[command(override_usage = "larder run [OPTIONS] -- PROGRAM [ARGS]...")]
 pub struct Options {
     /// Print no summary
@@ -56,6 +59,9 @@ pub struct Options {
 
     #[command(flatten)]
     tracking: tracking::Options,
+
+    #[command(flatten)]
+    watching: watching::Options,
 
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
@@ -81,8 +87,9 @@ impl Failure {
     }
 }
 
-pub fn run(options: &Options) -> ExitCode {
-    match run_to_end(options) {
+pub fn run(mut options: Options) -> ExitCode {
+    let scratch = options.watching.choose_capture(&mut options.tracking);
+    match scratch.and_then(|scratch| run_to_end(&options, scratch.is_some())) {
         Ok(ending) => ending.imitate(),
         Err(failure) => {
             say(failure.message);
@@ -91,7 +98,7 @@ pub fn run(options: &Options) -> ExitCode {
     }
 }
 
-fn run_to_end(options: &Options) -> Result<Ending, Failure> {
+fn run_to_end(options: &Options, is_capture_temporary: bool) -> Result<Ending, Failure> {
     if let (Some(reserve), Some(limit)) = (options.reserve, options.limit)
         && reserve > limit
     {
@@ -117,6 +124,7 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
     }
     let page = SharedPage::new().map_err(Failure::cannot("share memory with the program"))?;
     let captures = Captures::create(&options.tracking)?;
+    let watching = Watching::start(&options.watching, captures.as_ref())?;
     let settings = Settings {
         limit: options.limit,
         reserve: options.reserve,
@@ -156,13 +164,16 @@ fn run_to_end(options: &Options) -> Result<Ending, Failure> {
             limit: options.limit,
             region: options.region,
             level: settings.level,
-            capture: options.tracking.output.as_deref(),
+            capture: (options.tracking.output.as_deref()).filter(|_| !is_capture_temporary),
             child_captures: children.len(),
         });
     }
     options.tracking.warn_of_missing_frames(page.get());
     if let Some(captures) = captures {
         captures.finish(&children, ending.peak_resident);
+    }
+    if let Some(watching) = watching {
+        watching.outlast(&ending, is_capture_temporary);
     }
     Ok(ending)
 }

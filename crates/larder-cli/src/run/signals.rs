@@ -1,4 +1,4 @@
-//! Safe wrappers for the signal calls. All but `describe` may be used between `fork` and `exec`.
+//! Safe wrappers for the signal calls. All but the last two may be used between `fork` and `exec`.
 
 use std::ffi::{CStr, c_int};
 use std::io;
@@ -72,4 +72,12 @@ pub fn describe(signal: c_int) -> String {
     unsafe { CStr::from_ptr(libc::strsignal(signal)) }
         .to_string_lossy()
         .into_owned()
+}
+
+/// Starts a thread that leaves all signals to the supervisor, as do the threads that it starts.
+pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let blocked = SignalSet::all().block();
+    let spawned = std::thread::Builder::new().spawn(work);
+    blocked.block();
+    spawned.map(drop)
 }

@@ -18,12 +18,15 @@ pub struct Child {
     stopped_by: Option<c_int>,
     /// Whether job control has asked us to stop since we last continued.
     asked_to_stop: bool,
+    asked_to_end: bool,
 }
 
 pub struct Ending {
     pub status: ExitStatus,
     /// In bytes, of the program or the largest child that it waited for.
     pub peak_resident: u64,
+    /// Whether we too were told to end, other than by a key.
+    pub asked_to_end: bool,
 }
 
 pub fn start(mut command: Command) -> io::Result<Child> {
@@ -55,6 +58,7 @@ pub fn start(mut command: Command) -> io::Result<Child> {
         pid,
         stopped_by: None,
         asked_to_stop: false,
+        asked_to_end: false,
     })
 }
 
@@ -75,6 +79,8 @@ impl Child {
             match info.si_signo {
                 libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU => self.asked_to_stop = true,
                 libc::SIGCONT => self.asked_to_stop = false,
+                libc::SIGHUP | libc::SIGTERM => self.asked_to_end = true,
+                libc::SIGINT | libc::SIGQUIT => self.asked_to_end |= info.si_code <= libc::SI_USER,
                 _ => {}
             }
             if self.should_forward(&info) {
@@ -151,6 +157,7 @@ impl Child {
                 return Ok(Some(Ending {
                     status,
                     peak_resident: usage.ru_maxrss as u64 * 1024,
+                    asked_to_end: self.asked_to_end,
                 }));
             }
         }

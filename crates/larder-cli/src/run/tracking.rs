@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use larder_capture::{Error, Symbolizer, Writer, child_path, children_of_run, note_run};
 use larder_protocol::{FrameFunction, Page};
 
-use super::signals::SignalSet;
+use super::signals::spawn_without_signals;
 use super::{BAD_OPTION, Failure, say};
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(1);
@@ -22,17 +22,17 @@ const FIRST_PAUSE: Duration = Duration::from_millis(30);
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// How much to track: off, categories, sampled, full or guard [default: full with -o, else categories]
+    /// How much to track: off, categories, sampled, full or guard [default: full with -o or --watch, else categories]
     #[arg(long, value_name = "LEVEL", env = "LARDER_TRACK")]
     #[arg(value_parser = parse_level)]
     track: Option<&'static str>,
 
     /// Write a capture to FILE; each child process gets its own beside it
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", group = "recording")]
     pub output: Option<PathBuf>,
 
     /// The length of a time slice where the program presents no frames, such as 50ms or 2s
-    #[arg(long, value_name = "DURATION", value_parser = parse_slice, requires = "output")]
+    #[arg(long, value_name = "DURATION", value_parser = parse_slice, requires = "recording")]
     pub slice: Option<Duration>,
 
     /// End a frame at each call of this function, such as game_tick or Game::update, instead of at presents
@@ -181,10 +181,7 @@ fn read_ahead(path: PathBuf) {
             let _ = symbolizer().prepare(&path);
         }
     };
-    // The thread inherits the mask, and so leaves all signals to the supervisor.
-    let blocked = SignalSet::all().block();
-    let _ = thread::Builder::new().spawn(watch);
-    blocked.block();
+    let _ = spawn_without_signals(watch);
 }
 
 /// Writes the names of its sites into a capture. Without them it is still good.

@@ -12,7 +12,7 @@ Link Larder into the program instead, and record from its code:
   Rust   make larder::Heap the #[global_allocator], and call larder::track::Recording::start
          (with the feature `capture`)
   C, C++ allocate through larder.h, and call larder_capture_start
-Run it with LARDER_TRACK=full, and read the file with `larder report FILE`.
+Run it with LARDER_TRACK=full, and read the file with `larder report FILE` or `larder watch FILE`.
 docs/captures.md has an example.";
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Options {
     ignored: Vec<OsString>,
 }
 
-pub fn run(_: &Options) -> ExitCode {
+pub fn run(_: Options) -> ExitCode {
     eprintln!("larder: {EXPLANATION}");
     OWN_FAILURE.into()
 }

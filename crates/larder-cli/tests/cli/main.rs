@@ -28,3 +28,4 @@ mod support;
 mod threads;
 mod tracking;
 mod verdicts;
+mod watch;

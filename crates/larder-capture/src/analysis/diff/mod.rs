@@ -216,7 +216,13 @@ fn categories(sides: &[Side; 2]) -> Vec<CategoryChange> {
     rows
 }
 
-fn compare(sides: [Side; 2], mut warnings: Vec<String>, top: usize) -> Diff {
+/// `is_listed` is given the index of a figure, and a caller's change in it.
+fn compare(
+    sides: [Side; 2],
+    mut warnings: Vec<String>,
+    top: usize,
+    is_listed: fn(usize, f64) -> bool,
+) -> Diff {
     let weight = |it: &Figures| it.live_bytes as f64 + it.allocations as f64;
     let weights = sides
         .each_ref()
@@ -242,8 +248,9 @@ fn compare(sides: [Side; 2], mut warnings: Vec<String>, top: usize) -> Diff {
     }
     let ranked = |figure: usize| {
         let changes = (0..pairs.len()).map(|pair| (pair, change(pair).0[figure]));
-        let mut changed =
-            Vec::from_iter(changes.filter(|(_, it)| it.value.abs() >= 0.005 && it.is_reliable()));
+        let mut changed = Vec::from_iter(
+            changes.filter(|(_, it)| is_listed(figure, it.value) && it.is_reliable()),
+        );
         changed.sort_by(|(_, a), (_, b)| b.value.abs().total_cmp(&a.value.abs()));
         let describe = |(pair, _): (usize, _)| {
             let side = present(&pairs[pair]);
@@ -268,6 +275,10 @@ fn compare(sides: [Side; 2], mut warnings: Vec<String>, top: usize) -> Diff {
         allocations: ranked(errors::ALLOCATIONS),
         allocations_per_frame: ranked(errors::PER_FRAME),
     }
+}
+
+fn is_change(_: usize, change: f64) -> bool {
+    change.abs() >= 0.005
 }
 
 impl Analysis<'_> {
@@ -295,7 +306,7 @@ impl Analysis<'_> {
             })
         });
         let sides = [0, 1].map(|side| again[side].as_ref().unwrap_or([self, after][side]));
-        compare(sides.map(Side::whole), warnings, top)
+        compare(sides.map(Side::whole), warnings, top, is_change)
     }
 
     /// Compares two points of this capture: the first mark that `from` names with the last that `to`
@@ -319,6 +330,15 @@ impl Analysis<'_> {
         if self.capture.windows().iter().any(is_inside) {
             warnings.push("a point lies among merged frames, and counts from their start".into());
         }
-        Ok(compare(times.map(|it| Side::at(self, it)), warnings, top))
+        let sides = times.map(|it| Side::at(self, it));
+        Ok(compare(sides, warnings, top, is_change))
+    }
+
+    /// Compares the ends of two windows, and ranks only the callers that gained live bytes.
+    #[cfg(all(feature = "page", feature = "symbols"))]
+    pub(crate) fn gains(&self, times_us: [u64; 2], top: usize) -> Diff {
+        let is_gain = |figure, change| figure == errors::LIVE_BYTES && change > 0.0;
+        let sides = times_us.map(|it| Side::at(self, it));
+        compare(sides, Vec::new(), top, is_gain)
     }
 }

@@ -9,6 +9,8 @@ const FEWEST_FRAMES = 8;
 /** Zooming to one frame leaves this many in sight. */
 const FRAMES_AROUND = 40;
 const ZOOM_STEP = 4;
+/** However many they become. */
+const ALL_FRAMES = "all";
 
 export class Zoom {
   /** @type {Frames} */
@@ -22,7 +24,8 @@ export class Zoom {
     this.hasInitial = initial !== undefined;
     view.watch(["zoom"], () => {
       const chosen = framesOfText(view.get("zoom"), table.total).at(0);
-      this.frames = chosen ?? initial ?? { start: 0, end: table.total };
+      const unchosen = view.get("zoom") === ALL_FRAMES ? undefined : initial;
+      this.frames = chosen ?? unchosen ?? { start: 0, end: table.total };
       this.fromUs = this.isWhole ? 0 : table.timeOf(this.frames.start);
       const end = this.isWhole ? data.timeline.end_us : table.timeOf(this.frames.end);
       this.toUs = Math.max(end, this.fromUs + 1);
@@ -48,8 +51,8 @@ export class Zoom {
     const { total } = this.selection.table;
     const frames = Math.round(clamp(length, Math.min(FEWEST_FRAMES, total), total));
     const first = Math.round(clamp(start, 0, total - frames));
-    const isDefault = frames === total && !this.hasInitial;
-    return isDefault ? null : framesAsText([{ start: first, end: first + frames }]);
+    if (frames === total) return this.hasInitial ? ALL_FRAMES : null;
+    return framesAsText([{ start: first, end: first + frames }]);
   }
 
   /** @param {number} length @param {Frames} middle */
