@@ -14,8 +14,8 @@ LARDER_DEFINE_OPERATORS()
 
 namespace {
 
-// A leak of a page at each reload would be several times this.
-constexpr long resident_slack_kib = 1024;
+// A leak of a page at each reload would come to 2400 KiB.
+constexpr long resident_slack_kib = 1536;
 // In a shorter run, the tracker is still meeting new call sites.
 constexpr unsigned reloads_to_settle = 1000;
 
@@ -146,13 +146,14 @@ void share_categories(const Plugins &plugins) {
     }
 }
 
-// Returns how much the resident memory grew after the first tenth of the reloads.
+// Returns how far the resident memory rose above its highest in the first two fifths of the reloads.
+// It also rises and falls by over a MiB meanwhile, so two single readings would say little.
 long play(unsigned reloads) {
     std::optional<Plugins> builds[2] = {std::optional<Plugins>(1), std::optional<Plugins>(2)};
     Shelf shelf;
     Workers workers;
     std::size_t steps[Workers::count] = {0, 100, 200};
-    long settled = 0;
+    long early = 0, late = 0;
     for (unsigned frame = 0; frame < reloads; ++frame) {
         const unsigned idle = frame % 2;
         const Plugins &plugins = *builds[1 - idle];
@@ -179,9 +180,10 @@ long play(unsigned reloads) {
         for (const Block &block : gathered) block.check();
         share_frame_arena(*builds[idle]);
         larder_mark_frame();
-        if (frame == reloads / 10) settled = trimmed_kib();
+        long &highest = frame < reloads * 2 / 5 ? early : late;
+        if (frame % 20 == 19) highest = std::max(highest, trimmed_kib());
     }
-    return trimmed_kib() - settled;
+    return late - early;
 }
 
 larder_usage usage_at_rest() {
