@@ -186,14 +186,15 @@ static void *crash(void *unused) {
     *(volatile int *)8 = 0;
 }
 
-// Whether a handler runs on the crashing thread.
-static int is_in_handler(void) {
+// Whether the crashing thread is asleep in a handler, and so has told the tracker of its signal.
+static int waits_in_handler(void) {
     char path[64], status[4096] = "";
     snprintf(path, sizeof path, "/proc/self/task/%d/status", crasher);
     FILE *file = fopen(path, "r");
     fread(status, 1, sizeof status - 1, file);
     fclose(file);
-    return strtoull(strstr(status, "SigBlk:") + 7, NULL, 16) >> (SIGSEGV - 1) & 1;
+    unsigned long long blocked = strtoull(strstr(status, "SigBlk:") + 7, NULL, 16);
+    return blocked >> (SIGSEGV - 1) & 1 && strstr(status, "State:\tS");
 }
 
 static int end(void) {
@@ -220,8 +221,7 @@ static int end(void) {
     if (IS("exit during a crash")) {
         pthread_barrier_init(&together, NULL, 1);
         CHECK(!pthread_create(&worker, NULL, crash, NULL));
-        while (!crasher || !is_in_handler()) {}
-        usleep(200);
+        while (!crasher || !waits_in_handler()) {}
         _exit(0);
     }
     if (IS("two threads crash")) {
