@@ -2,7 +2,11 @@
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+use std::thread;
+use std::time::Duration;
 
+use larder_capture::Capture;
 use serde_json::Value;
 
 use crate::support::{Sandbox, assert_says, figure, stderr, stdout, success};
@@ -154,12 +158,21 @@ fn stacks_are_as_deep_as_asked() {
 #[test]
 fn time_slices_are_as_long_as_asked() {
     let sandbox = with_game();
-    let slices = |length| {
-        let (_, report) = record(&sandbox, &["--slice", length, "./game", "idle"]);
-        report["frames"].as_u64().unwrap()
+    let (_, report) = record(&sandbox, &["--slice", "10min", "./game", "idle"]);
+    assert!(report["frames"].as_u64().unwrap() <= 1);
+
+    // No slice of the default length can be as short as these.
+    let short_slices = || {
+        let capture = Capture::open(sandbox.path("short.larder")).unwrap_or_default();
+        let lengths = (capture.frames().windows(2)).map(|pair| pair[1].end_us - pair[0].end_us);
+        lengths.filter(|&length| length < 40_000).count()
     };
-    assert!(slices("10ms") >= 10);
-    assert!(slices("1min") <= 1);
+    let mut command = sandbox.larder(&["-q", "-o", "short.larder", "--slice=10ms"]);
+    command.args(["./game", "read"]).stdin(Stdio::piped());
+    let mut game = command.spawn().unwrap();
+    let waits = (0..2400).take_while(|_| short_slices() < 10);
+    waits.for_each(|_| thread::sleep(Duration::from_millis(50)));
+    assert!(game.wait().unwrap().success() && short_slices() >= 10);
 }
 
 #[test]

@@ -36,7 +36,7 @@ static void *load_much(void *unused) { return load_level(10, 5 << 20), unused; }
 
 int main(int argc, char **argv) {
     const char *action = argc > 1 ? argv[1] : "";
-    alarm(60);
+    alarm(300);
     CHECK(errno == 0 && !setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}));
     if (!strcmp(action, "helper")) return load_level(30, 3000), 0;
     load_level(1000, 1000);
@@ -46,6 +46,7 @@ int main(int argc, char **argv) {
     if (!strcmp(action, "kill")) usleep(2100000), raise(SIGKILL);
     if (!strcmp(action, "deep")) descend(100);
     if (!strcmp(action, "idle")) usleep(500000);
+    if (!strcmp(action, "read")) CHECK(read(0, &(char){0}, 1) == 0);
     if (!strcmp(action, "end_thread")) pthread_exit(NULL);
     if (!strcmp(action, "wander")) {
         closefrom(0);

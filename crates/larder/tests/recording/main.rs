@@ -104,12 +104,21 @@ fn a_capture_has_the_programs_frames_and_nothing_of_the_writers() {
     );
 }
 
+/// How many slices so far are shorter than one of the default length can be.
+fn short_slices() -> usize {
+    let capture = Capture::open(FILE).unwrap_or_default();
+    let lengths = (capture.frames().windows(2)).map(|pair| pair[1].end_us - pair[0].end_us);
+    lengths.filter(|&length| length < 40_000).count()
+}
+
 #[test]
 fn without_frames_time_is_sliced() {
     let folder = run_well(|| {
         let options = RecordingOptions::default().slice(Duration::from_millis(10));
         let _recording = Recording::start_with(FILE, options).unwrap();
-        sleep(Duration::from_millis(500));
+        let waits = (0..2400).take_while(|_| short_slices() < 8);
+        waits.for_each(|_| sleep(Duration::from_millis(50)));
+        assert!(short_slices() >= 8);
     });
     let report = report(folder.path().join(FILE));
     assert_eq!(report.frame_kind, FrameKind::Slices);
