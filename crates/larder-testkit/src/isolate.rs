@@ -12,7 +12,7 @@ const CHILD_VARIABLE: &str = "LARDER_TEST_CHILD";
 /// Printed by the child, so that one that ran no test, or left early, does not pass.
 const FINISHED: &str = "the isolated test ran to its end";
 /// Far above any test's time on a loaded machine: it only turns a deadlock into a failure.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Runs `test` in a new process of this test binary, where it has process-wide state to itself.
 ///

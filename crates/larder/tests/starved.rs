@@ -177,7 +177,7 @@ fn in_a_fork(work: impl FnOnce() -> usize + panic::UnwindSafe) -> Option<usize> 
     unsafe {
         let child = libc::fork();
         if child == 0 {
-            libc::alarm(100);
+            libc::alarm(300);
             libc::_exit(panic::catch_unwind(work).map_or(255, |byte| byte.min(254) as c_int));
         }
         assert_eq!(libc::waitpid(child, &mut status, 0), child);

@@ -154,7 +154,7 @@ fn sigkill_takes_the_program_too() {
     listener.larder.wait().unwrap();
     assert_eq!(listener.line(), "");
     assert!(
-        start.elapsed().as_secs() < 50,
+        start.elapsed().as_secs() < 200,
         "it lived until its own alarm"
     );
 }
@@ -179,7 +179,7 @@ fn ctrl_c_arrives_once() {
 #[test]
 fn closing_standard_output_is_seen_at_once() {
     let sandbox = Sandbox::new();
-    let mut command = sandbox.larder(&["-q", "sh", "-c", "exec >&-; timeout 30 cat >/dev/null"]);
+    let mut command = sandbox.larder(&["-q", "sh", "-c", "exec >&-; timeout 300 cat >/dev/null"]);
     let mut larder = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

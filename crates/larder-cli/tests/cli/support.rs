@@ -7,6 +7,8 @@ use std::process::{Command, Output};
 use tempfile::TempDir;
 
 pub const LARDER: &str = env!("CARGO_BIN_EXE_larder");
+/// In seconds, far above any run's time on a loaded machine: it only turns a deadlock into a failure.
+const PATIENCE: &str = "600";
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -38,7 +40,9 @@ impl Sandbox {
         command
             .current_dir(self.0.path())
             .env("HOME", self.0.path())
-            .env("TMPDIR", self.0.path());
+            .env("TMPDIR", self.0.path())
+            // For `workloads/run`.
+            .env("LIMIT", PATIENCE);
         command
             .env_remove("XDG_CACHE_HOME")
             .env_remove("XDG_RUNTIME_DIR")
@@ -60,7 +64,7 @@ impl Sandbox {
     pub fn run(&self, arguments: &[&str]) -> Output {
         let mut command = self.command("timeout");
         command
-            .args(["-s", "KILL", "120", LARDER, "run"])
+            .args(["-s", "KILL", PATIENCE, LARDER, "run"])
             .args(arguments)
             .output()
             .unwrap()

@@ -47,7 +47,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 60; i++) {
         pid_t child = fork();
         if (child == 0) {
-            alarm(30);
+            alarm(300);
             once(NULL);
             on_new_thread();
             malloc_trim(0);

@@ -45,7 +45,7 @@ void fork_while_held(void) {
 void fork_while_held(void);
 
 int main(void) {
-    alarm(20);
+    alarm(300);
     CHECK(is_larders("malloc"));
     fork_while_held();
 }

@@ -11,7 +11,7 @@ static void report(int signal) {
 
 int main(int argc, char **argv) {
     const char *action = argc > 1 ? argv[1] : "";
-    alarm(60);
+    alarm(300);
     CHECK(!setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}));
     CHECK(is_larders("malloc"));
     void *block = malloc(32 * MIB);

@@ -26,7 +26,7 @@ static int threads(void) {
 }
 
 int main(int count, char **arguments) {
-    alarm(60);
+    alarm(300);
     int loads_first = count > 1 && !strcmp(arguments[1], "load-first");
     pthread_t workers[WORKERS];
     pthread_barrier_init(&step, NULL, WORKERS + 1);

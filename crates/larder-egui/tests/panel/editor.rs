@@ -18,7 +18,7 @@ static HEAP: larder::Heap = larder::Heap::new();
 
 pub const SIZE: [usize; 2] = [720, 640];
 /// In frames, so that a slow machine gets more time.
-const PATIENCE: u64 = 400;
+const PATIENCE: u64 = 1600;
 
 /// Runs a test in a process of its own.
 pub fn at(level: Level, test: impl FnOnce()) {

@@ -18,7 +18,7 @@ fn finishes_while_locked(work: fn(TestThread, Vec<Block>)) {
         rig.assert_only_records_are_left();
         done.send(()).unwrap();
     });
-    finished.recv_timeout(Duration::from_secs(60)).unwrap();
+    finished.recv_timeout(Duration::from_secs(300)).unwrap();
 }
 
 #[test]

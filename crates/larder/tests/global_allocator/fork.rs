@@ -28,7 +28,7 @@ fn status_of_fork(child_body: impl FnOnce() -> bool) -> i32 {
     unsafe {
         let child = libc::fork();
         if child == 0 {
-            libc::alarm(30);
+            libc::alarm(300);
             let passed = panic::catch_unwind(panic::AssertUnwindSafe(child_body));
             libc::_exit(if passed.unwrap_or(false) { 0 } else { 1 });
         }

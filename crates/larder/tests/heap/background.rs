@@ -48,7 +48,7 @@ fn after_workers_free_blocks_of(size: usize, meanwhile: impl FnOnce()) {
 
 /// The kernel lists a thread for a moment after it has been joined.
 fn wait_until(is_done: impl Fn() -> bool) {
-    let waits = (0..600).take_while(|_| !is_done());
+    let waits = (0..2400).take_while(|_| !is_done());
     waits.for_each(|_| thread::sleep(Duration::from_millis(50)));
     assert!(is_done());
 }

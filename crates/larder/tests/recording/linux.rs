@@ -60,7 +60,7 @@ fn the_recordings_threads_take_no_signals() {
     run_well(|| {
         let _recording = Recording::start(FILE).unwrap();
         let mut masks = Vec::new();
-        for _ in 0..500 {
+        for _ in 0..12_000 {
             sleep(Duration::from_millis(10));
             let tasks = fs::read_dir("/proc/self/task").unwrap();
             let all =

@@ -129,7 +129,7 @@ pub fn status_of_fork(child_body: impl FnOnce()) -> i32 {
     unsafe {
         let child = libc::fork();
         if child == 0 {
-            libc::alarm(100);
+            libc::alarm(300);
             let passed = panic::catch_unwind(AssertUnwindSafe(child_body)).is_ok();
             libc::_exit(i32::from(!passed));
         }

@@ -61,7 +61,7 @@ static void threads_and_forks() {
     for (int i = 0; i < 20; i++) {
         pid_t child = fork();
         if (child == 0) {
-            alarm(60);
+            alarm(300);
             kept = malloc(100);
             _exit(!is_ours(kept));
         }

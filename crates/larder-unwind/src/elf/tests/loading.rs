@@ -186,7 +186,7 @@ fn fork_beside_captures() {
             let child = libc::fork();
             after_fork();
             if child == 0 {
-                libc::alarm(30);
+                libc::alarm(300);
                 libc::_exit(library.under(c"enter", stack).1.into());
             }
             let mut status = -1;
