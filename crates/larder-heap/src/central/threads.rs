@@ -68,6 +68,8 @@ impl<O: Os> Central<O> {
     }
 
     fn acquire_heap_within(&self, heeds_limit: bool) -> Result<Local, HeapErrorKind> {
+        // Heaps pass between threads under a lock that ThreadSanitizer cannot see.
+        let _unseen = larder_core::checker::IgnoreRaces::new();
         let heap = match self.take_idle_heap() {
             Some(heap) => heap,
             None => self.new_heap(heeds_limit)?,
