@@ -68,7 +68,9 @@ export async function openPage(browser, url) {
   page.setDefaultTimeout(DEADLINE_MS);
   page.on("console", (message) => trouble.push(message.text()));
   page.on("pageerror", (error) => trouble.push(error.message));
-  page.on("request", (it) => it.url().startsWith(own) || trouble.push(it.url()));
+  // Firefox counts the empty icon of a watched page as a request.
+  const isOwn = (address) => address.startsWith(own) || address === "data:,";
+  page.on("request", (it) => isOwn(it.url()) || trouble.push(it.url()));
   await page.goto(url);
   return { page, trouble };
 }
