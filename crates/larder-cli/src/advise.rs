@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use larder_capture::units::Margin;
+use larder_capture::units::{Margin, Size};
 use larder_capture::{Advice, Language, Plan};
 
 use crate::failure::Failure;
@@ -19,7 +19,7 @@ pub struct Options {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// How many changes to list
+    /// How many changes to list, and how many savings in bytes
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
     #[command(flatten)]
@@ -46,7 +46,8 @@ fn show(plan: &Plan, options: &Options, out: &mut impl Write) -> io::Result<()> 
     if plan.advice.is_empty() && options.top > 0 {
         writeln!(out, "\nThis capture speaks for no change.")?;
     }
-    for (number, advice) in (1..).zip(&plan.advice) {
+    let (savings, changes): (Vec<_>, _) = plan.advice.iter().partition(|it| it.saves_bytes > 0);
+    for (number, advice) in (1..).zip(changes) {
         write!(out, "\n{number:3}. ")?;
         change(advice, plan, options.stacks, out)?;
     }
@@ -57,6 +58,15 @@ fn show(plan: &Plan, options: &Options, out: &mut impl Write) -> io::Result<()> 
         };
         writeln!(out, "\nThese pools as a layout for {taker}")?;
         writeln!(out, "  {layout}")?;
+    }
+    if !savings.is_empty() {
+        writeln!(out, "\nMemory to get back")?;
+    }
+    for (number, advice) in (1..).zip(savings) {
+        let kind = serde_json::to_value(&advice.change)?;
+        let kind = kind["kind"].as_str().unwrap_or_default();
+        write!(out, "\n{number:3}. {} {kind}. ", Size(advice.saves_bytes))?;
+        change(advice, plan, options.stacks, out)?;
     }
     Ok(())
 }

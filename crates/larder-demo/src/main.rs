@@ -1,7 +1,8 @@
 //! A small headless game, written twice, that records itself for the Memory tool.
 //!
 //! [`rules`] is the game, and does not choose where its memory comes from. [`tuned`] gives each part
-//! the allocator that suits it. [`naive`] has the same files, with everything on the heap and one leak.
+//! the allocator that suits it. [`naive`] has the same files, with everything on the heap, one leak
+//! and one oversized list.
 
 #![forbid(unsafe_code)]
 

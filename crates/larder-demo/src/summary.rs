@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use larder_capture::units::{Count, Size};
-use larder_capture::{Analysis, Origin, Rank, Report};
+use larder_capture::{Analysis, Origin, Plan, Rank, Report};
 
 use crate::Options;
 use crate::rules::{Checksum, LEVELS};
@@ -58,10 +58,20 @@ fn growth(report: &Report) -> Vec<String> {
     rows.collect()
 }
 
-fn advice(analysis: &Analysis) -> Vec<String> {
-    let rows = analysis.advise(MOST_ROWS).advice.into_iter().map(|it| {
+fn savings(plan: &Plan) -> Vec<String> {
+    let savings = plan.advice.iter().filter(|it| it.saves_bytes > 0);
+    let rows = savings.map(|it| {
         let place = it.origins.first().map(place).unwrap_or_default();
-        let (action, saves) = (it.action, it.saves_per_frame);
+        format!("{place:<27}{} (saves {})", it.action, Size(it.saves_bytes))
+    });
+    rows.collect()
+}
+
+fn advice(plan: &Plan) -> Vec<String> {
+    let changes = plan.advice.iter().filter(|it| it.saves_bytes == 0);
+    let rows = changes.map(|it| {
+        let place = it.origins.first().map(place).unwrap_or_default();
+        let (action, saves) = (&it.action, it.saves_per_frame);
         format!("{place:<27}{action} (saves {saves:.0} a frame)")
     });
     rows.collect()
@@ -121,7 +131,9 @@ pub fn write(
     section(out, "Pools", pools(&report))?;
     section(out, "Over budget", broken_budgets(&report))?;
     section(out, "Growth", growth(&report))?;
-    section(out, "Advice", advice(analysis))?;
+    let plan = analysis.advise(MOST_ROWS);
+    section(out, "Advice", advice(&plan))?;
+    section(out, "Savings", savings(&plan))?;
     writeln!(out)?;
     section(out, "Open", vec![quoted(&options.file("html"))])?;
     section(out, "Then try", next_commands(options))

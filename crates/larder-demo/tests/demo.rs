@@ -106,6 +106,8 @@ fn advice_names_the_lines_that_the_tuned_game_moved() {
             Change::FrameArena { .. } => "frame arena",
             Change::Pool { .. } => "pool",
             Change::Reserve { .. } => "reserve",
+            Change::Untouched { .. } => "untouched",
+            Change::Unreachable { .. } => "unreachable",
             _ => "other",
         }));
         kinds.sort_unstable();
@@ -118,7 +120,13 @@ fn advice_names_the_lines_that_the_tuned_game_moved() {
     assert_eq!(culled, ["frame arena", "reserve"]);
     let merged = changes("extend_from_slice", "render.rs");
     assert_eq!(merged, ["reserve", "scratch"]);
-    assert!(changes(".leak()", "minimap.rs").is_empty());
+    if cfg!(target_os = "linux") {
+        assert_eq!(changes(".leak()", "minimap.rs"), ["unreachable"]);
+        assert_eq!(changes("with_capacity", "shots.rs"), ["untouched"]);
+        for kind in ["unreachable", "untouched"] {
+            assert!(NAIVE.page.contains(&format!(r#""kind":"{kind}""#)));
+        }
+    }
 }
 
 #[test]

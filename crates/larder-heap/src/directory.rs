@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::fused::{self, Place};
-use super::segment::SEGMENT;
+use super::segment::{FIRST_SLICE, SEGMENT, SLICE};
 
 const PLACES: usize = if usize::BITS >= 64 { 1 << 16 } else { 1 << 8 };
 
@@ -30,6 +30,11 @@ pub(crate) fn find(address: usize) -> Option<Place> {
 #[inline(always)]
 pub fn is_in_segment(address: usize) -> bool {
     find(address).is_some()
+}
+
+/// Whether an address lies in a segment's header or tags.
+pub fn is_in_header(address: usize) -> bool {
+    address % SEGMENT < FIRST_SLICE * SLICE && is_in_segment(address)
 }
 
 /// The start and the length of the addresses that a segment around this one would have.

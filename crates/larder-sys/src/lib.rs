@@ -1,5 +1,5 @@
-//! Everything Larder asks of the operating system. Outside `background`, `objects`, `residency`,
-//! `thread_info` and `walk`, nothing here allocates or changes `errno`.
+//! Everything Larder asks of the operating system. Outside `background`, `inspect`, `objects`,
+//! `residency`, `thread_info` and `walk`, nothing here allocates or changes `errno`.
 //!
 //! Each system's folder has the same items: `keeping_errno`, `memory::Native`, `modules`, `process`
 //! and `thread`. The Linux ones say what they must do. A [`provider`] replaces the heap's memory, clock
@@ -23,6 +23,7 @@ pub mod callback;
 pub mod exit_hook;
 pub mod fork;
 pub mod housekeeper;
+pub mod inspect;
 mod local;
 pub mod local_offset;
 pub mod lock;

@@ -51,6 +51,8 @@ pub fn frame() {
     super::events::frame();
     super::callbacks::frame();
     let time = stopwatch::time(Account::Tracker);
+    #[cfg(feature = "capture")]
+    super::scan::offer_registers();
     let is_tracking = settings::is_tagging();
     let mut frames = FRAMES.lock();
     let mut now = Counts::ZERO;

@@ -40,6 +40,11 @@ impl PrivateHeap {
         self.with(|heap| heap.has_block_at(address)) == Some(true)
     }
 
+    #[cfg(feature = "capture")]
+    pub(super) fn contains(&self, address: NonNull<u8>) -> bool {
+        self.with(|heap| heap.contains(address)) == Some(true)
+    }
+
     pub(super) fn stats(&self) -> HeapStats {
         self.with(Central::stats).unwrap_or_default()
     }

@@ -37,6 +37,8 @@ pub mod recording;
 mod reentry;
 #[cfg(feature = "stacks")]
 mod sampler;
+#[cfg(feature = "capture")]
+mod scan;
 pub mod scope;
 pub mod settings;
 mod stack;

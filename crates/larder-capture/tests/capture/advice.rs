@@ -234,3 +234,37 @@ fn eastls_containers_regrow_as_the_standard_ones_do() {
         );
     }
 }
+
+#[test]
+fn what_a_scan_found_survives_a_file_and_a_freed_block_was_not_lost() {
+    use larder_capture::{Capture, Scan, SiteStats, Update, Waste};
+
+    let waste = |site, bytes| {
+        let mut waste = Waste::default();
+        (waste.site, waste.blocks, waste.block_bytes, waste.bytes) = (site, 10, bytes, bytes);
+        waste
+    };
+    let (mut update, mut scan) = (Update::default(), Scan::default());
+    update.category_totals.push(Default::default());
+    update.sites.push(0, []);
+    let mut stats = SiteStats::default();
+    stats.counts = larder_capture::Counts::new(10, 8, 1_000_000, 800_000);
+    update.site_stats.push((0, stats));
+    scan.unreachable.push(waste(0, 1_000_000));
+    scan.fragmentation.push(waste(0, 3 << 20));
+    scan.gaps.push("a gap".into());
+    update.scan = Some(scan.clone());
+    let (mut capture, mut file) = (Capture::default(), Vec::new());
+    capture.apply(update).unwrap();
+
+    let mut of_no_site = Update::default();
+    scan.duplicate.push(waste(1, 1));
+    of_no_site.scan = Some(scan);
+    assert!(capture.apply(of_no_site).is_err());
+
+    capture.write(&mut file).unwrap();
+    let plan = Analysis::new(&Capture::read(&file[..]).unwrap()).advise(10);
+    let saved = Vec::from_iter(plan.advice.iter().map(|it| it.saves_bytes));
+    assert_eq!(saved, [3 << 20, 200_000]);
+    assert!(plan.warnings.contains(&"a gap".into()));
+}

@@ -23,6 +23,7 @@ mod replaced;
 mod resident;
 mod sampling;
 mod sanitized;
+mod savings;
 mod summary;
 mod support;
 mod threads;

@@ -111,6 +111,8 @@ fn check_advice(run: &Run) {
             let fits = match advice.change {
                 Change::Scratch { .. } => line == LABEL || line == JOB,
                 Change::Pool { .. } => line == BULLET || line == RESPAWN,
+                // These programs write to no block, and some keep a few of many.
+                Change::Untouched { .. } | Change::Fragmentation { .. } => true,
                 _ => false,
             };
             assert!(fits, "line {line}: {advice:#?}");

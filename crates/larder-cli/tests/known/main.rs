@@ -7,6 +7,7 @@ mod findings;
 mod moments;
 mod play;
 mod program;
+mod savings;
 mod threads;
 mod truth;
 mod verdicts;

@@ -18,7 +18,7 @@ use shots::Shots;
 use textures::Textures;
 
 pub fn play(frames: u32) -> Checksum {
-    let (mut audio, mut shots) = (Audio::default(), Shots::default());
+    let (mut audio, mut shots) = (Audio::default(), Shots::new());
     let mut output = Checksum::default();
 
     for number in 1..=LEVELS {

@@ -1,15 +1,23 @@
-//! Each shot is a box on the heap.
+//! Each shot is a box on the heap, in a list with far too much room.
 
 use crate::rules::Level;
 use crate::rules::shots::{FIRED_PER_FRAME, Impact, Shot};
 
-#[derive(Default)]
+/// A guess that is meant to be safe, and is thousands of times too high.
+const MOST_SHOTS: usize = 1 << 20;
+
 pub struct Shots {
     #[expect(clippy::vec_box, reason = "engines give each entity a fixed address")]
     flying: Vec<Box<Shot>>,
 }
 
 impl Shots {
+    pub fn new() -> Self {
+        larder::scope!("Shots");
+        let flying = Vec::with_capacity(MOST_SHOTS);
+        Self { flying }
+    }
+
     pub fn clear(&mut self) {
         self.flying.clear();
     }

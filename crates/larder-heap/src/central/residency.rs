@@ -82,6 +82,16 @@ impl Spans {
 }
 
 impl<O: Os> Central<O> {
+    /// Where the heap keeps its books, apart from the segments' headers. They point to pages and
+    /// spans, and so to the blocks that those begin with.
+    pub fn books(&self) -> impl Iterator<Item = Range<usize>> {
+        fn place<T>(value: &T) -> Range<usize> {
+            let start = std::ptr::from_ref(value).addr();
+            start..start + size_of::<T>()
+        }
+        self.heaps.iter().map(place).chain([place(self)])
+    }
+
     /// Asks the system, with no lock held. It allocates. `None` means that the system does not say.
     pub fn residency(&self, probe: &mut Probe) -> Option<Residency> {
         let mut parts = Vec::new();

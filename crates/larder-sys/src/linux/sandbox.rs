@@ -76,6 +76,10 @@ pub(crate) fn note_own_thread() {
     });
 }
 
+pub(crate) fn is_own_thread() -> bool {
+    locals::with(|it| it.is_larders.get())
+}
+
 pub(crate) fn note_own_threads_end() {
     OWN_THREADS.fetch_sub(1, Relaxed);
 }

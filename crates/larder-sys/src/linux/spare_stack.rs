@@ -21,6 +21,12 @@ const LARGE_BYTES: usize = 8 << 20;
 /// Small stacks that no thread is using.
 static IDLE: [AtomicPtr<u8>; 16] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
 
+/// The small stacks that no thread is using. What they hold is stale.
+pub fn idle() -> impl Iterator<Item = std::ops::Range<usize>> {
+    let starts = IDLE.iter().map(|slot| slot.load(Relaxed).addr());
+    (starts.filter(|&start| start != 0)).map(|start| start..start + SMALL_BYTES)
+}
+
 /// For work that needs up to 64 KiB. It costs two system calls, and a call inside another none.
 #[inline(always)]
 pub fn on_small<R>(work: impl FnOnce() -> R) -> R {

@@ -147,6 +147,8 @@ unsafe fn allocate_tracked(
             return guarded::allocate(thread, layout, zeroed);
         }
         let block = allocate_untagged(thread, layout, zeroed)?;
+        #[cfg(feature = "capture")]
+        super::scan::clear_links(block, layout.size());
         note_allocation(thread, block, layout.size(), None);
         Ok(block)
     }

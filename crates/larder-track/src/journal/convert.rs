@@ -188,6 +188,11 @@ impl Sent {
         self.categories = update.category_totals.len();
     }
 
+    /// The capture's id for a site, if it has been added.
+    pub(crate) fn site_id(&self, site: u32) -> Option<u32> {
+        self.site_ids.get(site)?.load(Relaxed).checked_sub(1)
+    }
+
     /// Gives the rows the capture's ids for their sites, which have been added.
     pub(super) fn renumber(&self, update: &mut Update) {
         let renumber = |site: &mut u32| {

@@ -337,7 +337,7 @@ pub(super) fn take_update<E>(
 }
 
 /// The present state, with no timeline.
-pub(super) fn snapshot() -> Update {
+pub(super) fn snapshot(scanner: Option<&mut crate::scan::Scanner>) -> Update {
     let mut update = Update::default();
     internal::run(|| {
         // It brings the peak up to date.
@@ -349,6 +349,7 @@ pub(super) fn snapshot() -> Update {
         threads::add_to_snapshot(&mut update);
         sent.renumber(&mut update);
         sent.add_state(&mut update);
+        update.scan = scanner.map(|it| it.findings(|site| sent.site_id(site)));
     });
     update
 }

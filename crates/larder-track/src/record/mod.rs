@@ -9,6 +9,8 @@ mod block;
 mod changed;
 mod hash;
 mod index;
+#[cfg(feature = "capture")]
+pub(crate) mod live;
 pub(crate) mod mappings;
 mod peak;
 pub(super) mod ranking;
@@ -162,6 +164,8 @@ fn add(
 ) -> Option<u32> {
     let address = block.addr().get();
     RECORDS.prefetch(address);
+    #[cfg(feature = "capture")]
+    super::scan::offer_registers();
     let now = Moment::now(thread);
     (record.thread, record.period, record.born_ms) = (now.thread, now.period, now.ms);
     let site = enter(
@@ -280,6 +284,10 @@ pub(super) fn detach(thread: Thread, block: NonNull<u8>, is_final: bool) -> Opti
         usage::count_untracked();
         return None;
     };
+    #[cfg(feature = "capture")]
+    if let Some(record) = record.as_ref().filter(|it| is_final && it.is_exact()) {
+        super::scan::before_free(record.size, || live::Block::new(block.addr().get(), record));
+    }
     #[cfg(any(feature = "tracy", test))]
     if record.is_some_and(|record| record.is_exact()) {
         thread.inside(|| super::events::freed(block));

@@ -14,6 +14,7 @@ use std::time::Duration;
 use larder_capture::Capture;
 use larder_sys::endings::{self, Watcher};
 
+use crate::scan::Scanner;
 use crate::{internal, journal};
 pub use modules::keep_module;
 use output::Request;
@@ -80,9 +81,20 @@ pub fn save(path: &Path) -> io::Result<()> {
 }
 
 pub fn snapshot() -> io::Result<Capture> {
+    snapshot_with(None)
+}
+
+/// A snapshot with savings in bytes. The scans take the calling thread a second or more.
+pub fn scanned_snapshot() -> io::Result<Capture> {
+    let scan = || snapshot_with(Some(&mut Scanner::on_demand()));
+    // The scanner has files open, and must close them before a seccomp filter is installed.
+    internal::uncounted(|| larder_sys::sandbox::unless_confined(scan).unwrap_or_else(scan))
+}
+
+fn snapshot_with(scanner: Option<&mut Scanner>) -> io::Result<Capture> {
     system::check_support()?;
     inside(|| {
-        let mut update = journal::snapshot();
+        let mut update = journal::snapshot(scanner);
         larder_sys::sandbox::unless_confined(|| {
             update.process = Some(system::process());
             update.samples.extend(system::sample(&update.totals));

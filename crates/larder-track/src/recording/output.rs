@@ -4,12 +4,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use larder_capture::{Capture, Process, Update, Writer, path_before_exec};
+use larder_capture::{Capture, Process, Scan, Update, Writer, path_before_exec};
 use larder_sys::process::warn;
 use larder_sys::sandbox::unless_confined;
 
 use super::{modules, system};
 use crate::journal;
+use crate::scan::Scanner;
 
 const APPEND_EVERY: Duration = Duration::from_millis(500);
 /// The first appends come sooner, so that `larder run` can read the modules of a brief program
@@ -49,6 +50,13 @@ pub(super) struct Output {
     written_bytes: u64,
     /// Where the capture was copied to for an `exec`, which may have failed, and when.
     copy: Option<(PathBuf, Instant)>,
+    /// It is away during a scan.
+    scanner: Option<Scanner>,
+    /// The findings that the file has.
+    written_scan: Option<Scan>,
+    last_turn: Instant,
+    /// Whether the program will not wait long for the last update.
+    pub(super) is_hurried: bool,
 }
 
 fn confined() -> io::Error {
@@ -60,10 +68,11 @@ impl Output {
     pub(super) fn new(path: &Path, file: Option<Writer>, slice: Duration) -> io::Result<Self> {
         let started = Instant::now();
         let new = || {
+            let has_own_descriptors = system::leave_descriptor_table();
             let mut output = Self {
                 path: path.to_owned(),
                 file: None,
-                has_own_descriptors: system::leave_descriptor_table(),
+                has_own_descriptors,
                 process: Some(system::process()),
                 sent: journal::Sent::new(),
                 slice,
@@ -72,6 +81,10 @@ impl Output {
                 next_append: started + CHILD_GRACE * file.is_none().into(),
                 written_bytes: live_bytes(),
                 copy: None,
+                scanner: Some(Scanner::new(has_own_descriptors, file.is_none())),
+                written_scan: None,
+                last_turn: started,
+                is_hurried: false,
             };
             file.map(|file| output.adopt(file)).transpose()?;
             Ok(output)
@@ -88,8 +101,28 @@ impl Output {
     }
 
     pub(super) fn until_next_turn(&self) -> Duration {
-        let next = self.next_slice.min(self.next_append);
-        LOOK_EVERY.min(next.saturating_duration_since(Instant::now()))
+        let next = (self.next_slice.min(self.next_append)).min(self.last_turn + LOOK_EVERY);
+        let scanner = self.scanner.as_ref().filter(|_| self.file.is_some());
+        let until_scan = scanner.map_or(LOOK_EVERY, Scanner::until_due);
+        until_scan.min(next.saturating_duration_since(Instant::now()))
+    }
+
+    /// Makes the scans that are due. They call `pause` often, and stop if it returns false.
+    pub(super) fn scan(
+        &mut self,
+        mut pause: impl FnMut(&mut Self) -> io::Result<bool>,
+    ) -> io::Result<()> {
+        let mut outcome = Ok(true);
+        if let Some(mut scanner) = self.scanner.take_if(|_| self.file.is_some()) {
+            scanner.scan(&mut || {
+                if let Ok(true) = outcome {
+                    outcome = pause(self);
+                }
+                matches!(outcome, Ok(true))
+            });
+            self.scanner = Some(scanner);
+        }
+        outcome.map(drop)
     }
 
     pub(super) fn is_due(&self) -> bool {
@@ -99,6 +132,7 @@ impl Output {
     /// Ends a time slice, and appends an update, if either is due.
     pub(super) fn take_turn(&mut self, request: Option<Request>, is_last: bool) -> io::Result<()> {
         let now = Instant::now();
+        self.last_turn = now;
         if is_last || now >= self.next_slice {
             journal::end_slice();
             // After a stall, the missed slices are not made up for.
@@ -154,6 +188,16 @@ impl Output {
         let mut update = journal::take_update(&mut self.sent, &mut append)?;
         update.process = self.process.take();
         (update.samples).extend(unless_confined(|| system::sample(&update.totals)).flatten());
+        if let Some(scanner) = &mut self.scanner {
+            // The figures have been taken, so the last scans do not count as the program's time.
+            if is_last {
+                scanner.finish(self.is_hurried);
+            }
+            let scan = Some(scanner.findings(|site| self.sent.site_id(site)));
+            if scan != self.written_scan {
+                (update.scan, self.written_scan) = (scan.clone(), scan);
+            }
+        }
         update.finished = is_last;
         self.written_bytes = update.totals.counts.live_bytes();
         Ok(append(update)?)

@@ -46,6 +46,8 @@ pub struct Session {
     keeper: OnceLock<Thread>,
     is_finished: AtomicBool,
     must_stop: AtomicBool,
+    /// Whether the thread that waits for the end has little patience.
+    is_hurried: AtomicBool,
     needs_file: AtomicBool,
     is_before_exec: AtomicBool,
     /// How many requests have been made, and how many of them have been answered.
@@ -125,6 +127,7 @@ impl Session {
             keeper: OnceLock::new(),
             is_finished: AtomicBool::new(false),
             must_stop: AtomicBool::new(false),
+            is_hurried: AtomicBool::new(false),
             needs_file: AtomicBool::new(false),
             is_before_exec: AtomicBool::new(false),
             asked: AtomicUsize::new(0),
@@ -202,6 +205,7 @@ impl Session {
     fn stop(&self, request: Request, wait: impl FnOnce(Duration) -> bool) -> bool {
         let is_in_time = self.patience().is_none_or(|patience| {
             self.needs_file.fetch_or(request == Request::File, Relaxed);
+            self.is_hurried.fetch_or(patience < PATIENCE, Relaxed);
             self.must_stop.store(true, Release);
             self.wake.notify_one();
             wait(patience)
@@ -290,28 +294,46 @@ impl Session {
         let bell = Mutex::new(());
         loop {
             let timeout = output.until_next_turn();
-            let is_idle = |_: &mut ()| {
-                !self.must_stop.load(Relaxed)
-                    && self.asked.load(Relaxed) == self.answered.load(Relaxed)
-            };
+            let is_idle = |_: &mut ()| !self.must_stop.load(Relaxed) && !self.is_asked();
             drop(self.wake.wait_timeout_while(lock(&bell), timeout, is_idle));
-            let (must_stop, asked) = (self.must_stop.load(Acquire), self.asked.load(Acquire));
+            let must_stop = self.must_stop.load(Acquire);
             let is_deserted = !must_stop && output.is_due() && is_program_over();
-            let request = match must_stop || asked != self.answered.load(Relaxed) {
-                _ if is_deserted => Some(Request::File),
-                true if self.needs_file.load(Relaxed) => Some(Request::File),
-                true => Some(Request::Update),
-                false => None,
-            };
-            output.take_turn(request, must_stop || is_deserted)?;
-            if request.is_some() && self.is_before_exec.swap(false, Relaxed) {
-                output.keep_copy(&self.family_path());
-            }
-            self.answered.store(asked, Release);
+            self.needs_file.fetch_or(is_deserted, Relaxed);
+            output.is_hurried = self.is_hurried.load(Relaxed);
+            self.take_turn(output, must_stop || is_deserted)?;
             if must_stop || is_deserted {
                 return Ok(());
             }
+            output.scan(|output| {
+                let must_stop = self.must_stop.load(Relaxed);
+                if !must_stop && (self.is_asked() || output.until_next_turn().is_zero()) {
+                    self.take_turn(output, false)?;
+                }
+                // A thread of the program that waits for this core gets it.
+                thread::nap();
+                Ok(!must_stop)
+            })?;
         }
+    }
+
+    fn is_asked(&self) -> bool {
+        self.asked.load(Relaxed) != self.answered.load(Relaxed)
+    }
+
+    /// Writes what is due, and answers those who have asked.
+    fn take_turn(&self, output: &mut Output, is_last: bool) -> io::Result<()> {
+        let asked = self.asked.load(Acquire);
+        let request = match is_last || asked != self.answered.load(Relaxed) {
+            true if self.needs_file.load(Relaxed) => Some(Request::File),
+            true => Some(Request::Update),
+            false => None,
+        };
+        output.take_turn(request, is_last)?;
+        if request.is_some() && self.is_before_exec.swap(false, Relaxed) {
+            output.keep_copy(&self.family_path());
+        }
+        self.answered.store(asked, Release);
+        Ok(())
     }
 }
 

@@ -22,7 +22,7 @@ impl Kind {
         match self {
             Self::Unreachable => 4 << 10,
             Self::Duplicate => 64 << 10,
-            Self::Untouched => 128 << 10,
+            Self::Untouched => 2 << 20,
             Self::Fragmentation => 512 << 10,
         }
     }
@@ -129,8 +129,9 @@ impl Analysis<'_> {
                 Change::Untouched { bytes, blocks },
                 "Allocate only what is written",
                 format!(
-                    "{saved} of {size} in {counted} was never written; such pages are not \
-                     resident here, but count in budgets and where memory is committed"
+                    "{}% of {size} in {counted} was never written: it is not resident, but counts \
+                     in budgets",
+                    u128::from(bytes) * 100 / u128::from(saving.sum.block_bytes.max(bytes))
                 ),
             ),
             Kind::Duplicate => (

@@ -41,10 +41,17 @@ impl Slot {
 
     /// The block's offset in the slice, if the slot is in use.
     #[inline(always)]
-    pub(super) fn offset_in_use(&self) -> Option<usize> {
+    pub(crate) fn offset_in_use(&self) -> Option<usize> {
         let word = self.0[0].load(Acquire);
         let offset = (word & KEY_MASK) >> STATE_BITS << LEAST_SHIFT;
         (word & STATE_MASK > GONE.into()).then_some(offset as usize)
+    }
+
+    /// Whether the slot only remembers a block.
+    #[cfg(feature = "capture")]
+    #[inline(always)]
+    pub(crate) fn is_gone(&self) -> bool {
+        self.0[0].load(Acquire) & STATE_MASK == u64::from(GONE)
     }
 
     #[inline(always)]

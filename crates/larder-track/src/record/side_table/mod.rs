@@ -253,21 +253,48 @@ impl SideTable {
     }
 
     /// Visits every slot that is in use, with its block's address. Other threads go on meanwhile.
-    pub(crate) fn for_each(&self, _lock: &Guard<()>, mut visit: impl FnMut(usize, &Slot)) {
-        let mut slice = 0;
+    pub(crate) fn for_each(&self, lock: &Guard<()>, mut visit: impl FnMut(usize, &Slot)) {
+        self.visit_arrays(lock, 0, |start, slots| {
+            for slot in slots {
+                if let Some(offset) = slot.offset_in_use() {
+                    visit(start + offset, slot);
+                }
+            }
+            true
+        });
+    }
+
+    /// Visits the address and the slots of each slice from `slice` on, until `visit` returns false.
+    /// Then it returns the slice to go on from.
+    pub(super) fn visit_arrays(
+        &self,
+        _lock: &Guard<()>,
+        mut slice: u64,
+        mut visit: impl FnMut(usize, &[Slot]) -> bool,
+    ) -> Option<u64> {
         while slice < SLICES {
             let entry = self.entry_or_gap(slice);
-            // SAFETY: the lock keeps the array.
-            let slots = entry
-                .ok()
-                .and_then(Entry::peek)
-                .map(|it| unsafe { it.slots() });
-            for slot in slots.unwrap_or_default() {
-                if let Some(offset) = slot.offset_in_use() {
-                    visit(((slice as usize) << SLICE_SHIFT) + offset, slot);
-                }
+            if let Some(array) = entry.ok().and_then(Entry::peek)
+                // SAFETY: the lock keeps the array.
+                && !visit((slice as usize) << SLICE_SHIFT, unsafe { array.slots() })
+            {
+                return Some(slice + 1);
             }
             slice += entry.err().unwrap_or(1);
         }
+        None
+    }
+
+    /// The slot that a block at `address` would have, for a thread that only looks.
+    #[cfg(feature = "capture")]
+    pub(super) fn peek<'a>(&self, _lock: &'a Guard<()>, address: usize) -> Option<&'a Slot> {
+        let array = self.entry(address)?.peek()?;
+        // SAFETY: the lock keeps the array.
+        Some(unsafe { &*array.slot(address) })
+    }
+
+    #[cfg(feature = "capture")]
+    pub(super) fn slot_count(&self) -> usize {
+        self.slots.load(Relaxed)
     }
 }

@@ -1,0 +1,311 @@
+//! Blocks that nothing points to.
+//!
+//! A sweep misses a pointer that moves meanwhile, or is in a register, or is disguised. So a block
+//! that it does not reach is only a suspect, and these rules decide:
+//!
+//! - Several sweeps in a row must miss it.
+//! - A site whose suspects turn up again, or are freed, is not trusted.
+//! - A site must have lost more separate structures than registers could hold, unless those were seen.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use larder_capture::Waste;
+use larder_capture::units::Size;
+use larder_sys::inspect::Inspector;
+
+use super::blocks::{self, try_filled, try_push};
+use super::graph::Graph;
+use super::work::Work;
+use super::{Findings, History, Moment, hooks};
+use crate::record::live::Block;
+
+/// While the program runs, so many sweeps must agree. Two of them must have seen the registers, if
+/// those matter.
+const SWEEPS: u8 = 3;
+const SWEEPS_WITH_REGISTERS: u8 = 2;
+/// A site is trusted if at most this fraction of its suspects were cleared, and one more.
+const DOUBT: u64 = 8;
+/// The milliseconds for which a sweep waits for the program to offer its registers.
+const REGISTER_WAITS: u32 = 40;
+/// Less than this from a site is not worth a sweep as the program ends.
+const LEAST_BYTES: usize = 4096;
+const NOTABLE_BYTES: u64 = 256 << 10;
+
+/// How many pointers from one site the registers of this many threads may plausibly keep for long.
+/// A thread that makes calls has six registers for that, or ten on AArch64.
+fn held_in_registers(threads: usize) -> usize {
+    let each = if cfg!(target_arch = "x86_64") { 6 } else { 10 };
+    (each * threads.max(1)).min(16 + threads)
+}
+
+#[derive(Clone, Copy)]
+struct Suspect {
+    block: Block,
+    /// How many sweeps in a row have missed it while the program ran, and how many of those saw
+    /// all registers.
+    sweeps: u8,
+    with_registers: u8,
+    /// Whether one has as the recording ended.
+    is_missed_at_end: bool,
+}
+
+/// How many of a site's suspects were cleared.
+#[derive(Default)]
+struct Doubts {
+    freed: u64,
+    /// This fades slowly, since now and then some number looks like a pointer.
+    found: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Unreachable {
+    history: History,
+    /// In order of address.
+    suspects: Vec<Suspect>,
+    doubts: BTreeMap<u32, Doubts>,
+    lost: Findings,
+    /// The size of the suspects that more sweeps would decide, and of those that registers may hold.
+    undecided_bytes: u64,
+    withheld_bytes: u64,
+}
+
+impl Unreachable {
+    /// Whether most of what may be lost still waits for more sweeps.
+    pub(super) fn is_undecided(&self) -> bool {
+        let lost: u64 = self.lost.values().map(|it| it.bytes).sum();
+        self.undecided_bytes > NOTABLE_BYTES.max(4 * lost)
+    }
+
+    pub(super) fn scan(
+        &mut self,
+        inspector: &mut Inspector,
+        moment: Moment,
+        work: &mut Work,
+    ) -> Option<()> {
+        if moment.is_last && !moment.stands_alone && self.suspects.is_empty() {
+            return Some(());
+        }
+        let threads = self.sweep(inspector, moment, work)?;
+        // Other threads may still be moving pointers.
+        if moment.is_last && threads > 1 && self.undecided_bytes > 0 {
+            self.sweep(inspector, moment, work)?;
+        }
+        Some(())
+    }
+
+    /// Returns how many threads the program has.
+    fn sweep(
+        &mut self,
+        inspector: &mut Inspector,
+        moment: Moment,
+        work: &mut Work,
+    ) -> Option<usize> {
+        let before = inspector.status()?;
+        let mut graph = Graph::new(blocks::list(0, work)?, work)?;
+        if moment.is_last
+            && self.suspects.is_empty()
+            && !self.may_have_lost(&graph.blocks, before.threads)
+        {
+            self.lost.clear();
+            return Some(0);
+        }
+        graph.sweep(inspector, work)?;
+        // After `chroot` they are out of sight, and only the doubts below protect their blocks.
+        (inspector.words_in_kernel().into_iter().flatten()).for_each(|word| graph.add_root(word));
+        let after = inspector.status().filter(|it| !it.has_swapped)?;
+        let threads = before.threads.max(after.threads);
+        let has_registers = threads == 1 && !moment.is_last && add_registers(&mut graph, work)?;
+        // What was freed meanwhile may have passed its pointers on to memory that was already swept.
+        for index in blocks::find_freed(&graph.blocks, |it| graph.is_reached[it], work)? {
+            graph.is_reached[index as usize] = true;
+        }
+        graph.follow_edges(work)?;
+
+        let earlier = self.update_suspects(&graph, moment, has_registers)?;
+        self.judge(&graph, &earlier, moment, threads, work)?;
+        if !moment.is_last {
+            self.history.add(moment);
+        }
+        Some(threads)
+    }
+
+    /// Whether a sweep that stands alone could find anything.
+    fn may_have_lost(&self, blocks: &[Block], threads: usize) -> bool {
+        let mut by_site = BTreeMap::<u32, (usize, usize)>::new();
+        (blocks
+            .iter()
+            .filter(|it| self.history.is_recent(it.born_ms)))
+        .any(|block| {
+            let (count, bytes) = by_site.entry(block.site).or_default();
+            (*count, *bytes) = (*count + 1, *bytes + block.size);
+            *count > held_in_registers(threads) && *bytes >= LEAST_BYTES / 4
+        })
+    }
+
+    /// Makes the blocks that were not reached the suspects. Returns for each whether an earlier
+    /// sweep at the end had missed it too.
+    fn update_suspects(
+        &mut self,
+        graph: &Graph,
+        moment: Moment,
+        has_registers: bool,
+    ) -> Option<Vec<bool>> {
+        let (mut suspects, mut was_missed) = (Vec::new(), Vec::new());
+        let mut earlier = self.suspects.iter().peekable();
+        self.doubts
+            .values_mut()
+            .for_each(|it| it.found -= it.found / 32);
+        for (block, &is_reached) in graph.blocks.iter().zip(&graph.is_reached) {
+            while let Some(gone) = earlier.next_if(|it| it.block < *block) {
+                self.doubts.entry(gone.block.site).or_default().freed += 1;
+            }
+            let known = earlier.next_if(|it| it.block == *block);
+            if is_reached {
+                known.inspect(|_| self.doubts.entry(block.site).or_default().found += 1);
+                continue;
+            }
+            let (sweeps, with_registers) =
+                known.map_or((0, 0), |it| (it.sweeps, it.with_registers));
+            let suspect = Suspect {
+                block: *block,
+                sweeps: sweeps.saturating_add((!moment.is_last).into()),
+                with_registers: with_registers.saturating_add(has_registers.into()),
+                is_missed_at_end: moment.is_last,
+            };
+            let twice = known.is_some_and(|it| it.is_missed_at_end);
+            (try_push(&mut suspects, suspect, usize::MAX)
+                && try_push(&mut was_missed, twice, usize::MAX))
+            .then_some(())?;
+        }
+        earlier.for_each(|gone| self.doubts.entry(gone.block.site).or_default().freed += 1);
+        self.suspects = suspects;
+        Some(was_missed)
+    }
+
+    fn judge(
+        &mut self,
+        graph: &Graph,
+        was_missed: &[bool],
+        moment: Moment,
+        threads: usize,
+        work: &mut Work,
+    ) -> Option<()> {
+        let mut confirmed = BTreeMap::<u32, u64>::new();
+        for suspect in &self.suspects {
+            *confirmed.entry(suspect.block.site).or_default() += u64::from(suspect.sweeps > 0);
+        }
+        // Each suspect with its block's index. `is_spared` has all blocks but those that may be lost.
+        let indices = (0..graph.blocks.len()).filter(|&it| !graph.is_reached[it]);
+        let suspects = indices.zip(&self.suspects);
+        let mut is_spared = try_filled(true, graph.blocks.len())?;
+        let mut undecided_bytes = 0;
+        for ((index, suspect), &was_missed) in suspects.clone().zip(was_missed) {
+            let (block, confirmed) = (&suspect.block, confirmed[&suspect.block.site]);
+            let doubts = self
+                .doubts
+                .get(&block.site)
+                .map_or(0, |it| it.freed + it.found);
+            // Teardown drops pointers to what was in use until then, so at the end an old block
+            // counts only if it was lost before.
+            let is_new_loss =
+                self.history.is_recent(block.born_ms) && (moment.stands_alone || confirmed > 0);
+            let is_trusted = doubts.saturating_sub(1) * DOUBT <= confirmed;
+            let (is_sure, may_become_sure) = match moment.is_last {
+                true if suspect.sweeps > 0 => (true, false),
+                true => (is_new_loss && (threads <= 1 || was_missed), is_new_loss),
+                false => (suspect.sweeps >= SWEEPS, true),
+            };
+            is_spared[index] = !(is_trusted && is_sure);
+            if is_trusted && !is_sure && may_become_sure {
+                undecided_bytes += block.size as u64;
+            }
+        }
+
+        let heads = heads(graph, &is_spared, work)?;
+        let mut counts = BTreeMap::<u32, usize>::new();
+        (heads.iter())
+            .for_each(|&it| *counts.entry(graph.blocks[it as usize].site).or_default() += 1);
+        let few = BTreeSet::from_iter(
+            counts
+                .into_iter()
+                .filter(|it| it.1 <= held_in_registers(threads))
+                .map(|it| it.0),
+        );
+        let size_of_lost = |is_spared: &[bool]| {
+            let lost = suspects.clone().filter(|it| !is_spared[it.0]);
+            lost.map(|it| it.1.block.size as u64).sum::<u64>()
+        };
+        let (with_held, mut stack) = (size_of_lost(&is_spared), Vec::new());
+        for (index, suspect) in suspects.clone() {
+            if few.contains(&suspect.block.site)
+                && suspect.with_registers < SWEEPS_WITH_REGISTERS
+                && heads.binary_search(&(index as u32)).is_ok()
+            {
+                graph.flood(index, &mut is_spared, &mut stack, work)?;
+            }
+        }
+        self.withheld_bytes = with_held - size_of_lost(&is_spared);
+        self.undecided_bytes = undecided_bytes;
+        self.lost.clear();
+        for (_, suspect) in suspects.filter(|it| !is_spared[it.0]) {
+            let waste = moment.charge(&mut self.lost, &suspect.block, suspect.block.size);
+            waste.only_at_end = moment.is_last && confirmed[&suspect.block.site] == 0;
+        }
+        Some(())
+    }
+
+    pub(super) fn findings(&self) -> Vec<Waste> {
+        self.lost.values().copied().collect()
+    }
+
+    pub(super) fn gap(&self) -> Option<String> {
+        (self.withheld_bytes >= NOTABLE_BYTES).then(|| {
+            format!(
+                "no pointer to a further {} was found in memory, but a thread's registers may hold \
+                 the few that it would take",
+                Size(self.withheld_bytes)
+            )
+        })
+    }
+}
+
+/// Adds the registers of the program's one thread, and says whether it offered them in time.
+fn add_registers(graph: &mut Graph, work: &mut Work) -> Option<bool> {
+    hooks::ask_for_registers(true);
+    let mut wait = || {
+        for _ in 0..REGISTER_WAITS {
+            if let Some(words) = hooks::take_registers() {
+                words.for_each(|word| graph.add_root(word));
+                return Some(true);
+            }
+            work.pause()?;
+            larder_sys::thread::sleep(Duration::from_millis(1));
+        }
+        Some(false)
+    };
+    let has_registers = wait();
+    hooks::ask_for_registers(false);
+    has_registers
+}
+
+/// The fewest blocks from which all that are not spared can be reached, in order. A cycle that
+/// nothing else points to has one.
+fn heads(graph: &Graph, is_spared: &[bool], work: &mut Work) -> Option<Vec<u32>> {
+    let (mut is_seen, mut stack) = (try_filled(true, is_spared.len())?, Vec::new());
+    let mut starts = |order: &mut dyn Iterator<Item = u32>| {
+        is_seen.copy_from_slice(is_spared);
+        let mut starts = Vec::new();
+        for index in order {
+            if !is_seen[index as usize] {
+                graph.flood(index as usize, &mut is_seen, &mut stack, work)?;
+                try_push(&mut starts, index, usize::MAX).then_some(())?;
+            }
+        }
+        starts.reverse();
+        Some(starts)
+    };
+    // Only a later start can lead to an earlier one.
+    let latest_first = starts(&mut (0..is_spared.len() as u32))?;
+    starts(&mut latest_first.into_iter())
+}
