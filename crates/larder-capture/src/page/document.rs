@@ -29,6 +29,8 @@ const MODULES: &[&str] = &[
     include_str!("web/marks.js"),
     include_str!("web/selection.js"),
     include_str!("web/zoom.js"),
+    include_str!("web/threads.js"),
+    include_str!("web/hitches.js"),
     include_str!("web/per-frame.js"),
     include_str!("web/chart.js"),
     include_str!("web/plots.js"),

@@ -16,10 +16,14 @@ pub(super) struct Frames {
     bytes: Vec<u64>,
     /// How the most bytes that were live in it differ from those of the record before.
     highest_change: Vec<i64>,
+    is_measured: Vec<u8>,
+    heap_us: Vec<u64>,
+    page_faults: Vec<u64>,
+    page_fault_us: Vec<u64>,
 }
 
 /// Empty if it has only zeros.
-pub(super) fn column<T: Default + PartialEq>(figures: impl IntoIterator<Item = T>) -> Vec<T> {
+fn column<T: Default + PartialEq>(figures: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut column = Vec::from_iter(figures);
     if column.iter().all(|it| *it == T::default()) {
         column = Vec::new();
@@ -48,7 +52,15 @@ impl Frames {
             duration_us: column(frames.iter().map(duration)),
             allocations: column(frames.iter().map(|it| it.counts.allocations)),
             bytes: column(frames.iter().map(|it| it.counts.allocated_bytes)),
-            highest_change: column(frames.iter().map(|it| change(&mut highest, it.live_bytes))),
+            highest_change: column(
+                frames
+                    .iter()
+                    .map(|it| change(&mut highest, it.peak_bytes.max(it.live_bytes))),
+            ),
+            is_measured: column(frames.iter().map(|it| it.time.is_measured.into())),
+            heap_us: column(frames.iter().map(|it| it.time.heap_us)),
+            page_faults: column(frames.iter().map(|it| it.time.page_faults)),
+            page_fault_us: column(frames.iter().map(|it| it.time.page_fault_us)),
         }
     }
 }

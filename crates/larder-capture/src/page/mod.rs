@@ -22,6 +22,7 @@ use crate::{Analysis, Plan, Rank, Report};
 
 /// How many faults, rows of growth and pieces of advice are listed.
 const FINDINGS: usize = 50;
+const THREAD_CALLERS: usize = 8;
 /// How many sites have a row and a stack of their own.
 const STACKS: usize = 50_000;
 
@@ -30,11 +31,12 @@ struct Data<'a> {
     report: Report,
     plan: Plan,
     more_advice: bool,
+    more_savings: bool,
     /// In words, since JavaScript's numbers have only 53 bits.
     fault_addresses: Vec<String>,
     timeline: timeline::Timeline<'a>,
     frames: frames::Frames,
-    windows: windows::Windows,
+    windows: windows::Windows<'a>,
     category_parents: Vec<Option<usize>>,
     end_categories: held::Held,
     peak: Option<()>,
@@ -52,9 +54,11 @@ impl<'a> Data<'a> {
         if let Some(per_frame) = &mut report.per_frame {
             (per_frame.sites, per_frame.callers, per_frame.categories) = Default::default();
         }
+        (report.threads.iter_mut()).for_each(|it| it.callers.truncate(THREAD_CALLERS));
 
         let mut plan = analysis.advise(FINDINGS);
-        let more_advice = plan.advice.len() == FINDINGS;
+        let savings = plan.advice.iter().filter(|it| it.saves_bytes > 0).count();
+        let more_advice = plan.advice.len() - savings == FINDINGS;
         plan.warnings.retain(|it| !report.warnings.contains(it));
 
         let (sites, rows) = sites::table(analysis, stacks, wanted);
@@ -77,6 +81,7 @@ impl<'a> Data<'a> {
             report,
             plan,
             more_advice,
+            more_savings: savings == FINDINGS,
             sites,
         }
     }

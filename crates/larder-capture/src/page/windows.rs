@@ -5,11 +5,12 @@ use serde::Serialize;
 use super::frames::change;
 use super::held::Held;
 use crate::analysis::live;
+use crate::analysis::threads::Names;
 use crate::{Capture, Counts, Row, Sampling, Window};
 
 /// Columns with an entry for each window.
 #[derive(Serialize)]
-pub(super) struct Windows {
+pub(super) struct Windows<'a> {
     first_frame: Vec<u64>,
     frame_count: Vec<u64>,
     start_us: Vec<u64>,
@@ -17,6 +18,7 @@ pub(super) struct Windows {
     /// Their ids are rows of the sites' table.
     sites: Rows,
     categories: Rows,
+    threads: ThreadRows<'a>,
     sampled: Option<Sampled>,
 }
 
@@ -34,6 +36,16 @@ struct Rows {
     live_bytes_change: Vec<i64>,
     /// By id, what was live before the first window.
     at_start: Held,
+}
+
+/// As [`Rows`]. Their ids are places in `names`.
+#[derive(Default, Serialize)]
+struct ThreadRows<'a> {
+    names: Vec<&'a str>,
+    ends: Vec<usize>,
+    id: Vec<usize>,
+    allocations: Vec<u64>,
+    bytes: Vec<u64>,
 }
 
 #[derive(Serialize)]
@@ -83,6 +95,22 @@ impl Rows {
     }
 }
 
+impl<'a> ThreadRows<'a> {
+    fn new(capture: &'a Capture) -> Self {
+        let (names, mut rows) = (Names::of(capture), Self::default());
+        for window in capture.windows() {
+            for row in window.threads.iter().filter(|it| it.allocations > 0) {
+                rows.id.push(names.places[row.id as usize]);
+                rows.allocations.push(row.allocations);
+                rows.bytes.push(row.allocated_bytes);
+            }
+            rows.ends.push(rows.id.len());
+        }
+        rows.names = names.all;
+        rows
+    }
+}
+
 impl Sampled {
     fn new(capture: &Capture) -> Self {
         let (mut weight, mut variances) = (Vec::new(), Vec::new());
@@ -100,9 +128,9 @@ impl Sampled {
     }
 }
 
-impl Windows {
+impl<'a> Windows<'a> {
     /// `rows` has each site's row in a table of `row_count`.
-    pub(super) fn new(capture: &Capture, rows: &[u32], row_count: usize) -> Self {
+    pub(super) fn new(capture: &'a Capture, rows: &[u32], row_count: usize) -> Self {
         let column = |figure: fn(&Window) -> u64| capture.windows().iter().map(figure).collect();
         let sites = live::sites_before(capture, 0);
         let categories = live::categories_before(capture, 0);
@@ -119,6 +147,7 @@ impl Windows {
                 &categories,
                 (categories.len(), |id| id),
             ),
+            threads: ThreadRows::new(capture),
             sampled: capture.is_estimated().then(|| Sampled::new(capture)),
         }
     }

@@ -121,7 +121,7 @@ export function barShape(name, bars, heights, standApart = false) {
  */
 export function plot(label, scale, format, shapes) {
   const lines = scale.ticks.map((tick) =>
-    placed(el("div", "grid", el("span", {}, format(tick).replace(".0 ", " "))), {
+    placed(el("div", "grid", el("span", {}, format(tick).replace(/\.0+ /, " "))), {
       bottom: scale.share(tick),
     }),
   );

@@ -5,6 +5,7 @@
  * @property {Report} report
  * @property {Plan} plan
  * @property {boolean} more_advice
+ * @property {boolean} more_savings
  * @property {string[]} fault_addresses
  * @property {Timeline} timeline
  * @property {FrameColumns} frames
@@ -36,6 +37,8 @@
  * @property {number} frames
  * @property {"marks" | "slices"} frame_kind
  * @property {{ranges: Frames[], mean_allocations: number, median_allocations: number} | null} per_frame
+ * @property {Timing | null} timing
+ * @property {Thread[]} threads
  * @property {Growth[]} growth
  * @property {number} growth_bytes
  * @property {Growth[]} possible_growth
@@ -50,6 +53,32 @@
  */
 
 /** @typedef {{name: string, frame: number, time_us: number}} Mark */
+/** @typedef {{frame: number, duration_us: number, usual_us: number, cause: string, evidence: string, origin: Origin | null}} Hitch */
+
+/**
+ * @typedef {object} Timing
+ * @property {number} median_us
+ * @property {number} worst_us
+ * @property {number} worst_frame
+ * @property {number} measured_frames
+ * @property {number} mean_heap_us
+ * @property {number} mean_page_faults
+ * @property {number} mean_page_fault_us
+ * @property {number} hitch_count
+ * @property {number} memory_hitch_count
+ * @property {number} possible_memory_hitch_count
+ * @property {number} tracker_hitch_count
+ * @property {Hitch[]} hitches
+ */
+
+/**
+ * @typedef {object} Thread
+ * @property {string} name
+ * @property {number} count
+ * @property {number} allocations
+ * @property {number} allocated_bytes
+ * @property {(Origin & {allocations: number, allocations_error: number, allocated_bytes: number, allocated_bytes_error: number})[]} callers
+ */
 
 /**
  * @typedef {object} Resident
@@ -74,7 +103,7 @@
  */
 
 /** @typedef {{category: string, via: string | null, site_count: number, stack: StackFrame[]}} Origin */
-/** @typedef {{action: string, evidence: string, saves_per_frame: number, saves_per_frame_error: number, origins: Origin[]}} Advice */
+/** @typedef {{kind: string, saves_bytes: number, action: string, evidence: string, saves_per_frame: number, saves_per_frame_error: number, origins: Origin[]}} Advice */
 /** @typedef {Origin & {blocks: number, bytes: number, bytes_error: number, across: string, floors: number[]}} Growth */
 /** @typedef {{warnings: string[], advice: Advice[], region_layout: string | null}} Plan */
 
@@ -141,6 +170,10 @@
  * @property {number[]} allocations
  * @property {number[]} bytes
  * @property {number[]} highest_change
+ * @property {number[]} is_measured
+ * @property {number[]} heap_us
+ * @property {number[]} page_faults
+ * @property {number[]} page_fault_us
  */
 
 /**
@@ -151,6 +184,7 @@
  * @property {number[]} end_us
  * @property {WindowRows} sites
  * @property {WindowRows} categories
+ * @property {{names: string[], ends: number[], id: number[], allocations: number[], bytes: number[]}} threads
  * @property {{weight: number[], variances: number[]} | null} sampled
  */
 

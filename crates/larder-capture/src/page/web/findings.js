@@ -2,11 +2,11 @@
 
 import { drawing, el, inBatches, note, section, svg } from "./dom.js";
 import { withError } from "./estimate.js";
-import { count, counted, frameUnit, rate, sentence, size } from "./format.js";
-import { callLine, callOfFrame, stackList } from "./stack.js";
-import { digest } from "./view.js";
+import { count, counted, duration, frameUnit, rate, sentence, size } from "./format.js";
+import { foldedStack, originLine } from "./stack.js";
+import { frameLink } from "./zoom.js";
 
-/** @import { Advice, Data, Fault, Growth, Origin, StackFrame } from "./data.js" */
+/** @import { Advice, Data, Fault, Growth } from "./data.js" */
 /** @import { Child } from "./dom.js" */
 
 const FIRST_FINDINGS = 4;
@@ -15,20 +15,6 @@ const FIRST_FINDINGS = 4;
 function finding(kind, title, aside, ...body) {
   const top = el("div", "top", el("span", "badge", kind), el("b", {}, title), aside);
   return el("li", { class: "finding", "data-kind": kind }, top, ...body);
-}
-
-/** A stack that opens from its first call. @param {StackFrame[]} stack @param {string} tag */
-function foldedStack(stack, tag) {
-  if (stack.length === 0) return null;
-  const calls = stack.map(callOfFrame);
-  const summary = el("summary", {}, callLine(calls[0]), el("span", "tag", tag));
-  const key = digest(`${calls[0].name} ${calls[0].place} ${tag}`);
-  return el("details", { "data-key": key }, summary, stackList(calls));
-}
-
-/** @param {Origin} origin */
-function originLine(origin) {
-  return foldedStack(origin.stack, origin.category) ?? note(`In the category ${origin.category}.`);
 }
 
 /** @param {Fault} fault @param {string} address */
@@ -66,6 +52,46 @@ function growthFinding(growth, doubt) {
     `${size(growth.bytes)}${error}${blocks}, rising ${growth.across === "marks" ? "from mark to mark" : "with time"}${doubt}`,
     el("span", { class: "floors", title: label }, drawing(label, floors.length, 1, bars)),
     originLine(growth),
+  );
+}
+
+/** @param {Advice} advice */
+function savingFinding({ kind, action, saves_bytes, evidence, origins }) {
+  const aside = el(
+    "span",
+    "top",
+    el("span", "tag", kind),
+    el("span", "saves", `saves ${size(saves_bytes)}`),
+  );
+  return finding(
+    "Saving",
+    sentence(action),
+    aside,
+    note(`${sentence(evidence)}.`),
+    ...origins.map(originLine),
+  );
+}
+
+/** The longest hitch that memory caused. @param {import("./zoom.js").Zoom} zoom */
+function hitchFindings(zoom) {
+  const { timing } = zoom.selection.data.report;
+  const worst = timing?.hitches.find((it) => it.cause === "memory");
+  if (!timing || !worst) return null;
+  const hitches = timing.memory_hitch_count;
+  const title = `Memory caused ${count(hitches)} ${hitches === 1 ? "hitch of" : "hitches of up to"} ${duration(worst.duration_us)}`;
+  const link = frameLink(zoom, `Frame ${count(worst.frame)}`, worst.frame);
+  const origin = worst.origin && originLine(worst.origin);
+  return findingList("hitches", [
+    finding("Hitch", title, link, note(`${sentence(worst.evidence)}.`), origin),
+  ]);
+}
+
+/** @param {Data} data */
+function savings({ plan, more_savings }) {
+  return findingList(
+    "savings",
+    plan.advice.filter((it) => it.saves_bytes > 0).map(savingFinding),
+    more_savings && note("These are the largest savings; “larder advise” has them all."),
   );
 }
 
@@ -131,12 +157,12 @@ function problems({ report, fault_addresses }) {
 
 /** @param {Data} data */
 function changes({ report, plan, more_advice }) {
+  const listed = plan.advice.filter((it) => it.saves_bytes === 0);
   const layout = plan.region_layout?.split("\n").map((line) => el("div", {}, line));
   return findingList(
     "advice",
-    plan.advice.map((advice) => adviceFinding(advice, frameUnit(report))),
-    more_advice &&
-      note(`Advice stops at ${count(plan.advice.length)}; “larder advise” has it all.`),
+    listed.map((advice) => adviceFinding(advice, frameUnit(report))),
+    more_advice && note(`Advice stops at ${count(listed.length)}; “larder advise” has it all.`),
     layout &&
       el(
         "details",
@@ -147,16 +173,19 @@ function changes({ report, plan, more_advice }) {
   );
 }
 
-/** @param {Data} data */
-export function findingsSection(data) {
+/** @param {import("./zoom.js").Zoom} zoom */
+export function findingsSection(zoom) {
+  const { data } = zoom.selection;
   const { report, plan } = data;
   const warnings = [...report.warnings, ...plan.warnings].map((warning) =>
     el("p", "warning", el("span", "badge", "Warning"), `${sentence(warning)}.`),
   );
-  const found = [...problems(data), changes(data)].filter(Boolean);
+  const found = [...problems(data), hitchFindings(zoom), savings(data), changes(data)].filter(
+    Boolean,
+  );
   const nothing =
     report.allocations > 0
-      ? el("p", "clear", "No faults, broken budgets, growth or advice were found.")
+      ? el("p", "clear", "No faults, broken budgets, growth, savings or advice were found.")
       : note("The capture holds no allocations.");
   const least = report.least_visible_growth_bytes;
   const verdict = report.possible_growth_bytes > 0 ? "No growth is certain" : "Nothing grows";

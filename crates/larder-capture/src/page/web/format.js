@@ -52,6 +52,11 @@ export function percent(share) {
   return `${count(Number(fixed(points, 0)))}%`;
 }
 
+/** How long something took, as the command says it. @param {number} microseconds */
+export function duration(microseconds) {
+  return microseconds < 1e7 ? `${rate(microseconds / 1e3)} ms` : `${rate(microseconds / 1e6)} s`;
+}
+
 /** @param {number} microseconds */
 export function time(microseconds) {
   const seconds = microseconds / 1e6;

@@ -68,6 +68,12 @@ export class FrameTable {
     this.allocations = perFrame(columns.allocations);
     this.bytes = perFrame(columns.bytes);
     this.durations = perFrame(columns.duration_us);
+    this.isMeasured = columns.is_measured;
+    this.heapUs = perFrame(columns.heap_us);
+    this.pageFaults = perFrame(columns.page_faults);
+    this.pageFaultUs = perFrame(columns.page_fault_us);
+    /** The two overlap, so the longer one is what memory took for certain. */
+    this.memoryUs = this.heapUs.map((us, at) => Math.max(us, this.pageFaultUs[at]));
     /** The most bytes that were live in each. */
     this.highest = runningTotals(length, (at) => columns.highest_change[at] ?? 0).subarray(1);
   }

@@ -6,14 +6,17 @@ import { el, fill } from "./dom.js";
 import { findingsSection } from "./findings.js";
 import { flameSection } from "./flame.js";
 import { goTo, heading, sectionLinks, topBar } from "./header.js";
+import { frameTimeSection } from "./hitches.js";
 import { liveMemorySection } from "./live-memory.js";
 import { poolsSection } from "./pools.js";
 import { keepingPlace, keepingScroll, Patience } from "./rebuild.js";
 import { FrameSelection } from "./selection.js";
 import { sitesSection } from "./sites.js";
+import { threadsSection } from "./threads.js";
 import { timelineSection } from "./timeline.js";
 import { totalsSection } from "./totals.js";
 import { view } from "./view.js";
+import { Zoom } from "./zoom.js";
 
 /** @import { Data, Frames } from "./data.js" */
 
@@ -33,16 +36,19 @@ const patience = new Patience();
 function buildSections(data, options) {
   view.forgetWatchers();
   const selection = new FrameSelection(data, options.ranges);
+  const zoom = new Zoom(selection, options.zoom);
   const categories = new CategoryTree(data);
   const sections = [
     ...(options.sections?.(selection) ?? []),
-    findingsSection(data),
+    findingsSection(zoom),
     totalsSection(data.report),
-    timelineSection(selection, options),
+    timelineSection(zoom, options.rangeName),
     sitesSection(selection),
     flameSection(selection),
     liveMemorySection(selection, categories),
     categoriesSection(selection, categories),
+    threadsSection(zoom),
+    frameTimeSection(zoom),
     poolsSection(data),
   ].filter((it) => it !== null);
   const first = options.first?.flatMap((id) => sections.filter((it) => it.id === id)) ?? [];

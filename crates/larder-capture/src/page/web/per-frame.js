@@ -3,11 +3,24 @@
 import { byCaller, callerKey, callOf, categoryKey, rowsWith } from "./callers.js";
 import { button, el, figure, fill, note } from "./dom.js";
 import { estimateOf, isReliable, withError } from "./estimate.js";
-import { count, counted, frameUnit, percent, rate, sentence, size, time } from "./format.js";
+import {
+  count,
+  counted,
+  duration,
+  frameUnit,
+  percent,
+  rate,
+  sentence,
+  size,
+  time,
+} from "./format.js";
 import { frameCount } from "./frames.js";
+import { causeOf } from "./hitches.js";
 import { keepingPlace } from "./rebuild.js";
 import { callLine } from "./stack.js";
 import { revealRow } from "./table.js";
+import { threadActivity } from "./threads.js";
+import { frameLink } from "./zoom.js";
 
 /** @import { FrameSelection } from "./selection.js" */
 /** @import { Zoom } from "./zoom.js" */
@@ -36,12 +49,6 @@ function medianOf(selection, values) {
   return rising.find((value) => (seen += counts.get(value) ?? 0) >= selection.frames / 2) ?? 0;
 }
 
-/** Words that select a frame. @param {Zoom} zoom @param {string} words @param {number} start */
-export function frameLink(zoom, words, start) {
-  const title = `Select ${zoom.selection.words([{ start, end: start + 1 }])}`;
-  return button(words, () => zoom.goTo({ start, end: start + 1 }), { class: "link", title });
-}
-
 /** @param {Zoom} zoom */
 function figuresOfRange(zoom) {
   const { selection } = zoom;
@@ -67,9 +74,9 @@ function figuresOfRange(zoom) {
     ),
     figure(
       `Time per ${unit}`,
-      time(us.mean),
+      duration(us.mean),
       "at worst ",
-      frameLink(zoom, time(us.worst), us.worstFrame),
+      frameLink(zoom, duration(us.worst), us.worstFrame),
     ),
     figure(`Allocating ${unit}s`, percent(blocks.above / frames), counted(blocks.above, unit)),
   ];
@@ -81,15 +88,24 @@ function figuresOfFrame(selection) {
   const record = table.recordOf(extent.start);
   const merged = frameCount(table.framesOf(record));
   const mean = merged > 1 && `mean of ${count(merged)}`;
+  const measured = [
+    figure("Heap’s slow paths", duration(table.heapUs[record]), mean),
+    figure(
+      "Page faults",
+      count(table.pageFaults[record]),
+      mean || `about ${duration(table.pageFaultUs[record])}`,
+    ),
+  ];
   return [
     figure("Allocations", count(table.allocations[record]), mean),
     figure("Bytes", size(table.bytes[record]), mean),
     figure(
       "Time",
-      time(table.durations[record]),
+      duration(table.durations[record]),
       mean || `from ${time(table.timeOf(extent.start))}`,
     ),
     figure("Highest live", size(table.highest[record])),
+    ...(table.isMeasured[record] ? measured : []),
   ];
 }
 
@@ -131,6 +147,38 @@ function leaders(selection, name, most) {
   );
 }
 
+/** The threads that allocate most. @param {FrameSelection} selection */
+function busiestThreads(selection) {
+  const busy = threadActivity(selection).filter((it) => it.allocations > 0);
+  if (busy.length === 0) return null;
+  busy.sort((a, b) => b.allocations - a.allocations);
+  const format = selection.frames === 1 && !selection.mergedInto ? count : rate;
+  const items = busy
+    .slice(0, 3)
+    .map(({ name, allocations }) =>
+      el("li", {}, el("span", "cut", name), el("b", {}, format(allocations / selection.frames))),
+    );
+  return el(
+    "div",
+    { class: "leaders", "data-key": "threads" },
+    el("h4", {}, "Allocations by thread"),
+    el("ol", {}, ...items),
+  );
+}
+
+/** @param {FrameSelection} selection */
+function hitchTag({ data, frames, extent }) {
+  const hitch = frames === 1 && data.report.timing?.hitches.find((it) => it.frame === extent.start);
+  return (
+    hitch &&
+    el(
+      "span",
+      { class: "tag over", title: hitch.evidence },
+      `Hitch: ${causeOf(hitch).toLowerCase()}`,
+    )
+  );
+}
+
 /** Says that callers' figures are shared out, where that matters. @param {Zoom} zoom */
 function mergedNote(zoom) {
   const { selection } = zoom;
@@ -155,11 +203,12 @@ function selectedFigures(zoom) {
     return [note(`There are no ${frameUnit(selection.data.report)}s after start-up.`)];
   const figures = selection.frames === 1 ? figuresOfFrame(selection) : figuresOfRange(zoom);
   return [
-    el("h3", {}, sentence(selection.words())),
+    el("div", "top", el("h3", {}, sentence(selection.words())), hitchTag(selection)),
     el("dl", "figures", ...figures),
     mergedNote(zoom),
-    leaders(selection, "allocations", selection.frames === 1 ? 4 : 3),
+    leaders(selection, "allocations", 3),
     leaders(selection, "bytes", 2),
+    busiestThreads(selection),
   ];
 }
 

@@ -2,7 +2,7 @@
 
 import { at, barShape, barsInSight, fittingScale, highestIn, linearScale, plot } from "./chart.js";
 import { el, key, svg } from "./dom.js";
-import { count, frameUnit, size, time } from "./format.js";
+import { count, duration, frameUnit, size } from "./format.js";
 import { countUpTo } from "./frames.js";
 import { view } from "./view.js";
 import { liveByBand } from "./windows.js";
@@ -67,15 +67,21 @@ export function frameSeries({ table }) {
   return [
     { name: "Allocations", values: table.allocations, format: count },
     { name: "Bytes", values: table.bytes, format: size },
-    { name: "Time", values: table.durations, format: time },
+    {
+      name: "Time",
+      values: table.durations,
+      format: duration,
+      memory: table.isMeasured.length > 0 && table.memoryUs,
+    },
   ];
 }
 
 /** A caption and a plot. @param {Zoom} zoom @param {ReturnType<typeof frameSeries>[number]} series */
-export function framePlot(zoom, { name, values, format }) {
+export function framePlot(zoom, { name, values, format, memory }) {
   const { table, data } = zoom.selection;
   const bars = barsInSight(zoom, table.times);
-  const worst = bars.map((bar) => values[highestIn(values, bar)]);
+  const records = bars.map((bar) => highestIn(values, bar));
+  const worst = records.map((record) => values[record]);
   const means = bars.map(({ first, end }) => {
     let sum = 0;
     for (let at = first; at < end; at += 1)
@@ -85,6 +91,12 @@ export function framePlot(zoom, { name, values, format }) {
   // Start-up may run off the top.
   const inPlay = worst.filter((_, bar) => bars[bar].end > table.startUp);
   const scale = fittingScale(inPlay.length > 0 ? inPlay : worst, format === size);
+  // A share of the bar's height, which a logarithmic scale would exaggerate.
+  const inMemory = records.map((record) =>
+    memory && values[record] > 0
+      ? scale.share(values[record]) * Math.min(1, memory[record] / values[record])
+      : 0,
+  );
   const title = `${name} per ${frameUnit(data.report)}`;
   const areShared = bars.some(({ first, end }) => end - first > 1);
   return [
@@ -94,10 +106,12 @@ export function framePlot(zoom, { name, values, format }) {
       el("b", {}, title),
       scale.isLogarithmic && el("span", {}, "logarithmic"),
       ...(areShared ? [key("mean", "mean"), key("worst", "worst")] : []),
+      memory && key("memory", "share in the heap or page faults"),
     ),
     plot(`${title} over time`, scale, format, [
       barShape("worst", bars, worst.map(scale.share), true),
       barShape("mean", bars, means.map(scale.share), true),
+      barShape("memory", bars, inMemory, true),
     ]),
   ];
 }

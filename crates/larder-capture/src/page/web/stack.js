@@ -1,7 +1,8 @@
 // Calls and stacks.
 
-import { el } from "./dom.js";
+import { el, note } from "./dom.js";
 import { pathEnd, shortName } from "./format.js";
+import { digest } from "./view.js";
 
 /** @typedef {{name: string, place: string, shortPlace: string, inlined?: boolean, library?: boolean}} Call */
 
@@ -100,4 +101,18 @@ export function stackList(calls, caller = 0) {
     items.push(run.length > 1 ? folded(words, run) : run[0]);
   }
   return el("ol", "stack", ...items);
+}
+
+/** A stack that opens from its first call. @param {import("./data.js").StackFrame[]} stack @param {string} tag */
+export function foldedStack(stack, tag) {
+  if (stack.length === 0) return null;
+  const calls = stack.map(callOfFrame);
+  const summary = el("summary", {}, callLine(calls[0]), el("span", "tag", tag));
+  const key = digest(`${calls[0].name} ${calls[0].place} ${tag}`);
+  return el("details", { "data-key": key }, summary, stackList(calls));
+}
+
+/** @param {import("./data.js").Origin} origin */
+export function originLine(origin) {
+  return foldedStack(origin.stack, origin.category) ?? note(`In the category ${origin.category}.`);
 }

@@ -11,7 +11,8 @@ import { perFrameFigures } from "./per-frame.js";
 import { framePlot, frameSeries, livePlot, LiveSeries } from "./plots.js";
 import { rangeTools } from "./range-tools.js";
 import { view } from "./view.js";
-import { Zoom } from "./zoom.js";
+
+/** @import { Zoom } from "./zoom.js" */
 
 /** The pointer finds a spike that is this near. */
 const SPIKE_PIXELS = 5;
@@ -103,14 +104,14 @@ function addReading(area, zoom, live) {
   }
 }
 
-/** @param {import("./selection.js").FrameSelection} selection @param {import("./page.js").PageOptions} options */
-export function timelineSection(selection, options) {
+/** @param {Zoom} zoom @param {string} [rangeName] */
+export function timelineSection(zoom, rangeName) {
+  const { selection } = zoom;
   const { data, table } = selection;
   const live = new LiveSeries(data);
   const [hasResident, hasFrames] = [data.timeline.resident_us.length > 0, table.length > 0];
   if (data.timeline.end_us === 0 || (live.isEmpty && !hasResident && !hasFrames)) return null;
 
-  const zoom = new Zoom(selection, options.zoom);
   const unit = frameUnit(data.report);
   const legend = el(
     "div",
@@ -146,7 +147,7 @@ export function timelineSection(selection, options) {
   const charts = el("div", "charts", legend, el("div", "chart", area, axis), note(help));
   return section(
     "Timeline",
-    hasFrames && rangeTools(zoom, options.rangeName),
+    hasFrames && rangeTools(zoom, rangeName),
     el("div", "beside", charts, hasFrames && perFrameFigures(zoom)),
   );
 }

@@ -1,6 +1,8 @@
 // The stretch of time that the timeline shows.
 
+import { button } from "./dom.js";
 import { clamp, frameCount, framesAsText, framesOfText } from "./frames.js";
+import { goTo } from "./header.js";
 import { view } from "./view.js";
 
 /** @import { Frames } from "./data.js" */
@@ -102,4 +104,18 @@ export class Zoom {
     const zoom = isInSight ? view.get("zoom") : this.#around(length, range);
     view.set({ frames: framesAsText([range]), zoom }, isGradual);
   }
+}
+
+/** Words that select a frame, and scroll to the timeline. @param {Zoom} zoom @param {string} words @param {number} start */
+export function frameLink(zoom, words, start) {
+  const frames = { start, end: start + 1 };
+  const follow = () => {
+    if (!link.closest("#timeline")) goTo("timeline");
+    zoom.goTo(frames);
+  };
+  const link = button(words, follow, {
+    class: "link",
+    title: `Select ${zoom.selection.words([frames])}`,
+  });
+  return link;
 }
