@@ -41,6 +41,7 @@ const MODULES: &[&str] = &[
     include_str!("web/flame-tree.js"),
     include_str!("web/flame.js"),
     include_str!("web/treemap.js"),
+    include_str!("web/process.js"),
     include_str!("web/moment.js"),
     include_str!("web/live-memory.js"),
     include_str!("web/categories.js"),

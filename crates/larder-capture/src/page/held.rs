@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::Counts;
+use crate::analysis::live;
+use crate::{Capture, Counts};
 
 /// By row of the sites' table, or by category.
 #[derive(Default, Serialize)]
@@ -20,5 +21,22 @@ impl Held {
             bytes[id] = bytes[id].saturating_add(counts.live_bytes());
         }
         Self { blocks, bytes }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct Peak {
+    sites: Held,
+    categories: Held,
+}
+
+impl Peak {
+    /// `rows` has each site's row in a table of `row_count`.
+    pub(super) fn new(capture: &Capture, rows: &[u32], row_count: usize) -> Option<Self> {
+        let live = live::at_peak(capture)?;
+        Some(Self {
+            sites: Held::new(row_count, rows.iter().copied().zip(live.sites)),
+            categories: Held::new(live.categories.len(), (0..).zip(live.categories)),
+        })
     }
 }

@@ -39,7 +39,7 @@ struct Data<'a> {
     windows: windows::Windows<'a>,
     category_parents: Vec<Option<usize>>,
     end_categories: held::Held,
-    peak: Option<()>,
+    peak: Option<held::Peak>,
     sites: sites::Table<'a>,
     maps: Vec<Option<pools::Map>>,
 }
@@ -53,6 +53,9 @@ impl<'a> Data<'a> {
         (report.sites, report.callers) = Default::default();
         if let Some(per_frame) = &mut report.per_frame {
             (per_frame.sites, per_frame.callers, per_frame.categories) = Default::default();
+        }
+        if let Some(peak) = &mut report.at_peak {
+            (peak.sites, peak.callers, peak.categories) = Default::default();
         }
         (report.threads.iter_mut()).for_each(|it| it.callers.truncate(THREAD_CALLERS));
 
@@ -76,7 +79,7 @@ impl<'a> Data<'a> {
                 categories.len(),
                 (0..).zip(categories.iter().map(|it| it.counts)),
             ),
-            peak: None,
+            peak: held::Peak::new(capture, &rows, sites.len()),
             maps: pools::maps(capture),
             report,
             plan,

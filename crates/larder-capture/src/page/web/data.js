@@ -12,7 +12,7 @@
  * @property {Windows} windows
  * @property {(number | null)[]} category_parents
  * @property {Held} end_categories
- * @property {{frame: number, time_us: number, caveat: string | null, sites: Held, categories: Held} | null} peak
+ * @property {{sites: Held, categories: Held} | null} peak
  * @property {Sites} sites
  * @property {(PoolMap | null)[]} maps
  */
@@ -37,6 +37,11 @@
  * @property {number} frames
  * @property {"marks" | "slices"} frame_kind
  * @property {{ranges: Frames[], mean_allocations: number, median_allocations: number} | null} per_frame
+ * @property {{description: string, notes: string[], frame: number | null, live_bytes: number, live_bytes_error: number, live_blocks: number | null} | null} at_peak
+ * @property {ProcessMemory | null} process
+ * @property {(Origin & {resident_bytes: number, live_bytes: number, live_mappings: number, peak_bytes: number})[]} mappings
+ * @property {{heaps: DeviceUsage[], callers: (DeviceUsage & Origin)[]} | null} device_memory
+ * @property {string[]} unseen
  * @property {Timing | null} timing
  * @property {Thread[]} threads
  * @property {Growth[]} growth
@@ -54,6 +59,23 @@
 
 /** @typedef {{name: string, frame: number, time_us: number}} Mark */
 /** @typedef {{frame: number, duration_us: number, usual_us: number, cause: string, evidence: string, origin: Origin | null}} Hitch */
+
+/** @typedef {{heap: string, live_bytes: number, live_allocations: number, peak_bytes: number, in_process: boolean}} DeviceUsage */
+
+/**
+ * @typedef {object} ProcessMemory
+ * @property {number} time_us
+ * @property {number} resident_bytes
+ * @property {boolean} estimated
+ * @property {number} mapping_bytes
+ * @property {number} stack_bytes
+ * @property {number} code_bytes
+ * @property {number} data_bytes
+ * @property {number} file_bytes
+ * @property {number} unexplained_bytes
+ * @property {{path: string, code_bytes: number, data_bytes: number}[]} modules
+ * @property {{path: string, resident_bytes: number}[]} files
+ */
 
 /**
  * @typedef {object} Timing
@@ -102,7 +124,7 @@
  * @property {number} offset
  */
 
-/** @typedef {{category: string, via: string | null, site_count: number, stack: StackFrame[]}} Origin */
+/** @typedef {{caller: string, category: string, via: string | null, site_count: number, stack: StackFrame[]}} Origin */
 /** @typedef {{kind: string, saves_bytes: number, action: string, evidence: string, saves_per_frame: number, saves_per_frame_error: number, origins: Origin[]}} Advice */
 /** @typedef {Origin & {blocks: number, bytes: number, bytes_error: number, across: string, floors: number[]}} Growth */
 /** @typedef {{warnings: string[], advice: Advice[], region_layout: string | null}} Plan */

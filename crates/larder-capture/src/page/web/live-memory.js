@@ -41,7 +41,8 @@ class Holdings {
     /** The category that is zoomed to, or -1. */
     const within = (this.within = tree.names.indexOf(view.get("within") ?? ""));
     this.outermost = within < 0 ? tree.roots : [within];
-    this.total = sumOf(this.bytes, this.outermost);
+    this.total =
+      moment.rough && within < 0 ? moment.rough.value : sumOf(this.bytes, this.outermost);
     this.isSearched = view.get("search") !== null && sites.caller.length > 0;
 
     const { errors } = sites;
@@ -118,6 +119,8 @@ class Holdings {
     if (this.isSearched)
       return `The search keeps ${callers}, with ${size(traced)} of the ${size(this.total)}.`;
     const rest = size(Math.abs(this.total - traced));
+    if (traced > this.total && !this.tree.data.sites.errors)
+      return `${callers} asked for ${size(traced)}. Other threads were just allocating or freeing ${rest} of it.`;
     if (traced === this.total) return `${callers} asked for all of it.`;
     const why = this.tree.data.sites.errors
       ? "the samples’ error, and sizes that were rounded up"
@@ -131,7 +134,7 @@ function momentChooser({ data, table }, shownId) {
   const marks = labelledMarks(data.report);
   const isNamed = marks.find((it) => `mark:${it.label}` === view.get("at"));
   const choices = [
-    data.peak && { id: "peak", name: "At the peak" },
+    (data.peak || data.windows.end_us.length > 0) && { id: "peak", name: "At the peak" },
     table.length > 0 && { id: "selection", name: `After the selected ${frameUnit(data.report)}s` },
     { id: "end", name: "At the end" },
     ...[...new Set([...evenlyPicked(marks), ...(isNamed ? [isNamed] : [])])].map((it) => ({
@@ -216,9 +219,17 @@ export function liveMemorySection(selection, tree) {
     "Live categories",
     [
       tree.column(),
-      figureColumn("Live", (id) => now.bytes[id], size),
+      figureColumn(
+        "Live",
+        (id) => now.bytes[id],
+        (bytes) => `${now.moment.rough?.error ? "about " : ""}${size(bytes)}`,
+      ),
       shareColumn((/** @type {number} */ id) => now.bytes[id]),
-      figureColumn("Blocks", (id) => now.blocks[id], count),
+      {
+        title: "Blocks",
+        value: (id) => now.blocks[id],
+        show: (id) => (now.moment.rough ? el("span", "faint", "unknown") : count(now.blocks[id])),
+      },
     ],
     "Live",
     { key: (id) => tree.key(id), children: (id) => holding(tree.children[id]) },
@@ -238,8 +249,8 @@ export function liveMemorySection(selection, tree) {
     const heading = el(
       "p",
       "moment",
-      el("b", {}, size(total)),
-      el("span", {}, `in ${blocks} ${moment.words}`),
+      el("b", {}, withError({ value: total, error: moment.rough?.error ?? 0 }, size)),
+      el("span", {}, moment.rough ? moment.words : `in ${blocks} ${moment.words}`),
       trail(now),
     );
     const map =
@@ -249,7 +260,7 @@ export function liveMemorySection(selection, tree) {
         outermost.map((id) => now.categoryTile(id)),
       );
     keepingPlace(picture, () =>
-      fill(picture, [heading, moment.caveat && note(moment.caveat), map]),
+      fill(picture, [heading, ...moment.notes.map((it) => note(it)), map]),
     );
   });
   view.watch([...names, "live-by"], () => {

@@ -1,62 +1,104 @@
-// The moments whose live memory can be shown.
+// The moments whose live memory can be shown. The rules are analysis/instant.rs's.
 
-import { count, frameUnit, time } from "./format.js";
+import { count, frameUnit, size, time } from "./format.js";
 import { countUpTo } from "./frames.js";
 import { labelledMarks } from "./marks.js";
 import { view } from "./view.js";
-import { liveAfter, windowsThrough } from "./windows.js";
+import { liveAfter } from "./windows.js";
 
 /** @import { Data, Held } from "./data.js" */
 /** @import { FrameSelection } from "./selection.js" */
-/** @typedef {{id: string, words: string, sites: Held, categories: Held, caveat?: string | null}} Moment */
 
-/** @param {FrameSelection} selection @returns {Moment | null} */
-function peakMoment({ data: { peak, report } }) {
-  if (!peak) return null;
-  const words = `at the peak, ${time(peak.time_us)} in, in ${frameUnit(report)} ${count(peak.frame)}`;
-  return { id: "peak", words, ...peak };
-}
+/**
+ * @typedef {object} Moment
+ * @property {string} id Its name in the address.
+ * @property {string} words
+ * @property {Held} sites
+ * @property {Held} categories
+ * @property {string[]} notes
+ * @property {{value: number, error: number}} [rough] The total, if the categories' bytes are not exact and their blocks are unknown.
+ */
 
-/** The end of the selection, or of the frames that the capture merged that one with. @param {FrameSelection} selection @returns {Moment} */
-function frameMoment(selection) {
-  const { data, extent, table } = selection;
-  const windows = windowsThrough(data, extent.end - 1);
-  const { first_frame, frame_count } = data.windows;
-  const kept = Math.min(first_frame[windows - 1] + frame_count[windows - 1], table.total);
-  const end = kept > extent.end ? kept : extent.end;
+/** An older capture knows only the ends of its windows. @param {FrameSelection} selection @returns {Moment} */
+function highestWindowEnd({ data }) {
+  const { ends, live_bytes_change } = data.windows.categories;
+  let [live, most, windows, at] = [0, 0, 0, 0];
+  ends.forEach((end, window) => {
+    while (at < end) live += live_bytes_change[at++];
+    if (live > most) [most, windows] = [live, window + 1];
+  });
+  const held = liveAfter(data, windows);
+  const isPeak = held.categories.bytes.reduce((sum, it) => sum + it, 0) >= data.report.peak_bytes;
   return {
-    id: "selection",
-    words: `at the end of ${selection.words([{ start: end - 1, end }])}`,
-    caveat:
-      end > extent.end ? "This long capture keeps no nearer moment after the selected one." : null,
-    ...liveAfter(data, windows),
+    id: "peak",
+    words: `at the highest moment that was kept, ${time(data.windows.end_us[windows - 1] ?? 0)} in`,
+    notes: isPeak
+      ? []
+      : [`This capture does not say what was live at its peak of ${size(data.report.peak_bytes)}.`],
+    ...held,
   };
 }
 
-/** The view's moment. Unless it names one, that is the peak, or the end of frames that were chosen elsewhere. @param {FrameSelection} selection @returns {Moment} */
-export function chosenMoment(selection) {
-  const { data, isChosen } = selection;
-  const id = view.get("at");
-  const mark = labelledMarks(data.report).find((it) => `mark:${it.label}` === id);
-  if (id && mark) {
-    const windows = countUpTo(data.windows.end_us, mark.time_us);
-    return {
-      id,
-      words: `at the mark ${mark.label}, ${time(mark.time_us)} in`,
-      ...liveAfter(data, windows),
-    };
-  }
-  const hasPeak = data.peak && selection.overlap(data.peak.frame, data.peak.frame + 1) > 0;
-  const follows = id === "selection" || (id === null && isChosen && !hasPeak);
-  if (follows && selection.frames > 0) return frameMoment(selection);
-  const peak = id === "end" ? null : peakMoment(selection);
-  return peak ?? { id: "end", words: "at the end", ...liveAtEnd(data) };
+/** @param {FrameSelection} selection @returns {Moment} */
+function peakMoment(selection) {
+  const { peak, report, windows } = selection.data;
+  if (!peak || !report.at_peak)
+    return windows.end_us.length > 0 ? highestWindowEnd(selection) : endMoment(selection.data);
+  const { description, notes, live_bytes, live_bytes_error, live_blocks } = report.at_peak;
+  const rough = live_blocks === null ? { value: live_bytes, error: live_bytes_error } : undefined;
+  return { id: "peak", words: `at ${description}`, notes, rough, ...peak };
 }
 
-/** @param {Data} data */
-function liveAtEnd({ sites, end_categories }) {
+/** @param {Data} data @returns {Moment} */
+function endMoment({ sites, end_categories: categories }) {
+  const held = { bytes: sites.live_bytes, blocks: sites.live_blocks };
+  return { id: "end", words: "at the end", notes: [], sites: held, categories };
+}
+
+/**
+ * At this time if no window spans it, and otherwise at that window's nearer end.
+ * @param {FrameSelection} selection @param {number} us
+ * @param {boolean} isExact Otherwise the time is itself only the nearest that is known.
+ */
+function liveNear({ data, table }, us, isExact) {
+  const { start_us, end_us } = data.windows;
+  let [windows, shownUs] = [countUpTo(end_us, us), us];
+  if (start_us[windows] < us) {
+    const isEarly = us - start_us[windows] < end_us[windows] - us;
+    [shownUs, windows] = isEarly ? [start_us[windows], windows] : [end_us[windows], windows + 1];
+  }
+  const nearest = () =>
+    `${frameUnit(data.report)} ${count(Math.max(0, Math.round(table.frameAt(shownUs)) - 1))}`;
+  const notes =
+    isExact && shownUs === us
+      ? []
+      : [
+          `This part of the capture was merged to keep it small, so these figures are the nearest: those at the end of ${nearest()}.`,
+        ];
+  return { notes, ...liveAfter(data, windows) };
+}
+
+/**
+ * The view's moment. Unless it names one, that is the peak, or the end of chosen frames that lack the peak.
+ * @param {FrameSelection} selection @returns {Moment}
+ */
+export function chosenMoment(selection) {
+  const { data, table, isChosen, extent } = selection;
+  const id = view.get("at");
+  if (id === "end") return endMoment(data);
+  const mark = labelledMarks(data.report).find((it) => `mark:${it.label}` === id);
+  if (id && mark) {
+    const words = `at the mark ${mark.label}, in ${frameUnit(data.report)} ${count(mark.frame)}`;
+    return { id, words, ...liveNear(selection, mark.time_us, true) };
+  }
+  const peakFrame = data.report.at_peak?.frame ?? -1;
+  const follows =
+    id === "selection" || (id === null && isChosen && !selection.overlap(peakFrame, peakFrame + 1));
+  if (!follows || selection.frames === 0) return peakMoment(selection);
+  const next = table.recordOf(extent.end - 1) + 1;
   return {
-    sites: { bytes: sites.live_bytes, blocks: sites.live_blocks },
-    categories: end_categories,
+    id: "selection",
+    words: `at the end of ${selection.words([{ start: extent.end - 1, end: extent.end }])}`,
+    ...liveNear(selection, table.times[next], table.starts[next] === extent.end),
   };
 }

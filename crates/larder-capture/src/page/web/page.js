@@ -9,6 +9,7 @@ import { goTo, heading, sectionLinks, topBar } from "./header.js";
 import { frameTimeSection } from "./hitches.js";
 import { liveMemorySection } from "./live-memory.js";
 import { poolsSection } from "./pools.js";
+import { deviceSection, processSection } from "./process.js";
 import { keepingPlace, keepingScroll, Patience } from "./rebuild.js";
 import { FrameSelection } from "./selection.js";
 import { sitesSection } from "./sites.js";
@@ -46,6 +47,8 @@ function buildSections(data, options) {
     sitesSection(selection),
     flameSection(selection),
     liveMemorySection(selection, categories),
+    processSection(data.report),
+    deviceSection(data.report),
     categoriesSection(selection, categories),
     threadsSection(zoom),
     frameTimeSection(zoom),

@@ -1,16 +1,14 @@
 // The heap's totals, and where the resident memory is.
 
-import { el, figure, key, note, placed, section } from "./dom.js";
-import { count, counted, size, time } from "./format.js";
+import { button, el, figure, key, note, placed, section } from "./dom.js";
+import { count, counted, sentence, size, time } from "./format.js";
+import { goTo } from "./header.js";
+import { residentOwners } from "./process.js";
+import { view } from "./view.js";
 
-/** @param {import("./data.js").Resident} resident */
-function residentSplit(resident) {
-  const parts = [
-    { name: "Live", bytes: resident.live_bytes, colour: "band-0" },
-    { name: "Kept by the allocator", bytes: resident.kept_bytes, colour: "band-1" },
-    { name: "Tracker", bytes: resident.tracker_bytes, colour: "band-4" },
-    { name: "Outside the allocator", bytes: resident.outside_bytes, colour: "band-8" },
-  ];
+/** @param {import("./data.js").Report} report @param {import("./data.js").Resident} resident */
+function residentSplit(report, resident) {
+  const parts = residentOwners(report);
   const bars = parts.map(({ bytes, colour }) =>
     placed(el("i", colour), { width: bytes / resident.resident_bytes }),
   );
@@ -23,9 +21,21 @@ export function totalsSection(report) {
   const { resident } = report;
   const isCounted = report.allocations > 0;
   if (!isCounted && !resident) return null;
+  /** @param {number} bytes @param {string} at */
+  const moment = (bytes, at) => {
+    const show = () => {
+      view.set({ at });
+      goTo("live-memory");
+    };
+    return button(size(bytes), show, { class: "link", title: "Show what was live" });
+  };
   const heap = [
-    figure("Peak", size(report.peak_bytes), "live at once"),
-    figure("Live at the end", size(report.live_bytes), counted(report.live_blocks, "block")),
+    figure("Peak", moment(report.peak_bytes, "peak"), "live at once"),
+    figure(
+      "Live at the end",
+      moment(report.live_bytes, "end"),
+      counted(report.live_blocks, "block"),
+    ),
     figure("Allocations", count(report.allocations), counted(report.frees, "free")),
     figure("Allocated", size(report.allocated_bytes), "in all"),
   ];
@@ -42,6 +52,9 @@ export function totalsSection(report) {
           `${resident.estimated ? "split estimated, before" : "at"} ${time(resident.time_us)}`,
         ),
     ),
-    ...(resident ? residentSplit(resident) : [note("Resident memory was not sampled.")]),
+    ...(resident ? residentSplit(report, resident) : [note("Resident memory was not sampled.")]),
+    ...(report.process || report.mappings.length > 0
+      ? []
+      : report.unseen.map((it) => note(`${sentence(it)}.`))),
   );
 }

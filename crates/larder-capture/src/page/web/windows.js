@@ -3,9 +3,9 @@
 
 import { countUpTo } from "./frames.js";
 
-/** @import { Data, Held, WindowRows } from "./data.js" */
+/** @import { Data, WindowRows } from "./data.js" */
 
-/** @param {WindowRows} rows @param {number} windowCount @returns {Held} */
+/** @param {WindowRows} rows @param {number} windowCount */
 function heldAfter(rows, windowCount) {
   const blocks = Float64Array.from(rows.at_start.blocks);
   const bytes = Float64Array.from(rows.at_start.bytes);
