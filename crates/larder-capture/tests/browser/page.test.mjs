@@ -34,6 +34,7 @@ onPage("game", "findings come first, and every part is there", async (page) => {
     "Flame graph",
     "Live memory",
     "Categories",
+    "Frame time",
     "Pools",
   ]);
   assert.match(await text(page, "[data-kind=Budget]"), /Render is .* over its budget/);

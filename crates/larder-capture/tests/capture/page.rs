@@ -177,13 +177,25 @@ fn figures(capture: &Capture, from: &str, to: &str) -> Value {
     json!(analysis.report(Rank::default(), 10).per_frame)
 }
 
+/// What the analysis finds at a moment, in the command's words.
+fn moment(capture: &Capture, at: &str) -> Value {
+    let moment = Analysis::new(capture).at(at, 10).unwrap();
+    let size = |bytes| units::Size(bytes).to_string();
+    let callers = moment.callers.iter();
+    json!({
+        "total": size(moment.live_bytes),
+        "callers": Vec::from_iter(callers.clone().map(|it| it.origin.stack[0].name())),
+        "sizes": Vec::from_iter(callers.map(|it| size(it.holding.live_bytes as u64))),
+    })
+}
+
 #[test]
 #[ignore = "needs Chromium, Firefox, Node.js and puppeteer-core"]
 fn the_page_works_in_a_browser() {
     let directory = tempfile::tempdir().unwrap();
     let save =
         |name: &str, text: String| std::fs::write(directory.path().join(name), text).unwrap();
-    let game = game();
+    let (game, long) = (game(), long_game());
 
     let mut categories_only = opening(0);
     (0..10).for_each(|frame| add_frame(&mut categories_only, frame, [(0, 3)]));
@@ -200,7 +212,9 @@ fn the_page_works_in_a_browser() {
     )];
     for (name, capture) in [
         ("game", &game),
-        ("long", &long_game()),
+        ("long", &long),
+        ("merged", &merged_game()),
+        ("engine", &engine()),
         ("hostile", &hostile()),
         ("empty", &Capture::default()),
         ("categories", &sum([categories_only])),
@@ -215,6 +229,8 @@ fn the_page_works_in_a_browser() {
     save("levels.html", page(&levels));
     let expected = json!({
         "hostile": HOSTILE,
+        "roundings": roundings(),
+        "moments": Value::from_iter(["peak", "2500", "level#4"].map(|at| (at, moment(&long, at)))),
         "levels": figures(&game, "level *", "loading *"),
         "firstLevel": figures(&game, "level 1", "loading 2"),
         "sampled": figures(&sampled_game(), "1", "200"),

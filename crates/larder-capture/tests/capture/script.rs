@@ -26,7 +26,7 @@ pub struct Script {
     sites: Vec<Site>,
     rows: BTreeMap<u32, Row>,
     in_frame: Counts,
-    now_us: u64,
+    pub now_us: u64,
 }
 
 impl Script {

@@ -174,12 +174,7 @@ export function processSection(report) {
       figureColumn("Mappings", (id) => mappings[id].live_mappings, count),
     ]),
   ];
-  return section(
-    "Process",
-    ...(split || []),
-    ...(mapped || []),
-    ...unseen.map((it) => note(`${sentence(it)}.`)),
-  );
+  return section("Process", ...(split || []), ...(mapped || []), ...unseen.map((it) => note(it)));
 }
 
 /** @param {Report} report */

@@ -114,5 +114,7 @@ export function foldedStack(stack, tag) {
 
 /** @param {import("./data.js").Origin} origin */
 export function originLine(origin) {
-  return foldedStack(origin.stack, origin.category) ?? note(`In the category ${origin.category}.`);
+  return (
+    foldedStack(origin.stack, origin.category) ?? note(`In ${origin.category}: ${origin.caller}`)
+  );
 }

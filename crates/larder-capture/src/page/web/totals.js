@@ -1,7 +1,7 @@
 // The heap's totals, and where the resident memory is.
 
 import { button, el, figure, key, note, placed, section } from "./dom.js";
-import { count, counted, sentence, size, time } from "./format.js";
+import { count, counted, size, time } from "./format.js";
 import { goTo } from "./header.js";
 import { residentOwners } from "./process.js";
 import { view } from "./view.js";
@@ -53,8 +53,6 @@ export function totalsSection(report) {
         ),
     ),
     ...(resident ? residentSplit(report, resident) : [note("Resident memory was not sampled.")]),
-    ...(report.process || report.mappings.length > 0
-      ? []
-      : report.unseen.map((it) => note(`${sentence(it)}.`))),
+    ...(report.process || report.mappings.length > 0 ? [] : report.unseen.map((it) => note(it))),
   );
 }
