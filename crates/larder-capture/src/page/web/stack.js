@@ -115,6 +115,6 @@ export function foldedStack(stack, tag) {
 /** @param {import("./data.js").Origin} origin */
 export function originLine(origin) {
   return (
-    foldedStack(origin.stack, origin.category) ?? note(`In ${origin.category}: ${origin.caller}`)
+    foldedStack(origin.stack, origin.category) ?? note(`In ${origin.category} ${origin.caller}.`)
   );
 }
