@@ -11,14 +11,15 @@ import { digest } from "./view.js";
 
 /** @param {Sites} sites @param {number[]} rows @returns {Caller[]} */
 export function byCaller(sites, rows) {
-  /** @type {Map<number, Caller>} */
-  const callers = new Map();
+  /** @type {Caller[]} */
+  const callers = [];
+  const places = new Int32Array(sites.caller_peaks.length).fill(-1);
   for (const row of rows) {
-    const known = callers.get(sites.caller[row]);
-    if (known) known.push(row);
-    else callers.set(sites.caller[row], [row]);
+    const place = places[sites.caller[row]];
+    if (place >= 0) callers[place].push(row);
+    else places[sites.caller[row]] = callers.push([row]) - 1;
   }
-  return [...callers.values()];
+  return callers;
 }
 
 /** The rows that have some of a figure. @param {ArrayLike<number>} column */
@@ -30,7 +31,9 @@ export function rowsWith(column) {
 
 /** @param {ArrayLike<number>} column @param {Caller} caller */
 export function sumOf(column, caller) {
-  return caller.reduce((sum, row) => sum + column[row], 0);
+  let sum = 0;
+  for (let at = 0; at < caller.length; at += 1) sum += column[caller[at]];
+  return sum;
 }
 
 /** @param {Sites} sites @param {Caller} caller */

@@ -16,13 +16,16 @@ export const UNSEEN_SIZES = 4;
 
 /** The sum of some rows. @param {Figures} figures @param {number[]} rows @returns {Estimate} */
 export function estimateOf({ values, variances, unseen }, rows, divisor = 1) {
-  let [value, variance, most] = [0, 0, 0];
-  for (const row of rows) {
+  let value = 0;
+  let variance = 0;
+  let most = 0;
+  for (let at = 0; at < rows.length; at += 1) {
+    const row = rows[at];
     value += values[row];
     variance += variances?.[row] ?? 0;
     most = Math.max(most, unseen?.[row] ?? 0);
   }
-  const error = Math.hypot(DEVIATIONS * Math.sqrt(variance), most);
+  const error = Math.sqrt(DEVIATIONS ** 2 * variance + most ** 2);
   return { value: value / divisor, error: error / divisor };
 }
 

@@ -10,6 +10,7 @@ import { callOfNode, isLibrary, nodesOutwards } from "./stack.js";
  * @property {number[]} rows The sites that go through it.
  * @property {Box | null} parent
  * @property {Box[]} [children]
+ * @property {string} [path]
  */
 
 export class FlameTree {

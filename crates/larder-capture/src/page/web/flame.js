@@ -15,6 +15,7 @@ import { digest, listInView, view } from "./view.js";
 /** @import { FrameSelection } from "./selection.js" */
 
 const NARROWEST_BOX = 0.004;
+const NARROWEST_LABEL = 0.02;
 const DEEPEST_BOX = 32;
 
 /** @param {FrameSelection} selection */
@@ -101,11 +102,10 @@ function boxColour(data, { rows }) {
   return isOne ? categoryColour(data, category_names[category[rows[0]]]) : "mixed";
 }
 
-/** Its name in the address. @param {Box} box */
+/** Its name in the address. @param {Box} box @returns {string} */
 function pathOf(box) {
-  const steps = [];
-  for (let at = box; at.parent; at = at.parent) steps.unshift(digest(at.name));
-  return steps.join(".");
+  if (!box.parent) return "";
+  return (box.path ??= (box.depth > 1 ? `${pathOf(box.parent)}.` : "") + digest(box.name));
 }
 
 /** @param {FrameSelection} selection */
@@ -147,17 +147,20 @@ export function flameSection(selection) {
     target.focus({ preventScroll: true });
   }
 
-  /** @param {Box} box @param {Box[]} level */
-  function boxButton(box, level) {
+  /** @param {Box} box @param {Box[]} level @param {number} width */
+  function boxButton(box, level, width) {
     const label = `${box.name}: ${figures(box)}`;
     const attributes = {
       class: boxColour(data, box),
       tabindex: -1,
-      "data-key": digest(pathOf(box)),
+      "data-key": `in ${pathOf(box)}`,
       title: label,
-      "aria-label": label,
     };
-    const button = el("button", attributes, ...cutName(shortName(box.name)));
+    const button = el(
+      "button",
+      attributes,
+      ...(width < NARROWEST_LABEL ? [] : cutName(shortName(box.name))),
+    );
     button.addEventListener("pointerenter", () => read(box));
     button.addEventListener("focus", () => read(box));
     button.addEventListener("click", () => {
@@ -203,10 +206,11 @@ export function flameSection(selection) {
     const lines = levels.map((level, depth) => {
       const boxes = level.map((it) => it.box);
       const line = level.map(({ box, left, width }) =>
-        placed(boxButton(box, boxes), { left, width }),
+        placed(boxButton(box, boxes, width), { left, width }),
       );
       return el("div", depth < zoomed.depth ? "above" : "", ...line);
     });
+    graph.style.setProperty("--lines", String(lines.length));
     keepingPlace(graph, () => fill(graph, lines));
     fill(cut, [
       !isReached && " The call that you zoomed to has nothing here, so the nearest one is shown.",
@@ -218,16 +222,23 @@ export function flameSection(selection) {
   }
 
   view.watch(["libraries"], () => tree.showLibraries(view.get("libraries") !== null));
-  view.watch(["frames", "search", "measure", "direction", "libraries"], () => {
+  function weigh() {
     measure = measureChooser.chosen();
     tree.weights = measure.figures.values;
     tree.fromCallers = direction.chosen().id === "outwards";
     root = tree.root(searchedRows(data.sites));
-  });
-  view.watch(["frames", "search", "measure", "direction", "libraries", "flame"], () => {
+  }
+  function show() {
     if (root.weight > 0) return draw();
     fill(graph, [note("Nothing to draw for this measure, range and search.")]);
     [reading, cut].forEach((element) => element.replaceChildren());
+  }
+  const settings = ["search", "measure", "direction", "libraries"];
+  view.watch(settings, weigh);
+  view.watch([...settings, "flame"], show);
+  selection.afterChange(() => {
+    weigh();
+    show();
   });
 
   const tools = [

@@ -19,7 +19,7 @@ import { chosenMoment } from "./moment.js";
 import { keepingPlace } from "./rebuild.js";
 import { searchedRows } from "./search.js";
 import { figureColumn, revealRow, sortableTable } from "./table.js";
-import { treemap } from "./treemap.js";
+import { LEAST_TILE_SHARE, smallerTile, treemap } from "./treemap.js";
 import { view } from "./view.js";
 
 /** @import { Caller } from "./callers.js" */
@@ -77,20 +77,16 @@ class Holdings {
   /** @param {Caller} caller @returns {Tile} */
   #callerTile(caller) {
     const { data } = this.tree;
-    const [call, key] = [callOf(data.sites, caller), () => callerKey(data.sites, caller)];
+    const [call, key] = [callOf(data.sites, caller), callerKey(data.sites, caller)];
     const estimate = estimateOf(this.figures, caller);
     return {
       name: shortName(call.name),
       place: call.shortPlace,
       bytes: isReliable(estimate) ? estimate.value : 0,
       colour: categoryColour(data, this.tree.names[data.sites.category[caller[0]]]),
-      get words() {
-        return withError(estimate, size);
-      },
-      get key() {
-        return key();
-      },
-      choose: () => revealRow(LIVE_CALLERS, key(), { "live-by": null }),
+      words: withError(estimate, size),
+      key,
+      choose: () => revealRow(LIVE_CALLERS, key, { "live-by": null }),
     };
   }
 
@@ -98,12 +94,24 @@ class Holdings {
   categoryTile(id) {
     const { tree } = this;
     const colour = categoryColour(tree.data, tree.names[id]);
-    const bytes = (this.isSearched ? this.traced : this.bytes)[id];
+    const shown = this.isSearched ? this.traced : this.bytes;
+    const bytes = shown[id];
     const parts = () => {
-      const tiles = [
-        ...tree.children[id].filter((it) => this.bytes[it] > 0).map((it) => this.categoryTile(it)),
-        ...(this.callersIn[id] ?? []).map((caller) => this.#callerTile(caller)),
-      ];
+      const least = sumOf(shown, this.outermost) * LEAST_TILE_SHARE;
+      /** @type {Tile[]} */
+      const tiles = [];
+      let [smaller, smallerBytes] = [0, 0];
+      /** @param {number} bytes @param {() => Tile} tile */
+      const add = (bytes, tile) => {
+        if (bytes >= least) return tiles.push(tile());
+        smaller += Number(bytes > 0);
+        smallerBytes += bytes;
+      };
+      for (const child of tree.children[id]) add(shown[child], () => this.categoryTile(child));
+      for (const caller of this.callersIn[id] ?? []) {
+        add(sumOf(this.figures.values, caller), () => this.#callerTile(caller));
+      }
+      if (smaller > 0) tiles.push(smallerTile(smaller, smallerBytes, colour));
       const rest = tiles.reduce((rest, it) => rest - it.bytes, bytes);
       const name = tree.data.sites.caller.length > 0 ? "Rounding, or no stack" : "Its own";
       return tiles.length > 0 ? [...tiles, { name, bytes: rest, colour: `${colour} rest` }] : [];
@@ -129,8 +137,8 @@ class Holdings {
   }
 }
 
-/** @param {FrameSelection} selection @param {() => string} shownId */
-function momentChooser({ data, table }, shownId) {
+/** @param {FrameSelection} selection */
+function momentChooser({ data, table }) {
   const marks = labelledMarks(data.report);
   const isNamed = marks.find((it) => `mark:${it.label}` === view.get("at"));
   const choices = [
@@ -147,11 +155,11 @@ function momentChooser({ data, table }, shownId) {
     choices.map((it) => it.name),
     (at) => view.set({ at: choices[at].id }),
   );
-  view.watch(
-    ["at", "frames"],
-    () => (list.selectedIndex = choices.findIndex((it) => it.id === shownId())),
-  );
-  return list;
+  return {
+    list,
+    show: (/** @type {string} */ id) =>
+      (list.selectedIndex = choices.findIndex((it) => it.id === id)),
+  };
 }
 
 /** The way back out of a category. @param {Holdings} holdings */
@@ -176,8 +184,6 @@ export function liveMemorySection(selection, tree) {
   if (data.report.peak_bytes === 0 && data.report.live_bytes === 0) return null;
   /** @type {Holdings} */
   let now;
-  const names = ["at", "frames", "within", "search"];
-  view.watch(names, () => (now = new Holdings(selection, tree)));
 
   /** @template Row @param {(row: Row) => number} bytes @returns {import("./table.js").Column<Row>} */
   const shareColumn = (bytes) => ({
@@ -243,8 +249,11 @@ export function liveMemorySection(selection, tree) {
     el("div", { class: "holdings", "data-key": "treemap" }),
     el("div", "holdings"),
   ];
-  view.watch(names, () => {
+  const moments = momentChooser(selection);
+  function draw() {
+    now = new Holdings(selection, tree);
     const { moment, total, outermost } = now;
+    moments.show(moment.id);
     const blocks = counted(sumOf(now.blocks, outermost), "block");
     const heading = el(
       "p",
@@ -262,16 +271,14 @@ export function liveMemorySection(selection, tree) {
     keepingPlace(picture, () =>
       fill(picture, [heading, ...moment.notes.map((it) => note(it)), map]),
     );
-  });
-  view.watch([...names, "live-by"], () => {
+
     const isByCaller = grouping.chosen().id === "caller";
     if (isByCaller) callerTable.setRows(now.callers);
     else categoryTable.setRows(holding(now.outermost));
     fill(tables, isByCaller ? [callerTable.element, note(now.sum())] : [categoryTable.element]);
-  });
-  const tools = [
-    momentChooser(selection, () => now.moment.id),
-    sites.caller.length > 0 && grouping.element,
-  ];
+  }
+  view.watch(["at", "within", "search", "live-by"], draw);
+  selection.afterChange(draw);
+  const tools = [moments.list, sites.caller.length > 0 && grouping.element];
   return section("Live memory", el("div", "tools", ...tools), picture, tables);
 }

@@ -14,6 +14,10 @@ import { view } from "./view.js";
 
 /** @import { Data, Frames, WindowRows } from "./data.js" */
 
+const MANY_SITES = 5000;
+/** Long enough for the browser to show one frame. */
+const PAINT_MS = 20;
+
 /** Sums, by row of the sites' table or by category. @param {number} length */
 function emptyActivity(length) {
   const column = () => new Float64Array(length);
@@ -70,6 +74,25 @@ export class FrameSelection {
   /** Calls a listener now, and after each change. @param {() => void} listener */
   watch(listener) {
     view.watch(["frames"], listener);
+  }
+
+  /**
+   * Calls a listener after each change. With many sites that waits until the timeline has answered.
+   * @param {() => void} listener
+   */
+  afterChange(listener) {
+    let [isFirst, isDue] = [true, false];
+    const call = () => {
+      isDue = false;
+      listener();
+    };
+    this.watch(() => {
+      if (isFirst || isDue) return;
+      isDue = true;
+      if (this.data.sites.caller.length < MANY_SITES) call();
+      else requestAnimationFrame(() => setTimeout(call, PAINT_MS));
+    });
+    isFirst = false;
   }
 
   /** @param {Frames[]} ranges @param {boolean} [isGradual] */

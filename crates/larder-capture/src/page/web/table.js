@@ -121,6 +121,22 @@ export function sortableTable(label, columns, firstSort, opening) {
   }
 
   /**
+   * Leaves out the rows that cannot be among the first, since sorting them all would be slow.
+   * @param {Row[]} some @param {number} length @param {(row: Row) => unknown} isKept
+   */
+  function contenders(some, length, isKept) {
+    const { column, ascending } = order();
+    if (column.isText || some.length <= length) return some;
+    const ranks = new Float64Array(some.length);
+    some.forEach((row, at) => (ranks[at] = (ascending ? 1 : -1) * Number(column.value(row))));
+    const last = ranks.toSorted()[length - 1];
+    let ties = length;
+    return some.filter(
+      (row, at) => ranks[at] < last || (ranks[at] === last && ties-- > 0) || isKept(row),
+    );
+  }
+
+  /**
    * The first rows, and the open ones wherever they rank.
    * @param {Row[]} some @param {number} depth @param {Set<string>} open @param {string} name
    */
@@ -128,7 +144,9 @@ export function sortableTable(label, columns, firstSort, opening) {
     const length = shownCounts.get(name) ?? FIRST_ROWS;
     /** @param {Row} row */
     const isOpen = (row) => open.size > 0 && opening && open.has(opening.key(row));
-    const shown = sorted(some).filter((row, rank) => rank < length || isOpen(row));
+    const shown = sorted(contenders(some, length, isOpen)).filter(
+      (row, rank) => rank < length || isOpen(row),
+    );
     const showMore = () => {
       shownCounts.set(name, length + 4 * FIRST_ROWS);
       draw();

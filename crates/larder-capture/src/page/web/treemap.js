@@ -10,6 +10,7 @@ import { cutName } from "./stack.js";
  * @property {number} bytes
  * @property {string} colour Its class.
  * @property {string} [words] Its bytes in words, if they are an estimate.
+ * @property {number} [standsFor] How many parts it gathers, if they are too small for tiles.
  * @property {string} [place]
  * @property {string} [key]
  * @property {() => void} [choose]
@@ -22,7 +23,9 @@ import { cutName } from "./stack.js";
 const TREEMAP = { left: 0, top: 0, width: 1200, height: 320 };
 const TILE_HEAD = 22;
 /** Smaller tiles share one. */
-const LEAST_TILE_AREA = 150;
+const LEAST_TILE_AREA = 700;
+/** So a part with a smaller share of the whole has no tile. */
+export const LEAST_TILE_SHARE = LEAST_TILE_AREA / (TREEMAP.width * TREEMAP.height);
 
 /** @param {number[]} areas Falling, and as large as the room together. @param {Rectangle} room */
 function squarify(areas, room) {
@@ -58,24 +61,29 @@ function squarify(areas, room) {
   return placedAreas;
 }
 
+/** @param {number} parts @param {number} bytes @param {string} colour @returns {Tile} */
+export function smallerTile(parts, bytes, colour) {
+  return { name: `${count(parts)} smaller`, bytes, colour: `${colour} rest`, standsFor: parts };
+}
+
 /** @param {Tile[]} all @param {number} width @param {number} height @param {number} whole The bytes of the whole map. @returns {HTMLElement[]} */
 function tilesIn(all, width, height, whole) {
   const sorted = all.filter((it) => it.bytes > 0).sort((a, b) => b.bytes - a.bytes);
   /** @param {Tile[]} tiles */
   const bytesOf = (tiles) => tiles.reduce((sum, it) => sum + it.bytes, 0);
   const areaOfByte = (width * height) / bytesOf(sorted);
-  const tiles = sorted.filter((it) => it.bytes * areaOfByte >= LEAST_TILE_AREA);
-  const rest = sorted.slice(tiles.length);
+  /** @param {Tile} tile */
+  const hasRoom = (tile) => !tile.standsFor && tile.bytes * areaOfByte >= LEAST_TILE_AREA;
+  const tiles = sorted.filter((it) => hasRoom(it));
+  const rest = sorted.filter((it) => !hasRoom(it));
   if (rest.length === 1) tiles.push(rest[0]);
   if (rest.length > 1) {
-    const colour = rest.every((it) => it.colour === rest[0].colour) ? rest[0].colour : "mixed";
-    tiles.push({
-      name: `${count(rest.length)} smaller`,
-      bytes: bytesOf(rest),
-      colour: `${colour} rest`,
-    });
-    tiles.sort((a, b) => b.bytes - a.bytes);
+    const [first] = rest[0].colour.split(" ");
+    const colour = rest.every((it) => it.colour.startsWith(first)) ? first : "mixed";
+    const parts = rest.reduce((sum, it) => sum + (it.standsFor ?? 1), 0);
+    tiles.push(smallerTile(parts, bytesOf(rest), colour));
   }
+  tiles.sort((a, b) => b.bytes - a.bytes);
   const rooms = squarify(
     tiles.map((it) => it.bytes * areaOfByte),
     { left: 0, top: 0, width, height },
