@@ -257,8 +257,11 @@ onPage("engine#at=end", "the largest of 16,000 nested categories is found", asyn
 
   assert.ok(await page.$('.face[title^="asset 77 · 5.0 MiB"]'));
   assert.ok((await page.$$("#live-memory .tile")).length < 100);
-  await page.$eval('.face[title^="Pack 3 "]', (it) => it.click());
-  assert.match(await text(page, "#live-memory .moment"), /^15.6 KiB[^]*All › Assets › Pack 3/);
+  await page.$eval('.face[title^="Pack 7 "]', (it) => it.click());
+  assert.match(
+    await text(page, "#live-memory .moment"),
+    /^5.0 MiB\s+in 1,000 blocks[^]*All › Assets › Pack 7/,
+  );
 });
 
 test("figures are rounded as the command rounds them", async () => {

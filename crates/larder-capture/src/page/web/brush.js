@@ -10,6 +10,7 @@ import { view } from "./view.js";
 
 /** A shorter drag is a click. */
 const DRAG_PIXELS = 3;
+const NARROWEST_SHADED = 0.03;
 
 /** How far across the plots a pointer is. @param {MouseEvent} event @param {Element} area */
 export function pointerShare(event, area) {
@@ -72,7 +73,9 @@ export function addBrush(area, zoom, framesUnder) {
       const [left, right] = [shares[2 * gap], shares[2 * gap + 1]];
       return right > left && placed(el("div", "shade"), { left, width: right - left });
     });
-    fill(shades, ranges.length > 0 ? gaps : []);
+    // Around a single spike, shading would only hide the others.
+    const isWide = shares[shares.length - 2] - shares[1] > NARROWEST_SHADED;
+    fill(shades, ranges.length > 0 && isWide ? gaps : []);
     [edges[0] ?? 0, edges.at(-1) ?? table.total].forEach((border, side) => {
       const when = time(table.timeOf(border));
       setAttributes(placed(handles[side], { left: shareAt(border) }), {

@@ -210,7 +210,6 @@ export function flameSection(selection) {
       );
       return el("div", depth < zoomed.depth ? "above" : "", ...line);
     });
-    graph.style.setProperty("--lines", String(lines.length));
     keepingPlace(graph, () => fill(graph, lines));
     fill(cut, [
       !isReached && " The call that you zoomed to has nothing here, so the nearest one is shown.",

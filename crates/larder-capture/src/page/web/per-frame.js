@@ -93,7 +93,7 @@ function figuresOfFrame(selection) {
     figure(
       "Page faults",
       count(table.pageFaults[record]),
-      mean || `about ${duration(table.pageFaultUs[record])}`,
+      mean || (table.pageFaults[record] > 0 && `about ${duration(table.pageFaultUs[record])}`),
     ),
   ];
   return [
