@@ -170,7 +170,7 @@ pub(crate) fn start_of(capture: &Capture, number: u64) -> u64 {
 }
 
 /// How many frames have their windows, if the file was cut between some frames and theirs.
-pub(super) fn frames_with_windows(capture: &Capture) -> Option<u64> {
+pub(crate) fn frames_with_windows(capture: &Capture) -> Option<u64> {
     if capture.is_complete() {
         return None;
     }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::analysis::selection::{frames_with_windows, numbered};
 use crate::{Capture, Frame};
 
 /// Columns with an entry for each of the capture's frame records. One that is all zeros is empty.
@@ -38,7 +39,10 @@ pub(super) fn change(last: &mut u64, now: u64) -> i64 {
 
 impl Frames {
     pub(super) fn new(capture: &Capture) -> Self {
-        let frames = capture.frames();
+        // In frames whose windows were cut off, the sites would seem to do nothing.
+        let end = frames_with_windows(capture).unwrap_or(u64::MAX);
+        let whole = numbered(capture).take_while(|(numbers, _)| numbers.start < end);
+        let frames = &capture.frames()[..whole.count()];
         let (mut end_us, mut highest) = (0, 0);
         let duration = |frame: &Frame| {
             let duration = frame.end_us.saturating_sub(end_us);

@@ -162,6 +162,14 @@ fn every_frame_and_window_reaches_the_page() {
 }
 
 #[test]
+fn frames_whose_windows_were_cut_off_cannot_be_chosen() {
+    let mut update = opening(1);
+    (0..10).for_each(|frame| add_frame(&mut update, frame, [(0, 3)]));
+    update.windows.truncate(7);
+    assert_eq!(data(&sum([update]))["frames"]["count"], 7);
+}
+
+#[test]
 fn a_failed_write_is_an_error() {
     let capture = game();
     let analysis = Analysis::new(&capture);
