@@ -175,14 +175,14 @@ fn areas([mapper, uploader]: [Address; 2]) -> Areas {
     let holdings = |ids: &[u32]| {
         let row = |&area: &u32| {
             let bytes = list[area as usize].3;
-            make!(Holding {
+            make!(AreaRow {
                 area: area,
                 bytes: bytes,
                 count: 1,
                 peak_bytes: bytes
             })
         };
-        vec![make!(Holdings {
+        vec![make!(AreaRecord {
             time_us: FRAME_US,
             rows: ids.iter().map(row).collect()
         })]
