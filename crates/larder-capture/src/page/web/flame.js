@@ -15,6 +15,7 @@ import { digest, listInView, view } from "./view.js";
 /** @import { FrameSelection } from "./selection.js" */
 
 const NARROWEST_BOX = 0.004;
+/** A narrower box shows too few letters for its name to be worth cutting with care. */
 const NARROWEST_LABEL = 0.02;
 const DEEPEST_BOX = 32;
 
@@ -159,7 +160,7 @@ export function flameSection(selection) {
     const button = el(
       "button",
       attributes,
-      ...(width < NARROWEST_LABEL ? [] : cutName(shortName(box.name))),
+      ...(width < NARROWEST_LABEL ? [box.name] : cutName(shortName(box.name))),
     );
     button.addEventListener("pointerenter", () => read(box));
     button.addEventListener("focus", () => read(box));
