@@ -36,6 +36,7 @@ pub struct Capture {
     pub(crate) rows: usize,
     marks: Vec<Mark>,
     samples: Vec<Sample>,
+    areas: crate::Areas,
     faults: Vec<Fault>,
     pools: Vec<Pool>,
     scan: Option<crate::Scan>,
@@ -92,6 +93,7 @@ impl Capture {
             self.symbols.insert(symbol.address, symbol.locations);
         }
 
+        self.areas.append(update.areas);
         self.samples.extend(update.samples);
         coarsen::samples(&mut self.samples);
         self.marks.extend(update.marks);
@@ -112,6 +114,7 @@ impl Capture {
         Ids {
             categories: self.categories.list.len(),
             modules: self.modules.len(),
+            areas: self.areas.list.len(),
             sites: self.sites.len(),
             threads: self.by_thread.records.len(),
         }
@@ -229,6 +232,7 @@ impl Capture {
             scan: self.scan,
             process: self.process,
             samples: self.samples,
+            areas: self.areas,
             symbols: symbols
                 .map(|(address, locations)| Symbol { address, locations })
                 .collect(),
@@ -330,6 +334,11 @@ impl Capture {
     /// The samples of the process's memory, oldest first.
     pub fn samples(&self) -> &[Sample] {
         &self.samples
+    }
+
+    /// What is known of the memory outside the heap.
+    pub fn areas(&self) -> &crate::Areas {
+        &self.areas
     }
 
     /// The first faults.

@@ -15,6 +15,7 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
+mod areas;
 #[cfg(feature = "budget")]
 mod budget;
 mod capture;
@@ -49,12 +50,17 @@ mod validate;
 #[cfg(all(feature = "page", feature = "symbols"))]
 mod watch;
 
+pub use analysis::process::{
+    DeviceCaller, DeviceMemory, DeviceUsage, FileSummary, MappingSummary, ModuleSummary,
+    ProcessMemory,
+};
 pub use analysis::{
     Across, Advice, Analysis, CallerChange, CategoryChange, Change, Diff, Figures, FrameKind,
     Growth, Language, Origin, Plan, Resident, SelectionError, StackFrame,
 };
 // What was live at one moment.
 pub use analysis::{Holding, Moment, MomentCaller, MomentCategory, MomentKind, MomentSite, Part};
+pub use areas::{Area, AreaKind, AreaRecord, AreaRow, Areas, Watched};
 #[cfg(feature = "budget")]
 pub use budget::{Budget, BudgetError, Measure, Outcome, Share, Verdict};
 pub use capture::Capture;

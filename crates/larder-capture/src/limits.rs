@@ -30,6 +30,10 @@ pub const THREAD_SITES: usize = 1 << 19;
 pub const MARKS: usize = 1 << 15;
 /// Past this many memory samples, the highest of each stretch of time is kept.
 pub const SAMPLES: usize = 1 << 15;
+/// More owners of memory outside the heap are refused. A recording gathers further ones by kind.
+pub const AREAS: usize = 1 << 14;
+/// Past this many records of what areas held, or [`ROWS`] rows in them, one of each stretch of time is kept.
+pub const AREA_RECORDS: usize = 1 << 15;
 /// Later faults are only counted.
 pub const FAULTS: usize = 1024;
 /// Past this many pools, closed ones make room.

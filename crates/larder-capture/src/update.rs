@@ -52,6 +52,8 @@ pub struct Update {
     pub process: Option<Process>,
     /// Appended.
     pub samples: Vec<Sample>,
+    /// Appended.
+    pub areas: crate::Areas,
     /// Replaces the names of the same addresses.
     pub symbols: Vec<Symbol>,
     /// Added to the count of what was left out at the caps.

@@ -11,6 +11,7 @@ const BUILD_ID_BYTES: usize = 256;
 pub(crate) struct Ids {
     pub(crate) categories: usize,
     pub(crate) modules: usize,
+    pub(crate) areas: usize,
     pub(crate) sites: usize,
     pub(crate) threads: usize,
 }
@@ -36,6 +37,7 @@ impl Ids {
                 self.modules + update.modules.len(),
                 limits::MODULES,
             )?,
+            areas: within("areas", self.areas + update.areas.list.len(), limits::AREAS)?,
             sites: within("sites", self.sites + update.sites.len(), limits::SITES)?,
             threads: threads::count_after(self.threads, self.sites + update.sites.len(), update)?,
         };
@@ -73,6 +75,13 @@ impl Ids {
             ids.check_stack(&fault.stack)?;
             ids.check_stack(&fault.allocated_at)?;
             ids.check_stack(&fault.freed_at)?;
+        }
+        for area in &update.areas.list {
+            ids.check_stack(&area.stack)?;
+        }
+        for record in update.areas.held.iter().chain(&update.areas.resident) {
+            within("rows of areas", record.rows.len(), limits::AREAS)?;
+            (record.rows.iter()).try_for_each(|row| exists("area", row.area, ids.areas))?;
         }
         for symbol in &update.symbols {
             ids.check_stack(&[symbol.address])?;
@@ -126,6 +135,10 @@ pub(crate) fn trim(update: &mut Update) {
         cut(&mut fault.allocated_at, limits::STACK_DEPTH);
         cut(&mut fault.freed_at, limits::STACK_DEPTH);
         cut_text(&mut fault.detail);
+    }
+    for area in &mut update.areas.list {
+        cut_text(&mut area.name);
+        cut(&mut area.stack, limits::STACK_DEPTH);
     }
     for pool in &mut update.pools {
         cut_text(&mut pool.name);

@@ -152,6 +152,7 @@ fn subject(outcome: &Outcome) -> String {
     let what = match (&outcome.category, outcome.measure) {
         (Some(name), _) => format!("peak of category {}", plain(name)),
         (_, Measure::PeakBytes) => "peak".into(),
+        (_, Measure::ResidentBytes) => "resident memory".into(),
         (_, Measure::GrowthBytes) => "growth".into(),
         (_, Measure::FrameAllocations) => "allocations in the worst frame".into(),
         (_, Measure::FrameBytes) => "bytes allocated in the worst frame".into(),
@@ -232,7 +233,8 @@ fn show_breach(breach: &Outcome, options: &Options, out: &mut impl Write) -> io:
         ["", breach.evidence.as_deref().unwrap_or_default()],
         rows,
     )?;
-    if breach.origins.iter().all(|it| it.origin.site_count == 0) {
+    let has_no_caller = breach.origins.iter().all(|it| it.origin.site_count == 0);
+    if has_no_caller && breach.measure != Measure::ResidentBytes {
         writeln!(
             out,
             "  No caller can be named. A capture at level `full` may name one."

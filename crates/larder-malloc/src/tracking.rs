@@ -26,6 +26,8 @@ pub fn start(settings: &Settings, is_program: bool) {
             false => larder_capture::child_path(path, std::process::id()),
         };
         recording::join_run(settings.run);
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        track::process::device::watch();
         recording::outlast_destructors();
         let slice = settings.slice.unwrap_or(recording::DEFAULT_SLICE);
         match (recording::start(&path, slice), RECORDING.try_lock()) {

@@ -1,5 +1,6 @@
-//! Everything Larder asks of the operating system. Outside `background`, `inspect`, `objects`,
-//! `residency`, `thread_info` and `walk`, nothing here allocates or changes `errno`.
+//! Everything Larder asks of the operating system. Outside `address_space`, `background`,
+//! `inspect`, `objects`, `residency`, `thread_info` and `walk`, nothing here allocates or
+//! changes `errno`.
 //!
 //! Each system's folder has the same items: `keeping_errno`, `memory::Native`, `modules`, `process`
 //! and `thread`. The Linux ones say what they must do. A [`provider`] replaces the heap's memory, clock
@@ -11,6 +12,7 @@
 #![cfg_attr(larder_provider, allow(dead_code, unused_imports))]
 
 pub mod access_fault;
+pub mod address_space;
 pub mod background;
 pub mod barrier;
 pub mod callback;

@@ -43,12 +43,16 @@ fn before_restriction() {
 
 /// Takes the locks in the order in which they nest.
 fn before() {
+    #[cfg(feature = "capture")]
+    super::process::before_fork();
     // SAFETY: the C library calls one of the two handlers below next, and the tracker never takes a
     // lock that it already holds.
     unsafe {
         frames::FRAMES.hold_for_fork();
         #[cfg(feature = "capture")]
         super::journal::JOURNAL.hold_for_fork();
+        #[cfg(feature = "capture")]
+        super::process::LEDGER.hold_for_fork();
         #[cfg(feature = "stacks")]
         super::record::RECLAIMING.hold_for_fork();
         settings::SWITCHING.hold_for_fork();
@@ -72,9 +76,13 @@ fn after_in_parent() {
         #[cfg(feature = "stacks")]
         super::record::RECLAIMING.release_after_fork();
         #[cfg(feature = "capture")]
+        super::process::LEDGER.release_after_fork();
+        #[cfg(feature = "capture")]
         super::journal::JOURNAL.release_after_fork();
         frames::FRAMES.release_after_fork();
     }
+    #[cfg(feature = "capture")]
+    super::process::after_fork();
 }
 
 fn after_in_child() {
@@ -91,6 +99,8 @@ fn after_in_child() {
     super::callbacks::after_fork_in_child();
     #[cfg(feature = "capture")]
     super::recording::disown();
+    #[cfg(feature = "capture")]
+    super::process::after_fork_in_child();
     #[cfg(feature = "capture")]
     if super::journal::forget() {
         IS_NEW_CHILD.store(true, Relaxed);

@@ -30,6 +30,8 @@ pub mod memory_sample;
 #[cfg(feature = "stacks")]
 mod names;
 pub mod pools;
+#[cfg(feature = "capture")]
+pub mod process;
 #[cfg(feature = "stacks")]
 mod record;
 #[cfg(feature = "capture")]

@@ -15,7 +15,8 @@ const TRIES: u32 = 3;
 
 /// The live, kept, tracker's and outside bytes.
 pub fn resident_parts() -> [u64; 4] {
-    let sample = internal::run_anyway(|| unless_confined(|| take(0)).flatten());
+    let sample =
+        internal::run_anyway(|| unless_confined(|| take(0, &mut Probe::new(), None)).flatten());
     let split = Resident::of(&sample.unwrap_or_default());
     [
         split.live_bytes,
@@ -27,9 +28,13 @@ pub fn resident_parts() -> [u64; 4] {
 
 /// The thread is inside the tracker.
 /// There is none if a signal handler has stopped a thread that holds a lock of the heap's.
-pub(crate) fn take(time_us: u64) -> Option<Sample> {
-    let mut probe = Probe::new();
-    let tracker = internal::HEAP.residency(&mut probe);
+/// `outside` measures what is resident of all that the probe has not been asked about.
+pub(crate) fn take(
+    time_us: u64,
+    probe: &mut Probe,
+    mut outside: Option<&mut dyn FnMut(&mut Probe) -> u64>,
+) -> Option<Sample> {
+    let tracker = internal::HEAP.residency(probe);
     let untouched = mappings::all().filter_map(|it| Some(it.len() - probe.resident_bytes(it)?));
     let tables = table::mapped_bytes().saturating_sub(untouched.sum());
     // The program runs on. If it does much meanwhile, the lower reading is kept, so that what the
@@ -37,7 +42,17 @@ pub(crate) fn take(time_us: u64) -> Option<Sample> {
     let mut tries = 1..;
     let (heap, process) = loop {
         let before = background::memory();
-        let (heap, after) = (CENTRAL.residency(&mut probe), background::memory());
+        let heap = CENTRAL.residency(probe);
+        let outside = outside.take().map(|measure| measure(probe));
+        let after = background::memory();
+        if let (Some(outside), Some(heap), Some(tracker)) = (outside, heap, tracker) {
+            // The kernel's figure has passed through every value between the two readings.
+            let sum = outside + (heap.total + tracker.total + tables) as u64;
+            let high = before.resident.max(after.resident);
+            let mut low = min_by_key(after, before, |it| it.resident);
+            low.resident = sum.clamp(low.resident, high);
+            break (Some(heap), low);
+        }
         let is_steady = before.resident.abs_diff(after.resident) <= after.resident / 32;
         if is_steady || tries.next() == Some(TRIES) {
             break (heap, min_by_key(after, before, |it| it.resident));

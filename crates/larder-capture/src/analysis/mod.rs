@@ -14,6 +14,7 @@ mod instant;
 pub(crate) mod live;
 mod moment;
 pub(crate) mod peaks;
+pub(crate) mod process;
 mod resident;
 pub(crate) mod selection;
 mod shape;

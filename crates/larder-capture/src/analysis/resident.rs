@@ -92,6 +92,23 @@ impl Resident {
         capture.samples().iter().map(peak).max().unwrap_or(0)
     }
 
+    /// The least and the most that the peak can have been, without the tracker's memory. They differ
+    /// if it fell between two samples, and may have been some that the tracker had released before.
+    #[cfg(feature = "budget")]
+    pub(crate) fn own_peak_bytes(capture: &Capture) -> [u64; 2] {
+        let (mut least, mut most, mut before) = (0, 0, Sample::default());
+        for (sample, estimated) in moments(capture) {
+            let split = Self::of(&sample);
+            let own = split.resident_bytes - split.tracker_bytes;
+            let known =
+                (sample.resident_tracker_bytes).saturating_sub(before.resident_tracker_bytes);
+            let doubtful = sample.released_tracker_bytes.saturating_sub(known);
+            least = least.max(own.saturating_sub(if estimated { doubtful } else { 0 }));
+            (most, before) = (most.max(own), sample);
+        }
+        [least, most]
+    }
+
     /// The moment with the most anonymous memory outside the heap, if the capture can tell.
     #[cfg(feature = "budget")]
     pub(crate) fn most_anonymous(capture: &Capture) -> Option<Anonymous> {

@@ -274,7 +274,7 @@ impl Capture {
     pub fn set_wrappers(&mut self, patterns: &[impl AsRef<str>]) -> Vec<String> {
         self.wrappers = patterns.iter().map(|it| it.as_ref().to_owned()).collect();
         let mut unused = self.wrappers.clone();
-        for &address in self.sites().addresses() {
+        for &address in (self.sites().addresses().iter()).chain(self.areas().addresses()) {
             if unused.is_empty() {
                 break;
             }

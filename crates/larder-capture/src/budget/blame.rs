@@ -84,6 +84,7 @@ pub(super) fn explain(analysis: &Analysis, breach: &Outcome, top: usize) -> (Str
     }
     match breach.measure {
         Measure::PeakBytes | Measure::CategoryBytes => peak(analysis, breach, top),
+        Measure::ResidentBytes => super::resident::blame(analysis, top),
         Measure::GrowthBytes => growth(analysis, top),
         _ => frames(analysis, breach, top),
     }

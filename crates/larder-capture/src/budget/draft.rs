@@ -121,6 +121,15 @@ impl Draft<'_> {
         self.limit("peak_bytes", Measure::PeakBytes, None);
         self.line("\n# Memory that keeps rising over the frames below. `larder report` lists it.");
         self.limit("growth_bytes", Measure::GrowthBytes, None);
+        // No two runs have the same pages resident, so that figure needs headroom.
+        let has_figure =
+            evidence::lack(&self.run.program().analysis, Measure::ResidentBytes).is_none();
+        if has_figure && self.headroom_percent > 0 {
+            self.line(
+                "\n# The most that the whole process has resident, without the tracker's memory.",
+            );
+            self.limit("resident_bytes", Measure::ResidentBytes, None);
+        }
     }
 
     fn frames(&mut self, from: Option<&str>, to: Option<&str>) {

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::Measure;
 use super::run::Member;
+use super::{Measure, resident};
 use crate::analysis::selection::numbered;
 use crate::units::Size;
 use crate::{Analysis, Capture, Frame, PerFrame, Resident};
@@ -63,6 +63,7 @@ pub(super) fn emptiness(capture: &Capture) -> Option<&'static str> {
 pub(super) fn lack(analysis: &Analysis, measure: Measure) -> Option<String> {
     match measure {
         Measure::PeakBytes | Measure::CategoryBytes => None,
+        Measure::ResidentBytes => resident::lack(analysis.capture),
         Measure::GrowthBytes => {
             let count = analysis.selection.frame_count();
             (count < GROWTH_FRAMES).then(|| {
@@ -112,6 +113,7 @@ pub(super) fn measure(
             let peak = of_category.unwrap_or(capture.totals().peak_bytes);
             (peak, capture.threads(category).peak_error)
         }
+        Measure::ResidentBytes => resident::measure(capture),
         Measure::GrowthBytes => (analysis.growth(0)[0].bytes, 0),
         Measure::ThreadAllocations => unreachable!("`threads` reads those"),
         Measure::MedianAllocations => {
@@ -155,6 +157,7 @@ fn uncaptured(bytes: u64, limit: u64) -> Option<String> {
 fn doubt(analysis: &Analysis, measure: Measure, limit: u64) -> Option<String> {
     let untracked = analysis.capture.totals().untracked;
     match measure {
+        Measure::ResidentBytes => resident::doubt(analysis.capture),
         Measure::GrowthBytes if untracked > 0 => Some(format!(
             "{untracked} events are untracked, and growth may hide among them"
         )),
@@ -198,13 +201,18 @@ pub(super) fn read(
         is_broken: false,
         doubt: Some(reason),
     };
-    let is_of_process = matches!(measure, Measure::PeakBytes | Measure::GrowthBytes);
-    let outside = is_of_process
-        .then(|| {
-            own_allocator(capture, limit).or_else(|| uncaptured(member.uncaptured_bytes, limit))
-        })
-        .flatten();
-    let is_of_selection = !matches!(measure, Measure::PeakBytes | Measure::CategoryBytes);
+    let uncaptured = || uncaptured(member.uncaptured_bytes, limit);
+    let outside = match measure {
+        Measure::PeakBytes | Measure::GrowthBytes => {
+            own_allocator(capture, limit).or_else(uncaptured)
+        }
+        Measure::ResidentBytes => uncaptured(),
+        _ => None,
+    };
+    let is_of_selection = !matches!(
+        measure,
+        Measure::PeakBytes | Measure::CategoryBytes | Measure::ResidentBytes
+    );
     if let Some(reason) = lack(analysis, measure) {
         return outside.or(member.is_program.then_some(reason)).map(unknown);
     } else if is_of_selection && member.has_lost_marks {
@@ -217,9 +225,13 @@ pub(super) fn read(
     let (measured, error) = self::measure(analysis, measure, category);
     let is_broken = measured.saturating_sub(error) > limit;
     let straddles = (measured.saturating_add(error) > limit).then(|| {
+        let remedy = match measure {
+            Measure::ResidentBytes => "`categories`, where the tracker takes little memory",
+            _ => "`full`, where peaks are exact",
+        };
         format!(
             "the peak of {} may be off by {}, and so on either side of the limit; record at level \
-             `full`, where peaks are exact",
+             {remedy}",
             Size(measured),
             Size(error)
         )

@@ -6,6 +6,7 @@ mod draft;
 mod evidence;
 mod parse;
 mod reruns;
+mod resident;
 mod run;
 mod syntax;
 mod threads;
@@ -116,6 +117,8 @@ pub enum Measure {
     MedianAllocations,
     /// The allocations of the threads of one name, in their worst selected frame.
     ThreadAllocations,
+    /// The most that the whole process had resident, without the tracker's memory.
+    ResidentBytes,
 }
 
 impl Measure {

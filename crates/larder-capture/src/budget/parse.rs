@@ -26,9 +26,10 @@ enum Key {
 
 /// Files in use have these keys: none may go, or change its meaning.
 #[rustfmt::skip]
-const KEYS: [(Table, &str, Key); 12] = [
+const KEYS: [(Table, &str, Key); 13] = [
     (Table::Top, "peak_bytes", Key::Limit(Measure::PeakBytes)),
     (Table::Top, "growth_bytes", Key::Limit(Measure::GrowthBytes)),
+    (Table::Top, "resident_bytes", Key::Limit(Measure::ResidentBytes)),
     (Table::Top, "allow_truncated", Key::AllowTruncated),
     (Table::Top, "frames", Key::Frames),
     (Table::Top, "categories", Key::Categories),

@@ -124,6 +124,10 @@ pub(super) fn most(member: &Member, measure: Measure, category: Option<usize>, f
             most.unwrap_or(figure)
                 .saturating_add(error.saturating_mul(2))
         }
+        Measure::ResidentBytes => {
+            let live = analysis.capture.totals().peak_bytes;
+            super::resident::in_rerun(figure, most(member, Measure::PeakBytes, None, live) - live)
+        }
         Measure::GrowthBytes => {
             let noise = analysis
                 .least_visible_even_growth()
@@ -131,7 +135,8 @@ pub(super) fn most(member: &Member, measure: Measure, category: Option<usize>, f
             let is_timed = is_threaded || analysis.capture.frames().iter().all(|it| it.is_slice);
             let most = is_timed.then(|| growth(analysis)).flatten();
             let [_, possible] = analysis.growth(0);
-            most.max(noise).unwrap_or(0).max(possible.bytes)
+            let most = most.max(noise).unwrap_or(0).max(possible.bytes);
+            most.saturating_add(analysis.drift_outside())
         }
         _ if !is_threaded || is_one_threads_work(analysis, &frames()) => figure,
         Measure::FrameAllocations | Measure::FrameBytes => {

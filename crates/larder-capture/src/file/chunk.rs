@@ -26,6 +26,10 @@ const DROPPED: u32 = 14;
 pub(super) const END: u32 = 15;
 const INTERRUPTED: u32 = 16;
 const THREADS: u32 = 17;
+const AREAS: u32 = 21;
+const AREAS_HELD: u32 = 22;
+const AREAS_RESIDENT: u32 = 23;
+const WATCHED: u32 = 24;
 const NAMED_THREADS: u32 = 26;
 const THREAD_SITES: u32 = 27;
 const CATEGORY_RECORDS: u32 = 30;
@@ -106,6 +110,10 @@ pub(super) fn encode(update: &Update, out: impl Write, offset: u64) -> Result<u6
     encoder.list(MODULES, &update.modules)?;
     encoder.list(FRAMES, &update.frames)?;
     encoder.list(MARKS, &update.marks)?;
+    encoder.list(WATCHED, update.areas.watched.as_slice())?;
+    encoder.list(AREAS, &update.areas.list)?;
+    encoder.list(AREAS_HELD, &update.areas.held)?;
+    encoder.list(AREAS_RESIDENT, &update.areas.resident)?;
     encoder.list(SAMPLES, &update.samples)?;
     encoder.list(FAULTS, &update.faults)?;
     encoder.list(POOLS, &update.pools)?;
@@ -229,6 +237,10 @@ pub(super) fn decode(kind: u32, payload: &[u8]) -> Option<Update> {
         MARKS => update.marks = list(kind, payload)?,
         WINDOWS => update.windows = list(kind, payload)?,
         SAMPLES => update.samples = list(kind, payload)?,
+        AREAS => update.areas.list = list(kind, payload)?,
+        AREAS_HELD => update.areas.held = list(kind, payload)?,
+        AREAS_RESIDENT => update.areas.resident = list(kind, payload)?,
+        WATCHED => update.areas.watched = Some(single(kind, payload)?),
         FAULTS => update.faults = list(kind, payload)?,
         SCAN => update.scan = Some(single(kind, payload)?),
         POOLS => update.pools = list(kind, payload)?,
@@ -248,7 +260,7 @@ pub(super) fn decode_for_naming(
 ) -> Option<(Update, Vec<crate::Address>)> {
     Some(match kind {
         SITES => (Update::default(), single(kind, payload)?),
-        PROCESS | MODULES | FAULTS | SYMBOLS => (decode(kind, payload)?, Vec::new()),
+        PROCESS | MODULES | AREAS | FAULTS | SYMBOLS => (decode(kind, payload)?, Vec::new()),
         _ => Default::default(),
     })
 }

@@ -54,6 +54,14 @@ pub struct Report {
     pub peak_resident_bytes: u64,
     /// Where resident memory was, when the program's own part of it was at its peak.
     pub resident: Option<Resident>,
+    /// Who owned all of it then, if the capture says.
+    pub process: Option<crate::ProcessMemory>,
+    /// The top stacks that mapped memory for the program itself.
+    pub mappings: Vec<crate::MappingSummary>,
+    /// What it allocated from graphics devices, if the recording could see that.
+    pub device_memory: Option<crate::DeviceMemory>,
+    /// What the capture cannot show of those three, and why.
+    pub unseen: Vec<String>,
     /// Events that could not be recorded.
     pub untracked: u64,
     /// The tracker's own memory.
@@ -225,6 +233,10 @@ impl Report {
             at_peak: analysis.at_peak(top),
             peak_resident_bytes: Resident::peak_bytes(capture),
             resident,
+            process: resident.and_then(|it| analysis.process_memory(&it, top)),
+            mappings: analysis.mappings(resident.as_ref(), top),
+            device_memory: analysis.device_memory(top),
+            unseen: analysis.unseen(),
             untracked: totals.untracked,
             tracker_bytes: totals.tracker_bytes,
             frames,

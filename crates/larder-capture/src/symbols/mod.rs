@@ -239,13 +239,14 @@ fn with_symbols(symbols: Vec<Symbol>) -> Update {
     }
 }
 
-/// The addresses of the sites and of the capture's faults, in order and each once.
+/// The addresses of the sites and of the capture's faults and areas, in order and each once.
 fn distinct(capture: &Capture, of_sites: impl Iterator<Item = Address>) -> Vec<Address> {
     let faults = capture.faults().iter();
     let of_faults = faults
         .flat_map(|fault| [&fault.stack, &fault.allocated_at, &fault.freed_at])
         .flatten();
-    let mut addresses: Vec<_> = of_sites.chain(of_faults.copied()).collect();
+    let others = of_faults.chain(capture.areas().addresses());
+    let mut addresses: Vec<_> = of_sites.chain(others.copied()).collect();
     addresses.sort_unstable();
     addresses.dedup();
     addresses

@@ -22,6 +22,7 @@ mod moments;
 mod page;
 #[cfg(feature = "page")]
 mod page_games;
+mod process;
 mod report;
 mod resident;
 mod script;

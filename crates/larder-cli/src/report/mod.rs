@@ -3,6 +3,7 @@
 mod categories;
 mod lists;
 mod moment;
+mod process;
 mod rankings;
 mod threads;
 mod timing;
@@ -98,6 +99,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
 
 fn show(report: &Report, options: &Options, out: &mut impl Write) -> io::Result<()> {
     totals::show(report, out)?;
+    process::show(report, options.stacks, out)?;
     categories::tree(report, options.top, out)?;
     lists::pools(report, out)?;
     lists::marks(report, out)?;

@@ -38,8 +38,8 @@ fn an_allocation_takes_at_most_four_kib_of_stack() {
     let sandbox = sandbox();
     for level in ["sampled", "guard"] {
         let has_faults = level == "guard";
-        let kinds = ["first", "thread", "child", "fault"];
-        for how in &kinds[..3 + usize::from(has_faults)] {
+        let kinds = ["first", "thread", "child", "mapping", "fault"];
+        for how in &kinds[..4 + usize::from(has_faults)] {
             let output = success(run(&sandbox, level, "stack", how));
             let used: usize = stdout(&output).trim().parse().unwrap();
             assert!(used <= limit, "{used} bytes at {level}, {how}");

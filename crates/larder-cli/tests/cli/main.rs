@@ -5,6 +5,7 @@ mod analysis;
 mod callers;
 mod contradictions;
 mod debuginfod;
+mod device_memory;
 mod extraction;
 mod frame_counts;
 mod frames;

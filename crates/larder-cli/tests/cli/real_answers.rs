@@ -16,6 +16,7 @@ fn recorded(name: &str, options: &[&str], variables: &[(&str, &str)]) -> Sandbox
         .env("KEEP", sandbox.path(""))
         .envs(variables.iter().copied());
     success(command.output().unwrap());
+    crate::resident::assert_parts_add_up(&sandbox.path(CAPTURE));
     sandbox
 }
 

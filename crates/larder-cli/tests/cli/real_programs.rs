@@ -1,6 +1,6 @@
 //! The programs in `workloads/` give their usual output, and the `guard` level reports nothing.
 
-use std::fs;
+use std::{env, fs};
 
 use crate::support::{LARDER, Sandbox, repository, stdout, success};
 
@@ -35,6 +35,18 @@ fn gives_its_usual_output(name: &str, usual_code: &str) {
             "it did not run on Larder:\n{errors}"
         );
         assert!(!errors.contains("\n  faults"), "{errors}");
+    }
+    if env::var_os("LARDER_TEST_LONG").is_some() {
+        let prefix = [
+            LARDER,
+            "run",
+            "--track=categories",
+            "-o",
+            "game.larder",
+            "--",
+        ];
+        assert_eq!(run("recorded", &prefix).0, usual);
+        crate::resident::assert_parts_add_up(&sandbox.path("recorded/game.larder"));
     }
 }
 

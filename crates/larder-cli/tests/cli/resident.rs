@@ -1,6 +1,12 @@
 //! The report's split of resident memory, for programs whose truth is known.
 
-use crate::support::{Sandbox, success};
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+
+use larder_capture::Capture;
+
+use crate::support::{LARDER, Sandbox, repository, success};
 
 #[test]
 fn resident_memory_is_split_as_it_was_at_the_peak() {
@@ -31,4 +37,57 @@ fn resident_memory_is_split_as_it_was_at_the_peak() {
         }
         assert!(report["peak_resident_bytes"].as_u64() >= Some(63 << 20));
     }
+}
+
+#[test]
+#[ignore = "needs the Debian packages in workloads/packages"]
+fn a_leak_in_luajits_own_heap_is_growth() {
+    let (sandbox, root) = (Sandbox::new(), repository());
+    let job = root.join("workloads/love");
+    let main = root.join("crates/larder-cli/tests/programs/leak.lua");
+    fs::create_dir(sandbox.path("game")).unwrap();
+    for (from, to) in [
+        (job.join("job"), "job"),
+        (job.join("conf.lua"), "conf.lua"),
+        (main, "main.lua"),
+    ] {
+        fs::copy(from, sandbox.path("game").join(to)).unwrap();
+    }
+    let mut command = sandbox.command(root.join("workloads/run"));
+    command.args([
+        "./game",
+        LARDER,
+        "run",
+        "--track=categories",
+        "-o",
+        "game.larder",
+        "--",
+    ]);
+    success(command.env("KEEP", sandbox.path("")).output().unwrap());
+    let report = sandbox.report("game.larder");
+    let rows = report["growth"].as_array().unwrap().iter();
+    let rows = rows.filter(|it| it["caller"].as_str().unwrap().contains("libluajit"));
+    let bytes: u64 = rows.map(|it| it["bytes"].as_u64().unwrap()).sum();
+    // The script keeps 25 MiB, and the collector lets its heap reach twice that.
+    assert!(
+        (12 << 20..64 << 20).contains(&bytes),
+        "{:#}",
+        report["growth"]
+    );
+}
+
+/// The parts that were measured as the program ended are within 2% of the kernel's figure.
+pub fn assert_parts_add_up(path: &Path) {
+    let capture = Capture::open(path).unwrap();
+    let (records, sample) = (&capture.areas().resident, capture.samples().last().unwrap());
+    assert_eq!(records.last().unwrap().time_us, sample.time_us);
+    let rows = records.iter().flat_map(|it| &it.rows);
+    let outside: u64 = HashMap::<_, _>::from_iter(rows.map(|it| (it.area, it.bytes)))
+        .values()
+        .sum();
+    let sum = outside + sample.resident_heap_bytes + sample.resident_tracker_bytes;
+    assert!(
+        sum.abs_diff(sample.resident_bytes) <= sum / 50,
+        "{sum} for {sample:?}"
+    );
 }

@@ -6,6 +6,7 @@
 mod findings;
 mod moments;
 mod play;
+mod process;
 mod program;
 mod savings;
 mod threads;

@@ -28,6 +28,14 @@ static void runaway(void) {
     for (int i = 0; i < 10; i++) last = malloc(1 << 20);
 }
 
+static void map_and_unmap(size_t size) {
+    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(start != MAP_FAILED);
+    start[0] = 1;
+    start = mremap(start, size, 2 * size, MREMAP_MAYMOVE);
+    CHECK(start != MAP_FAILED && start[0] == 1 && !munmap(start, 2 * size));
+}
+
 static void *use_heap(void *unused) {
     for (int i = 0; i < 1500; i++) {
         char *block = realloc(calloc(1, 16 + i * 60), 99 + i * 90);
@@ -36,12 +44,14 @@ static void *use_heap(void *unused) {
     }
     free(realloc(malloc(9 << 20), 70 << 20));
     malloc_trim(0);
+    map_and_unmap(2 << 20);
     return NULL;
 }
 
 // Stacks
 
 static void on_fiber(void) {
+    if (IS("mapping")) map_and_unmap(4096);
     use_heap(NULL);
     if (IS("fault")) {
         last = malloc(10);
@@ -97,6 +107,7 @@ static void replace(char **list, int count, unsigned long long *seed) {
     if (old) CHECK(*(char ***)block == list + at);
     *(char ***)block = list + at;
     list[at] = block;
+    if (size % 16 == 0) map_and_unmap(size);
 }
 
 static void allocate_in_handler(int signal) {

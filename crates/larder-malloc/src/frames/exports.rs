@@ -3,6 +3,7 @@
 use std::arch::naked_asm;
 use std::ffi::{CStr, c_char};
 
+use super::vulkan::Call;
 use super::{Address, Kind, Layer, Word, scope};
 
 const GETTER: Kind = Kind::Getter { name_at: 0 };
@@ -94,6 +95,10 @@ hooks! {
     eglSwapBuffersWithDamageEXT: Kind::Present(Layer::Gl),
     vkQueuePresentKHR: Kind::Present(Layer::Vulkan),
     vkDestroySwapchainKHR: Kind::DestroySwapchain,
+    vkCreateDevice: Kind::DeviceMemory(Call::CreateDevice),
+    vkDestroyDevice: Kind::DeviceMemory(Call::DestroyDevice),
+    vkAllocateMemory: Kind::DeviceMemory(Call::AllocateMemory),
+    vkFreeMemory: Kind::DeviceMemory(Call::FreeMemory),
     SDL_GL_GetProcAddress: GETTER,
     SDL_EGL_GetProcAddress: GETTER,
     glXGetProcAddress: GETTER,

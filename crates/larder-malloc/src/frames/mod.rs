@@ -1,4 +1,5 @@
 //! Finds an unmodified program's frames, by standing between it and the calls that present them.
+//! Vulkan's calls for device memory are hooked in the same ways.
 //!
 //! A program reaches such a call in three ways: by linking to it, and so to our export of the same
 //! name; through `dlsym`; or through a getter such as `eglGetProcAddress`. The last two hand out a
@@ -10,6 +11,7 @@ mod exports;
 pub mod function;
 mod scope;
 mod stand_ins;
+mod vulkan;
 mod windows;
 
 use std::cell::Cell;
@@ -36,6 +38,7 @@ enum Kind {
     /// Ends a frame.
     Present(Layer),
     DestroySwapchain,
+    DeviceMemory(vulkan::Call),
     /// Returns the function that one of its arguments names.
     Getter {
         name_at: usize,
@@ -75,6 +78,8 @@ unsafe fn call(kind: Kind, real: Address, arguments: [Word; 4]) -> Word {
             keeping_errno(|| windows::forget_swapchain(b.addr()));
             call_real()
         }
+        // SAFETY: the caller's promise.
+        Kind::DeviceMemory(call) => unsafe { vulkan::call(call, real, arguments, call_real) },
         Kind::Getter { name_at } => {
             let found = call_real();
             // SAFETY: a getter's name is null or a C string.

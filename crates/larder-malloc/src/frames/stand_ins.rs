@@ -6,14 +6,19 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
+use super::vulkan::Call;
 use super::{Address, Function, Kind, Layer, Word};
 use larder_sys::process::warn;
 
-const KINDS: [Kind; 6] = [
+const KINDS: [Kind; 10] = [
     Kind::Present(Layer::Sdl),
     Kind::Present(Layer::Gl),
     Kind::Present(Layer::Vulkan),
     Kind::DestroySwapchain,
+    Kind::DeviceMemory(Call::CreateDevice),
+    Kind::DeviceMemory(Call::DestroyDevice),
+    Kind::DeviceMemory(Call::AllocateMemory),
+    Kind::DeviceMemory(Call::FreeMemory),
     Kind::Getter { name_at: 0 },
     Kind::Getter { name_at: 1 },
 ];
@@ -60,6 +65,10 @@ static STAND_INS: [[Function; PER_KIND]; KINDS.len()] = [
     row::<3>(),
     row::<4>(),
     row::<5>(),
+    row::<6>(),
+    row::<7>(),
+    row::<8>(),
+    row::<9>(),
 ];
 
 /// The stand-in for `real`; or `real` itself, if it is one or none is left.
@@ -80,7 +89,7 @@ pub fn for_function(kind: Kind, real: Address) -> Address {
     static WARNED: AtomicBool = AtomicBool::new(false);
     if larder::track::level() != larder::track::Level::Off && !WARNED.swap(true, Relaxed) {
         warn(format_args!(
-            "the program has looked up more than {PER_KIND} present calls, so frames may be missed"
+            "the program has looked up more than {PER_KIND} versions of one graphics call, so frames or device memory may be missed"
         ));
     }
     real

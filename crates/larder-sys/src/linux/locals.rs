@@ -13,6 +13,8 @@ pub(super) struct Locals {
     pub(super) has_deep_stack: Cell<bool>,
     /// One of a recording's threads.
     pub(super) is_larders: Cell<bool>,
+    /// What it maps is Larder's own.
+    pub(super) is_mapping_own: Cell<bool>,
     pub(super) stack: super::stack::Bounds,
 }
 

@@ -7,7 +7,7 @@
 use std::ptr::{self, NonNull};
 
 use super::keeping_errno;
-use crate::unix::mapping::{self, READ_WRITE, advise, mapped, unmap};
+use crate::unix::mapping::{self, READ_WRITE, advise, mapped, own_call, unmap};
 use crate::{Decommit, Os, touch_pages, unix};
 
 /// The running system.
@@ -95,7 +95,7 @@ unsafe impl Os for Native {
         let remap = |from: NonNull<u8>, flags: libc::c_int, to: *mut u8| {
             let flags = flags | libc::MREMAP_MAYMOVE;
             // SAFETY: both ranges are ours alone.
-            mapped(keeping_errno(|| unsafe {
+            mapped(own_call(|| unsafe {
                 libc::mremap(from.as_ptr().cast(), len, len, flags, to)
             }))
         };

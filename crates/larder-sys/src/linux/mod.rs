@@ -6,6 +6,7 @@ mod imports;
 mod locals;
 pub mod mallinfo;
 pub mod malloc;
+pub(super) mod mappings;
 pub(super) mod memory;
 pub mod modules;
 mod naming;

@@ -187,9 +187,13 @@ unsafe extern "C-unwind" fn syscall(
         _ => {}
     }
     // SAFETY: the program's own call.
-    unsafe {
+    let real = || unsafe {
         let real = SYSCALL.real::<unsafe extern "C-unwind" fn(c_long, ...) -> c_long>();
         real(number, a, b, c, d, e, f)
+    };
+    match number {
+        libc::SYS_munmap => super::mappings::unmapping(a as _, b as _, real),
+        _ => real(),
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Probe {
     #[cfg(target_os = "linux")]
     pagemap: Option<pagemap::Pagemap>,
     flags: Vec<u8>,
+    /// The ranges that it has been asked about, if this is given a list.
+    pub asked: Option<Vec<Range<usize>>>,
 }
 
 impl Probe {
@@ -28,13 +30,23 @@ impl Probe {
             #[cfg(target_os = "linux")]
             pagemap: pagemap::Pagemap::open(),
             flags: vec![0; BATCH],
+            asked: None,
         }
+    }
+
+    /// Whether it finds just the pages that the resident size counts, those of files too.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn is_exact(&self) -> bool {
+        self.pagemap.is_some()
     }
 
     /// Visits the resident parts of a range that starts at a page, in order. Any range may be asked
     /// about. Returns whether the system answered, which it may not for one that is unmapped.
     pub fn visit(&mut self, range: Range<usize>, mut visit: impl FnMut(Range<usize>)) -> bool {
         let page = Native.page_size();
+        if let Some(asked) = &mut self.asked {
+            asked.push(range.clone());
+        }
         let mut visit = |run: Range<usize>| visit(run.start..run.end.min(range.end));
         #[cfg(target_os = "linux")]
         if let Some(pagemap) = &mut self.pagemap {

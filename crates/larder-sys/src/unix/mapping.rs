@@ -11,9 +11,16 @@ const ALIGNED_PROBES: usize = 32;
 
 pub(crate) const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
 
+/// Makes a call that changes Larder's own mappings, which a recording must not take for the program's.
+pub(crate) fn own_call<R>(call: impl FnOnce() -> R) -> R {
+    #[cfg(larder_posix)]
+    let call = || crate::address_space::own(call);
+    keeping_errno(call)
+}
+
 fn map(hint: usize, len: usize, access: c_int) -> Option<NonNull<u8>> {
     // SAFETY: without `MAP_FIXED` the kernel replaces nothing.
-    let start = keeping_errno(|| unsafe {
+    let start = own_call(|| unsafe {
         libc::mmap(
             ptr::without_provenance_mut(hint),
             len,
@@ -35,7 +42,7 @@ pub(crate) fn mapped(result: *mut libc::c_void) -> Option<NonNull<u8>> {
 /// The range is ours and unused.
 pub(crate) unsafe fn unmap(start: NonNull<u8>, len: usize) {
     // SAFETY: the caller gives the range up.
-    if len > 0 && keeping_errno(|| unsafe { libc::munmap(start.as_ptr().cast(), len) }) != 0 {
+    if len > 0 && own_call(|| unsafe { libc::munmap(start.as_ptr().cast(), len) }) != 0 {
         // Splitting a mapping fails at the kernel's limit on their number. Return the memory anyway.
         // SAFETY: as above.
         unsafe { advise(start, len, libc::MADV_DONTNEED) };

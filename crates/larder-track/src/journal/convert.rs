@@ -179,8 +179,14 @@ impl Sent {
         if Category::all().count() > self.categories {
             self.add_categories(update);
         }
-        update.modules = captured_modules(self.modules);
-        self.modules += update.modules.len();
+        self.add_modules(update);
+    }
+
+    /// Adds the modules that any stack so far has passed through.
+    pub(crate) fn add_modules(&mut self, update: &mut Update) {
+        let new = captured_modules(self.modules);
+        self.modules += new.len();
+        update.modules.extend(new);
     }
 
     fn add_categories(&mut self, update: &mut Update) {

@@ -162,6 +162,7 @@ impl Journal {
         window.end_us = self.now_us().max(self.window_start_us + 1);
         peak::date(&mut self.peak, &window, totals);
         window.start_us = std::mem::replace(&mut self.window_start_us, window.end_us);
+        crate::process::end_window(window.end_us);
         let rows = window.categories.len() + window.sites.len() + window.threads.len();
         if rows > 0 {
             self.pending_rows += rows;
@@ -222,6 +223,7 @@ pub(super) fn start() -> bool {
         if IS_ON.swap(true, Relaxed) {
             return false;
         }
+        crate::process::restart();
         let journal = Box::new(Journal::new());
         reentry::without_signals(|| JOURNAL.lock().insert(journal).threads.start());
         stopwatch::switch(true);
@@ -337,8 +339,12 @@ pub(super) fn take_update<E>(
 }
 
 /// The present state, with no timeline.
-pub(super) fn snapshot(scanner: Option<&mut crate::scan::Scanner>) -> Update {
+pub(super) fn snapshot(
+    areas: capture::Areas,
+    scanner: Option<&mut crate::scan::Scanner>,
+) -> Update {
     let mut update = Update::default();
+    update.areas = areas;
     internal::run(|| {
         // It brings the peak up to date.
         usage::totals();

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-const PLACES: usize = 4096;
+const PLACES: usize = 16384;
 /// A mapping that finds none of this many places free is left out, and so counts as resident.
 const TRIES: usize = 16;
 /// An entry counts in these bytes: its start above `LEN_BITS`, and its length below.

@@ -13,7 +13,9 @@ use std::time::Duration;
 
 use larder_capture::Capture;
 use larder_sys::endings::{self, Watcher};
+use larder_sys::sandbox::unless_confined;
 
+use crate::process::Splitter;
 use crate::scan::Scanner;
 use crate::{internal, journal};
 pub use modules::keep_module;
@@ -46,6 +48,7 @@ pub fn start(path: &Path, slice: Duration) -> io::Result<&'static Session> {
             on_exec: || _ = session::latest().map(Session::before_exec),
             on_restriction: crate::fork::before_giving_up_root,
         });
+        crate::process::watch();
         Ok(session)
     };
     inside(start).inspect_err(|_| journal::stop())
@@ -88,17 +91,16 @@ pub fn snapshot() -> io::Result<Capture> {
 pub fn scanned_snapshot() -> io::Result<Capture> {
     let scan = || snapshot_with(Some(&mut Scanner::on_demand()));
     // The scanner has files open, and must close them before a seccomp filter is installed.
-    internal::uncounted(|| larder_sys::sandbox::unless_confined(scan).unwrap_or_else(scan))
+    internal::uncounted(|| unless_confined(scan).unwrap_or_else(scan))
 }
 
 fn snapshot_with(scanner: Option<&mut Scanner>) -> io::Result<Capture> {
     system::check_support()?;
     inside(|| {
-        let mut update = journal::snapshot(scanner);
-        larder_sys::sandbox::unless_confined(|| {
-            update.process = Some(system::process());
-            update.samples.extend(system::sample(&update.totals));
-        });
+        let (sample, areas) = Splitter::snapshot();
+        let mut update = journal::snapshot(areas, scanner);
+        update.process = unless_confined(system::process);
+        update.samples.extend(sample);
         update.finished = true;
         let mut capture = Capture::default();
         capture.apply(update)?;

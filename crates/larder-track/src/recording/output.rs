@@ -10,6 +10,7 @@ use larder_sys::sandbox::unless_confined;
 
 use super::{modules, system};
 use crate::journal;
+use crate::process::{self, Splitter};
 use crate::scan::Scanner;
 
 const APPEND_EVERY: Duration = Duration::from_millis(500);
@@ -42,11 +43,12 @@ pub(super) struct Output {
     /// Until the first update.
     process: Option<Process>,
     sent: journal::Sent,
+    splitter: Splitter,
     slice: Duration,
     started: Instant,
     next_slice: Instant,
     next_append: Instant,
-    /// The live bytes at the last update.
+    /// The bytes that were live or mapped at the last update.
     written_bytes: u64,
     /// Where the capture was copied to for an `exec`, which may have failed, and when.
     copy: Option<(PathBuf, Instant)>,
@@ -73,6 +75,7 @@ impl Output {
                 path: path.to_owned(),
                 file: None,
                 has_own_descriptors,
+                splitter: Splitter::new(has_own_descriptors),
                 process: Some(system::process()),
                 sent: journal::Sent::new(),
                 slice,
@@ -142,7 +145,7 @@ impl Output {
             || request.is_some_and(|request| request == Request::File || self.file.is_some())
             || live_bytes() >= self.written_bytes + URGENT_BYTES
         {
-            self.append(is_last)?;
+            self.append(is_last, request.is_some())?;
             self.next_append = now + (now - self.started).clamp(FIRST_PAUSE, APPEND_EVERY);
         }
         // A program that ends, or asks again, has outlived its `exec` too.
@@ -175,7 +178,7 @@ impl Output {
         }
     }
 
-    fn append(&mut self, is_last: bool) -> io::Result<()> {
+    fn append(&mut self, is_last: bool, is_requested: bool) -> io::Result<()> {
         if self.file.is_none() {
             unless_confined(|| self.adopt(Writer::create(&self.path)?)).ok_or_else(confined)??;
         }
@@ -187,7 +190,10 @@ impl Output {
         };
         let mut update = journal::take_update(&mut self.sent, &mut append)?;
         update.process = self.process.take();
-        (update.samples).extend(unless_confined(|| system::sample(&update.totals)).flatten());
+        let sample = || (self.splitter).sample(update.totals.time_us, is_last || is_requested);
+        update.samples.extend(unless_confined(sample).flatten());
+        update.areas = self.splitter.take_update();
+        self.sent.add_modules(&mut update);
         if let Some(scanner) = &mut self.scanner {
             // The figures have been taken, so the last scans do not count as the program's time.
             if is_last {
@@ -199,11 +205,11 @@ impl Output {
             }
         }
         update.finished = is_last;
-        self.written_bytes = update.totals.counts.live_bytes();
+        self.written_bytes = update.totals.counts.live_bytes() + process::mapped_bytes();
         Ok(append(update)?)
     }
 }
 
 fn live_bytes() -> u64 {
-    crate::totals().usage.live_bytes
+    crate::totals().usage.live_bytes + process::mapped_bytes()
 }

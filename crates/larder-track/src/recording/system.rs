@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::io;
 use std::time::SystemTime;
 
-use larder_capture::{Process, Sample, Totals};
+use larder_capture::Process;
 use larder_sys::background;
 pub(super) use larder_sys::background::{Thread, leave_descriptor_table, only_left};
 
@@ -34,8 +34,4 @@ pub(super) fn process() -> Process {
         .unwrap_or_default()
         .as_secs();
     process
-}
-
-pub(super) fn sample(totals: &Totals) -> Option<Sample> {
-    crate::memory_sample::take(totals.time_us)
 }

@@ -252,3 +252,32 @@ fn a_stack_overflow_keeps_the_last_allocations() {
     assert_eq!(output.status.signal(), Some(libc::SIGABRT));
     assert_eq!(live_mib(&folder), (false, 8));
 }
+
+#[test]
+fn a_linked_programs_mappings_have_their_stack_in_a_recording_and_in_a_snapshot() {
+    const BYTES: usize = 12 << 20;
+    let folder = run_well(|| {
+        let recording = Recording::start(FILE).unwrap();
+        let (access, flags) = (libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: the mapping is new, and is written only if it was made.
+        unsafe {
+            let start = libc::mmap(std::ptr::null_mut(), BYTES, access, flags, -1, 0);
+            assert_ne!(start, libc::MAP_FAILED);
+            start.cast::<u8>().write_bytes(1, BYTES);
+        }
+        // The heap's own mappings are not the program's.
+        let _block = black_box(vec![1u8; 60 << 20]);
+        track::save("now.larder").unwrap();
+        recording.finish().unwrap();
+    });
+    for file in [FILE, "now.larder"] {
+        let report = report(folder.path().join(file));
+        let named = report
+            .mappings
+            .iter()
+            .filter(|it| !it.origin.stack.is_empty());
+        let named = Vec::from_iter(named.map(|it| (it.live_bytes, it.resident_bytes >> 20)));
+        assert_eq!(named, [(BYTES as u64, 12)], "{file}");
+        assert!(report.device_memory.is_none() && report.unseen.len() == 1);
+    }
+}

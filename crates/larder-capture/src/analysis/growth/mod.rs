@@ -3,6 +3,7 @@
 //! The verdict comes from the exact counters of the total and the categories. Sites only explain it.
 
 mod keepers;
+mod outside;
 mod series;
 #[cfg(test)]
 mod shapes;
@@ -280,13 +281,15 @@ impl Analysis<'_> {
             (certain.iter()).filter(|it| it.category.is_some() && !in_doubt.contains(&it.category));
         let apart = apart.fold(0u64, |sum, it| sum.saturating_add(it.rise.by.bytes));
         let beside = if doubts.is_empty() { 0 } else { apart };
-        [(certain, 0), (doubts, beside)].map(|(mut findings, beside)| Rising {
+        let mut all = [(certain, 0), (doubts, beside)].map(|(mut findings, beside)| Rising {
             bytes: add_up(&mut findings, beside),
             rows: match top == 0 || findings.is_empty() {
                 true => Vec::new(),
                 false => suspects::rows(self, &timeline, &findings, top),
             },
-        })
+        });
+        outside::add(&timeline, &mut all, top);
+        all
     }
 
     /// A leak of this many bytes would have been found, whether spread evenly over the selection or
