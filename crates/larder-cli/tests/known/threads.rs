@@ -108,6 +108,9 @@ fn play(plan: Plan, level: Level, path: &Path) {
             // SAFETY: the thread has not been joined, and the name is a C string.
             unsafe { libc::pthread_setname_np(threads[0].as_pthread_t(), c"late".as_ptr()) };
         }
+        if frame == FRAMES - 2 {
+            check_snapshot(plan.audio[..=frame].iter().sum());
+        }
         // Each inherits the heap of the one before.
         for _ in 0..plan.brief {
             named("even")
@@ -132,6 +135,16 @@ fn play(plan: Plan, level: Level, path: &Path) {
     }
     threads.into_iter().for_each(|it| it.join().unwrap());
     recording.finish().unwrap();
+}
+
+/// A snapshot knows the live threads, and of the others their sum.
+fn check_snapshot(of_audio: u64) {
+    let capture = track::snapshot().unwrap();
+    let threads = || capture.named_threads().iter();
+    let audio = threads().filter(|it| it.name == "audio");
+    assert_eq!(audio.map(|it| it.allocations).sum::<u64>(), of_audio);
+    let all: u64 = threads().map(|it| it.allocations).sum();
+    assert_eq!(all, capture.totals().counts.allocations);
 }
 
 fn check_threads(plan: &Plan, level: Level, capture: &Capture, report: &Report) {
