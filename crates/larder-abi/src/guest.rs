@@ -19,6 +19,9 @@ use crate::tracker::{FaultForm, OverBudgetForm};
 pub static ON_FRAME_END: Callback<(), ()> = Callback::new();
 /// Is called at the end of each thread for which any copy has called [`watch_thread`].
 pub static ON_THREAD_END: Callback<(), ()> = Callback::new();
+/// Are called on a thread that is about to change its category, once for each [`watch_scope`] in any
+/// copy. One is for Rust's frame arenas, and the other for C's.
+pub static ON_SCOPE_CHANGE: [Callback<(), ()>; 2] = [const { Callback::new() }; 2];
 /// Is called in a guest in a library, when that is unloaded or the process ends.
 pub static ON_UNLOAD: Callback<(), ()> = Callback::new();
 
@@ -82,6 +85,7 @@ pub(crate) unsafe extern "C" fn receive(event: Event, payload: *const c_void) ->
                 .is_some(),
             Event::FRAME_ENDS => call(&ON_FRAME_END),
             Event::THREAD_ENDS => call(&ON_THREAD_END),
+            Event::SCOPE_CHANGES => ON_SCOPE_CHANGE.each_ref().map(call).contains(&true),
             _ => false,
         }
     };
@@ -98,6 +102,13 @@ pub fn unique_number() -> u64 {
 pub fn watch_thread() -> bool {
     number();
     (table().watch_thread)()
+}
+
+/// The number of this thread's category, unless tracking is off. [`ON_SCOPE_CHANGE`] hears of its end.
+#[cfg(feature = "tracking")]
+pub fn watch_scope() -> Option<u32> {
+    number();
+    Some((crate::tracker().watch_scope)()).filter(|&it| it != crate::tracker::NO_CATEGORY)
 }
 
 /// Has the host free a block if this module is unloaded before [`unregister_block`].

@@ -30,6 +30,12 @@ pub fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> 
 
 #[inline(always)]
 pub(crate) fn allocate_uncached(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> {
+    #[cfg(feature = "tracking")]
+    if let Some(block) = fast::allocate_wide(layout) {
+        // SAFETY: the block is at least this long.
+        unsafe { block.write_bytes(0, if zeroed { layout.size() } else { 0 }) };
+        return Ok(block);
+    }
     let block = match checked::is_on() {
         true => checked::allocate(layout, zeroed),
         false => allocate_in_heap(layout, zeroed),
@@ -95,6 +101,10 @@ pub(crate) unsafe fn free_cached(block: NonNull<u8>) -> bool {
 /// As for [`free`].
 #[inline(always)]
 pub(crate) unsafe fn free_uncached(block: NonNull<u8>) {
+    // SAFETY: passed on to the caller.
+    if cfg!(feature = "tracking") && unsafe { fast::free_wide(block) } {
+        return;
+    }
     tell_freed(block);
     // SAFETY: passed on to the caller. Under full tracking nothing is read through the address.
     unsafe {

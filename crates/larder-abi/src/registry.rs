@@ -212,7 +212,10 @@ pub(crate) unsafe fn tell_listener<T>(event: Event, payload: &T) -> bool {
 }
 
 fn tell_all(event: Event) {
-    debug_assert!(matches!(event, Event::FRAME_ENDS | Event::THREAD_ENDS));
+    debug_assert!(matches!(
+        event,
+        Event::FRAME_ENDS | Event::THREAD_ENDS | Event::SCOPE_CHANGES
+    ));
     for receiver in &RECEIVERS[..USED.load(Relaxed)] {
         // SAFETY: these events carry nothing.
         unsafe { receiver.tell(event, ptr::null()) };
@@ -225,6 +228,11 @@ fn tell_all(event: Event) {
 pub(crate) fn end_frame() {
     reap();
     tell_all(Event::FRAME_ENDS);
+}
+
+#[cfg(feature = "tracking")]
+pub(crate) fn change_scope() {
+    tell_all(Event::SCOPE_CHANGES);
 }
 
 /// A destructor of the guest's own would keep it loaded until the thread ends.

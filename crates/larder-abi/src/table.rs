@@ -94,6 +94,8 @@ impl Event {
     pub(crate) const FAULT: Self = Self(2);
     pub(crate) const FRAME_ENDS: Self = Self(3);
     pub(crate) const THREAD_ENDS: Self = Self(4);
+    /// The thread, which had asked to hear of it, is about to change its category.
+    pub(crate) const SCOPE_CHANGES: Self = Self(5);
 }
 
 pub(crate) type Receive = unsafe extern "C" fn(Event, *const c_void) -> bool;

@@ -22,7 +22,7 @@
 
 // The version of the ABI that this header describes: the major part in the upper 16 bits, the
 // minor in the lower. A library serves its own major version, up to its own minor version.
-#define LARDER_ABI_VERSION 65538
+#define LARDER_ABI_VERSION 65539
 
 // A request that is larger than a block gets its own, which the rewind frees.
 #define LARDER_OVERSIZED_OWN_BLOCK 0
@@ -200,6 +200,10 @@ typedef struct larder_pool_figures {
     // How many of those were in the last frame, if it is reset every frame.
     uint64_t frame_overflows;
 } larder_pool_figures;
+
+// What allocations are attributed to. The numbers run from 0 without a gap, and are the same in
+// every module. A block stays with the category that allocated it, whoever resizes or frees it.
+typedef uint32_t larder_category;
 
 // How a fixed-size pool is made.
 typedef struct larder_fixed_pool_options {
@@ -394,10 +398,6 @@ typedef struct larder_scratch_mark_t {
     uint64_t outer;
     size_t top;
 } larder_scratch_mark_t;
-
-// What allocations are attributed to. The numbers run from 0 without a gap, and are the same in
-// every module. A block stays with the category that allocated it, whoever resizes or frees it.
-typedef uint32_t larder_category;
 
 // Is told that a category has risen above its budget: once, until it has been within it again.
 typedef void (*larder_budget_handler)(void *context,
@@ -768,8 +768,11 @@ typedef struct larder_zone_figures {
 // What is allocated outside any scope.
 #define LARDER_CATEGORY_NONE 0
 
-// Stands for every name after the first 250, or longer than 256 bytes.
+// Stands for every name after the first 65,000, or longer than 256 bytes.
 #define LARDER_CATEGORY_OVERFLOW 1
+
+// Is no category: the parent of an outermost one, or the backing of memory outside the heap.
+#define LARDER_NO_CATEGORY 4294967295
 
 // One that only a later version has a name for. The report says what it is.
 #define LARDER_FAULT_OTHER 0
@@ -923,6 +926,11 @@ larder_status larder_arena_check(const struct larder_arena *arena);
 // Renews the figures and the map that the tracker shows under the arena's name.
 larder_status larder_arena_publish(const struct larder_arena *arena);
 
+// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+larder_status larder_arena_charge_to(const struct larder_arena *arena,
+                                     larder_category category,
+                                     larder_category backing);
+
 // Makes a context for one fiber. It starts with no category and with empty scratch memory.
 struct larder_fiber *larder_fiber_create(void);
 
@@ -983,6 +991,11 @@ larder_status larder_fixed_pool_check(const struct larder_fixed_pool *pool);
 
 // Renews the figures and the map that the tracker shows under the pool's name.
 larder_status larder_fixed_pool_publish(const struct larder_fixed_pool *pool);
+
+// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+larder_status larder_fixed_pool_charge_to(const struct larder_fixed_pool *pool,
+                                          larder_category category,
+                                          larder_category backing);
 
 // Allocates a block aligned to 16, which any thread or module may free. A size of 0 gives a unique
 // block.
@@ -1160,6 +1173,11 @@ larder_status larder_ranges_check(const struct larder_ranges *ranges);
 // Renews the figures and the map that the tracker shows under the allocator's name.
 larder_status larder_ranges_publish(const struct larder_ranges *ranges);
 
+// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+larder_status larder_ranges_charge_to(const struct larder_ranges *ranges,
+                                      larder_category category,
+                                      larder_category backing);
+
 // Plans up to `budget` bytes of copies that empty the emptiest chunks. Make them, and then commit or
 // cancel. The array lasts until the next plan, or the allocator's end.
 larder_status larder_ranges_plan_moves(struct larder_ranges *ranges,
@@ -1246,6 +1264,11 @@ larder_status larder_region_check(const struct larder_region *region);
 
 // Renews the figures and the map that the tracker shows under the region's name.
 larder_status larder_region_publish(const struct larder_region *region);
+
+// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+larder_status larder_region_charge_to(const struct larder_region *region,
+                                      larder_category category,
+                                      larder_category backing);
 
 #if defined(__linux__)
 // For `larder/replace.h`.
@@ -1454,12 +1477,15 @@ larder_status larder_capture_finish(struct larder_capture *capture);
 // Writes a capture of the present moment: totals, categories, sites and pools, but no frames.
 larder_status larder_capture_save(const char *path);
 
-// The category of this name, which is registered if it is new. Null gives `LARDER_CATEGORY_NONE`.
+// The category of this name, which is registered if it is new. Names nest: `Render/Textures` lies
+// in `Render`, which is registered first, and whose figures and budget include it. Null gives `LARDER_CATEGORY_NONE`.
 larder_category larder_category_named(const char *name);
 
-// A category's name. It lasts as long as the process or, in a plugin that links Larder statically,
-// until that is unloaded.
+// A category's name. It lasts as long as the process.
 const char *larder_category_name(larder_category category);
+
+// The category that this one lies in. It is `LARDER_NO_CATEGORY` for an outermost one, and on failure.
+larder_category larder_category_parent(larder_category category);
 
 // How many categories there are, the two built-in ones included.
 uint32_t larder_category_count(void);
@@ -1474,6 +1500,14 @@ larder_category larder_scope_enter(larder_category category);
 // Ends a scope, given what `larder_scope_enter` returned.
 void larder_scope_leave(larder_category outer);
 
+// Adds bytes to a category's live bytes, peak and budget, or with a negative `change` takes them
+// back. They are never in the heap's totals. It does not allocate, but may call the budget handler.
+//
+// If the bytes lie inside blocks of the heap, `backing` is the category of those blocks. The bytes
+// then move out of that category, so that they count only once. For other memory, such as the
+// GPU's, it is `LARDER_NO_CATEGORY`. A category's charges must stay between 0 and 2^48 bytes.
+larder_status larder_charge(larder_category category, larder_category backing, int64_t change);
+
 // Sets the process's fault handler. With null, the first 32 faults go to standard error instead. It
 // runs inside the offending call, so it should only try locks.
 void larder_set_fault_handler(larder_fault_handler handler, void *context);
@@ -1485,10 +1519,14 @@ void larder_no_allocation_enter(void);
 // Ends the last no-allocation scope that this thread opened, in the module that opened it.
 larder_status larder_no_allocation_leave(void);
 
-// Gives one category's figures.
+// Gives one category's figures, with those of all categories nested in it. The live bytes and
+// their peak include charges.
 larder_status larder_category_stats(larder_category category, struct larder_usage *usage);
 
-// Gives the figures of all categories together.
+// The same without the nested categories. Only the peak still includes them.
+larder_status larder_category_own_stats(larder_category category, struct larder_usage *usage);
+
+// Gives the figures of the whole heap.
 larder_status larder_total_stats(struct larder_usage *usage);
 
 // Gives the tracker's own figures.
@@ -1531,6 +1569,11 @@ larder_status larder_pool_publish(struct larder_pool *pool,
 larder_status larder_pool_publish_map(struct larder_pool *pool,
                                       const struct larder_run *runs,
                                       size_t count);
+
+// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+larder_status larder_pool_charge_to(struct larder_pool *pool,
+                                    larder_category category,
+                                    larder_category backing);
 
 // Visits every pool in the process, oldest first.
 larder_status larder_list_pools(larder_pool_visitor visitor, void *context);
@@ -1697,6 +1740,11 @@ larder_status larder_zone_check(const struct larder_zone *zone);
 
 // Renews the figures and the map that the tracker shows under the zone's name.
 larder_status larder_zone_publish(const struct larder_zone *zone);
+
+// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+larder_status larder_zone_charge_to(const struct larder_zone *zone,
+                                    larder_category category,
+                                    larder_category backing);
 
 #ifdef __cplusplus
 }  // extern "C"

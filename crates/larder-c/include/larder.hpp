@@ -5,6 +5,7 @@
 
 #include "larder.h"
 #include "larder/allocator.hpp"
+#include "larder/charge.hpp"
 #include "larder/containers.hpp"
 #include "larder/eastl.hpp"
 #include "larder/fiber.hpp"

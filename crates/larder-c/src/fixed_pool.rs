@@ -14,6 +14,8 @@ use crate::buffers::{self, Listing};
 use crate::object::{self, Object};
 use crate::pool_stats::{self, larder_pool_figures, not_shown};
 use crate::status::*;
+use crate::track::categories::larder_category;
+use crate::track::charges::charge_to;
 
 /// A fixed number of blocks of one size. Any thread may use it.
 pub struct larder_fixed_pool {
@@ -235,4 +237,15 @@ pub unsafe extern "C" fn larder_fixed_pool_publish(
 ) -> larder_status {
     // SAFETY: C's contract.
     status_of(|| unsafe { open(pool) }?.publish().ok_or_else(not_shown))
+}
+
+/// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_fixed_pool_charge_to(
+    pool: *const larder_fixed_pool,
+    category: larder_category,
+    backing: larder_category,
+) -> larder_status {
+    // SAFETY: C's contract.
+    status_of(|| charge_to(unsafe { open(pool) }?.shown.as_ref(), category, backing))
 }

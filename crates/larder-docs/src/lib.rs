@@ -18,6 +18,7 @@ pages! {
     choosing: "docs/choosing.md",
     heap: "docs/heap.md",
     tracker: "docs/tracker.md",
+    categories: "docs/categories.md",
     guard: "docs/guard.md",
     sanitizers: "docs/sanitizers.md",
     captures: "docs/captures.md",

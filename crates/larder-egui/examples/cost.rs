@@ -12,6 +12,7 @@ use larder_egui::Panel;
 #[global_allocator]
 static HEAP: larder::Heap = larder::Heap::new();
 
+const CATEGORIES: usize = 250;
 const TARGET_MS: f64 = 1.0;
 const FRAMES: usize = 480;
 const FRAME: Duration = Duration::from_micros(16_667);
@@ -47,7 +48,7 @@ struct Game {
 impl Game {
     fn new() -> Self {
         let categories =
-            Vec::from_iter((0..Category::LIMIT).map(|it| Category::named(&format!("System {it}"))));
+            Vec::from_iter((0..CATEGORIES).map(|it| Category::named(&format!("System {it}"))));
         categories
             .iter()
             .for_each(|it| it.set_budget(Some(1 << 20)));
@@ -77,9 +78,9 @@ impl Game {
         for _ in 0..blocks {
             self.turn += 1;
             let slot = self.turn % self.blocks.len();
-            let _scope = self.categories[slot % Category::LIMIT].enter();
+            let _scope = self.categories[slot % CATEGORIES].enter();
             let size = 16 + self.turn.wrapping_mul(0x9e37_79b9) % 1999;
-            self.blocks[slot] = allocate::<0>(slot / Category::LIMIT, 3, size);
+            self.blocks[slot] = allocate::<0>(slot / CATEGORIES, 3, size);
         }
     }
 }

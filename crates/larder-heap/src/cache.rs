@@ -41,6 +41,8 @@ pub(crate) struct Cache {
     pub(crate) in_use: [Cell<Option<&'static Table>>; TAG_TABLES],
     /// How many of those there are.
     pub(crate) tag_tables: Cell<usize>,
+    /// How many tables have been made for wide tags.
+    pub(crate) wide_tables: Cell<u32>,
     /// The sum of the limits, in bytes.
     allotted: Cell<usize>,
 }

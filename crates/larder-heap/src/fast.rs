@@ -3,13 +3,14 @@
 //! Each goes through the bin table that the thread-local word points at, and fails if a gate there
 //! is closed. A thread with no heap has a table of zeros, so nothing here tests for one.
 
+use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::class::Class;
 use super::segment::{Kind, Segment};
 use super::thread::{self, table};
-use super::{directory, tags};
+use super::{directory, tags, wide};
 
 #[inline(always)]
 pub fn allocate(class: Class) -> Option<NonNull<u8>> {
@@ -20,6 +21,29 @@ pub fn allocate(class: Class) -> Option<NonNull<u8>> {
 #[inline(always)]
 pub fn allocate_shared(class: Class) -> Option<NonNull<u8>> {
     thread::current()?.pop_shared(table(), class)
+}
+
+/// The same for a wide tag. It stands before the slow path, so that other tags pay nothing for it.
+#[inline]
+pub fn allocate_wide(layout: Layout) -> Option<NonNull<u8>> {
+    let local = thread::current().filter(|local| local.tag() >= tags::FIRST_WIDE)?;
+    local.pop_wide(Class::of(layout)?)
+}
+
+/// Frees a block that has a wide tag, likewise.
+///
+/// # Safety
+///
+/// As for [`free_by_address`].
+#[inline]
+pub unsafe fn free_wide(block: NonNull<u8>) -> bool {
+    let local = thread::current().filter(|it| {
+        it.cache().is_counting.load(Relaxed) && !it.heap().wide_rows.load(Relaxed).is_null()
+    });
+    // SAFETY: passed on to the caller, and the heap is counting.
+    local.is_some_and(|it| unsafe {
+        class_of(block).is_some_and(|class| it.push_wide(class, block))
+    })
 }
 
 /// # Safety
@@ -96,7 +120,9 @@ pub unsafe fn reallocate_tagged(
     // here, and the new one is ours.
     unsafe {
         debug_assert_eq!(Kind::of(block), Kind::Classed(from));
-        if tags::in_band(block, bin.tag_shift).load(Relaxed) != table.tag {
+        if tags::in_band(block, bin.tag_shift).load(Relaxed) != table.byte
+            && !wide::bears(block, table.tag)
+        {
             return None;
         }
         if from == to {
@@ -114,10 +140,11 @@ pub unsafe fn reallocate_tagged(
     }
 }
 
-/// Changes the tag that the thread allocates under, and returns the old one, if it has a heap.
+/// Changes the tag that the thread allocates under, and returns the old one. It fails if the thread
+/// has no heap, or if its tag [is watched](crate::Local::watch_tag).
 #[inline(always)]
-pub fn swap_tag(tag: u8) -> Option<u8> {
-    let local = thread::current()?;
+pub fn swap_tag(tag: u16) -> Option<u16> {
+    let local = thread::current().filter(|it| !it.private().is_tag_watched.get())?;
     let old = local.private().tag.replace(tag);
     thread::select_table(local);
     Some(old)

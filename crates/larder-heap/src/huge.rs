@@ -8,7 +8,7 @@
 
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicUsize};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicUsize};
 
 use larder_sys::Decommit;
 
@@ -28,6 +28,7 @@ const WASTE: usize = 8;
 struct Header {
     head: Head,
     tag: AtomicU8,
+    wide_tag: AtomicU16,
     /// Only the mapping's owner changes it, and under the lock on the spans if it is listed.
     end: AtomicUsize,
     len: usize,
@@ -128,6 +129,14 @@ impl Mapping {
 pub(crate) unsafe fn tag<'a>(block: NonNull<u8>) -> &'a AtomicU8 {
     // SAFETY: a live block's header is committed.
     unsafe { &field!(Mapping::of(block), tag) }
+}
+
+/// # Safety
+///
+/// As for [`tag`].
+pub(crate) unsafe fn wide_tag<'a>(block: NonNull<u8>) -> &'a AtomicU16 {
+    // SAFETY: a live block's header is committed.
+    unsafe { &field!(Mapping::of(block), wide_tag) }
 }
 
 /// Mappings, linked through their headers under the lock on the spans.

@@ -1,7 +1,7 @@
 //! The thread-caching heap. `docs/architecture.md` explains the design.
 //!
 //! From the bottom: `segment` and `slices` describe memory; `spans` and `huge` get it from the OS;
-//! `page`, `page_queues` and `owner` divide it into blocks; `bin`, `table`, `cache`, `rows` and
+//! `page`, `page_queues` and `owner` divide it into blocks; `bin`, `table`, `cache`, `rows`, `wide` and
 //! `local` are one thread's part; `central` joins these; `thread`, `process` and `fast` make it the
 //! process's heap.
 //!
@@ -48,6 +48,7 @@ mod tests;
 pub mod thread;
 mod tick;
 mod try_lock;
+mod wide;
 
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -66,6 +67,7 @@ pub use segment::Kind;
 pub use spans::{HugePages, KeepPolicy};
 pub use stats::HeapStats;
 pub use tally::Total;
+pub use wide::OPEN_ROWS;
 
 /// A block that has just been allocated.
 pub struct Block {

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use larder_sys::Os;
@@ -23,6 +24,7 @@ use super::segment::SLICE;
 use super::stopwatch::{self, Stopwatch};
 use super::table::Table;
 use super::tick::Ticks;
+use super::wide::WideRows;
 use super::{Block, tags};
 
 /// New blocks are cut this many bytes at a time, so that a page is touched only as it is needed.
@@ -61,6 +63,7 @@ pub(crate) struct ThreadHeap {
     pub(crate) liveness: LivenessMutex,
     /// Guarded by the lock on the idle heaps.
     pub(crate) next_idle: Cell<Option<&'static ThreadHeap>>,
+    pub(crate) wide_rows: AtomicPtr<WideRows>,
     pub(crate) occupant: Occupant,
     pub(crate) stopwatch: Stopwatch,
     pub(crate) rows: [Row; ROWS],
@@ -70,8 +73,9 @@ pub(crate) struct ThreadHeap {
 #[repr(C, align(64))]
 pub(crate) struct Private {
     state: UnsafeCell<[u8; THREAD_STATE]>,
-    pub(crate) tag: Cell<u8>,
-    /// The highest tag that the fast paths have counted under.
+    pub(crate) tag: Cell<u16>,
+    pub(crate) is_tag_watched: Cell<bool>,
+    /// The highest tag that the fast paths have counted under, of those that are not wide.
     pub(crate) last_tag: Cell<u8>,
     /// Whether the layer above wants to see each of this thread's calls.
     pub(crate) is_diverted: Cell<bool>,
@@ -126,8 +130,13 @@ impl Local {
 
     /// The tag that this thread's blocks are counted under.
     #[inline(always)]
-    pub fn tag(self) -> u8 {
+    pub fn tag(self) -> u16 {
         self.private().tag.get()
+    }
+
+    /// Sets whether the layer above must hear of a change of that tag, and returns what it was.
+    pub fn watch_tag(self, is_watched: bool) -> bool {
+        self.private().is_tag_watched.replace(is_watched)
     }
 
     /// The fast path of allocation, in a heap that is never counted.
@@ -207,7 +216,10 @@ impl Local {
         // SAFETY: passed on to the caller, and tags are enabled in these modes.
         unsafe {
             let table = match epoch.mode() {
-                Mode::Counted => self.table_for(tags::of_classed(block, class).load(Relaxed)),
+                Mode::Counted => {
+                    let byte = tags::of_classed(block, class).load(Relaxed);
+                    self.table_for(tags::widen(block, byte))
+                }
                 Mode::Uncounted => {
                     tags::set(tags::of_classed(block, class), 0);
                     &cache.base
@@ -246,7 +258,8 @@ impl Local {
         let private = self.private();
         // The thread that changed the mode may not have got here yet.
         self.cache().close();
-        (1..=private.last_tag.get()).for_each(|tag| self.row(tag).close());
+        (1..=private.last_tag.get()).for_each(|tag| self.row(tag.into()).close());
+        self.heap().open_rows().for_each(|(_, row)| row.close());
         let mixes = matches!(epoch.mode(), Mode::Counted | Mode::Observed);
         if private.is_base_mixed.replace(mixes) && !mixes {
             self.unload(&self.cache().base);
@@ -317,11 +330,15 @@ impl Local {
         let retags = table.tag != 0
             || !self.private().is_base_mixed.get() && central.mode.epoch().mode() != Mode::Untagged;
         let most = if retags { MOST_RETAGGED } else { usize::MAX };
-        let blocks = refill.spare.split_front(limit.min(most));
+        let mut blocks = refill.spare.split_front(limit.min(most));
         // SAFETY: the bin is open and empty, the blocks are of its class, and tags are enabled.
         unsafe {
-            if retags {
-                let retag = |block| tags::set(tags::in_band(block, bin.tag_shift), table.tag);
+            if table.tag >= tags::FIRST_WIDE {
+                if !blocks.iter().all(|it| central.set_wide_tag(it, table.tag)) {
+                    self.defer(class, std::mem::take(&mut blocks));
+                }
+            } else if retags {
+                let retag = |block| tags::set(tags::in_band(block, bin.tag_shift), table.byte);
                 blocks.iter().for_each(retag);
             }
             bin.fill(blocks, limit);
@@ -427,6 +444,7 @@ impl Local {
         // SAFETY: the state is this thread's alone.
         unsafe { self.state().write_bytes(0, THREAD_STATE / 2) };
         private.tag.set(1);
+        private.is_tag_watched.set(false);
         private.page_bytes.set(0);
         private.shared_refills.set(0);
         private.started_at.set(now);

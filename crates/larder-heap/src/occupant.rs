@@ -73,8 +73,13 @@ impl SharedHeap {
         &self.0.occupant.notes
     }
 
-    pub fn row(self, tag: u8) -> &'static Row {
-        &self.0.rows[usize::from(tag)]
+    pub fn row(self, tag: u16) -> &'static Row {
+        self.0.row(tag)
+    }
+
+    /// The wide tags whose rows can count now.
+    pub fn open_tags(self) -> impl Iterator<Item = u16> {
+        self.0.open_rows().map(|(tag, _)| tag)
     }
 
     /// The running totals of all its threads.

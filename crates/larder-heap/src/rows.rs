@@ -15,16 +15,20 @@ use larder_sys::Os;
 use super::cache::TAG_TABLES;
 use super::central::Central;
 use super::class::Class;
-use super::local::Local;
+use super::local::{Local, ThreadHeap};
 use super::mode::Mode;
 use super::table::{Counter, Table};
-use super::tags;
+use super::tags::{self, FIRST_WIDE};
 use super::tally::{Tally, Total};
 
+/// One for each value of a block's byte.
 pub(crate) const ROWS: usize = 256;
 
 /// A tag earns a table with this many allocations, and keeps it with as many in each round of decay.
 const BUSY_BLOCKS: u64 = 256;
+
+/// Tables last, so each time that a thread has made this many for wide tags, the next must be twice as busy.
+const WIDE_TABLES_PER_DOUBLING: u32 = 32;
 
 /// A tag that gets a table has bins of its own at once for blocks of up to this size.
 const OPENED_AT_ONCE: usize = 256;
@@ -50,8 +54,10 @@ pub struct Row {
     table: AtomicPtr<Table>,
     /// The allocations at which the tag was last judged for a table.
     judged_at: Cell<u64>,
+    /// Only the row of a wide tag has to be opened.
+    pub(crate) is_open: Cell<bool>,
     /// For the layer above, which keeps its own counts here too.
-    pub notes: [AtomicU64; 11],
+    pub notes: [AtomicU64; 14],
 }
 
 // SAFETY: any bytes will do for the question.
@@ -106,10 +112,24 @@ impl Row {
     }
 }
 
+impl ThreadHeap {
+    /// A wide tag that the thread has never used has a row of zeros, which nobody may write to.
+    #[inline]
+    pub(crate) fn row(&'static self, tag: u16) -> &'static Row {
+        // SAFETY: zeros are an unused row.
+        static UNUSED: Row = unsafe { std::mem::zeroed() };
+
+        match tag {
+            ..FIRST_WIDE => &self.rows[usize::from(tag)],
+            _ => self.wide_row(tag).unwrap_or(&UNUSED),
+        }
+    }
+}
+
 impl Local {
     #[inline(always)]
-    pub fn row(self, tag: u8) -> &'static Row {
-        &self.heap().rows[usize::from(tag)]
+    pub fn row(self, tag: u16) -> &'static Row {
+        self.heap().row(tag)
     }
 
     /// Allocates from the base table's bin, unless `current`, the table of the thread's tag, has a
@@ -131,7 +151,7 @@ impl Local {
         let block = unsafe { bin.remove(first) };
         admitted.count();
         // SAFETY: the heap counts only once tags are enabled, and the block is ours.
-        unsafe { tags::in_band(block, bin.tag_shift) }.store(self.tag(), Relaxed);
+        unsafe { tags::in_band(block, bin.tag_shift) }.store(self.tag() as u8, Relaxed);
         Some(block)
     }
 
@@ -155,7 +175,7 @@ impl Local {
         unsafe {
             let tag = tags::of_classed(block, class).load(Relaxed);
             // With this branch the stores need not wait for the tag, which is seldom in the cache.
-            if tag == self.tag()
+            if tag == self.tag() as u8
                 && current.tag == 0
                 && let Some(counter) = cache.shared_counter.get()
             {
@@ -163,10 +183,20 @@ impl Local {
                 let pushed = admitted.filter(|_| cache.base.bin(class).push(block));
                 return pushed.map(|admitted| admitted.count()).is_some();
             }
-            let Some(Route { counter, table }) = self.row(tag).route.get() else {
-                return false;
-            };
-            let shares = || table.limit(class) == 0 && cache.base.bin(class).push(block);
+            let route = self.heap().rows[usize::from(tag)].route.get();
+            route.is_some_and(|route| self.push_by(route, class, block))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::push_shared`], and the route is that of the block's tag.
+    #[inline(always)]
+    pub(crate) unsafe fn push_by(self, route: Route, class: Class, block: NonNull<u8>) -> bool {
+        let Route { counter, table } = route;
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let shares = || table.limit(class) == 0 && self.cache().base.bin(class).push(block);
             match counter.freed.admit(class.step()) {
                 Some(admitted) if table.bin(class).push(block) || shares() => admitted.count(),
                 _ => return false,
@@ -180,20 +210,28 @@ impl Local {
     pub(crate) fn select(self) -> &'static Table {
         let cache = self.cache();
         let route = (self.row(self.tag()).route.get()).filter(|_| cache.is_counting.load(Relaxed));
-        cache.shared_counter.set(route.map(|route| route.counter));
+        // The shared path writes only a byte.
+        let shared = route.filter(|_| self.tag() < FIRST_WIDE);
+        cache.shared_counter.set(shared.map(|route| route.counter));
         route.map_or(&cache.base, |route| route.table)
     }
 
     /// Lets the fast paths allocate and free up to this many bytes under a tag other than zero, if
     /// the heap is counting and this thread is not diverted.
-    pub fn allow(self, central: &Central<impl Os>, tag: u8, allocated: usize, freed: usize) {
+    pub fn allow(self, central: &Central<impl Os>, tag: u16, allocated: usize, freed: usize) {
         let (cache, private, row) = (self.cache(), self.private(), self.row(tag));
         let _entered = cache.enter();
         let epoch = self.follow_mode(central);
-        if epoch.mode() != Mode::Counted || private.is_diverted.get() || tag == 0 {
+        if epoch.mode() != Mode::Counted
+            || private.is_diverted.get()
+            || tag == 0
+            || !self.is_open(tag)
+        {
             return;
         }
-        private.last_tag.set(private.last_tag.get().max(tag));
+        if tag < FIRST_WIDE {
+            private.last_tag.set(private.last_tag.get().max(tag as u8));
+        }
         let own_table = Some(self.table_for(tag)).filter(|table| table.tag == tag);
         let table = own_table.or_else(|| self.give_table_if_busy(central, tag));
         let counter = row.counter();
@@ -208,15 +246,20 @@ impl Local {
         }
     }
 
-    fn give_table_if_busy(self, central: &Central<impl Os>, tag: u8) -> Option<&'static Table> {
+    fn give_table_if_busy(self, central: &Central<impl Os>, tag: u16) -> Option<&'static Table> {
         let (cache, row) = (self.cache(), self.row(tag));
-        let is_busy = || row.allocated().blocks.wrapping_sub(row.judged_at.get()) >= BUSY_BLOCKS;
+        let is_new_and_wide = tag >= FIRST_WIDE && row.table().is_none();
+        let doublings =
+            u32::from(is_new_and_wide) * cache.wide_tables.get() / WIDE_TABLES_PER_DOUBLING;
+        let is_busy =
+            || row.allocated().blocks.wrapping_sub(row.judged_at.get()) >> doublings >= BUSY_BLOCKS;
         if cache.tag_tables.get() == TAG_TABLES || !is_busy() {
             return None;
         }
         let place = cache.in_use.iter().find(|place| place.get().is_none())?;
         let table = row.table().or_else(|| self.new_table(central, tag))?;
         place.set(Some(table));
+        (cache.wide_tables).set(cache.wide_tables.get() + u32::from(is_new_and_wide));
         cache.tag_tables.set(cache.tag_tables.get() + 1);
         // Otherwise the shared bins would go on serving, each until a slow path met its class.
         for class in Class::all().take_while(|class| class.size() <= OPENED_AT_ONCE) {
@@ -229,7 +272,7 @@ impl Local {
 
     /// The table lives for good.
     #[cold]
-    fn new_table(self, central: &Central<impl Os>, tag: u8) -> Option<&'static Table> {
+    fn new_table(self, central: &Central<impl Os>, tag: u16) -> Option<&'static Table> {
         let class = Class::of(Layout::new::<Table>())?;
         let block = self.take_block(central, &self.cache().base, class).ok()?;
         let table = block.zeroed().cast::<Table>();
@@ -262,7 +305,7 @@ impl Local {
 
     /// The table whose bins take blocks of this tag.
     #[inline(always)]
-    pub(crate) fn table_for(self, tag: u8) -> &'static Table {
+    pub(crate) fn table_for(self, tag: u16) -> &'static Table {
         (self.row(tag).route.get()).map_or(&self.cache().base, |route| route.table)
     }
 }

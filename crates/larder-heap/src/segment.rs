@@ -12,7 +12,7 @@ use std::cell::UnsafeCell;
 use std::ops::{Range, RangeInclusive};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU16, AtomicUsize};
 
 use larder_sys::HUGE_PAGE;
 
@@ -103,6 +103,8 @@ struct Header {
     lengths: [AtomicU16; SLICES],
     /// The slices below this one are open: see [`larder_sys::Os::open`].
     opened: AtomicUsize,
+    /// The wide tags of the smallest blocks, once one has needed them.
+    wide_tags: AtomicPtr<AtomicU16>,
     /// Guarded by the lock on the spans.
     slices: UnsafeCell<Slices>,
     /// The record of the page that starts at each slice. Where none does, it may hold [`Links`].
@@ -197,6 +199,10 @@ impl Segment {
 
     pub(crate) fn opened<'a>(self) -> &'a AtomicUsize {
         &self.header().opened
+    }
+
+    pub(crate) fn wide_tags<'a>(self) -> &'a AtomicPtr<AtomicU16> {
+        &self.header().wide_tags
     }
 
     /// The links in the record of `slice`, a pair for each pool. They are left zeroed after use.

@@ -46,9 +46,11 @@ pub(crate) struct Sizing {
 #[repr(C, align(64))]
 pub(crate) struct Table {
     pub(crate) counter: Counter,
-    /// A copy of the tag, or [`UNTAGGED`] while frees need read none.
+    /// A copy of the byte, or [`UNTAGGED`] while frees need read none.
     free_gate: AtomicI32,
-    pub(crate) tag: u8,
+    pub(crate) tag: u16,
+    /// The byte that shows a block to be of that tag.
+    pub(crate) byte: u8,
     /// Another thread has taken the blocks, and the bins' room is stale.
     pub(crate) is_reclaimed: AtomicBool,
     pub(crate) heap: Option<NonNull<ThreadHeap>>,
@@ -64,11 +66,12 @@ impl Table {
     /// # Safety
     ///
     /// `table` is all zeros, and nobody else knows of it.
-    pub(crate) unsafe fn init(mut table: NonNull<Self>, heap: NonNull<ThreadHeap>, tag: u8) {
+    pub(crate) unsafe fn init(mut table: NonNull<Self>, heap: NonNull<ThreadHeap>, tag: u16) {
         // SAFETY: passed on to the caller.
         let table = unsafe { table.as_mut() };
         (table.heap, table.tag) = (Some(heap), tag);
-        table.free_gate = AtomicI32::new(tag.into());
+        table.byte = tags::expected_byte(tag);
+        table.free_gate = AtomicI32::new(table.byte.into());
         for (index, bin) in table.bins.iter_mut().enumerate() {
             let class = Class::from_index(index).unwrap_or(Class::LARGEST);
             bin.tag_shift = class.tag_shift();
@@ -222,7 +225,7 @@ impl Table {
     /// Any thread may close the gates. Only the table's thread opens them.
     #[inline]
     pub(crate) fn close(&self) {
-        self.free_gate.store(self.tag.into(), Relaxed);
+        self.free_gate.store(self.byte.into(), Relaxed);
         self.counter.close();
     }
 

@@ -57,7 +57,7 @@ pub(crate) fn select_table(local: Local) {
 
 /// [`Local::allow`], for the calling thread.
 #[inline]
-pub fn allow(tag: u8, allocated: usize, freed: usize) {
+pub fn allow(tag: u16, allocated: usize, freed: usize) {
     if let Some(local) = current() {
         local.allow(&CENTRAL, tag, allocated, freed);
         select_table(local);

@@ -12,6 +12,7 @@ pub type AtomicI32 = Atomic<i32>;
 pub type AtomicI64 = Atomic<i64>;
 pub type AtomicPtr<T> = Atomic<*mut T>;
 pub type AtomicU8 = Atomic<u8>;
+pub type AtomicU16 = Atomic<u16>;
 pub type AtomicU32 = Atomic<u32>;
 pub type AtomicU64 = Atomic<u64>;
 pub type AtomicUsize = Atomic<usize>;
@@ -35,7 +36,7 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(i16, i32, i64, u8, u32, u64, usize);
+integers!(i16, i32, i64, u8, u16, u32, u64, usize);
 
 impl Bits for bool {
     fn to_word(self) -> u64 {

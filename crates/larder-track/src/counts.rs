@@ -4,7 +4,7 @@ use larder_heap::Total;
 
 use super::category::Category;
 use super::counters::{PEAK_PRECISION, Row, rows};
-use super::gauge::{GAUGES, overall_peak};
+use super::gauge;
 
 /// Under heavy churn no reading is ever undisturbed, so the attempts are few.
 const REREADINGS: usize = 2;
@@ -31,7 +31,8 @@ impl Counts {
     pub(super) fn of(category: Category) -> Self {
         let mut counts = Self::read(category);
         for _ in 0..REREADINGS {
-            if counts.live_bytes() - counts.least_live_bytes([category]) <= PEAK_PRECISION as u64 {
+            let is_small = |bytes: u64| bytes <= PEAK_PRECISION as u64;
+            if is_small(counts.live_bytes()) || is_small(counts.freed_since([category])) {
                 break;
             }
             counts = Self::read(category);
@@ -39,23 +40,18 @@ impl Counts {
         counts
     }
 
-    /// The peak of `category`, or of all, of which these are the counts.
-    pub(super) fn peak(&self, category: Option<Category>) -> u64 {
+    /// The overall peak, given that these are the totals, and how much has been freed since they were read.
+    pub(super) fn overall_peak(&self, freed_since: impl Fn() -> u64) -> u64 {
         let live = self.live_bytes();
-        match category {
-            Some(it) => GAUGES[it.index()].peak_after(live, || self.least_live_bytes([it])),
-            None => overall_peak(live, || self.least_live_bytes(Category::all())),
-        }
+        gauge::overall_peak(live, || live.saturating_sub(freed_since()))
     }
 
-    /// How many bytes were certainly live, given that these counts are the sum of `categories`.
-    pub(super) fn least_live_bytes(&self, categories: impl IntoIterator<Item = Category>) -> u64 {
+    /// The bytes that `categories` have freed since these counts, which are their sum, were read.
+    pub(super) fn freed_since(&self, categories: impl IntoIterator<Item = Category>) -> u64 {
         let freed = |category: Category| rows(category.tag()).map(|row| row.freed().bytes);
-        let freed_now = categories
-            .into_iter()
-            .flat_map(freed)
-            .fold(0, u64::wrapping_add);
-        (self.live_bytes()).saturating_sub(freed_now.wrapping_sub(self.freed_bytes))
+        let each = categories.into_iter().flat_map(freed);
+        each.fold(0, u64::wrapping_add)
+            .wrapping_sub(self.freed_bytes)
     }
 
     /// Frees are read first: a block's allocation is counted before its free, so the difference is

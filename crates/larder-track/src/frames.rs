@@ -3,8 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::budget;
-use super::category::Category;
+use super::census;
 use super::counts::Counts;
 use super::settings;
 use larder_heap::stopwatch::{self, Account};
@@ -55,14 +54,8 @@ pub fn frame() {
     super::scan::offer_registers();
     let is_tracking = settings::is_tagging();
     let mut frames = FRAMES.lock();
-    let mut now = Counts::ZERO;
-    for category in Category::all().filter(|_| is_tracking) {
-        let counts = Counts::of(category);
-        counts.peak(Some(category));
-        now = now.plus(counts);
-    }
-    now.peak(None);
     if is_tracking {
+        let now = census::take(frames.at_mark);
         let Counts {
             allocations,
             allocated_bytes,
@@ -85,9 +78,7 @@ pub fn frame() {
     super::journal::end_frame();
     PERIOD.fetch_add(1, Relaxed);
     drop(time);
-    for category in Category::all().filter(|category| category.budget().is_some()) {
-        budget::review(category, || Counts::of(category).live_bytes());
-    }
+    census::report_crossings();
 }
 
 pub fn last_frame() -> Option<FrameStats> {

@@ -4,10 +4,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
 use super::at_peak::ROUNDS;
-use super::category::CATEGORIES;
 use super::counters;
 
-pub(super) static GAUGES: [Gauge; CATEGORIES] = [const { Gauge::new() }; CATEGORIES];
 pub(super) static OVERALL: Gauge = Gauge::new();
 
 static HAS_COUNTED_FAST: AtomicBool = AtomicBool::new(false);

@@ -232,16 +232,20 @@ pub(super) fn allocate_untagged(layout: Layout) -> Option<NonNull<u8>> {
     Some(HEAP.with(|heap| heap.allocate(None, layout))?.ok()?.start)
 }
 
-/// Copies text into memory that is never freed.
+/// Copies text into memory that is never freed, and puts a zero after it.
 pub(super) fn keep(text: &str) -> Option<&'static str> {
-    let copy = allocate_untagged(Layout::for_value(text))?.as_ptr();
+    let mut bytes = text.bytes();
+    let copy = keep_array(text.len() + 1, || bytes.next().unwrap_or(0))?;
+    str::from_utf8(&copy[..text.len()]).ok()
+}
+
+/// Makes values in memory that is never freed.
+pub(super) fn keep_array<T>(len: usize, mut make: impl FnMut() -> T) -> Option<&'static [T]> {
+    let start = allocate_untagged(Layout::array::<T>(len).ok()?)?.cast::<T>();
     // SAFETY: the block is new, long enough, and never freed.
     unsafe {
-        copy.copy_from_nonoverlapping(text.as_ptr(), text.len());
-        Some(str::from_utf8_unchecked(std::slice::from_raw_parts(
-            copy,
-            text.len(),
-        )))
+        (0..len).for_each(|index| start.add(index).write(make()));
+        Some(std::slice::from_raw_parts(start.as_ptr(), len))
     }
 }
 

@@ -23,12 +23,31 @@ pub struct PoolSnapshot {
     pub(super) map: Option<Arc<Map>>,
     /// Counts up with each publication, so that a capture stores only what has changed.
     pub(super) version: u64,
+    charge: Option<Charge>,
+}
+
+/// Where a pool's used bytes count, and how many of them do so far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Charge {
+    category: Category,
+    backing: Option<Category>,
+    bytes: i64,
 }
 
 impl PoolSnapshot {
     /// The pool's name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The registry is locked, so the changes are made in order. Its owner may hold a lock too.
+    fn charge(&mut self, bytes: u64) {
+        let bytes = i64::try_from(bytes).unwrap_or(i64::MAX);
+        if let Some(it) = self.charge.as_mut().filter(|it| it.bytes != bytes)
+            && it.category.charge_quietly(it.backing, bytes - it.bytes)
+        {
+            it.bytes = bytes;
+        }
     }
 
     /// Its figures.
@@ -73,6 +92,7 @@ pub fn snapshot(name: &str, stats: PoolStats, map: Map) -> PoolSnapshot {
         stats,
         map: Some(map.into()),
         version: 0,
+        charge: None,
     }
 }
 
@@ -96,6 +116,7 @@ fn register(name: Arc<str>) -> Option<usize> {
         stats: PoolStats::default(),
         map: None,
         version: 0,
+        charge: None,
     });
     Some(slot)
 }
@@ -108,7 +129,23 @@ fn change(slot: usize, change: impl FnOnce(&mut PoolSnapshot)) {
 }
 
 pub fn publish(slot: usize, stats: PoolStats) {
-    change(slot, |pool| pool.stats = stats);
+    change(slot, |pool| {
+        pool.stats = stats;
+        pool.charge(stats.used);
+    });
+}
+
+/// Keeps the pool's used bytes charged to a category, in place of any earlier one.
+pub fn charge(slot: usize, category: Category, backing: Option<Category>) {
+    change(slot, |pool| {
+        pool.charge(0);
+        pool.charge = Some(Charge {
+            category,
+            backing,
+            bytes: 0,
+        });
+        pool.charge(pool.stats.used);
+    });
 }
 
 pub fn publish_map(slot: usize, runs: impl Iterator<Item = (Range<u64>, BlockState)>) {
@@ -117,6 +154,7 @@ pub fn publish_map(slot: usize, runs: impl Iterator<Item = (Range<u64>, BlockSta
 }
 
 pub fn close(slot: usize) {
+    change(slot, |pool| pool.charge(0));
     let _last = lock().and_then(|mut it| it.slots[slot].take());
     #[cfg(feature = "capture")]
     if let Some(last) = &_last {

@@ -19,7 +19,7 @@ pub(super) struct State {
     pub(super) is_in_budget_handler: Cell<bool>,
     pub(super) is_in_callback: Cell<bool>,
     /// The category of the block that it last resized, as a tag.
-    pub(super) resized_tag: Cell<u8>,
+    pub(super) resized_tag: Cell<u16>,
 }
 
 /// The thread is running the tracker's own code.

@@ -7,7 +7,7 @@ use super::category::Category;
 use super::counts::Counts;
 #[cfg(feature = "stacks")]
 use super::record::requested_bytes;
-use super::{fault, frames, internal};
+use super::{charge, fault, frames, internal};
 
 /// The heap's use by one category, or by all. Bytes are usable bytes, and a reallocation counts as a
 /// free and an allocation.
@@ -20,7 +20,7 @@ use super::{fault, frames, internal};
 pub struct Usage {
     /// Blocks that are live now.
     pub live_blocks: u64,
-    /// Their bytes.
+    /// Their bytes. Those of a category also follow its charges.
     pub live_bytes: u64,
     /// The most that `live_bytes` has been, to within [`PEAK_PRECISION`](super::PEAK_PRECISION).
     pub peak_bytes: u64,
@@ -42,7 +42,7 @@ pub struct Usage {
 // It crosses between modules, so it only grows at its end.
 #[repr(C)]
 pub struct Totals {
-    /// All categories together.
+    /// The whole heap. Charges are not in it.
     pub usage: Usage,
     /// How many things could not be recorded, for want of memory or past a limit: call sites, pools,
     /// frames and marks. If this is not zero, other figures are incomplete.
@@ -63,11 +63,11 @@ pub(super) fn count_untracked() {
 }
 
 impl Usage {
-    fn new(counts: Counts, peak_bytes: u64, requested_bytes: u64) -> Self {
+    fn new(counts: Counts, live_bytes: u64, peak_bytes: u64, requested_bytes: u64) -> Self {
         Self {
             live_blocks: counts.live_blocks(),
-            live_bytes: counts.live_bytes(),
-            peak_bytes: peak_bytes.max(counts.live_bytes()),
+            live_bytes,
+            peak_bytes: peak_bytes.max(live_bytes),
             requested_bytes,
             allocations: counts.allocations,
             frees: counts.frees,
@@ -77,10 +77,66 @@ impl Usage {
     }
 }
 
+/// A category and all that are nested in it, at about one moment.
+struct Reading {
+    category: Category,
+    counts: Counts,
+    /// With the charges.
+    live_bytes: u64,
+    charges_moved: u64,
+}
+
+impl Reading {
+    fn of(category: Category) -> Self {
+        let (charges_moved, mut counts, mut live_bytes) = (charge::moved(), Counts::ZERO, 0u64);
+        for nested in category.and_nested() {
+            let own = Counts::of(nested);
+            counts = counts.plus(own);
+            live_bytes = live_bytes.saturating_add(nested.with_charges(own.live_bytes()));
+        }
+        Self {
+            category,
+            counts,
+            live_bytes,
+            charges_moved,
+        }
+    }
+
+    /// How many bytes were certainly live at one time.
+    fn least_live_bytes(&self) -> u64 {
+        let freed = self.counts.freed_since(self.category.and_nested());
+        let moved = charge::moved().wrapping_sub(self.charges_moved);
+        self.live_bytes.saturating_sub(freed).saturating_sub(moved)
+    }
+}
+
 impl Category {
+    /// With the nested categories.
     pub fn stats(self) -> Usage {
+        let (all, gauge) = (Reading::of(self), &self.entry().gauge);
+        let peak = gauge.peak_after(all.live_bytes, || all.least_live_bytes());
+        let requested = self.and_nested().map(|it| requested_bytes(Some(it))).sum();
+        Usage::new(all.counts, all.live_bytes, peak, requested)
+    }
+
+    /// Without them, except for the peak.
+    pub fn own_stats(self) -> Usage {
+        let all = self.stats();
+        if !self.has_children() {
+            return all;
+        }
         let counts = Counts::of(self);
-        Usage::new(counts, counts.peak(Some(self)), requested_bytes(Some(self)))
+        let live_bytes = self.with_charges(counts.live_bytes());
+        Usage::new(
+            counts,
+            live_bytes,
+            all.peak_bytes,
+            requested_bytes(Some(self)),
+        )
+    }
+
+    pub(super) fn least_live_bytes(self) -> u64 {
+        Reading::of(self).least_live_bytes()
     }
 }
 
@@ -101,8 +157,9 @@ pub fn totals() -> Totals {
     let counts = Category::all()
         .map(Counts::of)
         .fold(Counts::ZERO, Counts::plus);
+    let peak = counts.overall_peak(|| counts.freed_since(Category::all()));
     Totals {
-        usage: Usage::new(counts, counts.peak(None), requested_bytes(None)),
+        usage: Usage::new(counts, counts.live_bytes(), peak, requested_bytes(None)),
         untracked: UNTRACKED.load(Relaxed),
         tracker_bytes: tracker_bytes() as u64,
         frames: frames::marked(),

@@ -8,6 +8,12 @@ use larder_core::{AllocError, Allocator};
 
 use crate::Heap;
 
+#[cfg(feature = "tracking")]
+pub(crate) fn category() -> crate::track::Category {
+    static ARENAS: crate::track::LazyCategory = crate::track::LazyCategory::new("Arenas");
+    ARENAS.get()
+}
+
 /// The heap, under a category of its own: blocks outlive whichever scope happened to need them.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Backing;
@@ -15,7 +21,8 @@ pub(crate) struct Backing;
 // SAFETY: as for the heap.
 unsafe impl Allocator for Backing {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        crate::scope!("Arenas");
+        #[cfg(feature = "tracking")]
+        let _scope = category().enter();
         Heap::new().allocate(layout)
     }
 

@@ -1,6 +1,8 @@
 //! The host's side of the table.
 
 #[cfg(feature = "tracking")]
+mod categories;
+#[cfg(feature = "tracking")]
 mod recording;
 #[cfg(feature = "tracking")]
 pub(crate) mod tracker;

@@ -7,15 +7,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use larder_track::callbacks::{self, Callbacks};
 use larder_track::settings::LEVELS;
 use larder_track::{
-    self as track, Call, Category, Fault, FrameStats, Level, OverBudget, Stack, Totals, Usage,
-    detour, run_anyway, scope,
+    self as track, Call, Fault, FrameStats, Level, OverBudget, Stack, Totals, detour, run_anyway,
+    scope,
 };
 
+use super::categories::{self, as_bytes};
 use super::recording;
 use crate::table::Event;
 use crate::tracker::{
-    CallForm, FaultForm, OverBudgetForm, PoolForm, PoolStatsForm, Run, SiteForm, StackForm,
-    Tracker, category,
+    CallForm, FaultForm, OverBudgetForm, PoolForm, PoolStatsForm, Run, SiteForm, StackForm, Tracker,
 };
 use crate::wire::{self, MaybeSize, Plain, Sink, Slice, Text};
 use crate::{bind, registry};
@@ -25,17 +25,17 @@ pub(crate) static TRACKER: Tracker = Tracker {
     set_level,
     set_stack_depth,
     set_sample_interval,
-    category_named,
-    category_name,
-    category_count,
-    current_category,
-    swap_category,
+    byte_category_named: as_bytes::category_named,
+    byte_category_name: as_bytes::category_name,
+    byte_category_count: as_bytes::category_count,
+    byte_current_category: as_bytes::current_category,
+    byte_swap_category: as_bytes::swap_category,
     swap_forbidding,
     swap_inside,
-    category_stats,
+    byte_category_stats: as_bytes::category_stats,
     totals,
-    budget,
-    set_budget,
+    byte_budget: as_bytes::budget,
+    byte_set_budget: as_bytes::set_budget,
     frame,
     last_frame,
     mark,
@@ -58,6 +58,18 @@ pub(crate) static TRACKER: Tracker = Tracker {
     calls_at,
     set_callbacks,
     abandon_callbacks,
+    category_named: categories::category_named,
+    category_name: categories::category_name,
+    category_count: categories::category_count,
+    category_parent: categories::category_parent,
+    current_category: categories::current_category,
+    swap_category: categories::swap_category,
+    watch_scope: categories::watch_scope,
+    category_stats: categories::category_stats,
+    budget: categories::budget,
+    set_budget: categories::set_budget,
+    charge: categories::charge,
+    charge_pool: categories::charge_pool,
 };
 
 /// Only a guest whose host has no tracker is left with its own, which then sees no allocation.
@@ -112,26 +124,6 @@ extern "C" fn set_sample_interval(bytes: usize) {
     let _ = track::set_sample_interval(bytes);
 }
 
-extern "C" fn category_named(name: Text<'_>) -> u8 {
-    Category::named(name.get()).index() as u8
-}
-
-extern "C" fn category_name(index: u8) -> Text<'static> {
-    Text::new(category(index).name())
-}
-
-extern "C" fn category_count() -> u8 {
-    Category::all().len() as u8
-}
-
-extern "C" fn current_category() -> u8 {
-    scope::current_category().unwrap_or(Category::NONE).index() as u8
-}
-
-extern "C" fn swap_category(index: u8) -> u8 {
-    scope::swap_category(category(index)).index() as u8
-}
-
 extern "C" fn swap_forbidding(is_forbidding: bool) -> bool {
     scope::swap_forbidding(is_forbidding)
 }
@@ -140,20 +132,8 @@ extern "C" fn swap_inside(is_inside: bool) -> bool {
     scope::swap_inside(is_inside)
 }
 
-extern "C" fn category_stats(index: u8, mut answer: Sink<'_, Plain<Usage>>) {
-    answer.put(&category(index).stats());
-}
-
 extern "C" fn totals(mut answer: Sink<'_, Plain<Totals>>) {
     answer.put(&track::totals());
-}
-
-extern "C" fn budget(index: u8) -> MaybeSize {
-    MaybeSize::new(category(index).budget())
-}
-
-extern "C" fn set_budget(index: u8, bytes: MaybeSize) {
-    category(index).set_budget(bytes.get());
 }
 
 static PROGRAM_MARKS_FRAMES: AtomicBool = AtomicBool::new(false);

@@ -22,8 +22,19 @@ impl<T> Borrowed for Slice<'static, T> {
 }
 
 #[inline]
-pub fn category(index: u8) -> Category {
+pub fn category(index: u32) -> Category {
     Category::from_index(index).unwrap_or(Category::OVERFLOW)
+}
+
+/// How many categories a guest before version 1.3 can tell apart.
+pub(crate) const BYTE_CATEGORIES: usize = 252;
+
+/// A category as such a guest knows it.
+pub(crate) fn as_byte(category: Category) -> u8 {
+    match category.index() {
+        index @ ..BYTE_CATEGORIES => index as u8,
+        _ => Category::OVERFLOW.index() as u8,
+    }
 }
 
 /// Addresses, which only the host can read.
@@ -98,7 +109,8 @@ macro_rules! site_form {
         pub struct SiteForm<'a> {
             pub stack: StackForm<'a>,
             $(pub $figure: u64,)*
-            pub category: u8,
+            byte_category: u8,
+            pub category: u32,
         }
 
         #[cfg(feature = "stacks")]
@@ -107,7 +119,8 @@ macro_rules! site_form {
                 Self {
                     stack: StackForm::new(&site.stack),
                     $($figure: site.$figure,)*
-                    category: site.category.index() as u8,
+                    byte_category: as_byte(site.category),
+                    category: site.category.index() as u32,
                 }
             }
         }
@@ -204,7 +217,8 @@ impl<'a> PoolForm<'a> {
 pub struct OverBudgetForm {
     budget: u64,
     live_bytes: u64,
-    category: u8,
+    byte_category: u8,
+    category: u32,
 }
 
 impl OverBudgetForm {
@@ -212,7 +226,8 @@ impl OverBudgetForm {
         Self {
             budget: event.budget,
             live_bytes: event.live_bytes,
-            category: event.category.index() as u8,
+            byte_category: as_byte(event.category),
+            category: event.category.index() as u32,
         }
     }
 

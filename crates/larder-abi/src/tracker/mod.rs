@@ -10,9 +10,9 @@ use larder_track::callbacks::Callbacks;
 use larder_track::{FrameStats, Totals, Usage};
 
 use crate::wire::{MaybeSize, Plain, Sink, Slice, Text};
-pub(crate) use forms::OverBudgetForm;
 #[cfg(feature = "stacks")]
 pub use forms::RANKS;
+pub(crate) use forms::{BYTE_CATEGORIES, OverBudgetForm, as_byte};
 pub use forms::{
     CallForm, FaultForm, IoErrorForm, PoolForm, PoolStatsForm, Run, SiteForm, StackForm, category,
 };
@@ -38,20 +38,21 @@ pub struct Tracker {
     pub set_stack_depth: extern "C" fn(usize),
     pub set_sample_interval: extern "C" fn(usize),
 
-    pub category_named: extern "C" fn(Text<'_>) -> u8,
-    pub category_name: extern "C" fn(u8) -> Text<'static>,
-    pub category_count: extern "C" fn() -> u8,
-    pub current_category: extern "C" fn() -> u8,
+    // Only guests before version 1.3 call the entries that take a category as a byte.
+    pub(crate) byte_category_named: extern "C" fn(Text<'_>) -> u8,
+    pub(crate) byte_category_name: extern "C" fn(u8) -> Text<'static>,
+    pub(crate) byte_category_count: extern "C" fn() -> u8,
+    pub(crate) byte_current_category: extern "C" fn() -> u8,
     /// These three change something of the thread's, and return what it was.
-    pub swap_category: extern "C" fn(u8) -> u8,
+    pub(crate) byte_swap_category: extern "C" fn(u8) -> u8,
     pub swap_forbidding: extern "C" fn(bool) -> bool,
     /// Only guests of version 1.0 call this.
     pub(crate) swap_inside: extern "C" fn(bool) -> bool,
 
-    pub category_stats: extern "C" fn(u8, Sink<'_, Plain<Usage>>),
+    pub(crate) byte_category_stats: extern "C" fn(u8, Sink<'_, Plain<Usage>>),
     pub totals: extern "C" fn(Sink<'_, Plain<Totals>>),
-    pub budget: extern "C" fn(u8) -> MaybeSize,
-    pub set_budget: extern "C" fn(u8, MaybeSize),
+    pub(crate) byte_budget: extern "C" fn(u8) -> MaybeSize,
+    pub(crate) byte_set_budget: extern "C" fn(u8, MaybeSize),
 
     pub frame: extern "C" fn(),
     pub last_frame: extern "C" fn(Sink<'_, Plain<FrameStats>>),
@@ -89,7 +90,28 @@ pub struct Tracker {
     /// These two give the reason for a refusal, or nothing.
     pub set_callbacks: unsafe extern "C" fn(Option<&Callbacks>) -> Text<'static>,
     pub abandon_callbacks: extern "C" fn(&Callbacks) -> Text<'static>,
+
+    // Version 1.3.
+    pub category_named: extern "C" fn(Text<'_>) -> u32,
+    /// In the host's memory, a zero follows the text.
+    pub category_name: extern "C" fn(u32) -> Text<'static>,
+    pub category_count: extern "C" fn() -> u32,
+    pub category_parent: extern "C" fn(u32) -> u32,
+    pub current_category: extern "C" fn() -> u32,
+    pub swap_category: extern "C" fn(u32) -> u32,
+    pub(crate) watch_scope: extern "C" fn() -> u32,
+    /// With or without the nested categories.
+    pub category_stats: extern "C" fn(u32, bool, Sink<'_, Plain<Usage>>),
+    pub budget: extern "C" fn(u32) -> MaybeSize,
+    pub set_budget: extern "C" fn(u32, MaybeSize),
+    /// Takes a category, its backing and a change. False means that less than that was charged.
+    pub charge: extern "C" fn(u32, u32, i64) -> bool,
+    /// Takes a slot, a category and its backing.
+    pub charge_pool: extern "C" fn(usize, u32, u32),
 }
+
+/// Stands for a category's index where there is none.
+pub const NO_CATEGORY: u32 = u32::MAX;
 
 const _: () = assert!(
     size_of::<Usage>() == 64,

@@ -200,6 +200,9 @@ larder_status larder_vulkan_check(const struct larder_vulkan *vulkan);
 // Renews the figures and the map that the tracker shows under the allocator's name.
 larder_status larder_vulkan_publish(const struct larder_vulkan *vulkan);
 
+// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+larder_status larder_vulkan_charge_to(const struct larder_vulkan *vulkan, larder_category category);
+
 // Plans up to `budget` bytes of moves that empty whole chunks. For each, bind a new resource at `to`
 // and copy, or else skip it; then commit or cancel. The array lasts until the next plan.
 larder_status larder_vulkan_plan_moves(struct larder_vulkan *vulkan,

@@ -11,6 +11,8 @@ use crate::pool_stats::larder_pool_figures;
 use crate::status::{
     LARDER_CORRUPT, LARDER_OUT_OF_MEMORY, LARDER_STALE, fail, larder_status, or_null, status_of,
 };
+use crate::track::categories::larder_category;
+use crate::track::charges::charge_to;
 
 /// A position in an arena. Do not change its fields.
 #[repr(C)]
@@ -148,4 +150,15 @@ pub unsafe extern "C" fn larder_arena_publish(arena: *const larder_arena) -> lar
             .publish()
             .ok_or_else(|| invalid("the arena has no name"))
     })
+}
+
+/// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_arena_charge_to(
+    arena: *const larder_arena,
+    category: larder_category,
+    backing: larder_category,
+) -> larder_status {
+    // SAFETY: C's contract.
+    status_of(|| charge_to(unsafe { shared(arena) }?.pool.as_ref(), category, backing))
 }

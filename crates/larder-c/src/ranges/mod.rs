@@ -16,6 +16,8 @@ use crate::exclusive::Exclusive;
 use crate::object::{self, Object};
 use crate::pool_stats::{larder_pool_figures, not_shown};
 use crate::status::*;
+use crate::track::categories::larder_category;
+use crate::track::charges::charge_to;
 use backend::{Callbacks, ChunkError};
 
 /// Divides memory that it never touches, such as a GPU's. Any thread may use it.
@@ -250,4 +252,15 @@ pub unsafe extern "C" fn larder_ranges_check(ranges: *const larder_ranges) -> la
 pub unsafe extern "C" fn larder_ranges_publish(ranges: *const larder_ranges) -> larder_status {
     // SAFETY: C's contract.
     unsafe { with(ranges, |state| state.publish().ok_or_else(not_shown)) }
+}
+
+/// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_ranges_charge_to(
+    ranges: *const larder_ranges,
+    category: larder_category,
+    backing: larder_category,
+) -> larder_status {
+    // SAFETY: C's contract.
+    unsafe { with(ranges, |it| charge_to(it.shown.as_ref(), category, backing)) }
 }

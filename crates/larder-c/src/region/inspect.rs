@@ -7,6 +7,8 @@ use crate::arguments::{self, required};
 use crate::buffers::Listing;
 use crate::pool_stats::{larder_pool_figures, not_shown};
 use crate::status::*;
+use crate::track::categories::larder_category;
+use crate::track::charges::charge_to;
 
 /// A live block of a region.
 #[repr(C)]
@@ -112,4 +114,15 @@ pub unsafe extern "C" fn larder_region_check(region: *const larder_region) -> la
 pub unsafe extern "C" fn larder_region_publish(region: *const larder_region) -> larder_status {
     // SAFETY: C's contract.
     status_of(|| (unsafe { open(region) }?.publish().then_some(())).ok_or_else(not_shown))
+}
+
+/// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_region_charge_to(
+    region: *const larder_region,
+    category: larder_category,
+    backing: larder_category,
+) -> larder_status {
+    // SAFETY: C's contract.
+    status_of(|| charge_to(unsafe { open(region) }?.shown.get(), category, backing))
 }

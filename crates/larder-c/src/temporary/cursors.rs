@@ -2,6 +2,7 @@
 
 use std::alloc::Layout;
 use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
 
 /// The ABI in which they last changed. Any copy from that one on can serve the inline code.
 pub(super) const LAYOUT_VERSION: u32 = 0x0001_0000;
@@ -60,13 +61,27 @@ pub(super) fn place(layout: Layout, limit: usize, top: usize) -> Option<usize> {
     (address >= limit).then_some(address)
 }
 
+/// A [`larder_cursor`] whose thread may close it while another resets it.
+#[repr(C)]
+pub(super) struct FrameCursor {
+    pub(super) top: Cell<usize>,
+    pub(super) limit: AtomicUsize,
+}
+
+impl Default for FrameCursor {
+    fn default() -> Self {
+        let (top, limit) = (NOWHERE.into(), NOWHERE.into());
+        Self { top, limit }
+    }
+}
+
 /// [`larder_cursors`] as the library sees it: C changes it between calls, and within callbacks.
 #[repr(C)]
 #[derive(Default)]
 pub(super) struct Cursors {
     pub(super) scratch: Cell<larder_cursor>,
     pub(super) innermost: Cell<u64>,
-    pub(super) frame: Cell<larder_cursor>,
+    pub(super) frame: FrameCursor,
     pub(super) last_id: Cell<u64>,
 }
 

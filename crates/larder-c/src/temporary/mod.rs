@@ -4,6 +4,7 @@
 //! code borrows. One copy of this crate serves the whole process, through [`Arenas`].
 
 mod blocks;
+mod charges;
 mod checked;
 mod cursors;
 mod frame;

@@ -9,7 +9,7 @@ use larder_abi::arenas::{self, Arenas, Fiber, Mark, Status};
 use super::cursors::larder_scratch_mark_t;
 use super::leases::Lease;
 use super::totals::{FRAME, SCRATCH, Totals};
-use super::{checked, guard, threads};
+use super::{charges, checked, guard, threads};
 use crate::pool_stats::larder_pool_figures;
 use crate::status::{self, Outcome, fail, larder_status::*};
 use crate::{abi, arguments};
@@ -173,12 +173,7 @@ unsafe extern "C" fn stats<const OF_FRAME: bool>(out: NonNull<c_void>) -> Status
 }
 
 extern "C" fn frame_alloc(size: usize, align: usize, out: &mut *mut c_void) -> Status {
-    allocate((size, align), out, &FRAME, |thread, layout| {
-        match thread.is_guarded {
-            true => guard::allocate(layout),
-            false => thread.frame().allocate(layout),
-        }
-    })
+    allocate((size, align), out, &FRAME, charges::allocate)
 }
 
 /// # Safety
@@ -186,9 +181,7 @@ extern "C" fn frame_alloc(size: usize, align: usize, out: &mut *mut c_void) -> S
 /// No other thread uses its frame arena.
 unsafe extern "C" fn frame_reset() -> Status {
     status_of(|| {
-        let mut used = guard::reset();
-        threads::sweep(|thread| used += thread.frame().reset());
-        FRAME.end_frame(used);
+        FRAME.end_frame(guard::reset() + charges::reset_all());
         Ok(())
     })
 }

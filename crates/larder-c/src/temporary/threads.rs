@@ -13,6 +13,7 @@ use larder_sys::lock::{Guard, Lock};
 use larder_sys::thread_end::{self, EndWatch};
 
 use super::blocks::Blocks;
+use super::charges::FrameMeter;
 use super::cursors::{Cursors, larder_cursors};
 use super::frame::Frame;
 use super::scratch::{self, Scratch};
@@ -28,6 +29,7 @@ pub(super) struct Record {
     /// The record whose scratch the thread uses for now. The two have exchanged their scratch cursors.
     fiber: Link,
     frame: Blocks,
+    pub(super) meter: FrameMeter,
     pub(super) is_guarded: bool,
     end: EndWatch,
     /// This and `next` belong to the list's lock.
@@ -172,6 +174,7 @@ fn new_record(is_guarded: bool) -> Outcome<&'static Record> {
         scratch: scratch::State::new(is_guarded),
         fiber: Cell::new(None),
         frame: Blocks::new(&totals::FRAME),
+        meter: FrameMeter::default(),
         is_guarded,
         end: EndWatch::new(),
         has_ended: Cell::new(false),
@@ -242,7 +245,7 @@ pub(crate) unsafe fn free_all() {
         record.has_ended.set(true);
         record.scratch().clear();
     }
-    sweep(|record| _ = record.frame().reset());
+    sweep(|record| _ = record.frame().reset(false));
 }
 
 /// Visits every record under the list's lock, and frees those of ended threads that hold no data.
@@ -258,8 +261,10 @@ fn sweep_some(most: usize, mut visit: impl FnMut(&Record)) {
         let record = unsafe { pointer.as_ref() };
         record.notice_end();
         visit(record);
-        let is_needed =
-            !record.has_ended.get() || record.frame().used() > 0 || record.scratch().is_pinned();
+        let is_needed = !record.has_ended.get()
+            || record.frame().used() > 0
+            || record.meter.is_in_use()
+            || record.scratch().is_pinned();
         // SAFETY: it came from a box, and has left the queue; an ended thread has no use for it.
         unsafe {
             match is_needed {

@@ -2,8 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 use std::ptr;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::AtomicU16;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use larder::track::Category;
@@ -18,21 +17,26 @@ pub type larder_category = u32;
 
 /// What is allocated outside any scope.
 pub const LARDER_CATEGORY_NONE: larder_category = 0;
-/// Stands for every name after the first 250, or longer than 256 bytes.
+/// Stands for every name after the first 65,000, or longer than 256 bytes.
+#[allow(dead_code, reason = "it is for the header")]
 pub const LARDER_CATEGORY_OVERFLOW: larder_category = 1;
+/// Is no category: the parent of an outermost one, or the backing of memory outside the heap.
+pub const LARDER_NO_CATEGORY: larder_category = 0xffff_ffff;
 
-const CATEGORIES: usize = LARDER_CATEGORY_OVERFLOW as usize + 1 + Category::LIMIT;
-const NAME_BYTES: usize = Category::MAX_NAME_LEN + 1;
 const HINT_BITS: u32 = 10;
 
 /// The category that a name at each address, hashed, last was. It is only a hint, because a buffer
 /// can be rewritten, and a library unloaded.
-static HINTS: [AtomicU8; 1 << HINT_BITS] = [const { AtomicU8::new(0) }; 1 << HINT_BITS];
+static HINTS: [AtomicU16; 1 << HINT_BITS] = [const { AtomicU16::new(0) }; 1 << HINT_BITS];
 
 #[inline]
 pub(crate) fn numbered(category: larder_category) -> Outcome<Category> {
     Category::from_number(category)
         .ok_or_else(|| invalid(format_args!("{category} is no category")))
+}
+
+pub(crate) fn optional(category: larder_category) -> Outcome<Option<Category>> {
+    ((category != LARDER_NO_CATEGORY).then(|| numbered(category))).transpose()
 }
 
 /// The category of a name, for about the cost of comparing it once.
@@ -53,47 +57,41 @@ pub(crate) unsafe fn named(name: *const c_char) -> Outcome<Category> {
 }
 
 #[cold]
-fn look_up(name: &CStr, hint: &AtomicU8) -> Outcome<Category> {
+fn look_up(name: &CStr, hint: &AtomicU16) -> Outcome<Category> {
     let category = match name.to_str() {
         Ok(name) => Category::named(name),
         Err(_) => as_tracker(|| Category::named(&name.to_string_lossy()))?,
     };
-    hint.store(category.number() as u8, Release);
+    hint.store(category.number() as u16, Release);
     Ok(category)
 }
 
-/// The category of this name, which is registered if it is new. Null gives `LARDER_CATEGORY_NONE`.
+/// The category of this name, which is registered if it is new. Names nest: `Render/Textures` lies
+/// in `Render`, which is registered first, and whose figures and budget include it. Null gives `LARDER_CATEGORY_NONE`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_category_named(name: *const c_char) -> larder_category {
     // SAFETY: the caller's promise.
     boundary(|| unsafe { named(name) }).map_or(LARDER_CATEGORY_NONE, Category::number)
 }
 
-/// A category's name. It lasts as long as the process or, in a plugin that links Larder statically,
-/// until that is unloaded.
+/// A category's name. It lasts as long as the process.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_category_name(category: larder_category) -> *const c_char {
-    /// Larder's own copies do not end in a zero. These are static, so that asking never allocates.
-    static NAMES: [OnceLock<[u8; NAME_BYTES]>; CATEGORIES] = [const { OnceLock::new() }; _];
+    // The host keeps a zero after each name.
+    boundary(|| Ok(numbered(category)?.name().as_ptr().cast())).unwrap_or(ptr::null())
+}
 
-    let name = boundary(|| {
-        let name = numbered(category)?.name();
-        let copy = || {
-            let mut copy = [0; NAME_BYTES];
-            for (to, byte) in copy[..Category::MAX_NAME_LEN].iter_mut().zip(name.bytes()) {
-                *to = if byte == 0 { b'?' } else { byte };
-            }
-            copy
-        };
-        Ok(NAMES[category as usize].get_or_init(copy).as_ptr().cast())
-    });
-    name.unwrap_or(ptr::null())
+/// The category that this one lies in. It is `LARDER_NO_CATEGORY` for an outermost one, and on failure.
+#[unsafe(no_mangle)]
+pub extern "C" fn larder_category_parent(category: larder_category) -> larder_category {
+    let parent = boundary(|| Ok(numbered(category)?.parent()));
+    (parent.ok().flatten()).map_or(LARDER_NO_CATEGORY, Category::number)
 }
 
 /// How many categories there are, the two built-in ones included.
 #[unsafe(no_mangle)]
 pub extern "C" fn larder_category_count() -> u32 {
-    boundary(|| Ok((larder_abi::tracker().category_count)().into())).unwrap_or(0)
+    boundary(|| Ok((larder_abi::tracker().category_count)())).unwrap_or(0)
 }
 
 /// The category that this thread allocates under. Enter it on another thread to take it along.

@@ -88,7 +88,8 @@ impl From<Usage> for larder_usage {
     }
 }
 
-/// Gives one category's figures.
+/// Gives one category's figures, with those of all categories nested in it. The live bytes and
+/// their peak include charges.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_category_stats(
     category: larder_category,
@@ -98,7 +99,17 @@ pub unsafe extern "C" fn larder_category_stats(
     status_of(|| unsafe { write(usage, "usage", numbered(category)?.stats().into()) })
 }
 
-/// Gives the figures of all categories together.
+/// The same without the nested categories. Only the peak still includes them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_category_own_stats(
+    category: larder_category,
+    usage: *mut larder_usage,
+) -> larder_status {
+    // SAFETY: the caller's promise.
+    status_of(|| unsafe { write(usage, "usage", numbered(category)?.own_stats().into()) })
+}
+
+/// Gives the figures of the whole heap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn larder_total_stats(usage: *mut larder_usage) -> larder_status {
     // SAFETY: the caller's promise.

@@ -4,6 +4,7 @@ mod budgets;
 mod callbacks;
 mod captures;
 pub(crate) mod categories;
+pub(crate) mod charges;
 mod faults;
 mod figures;
 mod panel;

@@ -7,6 +7,8 @@ use std::slice;
 use larder::track::{self, BlockState, Pool, PoolStats};
 
 use super::as_tracker;
+use super::categories::larder_category;
+use super::charges::charge_to;
 use crate::arguments::{c_text, callback, invalid, read, required, text};
 use crate::object::{self, Object};
 use crate::pool_stats::larder_pool_figures;
@@ -145,6 +147,20 @@ pub unsafe extern "C" fn larder_pool_publish_map(
         };
         check_map(runs)?;
         as_tracker(|| pool.0.publish_map(runs.iter().flat_map(larder_run::block)))
+    })
+}
+
+/// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_pool_charge_to(
+    pool: *mut larder_pool,
+    category: larder_category,
+    backing: larder_category,
+) -> larder_status {
+    status_of(|| {
+        // SAFETY: the caller's promise.
+        let pool = unsafe { object::open(pool)?.as_ref() };
+        charge_to(Some(&pool.0), category, backing)
     })
 }
 

@@ -7,6 +7,8 @@ use crate::backing::past_limit;
 use crate::buffers::Listing;
 use crate::pool_stats::{larder_pool_figures, not_shown};
 use crate::status::*;
+use crate::track::categories::{LARDER_NO_CATEGORY, larder_category};
+use crate::track::charges::charge_to;
 
 /// The figures of one of the device's heaps.
 #[repr(C)]
@@ -83,4 +85,18 @@ pub unsafe extern "C" fn larder_vulkan_check(vulkan: *const larder_vulkan) -> la
 pub unsafe extern "C" fn larder_vulkan_publish(vulkan: *const larder_vulkan) -> larder_status {
     // SAFETY: C's contract.
     unsafe { with(vulkan, |it| it.publish().ok_or_else(not_shown)) }
+}
+
+/// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_vulkan_charge_to(
+    vulkan: *const larder_vulkan,
+    category: larder_category,
+) -> larder_status {
+    // SAFETY: C's contract.
+    unsafe {
+        with(vulkan, |it| {
+            charge_to(it.shown.as_ref(), category, LARDER_NO_CATEGORY)
+        })
+    }
 }

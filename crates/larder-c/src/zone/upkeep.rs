@@ -8,6 +8,8 @@ use super::{State, larder_zone, with};
 use crate::arguments::{self, Versioned};
 use crate::pool_stats::{larder_pool_figures, not_shown};
 use crate::status::*;
+use crate::track::categories::larder_category;
+use crate::track::charges::charge_to;
 
 /// What a compaction, or a step of one, has done.
 #[repr(C)]
@@ -196,4 +198,15 @@ pub unsafe extern "C" fn larder_zone_check(zone: *const larder_zone) -> larder_s
 pub unsafe extern "C" fn larder_zone_publish(zone: *const larder_zone) -> larder_status {
     // SAFETY: C's contract.
     unsafe { with(zone, |state| state.publish().ok_or_else(not_shown)) }
+}
+
+/// Keeps the bytes that were last published as used charged to a category. See `larder_charge`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn larder_zone_charge_to(
+    zone: *const larder_zone,
+    category: larder_category,
+    backing: larder_category,
+) -> larder_status {
+    // SAFETY: C's contract.
+    unsafe { with(zone, |it| charge_to(it.shown.as_ref(), category, backing)) }
 }

@@ -1,5 +1,6 @@
 //! The frames of a capture as CSV.
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::iter::Peekable;
 use std::ops::Range;
@@ -26,6 +27,8 @@ const COLUMNS: [&str; 12] = [
 ];
 /// A category's name follows each, and so never begins a cell.
 const CATEGORY_COLUMNS: [&str; 3] = ["allocations", "allocated_bytes", "live_bytes"];
+/// Further categories share one set of columns.
+const CATEGORIES_WITH_COLUMNS: usize = 256;
 
 /// A name that no spreadsheet takes for a formula or a number, on one line.
 fn as_text(name: &str) -> String {
@@ -75,8 +78,10 @@ fn rest(capture: &Capture) -> Frame {
 struct Walk<'a> {
     windows: Peekable<slice::Iter<'a, Window>>,
     marks: Peekable<slice::Iter<'a, Mark>>,
-    /// The ids of the categories that have columns.
-    used: Vec<usize>,
+    /// By id, the place of a used category's columns, and its live bytes.
+    places: Vec<Option<usize>>,
+    by_id: Vec<u64>,
+    /// By place.
     live_bytes: Vec<u64>,
     /// The first frame that no row's category columns have covered yet.
     uncovered: u64,
@@ -90,21 +95,20 @@ impl Walk<'_> {
         while let Some(window) = self.windows.next_if(|it| it.frames.end <= end) {
             has_ended = true;
             for row in &window.categories {
-                sums[row.id as usize].add(&row.counts);
-                self.live_bytes[row.id as usize] = row.live_bytes;
+                let was = std::mem::replace(&mut self.by_id[row.id as usize], row.live_bytes);
+                if let Some(place) = self.places[row.id as usize] {
+                    let live = &mut self.live_bytes[place];
+                    *live = live.wrapping_sub(was).wrapping_add(row.live_bytes);
+                    sums[place].add(&row.counts);
+                }
             }
         }
         if !has_ended && self.windows.peek().is_some_and(|it| it.frames.start < end) {
-            return vec![String::new(); 1 + CATEGORY_COLUMNS.len() * self.used.len()];
+            return vec![String::new(); 1 + CATEGORY_COLUMNS.len() * sums.len()];
         }
         let covered = end - std::mem::replace(&mut self.uncovered, end);
-        let figures = (self.used.iter()).flat_map(|&id| {
-            [
-                sums[id].allocations,
-                sums[id].allocated_bytes,
-                self.live_bytes[id],
-            ]
-        });
+        let figures = (sums.iter().zip(&self.live_bytes))
+            .flat_map(|(sum, &live)| [sum.allocations, sum.allocated_bytes, live]);
         Vec::from_iter(
             [covered]
                 .into_iter()
@@ -145,21 +149,33 @@ fn io_error(error: csv::Error) -> io::Error {
 
 pub(super) fn write(analysis: &Analysis, extent: Extent, out: impl Write) -> io::Result<()> {
     let (capture, categories) = (analysis.capture, analysis.capture.categories());
+    let is_used = |&id: &usize| categories[id].counts != Counts::default();
+    let mut used = Vec::from_iter((0..categories.len()).filter(is_used));
+    used.sort_by_key(|&id| Reverse(categories[id].peak_bytes));
+    let own = used.len().min(CATEGORIES_WITH_COLUMNS);
+    used[..own].sort_unstable();
+    let mut names = Vec::from_iter(used[..own].iter().map(|&id| &*categories[id].name));
+    names.extend((used.len() > own).then_some("(other categories)"));
     let at_start = live::categories_before(capture, 0);
+    let by_id = Vec::from_iter(at_start.iter().map(Counts::live_bytes));
+    let (mut places, mut live_bytes) = (vec![None; by_id.len()], vec![0u64; names.len()]);
+    for (rank, id) in used.into_iter().enumerate() {
+        let place = *places[id].insert(rank.min(own));
+        live_bytes[place] = live_bytes[place].wrapping_add(by_id[id]);
+    }
     let mut walk = Walk {
         windows: capture.windows().iter().peekable(),
         marks: capture.marks().iter().peekable(),
-        used: Vec::from_iter(
-            (0..categories.len()).filter(|&id| categories[id].counts != Counts::default()),
-        ),
-        live_bytes: at_start.iter().map(Counts::live_bytes).collect(),
+        places,
+        by_id,
+        live_bytes,
         uncovered: 0,
         start_us: 0,
     };
     let mut out = csv::Writer::from_writer(out);
-    let named = walk.used.iter().flat_map(|&id| {
-        CATEGORY_COLUMNS.map(|column| as_text(&format!("{column}: {}", categories[id].name)))
-    });
+    let named = names
+        .iter()
+        .flat_map(|name| CATEGORY_COLUMNS.map(|column| as_text(&format!("{column}: {name}"))));
     let header = COLUMNS.map(str::to_owned).into_iter().chain(named);
     out.write_record(header).map_err(io_error)?;
 

@@ -97,6 +97,20 @@ fn many_categories_are_updated_singly_and_survive_a_rewrite() {
     assert!(Capture::read(&bytes[..]).unwrap() == capture);
     let report = Report::new(&capture, Rank::LiveBytes, 10);
     assert_eq!(report.categories[0].usage.live_bytes, 6008);
+    #[cfg(feature = "export")]
+    {
+        let mut csv = Vec::new();
+        Analysis::new(&capture)
+            .write_csv(Extent::Whole, &mut csv)
+            .unwrap();
+        let csv = String::from_utf8(csv).unwrap();
+        assert_eq!(csv.matches("live_bytes: ").count(), 257);
+        assert!(
+            csv.trim_end().ends_with(",5744"),
+            "{}",
+            &csv[csv.len() - 40..]
+        );
+    }
 
     for (bad, words) in [
         (record(6002, "Gap", None, 0, 0), "category 6001 is missing"),

@@ -3,6 +3,7 @@
 //! `LARDER_TEST_SEED` chooses other programs.
 #![cfg(larder_run)]
 
+mod categories;
 mod findings;
 mod moments;
 mod play;

@@ -97,12 +97,11 @@ fn a_saved_capture_has_names_and_replaces_no_file() {
 }
 
 #[test]
-fn the_most_categories_with_the_longest_names_fit_any_size() {
+fn many_categories_with_the_longest_names_fit_any_size() {
     at(Level::Categories, || {
         let name = |number| format!("{number:03}\n{}", "long ".repeat(50));
-        let _blocks = Vec::from_iter(
-            (0..Category::LIMIT).map(|it| Category::named(&name(it)).run(|| vec![1u8; 64])),
-        );
+        let _blocks =
+            Vec::from_iter((0..250).map(|it| Category::named(&name(it)).run(|| vec![1u8; 64])));
         let mut editor = Editor::with_panel([300, 640], Theme::Dark);
         editor.wait_for(&["long long"]);
         editor.picture("narrow");

@@ -25,10 +25,13 @@ impl<O: Os> Central<O> {
     }
 
     /// A tag's row in every heap that there has been.
-    pub fn rows(&self, tag: u8) -> impl Iterator<Item = &'static Row> + use<O> {
-        self.heaps
-            .iter()
-            .map(move |heap| &heap.rows[usize::from(tag)])
+    pub fn rows(&self, tag: u16) -> impl Iterator<Item = &'static Row> + use<O> {
+        self.heaps.iter().map(move |heap| heap.row(tag))
+    }
+
+    /// The rows of wide tags that can count now, in every heap.
+    pub fn open_rows(&self) -> impl Iterator<Item = (u16, &'static Row)> + use<O> {
+        self.heaps.iter().flat_map(ThreadHeap::open_rows)
     }
 
     /// Returns the blocks in other threads' caches to their pages, for the heaps that `is_wanted`
@@ -56,6 +59,7 @@ impl<O: Os> Central<O> {
             if cache.lock.is_granted()
                 && cache.base.and_later().all(is_quiet)
                 && !heap.rows.iter().any(Row::is_in_flight)
+                && !heap.open_rows().any(|(_, row)| row.is_in_flight())
             {
                 (cache.base.and_later()).for_each(|table| self.reclaim_table(heap, table));
             }

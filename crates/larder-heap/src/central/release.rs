@@ -81,6 +81,7 @@ impl<O: Os> Central<O> {
 
     /// Drops the OS pages of tags that stand only for slices in `held`.
     fn discard_tags(&self, segment: Segment, held: &Range<usize>) {
+        self.discard_wide_tags(segment, held);
         for shift in TAG_SHIFTS {
             let unit = (self.os.page_size() << shift) / SLICE;
             let slices = held.start.next_multiple_of(unit)..held.end / unit * unit;
@@ -112,7 +113,10 @@ impl<O: Os> Central<O> {
         };
         drop(spans);
         // SAFETY: none of its slices is in use, and it is off the books.
-        unsafe { self.unmap(segment.start(), len) };
+        unsafe {
+            self.unmap_wide_tags(segment);
+            self.unmap(segment.start(), len);
+        }
         HEADER
     }
 

@@ -1,11 +1,13 @@
 //! Tags, bin tables and tallies, against a model of what each tag has allocated and freed.
 
+use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::rig::*;
 use crate::cache::TAG_TABLES;
 use crate::local::Local;
+use crate::tags::FIRST_WIDE;
 use crate::tally::{Step, Tally};
 use crate::{Class, Mode, Total, tags};
 
@@ -19,36 +21,54 @@ fn counting_rig() -> Rig {
     rig
 }
 
-fn count_slowly(local: Local, tag: u8, note: usize, class: Class) {
+fn count_slowly(local: Local, tag: u16, note: usize, class: Class) {
+    let leak =
+        |layout: Layout| Some(NonNull::from(vec![0u64; layout.size().div_ceil(8)].leak()).cast());
+    // SAFETY: rows need no more than a word's alignment.
+    assert!(unsafe { local.add_row(tag, leak) });
+    if !local.is_open(tag) {
+        local.open_row(tag, drop);
+    }
     local.row(tag).notes[note].fetch_add(1, Relaxed);
     local.row(tag).notes[note + 1].fetch_add(class.size() as u64, Relaxed);
 }
 
 /// Plays the tracker, and says whether the tag's own bin served.
-fn allocate(rig: Rig, local: Local, tag: u8, class: Class) -> (NonNull<u8>, bool) {
+fn allocate(rig: Rig, local: Local, tag: u16, class: Class) -> (NonNull<u8>, bool) {
     local.private().tag.set(tag);
     let table = local.select();
     if let Some(block) = table.pop(class) {
         return (block, true);
     }
-    if let Some(block) = local.pop_shared(table, class) {
+    if let Some(block) = local
+        .pop_shared(table, class)
+        .or_else(|| local.pop_wide(class))
+    {
         return (block, false);
     }
     let block = local.allocate(rig.central, class).unwrap().start;
     // SAFETY: tags are enabled, and the block is ours.
-    tags::set(unsafe { tags::of(block) }, tag);
+    unsafe {
+        match u8::try_from(tag) {
+            Ok(byte) if tag < FIRST_WIDE => tags::set(tags::of(block), byte),
+            _ => assert!(rig.central.set_wide_tag(block, tag)),
+        }
+    }
     count_slowly(local, tag, 0, class);
     local.allow(rig.central, tag, ALLOWED, ALLOWED);
     (block, false)
 }
 
 /// Returns the tag that the block bore.
-fn free(rig: Rig, local: Local, block: NonNull<u8>, class: Class) -> u8 {
+fn free(rig: Rig, local: Local, block: NonNull<u8>, class: Class) -> u16 {
     let table = local.select();
     // SAFETY: tags are enabled, and the block is live.
     unsafe {
-        let tag = tags::of(block).load(Relaxed);
-        if !table.push(class, block) && !local.push_shared(table, class, block) {
+        let tag = tags::read(block);
+        if !table.push(class, block)
+            && !local.push_shared(table, class, block)
+            && !local.push_wide(class, block)
+        {
             local.free(rig.central, class, block);
             count_slowly(local, tag, 2, class);
             local.allow(rig.central, tag, ALLOWED, ALLOWED);
@@ -61,15 +81,15 @@ fn free(rig: Rig, local: Local, block: NonNull<u8>, class: Class) -> u8 {
 fn every_block_is_counted_once_under_its_own_tag() {
     let (rig, mut rng) = (counting_rig(), Rng::new(5));
     let threads = [rig.thread(), rig.thread()];
-    let mut model = [[Total::default(); 2]; 3 * TAG_TABLES];
+    let mut model = [[Total::default(); 2]; FIRST_WIDE as usize + 2 * TAG_TABLES];
     let (mut live, mut fast) = (Vec::new(), 0);
     let (mut tag, mut local) = (1, threads[0].local.unwrap());
     for step in 0..150_000 {
         if rng.below(200) == 0 {
             // The busy tags change, so that tables are retired and given anew.
-            let first = step / 50_000 * TAG_TABLES;
+            let first = usize::from(FIRST_WIDE) - 40 + step / 50_000 * TAG_TABLES;
             let choices = [4, TAG_TABLES + 2][rng.below(2)];
-            tag = (first + rng.below(choices)).clamp(1, model.len() - 1) as u8;
+            tag = (first + rng.below(choices)).clamp(1, model.len() - 1) as u16;
             local = threads[rng.below(2)].local.unwrap();
             rig.os.advance(2);
         }
@@ -94,7 +114,7 @@ fn every_block_is_counted_once_under_its_own_tag() {
     }
     for (tag, [allocated, freed]) in model.into_iter().enumerate() {
         let mut counts = [0; 4];
-        for row in rig.central.rows(tag as u8) {
+        for row in rig.central.rows(tag as u16) {
             let (allocated, freed) = (row.allocated(), row.freed());
             let fast = [allocated.blocks, allocated.bytes, freed.blocks, freed.bytes];
             (0..4).for_each(|at| counts[at] += fast[at] + row.notes[at].load(Relaxed));
@@ -117,8 +137,8 @@ fn a_tag_that_becomes_busy_late_gets_the_table_of_one_that_has_gone_quiet() {
             free(rig, local, allocate(rig, local, tag, class).0, class);
         }
     };
-    (1..=TAG_TABLES as u8 + 1).for_each(churn);
-    let late = TAG_TABLES as u8 + 1;
+    (1..=TAG_TABLES as u16 + 1).for_each(churn);
+    let late = TAG_TABLES as u16 + 1;
     assert_eq!((local.table_for(1).tag, local.table_for(late).tag), (1, 0));
     for _ in 0..10 {
         rig.os.advance(100);
@@ -148,6 +168,21 @@ fn a_busy_tag_leaves_the_shared_bins_of_all_its_small_classes() {
 }
 
 #[test]
+fn a_busy_wide_tag_takes_the_fast_path_until_its_row_is_closed() {
+    let (rig, class) = (counting_rig(), Class::SMALLEST);
+    let local = rig.thread().local.unwrap();
+    let pair = |tag| {
+        let (block, is_fast) = allocate(rig, local, tag, class);
+        assert_eq!(free(rig, local, block, class), tag);
+        is_fast
+    };
+    assert!((0..3000).filter(|_| pair(60_000)).count() > 2500);
+    (1000..2000).for_each(|tag| _ = pair(tag));
+    assert_eq!(rig.central.open_rows().count(), crate::OPEN_ROWS);
+    assert_eq!([pair(60_000), pair(60_000)], [false, true]);
+}
+
+#[test]
 fn the_fast_paths_stop_at_what_was_allowed_and_at_a_change_of_mode() {
     let (rig, class) = (counting_rig(), Class::of_size(64).unwrap());
     let local = rig.thread().local.unwrap();
@@ -170,7 +205,7 @@ fn the_fast_paths_stop_at_what_was_allowed_and_at_a_change_of_mode() {
 fn once_counting_stops_the_fast_path_gives_only_blocks_of_tag_zero() {
     let (rig, class) = (counting_rig(), Class::of_size(64).unwrap());
     let local = rig.thread().local.unwrap();
-    let blocks = Vec::from_iter((0..5000).map(|at| allocate(rig, local, at as u8 | 1, class).0));
+    let blocks = Vec::from_iter((0..5000).map(|at| allocate(rig, local, (at % 250) | 1, class).0));
     blocks
         .into_iter()
         .for_each(|block| _ = free(rig, local, block, class));

@@ -21,6 +21,18 @@ pub mod guest {
     pub static ON_FRAME_END: Callback<(), ()> = Callback::new();
     pub static ON_UNLOAD: Callback<(), ()> = Callback::new();
 
+    /// No model changes scopes, so this is no step of one.
+    pub struct Unheard;
+    pub static ON_SCOPE_CHANGE: [Unheard; 1] = [Unheard];
+
+    impl Unheard {
+        pub fn get(&self) -> Option<()> {
+            None
+        }
+
+        pub fn set(&self, _: Option<fn(&())>) {}
+    }
+
     pub unsafe fn receive(_: super::Event, _: *const std::ffi::c_void) -> bool {
         false
     }
@@ -53,6 +65,7 @@ pub mod table {
         pub const LOW_MEMORY: Self = Self(0);
         pub const FRAME_ENDS: Self = Self(3);
         pub const THREAD_ENDS: Self = Self(4);
+        pub const SCOPE_CHANGES: Self = Self(5);
     }
 
     pub struct BlockLink {

@@ -18,6 +18,13 @@ use category::Category;
 use counts::Counts;
 use gauge::{Gauge, Part};
 
+#[derive(Default)]
+pub struct Meter;
+
+impl Meter {
+    pub fn follow_scope(&mut self, _used: impl FnOnce() -> u64) {}
+}
+
 pub struct Pool;
 
 impl Pool {
@@ -34,7 +41,23 @@ mod internal {
     pub fn keep(text: &str) -> Option<&'static str> {
         Some(String::leak(text.into()))
     }
+
+    pub fn keep_array<T>(len: usize, make: impl FnMut() -> T) -> Option<&'static [T]> {
+        Some(Vec::from_iter(std::iter::repeat_with(make).take(len)).leak())
+    }
 }
+
+/// What a category's entry holds for the other modules.
+mod state {
+    pub struct State;
+
+    impl State {
+        pub const fn new() -> Self {
+            Self
+        }
+    }
+}
+use {state as budget, state as census, state as charge};
 
 /// Two threads' rows, which count as the fast paths do.
 mod counters {
@@ -56,7 +79,7 @@ mod counters {
         [0; 2]
     }
 
-    pub fn rows(_tag: u8) -> impl Iterator<Item = Row> {
+    pub fn rows(_tag: u16) -> impl Iterator<Item = Row> {
         (0..2).map(Row)
     }
 
@@ -127,7 +150,9 @@ fn a_reading_during_churn_does_not_inflate_the_peak() {
         };
         race((), &[churn], |()| {
             let counts = Counts::of(Category::NONE);
-            assert!(counts.peak(Some(Category::NONE)) <= 100);
+            let certain =
+                || (counts.live_bytes()).saturating_sub(counts.freed_since([Category::NONE]));
+            assert!(Gauge::new().peak_after(counts.live_bytes(), certain) <= 100);
         });
     });
 }

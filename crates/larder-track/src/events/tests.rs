@@ -68,9 +68,9 @@ fn set_level(level: Level) {
 }
 
 fn under<R>(category: Category, work: impl FnOnce() -> R) -> R {
-    let outer = scope::swap_category(category);
+    let outer = scope::swap_category(category, || ());
     let result = work();
-    scope::swap_category(outer);
+    scope::swap_category(outer, || ());
     result
 }
 
@@ -133,7 +133,7 @@ fn churn(conduct: impl FnOnce()) {
         for worker in 0..4 {
             let (slots, done, mut rng) = (&slots, &done, rng.split());
             scope.spawn(move || {
-                scope::swap_category(Category::named(&format!("Worker {worker}")));
+                scope::swap_category(Category::named(&format!("Worker {worker}")), || ());
                 while !done.load(Relaxed) {
                     // Large blocks go straight back to the shared heap, for any thread to reuse.
                     let size = [24, 100, 3000, 300_000, 600_000][rng.below(5)];

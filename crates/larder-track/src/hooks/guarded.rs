@@ -62,6 +62,7 @@ unsafe fn publish(thread: Thread, mut block: Guarded, resized: Option<Origin>) -
     let is_users = !thread.has(INSIDE);
     if is_users {
         let category = (resized.and_then(Origin::category)).unwrap_or(thread.category());
+        let mut category = thread.open_or_overflow(category);
         block.allocated_at = record::allocation(
             thread,
             Level::Guard,
@@ -70,15 +71,11 @@ unsafe fn publish(thread: Thread, mut block: Guarded, resized: Option<Origin>) -
             category,
             resized,
         );
-        let is_recorded = block.allocated_at.is_some();
-        tag.store(
-            if is_recorded {
-                RECORDED
-            } else {
-                category.tag()
-            },
-            Relaxed,
-        );
+        match block.allocated_at {
+            Some(_) => tag.store(RECORDED, Relaxed),
+            // SAFETY: as above.
+            None => category = unsafe { super::tag::write(base, tag, category) },
+        }
         thread.count_allocation(category, size);
         thread.review(category);
     } else {

@@ -172,20 +172,18 @@ unsafe fn note_allocation(
     let is_users = !thread.has(INSIDE);
     if level != Level::Off && is_users {
         let category = (resized.and_then(Origin::category)).unwrap_or(thread.category());
+        let mut category = thread.open_or_overflow(category);
         #[cfg(feature = "stacks")]
         let is_recorded = level >= Level::Sampled
             && record::allocation(thread, level, block, (size, usable), category, resized)
                 .is_some();
         #[cfg(not(feature = "stacks"))]
         let is_recorded = false;
-        tags::set(
-            tag,
-            if is_recorded {
-                RECORDED
-            } else {
-                category.tag()
-            },
-        );
+        match is_recorded {
+            true => tags::set(tag, RECORDED),
+            // SAFETY: passed on to the caller.
+            false => category = unsafe { tag::write(block, tag, category) },
+        }
         thread.count_allocation(category, usable);
         thread.review(category);
     } else {
@@ -215,14 +213,15 @@ unsafe fn detach(_thread: Thread, block: NonNull<u8>, _is_final: bool) -> Option
     match unsafe { tags::of(block) }.load(Relaxed) {
         #[cfg(feature = "stacks")]
         RECORDED => record::detach(_thread, block, _is_final),
-        tag => Some(Origin::from_tag(tag)),
+        // SAFETY: likewise.
+        tag => Some(unsafe { Origin::from_tag(block, tag) }),
     }
 }
 
 /// Counts a free, and returns the category that is then to be reviewed.
 #[inline(always)]
 fn count_free(thread: Thread, origin: Origin, usable: usize) -> Option<Category> {
-    let category = origin.category()?;
+    let category = origin.category().filter(|&it| thread.open(it))?;
     thread.count_free(category, usable);
     Some(category)
 }
@@ -366,5 +365,10 @@ unsafe fn reattach(_thread: Thread, block: NonNull<u8>, _usable: usize, origin: 
         return;
     }
     // SAFETY: passed on to the caller.
-    unsafe { tags::of(block) }.store(origin.category().map_or(UNTRACKED, Category::tag), Relaxed);
+    unsafe {
+        match origin.category() {
+            Some(category) => _ = tag::write(block, tags::of(block), category),
+            None => tags::of(block).store(UNTRACKED, Relaxed),
+        }
+    }
 }

@@ -1,14 +1,44 @@
 //! What a block's tag says of it.
 
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU8;
+
+use larder_heap::tags::{self, FIRST_WIDE};
+use larder_heap::thread::CENTRAL;
+
 use crate::category::Category;
 #[cfg(feature = "stacks")]
 use crate::record::Record;
+use crate::usage;
 
-/// A tag is one of these, or a category's.
+/// A block's byte is one of these, or leads to a category's tag.
 pub(super) const UNTRACKED: u8 = 0;
 pub(crate) const INTERNAL: u8 = u8::MAX - 1;
 /// The recorder has the block, with its category. If it does not, the block has been freed.
 pub(crate) const RECORDED: u8 = u8::MAX;
+
+/// Tags a block, and returns the category that it is to be counted under: the same, given the memory.
+///
+/// # Safety
+///
+/// Blocks are being tagged, and the caller owns `block`, whose byte this is.
+#[inline]
+pub(super) unsafe fn write(
+    block: NonNull<u8>,
+    byte: &AtomicU8,
+    mut category: Category,
+) -> Category {
+    if category.tag() >= FIRST_WIDE {
+        // SAFETY: passed on to the caller.
+        if unsafe { CENTRAL.set_wide_tag(block, category.tag()) } {
+            return category;
+        }
+        usage::count_untracked();
+        category = Category::OVERFLOW;
+    }
+    tags::set(byte, category.tag() as u8);
+    category
+}
 
 /// What the tracker knew of a block that is being freed or resized.
 #[derive(Clone, Copy)]
@@ -21,11 +51,15 @@ pub(crate) enum Origin {
 }
 
 impl Origin {
+    /// # Safety
+    ///
+    /// Blocks are being tagged, and this byte is that of `block`, whose span stays in use.
     #[inline]
-    pub(crate) fn from_tag(tag: u8) -> Self {
-        match Category::from_tag(tag) {
+    pub(crate) unsafe fn from_tag(block: NonNull<u8>, byte: u8) -> Self {
+        // SAFETY: passed on to the caller.
+        match Category::from_tag(unsafe { tags::widen(block, byte) }) {
             Some(category) => Self::Counted(category),
-            None if tag == INTERNAL => Self::Internal,
+            None if byte == INTERNAL => Self::Internal,
             None => Self::Untracked,
         }
     }

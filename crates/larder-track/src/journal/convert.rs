@@ -6,20 +6,18 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use larder_capture::{self as capture, Update};
 
-use super::peak;
+use super::{categories, peak};
 use crate::counts::Counts;
 use crate::names::{captured_address, captured_modules, captured_stack};
 use crate::record::table::{Table, chunks};
 use crate::record::{self, STACK_IDS, SiteStats, sites};
 use crate::settings::{self, SAMPLE_INTERVAL};
-use crate::{
-    BlockState, Category, Fault, PoolSnapshot, Stack, Usage, counters, pools, totals, usage,
-};
+use crate::{BlockState, Category, Fault, PoolSnapshot, Stack, Usage, pools, totals, usage};
 
 /// What a capture already holds.
 pub(crate) struct Sent {
     is_empty: bool,
-    categories: usize,
+    categories: categories::Sent,
     modules: usize,
     sites: u32,
     /// By the recorder's id for a site: the capture's, plus one.
@@ -37,7 +35,7 @@ pub(super) fn counts(counts: Counts) -> capture::Counts {
     )
 }
 
-fn usage_counts(usage: &Usage) -> capture::Counts {
+pub(super) fn usage_counts(usage: &Usage) -> capture::Counts {
     capture::Counts::new(
         usage.allocations,
         usage.frees,
@@ -92,35 +90,6 @@ pub(super) fn pool(pool: &PoolSnapshot, closed: bool) -> capture::Pool {
     out
 }
 
-fn category(category: Category) -> capture::Category {
-    let (mut out, usage) = (capture::Category::default(), category.stats());
-    out.name = category.name().into();
-    out.counts = usage_counts(&usage);
-    (out.peak_bytes, out.requested_bytes) = (usage.peak_bytes, usage.requested_bytes);
-    out.budget = category.budget().map(|bytes| bytes as u64);
-    out
-}
-
-/// Those of all categories, and then those of each.
-fn threads() -> Vec<capture::Threads> {
-    let (mut all, mut is_active) = (vec![capture::Threads::default()], Vec::new());
-    for category in Category::all() {
-        let mut threads = capture::Threads::default();
-        for (heap, row) in counters::rows(category.tag()).enumerate() {
-            if row.allocated().blocks > 0 || row.freed().blocks > 0 {
-                is_active.resize(is_active.len().max(heap + 1), false);
-                is_active[heap] = true;
-                threads.count += 1;
-                threads.peak_error += row.peak_error();
-            }
-        }
-        all[0].peak_error += threads.peak_error;
-        all.push(threads);
-    }
-    all[0].count = is_active.into_iter().map(u64::from).sum();
-    all
-}
-
 fn site_stats(stats: &SiteStats) -> capture::SiteStats {
     let mut out = capture::SiteStats::default();
     out.counts = counts(stats.counts);
@@ -141,7 +110,7 @@ impl Sent {
     pub(crate) fn new() -> Self {
         Self {
             is_empty: true,
-            categories: 0,
+            categories: categories::Sent::default(),
             modules: 0,
             sites: 0,
             site_ids: Table::new(),
@@ -176,8 +145,8 @@ impl Sent {
             (update.at_peak.sites).extend(peak::site(site, id, &stats.counts));
             update.site_stats.push((id, stats));
         }
-        if Category::all().count() > self.categories {
-            self.add_categories(update);
+        if Category::all().count() > self.categories.count() {
+            self.categories.add(update);
         }
         self.add_modules(update);
     }
@@ -187,11 +156,6 @@ impl Sent {
         let new = captured_modules(self.modules);
         self.modules += new.len();
         update.modules.extend(new);
-    }
-
-    fn add_categories(&mut self, update: &mut Update) {
-        update.category_totals = Category::all().map(category).collect();
-        self.categories = update.category_totals.len();
     }
 
     /// The capture's id for a site, if it has been added.
@@ -214,7 +178,7 @@ impl Sent {
 
     /// Adds the categories, the pools that have changed, and the totals. It follows the sites.
     pub(super) fn add_state(&mut self, update: &mut Update) {
-        self.add_categories(update);
+        self.categories.add(update);
         let open = pools();
         let is_new = |pool: &&PoolSnapshot| self.pool_versions.get(&pool.id) != Some(&pool.version);
         (update.pools).extend(open.iter().filter(is_new).map(|open| pool(open, false)));
@@ -230,7 +194,6 @@ impl Sent {
         update.totals.untracked = totals.untracked;
         update.totals.tracker_bytes = totals.tracker_bytes;
         update.totals.faults = totals.faults;
-        update.threads = threads();
-        self.at_peak.complete(update, self.categories);
+        self.at_peak.complete(update, self.categories.count());
     }
 }

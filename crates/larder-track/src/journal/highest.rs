@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::counts::Counts;
-use crate::gauge::OVERALL;
+use crate::gauge::{self, OVERALL};
 
 /// The highest that the overall gauge has been in this frame.
 static PUBLISHED: AtomicI64 = AtomicI64::new(0);
@@ -26,13 +26,16 @@ impl Highest {
     pub(super) fn new() -> Self {
         PUBLISHED.store(OVERALL.live(), Relaxed);
         Self {
-            overall: Counts::ZERO.peak(None),
+            overall: gauge::overall_peak(0, || 0),
         }
     }
 
     /// Takes the running totals at the frame's two ends.
     pub(super) fn end_frame(&mut self, start: Counts, end: Counts) -> u64 {
-        let (published, overall) = (PUBLISHED.swap(OVERALL.live(), Relaxed), end.peak(None));
+        let (published, overall) = (
+            PUBLISHED.swap(OVERALL.live(), Relaxed),
+            gauge::overall_peak(0, || 0),
+        );
         // A new peak may be known exactly.
         let highest = match std::mem::replace(&mut self.overall, overall) < overall {
             true => overall,

@@ -1,5 +1,6 @@
 //! Gathers what has happened since a capture was last written to.
 
+mod categories;
 mod clock;
 mod convert;
 mod highest;
@@ -17,6 +18,7 @@ pub(super) use highest::note_live;
 pub(super) use threads::watch_arrivals;
 
 use super::category::Category;
+use super::changes::SINCE_WINDOW;
 use super::counts::Counts;
 use super::fault::Fault;
 use super::frames::{self, PERIOD};
@@ -83,6 +85,8 @@ pub(super) struct Journal {
     has_frame_marks: bool,
     window_start_us: u64,
     category_baselines: Vec<Counts>,
+    /// Their sum.
+    at_window: Counts,
     site_baselines: Baselines,
     peak: capture::Peak,
     threads: threads::Threads,
@@ -107,6 +111,7 @@ impl Journal {
     fn new() -> Self {
         settings::WAS_TURNED_OFF.store(false, Relaxed);
         let category_baselines: Vec<_> = Category::all().map(Counts::of).collect();
+        let totals = (category_baselines.iter().copied()).fold(Counts::ZERO, Counts::plus);
         let mut site_baselines = Baselines(Table::new());
         sites::take_changed();
         (1..=sites::last()).for_each(|site| _ = site_baselines.advance(site));
@@ -115,10 +120,8 @@ impl Journal {
             pending: Update::default(),
             pending_rows: 0,
             frames: 0,
-            at_frame: category_baselines
-                .iter()
-                .copied()
-                .fold(Counts::ZERO, Counts::plus),
+            at_frame: totals,
+            at_window: totals,
             has_frame_marks: frames::marked() > 0,
             window_start_us: 0,
             category_baselines,
@@ -137,20 +140,23 @@ impl Journal {
     /// Ends the open window, and returns the running totals that it ended at.
     fn close_window(&mut self) -> Counts {
         let mut window = capture::Window::default();
-        let mut totals = Counts::ZERO;
-        for category in Category::all() {
+        for category in SINCE_WINDOW.take() {
             let (index, counts) = (category.index(), Counts::of(category));
-            if index == self.category_baselines.len() {
-                self.category_baselines.push(Counts::ZERO);
+            if index >= self.category_baselines.len() {
+                self.category_baselines.resize(index + 1, Counts::ZERO);
             }
             let before = std::mem::replace(&mut self.category_baselines[index], counts);
             if before != counts {
                 window
                     .categories
                     .push(convert::row(index as u32, before, counts, 0));
+                self.at_window = self.at_window.plus(counts.since(before));
             }
-            totals = totals.plus(counts);
         }
+        let (totals, baselines) = (self.at_window, &self.category_baselines);
+        let freed = |it: Category| baselines.get(it.index()).map_or(0, |it| it.freed_bytes);
+        // Below level `full`, the totals may be above all that threads have published.
+        totals.overall_peak(|| SINCE_WINDOW.freed_since(freed));
         let changed = sites::take_changed();
         window.sites.reserve_exact(changed.len());
         let advance = |&site: &u32| self.site_baselines.advance(site);
@@ -160,7 +166,7 @@ impl Journal {
         window.sampling = crate::sampler::end_window();
         // A frame's or a mark's time tells which windows came before it.
         window.end_us = self.now_us().max(self.window_start_us + 1);
-        peak::date(&mut self.peak, &window, totals);
+        peak::date(&mut self.peak, &window);
         window.start_us = std::mem::replace(&mut self.window_start_us, window.end_us);
         crate::process::end_window(window.end_us);
         let rows = window.categories.len() + window.sites.len() + window.threads.len();

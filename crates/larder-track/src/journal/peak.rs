@@ -4,7 +4,6 @@ use larder_capture::{self as capture, Held, Update};
 
 use super::with_journal;
 use crate::at_peak::{self, ROUNDS};
-use crate::counts::Counts;
 use crate::{Category, counters, gauge, record};
 
 /// The peak until now, with no time.
@@ -14,10 +13,8 @@ pub(super) fn so_far() -> capture::Peak {
     peak
 }
 
-/// Dates the peak to a window that has just ended at these totals, if it is new.
-pub(super) fn date(peak: &mut capture::Peak, window: &capture::Window, totals: Counts) {
-    // Below level `full`, the totals may be above all that threads have published.
-    totals.peak(None);
+/// Dates the peak to a window that has just ended, if it is new.
+pub(super) fn date(peak: &mut capture::Peak, window: &capture::Window) {
     let serial = ROUNDS.serial();
     if serial != peak.serial {
         (peak.serial, peak.frames, peak.time_us) = (serial, window.frames.clone(), window.end_us);

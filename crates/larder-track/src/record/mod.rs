@@ -309,7 +309,8 @@ fn examine_unrecorded(thread: Thread, block: NonNull<u8>) -> Option<Origin> {
         if was != RECORDED {
             // With this tag and no record, a second free will be recognised.
             tag.store(RECORDED, Relaxed);
-            return Some(Origin::from_tag(was));
+            // SAFETY: as above.
+            return Some(unsafe { Origin::from_tag(block, was) });
         }
     }
     let last_here = enter(thread, |entered| {

@@ -90,7 +90,7 @@ pub(super) fn void_points() {
 fn relax(now_ms: u32, ends_frame: bool) {
     if PACE.relax(now_ms, ends_frame) {
         // No thread may run on to a point that was drawn at the old rate.
-        Category::all().for_each(counters::expire_limits);
+        counters::expire_all_limits();
     }
 }
 
@@ -99,7 +99,7 @@ fn relax(now_ms: u32, ends_frame: bool) {
 pub(super) fn end_start_up() {
     note_rate();
     if PACE.restart() {
-        Category::all().for_each(counters::expire_limits);
+        counters::expire_all_limits();
     }
 }
 

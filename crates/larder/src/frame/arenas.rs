@@ -13,13 +13,16 @@ use crate::retention::Retention;
 /// An arena for each thread that allocates during a frame. It owns them, so what a thread gathers
 /// outlives the thread; and the next frame borrows it mutably, so nothing outlives its frame.
 ///
-/// It appears in the tracker as a pool.
+/// It appears in the tracker as a pool. What a frame allocates inside a scope is charged to that
+/// scope's category, from the end of that frame until the end of the next.
 pub struct FrameArenas {
     slots: Slots,
     give_back_after: Option<u32>,
     stats: PoolStats,
     #[cfg(feature = "tracking")]
     pool: crate::track::Pool,
+    #[cfg(feature = "tracking")]
+    charges: crate::track::FrameCharges,
 }
 
 impl FrameArenas {
@@ -36,6 +39,8 @@ impl FrameArenas {
             stats: PoolStats::default(),
             #[cfg(feature = "tracking")]
             pool: crate::track::Pool::new(name),
+            #[cfg(feature = "tracking")]
+            charges: crate::track::FrameCharges::new(false),
         }
     }
 
@@ -102,6 +107,8 @@ impl FrameArenas {
             let (arena, ended) = (private.arena.stats(), private.counted);
             stats.frame_overflows += arena.overflows - ended.0;
             stats.failures += arena.failures - ended.1;
+            #[cfg(feature = "tracking")]
+            (private.meter.get_mut()).end_frame(arena.used, &mut self.charges);
             let peak = private.arena.reset_and_take_peak();
             stats.used += peak as u64;
 
@@ -115,7 +122,22 @@ impl FrameArenas {
         stats.overflows = self.stats.overflows + stats.frame_overflows;
         self.stats = stats;
         #[cfg(feature = "tracking")]
-        self.pool.publish(&stats);
+        {
+            self.pool.publish(&stats);
+            self.charges.end_frame();
+        }
+    }
+}
+
+/// The last frame counts towards its categories' peaks too.
+#[cfg(feature = "tracking")]
+impl Drop for FrameArenas {
+    fn drop(&mut self) {
+        for private in self.slots.release_all() {
+            let used = private.arena.stats().used;
+            private.meter.get_mut().end_frame(used, &mut self.charges);
+        }
+        self.charges.end_frame();
     }
 }
 

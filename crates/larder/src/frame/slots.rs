@@ -24,7 +24,7 @@ const NOBODY: u64 = 0;
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Claim {
-    /// The serial number of the frame.
+    /// The serial number of the frame, less one if the thread has changed its category since.
     frame: u64,
     slot: *const Slot,
     /// The slot lives as long as the set of this number.
@@ -62,6 +62,29 @@ pub(super) struct Private {
     pub(super) low_use: LowUse,
     /// The arena's overflows and failures that have been added to the totals.
     pub(super) counted: (u64, u64),
+    #[cfg(feature = "tracking")]
+    pub(super) meter: std::cell::RefCell<crate::track::Meter>,
+}
+
+#[cfg(feature = "tracking")]
+impl Private {
+    fn follow_scope(&self) {
+        /// Has the thread claim its arenas again before it next allocates.
+        fn forget_frames((): &()) {
+            RECENT.set(RECENT.get().map(|claim| Claim {
+                frame: claim.frame & !1,
+                ..claim
+            }));
+        }
+
+        let listener = &larder_abi::guest::ON_SCOPE_CHANGE[0];
+        if listener.get().is_none() {
+            listener.set(Some(forget_frames));
+        }
+        if let Ok(mut meter) = self.meter.try_borrow_mut() {
+            meter.follow_scope(|| self.arena.stats().used);
+        }
+    }
 }
 
 #[repr(C)]
@@ -139,7 +162,8 @@ impl Slots {
     #[inline(never)]
     fn look_up(&self) -> Option<&FrameArena> {
         let claim = self.latest_claim();
-        self.claimed(claim.frame, claim.slot)
+        // A block that is resized stays with its category, so a change of scope does not matter here.
+        self.claimed(claim.frame | 1, claim.slot)
     }
 
     /// The two are from this thread's latest claim.
@@ -190,7 +214,10 @@ impl Slots {
         let claim = Claim { frame, slot, set };
         RECENT.with(|recent| recent.as_array_of_cells()[self.way % WAYS].set(claim));
         // SAFETY: no other thread touches it in this frame, and this one only shares it.
-        Ok(unsafe { &(*slot.private.get()).arena })
+        let private = unsafe { &*slot.private.get() };
+        #[cfg(feature = "tracking")]
+        private.follow_scope();
+        Ok(&private.arena)
     }
 
     /// Adds an arena that any thread may claim.
@@ -210,6 +237,8 @@ impl Slots {
                         arena,
                         low_use: LowUse::default(),
                         counted: (0, 0),
+                        #[cfg(feature = "tracking")]
+                        meter: Default::default(),
                     }),
                     user: AtomicU64::new(user),
                     last_user: NOBODY,

@@ -1,7 +1,7 @@
 //! Categories and their budgets.
 
 use std::fmt;
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use larder_abi::wire::{self, MaybeSize, Text};
@@ -12,6 +12,8 @@ use super::Usage;
 
 /// A name that allocations are attributed to. A block stays with the category that allocated it,
 /// whoever resizes or frees it.
+///
+/// Categories nest by name: `Render/Textures` lies in `Render`, whose figures and budget include it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct Category(pub(super) larder_track::Category);
@@ -21,60 +23,71 @@ impl Category {
     pub const NONE: Self = Self(larder_track::Category::NONE);
     /// Stands for every name past [`Self::LIMIT`] or longer than [`Self::MAX_NAME_LEN`].
     pub const OVERFLOW: Self = Self(larder_track::Category::OVERFLOW);
-    /// How many names can be registered.
+    /// How many names can be registered. Each level of a nested name is one.
     pub const LIMIT: usize = larder_track::Category::LIMIT;
     /// The longest name, in bytes.
     pub const MAX_NAME_LEN: usize = larder_track::Category::MAX_NAME_LEN;
 
-    /// The category of this name, which is registered if it is new.
+    /// The category of this name, which is registered if it is new, after those that it lies in.
     pub fn named(name: &str) -> Self {
         Self::at((tracker().category_named)(Text::new(name)))
     }
 
     /// Its name.
     pub fn name(self) -> &'static str {
-        (tracker().category_name)(self.index()).get()
+        (tracker().category_name)(self.number()).get()
     }
 
-    /// Its figures.
+    /// The category that it lies in: the one whose name ends before its last `/`.
+    pub fn parent(self) -> Option<Self> {
+        larder_track::Category::from_index((tracker().category_parent)(self.number())).map(Self)
+    }
+
+    /// Its figures, with those of all categories nested in it. The live bytes and their peak include
+    /// [charges](super::Charge).
     pub fn stats(self) -> Usage {
-        wire::answer(|sink| (tracker().category_stats)(self.index(), sink)).unwrap_or_default()
+        self.usage(true)
     }
 
-    /// Sets or lifts a budget of live bytes.
+    /// Its figures without the nested categories. Only the peak still includes them.
+    pub fn own_stats(self) -> Usage {
+        self.usage(false)
+    }
+
+    fn usage(self, with_nested: bool) -> Usage {
+        wire::answer(|sink| (tracker().category_stats)(self.number(), with_nested, sink))
+            .unwrap_or_default()
+    }
+
+    /// Sets or lifts a budget of live bytes, which covers the nested categories too.
     ///
     /// A crossing is noticed by the time that it amounts to a sixty-fourth of the budget, or
-    /// [`PEAK_PRECISION`](super::PEAK_PRECISION) if that is less, for each thread; and exactly at
-    /// each frame mark.
+    /// [`PEAK_PRECISION`](super::PEAK_PRECISION) if that is less, for each thread and nested
+    /// category; and exactly at each frame mark.
     pub fn set_budget(self, bytes: Option<usize>) {
-        (tracker().set_budget)(self.index(), MaybeSize::new(bytes));
+        (tracker().set_budget)(self.number(), MaybeSize::new(bytes));
     }
 
     /// Its budget, if it has one.
     pub fn budget(self) -> Option<usize> {
-        (tracker().budget)(self.index()).get()
+        (tracker().budget)(self.number()).get()
     }
 
     /// Its place in [`categories`], by which the C API names it.
     #[inline]
     pub fn number(self) -> u32 {
-        self.index().into()
+        self.0.index() as u32
     }
 
     /// The registered category of this [number](Self::number).
     #[inline]
     pub fn from_number(number: u32) -> Option<Self> {
-        (number < (tracker().category_count)().into()).then(|| Self::at(number as u8))
+        (number < (tracker().category_count)()).then(|| Self::at(number))
     }
 
     #[inline]
-    pub(super) fn at(index: u8) -> Self {
+    pub(super) fn at(index: u32) -> Self {
         Self(larder_abi::tracker::category(index))
-    }
-
-    #[inline]
-    pub(super) fn index(self) -> u8 {
-        self.0.index() as u8
     }
 }
 
@@ -94,7 +107,7 @@ pub fn categories() -> Vec<Category> {
 /// What [`scope!`](crate::scope) keeps at each place where it stands. Not public interface.
 pub struct LazyCategory {
     name: &'static str,
-    index: AtomicU8,
+    index: AtomicU32,
 }
 
 impl LazyCategory {
@@ -102,7 +115,7 @@ impl LazyCategory {
     pub const fn new(name: &'static str) -> Self {
         Self {
             name,
-            index: AtomicU8::new(u8::MAX),
+            index: AtomicU32::new(u32::MAX),
         }
     }
 
@@ -116,7 +129,7 @@ impl LazyCategory {
     #[cold]
     fn register(&self) -> Category {
         let category = Category::named(self.name);
-        self.index.store(category.index(), Release);
+        self.index.store(category.number(), Release);
         category
     }
 }

@@ -17,7 +17,9 @@
 //! ```
 
 mod category;
+mod charge;
 mod fault;
+mod meter;
 mod pools;
 #[cfg(feature = "capture")]
 mod recording;
@@ -30,9 +32,8 @@ use larder_abi::tracker;
 use larder_abi::wire::{self, Text};
 use larder_track::settings::LEVELS;
 
-#[doc(hidden)]
-pub use category::LazyCategory;
 pub use category::{Category, OverBudget, categories, set_budget_handler};
+pub use charge::Charge;
 pub use fault::{Fault, set_fault_handler};
 pub use larder_core::{BlockState, PoolStats};
 pub use larder_track::{
@@ -44,6 +45,11 @@ pub use recording::{Recording, RecordingOptions, resident, save, snapshot};
 pub(crate) use scope::swap_category;
 pub use scope::{NoAllocation, Scope, forbid_allocation};
 pub use stack::{Call, Stack};
+#[doc(hidden)]
+pub use {
+    category::LazyCategory,
+    meter::{FrameCharges, Meter},
+};
 #[cfg(feature = "stacks")]
 pub use {
     larder_track::Rank,

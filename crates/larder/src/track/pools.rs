@@ -8,7 +8,8 @@ use larder_abi::wire::{Sink, Slice, Text};
 use larder_core::{BlockState, PoolStats, Watch};
 use larder_track::pools::Map;
 
-use super::PoolSnapshot;
+use super::charge::backing_number;
+use super::{Category, PoolSnapshot};
 
 /// Shows an allocator in the tracker and its captures, until this is dropped. The owner pushes
 /// snapshots, so the allocator need not be `Sync`.
@@ -61,6 +62,15 @@ impl Pool {
     pub fn watch(&self, allocator: &impl Watch) {
         self.publish(&allocator.stats());
         self.publish_map(allocator.blocks());
+    }
+
+    /// Keeps the pool's `used` bytes [charged](super::Charge) to a category, as they were last
+    /// published. `backing` is the category under which the pool's memory came from the heap, or
+    /// `None` if it lies elsewhere. A budget that this crosses is noticed at the next frame mark.
+    pub fn charge_to(&self, category: Category, backing: Option<Category>) {
+        if let Some(slot) = self.slot {
+            (tracker().charge_pool)(slot, category.number(), backing_number(backing));
+        }
     }
 
     /// Does what dropping does. The pool is not used again.

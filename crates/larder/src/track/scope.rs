@@ -33,7 +33,7 @@ impl Drop for Scope {
 pub(crate) fn swap_category(new: Category) -> Category {
     #[cold]
     fn through_table(new: Category) -> Category {
-        Category::at((tracker().swap_category)(new.index()))
+        Category::at((tracker().swap_category)(new.number()))
     }
 
     on_this_thread!(scope::try_swap_category(new.0)).map_or_else(|| through_table(new), Category)

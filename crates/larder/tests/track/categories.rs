@@ -115,9 +115,11 @@ fn threads_that_register_a_name_at_once_get_one_category() {
 
 #[test]
 fn too_many_categories_land_in_a_visible_overflow() {
-    at_each(COUNTING_LEVELS, |_| {
+    at(Level::Categories, || {
         let named = |number| Category::named(&format!("Name {number}"));
-        let blocks = Vec::from_iter((0..Category::LIMIT + 7).map(|n| Block::of(named(n), 64)));
+        let all = Vec::from_iter((0..Category::LIMIT + 7).map(named));
+        let last = all[Category::LIMIT - 1..].iter();
+        let blocks = Vec::from_iter(last.map(|&it| Block::of(it, 64)));
         assert_eq!(live(named(Category::LIMIT - 1)), (1, 64));
         assert_eq!(named(Category::LIMIT), Category::OVERFLOW);
         assert_eq!(live(Category::OVERFLOW), (7, 7 * 64));

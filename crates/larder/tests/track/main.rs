@@ -13,6 +13,7 @@ mod guard;
 mod guard_sound;
 mod hazards;
 mod memory;
+mod nesting;
 mod pools;
 #[cfg(target_os = "linux")]
 mod processes;

@@ -32,10 +32,10 @@ static void names(void) {
     for (int pass = 0; pass < 2; pass++)
         for (larder_category number = 5; number < 260; number++) {
             sprintf(name, "Category %u", number);
-            CHECK(larder_category_named(name) == (number < 252 ? number : LARDER_CATEGORY_OVERFLOW));
-            CHECK(number >= 252 || !strcmp(larder_category_name(number), name));
+            CHECK(larder_category_named(name) == number);
+            CHECK(!strcmp(larder_category_name(number), name));
         }
-    CHECK(larder_category_count() == 252);
+    CHECK(larder_category_count() == 260);
 }
 
 static void bad_arguments(void) {
@@ -200,6 +200,60 @@ static void captures(void) {
     CHECK(total_usage().allocations == 3);
 }
 
+static void charges(void) {
+    CHECK_OK(larder_set_level(LARDER_LEVEL_CATEGORIES));
+    char name[32];
+    for (int number = 0; number < 300; number++) {
+        sprintf(name, "Assets/%d", number);
+        CHECK(larder_malloc_in(name, 16) != NULL);
+    }
+    const larder_category late = larder_category_named(name), all = larder_category_parent(late);
+    CHECK(all == larder_category_named("Assets"));
+    CHECK(larder_category_parent(all) == LARDER_NO_CATEGORY);
+    CHECK_OK(larder_charge(all, LARDER_NO_CATEGORY, 1000));
+    INVALID(larder_charge(all, LARDER_NO_CATEGORY, -1001), "below 0");
+    INVALID(larder_charge(all, LARDER_NO_CATEGORY, INT64_MIN), "below 0");
+    INVALID(larder_charge(all, late, -1), "below 0");
+    INVALID(larder_charge(all, 5000, 1), "is no category");
+    larder_usage own = LARDER_INIT(larder_usage);
+    CHECK_OK(larder_category_own_stats(all, &own));
+    CHECK(own.live_bytes == 1000 && usage_of("Assets").live_bytes == 1000 + 300 * 16);
+
+    larder_arena_options options = LARDER_INIT(larder_arena_options);
+    options.name = "Level";
+    larder_arena *arena = larder_arena_create_linear(NULL, MIB, &options);
+    const uint64_t backing = usage_of("Arenas").live_bytes;
+    CHECK_OK(larder_arena_charge_to(arena, late, larder_category_named("Arenas")));
+    CHECK(larder_arena_alloc(arena, 4096, 16) != NULL);
+    CHECK_OK(larder_arena_publish(arena));
+    CHECK(usage_of(name).live_bytes == 4112 && usage_of("Arenas").live_bytes == backing - 4096);
+    CHECK_OK(larder_arena_destroy(arena));
+    CHECK(usage_of(name).live_bytes == 16);
+}
+
+static void take_frame_memory(const char *name, size_t size) {
+    const larder_category outer = larder_scope_enter(larder_category_named(name));
+    CHECK(larder_frame_alloc(size, 16) != NULL);
+    larder_scope_leave(outer);
+}
+
+static void frame_memory(larder_level level) {
+    CHECK_OK(larder_set_level(level));
+    take_frame_memory("Render", 16 * MIB);
+    CHECK(usage_of("Render").live_bytes == 16 * MIB);
+    for (int frame = 0; frame < 3; frame++) {
+        CHECK_OK(larder_frame_reset());
+        for (int job = 0; job < 10; job++) {
+            take_frame_memory("Render/Culling", 64);
+            take_frame_memory("Audio", 16);
+            CHECK(larder_frame_alloc(32, 16) != NULL);
+        }
+    }
+    CHECK(usage_of("Render").live_bytes == 640 && usage_of("Render").peak_bytes == 16 * MIB);
+    CHECK(usage_of("Audio").live_bytes == 160);
+    CHECK(level == LARDER_LEVEL_GUARD || usage_of("Arenas").live_bytes + 800 == total_usage().live_bytes);
+}
+
 int main(void) {
     RUN(settings());
     RUN(names());
@@ -207,6 +261,9 @@ int main(void) {
     RUN(scopes_and_frames());
     RUN(budgets());
     RUN(pools());
+    RUN(charges());
+    RUN(frame_memory(LARDER_LEVEL_CATEGORIES));
+    RUN(frame_memory(LARDER_LEVEL_GUARD));
     RUN(captures());
     return 0;
 }

@@ -12,6 +12,16 @@ static int misuse(std::string_view how) {
     return 0;
 }
 
+static void charges_move_and_end() {
+    larder::Charge kept;
+    {
+        larder::Charge charge(larder_category_named("test/gpu"));
+        CHECK(charge.set(4096) == LARDER_OK && charge.set(UINT64_MAX) == LARDER_INVALID_ARGUMENT);
+        kept = std::move(charge);
+    }
+    CHECK(kept.bytes() == 4096 && usage_of("test").live_bytes == 4096);
+}
+
 int main(int count, char **arguments) {
     if (count > 1) return misuse(arguments[1]);
     // The fast paths first, and then the tracker's, which count what is left behind.
@@ -28,7 +38,7 @@ int main(int count, char **arguments) {
     const larder_category outer = larder_scope_enter(larder_category_named("test"));
     for (const auto test : {every_operator_pairs_up, new_and_delete, unique_pointers, shared_pointers,
                             a_constructor_that_throws_leaks_nothing, counted_references,
-                            heap_containers, scopes_nest}) {
+                            heap_containers, scopes_nest, charges_move_and_end}) {
         test();
         const larder_usage usage = usage_of("test");
         CHECK(usage.live_blocks == 0 && usage.live_bytes == 0 && Counted::live == 0);
