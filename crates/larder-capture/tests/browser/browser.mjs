@@ -116,15 +116,16 @@ export async function choose(page, label, entry) {
   );
 }
 
-/** Replaces the text in a field, as pasting does. */
+/** Replaces the text in a field, as pasting does. It is one step, as a watched page is built anew. */
 export function fill(page, selector, words) {
-  return page.$eval(
-    selector,
-    (field, words) => {
+  return page.evaluate(
+    (selector, words) => {
+      const field = document.querySelector(selector);
       field.focus();
       field.value = words;
       field.dispatchEvent(new Event("input", { bubbles: true }));
     },
+    selector,
     words,
   );
 }
