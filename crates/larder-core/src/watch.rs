@@ -14,7 +14,7 @@ pub struct PoolStats {
     pub used: u64,
     /// The most that `used` has been.
     pub peak: u64,
-    /// Its longest free run.
+    /// Its longest free run. If it is reset every frame, this is what `used` leaves.
     pub largest_free: u64,
     /// How many requests it has refused.
     pub failures: u64,

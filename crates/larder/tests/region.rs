@@ -75,9 +75,9 @@ fn the_tracker_shows_the_region_that_it_allocates_from() {
     let pool = pools.iter().find(|pool| pool.name() == "Console").unwrap();
     let used = pool.map().iter().filter(|run| run.1 == BlockState::Used);
     let used: u64 = used.map(|run| run.0.end - run.0.start).sum();
-    assert!((SIZE as u64 / 4..=used).contains(&pool.stats().used));
-    assert!(used < SIZE as u64 * 3 / 4);
-    assert_eq!(pool.map().last().unwrap().0.end, SIZE as u64);
+    assert!((SIZE as u64 / 4..SIZE as u64 * 3 / 4).contains(&used));
+    let end = pool.map().last().unwrap().0.end;
+    assert!((SIZE as u64 * 3 / 4..=SIZE as u64).contains(&end));
 }
 
 #[cfg(feature = "capture")]

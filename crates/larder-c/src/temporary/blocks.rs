@@ -125,7 +125,7 @@ unsafe impl Allocator for CountedBacking {
             self.refusal.set(Some(error));
             AllocError
         })?;
-        (self.totals).add_capacity(layout.size() - BlockChain::<Self>::HEADER);
+        (self.totals).add_block(layout.size() - BlockChain::<Self>::HEADER);
         let start = block.as_ptr().expose_provenance();
         // SAFETY: the chain writes only the header.
         unsafe { checked::forbid(start + BlockChain::<Self>::HEADER..start + layout.size()) };
@@ -133,7 +133,7 @@ unsafe impl Allocator for CountedBacking {
     }
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
-        (self.totals).remove_capacity(layout.size() - BlockChain::<Self>::HEADER);
+        (self.totals).remove_block(layout.size() - BlockChain::<Self>::HEADER);
         // SAFETY: passed on to the caller.
         unsafe { HEAP.free(block) }
     }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use larder::PoolStats;
+use larder::arena::BlockSizes;
 use larder::track::Pool;
 
 use crate::status::{Failed, LARDER_OUT_OF_MEMORY, fail};
@@ -16,6 +17,7 @@ pub(super) static FRAME: Totals = Totals::new("C frame");
 pub(super) struct Totals {
     name: &'static str,
     capacity: AtomicU64,
+    blocks: BlockSizes,
     used: AtomicU64,
     peak: AtomicU64,
     failures: AtomicU64,
@@ -31,6 +33,7 @@ impl Totals {
         Self {
             name,
             capacity: AtomicU64::new(0),
+            blocks: BlockSizes::new(),
             used: AtomicU64::new(0),
             peak: AtomicU64::new(0),
             failures: AtomicU64::new(0),
@@ -47,6 +50,7 @@ impl Totals {
         stats.capacity = self.capacity.load(Relaxed);
         stats.used = self.used.load(Relaxed);
         stats.peak = self.peak.load(Relaxed);
+        stats.largest_free = self.blocks.largest_free(&stats);
         stats.failures = self.failures.load(Relaxed);
         stats.overflows = self.overflows.load(Relaxed);
         stats.frame_overflows = self.frame_overflows.load(Relaxed);
@@ -63,6 +67,16 @@ impl Totals {
                 break;
             }
         }
+    }
+
+    pub(super) fn add_block(&self, bytes: usize) {
+        self.blocks.add(bytes);
+        self.add_capacity(bytes);
+    }
+
+    pub(super) fn remove_block(&self, bytes: usize) {
+        self.blocks.remove(bytes);
+        self.remove_capacity(bytes);
     }
 
     pub(super) fn add_capacity(&self, bytes: usize) {

@@ -13,6 +13,8 @@
 //! ```
 
 mod block;
+#[cfg(feature = "std")]
+mod block_sizes;
 mod chain;
 mod cursor;
 mod error;
@@ -22,6 +24,9 @@ mod linear;
 mod mark;
 
 pub use block::{BlockArena, Oversized, Scope};
+#[doc(hidden)]
+#[cfg(feature = "std")]
+pub use block_sizes::BlockSizes;
 #[doc(hidden)]
 pub use chain::{BlockChain, Span};
 pub use error::{ArenaError, ArenaErrorKind};

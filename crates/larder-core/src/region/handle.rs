@@ -8,6 +8,7 @@ use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::checked::quietly;
+use super::outline::Outline;
 use super::setup::Pools;
 use super::state::State;
 use super::{Block, FreeError, Outstanding, PoolSpec, RegionError, RegionErrorKind, SetupError};
@@ -284,30 +285,9 @@ impl<'m> Region<'m> {
         }
     }
 
-    /// The size of all its memory, bookkeeping included.
-    pub(super) fn extent(&self) -> u64 {
-        let areas = self.state().first.and_later();
-        areas.map(|area| area.addresses.len() as u64).sum()
-    }
-
-    /// Calls `mark` with the cells that used blocks reach into, where the map of [`Watch::blocks`] is
-    /// cut into cells of a size. It finds one block for each, and skips the rest.
-    pub(super) fn used_cells(&self, cell: u64, mut mark: impl FnMut(Range<u64>)) {
+    pub(super) fn outline(&self) -> Outline {
         let _quiet = Quiet::new();
-        let (state, mut base) = (self.state(), 0);
-        for area in state.first.and_later() {
-            let (start, len) = (area.addresses.start, area.addresses.len() as u64);
-            let mut offset = 0;
-            while offset < len
-                && let Some(block) = state.used_block_from(area, start + offset as usize)
-            {
-                let at = base + (block.start().addr().get() - start) as u64;
-                let end = (at + block.size() as u64).div_ceil(cell);
-                mark((at - block.header() as u64) / cell..end);
-                offset = end * cell - base;
-            }
-            base += len;
-        }
+        Outline::new(self.state(), self.free_bytes())
     }
 }
 

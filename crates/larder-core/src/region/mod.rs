@@ -28,6 +28,7 @@ mod error;
 mod free;
 mod handle;
 mod heap;
+mod outline;
 mod page;
 mod quick;
 mod resize;

@@ -15,9 +15,6 @@ use crate::adapters::{ByAddress, by_address_allocator};
 use crate::lock::NoLock;
 use crate::{BlockState, CheckError, PoolStats, Watch};
 
-/// How many cells the map of a shared region has.
-const CELLS: usize = 2048;
-
 enum Stage<'m> {
     Ready(Region<'m>),
     Waiting(&'m Claimable<[MaybeUninit<u8>]>, Pools<'m>),
@@ -254,22 +251,11 @@ impl<L: RawMutex> Watch for SharedRegion<'_, L> {
         self.stats()
     }
 
-    /// Whoever reads the map may allocate from this region. So it is drawn first, on the stack, as
-    /// 2,048 equal cells, of which one is used if any used block reaches into it.
+    /// Whoever reads the map may allocate from this region. So it is drawn first, on the stack, in
+    /// 1,024 equal cells. Its used and free bytes are exact in all, and estimated in a crowded cell.
+    /// The gaps are the region's own bookkeeping.
     fn blocks(&self) -> impl Iterator<Item = (Range<u64>, BlockState)> {
-        let mut used = [0u32; CELLS / 32];
-        let (extent, cell) = self.inspect(|region| {
-            let cell = region.extent().div_ceil(CELLS as u64);
-            region.used_cells(cell, |cells| {
-                cells.for_each(|index| used[index as usize / 32] |= 1 << (index % 32));
-            });
-            (region.extent(), cell)
-        });
-        (0..extent.div_ceil(cell)).map(move |index| {
-            let is_used = used[index as usize / 32] >> (index % 32) & 1 != 0;
-            let range = index * cell..extent.min((index + 1) * cell);
-            (range, BlockState::used_if(is_used))
-        })
+        self.inspect(|region| region.outline()).runs()
     }
 }
 

@@ -109,27 +109,32 @@ impl State {
         (self.first.and_later()).find(|area| area.addresses.contains(&address))
     }
 
-    /// The first used block of an area that ends after an address.
-    pub(super) fn used_block_from(&self, area: &Area, address: usize) -> Option<Block> {
+    /// The used blocks of an area that end after an address.
+    pub(super) fn used_blocks_from(
+        &self,
+        area: &Area,
+        address: usize,
+    ) -> impl Iterator<Item = Block> {
         let pools = (self.fixed().iter())
             .filter(|pool| area.addresses.contains(&pool.raw.start().addr().get()));
-        let mut pooled = pools.filter_map(|pool| {
-            Some(Block {
-                start: pool.raw.live_block_from(address)?,
-                size: pool.raw.block_size(),
+        let pooled = pools.flat_map(move |pool| {
+            let size = pool.raw.block_size();
+            let next =
+                move |start: &NonNull<u8>| pool.raw.live_block_from(start.addr().get() + size);
+            iter::successors(pool.raw.live_block_from(address), next).map(move |start| Block {
+                start,
+                size,
                 is_used: true,
                 is_pooled: true,
             })
         });
-        pooled.next().or_else(|| {
-            // A header counts with its block, so the chunk that matters is the one a word on.
-            let from = (address + HEADER).max(area.first_chunk.address().addr().get());
-            let start = area
-                .is_in_heap(from)
-                .then(|| area.chunks_from(from, self.page_shift))?;
-            let mut blocks = start.flat_map(|chunk| self.blocks_of(chunk));
-            blocks.find(|block| block.is_used && block.start.addr().get() + block.size > address)
-        })
+        // A header counts with its block, so the chunk that matters is the one a word on.
+        let from = (address + HEADER).max(area.first_chunk.address().addr().get());
+        let starts = area.is_in_heap(from).then_some(from).into_iter();
+        let chunks = starts.flat_map(|from| area.chunks_from(from, self.page_shift));
+        let blocks = chunks.flat_map(|chunk| self.blocks_of(chunk));
+        pooled
+            .chain(blocks.filter(move |it| it.is_used && it.start.addr().get() + it.size > address))
     }
 
     /// The start of the block that an address in a pool's page lies in, and whether that is free.

@@ -175,7 +175,7 @@ fn a_full_region_of_small_holes_refuses_only_what_none_holds() {
 }
 
 #[test]
-fn a_shared_regions_map_marks_the_cells_that_used_blocks_reach() {
+fn a_shared_regions_map_has_the_regions_totals_and_its_blocks_in_their_cells() {
     let mut rng = Rng::for_test(11);
     for (pools, len) in EVERY_KIND
         .into_iter()
@@ -194,11 +194,22 @@ fn a_shared_regions_map_marks_the_cells_that_used_blocks_reach() {
                 }
             }
         }
-        let used = Vec::from_iter(region.blocks().filter(|run| run.1 == BlockState::Used));
-        for (cell, state) in SharedRegion::<NoLock>::new(region).blocks() {
-            let is_used =
-                (used.iter()).any(|(run, _)| run.start < cell.end && cell.start < run.end);
-            assert_eq!(state == BlockState::Used, is_used, "{cell:?}");
+        let exact = Vec::from_iter(region.blocks());
+        let totals = [region.stats().used, region.free_bytes() as u64];
+        let map = Vec::from_iter(SharedRegion::<NoLock>::new(region).blocks());
+        assert!(map.is_sorted_by(|a, b| a.0.end <= b.0.start));
+        let bytes = |map: &[(std::ops::Range<u64>, BlockState)], state, before: u64| -> u64 {
+            let runs = map.iter().filter(|run| run.1 == state);
+            runs.map(|(run, _)| run.end.min(before).saturating_sub(run.start))
+                .sum()
+        };
+        for map in [&exact, &map] {
+            let states = [BlockState::Used, BlockState::Free];
+            assert_eq!(states.map(|state| bytes(map, state, u64::MAX)), totals);
+        }
+        for before in (0..len as u64).step_by(len / 64) {
+            let [exact, shown] = [&exact, &map].map(|it| bytes(it, BlockState::Used, before));
+            assert!(exact.abs_diff(shown) < len as u64 / 100, "{exact}, {shown}");
         }
     }
 }

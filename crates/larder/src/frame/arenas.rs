@@ -116,7 +116,8 @@ impl FrameArenas {
             let arena = private.arena.stats();
             private.counted = (arena.overflows, arena.failures);
             stats.capacity += arena.capacity;
-            stats.largest_free = stats.largest_free.max(arena.largest_free);
+            let left = arena.capacity.saturating_sub(peak as u64);
+            stats.largest_free = stats.largest_free.max(arena.largest_free.min(left));
         }
         stats.peak = self.stats.peak.max(stats.used);
         stats.overflows = self.stats.overflows + stats.frame_overflows;

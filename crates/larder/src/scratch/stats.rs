@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use larder_core::arena::{BlockChain, BlockSizes};
 use larder_core::{AllocError, Allocator, PoolStats};
 
 use super::plugin::PluginBacking;
@@ -21,6 +22,7 @@ static FRAME: FrameNumber = FrameNumber(AtomicU32::new(0));
 static GIVE_BACK_AFTER: AtomicU32 = AtomicU32::new(0);
 
 static CAPACITY: AtomicU64 = AtomicU64::new(0);
+static BLOCKS: BlockSizes = BlockSizes::new();
 static FAILURES: AtomicU64 = AtomicU64::new(0);
 static USE: PerFrame = PerFrame::new();
 static PEAK: AtomicU64 = AtomicU64::new(0);
@@ -79,6 +81,7 @@ pub(super) fn stats() -> PoolStats {
     stats.capacity = CAPACITY.load(Relaxed);
     stats.used = USE.last.load(Relaxed);
     stats.peak = PEAK.load(Relaxed);
+    stats.largest_free = BLOCKS.largest_free(&stats);
     stats.failures = FAILURES.load(Relaxed);
     stats.overflows = ALL_OVERFLOWS.load(Relaxed);
     stats.frame_overflows = OVERFLOWS.last.load(Relaxed);
@@ -115,7 +118,7 @@ pub(super) fn show_in_tracker() {
     }
 }
 
-/// Keeps the capacity, headers included, up to date.
+/// Keeps the capacity up to date.
 #[derive(Default)]
 pub(super) struct CountedBacking;
 
@@ -123,12 +126,16 @@ pub(super) struct CountedBacking;
 unsafe impl Allocator for CountedBacking {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
         let block = PluginBacking.allocate(layout)?;
-        CAPACITY.fetch_add(layout.size() as u64, Relaxed);
+        let bytes = layout.size() - BlockChain::<Self>::HEADER;
+        CAPACITY.fetch_add(bytes as u64, Relaxed);
+        BLOCKS.add(bytes);
         Ok(block)
     }
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
-        CAPACITY.fetch_sub(layout.size() as u64, Relaxed);
+        let bytes = layout.size() - BlockChain::<Self>::HEADER;
+        CAPACITY.fetch_sub(bytes as u64, Relaxed);
+        BLOCKS.remove(bytes);
         // SAFETY: passed on to the caller.
         unsafe { PluginBacking.deallocate(block, layout) }
     }

@@ -18,6 +18,7 @@
 
 mod category;
 mod charge;
+mod condense;
 mod fault;
 mod meter;
 mod pools;

@@ -6,9 +6,9 @@ use larder_abi::tracker;
 use larder_abi::tracker::{PoolForm, PoolStatsForm, Run};
 use larder_abi::wire::{Sink, Slice, Text};
 use larder_core::{BlockState, PoolStats, Watch};
-use larder_track::pools::Map;
 
 use super::charge::backing_number;
+use super::condense::condense;
 use super::{Category, PoolSnapshot};
 
 /// Shows an allocator in the tracker and its captures, until this is dropped. The owner pushes
@@ -32,8 +32,8 @@ pub struct Pool {
 impl Pool {
     /// How many pools can be shown at once. One more is counted as untracked, and shows nothing.
     pub const LIMIT: usize = larder_track::pools::LIMIT;
-    /// The most runs that a map keeps. A longer one is coarsened: each pair of neighbours takes the
-    /// state of the longer.
+    /// The most runs that a map keeps. A longer one is coarsened: the runs of each short stretch
+    /// are sorted by state, so that each state keeps its bytes.
     pub const MAX_RUNS: usize = 4096;
 
     /// Adds a pool. Names need not be unique, and are cut to 256 bytes.
@@ -49,11 +49,16 @@ impl Pool {
         }
     }
 
-    /// Replaces the pool's block map. The blocks are ranges of offsets, in rising order.
+    /// Replaces the pool's block map. The blocks are ranges of offsets, in rising order. What lies
+    /// between them is shown as bookkeeping.
     pub fn publish_map(&self, blocks: impl IntoIterator<Item = (Range<u64>, BlockState)>) {
         let Some(slot) = self.slot else { return };
         tracker().inside(|| {
-            let runs = Vec::from_iter(condense(blocks.into_iter()).iter().map(Run::new));
+            let runs = Vec::from_iter(
+                condense(blocks.into_iter(), Self::MAX_RUNS)
+                    .iter()
+                    .map(Run::new),
+            );
             (tracker().publish_map)(slot, Slice::new(&runs));
         });
     }
@@ -85,52 +90,6 @@ impl Drop for Pool {
     fn drop(&mut self) {
         self.close();
     }
-}
-
-/// Merges like neighbours, and then pairs of runs for as long as there are too many.
-fn condense(blocks: impl Iterator<Item = (Range<u64>, BlockState)>) -> Map {
-    let mut map = Map::new();
-    // How many runs each entry may stand for, and how many the last one does.
-    let (mut stride, mut filled) = (1, 1);
-    let mut previous = None;
-    for (range, state) in blocks.filter(|(range, _)| !range.is_empty()) {
-        let continues = previous.replace((range.end, state)) == Some((range.start, state));
-        if !continues && filled == stride && map.len() == Pool::MAX_RUNS {
-            map = map
-                .chunks_exact(2)
-                .map(|pair| join(&pair[0], &pair[1]))
-                .collect();
-            stride *= 2;
-            filled = stride;
-        }
-        match map.last_mut() {
-            Some(last) if continues || filled < stride => {
-                *last = join(last, &(range, state));
-                filled += u64::from(!continues);
-            }
-            _ => {
-                map.push((range, state));
-                filled = 1;
-            }
-        }
-    }
-    map
-}
-
-fn join(
-    first: &(Range<u64>, BlockState),
-    second: &(Range<u64>, BlockState),
-) -> (Range<u64>, BlockState) {
-    let len = |range: &Range<u64>| range.end - range.start;
-    let state = if len(&second.0) > len(&first.0) {
-        second.1
-    } else {
-        first.1
-    };
-    (
-        first.0.start.min(second.0.start)..first.0.end.max(second.0.end),
-        state,
-    )
 }
 
 /// Every pool, as its owner last published it, oldest first.

@@ -141,3 +141,18 @@ fn threads_leave_nothing_even_if_their_destructors_use_scratch() {
         assert_eq!((heap_blocks(), Scratch::stats().capacity), (0, 0));
     });
 }
+
+#[test]
+fn the_largest_free_run_is_what_a_frames_use_leaves() {
+    tracked(|| {
+        let mut arenas = larder::frame::FrameArenas::new("Frame");
+        take(arenas.begin(), 2 * KIB);
+        arenas.begin();
+        take(&Scratch::open(), 2 * KIB);
+        track::frame();
+        for stats in [Scratch::stats(), arenas.stats()] {
+            assert_eq!(stats.used, 2 * KIB as u64);
+            assert_eq!(stats.largest_free, stats.capacity - stats.used);
+        }
+    });
+}

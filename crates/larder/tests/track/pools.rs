@@ -56,6 +56,20 @@ fn a_long_map_is_coarsened_and_still_covers_the_pool() {
             assert_eq!((map[0].0.start, map[map.len() - 1].0.end), (0, runs));
             assert!(map.is_sorted_by(|a, b| a.0.end == b.0.start));
         }
+        // A gap, a short block and a longer hole, over and over.
+        let stripe = |n: u64| {
+            [
+                (10 * n + 1..10 * n + 4, Used),
+                (10 * n + 4..10 * n + 10, Free),
+            ]
+        };
+        pool.publish_map((0..50_000).flat_map(stripe));
+        let pools = track::pools();
+        let bytes = |state| -> u64 {
+            let runs = pools[0].map().iter().filter(|run| run.1 == state);
+            runs.map(|run| run.0.end - run.0.start).sum()
+        };
+        assert_eq!([Used, Free].map(bytes), [150_000, 300_000]);
     });
 }
 

@@ -71,6 +71,10 @@ static void reserves_spare_the_heap(void) {
     CHECK(larder_frame_alloc(4 << 20, 16) != NULL);
     CHECK_OK(larder_frame_reset());
     CHECK(figures_of(larder_frame_stats).frame_overflows == 1);
+    CHECK(larder_frame_alloc(1024, 16) != NULL);
+    CHECK_OK(larder_frame_reset());
+    frame = figures_of(larder_frame_stats);
+    CHECK(frame.largest_free >= 1 << 20 && frame.largest_free <= frame.capacity - frame.used);
 }
 
 static void exhaustion_changes_nothing(void) {
