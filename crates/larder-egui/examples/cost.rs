@@ -198,6 +198,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for (name, clicks, sign) in [
         ("Sites", &["Sites"][..], "The top callers"),
         ("Sites, per frame", &["Allocs/frame"], "The top callers"),
+        ("Peak", &["Peak"], "were live at the peak"),
+        ("Threads", &["Threads"], "Threads by name"),
         ("Pools", &["Pools"], "Pool 0"),
         ("Baseline", &["Baseline", "Set baseline"], "Caller"),
     ] {

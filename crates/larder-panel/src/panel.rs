@@ -6,10 +6,11 @@ use larder::track::{self, Level};
 use larder_capture::Rank;
 
 use crate::draw::callers::{self, Chosen};
-use crate::draw::{overview, pools, totals};
+use crate::draw::{overview, pools, sheet, totals};
 use crate::model::analyst::{self, Answer, Finding, Question};
 use crate::model::history::{Span, TICK};
 use crate::model::sampler::{self, Live};
+use crate::model::sheets::{Sheet, Topic};
 use crate::model::sites::{Comparison, Order, Ranking};
 use crate::view::{Control, Layout, Style, View};
 use crate::worker::Worker;
@@ -40,13 +41,19 @@ const LEVELS: [(Level, &str, &str); 4] = [
 enum Tab {
     Overview,
     Sites,
+    Sheet(Topic),
     Pools,
     Baseline,
 }
 
-const TABS: [(Tab, &str); 4] = [
+const TABS: [(Tab, &str); 9] = [
     (Tab::Overview, "Overview"),
     (Tab::Sites, "Sites"),
+    (Tab::Sheet(Topic::Peak), "Peak"),
+    (Tab::Sheet(Topic::Process), "Process"),
+    (Tab::Sheet(Topic::Threads), "Threads"),
+    (Tab::Sheet(Topic::Frames), "Frames"),
+    (Tab::Sheet(Topic::Savings), "Savings"),
     (Tab::Pools, "Pools"),
     (Tab::Baseline, "Baseline"),
 ];
@@ -66,12 +73,16 @@ pub struct Panel {
 
     live: Option<Live>,
     ranking: Option<Ranking>,
+    sheet: Option<Sheet>,
     comparison: Option<Comparison>,
+    is_recording: bool,
+    has_recorded: bool,
     /// How the last thing that the user did went.
     outcome: Option<Result<String, String>>,
 
     tab: Tab,
     span: Span,
+    folded: Vec<usize>,
     order: Order,
     chosen: Chosen,
     is_paused: bool,
@@ -89,10 +100,14 @@ impl Panel {
             wants_analysis: false,
             live: None,
             ranking: None,
+            sheet: None,
             comparison: None,
+            is_recording: false,
+            has_recorded: false,
             outcome: None,
             tab: Tab::Overview,
             span: Span::default(),
+            folded: Vec::new(),
             order: Order::Total(Rank::LiveBytes),
             chosen: Chosen::default(),
             is_paused: false,
@@ -118,7 +133,14 @@ impl Panel {
         }
         while let Some(answer) = self.analyst.answer() {
             self.analyst_rested_at = answer.rested_at;
+            self.wants_analysis |= self.is_recording != answer.is_recording;
+            self.is_recording = answer.is_recording;
             match answer.finding {
+                Finding::Sheet(sheet) => self.sheet = Some(sheet),
+                Finding::Recording(path) => {
+                    self.has_recorded = true;
+                    self.outcome = Some(Ok(format!("Recording to {}", path.display())));
+                }
                 Finding::Ranking(ranking) => self.ranking = Some(ranking),
                 Finding::Comparison(comparison) => self.comparison = comparison,
                 Finding::Saved(path) => {
@@ -134,16 +156,22 @@ impl Panel {
         let question = sampler::Question {
             span: self.span,
             wants_pools: self.tab == Tab::Pools,
+            folded: self.folded.clone(),
         };
-        let is_due = |(last, due)| last != question || now >= due && !self.is_paused;
-        if !self.sampler.is_busy() && self.sampled.is_none_or(is_due) {
-            self.sampled = Some((question, now + TICK));
+        let is_due = |(last, due): &(_, _)| *last != question || now >= *due && !self.is_paused;
+        if !self.sampler.is_busy() && self.sampled.as_ref().is_none_or(is_due) {
+            self.sampled = Some((question.clone(), now + TICK));
             self.sampler.ask(question);
         }
         let is_due = self.wants_analysis || now >= self.analyst_rested_at && !self.is_paused;
         if !self.analyst.is_busy() && is_due {
-            self.wants_analysis = false;
+            let is_wanted = std::mem::take(&mut self.wants_analysis);
+            // A recording that has ended stays the same.
+            let has_news = self.is_recording || self.has_recorded && is_wanted;
             match self.tab {
+                Tab::Sheet(topic) if has_news || !topic.needs_recording() => {
+                    self.analyst.ask(Question::Sheet(topic));
+                }
                 Tab::Sites => self.analyst.ask(Question::Rank(self.order)),
                 Tab::Baseline if self.comparison.is_some() => self.analyst.ask(Question::Compare),
                 _ => {}
@@ -179,12 +207,29 @@ impl Panel {
         if self.tab == Tab::Baseline {
             self.baseline_controls(view);
         }
+        if matches!(self.tab, Tab::Sheet(topic) if topic.needs_recording()) {
+            self.recording_controls(view);
+        }
         if self.tab != before.0 {
             self.chosen = Chosen::default();
         }
         if let Some(live) = &self.live {
             match (self.tab, &self.comparison) {
-                (Tab::Overview, _) => overview::show(view, live, &mut self.span),
+                (Tab::Overview, _) => {
+                    if let Some(branch) = overview::show(view, live, &mut self.span) {
+                        match self.folded.iter().position(|&it| it == branch) {
+                            Some(place) => _ = self.folded.swap_remove(place),
+                            None => self.folded.push(branch),
+                        }
+                    }
+                }
+                (Tab::Sheet(topic), _) => {
+                    match self.sheet.as_ref().filter(|it| it.topic == topic) {
+                        Some(it) => sheet::show(view, live, it, &mut self.chosen),
+                        None if self.analyst.is_busy() => view.label(callers::READING),
+                        None => {}
+                    }
+                }
                 (Tab::Sites, _) => callers::ranking(
                     view,
                     live,
@@ -234,6 +279,23 @@ impl Panel {
             self.analyst.ask(Question::Save(path.into()));
             self.outcome = Some(Ok("Saving...".into()));
         }
+    }
+
+    fn recording_controls(&mut self, view: &mut dyn View) {
+        view.row(|view| {
+            let path = self.path.trim();
+            let is_enabled = !path.is_empty();
+            if self.is_recording {
+                if view.button("Stop") {
+                    self.analyst.ask(Question::StopRecording);
+                }
+            } else if view.control(Control::Button { is_enabled }, "Record") {
+                self.analyst.ask(Question::Record(path.into()));
+            }
+            if !self.has_recorded {
+                view.label("Frames are timed, and memory is searched for savings, while a capture is recorded.");
+            }
+        });
     }
 
     fn baseline_controls(&mut self, view: &mut dyn View) {

@@ -1,5 +1,6 @@
 //! The panel, drawn and used with no window, over the real tracker.
 
+mod answers;
 mod controls;
 mod editor;
 mod figures;

@@ -3,28 +3,67 @@
 use larder::track::{self, Level};
 use larder_capture::Rank;
 
-use super::table::{Kind, Table};
-use crate::model::Row;
+use super::table::Table;
 use crate::model::sampler::Live;
 use crate::model::sites::{Comparison, Order, Ranking};
+use crate::model::{Kind, Row};
 use crate::view::{Style, View};
 
 pub(crate) const READING: &str = "Reading the program's names...";
 const NO_STACKS: &str = "Choose Sampled or Full above to record where new blocks come from.";
 
-/// The caller whose stack is shown. It stays when its row moves, or leaves the ranking.
+/// The row whose details are shown. It stays when it moves, or leaves the ranking.
 #[derive(Default)]
 pub(crate) struct Chosen(Option<Row>);
 
 impl Chosen {
     fn is(&self, row: &Row) -> bool {
-        // The name, the place and the category.
+        // A caller's name, place and category. Other rows have their figures there.
+        let key = |row: &'_ Row| {
+            if row.cells.len() > 4 {
+                &[0, 2, 3][..]
+            } else {
+                &[0]
+            }
+        };
         let is_same = |it: &Row| {
-            [0, 2, 3]
+            key(row)
                 .iter()
-                .all(|&cell| it.cells[cell] == row.cells[cell])
+                .all(|&cell| it.cells.get(cell) == row.cells.get(cell))
         };
         self.0.as_ref().is_some_and(is_same)
+    }
+
+    /// Of rows that look alike, the one with the same details.
+    pub(super) fn among(&self, rows: &[Row]) -> Option<usize> {
+        let chosen = self.0.as_ref()?;
+        let alike = rows.iter().enumerate().filter(|(_, row)| self.is(row));
+        Some(
+            alike
+                .min_by_key(|(_, row)| row.details != chosen.details)?
+                .0,
+        )
+    }
+
+    pub(super) fn is_some(&self) -> bool {
+        self.0.is_some()
+    }
+}
+
+/// Shows the chosen row's details, and then takes a click on a row into account.
+pub(super) fn details(view: &mut dyn View, chosen: &mut Chosen, clicked: Option<&Row>) {
+    if let Some(row) = &chosen.0
+        && !stack(view, row)
+    {
+        chosen.0 = None;
+    }
+    if let Some(row) = clicked {
+        let is_shown = chosen.is(row)
+            && chosen
+                .0
+                .as_ref()
+                .is_some_and(|it| it.details == row.details);
+        chosen.0 = (!is_shown).then(|| row.clone());
     }
 }
 
@@ -39,18 +78,11 @@ fn callers(view: &mut dyn View, live: &Live, rows: &[Row], titles: [&str; 2], ch
         ],
         rows,
         coloured: &live.chart.coloured,
-        chosen: rows.iter().position(|row| chosen.is(row)),
+        chosen: chosen.among(rows),
     };
     let share = if chosen.0.is_some() { 0.55 } else { 1.0 };
     let clicked = table.show(view, share);
-    if let Some(row) = &chosen.0
-        && !stack(view, row)
-    {
-        chosen.0 = None;
-    }
-    if let Some(index) = clicked {
-        chosen.0 = (table.chosen != clicked).then(|| rows[index].clone());
-    }
+    details(view, chosen, clicked.map(|index| &rows[index]));
 }
 
 /// Whole paths would push the line numbers out of sight. They are kept in what is copied.
@@ -72,11 +104,11 @@ fn stack(view: &mut dyn View, row: &Row) -> bool {
     view.separator();
     view.row(|view| {
         is_open = !view.button("Close");
-        if view.button("Copy stack") {
+        if !calls.is_empty() && view.button("Copy stack") {
             view.copy(calls);
         }
-        view.text(Style::Line, about, view.theme().text);
     });
+    view.label(about);
     view.text(Style::Code, &without_folders(calls), view.theme().text);
     is_open
 }

@@ -4,6 +4,7 @@ pub(crate) mod callers;
 mod chart;
 pub(crate) mod overview;
 pub(crate) mod pools;
+pub(crate) mod sheet;
 mod table;
 pub(crate) mod totals;
 

@@ -1,12 +1,14 @@
 //! The history, and the categories against their budgets.
 
 use super::chart;
-use super::table::{Kind, Table};
+use super::table::Table;
+use crate::model::Kind;
 use crate::model::history::Span;
 use crate::model::sampler::Live;
 use crate::view::View;
 
-pub(crate) fn show(view: &mut dyn View, live: &Live, span: &mut Span) {
+/// Returns the category whose row was clicked.
+pub(crate) fn show(view: &mut dyn View, live: &Live, span: &mut Span) -> Option<usize> {
     view.row(|view| {
         view.label("Live bytes in the last");
         for (choice, name) in Span::ALL {
@@ -30,5 +32,5 @@ pub(crate) fn show(view: &mut dyn View, live: &Live, span: &mut Span) {
         coloured: &live.chart.coloured,
         chosen: None,
     };
-    table.show(view, 1.0);
+    live.categories[table.show(view, 1.0)?].branch
 }

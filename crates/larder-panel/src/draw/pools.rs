@@ -7,7 +7,13 @@ use crate::model::pools::{PoolMap, STATES};
 use crate::view::{Align, Colour, Layout, List, Rect, View};
 
 fn colours() -> [Colour; STATES.len()] {
-    [BANDS[1], BANDS[0], BANDS[2], BANDS[COLOURS].faded(0.25)]
+    [
+        BANDS[1],
+        BANDS[0],
+        BANDS[2],
+        BANDS[COLOURS].faded(0.25),
+        BANDS[7],
+    ]
 }
 
 pub(crate) fn show(view: &mut dyn View, pools: Option<&[PoolMap]>) {

@@ -1,24 +1,13 @@
 //! A table that lays out only the rows in sight, and drops its last columns when it is narrow.
 
 use super::{BANDS, SWATCH, swatch};
-use crate::model::Row;
 use crate::model::history::{self, Colours};
+use crate::model::{Column, Kind, Row};
 use crate::view::{Align, List, Rect, View};
 
 /// Widths are in units that follow the editor's font.
 const NARROWEST_NAME: f32 = 6.0;
 const PADDING: f32 = 5.0;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
-    Text,
-    Figure,
-    /// A figure, over the row's bar.
-    Bar,
-}
-
-/// A title, a kind and a width. The first column takes what the others leave.
-pub(super) type Column<'a> = (&'a str, Kind, f32);
 
 pub(super) struct Table<'a> {
     pub(super) columns: &'a [Column<'a>],
@@ -83,7 +72,7 @@ impl Table<'_> {
 
     fn row(&self, view: &mut dyn View, index: usize, widths: &[f32]) -> bool {
         let (row, theme) = (&self.rows[index], view.theme());
-        let number = (!row.details.is_empty()).then_some(index);
+        let number = (!row.details.is_empty() || row.branch.is_some()).then_some(index);
         let words = || {
             let filled = (row.cells.iter().map(String::as_str)).filter(|it| !it.is_empty());
             Vec::from_iter(filled).join("; ")
@@ -108,6 +97,7 @@ impl Table<'_> {
         let cells = self.cells(area.rect, widths).zip(&row.cells);
         for (column, ((mut cell, kind, align), text)) in cells.enumerate() {
             if let (0, Some(category)) = (column, row.category) {
+                cell.left += (row.depth as f32 * (SWATCH + PADDING)).min(cell.width() / 2.0);
                 view.fill(&[(swatch(cell), BANDS[history::band(self.coloured, category)])]);
                 cell.left += SWATCH + PADDING;
             }

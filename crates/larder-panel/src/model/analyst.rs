@@ -7,9 +7,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use larder::track;
+use larder::track::{self, Recording};
+use larder_capture::Capture;
 
 use super::names::Names;
+use super::sheets::{Sheet, Topic};
 use super::sites::{Comparison, Order, Ranking, Snapshot};
 use crate::worker::Desk;
 
@@ -19,22 +21,28 @@ const REST_PER_WORK: u32 = 9;
 
 pub(crate) enum Question {
     Rank(Order),
+    Sheet(Topic),
     Compare,
     SetBaseline,
     ClearBaseline,
     Save(PathBuf),
+    Record(PathBuf),
+    StopRecording,
 }
 
 pub(crate) enum Finding {
     Ranking(Ranking),
+    Sheet(Sheet),
     /// `None` if there is no baseline.
     Comparison(Option<Comparison>),
     Saved(PathBuf),
+    Recording(PathBuf),
     Failure(String),
 }
 
 pub(crate) struct Answer {
     pub(crate) finding: Finding,
+    pub(crate) is_recording: bool,
     /// When it may be asked again, unless the user does the asking.
     pub(crate) rested_at: Instant,
 }
@@ -45,8 +53,12 @@ struct Analyst {
     names: Names,
     /// Time spent on new names, which is not spent again and so earns no rest.
     learning: Duration,
+    /// The last that was ranked or made into a sheet.
     last_ranked: Option<Snapshot>,
     baseline: Option<Snapshot>,
+    recording: Option<Recording>,
+    /// The file of the last recording.
+    recorded: PathBuf,
 }
 
 /// `path`, or if that is taken, the first of `name-2.larder`, `name-3.larder` and so on that is not.
@@ -65,8 +77,15 @@ fn unused(path: &Path) -> PathBuf {
 
 impl Analyst {
     fn snapshot(&mut self) -> Result<Snapshot, Box<dyn Error>> {
+        self.read(|| Ok(track::snapshot()?))
+    }
+
+    fn read(
+        &mut self,
+        read: impl FnOnce() -> Result<Capture, Box<dyn Error>>,
+    ) -> Result<Snapshot, Box<dyn Error>> {
         let (time, frames) = (Instant::now(), track::totals().frames);
-        let mut capture = track::snapshot()?;
+        let mut capture = read()?;
         let started = Instant::now();
         self.names.learn(&capture, &self.is_closed);
         self.learning = started.elapsed();
@@ -85,6 +104,27 @@ impl Analyst {
                 let ranking = Ranking::new(*order, self.last_ranked.as_ref(), &now);
                 self.last_ranked = Some(now);
                 Finding::Ranking(ranking)
+            }
+            Question::Sheet(topic) if topic.needs_recording() => {
+                let path = self.recorded.clone();
+                let recorded = self.read(|| Ok(Capture::open(path)?))?;
+                Finding::Sheet(Sheet::of(*topic, None, &recorded))
+            }
+            Question::Sheet(topic) => {
+                let now = self.snapshot()?;
+                let sheet = Sheet::of(*topic, self.last_ranked.as_ref(), &now);
+                self.last_ranked = Some(now);
+                Finding::Sheet(sheet)
+            }
+            Question::Record(path) => {
+                let path = unused(&std::path::absolute(path)?);
+                self.recording = Some(Recording::start(&path)?);
+                self.recorded.clone_from(&path);
+                Finding::Recording(path)
+            }
+            Question::StopRecording => {
+                self.recording.take().map(Recording::finish).transpose()?;
+                Finding::Saved(self.recorded.clone())
             }
             Question::Compare => {
                 let now = self
@@ -128,6 +168,11 @@ pub(crate) fn serve(desk: Desk<Question, Answer>) {
         let finding = analyst.answer(&question).unwrap_or_else(|error| {
             Finding::Failure(match &question {
                 Question::Save(path) => format!("Cannot save {}: {error}", path.display()),
+                Question::Record(path) => format!("Cannot record to {}: {error}", path.display()),
+                Question::StopRecording => format!("The recording has failed: {error}"),
+                Question::Sheet(topic) if topic.needs_recording() => {
+                    format!("Cannot read the recording: {error}")
+                }
                 _ => format!("Cannot take a snapshot: {error}"),
             })
         });
@@ -135,6 +180,10 @@ pub(crate) fn serve(desk: Desk<Question, Answer>) {
             .elapsed()
             .saturating_sub(std::mem::take(&mut analyst.learning));
         let rested_at = Instant::now() + SHORTEST_REST.max(work * REST_PER_WORK);
-        _ = desk.answers.send(Answer { finding, rested_at });
+        _ = desk.answers.send(Answer {
+            finding,
+            is_recording: analyst.recording.is_some(),
+            rested_at,
+        });
     }
 }

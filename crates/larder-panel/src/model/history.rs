@@ -1,5 +1,6 @@
 //! The last hour, in less detail the further it goes back.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -8,6 +9,8 @@ pub(crate) const TICK: Duration = Duration::from_millis(200);
 /// How many categories have a colour. One more band holds the rest.
 pub(crate) const COLOURS: usize = 8;
 const POINTS: usize = 300;
+/// A moment keeps this many categories apart.
+const KEPT: usize = 64;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Span {
@@ -35,16 +38,18 @@ impl Span {
 
 #[derive(Clone)]
 struct Moment {
-    /// By category.
-    live_bytes: Vec<u64>,
+    /// The largest categories, and their live bytes.
+    largest: Vec<(usize, u64)>,
+    total: u64,
     allocation_rate: f32,
 }
 
 impl Moment {
     /// Keeps the higher of each, so that a spike is still seen an hour later.
     fn merge(&mut self, later: &Self) {
-        if later.live_bytes.iter().sum::<u64>() >= self.live_bytes.iter().sum() {
-            self.live_bytes.clone_from(&later.live_bytes);
+        if later.total >= self.total {
+            self.largest.clone_from(&later.largest);
+            self.total = later.total;
         }
         self.allocation_rate = self.allocation_rate.max(later.allocation_rate);
     }
@@ -81,9 +86,11 @@ pub(crate) fn band(coloured: &Colours, category: usize) -> usize {
 }
 
 impl History {
-    pub(crate) fn push(&mut self, live_bytes: Vec<u64>, allocation_rate: f32) {
+    pub(crate) fn push(&mut self, mut live_bytes: Vec<(usize, u64)>, allocation_rate: f32) {
+        live_bytes.sort_by_key(|it| Reverse(it.1));
         let moment = Moment {
-            live_bytes,
+            largest: live_bytes[..live_bytes.len().min(KEPT)].to_vec(),
+            total: live_bytes.iter().map(|it| it.1).sum(),
             allocation_rate,
         };
         for ((span, _), moments) in Span::ALL.iter().zip(&mut self.moments) {
@@ -116,7 +123,9 @@ impl History {
     pub(crate) fn chart(&self, span: Span) -> Chart {
         let point = |moment: &Moment| {
             let mut bands = [0; COLOURS + 1];
-            for (category, bytes) in moment.live_bytes.iter().enumerate() {
+            bands[COLOURS] = moment.total;
+            for &(category, bytes) in &moment.largest {
+                bands[COLOURS] -= bytes;
                 bands[band(&self.coloured, category)] += bytes;
             }
             Point {
@@ -140,7 +149,7 @@ mod tests {
     fn a_spike_outlasts_the_minute_and_leaves_after_the_hour() {
         let mut history = History::default();
         let mut highest_after = |ticks, bytes| {
-            (0..ticks).for_each(|_| history.push(vec![bytes], 0.0));
+            (0..ticks).for_each(|_| history.push(vec![(0, bytes)], 0.0));
             Span::ALL.map(|(span, _)| {
                 let points = history.chart(span).points;
                 points.iter().map(|it| it.bands[COLOURS]).max().unwrap()

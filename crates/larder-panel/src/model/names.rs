@@ -13,11 +13,15 @@ pub(super) struct Names {
     known: HashMap<Address, Vec<Location>>,
 }
 
+fn addresses(capture: &Capture) -> impl Iterator<Item = &Address> {
+    let of_areas = capture.areas().list.iter().flat_map(|area| &area.stack);
+    capture.sites().addresses().iter().chain(of_areas)
+}
+
 impl Names {
     /// Looks up the addresses that are new, unless it is told to stop.
     pub(super) fn learn(&mut self, capture: &Capture, must_stop: &AtomicBool) {
-        let addresses = capture.sites().addresses().iter();
-        for &address in addresses.take_while(|_| !must_stop.load(Relaxed)) {
+        for &address in addresses(capture).take_while(|_| !must_stop.load(Relaxed)) {
             if let Some(id) = address.module {
                 let module = &capture.modules()[id as usize];
                 (self.known.entry(address))
@@ -34,12 +38,7 @@ impl Names {
             Some(symbol)
         };
         let mut update = Update::default();
-        update.symbols = capture
-            .sites()
-            .addresses()
-            .iter()
-            .filter_map(symbol)
-            .collect();
+        update.symbols = addresses(capture).filter_map(symbol).collect();
         capture.apply(update)
     }
 }

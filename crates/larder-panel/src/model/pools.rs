@@ -7,7 +7,7 @@ use larder_capture::units::Size;
 
 use super::words::plural;
 
-pub(crate) const STATES: [&str; 4] = ["pinned", "used", "purgeable", "free"];
+pub(crate) const STATES: [&str; 5] = ["pinned", "used", "purgeable", "free", "bookkeeping"];
 const COLUMNS: usize = 256;
 
 /// The share of each of [`STATES`] in one stretch of a pool.
@@ -28,13 +28,19 @@ pub(crate) struct PoolMap {
 fn columns(runs: &[(Range<u64>, BlockState)], bytes: u64) -> Vec<Column> {
     let mut columns = vec![Column::default(); COLUMNS];
     let place = |offset: u64| offset as f64 / bytes.max(1) as f64 * COLUMNS as f64;
-    for (range, state) in runs {
+    let gaps = runs.iter().scan(0, |end, (range, _)| {
+        Some((std::mem::replace(end, range.end)..range.start, 4))
+    });
+    let states = runs.iter().map(|(range, state)| {
         let state = match state {
             BlockState::Pinned => 0,
             BlockState::Purgeable => 2,
             BlockState::Free => 3,
             _ => 1,
         };
+        (range.clone(), state)
+    });
+    for (range, state) in states.chain(gaps).filter(|it| !it.0.is_empty()) {
         let (start, end) = (place(range.start), place(range.end));
         let touched = columns.iter_mut().enumerate().take(end.ceil() as usize);
         for (index, column) in touched.skip(start as usize) {
@@ -89,10 +95,17 @@ mod tests {
         let runs = [
             (0..5, BlockState::Used),
             (5..6, BlockState::Pinned),
-            (6..1024, BlockState::Free),
+            (7..1024, BlockState::Free),
         ];
         let columns = columns(&runs, 1024);
-        assert_eq!(columns[..2], [[0.0, 1.0, 0.0, 0.0], [0.25, 0.25, 0.0, 0.5]]);
-        assert!(columns[2..].iter().all(|it| *it == [0.0, 0.0, 0.0, 1.0]));
+        assert_eq!(
+            columns[..2],
+            [[0.0, 1.0, 0.0, 0.0, 0.0], [0.25, 0.25, 0.0, 0.25, 0.25]]
+        );
+        assert!(
+            columns[2..]
+                .iter()
+                .all(|it| *it == [0.0, 0.0, 0.0, 1.0, 0.0])
+        );
     }
 }

@@ -5,24 +5,26 @@ use std::collections::VecDeque;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Instant;
 
-use larder::track::{self, Category, Totals, Usage};
+use larder::track::{self, Totals, Usage};
 use larder::{Heap, HeapStats};
 use larder_capture::Resident;
-use larder_capture::units::{Count, Size};
 
 use super::Row;
+use super::categories::Tree;
 use super::history::{Chart, History, Span, TICK};
 use super::pools::PoolMap;
-use super::words::{self, Interval, plural};
+use super::words::{Interval, plural};
 use crate::worker::Desk;
 
 /// Rates are means over this many ticks, so that they can be read.
 const RATE_TICKS: usize = 5;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Question {
     pub(crate) span: Span,
     pub(crate) wants_pools: bool,
+    /// The categories whose nested ones are hidden.
+    pub(crate) folded: Vec<usize>,
 }
 
 /// The figures of the last tick.
@@ -33,7 +35,6 @@ pub(crate) struct Live {
     pub(crate) interval: Interval,
     pub(crate) allocation_rate: Option<f64>,
     pub(crate) alarms: Vec<String>,
-    /// Those over their budgets come first, then the highest peaks.
     pub(crate) categories: Vec<Row>,
     /// By category.
     pub(crate) names: Vec<&'static str>,
@@ -44,15 +45,15 @@ pub(crate) struct Live {
 struct Reading {
     time: Instant,
     totals: Totals,
-    categories: Vec<(Category, Usage)>,
+    categories: Vec<Usage>,
 }
 
 impl Reading {
-    fn take() -> Self {
+    fn take(tree: &mut Tree) -> Self {
         Self {
             time: Instant::now(),
             totals: track::totals(),
-            categories: Vec::from_iter(track::categories().into_iter().map(|it| (it, it.stats()))),
+            categories: tree.read(),
         }
     }
 
@@ -62,54 +63,12 @@ impl Reading {
         let allocations = (after.usage.allocations).saturating_sub(before.usage.allocations);
         (interval, interval.rate(allocations))
     }
-
-    /// The categories that were used or have a budget, highest peak first.
-    fn ranked(&self) -> Vec<usize> {
-        let matters = |&index: &usize| {
-            let (category, usage) = &self.categories[index];
-            usage.allocations > 0 || category.budget().is_some()
-        };
-        let mut ranked = Vec::from_iter((0..self.categories.len()).filter(matters));
-        ranked.sort_by_key(|&index| Reverse(self.categories[index].1.peak_bytes));
-        ranked
-    }
-
-    fn row(&self, index: usize, earlier: &Self) -> Row {
-        let (category, usage) = self.categories[index];
-        let before = (earlier.categories.get(index)).map_or(0, |(_, it)| it.allocations);
-        let (interval, _) = self.since(earlier);
-        let budget = category.budget().map(|bytes| bytes as u64);
-        let share = budget.map(|budget| usage.live_bytes as f32 / budget.max(1) as f32);
-        let against = |budget: u64| match usage.live_bytes.checked_sub(budget) {
-            Some(excess @ 1..) => format!("{} over {}", Size(excess), Size(budget)),
-            _ => format!(
-                "{}% of {}",
-                u128::from(usage.live_bytes) * 100 / u128::from(budget.max(1)),
-                Size(budget)
-            ),
-        };
-        Row {
-            cells: vec![
-                category.name().into(),
-                Size(usage.live_bytes).to_string(),
-                budget.map(against).unwrap_or_default(),
-                words::rate(interval.rate(usage.allocations.saturating_sub(before))),
-                Size(usage.peak_bytes).to_string(),
-                Count(usage.live_blocks).to_string(),
-            ],
-            category: Some(index),
-            share,
-            is_alarming: budget.is_some_and(|budget| usage.live_bytes > budget),
-            ..Row::default()
-        }
-    }
 }
 
-fn alarms(categories: &[Row], totals: &Totals, heap: &HeapStats) -> Vec<String> {
-    let over = Vec::from_iter(categories.iter().filter(|row| row.is_alarming));
-    let mut alarms = match over[..] {
+fn alarms(over: &[&str], totals: &Totals, heap: &HeapStats) -> Vec<String> {
+    let mut alarms = match over {
         [] => Vec::new(),
-        [row] => vec![format!("{} is over its budget", row.cells[0])],
+        [name] => vec![format!("{name} is over its budget")],
         _ => vec![format!("{} categories are over their budgets", over.len())],
     };
     for (count, noun, rest) in [
@@ -132,6 +91,7 @@ fn alarms(categories: &[Row], totals: &Totals, heap: &HeapStats) -> Vec<String> 
 struct Sampler {
     /// Oldest first.
     readings: VecDeque<Reading>,
+    tree: Tree,
     history: History,
     /// The latest split, and when it was measured.
     resident: Option<(Resident, Instant)>,
@@ -139,11 +99,18 @@ struct Sampler {
 
 impl Sampler {
     fn tick(&mut self) {
-        let now = Reading::take();
+        let now = Reading::take(&mut self.tree);
         let rate = self.readings.back().and_then(|last| now.since(last).1);
-        let live_bytes = now.categories.iter().map(|(_, usage)| usage.live_bytes);
+        // The chart stacks the outermost categories, each with those that are nested in it.
+        let mut roots = Vec::from_iter(
+            self.tree
+                .roots()
+                .filter(|&it| now.categories[it].peak_bytes > 0),
+        );
+        let live_bytes = roots.iter().map(|&it| (it, now.categories[it].live_bytes));
         (self.history).push(live_bytes.collect(), rate.unwrap_or(0.0) as f32);
-        self.history.colour(&now.ranked());
+        roots.sort_by_key(|&it| Reverse(now.categories[it].peak_bytes));
+        self.history.colour(&roots);
         self.readings.push_back(now);
         if self.readings.len() > RATE_TICKS + 1 {
             self.readings.pop_front();
@@ -163,8 +130,14 @@ impl Sampler {
         let resident = self.resident();
         let (earlier, now) = (&self.readings[0], &self.readings[self.readings.len() - 1]);
         let (interval, allocation_rate) = now.since(earlier);
-        let mut categories = Vec::from_iter(now.ranked().iter().map(|&it| now.row(it, earlier)));
-        categories.sort_by_key(|row| !row.is_alarming);
+        let readings = [earlier, now].map(|it| &it.categories[..]);
+        let names = Vec::from_iter(self.tree.all.iter().map(|it| it.name()));
+        let over = Vec::from_iter(
+            self.tree
+                .broken(&now.categories)
+                .iter()
+                .map(|&it| names[it]),
+        );
         let heap = Heap::new().stats();
         Live {
             totals: now.totals,
@@ -172,9 +145,9 @@ impl Sampler {
             resident,
             interval,
             allocation_rate,
-            alarms: alarms(&categories, &now.totals, &heap),
-            categories,
-            names: now.categories.iter().map(|(it, _)| it.name()).collect(),
+            alarms: alarms(&over, &now.totals, &heap),
+            categories: self.tree.rows(readings, interval, &question.folded),
+            names,
             chart: self.history.chart(question.span),
             pools: (question.wants_pools)
                 .then(|| track::pools().iter().map(PoolMap::new).collect()),

@@ -1,5 +1,6 @@
 //! Puts what `larder-capture` finds in snapshots into rows.
 
+use std::collections::HashMap;
 use std::fmt::{Display, Write};
 use std::time::Instant;
 
@@ -9,10 +10,11 @@ use larder_capture::{
 };
 
 use super::Row;
+use super::categories::MOST_ROWS;
 use super::words::{self, Interval, count_change, plural, size_change};
 
 /// How many callers a ranking has.
-const TOP: usize = 100;
+pub(super) const TOP: usize = 100;
 
 pub(super) struct Snapshot {
     pub(super) capture: Capture,
@@ -22,7 +24,7 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
-    fn since(&self, earlier: &Self) -> Interval {
+    pub(super) fn since(&self, earlier: &Self) -> Interval {
         Interval::new(earlier.frames, self.frames, self.time - earlier.time)
     }
 }
@@ -51,7 +53,7 @@ pub(crate) struct Comparison {
 }
 
 /// The caller's row: its name, its place, then `figures` with the category after the first.
-fn row(origin: &Origin, figures: impl IntoIterator<Item = String>, share: f64) -> Row {
+pub(super) fn row(origin: &Origin, figures: impl IntoIterator<Item = String>, share: f64) -> Row {
     let (name, place) = match origin.stack.first() {
         Some(frame) => {
             let file = match (frame.short_file.as_deref(), frame.is_users()) {
@@ -96,7 +98,7 @@ fn row(origin: &Origin, figures: impl IntoIterator<Item = String>, share: f64) -
     }
 }
 
-fn estimate<T: Display>(value: u64, error: u64, unit: fn(u64) -> T) -> String {
+pub(super) fn estimate<T: Display>(value: u64, error: u64, unit: fn(u64) -> T) -> String {
     let margin = Margin {
         value: value as f64,
         error: error as f64,
@@ -201,7 +203,10 @@ impl Comparison {
             .categories
             .first()
             .map_or(0.0, |it| moved(&it.before, &it.after));
-        let categories = diff.categories.iter().map(|it| {
+        let names = now.capture.categories().iter().map(|it| it.name.as_str());
+        let indices: HashMap<_, _> = names.zip(0..).collect();
+        let categories = diff.categories.iter().take(MOST_ROWS).map(|it| {
+            let root = it.name.split('/').next().and_then(|root| indices.get(root));
             let [bytes, blocks] = changes(&it.before, &it.after);
             let made = Count(allocations(&it.before, &it.after)).to_string();
             Row {
@@ -213,7 +218,7 @@ impl Comparison {
                     Size(it.after.live_bytes).to_string(),
                 ],
                 share: Some((moved(&it.before, &it.after) / most.max(1.0)) as f32),
-                category: (now.capture.categories().iter()).position(|known| known.name == it.name),
+                category: root.or(indices.get(it.name.as_str())).copied(),
                 ..Row::default()
             }
         });

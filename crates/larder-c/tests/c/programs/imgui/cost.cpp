@@ -65,6 +65,8 @@ int main() {
     double slowest = measure(editor, "Overview", "System");
     editor.click("Sites");
     slowest = std::max(slowest, measure(editor, "Sites", "cost.cpp:"));
+    editor.click("Threads");
+    slowest = std::max(slowest, measure(editor, "Threads", "Threads by name"));
     editor.click("Pools");
     slowest = std::max(slowest, measure(editor, "Pools", "Peak 0 B"));
     editor.click("Baseline");
