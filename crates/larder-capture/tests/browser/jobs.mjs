@@ -223,6 +223,16 @@ onPage(
 );
 
 onPage("engine", "the whole process, the GPU, savings and a pool's bookkeeping", async (page) => {
+  assert.deepEqual(await texts(page, '[aria-label="Owners"] td:nth-child(-n+2)'), [
+    ...["The program’s mappings", "20.0 MiB", "Code", "8.0 MiB", "Mapped files", "4.0 MiB"],
+    ...["Live", "3.0 MiB", "Kept by the allocator", "2.0 MiB", "Thread stacks", "2.0 MiB"],
+    ...["Modules’ data", "1.0 MiB"],
+  ]);
+  await clickText(page, "#process .opens", "Mapped files");
+  assert.match(await text(page, '[aria-label="Owners"]'), /music.pak/);
+  assert.match(await text(page, '[aria-label="Mappings"]'), /map_heap[^]*20.0 MiB/);
+  assert.match(await text(page, "#gpu table"), /upload[^]*Device heap 0\s+512.0 MiB/);
+
   const savings = await texts(page, "[data-kind=Saving]");
   assert.equal(savings.length, 2);
   assert.match(savings[0], /untouched.*saves 2.0 MiB.*staging/);

@@ -161,6 +161,50 @@ fn nested_categories() -> Vec<CategoryRecord> {
     records
 }
 
+/// 35 MiB outside the heap, and 512 MiB on a graphics device. `mapper` and `uploader` ask for them.
+fn areas([mapper, uploader]: [Address; 2]) -> Areas {
+    let list = [
+        (AreaKind::Mapping, "", Some(mapper), 20 * MIB),
+        (AreaKind::Stacks, "", None, 2 * MIB),
+        (AreaKind::Code, "/no/such/game", None, 8 * MIB),
+        (AreaKind::Data, "/no/such/game", None, MIB),
+        (AreaKind::File, "/no/such/music.pak", None, 4 * MIB),
+        (AreaKind::DeviceHeap, "Device heap 0", None, 512 * MIB),
+        (AreaKind::Device, "Device heap 0", Some(uploader), 512 * MIB),
+    ];
+    let holdings = |ids: &[u32]| {
+        let row = |&area: &u32| {
+            let bytes = list[area as usize].3;
+            make!(AreaRow {
+                area: area,
+                bytes: bytes,
+                count: 1,
+                peak_bytes: bytes
+            })
+        };
+        vec![make!(AreaRecord {
+            time_us: FRAME_US,
+            rows: ids.iter().map(row).collect()
+        })]
+    };
+    let area = |&(kind, name, call, _): &(AreaKind, &str, Option<Address>, u64)| {
+        make!(Area {
+            kind: kind,
+            name: name.into(),
+            stack: Vec::from_iter(call)
+        })
+    };
+    make!(Areas {
+        list: list.iter().map(area).collect(),
+        held: holdings(&[0, 5, 6]),
+        resident: holdings(&[0, 1, 2, 3, 4]),
+        watched: Some(make!(Watched {
+            mappings: true,
+            device_memory: true
+        })),
+    })
+}
+
 /// Has nested categories, memory outside the heap, waste, and a pool with bookkeeping.
 pub fn engine() -> Capture {
     let mut script = Script::new();
@@ -169,6 +213,7 @@ pub fn engine() -> Capture {
     script.allocate(staging, 1, 2 * MIB);
     script.allocate(atlas, 2, MIB / 2);
     script.play(3, |_, _| {});
+    let calls = [2, 3].map(|index| script.update.symbols[index].address);
     let waste = |site, bytes| {
         vec![make!(Waste {
             site: site,
@@ -187,6 +232,7 @@ pub fn engine() -> Capture {
     let mut capture = script.capture();
     let later = make!(Update {
         category_records: nested_categories(),
+        areas: areas(calls),
         samples: vec![make!(Sample {
             time_us: FRAME_US,
             resident_bytes: 40 * MIB,

@@ -144,7 +144,7 @@ function originsTable(label, origins, columns) {
 
 /** @param {Report} report */
 export function processSection(report) {
-  const { process, mappings = [], unseen } = report;
+  const { process, mappings, unseen } = report;
   if (!process && mappings.length === 0) return null;
   const owners = process ? residentOwners(report) : [];
   const split = process && [

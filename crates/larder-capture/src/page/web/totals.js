@@ -53,8 +53,6 @@ export function totalsSection(report) {
         ),
     ),
     ...(resident ? residentSplit(report, resident) : [note("Resident memory was not sampled.")]),
-    ...(report.process || report.mappings?.length > 0
-      ? []
-      : (report.unseen ?? []).map((it) => note(it))),
+    ...(report.process || report.mappings.length > 0 ? [] : report.unseen.map((it) => note(it))),
   );
 }
