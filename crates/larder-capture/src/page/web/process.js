@@ -93,7 +93,7 @@ function ownersTable(owners, total) {
           "call",
           el("i", `swatch ${colour}`),
           el("span", {}, name),
-          el("span", { class: "place", title: place ?? "" }, place),
+          el("span", { class: "place", title: place ?? "" }, el("bdi", { dir: "ltr" }, place)),
         ),
     },
     { title: "Resident", value: (it) => it.bytes, show: (it) => size(it.bytes) },

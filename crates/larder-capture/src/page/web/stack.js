@@ -68,7 +68,11 @@ export function callLine(call, name = shortName(call.name)) {
     "span",
     "call",
     el("code", { class: "name", title: call.name }, ...cutName(name)),
-    el("span", { class: "place", title: call.place }, !isInName && place),
+    el(
+      "span",
+      { class: "place", title: call.place },
+      !isInName && el("bdi", { dir: "ltr" }, place),
+    ),
   );
 }
 

@@ -98,7 +98,9 @@ function tilesIn(all, width, height, whole) {
     const face = tile.choose ? button(null, tile.choose, attributes) : el("div", { title });
     face.classList.add("face");
     if (room.width > 36 && room.height > 18) {
-      face.append(el("span", "name", ...cutName(tile.name)), el("small", {}, words));
+      face.append(el("span", "name", ...cutName(tile.name)));
+      const isRoomy = room.width > (tile.parts ? 140 : 64) && room.height > 34;
+      if (isRoomy) face.append(el("small", {}, words));
     } else face.tabIndex = -1;
     const parts = room.width > 60 && room.height > 2 * TILE_HEAD ? (tile.parts?.() ?? []) : [];
     const inside =
