@@ -28,7 +28,8 @@ function highestWindowEnd({ data }) {
     if (live > most) [most, windows] = [live, window + 1];
   });
   const held = liveAfter(data, windows);
-  const isPeak = held.categories.bytes.reduce((sum, it) => sum + it, 0) >= data.report.peak_bytes;
+  const isPeak =
+    size(held.categories.bytes.reduce((sum, it) => sum + it, 0)) === size(data.report.peak_bytes);
   return {
     id: "peak",
     words: `at the highest moment that was kept, ${time(data.windows.end_us[windows - 1] ?? 0)} in`,

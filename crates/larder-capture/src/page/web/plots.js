@@ -3,7 +3,7 @@
 import { at, barShape, barsInSight, fittingScale, highestIn, linearScale, plot } from "./chart.js";
 import { el, key, svg } from "./dom.js";
 import { count, duration, frameUnit, size } from "./format.js";
-import { countUpTo } from "./frames.js";
+import { countUpTo, frameCount } from "./frames.js";
 import { view } from "./view.js";
 import { liveByBand } from "./windows.js";
 
@@ -38,7 +38,13 @@ export function livePlot(zoom, live) {
   const { resident_us, resident_bytes, end_us } = data.timeline;
   const bars = live.isEmpty ? [] : barsInSight(zoom, live.times);
   const points = bars.map((bar) => highestIn(live.totals, bar));
-  const frameBars = barsInSight(zoom, table.times);
+  // Start-up is one long frame. Its highest moment is drawn where its windows are highest.
+  const frameBars = barsInSight(zoom, table.times).map((bar) => {
+    if (bar.first > 0 || bar.end > 1 || live.isEmpty) return bar;
+    const top = highestIn(live.totals, { first: 0, end: live.pointAt(table.times[1] - 1) + 1 });
+    const [left, right] = [top, top + 1].map((point) => zoom.shareOf(live.times[point]));
+    return { ...bar, left, right };
+  });
   const highest = frameBars.map((bar) => table.highest[highestIn(table.highest, bar)]);
   const withResident = live.isEmpty || view.get("resident") !== null;
   const residentBars = withResident ? barsInSight(zoom, [...resident_us, end_us]) : [];
@@ -82,7 +88,11 @@ export function framePlot(zoom, { name, values, format, memory }) {
   const bars = barsInSight(zoom, table.times);
   const records = bars.map((bar) => highestIn(values, bar));
   const worst = records.map((record) => values[record]);
-  const means = bars.map(({ first, end }) => {
+  const areShared = frameCount(zoom.frames) > 3 * bars.length;
+  const means = bars.map(({ first, end }, bar) => {
+    if (!areShared) return worst[bar];
+    // A frame that is long enough for a bar of its own stands out as a worst one.
+    if (table.starts[end] - table.starts[first] === 1 && first >= table.startUp) return 0;
     let sum = 0;
     for (let at = first; at < end; at += 1)
       sum += values[at] * (table.starts[at + 1] - table.starts[at]);
@@ -98,7 +108,6 @@ export function framePlot(zoom, { name, values, format, memory }) {
       : 0,
   );
   const title = `${name} per ${frameUnit(data.report)}`;
-  const areShared = bars.some(({ first, end }) => end - first > 1);
   return [
     el(
       "div",

@@ -97,12 +97,12 @@ function tilesIn(all, width, height, whole) {
     const attributes = { title, "aria-label": title, ...(tile.key && { "data-key": tile.key }) };
     const face = tile.choose ? button(null, tile.choose, attributes) : el("div", { title });
     face.classList.add("face");
+    const parts = room.width > 60 && room.height > 2 * TILE_HEAD ? (tile.parts?.() ?? []) : [];
     if (room.width > 36 && room.height > 18) {
       face.append(el("span", "name", ...cutName(tile.name)));
-      const isRoomy = room.width > (tile.parts ? 140 : 64) && room.height > 34;
+      const isRoomy = room.width > (parts.length > 0 ? 140 : 64) && room.height > 34;
       if (isRoomy) face.append(el("small", {}, words));
     } else face.tabIndex = -1;
-    const parts = room.width > 60 && room.height > 2 * TILE_HEAD ? (tile.parts?.() ?? []) : [];
     const inside =
       parts.length > 0 &&
       el("div", "parts", ...tilesIn(parts, room.width, room.height - TILE_HEAD, whole));
