@@ -91,8 +91,9 @@ export function framePlot(zoom, { name, values, format, memory }) {
   const areShared = frameCount(zoom.frames) > 3 * bars.length;
   const means = bars.map(({ first, end }, bar) => {
     if (!areShared) return worst[bar];
-    // A frame that is long enough for a bar of its own stands out as a worst one.
-    if (table.starts[end] - table.starts[first] === 1 && first >= table.startUp) return 0;
+    // A frame that is long enough for a bar of its own is among the worst in time.
+    const isLong = table.starts[end] - table.starts[first] === 1 && first >= table.startUp;
+    if (isLong && values === table.durations) return 0;
     let sum = 0;
     for (let at = first; at < end; at += 1)
       sum += values[at] * (table.starts[at + 1] - table.starts[at]);

@@ -52,7 +52,7 @@ export function isLibrary(call) {
  * @param {string} name
  */
 export function cutName(name) {
-  const [, start, end] = name.match(/^(.+)(\+0x[0-9a-f]+|::[^:<>()]+)$/s) ?? [];
+  const [, start, end] = name.match(/^(.+)(\+0x[0-9a-f]+|::[^:<>(){}]+)$/s) ?? [];
   if (!end) return [el("span", "cut", name)];
   return [
     el("span", "cut start", start),
