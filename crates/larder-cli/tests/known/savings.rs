@@ -138,6 +138,7 @@ impl Program {
             track::frame();
             thread::sleep(Duration::from_millis(50));
         }
+        track::frame();
         drop((reserved, copies, different, thinned));
         recording.finish().unwrap();
     }

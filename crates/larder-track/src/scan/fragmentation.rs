@@ -6,7 +6,7 @@ use larder_capture::Waste;
 
 use super::blocks::{self, SLICE, try_push};
 use super::work::Work;
-use super::{Findings, History, Moment, is_in_order, keep_largest};
+use super::{Findings, History, Moment, TEARDOWN_SCANS, is_in_order, keep_largest};
 use crate::record::live::Slice;
 
 /// A slice is sparse if this much of it has been freed, and three times what is left.
@@ -80,6 +80,7 @@ impl Fragmentation {
             return Some(());
         }
         let (mut sparse, mut found) = (Vec::new(), Findings::new());
+        let is_playing = !(1..=TEARDOWN_SCANS).contains(&self.history.in_teardown(moment));
         let mut earlier = self.sparse.iter().peekable();
         blocks::walk(0, work, |slice| {
             let usage = (slice.capacity() >= LEAST_CAPACITY).then(|| Usage::of(slice));
@@ -95,7 +96,7 @@ impl Fragmentation {
             if usage.is_sparse() {
                 try_push(&mut sparse, usage, usize::MAX);
                 let is_new = before.is_none() && self.history.is_recent(usage.newest_ms);
-                if is_idle || moment.stands_alone && is_new {
+                if is_idle && is_playing || moment.stands_alone && is_new {
                     for block in slice.live() {
                         moment.charge(&mut found, &block, usage.freed / usage.blocks);
                     }

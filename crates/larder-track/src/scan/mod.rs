@@ -32,6 +32,9 @@ use work::{Account, MILLISECOND, Schedule, Work};
 /// A run that is shorter, or marks no frames, may have been seen only as it ends.
 const BRIEF_RUN: Duration = Duration::from_secs(2);
 
+/// A program that goes without frames for more scans than this is idle, and not tearing down.
+const TEARDOWN_SCANS: u8 = 2;
+
 /// Findings by the recorder's id for their site.
 type Findings = BTreeMap<u32, Waste>;
 
@@ -41,6 +44,8 @@ struct Moment {
     time_us: u64,
     /// By the clock of the blocks' births.
     ms: u32,
+    /// How many frames had been marked.
+    frames: u64,
     is_last: bool,
     /// Whether what this scan alone sees may count. In a longer run that is only its teardown.
     stands_alone: bool,
@@ -58,18 +63,31 @@ impl Moment {
     }
 }
 
-/// When the last two scans of a kind began.
+/// When the last scans of a kind began.
 #[derive(Default)]
-struct History([Option<u32>; 2]);
+struct History {
+    starts: [Option<u32>; 2],
+    /// How many frames had been marked at the last scan, and how many scans found that number.
+    frames: u64,
+    since_frame: u8,
+}
 
 impl History {
     fn add(&mut self, moment: Moment) {
-        self.0 = [self.0[1], Some(moment.ms)];
+        self.starts = [self.starts[1], Some(moment.ms)];
+        let earlier = self.since_frame * u8::from(moment.frames == self.frames);
+        (self.frames, self.since_frame) = (moment.frames, earlier.saturating_add(1));
+    }
+
+    /// How many of the last scans may have seen teardown, as no frame has followed them.
+    fn in_teardown(&self, now: Moment) -> u8 {
+        self.since_frame
+            * u8::from(now.frames == self.frames && now.frames > 0 && !now.stands_alone)
     }
 
     /// Whether at most one scan has seen a block that was allocated then.
     fn is_recent(&self, born_ms: u32) -> bool {
-        self.0[0].is_none_or(|scan| is_in_order(scan, born_ms))
+        self.starts[0].is_none_or(|scan| is_in_order(scan, born_ms))
     }
 }
 
@@ -169,12 +187,13 @@ impl Scanner {
     }
 
     fn moment(&self, is_last: bool) -> Moment {
-        let elapsed = self.schedule.elapsed();
+        let (elapsed, frames) = (self.schedule.elapsed(), crate::frames::marked());
         Moment {
+            frames,
             time_us: elapsed.as_micros() as u64,
             ms: Native.now_ms() as u32,
             is_last,
-            stands_alone: is_last && (elapsed < BRIEF_RUN || crate::frames::marked() == 0),
+            stands_alone: is_last && (elapsed < BRIEF_RUN || frames == 0),
         }
     }
 

@@ -17,7 +17,7 @@ use larder_sys::inspect::Inspector;
 use super::blocks::{self, try_filled, try_push};
 use super::graph::Graph;
 use super::work::Work;
-use super::{Findings, History, Moment, hooks};
+use super::{Findings, History, Moment, TEARDOWN_SCANS, hooks};
 use crate::record::live::Block;
 
 /// While the program runs, so many sweeps must agree. Two of them must have seen the registers, if
@@ -191,9 +191,10 @@ impl Unreachable {
         threads: usize,
         work: &mut Work,
     ) -> Option<()> {
+        let late = self.history.in_teardown(moment).min(TEARDOWN_SCANS) * u8::from(moment.is_last);
         let mut confirmed = BTreeMap::<u32, u64>::new();
         for suspect in &self.suspects {
-            *confirmed.entry(suspect.block.site).or_default() += u64::from(suspect.sweeps > 0);
+            *confirmed.entry(suspect.block.site).or_default() += u64::from(suspect.sweeps > late);
         }
         // Each suspect with its block's index. `is_spared` has all blocks but those that may be lost.
         let indices = (0..graph.blocks.len()).filter(|&it| !graph.is_reached[it]);
@@ -212,7 +213,7 @@ impl Unreachable {
                 self.history.is_recent(block.born_ms) && (moment.stands_alone || confirmed > 0);
             let is_trusted = doubts.saturating_sub(1) * DOUBT <= confirmed;
             let (is_sure, may_become_sure) = match moment.is_last {
-                true if suspect.sweeps > 0 => (true, false),
+                true if suspect.sweeps > late => (true, false),
                 true => (is_new_loss && (threads <= 1 || was_missed), is_new_loss),
                 false => (suspect.sweeps >= SWEEPS, true),
             };
