@@ -85,6 +85,7 @@ fn many_categories_are_updated_singly_and_survive_a_rewrite() {
     let asset = |id: u32, live| record(id, &format!("Render/{id:0200}"), Some(0), live, live);
     let mut first = opening(0);
     first.category_records = Vec::from_iter((1..=6000).map(|id| asset(id, 1)));
+    add_frame(&mut first, 0, []);
     let second = make!(Update {
         category_records: vec![asset(5000, 9)],
         threads: vec![make!(Threads { count: 3 })]
