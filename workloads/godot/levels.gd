@@ -26,7 +26,7 @@ func load_level():
 		for i in 500: kept.append(Sprite.new())
 
 func _iteration(_dt):
-	tanh(frame) # The server presents nothing, so `--frame-function tanh` counts its frames.
+	cosh(frame % 2) # The server presents nothing, so `--frame-function cosh` counts its frames.
 	if frame % 300 == 0: load_level()
 	for i in 8:
 		var b = RigidBody2D.new()

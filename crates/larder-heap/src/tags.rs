@@ -3,7 +3,7 @@
 //! A segment's tags form five bands, for blocks of at least 16, 32, 64, 128 and 256 bytes. The band
 //! for `1 << shift` bytes has a byte for every that many of the segment, at
 //! `(SEGMENT + offset) >> shift`. Two live blocks never share a tag, a page's tags are dense, and
-//! tags cost no memory until they are written. A tag that is too high for the byte is [wide].
+//! tags cost no memory until they are written. A tag that is too high for the byte is *wide*.
 
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU8;

@@ -2,7 +2,7 @@
 
 use larder_capture::*;
 
-use crate::support::{FRAME_US, add_frame, file_bytes, make, opening, sum};
+use crate::support::{FRAME_US, add_frame, file_bytes, make, opening};
 
 const MIB: u64 = 1 << 20;
 const STEPS: u64 = 20;
@@ -57,7 +57,8 @@ fn resident_memory_that_keeps_rising_is_growth_where_the_program_holds_it() {
 #[test]
 #[cfg(feature = "budget")]
 fn a_first_budget_allows_for_a_rise_that_a_rerun_may_take_for_growth() {
-    let run = |each: u64| sum([measured(AreaKind::Unnamed, |step| [step * each, 1, 0])]);
+    let run =
+        |each: u64| crate::support::sum([measured(AreaKind::Unnamed, |step| [step * each, 1, 0])]);
     let draft = Budget::draft(&run(MIB / 5), None, None, 20).unwrap();
     let budget = Budget::parse(draft.as_bytes()).unwrap();
     let passes = |each| budget.check(&run(each), 0).unwrap().passed;
@@ -81,7 +82,10 @@ fn a_limit_on_resident_memory_is_never_passed_unmeasured_nor_broken_by_the_track
         };
         update.samples = (1..).zip(samples).map(sample).collect();
         let budget = Budget::parse(b"resident_bytes = 100").unwrap();
-        budget.check(&sum([update]), 1).ok().map(|it| it.passed)
+        budget
+            .check(&crate::support::sum([update]), 1)
+            .ok()
+            .map(|it| it.passed)
     };
     assert_eq!(verdict(&[[150, 150, 50, 0]]), Some(true));
     assert_eq!(verdict(&[[150, 150, 49, 0]]), Some(false));

@@ -33,7 +33,7 @@ fn number(value: &Value) -> f64 {
 fn godots_planted_sprites_are_growth() {
     for (leak, is_planted) in [("1", true), ("0", false)] {
         // How many time slices a level lasts would depend on the machine.
-        let sandbox = recorded("godot", &["--frame-function=tanh"], &[("LEAK", leak)]);
+        let sandbox = recorded("godot", &["--frame-function=cosh"], &[("LEAK", leak)]);
         let report = sandbox.json(&["report", CAPTURE, "--top=1000"]);
         assert_eq!(report["complete"], true);
         let growth = rows(&report["growth"]).iter();

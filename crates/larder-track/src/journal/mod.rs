@@ -345,10 +345,7 @@ pub(super) fn take_update<E>(
 }
 
 /// The present state, with no timeline.
-pub(super) fn snapshot(
-    areas: capture::Areas,
-    scanner: Option<&mut crate::scan::Scanner>,
-) -> Update {
+pub(super) fn snapshot(areas: capture::Areas) -> Update {
     let mut update = Update::default();
     update.areas = areas;
     internal::run(|| {
@@ -361,7 +358,6 @@ pub(super) fn snapshot(
         threads::add_to_snapshot(&mut update);
         sent.renumber(&mut update);
         sent.add_state(&mut update);
-        update.scan = scanner.map(|it| it.findings(|site| sent.site_id(site)));
     });
     update
 }

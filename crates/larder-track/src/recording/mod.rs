@@ -16,7 +16,6 @@ use larder_sys::endings::{self, Watcher};
 use larder_sys::sandbox::unless_confined;
 
 use crate::process::Splitter;
-use crate::scan::Scanner;
 use crate::{internal, journal};
 pub use modules::keep_module;
 use output::Request;
@@ -84,21 +83,10 @@ pub fn save(path: &Path) -> io::Result<()> {
 }
 
 pub fn snapshot() -> io::Result<Capture> {
-    snapshot_with(None)
-}
-
-/// A snapshot with savings in bytes. The scans take the calling thread a second or more.
-pub fn scanned_snapshot() -> io::Result<Capture> {
-    let scan = || snapshot_with(Some(&mut Scanner::on_demand()));
-    // The scanner has files open, and must close them before a seccomp filter is installed.
-    internal::uncounted(|| unless_confined(scan).unwrap_or_else(scan))
-}
-
-fn snapshot_with(scanner: Option<&mut Scanner>) -> io::Result<Capture> {
     system::check_support()?;
     inside(|| {
         let (sample, areas) = Splitter::snapshot();
-        let mut update = journal::snapshot(areas, scanner);
+        let mut update = journal::snapshot(areas);
         update.process = unless_confined(system::process);
         update.samples.extend(sample);
         update.finished = true;

@@ -137,31 +137,13 @@ pub(crate) struct Scanner {
 impl Scanner {
     /// The calling thread is the writer, and is not confined.
     pub(crate) fn new(has_own_descriptors: bool, is_forked: bool) -> Self {
-        let this = Self::unwatched(has_own_descriptors, is_forked);
-        hooks::set_watching(this.inspector.is_some());
-        this
-    }
-
-    /// Scans a few times on the calling thread, which is inside the tracker, for a second or more.
-    pub(crate) fn on_demand() -> Self {
-        const ROUNDS: u32 = 3;
-        let mut this = Self::unwatched(!sandbox::is_confined(), false);
-        let mut go_on = || true;
-        for round in 0..ROUNDS * u32::from(this.note_level()) {
-            larder_sys::thread::sleep(Duration::from_millis(500) * round.min(1));
-            for job in JOBS {
-                let mut work = Work::new(10_000 * MILLISECOND, &mut go_on);
-                (this.estimate(job)).and_then(|_| this.run(job, this.moment(false), &mut work));
-            }
-        }
-        this
-    }
-
-    fn unwatched(may_open_files: bool, is_forked: bool) -> Self {
         let is_blind = larder_core::checker::current().is_some();
-        let inspector = (may_open_files && !is_blind).then(Inspector::open);
+        let inspector = (has_own_descriptors && !is_blind)
+            .then(Inspector::open)
+            .flatten();
+        hooks::set_watching(inspector.is_some());
         Self {
-            inspector: inspector.flatten(),
+            inspector,
             schedule: Schedule::new(),
             accounts: [2, 2, 6].map(Account::with_tenths),
             is_forked,
