@@ -71,9 +71,11 @@ fn list_heap(out: &mut impl Write) -> io::Result<()> {
     let total = blocks(total.live_blocks, total.live_bytes);
     writeln!(out, "larder: outstanding at exit: {total}")?;
     for category in track::categories() {
-        let usage = category.stats();
+        let usage = category.own_stats();
         if usage.live_blocks > 0 {
-            let held = blocks(usage.live_blocks, usage.live_bytes);
+            // Its live bytes follow charges too, which are no blocks.
+            let bytes = usage.allocated_bytes.wrapping_sub(usage.freed_bytes);
+            let held = blocks(usage.live_blocks, bytes);
             writeln!(out, "  {}: {held}", category.name())?;
         }
     }

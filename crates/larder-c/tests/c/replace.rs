@@ -128,4 +128,8 @@ fn the_tracked_heap_lists_what_is_outstanding_with_its_site() {
         leak.contains("5000 bytes in 1 block") && leak.contains("forget_a_block"),
         "{leak}"
     );
+    // A block is listed once, and a charge is no block.
+    let nested = listing(&program, "categories", "nested");
+    let lines = Vec::from_iter(nested.lines().skip(1));
+    assert_eq!(lines, ["  Render/Sky: 5120 bytes in 1 block"], "{nested}");
 }

@@ -101,6 +101,11 @@ int main(int count, char **arguments) {
     CHECK(larder_scratch_alloc(9, 0) && larder_frame_alloc(9, 0));
     CHECK_FAILURE(LARDER_UNSUPPORTED, "no region");
 #endif
+    if (ending == "nested") {
+        const larder_category sky = larder_category_named("Render/Sky");
+        CHECK_OK(larder_charge(sky, LARDER_NO_CATEGORY, 1 << 20));
+        larder_scope_enter(sky);
+    }
     if (ending != "tidy") forget_a_block();
     if (ending == "quiet") larder_replace_list_at_exit(false);
     for (int i = 0; ending == "twice" && i < 2; i++) free(kept);
