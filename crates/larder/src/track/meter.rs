@@ -4,6 +4,7 @@
 //! path. So its next allocation comes to [`Meter::follow_scope`], which notes how far the arena has got.
 
 use larder_abi::{guest, tracker};
+use larder_core::checker::IgnoreRaces;
 
 use super::{Category, Charge};
 
@@ -19,9 +20,17 @@ fn entry<T>(
         if list.len() == list.capacity() {
             tracker().inside(|| list.try_reserve(1)).ok()?;
         }
+        // ThreadSanitizer sees the move, but not how the list or its memory passed between threads.
+        let _unseen = IgnoreRaces::new();
         list.insert(place, (category, new()));
     }
     Some(&mut list[place.unwrap_or_else(|place| place)].1)
+}
+
+/// Its moves are hidden as those of [`entry`] are.
+fn retain<T>(list: &mut Vec<T>, is_kept: impl FnMut(&T) -> bool) {
+    let _unseen = IgnoreRaces::new();
+    list.retain(is_kept);
 }
 
 /// How much of one thread's arena each category has taken in this frame. Not public interface.
@@ -30,6 +39,7 @@ pub struct Meter {
     /// It has taken all that the arena has handed out past `used`.
     category: Option<Category>,
     used: u64,
+    /// An entry stays while its category is in use, since making one moves those after it.
     shares: Vec<(Category, u64)>,
 }
 
@@ -58,10 +68,12 @@ impl Meter {
     /// Hands over what has been taken so far.
     pub fn report(&mut self, used: u64, charges: &mut FrameCharges) {
         self.settle(used);
-        for (category, bytes) in self.shares.drain(..) {
+        retain(&mut self.shares, |it| it.1 > 0);
+        for (category, share) in &mut self.shares {
             let backing = (!charges.is_outside_heap).then(crate::backing::category);
-            let new = || (Charge::new(category, backing), 0);
-            if let Some((_, in_frame)) = entry(&mut charges.list, category, new) {
+            let bytes = std::mem::take(share);
+            let new = || (Charge::new(*category, backing), 0);
+            if let Some((_, in_frame)) = entry(&mut charges.list, *category, new) {
                 *in_frame += bytes;
             }
         }
@@ -106,9 +118,9 @@ impl FrameCharges {
         for (_, (charge, in_frame)) in &mut self.list {
             charge.set(charge.bytes().min(*in_frame));
         }
-        self.list.retain_mut(|(_, (charge, in_frame))| {
+        for (_, (charge, in_frame)) in &mut self.list {
             charge.set(std::mem::take(in_frame));
-            charge.bytes() > 0
-        });
+        }
+        retain(&mut self.list, |(_, (charge, _))| charge.bytes() > 0);
     }
 }

@@ -147,6 +147,27 @@ static void memory_is_reused() {
     larder_zone_destroy(zone);
 }
 
+// The lists of scopes grow, so that one thread is given the memory of the other's.
+static void frame_memory_is_charged() {
+    const auto use_scopes = [] {
+        for (int number = 20; number > 0; number--) {
+            char name[16];
+            snprintf(name, sizeof name, "jobs/%d", number);
+            larder_category_named(name);
+        }
+        for (int number = 1; number <= 20; number++) {
+            char name[16];
+            snprintf(name, sizeof name, "jobs/%d", number);
+            const larder_category outer = larder_scope_enter(larder_category_named(name));
+            CHECK(larder_frame_alloc(16, 0) != nullptr);
+            larder_scope_leave(outer);
+        }
+    };
+    in_turn(use_scopes, use_scopes);
+    CHECK_OK(larder_frame_reset());
+    CHECK(usage_of(larder_category_named("jobs/7")).live_bytes >= 32);
+}
+
 struct Event {
     int kind;
 };
@@ -163,6 +184,7 @@ static void commit(const char *bug) {
         counts_are_right();
         in_turn(churn, churn);
         memory_is_reused();
+        frame_memory_is_charged();
         references_are_seen();
         CHECK_OK(larder_heap_check());
     } else if (is("overflow")) {
