@@ -26,7 +26,10 @@ static IS_ON: AtomicBool = AtomicBool::new(false);
 static ORIGIN: OnceLock<Instant> = OnceLock::new();
 
 pub fn switch(is_on: bool) {
-    ORIGIN.get_or_init(Instant::now);
+    // A forked child switches it off, and must not wait for a thread that it lacks.
+    if is_on {
+        ORIGIN.get_or_init(Instant::now);
+    }
     IS_ON.store(is_on, Relaxed);
 }
 
