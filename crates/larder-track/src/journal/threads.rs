@@ -400,8 +400,12 @@ pub(super) fn add_to_update(update: &mut Update) {
     with_journal(|journal| {
         let threads = &mut journal.threads;
         for (heap, arrival, name) in names {
+            // A thread that is still arriving has no ID yet, by which to find its early name.
+            if heap.arrivals() != arrival || heap.system_id().is_none() {
+                continue;
+            }
             let (updates, member) = (threads.updates, threads.member(heap));
-            if member.arrival == arrival && heap.system_id().is_some() && !member.is_heard {
+            if member.arrival == arrival && !member.is_heard {
                 member.read_in = updates;
                 if let Some(name) = name {
                     threads.set_name(heap, name, false);
