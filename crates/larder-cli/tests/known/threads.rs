@@ -26,7 +26,8 @@ const RENAMED_IN: usize = 12;
 /// What the main thread does in these frames.
 const STALL: usize = 20;
 const SPIKES: [(usize, usize); 2] = [(24, 64 << 20), (28, 16 << 20)];
-const CHURN: (usize, u64) = (32, 20_000);
+/// It comes before the spikes, whose memory the heap gives back in whichever frame it falls due.
+const CHURN: (usize, u64) = (16, 20_000);
 
 macro_rules! lines {
     ($($name:ident)*) => {$(
@@ -61,6 +62,20 @@ struct Plan {
 /// A thread's destructor may run after the heap's own.
 extern "C" fn after_exit(_: *mut c_void) {
     in_odd(1, SIZE);
+}
+
+/// A spike in huge pages takes only a few faults, which a frame may put down to the tracker's growth.
+fn fault_small_pages() {
+    const BYTES: usize = 48 << 20;
+    let (access, flags) = (libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: the mapping is new, and is used only if it was made.
+    unsafe {
+        let start = libc::mmap(ptr::null_mut(), BYTES, access, flags, -1, 0);
+        assert_ne!(start, libc::MAP_FAILED);
+        libc::madvise(start, BYTES, libc::MADV_NOHUGEPAGE);
+        start.cast::<u8>().write_bytes(1, BYTES);
+        libc::munmap(black_box(start), BYTES);
+    }
 }
 
 fn play(plan: Plan, level: Level, path: &Path) {
@@ -124,6 +139,9 @@ fn play(plan: Plan, level: Level, path: &Path) {
                 unsafe { libc::pthread_setspecific(key, ptr::dangling()) };
             });
             odd.unwrap().join().unwrap();
+        }
+        if frame == SPIKES[0].0 {
+            fault_small_pages();
         }
         match SPIKES.iter().find(|it| it.0 == frame) {
             Some(&(_, bytes)) => in_main(1, bytes),
@@ -226,7 +244,6 @@ fn check_frames(level: Level, capture: &Capture, report: &Report) {
         capture.frames()[SPIKES[0].0].time,
         capture.frames()[CHURN.0].time,
     );
-    // Even in huge pages.
     assert!(
         spike.page_faults >= 16 && spike.page_fault_us > 0,
         "{spike:?}"
