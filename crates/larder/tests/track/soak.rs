@@ -142,7 +142,8 @@ fn resident_memory_stays_flat_while_threads_and_sizes_change() {
         assert!(mappings[3] <= mappings[1] + 16);
         HEAP.check().unwrap();
         let category = world.category;
-        drop(world);
+        // Its frame memory is charged to it too.
+        drop((world, arenas));
         assert_holds_nothing(category);
     });
 }

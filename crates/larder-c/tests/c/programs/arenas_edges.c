@@ -219,7 +219,7 @@ static larder_pool_figures shown(const char *name) {
 
 static void pools_are_shown(void) {
     CHECK(shown("C frame").used == figures_of(larder_frame_stats).used);
-    CHECK(shown("C frame").used == 4 << 20 && shown("C scratch").peak >= 1 << 20);
+    CHECK(shown("C frame").used == 1024 && shown("C scratch").peak >= 1 << 20);
     CHECK(shown("C scratch").capacity == figures_of(larder_scratch_stats).capacity);
     larder_arena_options options = LARDER_INIT(larder_arena_options);
     options.name = "Level";
