@@ -23,6 +23,7 @@ pages! {
     sanitizers: "docs/sanitizers.md",
     captures: "docs/captures.md",
     page: "docs/page.md",
+    moments: "docs/moments.md",
     budgets: "docs/budgets.md",
     arenas: "docs/arenas.md",
     fibers: "docs/fibers.md",
