@@ -4,6 +4,7 @@
 //! points at zeros, which are a closed table, and how far into them says why.
 
 use std::ptr;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use larder_sys::{Native, fork, reentry, slot, thread};
@@ -47,6 +48,19 @@ pub fn current() -> Option<Local> {
 #[inline(always)]
 pub fn is_interrupted() -> bool {
     reentry::holds_lock() || current().is_some_and(|local| local.cache().lock.is_entered())
+}
+
+/// Whether the calling thread has a heap, or can get one without waiting for good. A collector's
+/// signal may have stopped another thread that holds a lock, until the caller is done.
+pub fn can_have_heap() -> bool {
+    /// So that one pause of a collector's is waited for only once.
+    static WAS_ADMITTED: AtomicBool = AtomicBool::new(true);
+
+    current().is_some() || {
+        let is_admitted = CENTRAL.admits_thread(WAS_ADMITTED.load(Relaxed));
+        WAS_ADMITTED.store(is_admitted, Relaxed);
+        is_admitted
+    }
 }
 
 /// Points the fast paths at the table for the thread's tag. `local` is the calling thread's heap.

@@ -70,6 +70,11 @@ fn a_signal_handler_may_exit_in_the_middle_of_an_allocation() {
 }
 
 #[test]
+fn a_collector_may_map_memory_while_it_has_stopped_a_thread_inside_the_heap() {
+    success(run(&sandbox(), "full", "collector", ""));
+}
+
+#[test]
 fn a_program_that_confines_itself_runs_on_and_keeps_its_capture() {
     let sandbox = sandbox();
     for how in ["one thread", "all threads", "_exit"] {

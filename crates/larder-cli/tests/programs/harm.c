@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -133,6 +134,44 @@ static int handler(void) {
     setitimer(ITIMER_REAL, &timer, NULL);
     while (handled < 1500) replace(blocks, 256, &seed);
     signal(SIGALRM, SIG_IGN);
+    return 0;
+}
+
+// Collectors
+
+static sem_t is_stopped, may_go_on, may_collect, has_collected;
+
+static void stand_still(int signal) {
+    sem_post(&is_stopped);
+    while (sem_wait(&may_go_on)) {}
+}
+
+static void *mutate(void *unused) {
+    for (;;) mallinfo();
+}
+
+// Its first call is to map memory.
+static void *collect(void *unused) {
+    while (sem_wait(&may_collect)) {}
+    map_and_unmap(4096);
+    sem_post(&has_collected);
+    return NULL;
+}
+
+static int stop_the_world(void) {
+    signal(SIGUSR1, stand_still);
+    CHECK(!pthread_create(&worker, NULL, mutate, NULL));
+    for (int round = 0; round < 12; round++) {
+        pthread_t collector;
+        CHECK(!pthread_create(&collector, NULL, collect, NULL));
+        usleep(1000);
+        pthread_kill(worker, SIGUSR1);
+        while (sem_wait(&is_stopped)) {}
+        sem_post(&may_collect);
+        while (sem_wait(&has_collected)) {}
+        sem_post(&may_go_on);
+        CHECK(!pthread_join(collector, NULL));
+    }
     return 0;
 }
 
@@ -270,6 +309,7 @@ static int serve(void) {
 int main(int count, char **arguments) {
     how = arguments[1];
     int (*program)(void) = IS("stack") ? stack : IS("handler") ? handler : IS("confine") ? confine : IS("end") ? end : serve;
+    if (IS("collector")) program = stop_the_world;
     how = arguments[2];
     return program();
 }

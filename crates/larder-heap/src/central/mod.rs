@@ -230,6 +230,18 @@ impl<O: Os> Central<O> {
         Some(self.add_caches(stats, &*self.lock_in_time(&self.idle)?))
     }
 
+    /// Whether the locks that a new thread needs come free. Unless `is_patient`, they must be so now.
+    pub(crate) fn admits_thread(&self, is_patient: bool) -> bool {
+        self.spans.is_held_for_fork()
+            || self.is_free(&self.spans, is_patient)
+                && self.is_free(&self.idle, is_patient)
+                && self.is_free(&self.reclaiming, is_patient)
+    }
+
+    fn is_free<T>(&self, lock: &Lock<T>, is_patient: bool) -> bool {
+        lock.try_lock().is_some() || is_patient && self.lock_in_time(lock).is_some()
+    }
+
     /// Gives up in the end, since a signal handler that calls `exit` never returns to the holder.
     fn lock_in_time<'a, T>(&self, lock: &'a Lock<T>) -> Option<Guard<'a, T>> {
         let deadline = self.os.now_ms() + LOCK_PATIENCE_MS;

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use larder_capture::Watched;
 use larder_core::checker;
-use larder_heap::thread::is_interrupted;
+use larder_heap::thread::{can_have_heap, is_interrupted};
 use larder_sys::address_space::{self, Before, Change, Watcher};
 use larder_sys::lock::Lock;
 use larder_sys::{Native, Os, spare_stack, thread};
@@ -132,7 +132,8 @@ impl Booking {
             BOOKING.fetch_add(1, SeqCst);
             let booking = Self;
             if FORKING.load(SeqCst) == 0 || LEDGER.is_held_for_fork() {
-                return Some(booking);
+                // Collectors map memory while the world is stopped, since they may not call `malloc`.
+                return can_have_heap().then_some(booking);
             }
             drop(booking);
             wait_for(|| FORKING.load(SeqCst) == 0).then_some(())?;
