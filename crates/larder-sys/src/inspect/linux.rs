@@ -27,6 +27,8 @@ pub struct Inspector {
     maps: File,
     status: File,
     probe: Probe,
+    /// For a probe that can only ask `mincore`.
+    pagemap: Option<File>,
 }
 
 fn text(file: &mut File) -> Option<String> {
@@ -51,15 +53,45 @@ fn data_mapping(line: &str) -> Option<Range<usize>> {
     is_data.then_some(range)
 }
 
+/// The parts of `ranges` whose pages are in the process's page tables.
+fn present(pagemap: &File, ranges: &[Range<usize>]) -> Option<Vec<Range<usize>>> {
+    const PAGES: usize = 512;
+    const IS_PRESENT: u64 = 1 << 63;
+
+    let (page, mut runs) = (Native.page_size(), Vec::<Range<usize>>::new());
+    let mut entries = [[0; 8]; PAGES];
+    for range in ranges {
+        let pages = range.start / page..range.end.div_ceil(page);
+        for first in pages.clone().step_by(PAGES) {
+            let entries = &mut entries[..PAGES.min(pages.end - first)];
+            (pagemap.read_exact_at(entries.as_flattened_mut(), first as u64 * 8)).ok()?;
+            for (number, &entry) in (first..).zip(&*entries) {
+                let part = range.start.max(number * page)..range.end.min((number + 1) * page);
+                match runs.last_mut() {
+                    _ if u64::from_ne_bytes(entry) & IS_PRESENT == 0 => {}
+                    Some(run) if run.end == part.start => run.end = part.end,
+                    _ => runs.push(part),
+                }
+            }
+        }
+    }
+    Some(runs)
+}
+
 impl Inspector {
     /// The calling thread has a descriptor table of its own, and is not confined.
     pub fn open() -> Option<Self> {
+        Self::with(Probe::new())
+    }
+
+    fn with(probe: Probe) -> Option<Self> {
         let open = |name| File::open(format!("/proc/thread-self/{name}")).ok();
         let mut this = Self {
             memory: open("mem")?,
             maps: open("maps")?,
             status: open("status")?,
-            probe: Probe::new(),
+            pagemap: (!probe.is_exact()).then(|| open("pagemap")).flatten(),
+            probe,
         };
         // In an emulator or a sandbox, these files may not tell of the memory that the program sees.
         let (known, mut copy) = (std::hint::black_box(*b"larder"), [0; 6]);
@@ -92,8 +124,14 @@ impl Inspector {
     pub fn resident(&mut self, range: Range<usize>) -> Option<Vec<Range<usize>>> {
         let (mut runs, first) = (Vec::new(), range.start & !(Native.page_size() - 1));
         let note = |run: Range<usize>| runs.push(run.start.max(range.start)..run.end);
-        unless_confined(|| self.probe.visit(first..range.end, note))?;
-        Some(runs)
+        let is_answered = unless_confined(|| self.probe.visit(first..range.end, note))?;
+        let Some(pagemap) = &self.pagemap else {
+            return Some(runs);
+        };
+        // `mincore` gives up at a hole. It also counts a file's pages that are merely cached, which a
+        // read would fault in.
+        let whole = [range];
+        unless_confined(|| present(pagemap, if is_answered { &runs } else { &whole }))?
     }
 
     /// Copies resident memory, and says how much. It stops where nothing is mapped any more.
@@ -275,5 +313,40 @@ mod tests {
         assert_eq!(absent_bytes(whole.clone(), page), Some(7 * page));
         assert_eq!(absent_bytes(whole, 0), None);
         assert_eq!(inspector.read(0, &mut bytes), Some(0));
+    }
+
+    #[test]
+    fn with_any_kernel_a_hole_hides_no_page_and_a_cached_one_is_not_resident() {
+        let (page, access) = (Native.page_size(), libc::PROT_READ | libc::PROT_WRITE);
+        // SAFETY: the file and the mapping are this test's own.
+        let base = unsafe {
+            let file = libc::memfd_create(c"cached".as_ptr(), libc::MFD_CLOEXEC);
+            let cached = vec![1u8; 8 * page];
+            let written = libc::write(file, cached.as_ptr().cast(), cached.len());
+            assert_eq!(written as usize, cached.len());
+            let start = libc::mmap(
+                ptr::null_mut(),
+                8 * page,
+                access,
+                libc::MAP_PRIVATE,
+                file,
+                0,
+            );
+            assert_ne!(start, libc::MAP_FAILED);
+            libc::close(file);
+            start.byte_add(5 * page).write_bytes(7, 2 * page);
+            libc::munmap(start.byte_add(page), page);
+            start.addr()
+        };
+        for probe in [Probe::new(), Probe::by_mincore()] {
+            let mut inspector = Inspector::with(probe).unwrap();
+            for start in [base, base + 2 * page] {
+                let mut runs = inspector.resident(start..base + 7 * page - 1).unwrap();
+                // Another test may have mapped the hole.
+                runs.retain(|it| it.start != base + page);
+                assert_eq!(runs.pop(), Some(base + 5 * page..base + 7 * page - 1));
+                assert_eq!(runs, []);
+            }
+        }
     }
 }

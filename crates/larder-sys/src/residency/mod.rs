@@ -34,6 +34,15 @@ impl Probe {
         }
     }
 
+    /// As before Linux 6.7.
+    #[cfg(all(test, target_os = "linux"))]
+    pub(crate) fn by_mincore() -> Self {
+        Self {
+            pagemap: None,
+            ..Self::new()
+        }
+    }
+
     /// Whether it finds just the pages that the resident size counts, those of files too.
     #[cfg(target_os = "linux")]
     pub(crate) fn is_exact(&self) -> bool {
@@ -92,11 +101,7 @@ mod tests {
             (written.iter()).for_each(|index| start.add(index * page).write_volatile(1));
         }
         let base = start.addr().get();
-        let without = Probe {
-            pagemap: None,
-            ..Probe::new()
-        };
-        for mut probe in [Probe::new(), without] {
+        for mut probe in [Probe::new(), Probe::by_mincore()] {
             let mut found = Vec::new();
             let note =
                 |run: Range<usize>| found.extend(run.step_by(page).map(|it| (it - base) / page));
