@@ -151,9 +151,16 @@ fn resident_at(areas: &Areas, moment: &Resident) -> Option<(Vec<AreaRow>, bool)>
     };
     // What is missing must be in the areas that held more at some time in between. A call that was
     // under way meanwhile shows only in the record after that.
-    for last in next..records.len().min(next + 2) {
+    let lasts = next..records.len().min(next + 2);
+    // What an unmapped file had resident is known only from the system's cache, and may have been
+    // nothing. So files come last.
+    let turns = [false, true].map(|has_files| lasts.clone().map(move |last| (last, has_files)));
+    for (last, has_files) in turns.into_iter().flatten() {
         let within = areas.after(&records[next..=last]);
-        let most = |id: usize| before[id].bytes.max(within[id].peak_bytes);
+        let most = |id: usize| match areas.list[id].kind {
+            AreaKind::File if !has_files => before[id].bytes.max(within[id].bytes),
+            _ => before[id].bytes.max(within[id].peak_bytes),
+        };
         let room =
             Vec::from_iter((0..rows.len()).map(|id| most(id).saturating_sub(rows[id].bytes)));
         let all: u128 = room.iter().copied().map(u128::from).sum();

@@ -201,6 +201,9 @@ fn a_peak_that_no_sample_saw_has_its_owner_and_breaks_a_limit() {
     let (subject, mut script, pages) = (Subject::new(), Script::default(), 64 * MIB / page());
     script.step("mmap", 1, 8 * pages, 0);
     script.step("unmap", 1, 0, 8 * pages);
+    script.step("file", 3, pages, 0);
+    script.step("cache", 3, 0, 0);
+    script.step("unmap", 3, 0, pages);
     script.step("mmap", 2, pages, pages);
     script.step("unmap", 0, 0, pages);
     let capture = subject.record(&script, &[]);

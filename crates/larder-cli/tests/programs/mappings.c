@@ -76,6 +76,11 @@ int main(void) {
         if (IS("raw")) written((char *)syscall(SYS_mmap, NULL, first, WRITABLE, PRIVATE, -1, 0), first);
         if (IS("rawunmap")) CHECK(!syscall(SYS_munmap, slots[slot] + first, second));
         if (IS("read")) CHECK(holds(slots[slot] + first, 0, second));
+        if (IS("cache")) {
+            int file = open("asset.pak", O_RDONLY);
+            while (read(file, variables, 1 << 16) > 0) {}
+            close(file);
+        }
         if (IS("data")) written(variables, first);
         if (IS("heap")) written(malloc(first), first);
         if (IS("stack")) use_stack(NULL);
