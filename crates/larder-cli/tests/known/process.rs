@@ -151,7 +151,8 @@ fn every_resident_page_has_its_true_owner() {
         script.bytes("data", data);
         script.bytes("stack", stack);
         (0..2).for_each(|guard| script.step("thread", 0, stack / page(), guard));
-        // So that the peak comes after all that.
+        // So that the peak, and the start of its measurement, come after all that.
+        script.bytes("settle", 0);
         script.bytes("heap", 32 * MIB);
 
         let report = report(&subject.record(&script, &["--track", level]));

@@ -75,7 +75,11 @@ int main(void) {
         lines[line]();
         if (IS("raw")) written((char *)syscall(SYS_mmap, NULL, first, WRITABLE, PRIVATE, -1, 0), first);
         if (IS("rawunmap")) CHECK(!syscall(SYS_munmap, slots[slot] + first, second));
+        // The system may drop a file's pages at any time, unless they are locked.
+        if (IS("read")) mlock(slots[slot] + first, second);
         if (IS("read")) CHECK(holds(slots[slot] + first, 0, second));
+        // This fails, once the recording has finished any measurement that is under way.
+        if (IS("settle")) execve("/", (char *[]){"/", NULL}, (char *[]){NULL});
         if (IS("cache")) {
             int file = open("asset.pak", O_RDONLY);
             while (read(file, variables, 1 << 16) > 0) {}
