@@ -39,25 +39,30 @@ pub struct Scan {
     pub fragmentation: Vec<Waste>,
     /// What could not be looked for, and why, in words.
     pub gaps: Vec<String>,
+    /// Blocks that nothing in memory points to, but that registers may hold.
+    #[doc(hidden)]
+    pub withheld: Vec<Waste>,
 }
 
 const GAPS: usize = 16;
 
 impl Scan {
-    /// All four lists.
+    /// All the lists.
     #[doc(hidden)]
-    pub fn lists(&mut self) -> [&mut Vec<Waste>; 4] {
+    pub fn lists(&mut self) -> [&mut Vec<Waste>; 5] {
         [
             &mut self.untouched,
             &mut self.duplicate,
             &mut self.unreachable,
             &mut self.fragmentation,
+            &mut self.withheld,
         ]
     }
 
     pub(crate) fn sites(&self) -> impl Iterator<Item = u32> {
         let all = (self.untouched.iter().chain(&self.duplicate))
-            .chain(self.unreachable.iter().chain(&self.fragmentation));
+            .chain(self.unreachable.iter().chain(&self.fragmentation))
+            .chain(&self.withheld);
         all.flat_map(|it| [Some(it.site), it.original]).flatten()
     }
 

@@ -16,6 +16,8 @@ use crate::{input, output, progress};
 const BROKEN: u8 = 1;
 /// As for a bad flag, so that a script can tell a worse program from a faulty gate.
 const NO_VERDICT: u8 = 2;
+/// The category of growth in a module's variables.
+const STATIC_DATA: &str = "static data";
 
 #[derive(clap::Args)]
 #[command(
@@ -222,7 +224,10 @@ fn show_breach(breach: &Outcome, options: &Options, out: &mut impl Write) -> io:
         return Ok(());
     }
     let rows = breach.origins.iter().map(|share| {
-        let (caller, notes) = options.stacks.describe(&share.origin);
+        let (caller, mut notes) = options.stacks.describe(&share.origin);
+        if share.origin.category == STATIC_DATA && share.origin.stack.is_empty() {
+            notes.push(plain(&share.origin.caller));
+        }
         (
             [with_error(breach, share.amount, share.amount_error), caller],
             notes,
@@ -234,7 +239,9 @@ fn show_breach(breach: &Outcome, options: &Options, out: &mut impl Write) -> io:
         rows,
     )?;
     let has_no_caller = breach.origins.iter().all(|it| it.origin.site_count == 0);
-    if has_no_caller && breach.measure != Measure::ResidentBytes {
+    let outside = [STATIC_DATA, "mappings", "thread stacks"];
+    let is_outside = (breach.origins.iter()).all(|it| outside.contains(&&*it.origin.category));
+    if has_no_caller && !is_outside && breach.measure != Measure::ResidentBytes {
         writeln!(
             out,
             "  No caller can be named. A capture at level `full` may name one."

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Analysis;
 use super::selection::numbered;
-use crate::FrameTime;
+use crate::{AreaKind, FrameTime};
 
 /// A hitch lasts half as long again as a usual frame, and this much longer.
 const LEAST_EXCESS_US: u64 = 2000;
@@ -19,6 +19,8 @@ const FAULT_DOUBT: u64 = 4;
 const MAJOR_FAULT_US: u64 = 5000;
 /// The longest that a thread is taken to have waited each time that it lost its core.
 const PREEMPTION_US: u64 = 25_000;
+/// The system may take a microsecond to unmap this many bytes.
+const UNMAPPED_PER_US: u64 = 4096;
 
 /// Why a frame took so long.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -44,6 +46,7 @@ pub(crate) struct Timed {
     pub(crate) number: u64,
     /// How many frames it stands for.
     pub(crate) count: u64,
+    pub(crate) end_us: u64,
     pub(crate) duration_us: u64,
     pub(crate) time: FrameTime,
 }
@@ -52,6 +55,8 @@ pub(crate) struct Timed {
 pub(crate) struct Found {
     pub(crate) frame: Timed,
     pub(crate) usual: Timed,
+    /// By how much the program's own mappings shrank in it.
+    pub(crate) unmapped_bytes: u64,
 }
 
 fn least_excess_us(usual_us: u64) -> u64 {
@@ -92,11 +97,28 @@ impl Analysis<'_> {
         Vec::from_iter(pairs.map(|(before, (numbers, frame))| Timed {
             number: numbers.start,
             count: frame.weight(),
+            end_us: frame.end_us,
             duration_us: frame.end_us.saturating_sub(before.end_us) / frame.weight(),
             time: match frame.merged {
                 0 => frame.time,
                 _ => map(&frame.time, |figure| figure(&frame.time) / frame.weight()),
             },
+        }))
+    }
+
+    /// Times, each with how far the program's own mappings had shrunk by then, added up.
+    fn unmappings(&self) -> Vec<(u64, u64)> {
+        let areas = self.capture.areas();
+        let (mut held, mut sum) = (vec![0; areas.list.len()], 0u64);
+        Vec::from_iter(areas.held.iter().map(|record| {
+            for row in &record.rows {
+                let id = row.area as usize;
+                let was = std::mem::replace(&mut held[id], row.bytes);
+                if matches!(areas.list[id].kind, AreaKind::Mapping | AreaKind::File) {
+                    sum = sum.saturating_add(was.saturating_sub(row.bytes));
+                }
+            }
+            (record.time_us, sum)
         }))
     }
 
@@ -109,7 +131,11 @@ impl Analysis<'_> {
         };
         let runs = 0..frames.len().div_ceil(RUN);
         let usual_us = Vec::from_iter(runs.map(|index| median(run(index), |it| it.duration_us)));
-        let mut found = Vec::new();
+        let (mut found, unmappings) = (Vec::new(), self.unmappings());
+        let unmapped_by = |us: u64| {
+            let earlier = &unmappings[..unmappings.partition_point(|it| it.0 <= us)];
+            earlier.last().map_or(0, |it| it.1)
+        };
         for (index, own) in frames.chunks(RUN).enumerate() {
             // The slowest, so that going from a menu into a level is no series of hitches.
             let near = index.saturating_sub(1)..usual_us.len().min(index + 2);
@@ -133,6 +159,8 @@ impl Analysis<'_> {
             found.extend(own.iter().filter(is_hitch).map(|&frame| Found {
                 frame,
                 usual: *usual.get_or_insert_with(measure),
+                unmapped_bytes: unmapped_by(frame.end_us)
+                    - unmapped_by(frame.end_us - frame.duration_us),
             }));
         }
         found
@@ -160,6 +188,11 @@ impl Found {
         }
     }
 
+    /// The most that unmapping may have taken. Those calls are not timed.
+    pub(crate) fn unmapping_us(&self) -> u64 {
+        (self.unmapped_bytes / UNMAPPED_PER_US).min(self.extra().cpu_us)
+    }
+
     pub(crate) fn cause(&self) -> HitchCause {
         let extra = self.extra();
         if !extra.is_measured {
@@ -171,7 +204,11 @@ impl Found {
         let unhindered_us =
             Some(self.excess_us() - self.preempted_us()).filter(|&us| us >= enough_us);
         let excess_us = unhindered_us.unwrap_or(self.excess_us());
-        if extra.tracker_us >= excess_us / 2 {
+        // After much waiting for a core, only the time that the thread ran says what it did.
+        let is_starved = self.preempted_us() >= self.excess_us() / 2;
+        if extra.tracker_us >= excess_us / 2
+            || is_starved && extra.tracker_us >= enough_us.max(extra.cpu_us / 2)
+        {
             return HitchCause::Tracker;
         }
         let excess_us = excess_us - extra.tracker_us;
@@ -179,13 +216,14 @@ impl Found {
         let least_us = extra.heap_us.max(extra.page_fault_us);
         let parts = [
             extra.heap_us,
+            self.unmapping_us(),
             extra.heap_wait_us.saturating_sub(self.preempted_us()),
             (extra.page_fault_us.saturating_mul(FAULT_DOUBT)).min(self.frame.time.cpu_us),
             extra.major_faults.saturating_mul(MAJOR_FAULT_US),
             extra.other_threads_us.saturating_mul(FAULT_DOUBT),
         ];
         match parts.into_iter().fold(0, u64::saturating_add) {
-            _ if least_us >= excess_us / 2 => HitchCause::Memory,
+            _ if least_us >= (excess_us / 2).max(self.excess_us() / 8) => HitchCause::Memory,
             most_us if most_us >= excess_us / 4 || least_us >= enough_us => {
                 HitchCause::PossiblyMemory
             }

@@ -13,6 +13,7 @@ pub(crate) mod hitches;
 mod instant;
 pub(crate) mod live;
 mod moment;
+mod owners;
 pub(crate) mod peaks;
 pub(crate) mod process;
 mod resident;

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::owners::{resident_at, sum};
 use super::wrappers::users_word;
 use super::{Analysis, Origin, Resident, StackFrame, stack};
-use crate::{Area, AreaKind, AreaRow, Areas, Capture, names};
+use crate::{Area, AreaKind, AreaRow, Capture, names};
 
 /// The resident memory of the whole process, at the moment of [`Report::resident`](crate::Report).
 /// The parts and `unexplained_bytes` add up to `resident_bytes`.
@@ -123,56 +124,6 @@ pub struct DeviceCaller {
     /// Where it is.
     #[serde(flatten)]
     pub origin: Origin,
-}
-
-fn sum<'a>(rows: impl IntoIterator<Item = &'a AreaRow>) -> u64 {
-    (rows.into_iter()).fold(0, |sum, row| sum.saturating_add(row.bytes))
-}
-
-/// By area, what was resident at a moment, and whether that is an estimate.
-fn resident_at(areas: &Areas, moment: &Resident) -> Option<(Vec<AreaRow>, bool)> {
-    let records = &areas.resident;
-    let next = records.partition_point(|it| it.time_us < moment.time_us);
-    let next = next.min(records.len().checked_sub(1)?);
-    let (before, after) = (
-        areas.after(&records[..next]),
-        areas.after(&records[..=next]),
-    );
-    let distance = |rows: &[AreaRow]| sum(rows).abs_diff(moment.outside_bytes);
-    let is_measured = records[next].time_us == moment.time_us && !moment.estimated;
-    if is_measured && distance(&after) <= moment.resident_bytes / 64 {
-        return Some((after, false));
-    }
-    let passed = sum(&after) < sum(&before) || sum(&after) > moment.outside_bytes;
-    let mut rows = match !is_measured && next > 0 && passed && distance(&before) < distance(&after)
-    {
-        true => before.clone(),
-        false => after,
-    };
-    // What is missing must be in the areas that held more at some time in between. A call that was
-    // under way meanwhile shows only in the record after that.
-    let lasts = next..records.len().min(next + 2);
-    // What an unmapped file had resident is known only from the system's cache, and may have been
-    // nothing. So files come last.
-    let turns = [false, true].map(|has_files| lasts.clone().map(move |last| (last, has_files)));
-    for (last, has_files) in turns.into_iter().flatten() {
-        let within = areas.after(&records[next..=last]);
-        let most = |id: usize| match areas.list[id].kind {
-            AreaKind::File if !has_files => before[id].bytes.max(within[id].bytes),
-            _ => before[id].bytes.max(within[id].peak_bytes),
-        };
-        let room =
-            Vec::from_iter((0..rows.len()).map(|id| most(id).saturating_sub(rows[id].bytes)));
-        let all: u128 = room.iter().copied().map(u128::from).sum();
-        let missing = all.min(moment.outside_bytes.saturating_sub(sum(&rows)).into());
-        for (row, room) in rows.iter_mut().zip(room) {
-            row.bytes += (u128::from(room) * missing / all.max(1)) as u64;
-        }
-        if distance(&rows) <= moment.resident_bytes / 64 {
-            break;
-        }
-    }
-    Some((rows, true))
 }
 
 fn is_wrapper(capture: &Capture, call: &StackFrame) -> bool {

@@ -83,7 +83,8 @@ impl Resident {
         let near = splits.filter(|it| own(it) >= highest - highest / NEAR);
         // A measurement is better than an estimate that is hardly higher.
         let bonus = |split: &Self| if split.estimated { 0 } else { highest / NEAR };
-        near.max_by_key(|it| (it.live_bytes.saturating_add(bonus(it)), own(it)))
+        let peak = near.max_by_key(|it| (it.live_bytes.saturating_add(bonus(it)), own(it)))?;
+        super::owners::reconcile(capture, peak).or(Some(peak))
     }
 
     /// The most that was resident, the tracker's memory included.

@@ -49,10 +49,15 @@ pub(super) fn blame(analysis: &Analysis, top: usize) -> (String, Vec<Share>) {
         (moment.live_bytes, named("live in the heap")),
         (moment.kept_bytes, named("kept by the allocator")),
     ];
+    let mut is_estimate = moment.estimated;
     match analysis.process_memory(&moment, top) {
         Some(process) => {
             let mappings = analysis.mappings(Some(&moment), top).into_iter();
             parts.extend(mappings.map(|it| (it.resident_bytes, it.origin)));
+            is_estimate |= process.estimated;
+            let unexplained = u64::try_from(process.unexplained_bytes).ok();
+            let notable = unexplained.filter(|&it| it > process.resident_bytes / 64);
+            parts.extend(notable.map(|it| (it, named("unexplained"))));
             parts.push((process.stack_bytes, named("thread stacks")));
             let modules = process.modules.iter();
             parts.extend(
@@ -74,5 +79,9 @@ pub(super) fn blame(analysis: &Analysis, top: usize) -> (String, Vec<Share>) {
         origin,
     };
     let shares = parts.into_iter().filter(|it| it.0 > 0).take(top).map(share);
-    ("what was resident at the peak".into(), shares.collect())
+    let how = if is_estimate { ", estimated" } else { "" };
+    (
+        format!("what was resident at the peak{how}"),
+        shares.collect(),
+    )
 }

@@ -293,6 +293,7 @@ fn first<T: DeserializeOwned>(kind: u32, payload: &[u8]) -> Option<(T, usize)> {
         FRAMES => &[fields, &[0; 13]].concat(),
         SITE_STATS | PROCESS => &[fields, &[0; 4]].concat(),
         SAMPLES => &[fields, &[0; 8]].concat(),
+        SCAN => &[fields, &[0]].concat(),
         _ => fields,
     };
     let (record, _) = postcard::take_from_bytes(fields).ok()?;

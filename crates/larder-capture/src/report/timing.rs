@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::analysis::estimate::{Amount, Estimates};
 pub use crate::analysis::hitches::HitchCause;
 use crate::analysis::hitches::{Found, Timed};
-use crate::units::{Count, Time};
+use crate::units::{Count, Size, Time};
 use crate::{Analysis, FrameTime, Origin};
 
 /// Each listed hitch costs a look at all sites.
@@ -134,7 +134,7 @@ impl Hitch {
             cause,
             evidence: evidence(found),
             time: found.frame.time,
-            origin: (may_be_memory.then(|| main_caller(analysis, found.frame.number))).flatten(),
+            origin: (may_be_memory.then(|| main_caller(analysis, found))).flatten(),
         }
     }
 }
@@ -170,6 +170,10 @@ fn evidence(found: &Found) -> String {
             Count(extra.major_faults)
         ));
     }
+    if found.unmapping_us() >= excess_us / 20 {
+        let (time, size) = (Time(found.unmapping_us()), Size(found.unmapped_bytes));
+        parts.push(format!("up to {time} unmapping {size}"));
+    }
     if parts.is_empty() {
         parts.push("next to none in the heap or in page faults".into());
     }
@@ -186,7 +190,8 @@ fn evidence(found: &Found) -> String {
     )
 }
 
-fn main_caller(analysis: &Analysis, frame: u64) -> Option<Origin> {
+fn main_caller(analysis: &Analysis, found: &Found) -> Option<Origin> {
+    let frame = found.frame.number;
     let (capture, all) = (analysis.capture, analysis.capture.windows());
     let first = all.partition_point(|it| it.frames.end <= frame);
     let end = all.partition_point(|it| it.frames.start <= frame);
@@ -208,6 +213,13 @@ fn main_caller(analysis: &Analysis, frame: u64) -> Option<Origin> {
         .map(|&it| estimates.allocated(it))
         .sum();
     let categories = windows.iter().flat_map(|it| &it.categories);
-    let bytes: f64 = categories.map(|it| it.counts.allocated_bytes as f64).sum();
-    (amount.bytes.low() >= bytes / 2.0).then(|| analysis.origin(&heaviest.sites))
+    let bytes: f64 = (categories
+        .clone()
+        .map(|it| it.counts.allocated_bytes as f64))
+    .sum();
+    // A frame that mostly gave memory back was not slowed by the little that it allocated.
+    let freed = categories.fold(found.unmapped_bytes as f64, |sum, it| {
+        sum + it.counts.freed_bytes as f64
+    });
+    (amount.bytes.low() >= (bytes / 2.0).max(freed / 8.0)).then(|| analysis.origin(&heaviest.sites))
 }

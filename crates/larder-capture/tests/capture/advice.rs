@@ -253,6 +253,7 @@ fn what_a_scan_found_survives_a_file_and_a_freed_block_was_not_lost() {
     scan.unreachable.push(waste(0, 1_000_000));
     scan.fragmentation.push(waste(0, 3 << 20));
     scan.gaps.push("a gap".into());
+    scan.withheld.push(waste(0, 6 << 20));
     update.scan = Some(scan.clone());
     let (mut capture, mut file) = (Capture::default(), Vec::new());
     capture.apply(update).unwrap();
@@ -267,4 +268,7 @@ fn what_a_scan_found_survives_a_file_and_a_freed_block_was_not_lost() {
     let saved = Vec::from_iter(plan.advice.iter().map(|it| it.saves_bytes));
     assert_eq!(saved, [3 << 20, 200_000]);
     assert!(plan.warnings.contains(&"a gap".into()));
+    let caller = &plan.advice[0].origins[0].caller;
+    let named = format!("6.0 MiB of what may be lost is from {caller}");
+    assert!(plan.warnings.contains(&named), "{:?}", plan.warnings);
 }

@@ -92,6 +92,7 @@ fn a_busy_machine_neither_hides_a_cause_nor_is_taken_for_one() {
         ([40_000, 0, 36_000], 0, Tracker),
         ([40_000, 0, 0], 0, NotMemory),
         ([1000, 1000, 0], 0, NotMemory),
+        ([20_000, 18_000, 0], 0, PossiblyMemory),
         ([10_000, 10_000, 0], 1, PossiblyMemory),
     ] {
         let mut frames = vec![(16_000, usual()); 9];
@@ -103,6 +104,45 @@ fn a_busy_machine_neither_hides_a_cause_nor_is_taken_for_one() {
         (time.sleeps, time.preemptions) = (sleeps, 12);
         assert_eq!(timing(&timed(frames)).hitches[0].cause, cause, "{us:?}");
     }
+}
+
+#[test]
+fn the_tracker_is_a_cause_however_long_the_thread_waited_for_a_core() {
+    let mut frames = vec![(16_000, usual()); 9];
+    let (duration_us, time) = &mut frames[5];
+    *duration_us += 2_600_000;
+    time.cpu_us += 150_000;
+    time.heap_us += 9000;
+    (time.tracker_us, time.preemptions) = (126_000, 60);
+    let hitch = &timing(&timed(frames)).hitches[0];
+    assert!(hitch.cause == HitchCause::Tracker && hitch.origin.is_none());
+}
+
+#[test]
+fn a_large_unmapping_may_be_the_cause_and_no_allocation_is_blamed_for_it() {
+    let mut frames = vec![(16_000, usual()); 9];
+    for number in [3, 5] {
+        frames[number].0 += 40_000;
+        frames[number].1.cpu_us += 40_000;
+    }
+    let (mut capture, mut update) = (timed(frames), Update::default());
+    update.areas.list.push(make!(Area {
+        kind: AreaKind::Mapping
+    }));
+    for (frame, bytes) in [(0, 400 << 20), (5, 0)] {
+        update.areas.held.push(make!(AreaRecord {
+            time_us: capture.frames()[frame].end_us,
+            rows: vec![make!(AreaRow { bytes: bytes })],
+        }));
+    }
+    capture.apply(update).unwrap();
+    let hitches = timing(&capture).hitches;
+    let found = Vec::from_iter(hitches.iter().map(|it| (it.frame, it.cause)));
+    assert_eq!(
+        found,
+        [(3, HitchCause::NotMemory), (5, HitchCause::PossiblyMemory)]
+    );
+    assert!(hitches[1].evidence.ends_with("unmapping 400.0 MiB") && hitches[1].origin.is_none());
 }
 
 #[test]

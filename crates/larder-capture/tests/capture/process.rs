@@ -2,7 +2,7 @@
 
 use larder_capture::*;
 
-use crate::support::{FRAME_US, add_frame, file_bytes, make, opening};
+use crate::support::{FRAME_US, add_frame, file_bytes, make, opening, sum};
 
 const MIB: u64 = 1 << 20;
 const STEPS: u64 = 20;
@@ -54,11 +54,99 @@ fn resident_memory_that_keeps_rising_is_growth_where_the_program_holds_it() {
     assert!(growth_mib(AreaKind::Stacks, |step| [step * MIB, step, 0]) >= 15);
 }
 
+fn record(time_us: u64, rows: &[[u64; 2]]) -> AreaRecord {
+    let row = |(area, &[bytes, peak]): (u32, &[u64; 2])| {
+        make!(AreaRow {
+            area: area,
+            bytes: bytes * MIB,
+            count: 1,
+            peak_bytes: peak * MIB
+        })
+    };
+    make!(AreaRecord {
+        time_us: time_us,
+        rows: (0..).zip(rows).map(row).collect()
+    })
+}
+
+#[test]
+fn mappings_that_gain_no_resident_memory_are_not_certain_growth() {
+    let growth = |each: u64| {
+        let mut update = measured(AreaKind::Mapping, |step| [MIB + step * each, 1, 0]);
+        let held = |frame| record((frame + 1) * FRAME_US, &[[frame, frame]]);
+        update.areas.held = (0..30 * STEPS).map(held).collect();
+        let report = Report::new(&sum([update]), Rank::default(), 5);
+        [report.growth_bytes, report.possible_growth_bytes].map(|it| it > 0)
+    };
+    assert_eq!(growth(0), [false, true]);
+    assert_eq!(growth(30 * 4096), [true, false]);
+}
+
+/// In MiB: the heap, two mappings and the unexplained rest, at a peak of 64 between two samples.
+/// The heap has `live` bytes and resident ones at the second, and the mappings have `mapped`.
+fn parts_of_peak(rows: [[[u64; 2]; 2]; 2], live: [u64; 2], mapped: [u64; 2]) -> [u64; 4] {
+    let mut update = opening(0);
+    update.areas.list = vec![
+        make!(Area {
+            kind: AreaKind::Mapping
+        });
+        2
+    ];
+    update.areas.held = vec![record(1, &mapped.map(|it| [it, it]))];
+    for (time_us, rows, [live, written]) in [(1, rows[0], [4, 4]), (2, rows[1], live)] {
+        let resident = (written + rows[0][0] + rows[1][0]) * MIB;
+        update.areas.resident.push(record(time_us, &rows));
+        update.samples.push(make!(Sample {
+            time_us: time_us,
+            resident_bytes: resident,
+            peak_resident_bytes: if time_us == 1 { resident } else { 64 * MIB },
+            live_bytes: live * MIB,
+            peak_live_bytes: live * MIB,
+            resident_live_bytes: written * MIB,
+            resident_heap_bytes: written * MIB,
+        }));
+    }
+    let report = Report::new(&sum([update]), Rank::default(), 5);
+    let process = report.process.unwrap();
+    assert!(process.estimated && process.resident_bytes == 64 * MIB);
+    let mapping = |it: usize| report.mappings.get(it).map_or(0, |it| it.resident_bytes);
+    let rest = u64::try_from(process.unexplained_bytes).unwrap();
+    [process.heap_bytes, mapping(0), mapping(1), rest].map(|it| it / MIB)
+}
+
+#[test]
+fn a_brief_peak_is_not_shared_with_what_came_later() {
+    let (none, spike) = ([0, 0], [0, 60]);
+    for (rows, heap) in [
+        ([[none, none], [spike, none]], 44),
+        ([[[50, 0], none], [spike, none]], 24),
+        ([[none, none], [spike, [0, 50]]], 4),
+        ([[none, none], [spike, [40, 0]]], 4),
+    ] {
+        assert_eq!(
+            parts_of_peak(rows, [heap; 2], [0; 2]),
+            [4, 60, 0, 0],
+            "{rows:?}"
+        );
+    }
+    let together = [[none, none], [[0, 40], [0, 20]]];
+    assert_eq!(parts_of_peak(together, [4; 2], [0; 2]), [4, 40, 20, 0]);
+}
+
+#[test]
+fn pages_that_were_given_back_keep_their_owner_if_it_can_be_told() {
+    let unseen = [[[0; 2]; 2]; 2];
+    let caught = [[[30, 0], [0, 0]], [[0; 2]; 2]];
+    assert_eq!(parts_of_peak(caught, [4; 2], [500, 500]), [4, 60, 0, 0]);
+    assert_eq!(parts_of_peak(unseen, [4; 2], [60, 500]), [4, 60, 0, 0]);
+    assert_eq!(parts_of_peak(unseen, [64, 4], [0, 500]), [64, 0, 0, 0]);
+    assert_eq!(parts_of_peak(unseen, [4; 2], [0, 500]), [4, 0, 0, 60]);
+}
+
 #[test]
 #[cfg(feature = "budget")]
 fn a_first_budget_allows_for_a_rise_that_a_rerun_may_take_for_growth() {
-    let run =
-        |each: u64| crate::support::sum([measured(AreaKind::Unnamed, |step| [step * each, 1, 0])]);
+    let run = |each: u64| sum([measured(AreaKind::Unnamed, |step| [step * each, 1, 0])]);
     let draft = Budget::draft(&run(MIB / 5), None, None, 20).unwrap();
     let budget = Budget::parse(draft.as_bytes()).unwrap();
     let passes = |each| budget.check(&run(each), 0).unwrap().passed;
@@ -82,10 +170,7 @@ fn a_limit_on_resident_memory_is_never_passed_unmeasured_nor_broken_by_the_track
         };
         update.samples = (1..).zip(samples).map(sample).collect();
         let budget = Budget::parse(b"resident_bytes = 100").unwrap();
-        budget
-            .check(&crate::support::sum([update]), 1)
-            .ok()
-            .map(|it| it.passed)
+        budget.check(&sum([update]), 1).ok().map(|it| it.passed)
     };
     assert_eq!(verdict(&[[150, 150, 50, 0]]), Some(true));
     assert_eq!(verdict(&[[150, 150, 49, 0]]), Some(false));

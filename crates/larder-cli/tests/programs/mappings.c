@@ -73,7 +73,12 @@ int main(void) {
     while (scanf("%15s %zu %zu %zu %zu", step, &line, &slot, &first, &second) == 5) {
         first *= page, second *= page;
         lines[line]();
-        if (IS("raw")) written((char *)syscall(SYS_mmap, NULL, first, WRITABLE, PRIVATE, -1, 0), first);
+        if (IS("raw")) {
+            char *raw = (char *)syscall(SYS_mmap, NULL, first, WRITABLE, PRIVATE, -1, 0);
+            // Or else the system may merge it with a stack that happens to lie beside it.
+            madvise(raw, first, MADV_DONTDUMP);
+            written(raw, first);
+        }
         if (IS("rawunmap")) CHECK(!syscall(SYS_munmap, slots[slot] + first, second));
         // The system may drop a file's pages at any time, unless they are locked.
         if (IS("read")) mlock(slots[slot] + first, second);

@@ -318,6 +318,7 @@ impl Scanner {
         scan.duplicate = self.duplicates.findings();
         scan.fragmentation = self.fragmentation.findings();
         scan.unreachable = self.unreachable.findings();
+        scan.withheld = self.unreachable.withheld();
         for list in scan.lists() {
             list.retain_mut(|waste| {
                 waste.original = waste.original.and_then(&id);

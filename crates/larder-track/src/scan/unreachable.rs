@@ -65,9 +65,10 @@ pub(super) struct Unreachable {
     suspects: Vec<Suspect>,
     doubts: BTreeMap<u32, Doubts>,
     lost: Findings,
-    /// The size of the suspects that more sweeps would decide, and of those that registers may hold.
+    /// The suspects that registers may hold.
+    withheld: Findings,
+    /// The size of those that more sweeps would decide.
     undecided_bytes: u64,
-    withheld_bytes: u64,
 }
 
 impl Unreachable {
@@ -233,11 +234,8 @@ impl Unreachable {
                 .filter(|it| it.1 <= held_in_registers(threads))
                 .map(|it| it.0),
         );
-        let size_of_lost = |is_spared: &[bool]| {
-            let lost = suspects.clone().filter(|it| !is_spared[it.0]);
-            lost.map(|it| it.1.block.size as u64).sum::<u64>()
-        };
-        let (with_held, mut stack) = (size_of_lost(&is_spared), Vec::new());
+        let (mut was_spared, mut stack) = (try_filled(true, is_spared.len())?, Vec::new());
+        was_spared.copy_from_slice(&is_spared);
         for (index, suspect) in suspects.clone() {
             if few.contains(&suspect.block.site)
                 && suspect.with_registers < SWEEPS_WITH_REGISTERS
@@ -246,7 +244,13 @@ impl Unreachable {
                 graph.flood(index, &mut is_spared, &mut stack, work)?;
             }
         }
-        self.withheld_bytes = with_held - size_of_lost(&is_spared);
+        self.withheld.clear();
+        for (_, suspect) in suspects
+            .clone()
+            .filter(|it| is_spared[it.0] && !was_spared[it.0])
+        {
+            moment.charge(&mut self.withheld, &suspect.block, suspect.block.size);
+        }
         self.undecided_bytes = undecided_bytes;
         self.lost.clear();
         for (_, suspect) in suspects.filter(|it| !is_spared[it.0]) {
@@ -260,12 +264,21 @@ impl Unreachable {
         self.lost.values().copied().collect()
     }
 
+    fn withheld_bytes(&self) -> u64 {
+        self.withheld.values().map(|it| it.bytes).sum()
+    }
+
+    pub(super) fn withheld(&self) -> Vec<Waste> {
+        let is_notable = self.withheld_bytes() >= NOTABLE_BYTES;
+        Vec::from_iter(self.withheld.values().copied().filter(|_| is_notable))
+    }
+
     pub(super) fn gap(&self) -> Option<String> {
-        (self.withheld_bytes >= NOTABLE_BYTES).then(|| {
+        (self.withheld_bytes() >= NOTABLE_BYTES).then(|| {
             format!(
-                "no pointer to a further {} was found in memory, but a thread's registers may hold \
-                 the few that it would take",
-                Size(self.withheld_bytes)
+                "{} that is not listed may be lost: no pointer to it was found in memory, but a \
+                 thread's registers may hold the few that it would take",
+                Size(self.withheld_bytes())
             )
         })
     }

@@ -198,7 +198,7 @@ impl Analysis<'_> {
         }));
         if let Some(scan) = self.capture.scan() {
             advice.extend(self.savings(scan, top));
-            warnings.extend(scan.gaps.iter().cloned());
+            warnings.extend(scan.gaps.iter().cloned().chain(self.withheld(scan)));
         }
         Plan {
             warnings,

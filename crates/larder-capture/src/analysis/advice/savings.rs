@@ -81,6 +81,17 @@ impl Analysis<'_> {
         Vec::from_iter(savings.iter().take(top).map(|it| self.describe(it)))
     }
 
+    /// Names the caller of the most memory that may be lost, but is not listed.
+    pub(super) fn withheld(&self, scan: &Scan) -> Option<String> {
+        let savings = self.by_caller(Kind::Unreachable, &scan.withheld);
+        let largest = savings.iter().max_by_key(|it| it.sum.bytes)?;
+        let (size, origin) = (Size(largest.sum.bytes), self.origin(&largest.sites));
+        Some(format!(
+            "{size} of what may be lost is from {}",
+            origin.caller
+        ))
+    }
+
     fn by_caller(&self, kind: Kind, list: &[Waste]) -> Vec<Saving> {
         let by_site = HashMap::from_iter(list.iter().map(|it| (it.site, it)));
         let groups = (self.callers).rank(list.iter().map(|it| (it.site, it.bytes as f64)));
@@ -129,8 +140,8 @@ impl Analysis<'_> {
                 Change::Untouched { bytes, blocks },
                 "Allocate only what is written",
                 format!(
-                    "{}% of {size} in {counted} was never written: it is not resident, but counts \
-                     in budgets",
+                    "{}% of {size} in {counted} was never written, or its pages were given back: \
+                     it is not resident, but counts in budgets",
                     u128::from(bytes) * 100 / u128::from(saving.sum.block_bytes.max(bytes))
                 ),
             ),

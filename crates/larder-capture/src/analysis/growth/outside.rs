@@ -50,6 +50,7 @@ const COUNTERS: [Counter; 7] = [
 ];
 
 /// The records of one counter.
+#[derive(Clone)]
 struct History<'a> {
     timeline: &'a Timeline<'a>,
     counter: Counter,
@@ -140,8 +141,46 @@ impl<'a> History<'a> {
         self.series(1, |_| Some(0)).swap_remove(0)
     }
 
-    /// The rise that is certain, and the one that may be growth.
+    /// The rise that is certain, and the one that may be growth. A program can give pages back and
+    /// keep their addresses, so mappings that gain no resident memory prove nothing.
     fn rises(&self) -> [Option<Rise>; 2] {
+        let [certain, possible] = self.trends();
+        let rest = certain.as_ref().and_then(|it| self.without_empty(it));
+        match rest.is_some_and(|it| it.trends()[0].is_none()) {
+            true => [None, possible.or(certain)],
+            false => [certain, possible],
+        }
+    }
+
+    /// Without the mappings that grew in the later half of a rise, while their resident size did not.
+    fn without_empty(&self, rise: &Rise) -> Option<Self> {
+        if !self.counter.is_exact || self.counter.kind != AreaKind::Mapping {
+            return None;
+        }
+        let areas = self.timeline.capture.areas();
+        let (resident, held) = (&areas.resident, &areas.held);
+        let places = rise.ends[0].start..rise.ends[1].end;
+        let mut during = self.records.iter().filter(|it| places.contains(&it.0));
+        let times = [during.next()?, during.next_back()?].map(|it| it.1.time_us);
+        let [first, end] = times.map(|us| resident.partition_point(|it| it.time_us <= us));
+        (end >= first + 3).then_some(())?;
+        // A measurement ends at some time before the next begins.
+        let middle = first.midpoint(end);
+        let measured = [middle, end].map(|end| areas.after(&resident[..end]));
+        let mapped = [middle, end - 1].map(|index| {
+            let end = held.partition_point(|it| it.time_us <= resident[index].time_us);
+            areas.after(&held[..end])
+        });
+        let mut rest = self.clone();
+        for (id, is_member) in rest.members.iter_mut().enumerate() {
+            let gain = |of: &[Vec<AreaRow>; 2]| of[1][id].bytes.saturating_sub(of[0][id].bytes);
+            let has_grown = gain(&mapped) > mapped[1][id].bytes / 16;
+            *is_member &= !has_grown || gain(&measured) > gain(&mapped) / 512;
+        }
+        (rest.members != self.members).then_some(rest)
+    }
+
+    fn trends(&self) -> [Option<Rise>; 2] {
         let (total, least) = (self.total(), self.counter.least);
         let counts = |rise: &Rise| {
             let steps = || {
