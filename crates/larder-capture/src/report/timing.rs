@@ -139,7 +139,7 @@ impl Hitch {
     }
 }
 
-/// Names each part that is at least a twentieth of the extra time.
+/// Names the cause, and each part that is at least a twentieth of the extra time.
 fn evidence(found: &Found) -> String {
     let (extra, excess_us) = (found.extra(), found.excess_us());
     if !extra.is_measured {
@@ -161,7 +161,11 @@ fn evidence(found: &Found) -> String {
         ),
         (extra.tracker_us, "about ", "in the tracker"),
     ];
-    let notable = parts.iter().filter(|(us, ..)| *us >= excess_us / 20);
+    let least_us = match found.cause() {
+        HitchCause::Tracker => extra.tracker_us.min(excess_us / 20),
+        _ => excess_us / 20,
+    };
+    let notable = parts.iter().filter(|(us, ..)| *us >= least_us);
     let mut parts =
         Vec::from_iter(notable.map(|(us, how, what)| format!("{how}{} {what}", Time(*us))));
     if extra.major_faults > 0 {

@@ -116,6 +116,7 @@ fn the_tracker_is_a_cause_however_long_the_thread_waited_for_a_core() {
     (time.tracker_us, time.preemptions) = (126_000, 60);
     let hitch = &timing(&timed(frames)).hitches[0];
     assert!(hitch.cause == HitchCause::Tracker && hitch.origin.is_none());
+    assert!(hitch.evidence.contains("125 ms in the tracker"));
 }
 
 #[test]

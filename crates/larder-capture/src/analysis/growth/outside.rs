@@ -167,15 +167,16 @@ impl<'a> History<'a> {
         // A measurement ends at some time before the next begins.
         let middle = first.midpoint(end);
         let measured = [middle, end].map(|end| areas.after(&resident[..end]));
-        let mapped = [middle, end - 1].map(|index| {
+        let mapped = [middle - 1, middle, end - 1].map(|index| {
             let end = held.partition_point(|it| it.time_us <= resident[index].time_us);
             areas.after(&held[..end])
         });
         let mut rest = self.clone();
         for (id, is_member) in rest.members.iter_mut().enumerate() {
-            let gain = |of: &[Vec<AreaRow>; 2]| of[1][id].bytes.saturating_sub(of[0][id].bytes);
-            let has_grown = gain(&mapped) > mapped[1][id].bytes / 16;
-            *is_member &= !has_grown || gain(&measured) > gain(&mapped) / 512;
+            let [began, ended, last] = mapped.each_ref().map(|it| it[id].bytes);
+            let gain = last.saturating_sub(began.max(ended));
+            let resident_gain = measured[1][id].bytes.saturating_sub(measured[0][id].bytes);
+            *is_member &= gain <= last / 16 || resident_gain > gain / 512;
         }
         (rest.members != self.members).then_some(rest)
     }
