@@ -11,7 +11,7 @@ const require = createRequire(new URL("../../../../target/web/", import.meta.url
 export const BROWSER = process.env.BROWSER_UNDER_TEST ?? "chromium";
 
 /** No test is about speed, so only a hang should reach this. */
-const DEADLINE_MS = 240_000;
+const DEADLINE_MS = 300_000;
 
 const find = (...names) => {
   const script = names.map((name) => `command -v ${name}`).join(" || ");
@@ -66,6 +66,7 @@ export async function openPage(browser, url) {
   const [page, trouble] = [await browser.newPage(), []];
   const own = url.split("#")[0];
   page.setDefaultTimeout(DEADLINE_MS);
+  page.setDefaultNavigationTimeout(DEADLINE_MS);
   page.on("console", (message) => trouble.push(message.text()));
   page.on("pageerror", (error) => trouble.push(error.message));
   // Firefox counts the empty icon of a watched page as a request.

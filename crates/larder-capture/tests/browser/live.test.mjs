@@ -96,9 +96,16 @@ test("it follows a game, keeps what the user holds, finds a leak and outlasts a 
   await shows(page, "#gained .stacks", "play_level");
   await isSound(page);
 
+  // Selected text outlasts an update.
+  await page.evaluate(() => {
+    window.heading = document.querySelector("#gained h2");
+    getSelection().selectAllChildren(window.heading);
+  });
   game.tell("crash");
   await shows(page, "#notice", "signal 11");
   assert.equal(await text(page, "#state"), "Crashed");
+  assert.ok(await page.evaluate(() => window.heading.isConnected));
+  await page.evaluate(() => getSelection().removeAllRanges());
   assert.deepEqual(trouble, []);
   await page.reload();
   await shows(page, "#gained .stacks", "play_level");
@@ -106,7 +113,9 @@ test("it follows a game, keeps what the user holds, finds a leak and outlasts a 
 
   game.child.kill("SIGTERM");
   assert.deepEqual(await game.ended, [null, "SIGSEGV"]);
-  await shows(page, "#state", "Disconnected");
+  await shows(page, "#notice", "The larder command has stopped");
+  assert.match(await text(page, "#notice"), /signal 11/);
+  assert.equal(await text(page, "#state"), "Crashed");
   await hasPlayed(page, 360);
   await page.close();
 });
@@ -127,6 +136,7 @@ test("it waits for a file, and follows one run after another", async () => {
   first.tell("exit 0");
   await shows(page, "#state", "Ended");
   await first.ended;
+  assert.equal(await page.$eval("#hold", (it) => !it.hidden && it.textContent), "Follow");
 
   // The search stays, but frame numbers now mean other frames.
   const second = larder("run", "-o", "game.larder", "./game");
@@ -134,6 +144,9 @@ test("it waits for a file, and follows one run after another", async () => {
   await shows(page, "#per-frame", "Frames 1 to 11");
   assert.deepEqual(await callers(page, "#sites"), ["draw_label"]);
   assert.equal(new URL(await page.evaluate(() => location.href)).hash, "#search=draw");
+  await page.evaluate(() => history.back());
+  await until(page, () => location.hash === "");
+  await shows(page, "#notice", "of an earlier run");
 
   // That kills the game too, which then has no chance to say so.
   second.child.kill("SIGKILL");

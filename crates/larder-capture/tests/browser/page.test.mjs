@@ -1,7 +1,7 @@
 // What the page shows, and what it must never do. jobs.mjs has the jobs that it is for.
 
 import assert from "node:assert/strict";
-import { BROWSER, choose, clickText, fill, press, text, texts } from "./browser.mjs";
+import { BROWSER, choose, clickText, fill, press, text, texts, until } from "./browser.mjs";
 import "./jobs.mjs";
 import { callers, expected, markup, onPage } from "./pages.mjs";
 
@@ -91,8 +91,14 @@ onPage("game", "dragging selects frames, and a double click resets them", async 
   await page.mouse.up();
   await assertAgrees(page, expected.firstLevel);
   assert.match(await text(page, ".reading"), /Render/);
-  await page.mouse.click(x + width / 2, y + 100, { count: 2 });
+  const dragged = await page.evaluate(() => location.hash);
+  // Firefox counts two clicks as a double one only if they come soon enough, so the second is made up.
+  await page.mouse.click(x + width / 2, y + 100);
+  await page.$eval(".plots", (it) => it.dispatchEvent(new MouseEvent("dblclick")));
   assert.equal(await text(page, "#per-frame"), before);
+  await page.evaluate(() => history.back());
+  await until(page, () => location.hash !== "");
+  assert.equal(await page.evaluate(() => location.hash), dragged);
 });
 
 onPage("game", "the keyboard alone does everything", async (page) => {

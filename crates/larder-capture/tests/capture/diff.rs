@@ -85,6 +85,44 @@ fn two_marks_show_what_stayed_between_them() {
 }
 
 #[test]
+fn a_caller_shows_its_stack_that_changed_most_in_each_figure() {
+    // The lines move from build to build. The font is the largest, and never changes.
+    let game = |id: u8, leaked: u64, churned: u64| {
+        let mut script = Script::new();
+        script.update.modules[0].build_id = vec![id];
+        let [font, chat, blur] = [("font", 10), ("chat", 20), ("blur", 30)]
+            .map(|(name, line)| script.site(&["texture@1", &format!("{name}@{}", line + id)]));
+        script.allocate(font, 2048, 1024);
+        script.mark("first");
+        script.play(10, |it, _| {
+            it.allocate(chat, leaked, 1024);
+            for _ in 0..churned {
+                it.allocate(blur, 1, 1024);
+                it.keep(blur, 0);
+            }
+        });
+        script.mark("last");
+        script.capture()
+    };
+    let outer = |ranking: &[CallerChange]| {
+        let mut calls = ranking[0].origin.stack.iter();
+        calls.next_back().unwrap().function.clone().unwrap()
+    };
+    let (small, large) = (game(1, 1, 5), game(2, 2, 50));
+    let [small, large] = [&small, &large].map(Analysis::new);
+    let moments = large.diff_between("first", "last", 1).unwrap();
+    assert_eq!(moments.live_bytes[0].origin.site_count, 3);
+    for diff in [small.diff(&large, 1), large.diff(&small, 1), moments] {
+        assert_eq!(outer(&diff.live_bytes), "chat");
+        assert_eq!(outer(&diff.allocations), "blur");
+        if diff.after.peak_bytes > 0 {
+            assert_eq!(outer(&diff.peak_bytes), "chat");
+            assert_eq!(outer(&diff.allocations_per_frame), "blur");
+        }
+    }
+}
+
+#[test]
 fn memory_from_before_the_recording_is_no_change() {
     let mut script = Script::new();
     let site = script.site(&["old@1"]);

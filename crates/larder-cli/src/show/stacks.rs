@@ -35,7 +35,7 @@ impl Stacks {
             let via = origin.via.as_deref().map(names::capped);
             let notes = (via.map(|name| format!("via {}", plain(name))).into_iter())
                 .chain(outer.iter().map(|call| format!("from {}", in_full(call))))
-                .chain(stacks.map(|count| format!("(the weightiest of {count})")));
+                .chain(stacks.map(|count| format!("(1 of {count})")));
             return (in_full(caller) + &category, notes.collect());
         }
         // A wrapper's bare offset tells nothing.

@@ -5,6 +5,7 @@
 
 use std::io::{self, Cursor};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
 use larder_capture::{Question, Watch};
@@ -15,6 +16,8 @@ use crate::failure::Failure;
 type Response = tiny_http::Response<Cursor<Vec<u8>>>;
 
 const TOKEN_BYTES: usize = 16;
+/// How many threads send answers to those who have the token.
+const ANSWERING_THREADS: usize = 4;
 const HEADERS: [(&str, &str); 5] = [
     ("Cache-Control", "no-store"),
     ("Content-Security-Policy", "frame-ancestors 'none'"),
@@ -60,12 +63,23 @@ impl Server {
             Ok(server) => server,
             Err(error) => return stopped(error),
         };
+        // A client without the token that does not read must not hold up the page.
+        let (answers, refusals) = match (responders(ANSWERING_THREADS), responders(1)) {
+            (Ok(answers), Ok(refusals)) => (answers, refusals),
+            (Err(error), _) | (_, Err(error)) => return stopped(error.into()),
+        };
         loop {
             let request = match server.recv() {
                 Ok(request) => request,
                 Err(error) => return stopped(error.into()),
             };
-            let response = match self.gate.admit(&request) {
+            let admitted = self.gate.admit(&request);
+            let queue = if admitted.is_ok() {
+                &answers
+            } else {
+                &refusals
+            };
+            let response = match admitted {
                 Ok(("", _)) => written("text/html; charset=utf-8", Watch::write_page),
                 Ok(("update", query)) => {
                     match Question::parse(form_urlencoded::parse(query.as_bytes())) {
@@ -78,10 +92,25 @@ impl Server {
                 Ok(_) => refusal(404, "There is nothing here."),
                 Err(refusal) => refusal,
             };
-            // A client that does not read must not hold up the others.
-            let _ = thread::Builder::new().spawn(move || request.respond(response));
+            let _ = queue.send((request, response));
         }
     }
+}
+
+/// Starts threads that send the responses which they are given.
+fn responders(threads: usize) -> io::Result<mpsc::Sender<(Request, Response)>> {
+    let (sender, receiver) = mpsc::channel::<(Request, Response)>();
+    let receiver = Arc::new(Mutex::new(receiver));
+    for _ in 0..threads {
+        let receiver = Arc::clone(&receiver);
+        let next = move || receiver.lock().ok()?.recv().ok();
+        thread::Builder::new().spawn(move || {
+            while let Some((request, response)) = next() {
+                let _ = request.respond(response);
+            }
+        })?;
+    }
+    Ok(sender)
 }
 
 impl Gate {

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::support::{LARDER, Sandbox, assert_says, repository, success};
 
-const DEADLINE: Duration = Duration::from_secs(240);
+const DEADLINE: Duration = Duration::from_secs(300);
 
 fn with_game() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -154,7 +154,10 @@ fn only_its_own_address_is_served() {
     let own = format!("Host: {host}\r\n");
     assert_eq!(served.request(&format!("POST {path}update"), &own).0, 405);
 
-    // A client that says nothing holds nobody up.
+    // Neither a client that says nothing, nor one that never ends its request, holds the page up.
+    let mut unfinished = TcpStream::connect(host).unwrap();
+    let request = b"POST / HTTP/1.1\r\nContent-Length: 100000\r\n\r\n";
+    unfinished.write_all(request).unwrap();
     let _silent = TcpStream::connect(host).unwrap();
     served.update_where("an answer", |it| it["state"] == "waiting");
 

@@ -2,11 +2,13 @@
 
 mod errors;
 mod pairs;
+mod stacks;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::estimate::Estimate;
 use super::selection::{self, Point};
 use super::{Activity, Analysis, Callers, Origin, SelectionError, live};
 use crate::{Counts, Row, Window};
@@ -73,7 +75,8 @@ pub struct CallerChange {
     pub after_error: Figures,
     /// How far the truth may be from each figure's change.
     pub change_error: Figures,
-    /// Where it is after, or if it is gone, where it was.
+    /// Its stack that changed most in the ranking's figure: where that is after, or if it is gone,
+    /// where it was.
     #[serde(flatten)]
     pub origin: Origin,
 }
@@ -246,21 +249,26 @@ fn compare(
         let words = "code with no names cannot be matched between builds, so each such module counts as one caller";
         warnings.push(words.into());
     }
-    let ranked = |figure: usize| {
+    let ranked = |figure: usize, of: fn(&Figures) -> f64| {
         let changes = (0..pairs.len()).map(|pair| (pair, change(pair).0[figure]));
         let mut changed = Vec::from_iter(
             changes.filter(|(_, it)| is_listed(figure, it.value) && it.is_reliable()),
         );
         changed.sort_by(|(_, a), (_, b)| b.value.abs().total_cmp(&a.value.abs()));
-        let describe = |(pair, _): (usize, _)| {
-            let side = present(&pairs[pair]);
+        let describe = |(pair, moved): (usize, Estimate)| {
+            let (sites, side) = (&pairs[pair], present(&pairs[pair]));
+            let (shown, site) = stacks::most_changed(&sides, sites, of, moved.value)
+                .unwrap_or((side, sites[side][0]));
             CallerChange {
                 before: before[pair].values(),
                 after: after[pair].values(),
                 before_error: before[pair].errors(),
                 after_error: after[pair].errors(),
                 change_error: change(pair).errors(),
-                origin: sides[side].analysis.origin(&pairs[pair][side]),
+                origin: Origin {
+                    site_count: sites[side].len().max(sites[shown].len()),
+                    ..sides[shown].analysis.origin(&[site])
+                },
             }
         };
         changed.into_iter().take(top).map(describe).collect()
@@ -270,10 +278,10 @@ fn compare(
         before: sides[0].totals,
         after: sides[1].totals,
         categories: categories(&sides),
-        live_bytes: ranked(errors::LIVE_BYTES),
-        peak_bytes: ranked(errors::PEAK_BYTES),
-        allocations: ranked(errors::ALLOCATIONS),
-        allocations_per_frame: ranked(errors::PER_FRAME),
+        live_bytes: ranked(errors::LIVE_BYTES, |it| it.live_bytes as f64),
+        peak_bytes: ranked(errors::PEAK_BYTES, |it| it.peak_bytes as f64),
+        allocations: ranked(errors::ALLOCATIONS, |it| it.allocations as f64),
+        allocations_per_frame: ranked(errors::PER_FRAME, |it| it.allocations_per_frame),
     }
 }
 

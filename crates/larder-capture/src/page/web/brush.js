@@ -12,6 +12,17 @@ import { view } from "./view.js";
 const DRAG_PIXELS = 3;
 const NARROWEST_SHADED = 0.03;
 
+/** It outlasts the plots, which a watched page may replace between two clicks. */
+let hasClickMadeStep = false;
+
+/** A double click is one step for Back. @param {boolean} isRepeat @param {() => void} change */
+function changeByClick(isRepeat, change) {
+  if (isRepeat && hasClickMadeStep) return view.amend(change);
+  const before = location.hash;
+  change();
+  hasClickMadeStep = location.hash !== before;
+}
+
 /** How far across the plots a pointer is. @param {MouseEvent} event @param {Element} area */
 export function pointerShare(event, area) {
   const box = area.getBoundingClientRect();
@@ -117,6 +128,9 @@ export function addBrush(area, zoom, framesUnder) {
 
   /** @type {{anchor: number, x: number, moved: boolean} | null} */
   let drag = null;
+  // Only mouse events count clicks.
+  let isRepeat = false;
+  area.addEventListener("mousedown", (event) => (isRepeat = event.detail > 1));
   area.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
     const side = handles.findIndex((handle) => handle === event.target);
@@ -130,13 +144,16 @@ export function addBrush(area, zoom, framesUnder) {
   });
   area.addEventListener("pointerup", (event) => {
     if (!drag) return;
-    selection.select(drag.moved ? between(drag.anchor, nearest(event)) : [framesUnder(event)]);
-    drag = null;
+    const ranges = drag.moved ? between(drag.anchor, nearest(event)) : [framesUnder(event)];
+    changeByClick(isRepeat && !drag.moved, () => selection.select(ranges));
+    [drag, isRepeat] = [null, false];
   });
   area.addEventListener("pointercancel", () => {
     drag = null;
     draw(selection.ranges);
   });
-  area.addEventListener("dblclick", () => view.set({ frames: null, zoom: null }));
+  area.addEventListener("dblclick", () =>
+    changeByClick(true, () => view.set({ frames: null, zoom: null })),
+  );
   addWheel(area, zoom);
 }

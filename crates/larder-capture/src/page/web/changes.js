@@ -94,7 +94,7 @@ export function changeWords({ category, via, stack }) {
 }
 
 /**
- * Callers, with the largest change first. Each opens its weightiest stack.
+ * Callers, with the largest change first. Each opens its stack that changed most.
  * @param {string} label @param {CallerChange[]} rows @param {Compared} measure @param {Compared[]} [beside]
  */
 export function callerChanges(label, rows, measure, beside = []) {
@@ -144,7 +144,7 @@ export function callerChanges(label, rows, measure, beside = []) {
     details: ({ via, site_count, stack }) => {
       const facts = [
         via && `It allocates through ${via}`,
-        site_count > 1 && `The weightiest of ${counted(site_count, "stack")}`,
+        site_count > 1 && `Of ${counted(site_count, "stack")}, this one changed most`,
       ];
       return [
         el("p", "facts", facts.filter(Boolean).join(" · ")),

@@ -6,6 +6,7 @@ import { frameUnit } from "./format.js";
 import { framesAsText, framesOfText } from "./frames.js";
 import { goTo } from "./header.js";
 import { showPage } from "./page.js";
+import { isTextSelected } from "./rebuild.js";
 import { view } from "./view.js";
 
 /** @import { Data, Frames } from "./data.js" */
@@ -78,6 +79,11 @@ class LivePage {
   #onScreen = null;
   #wasHeld = isHeld();
   #goesToGains = false;
+  #isLost = false;
+  /** Whether the last change of the view cleared an earlier run's frames. */
+  #hasLeftRun = false;
+  /** The held frames that the last answer was for. */
+  #heldAnswered = "";
   #wake = () => {};
 
   #state = el("span", { id: "state" });
@@ -97,7 +103,12 @@ class LivePage {
   constructor() {
     document.body.append(this.#notice);
     document.addEventListener("visibilitychange", () => this.#wake());
+    document.addEventListener("selectionchange", () => this.#showState());
     view.addEventListener("change", () => {
+      // What the user asks for must not wait.
+      if (isTextSelected()) getSelection()?.removeAllRanges();
+      this.#hasLeftRun = false;
+      this.#leaveEarlierRun();
       const isReleased = this.#wasHeld && !isHeld();
       const isCleared = this.#figures?.gains && baselineInView() === null;
       this.#wasHeld = isHeld();
@@ -135,27 +146,37 @@ class LivePage {
     return query;
   }
 
+  /** Frame numbers of an earlier run, as Back may bring, would now mean other frames. */
+  #leaveEarlierRun() {
+    const noted = history.state;
+    if (view.run === null || noted === view.run) return;
+    history.replaceState(view.run, "");
+    if (noted === null || (!isHeld() && baselineInView() === null)) return;
+    const zoom = extentInView("zoom") ? null : view.get("zoom");
+    view.amend(() => view.set({ frames: null, baseline: null, zoom }));
+    this.#hasLeftRun = true;
+  }
+
   async #ask() {
+    const question = this.#question();
     /** @type {Answer | null} */
-    const answer = await fetch(`update?${this.#question()}`)
+    const answer = await fetch(`update?${question}`)
       .then((response) => (response.ok ? response.json() : null))
       .catch(() => null);
     const before = this.#answer;
+    this.#isLost = !answer;
     if (!answer) {
+      // How the program ended stays true.
+      if (before?.ending || before?.state === "ended" || before?.state === "crashed") return false;
       const none = { file: "", run: 0, revision: 0, figures: null };
       this.#answer = { ...(before ?? none), state: "lost", problem: null, ending: null };
       return false;
     }
     this.#answer = answer;
-    if (this.#figures && answer.run !== before?.run) {
-      // These are numbers of another run's frames.
-      [this.#figures, this.#onScreen] = [null, null];
-      view.set({
-        frames: null,
-        baseline: null,
-        zoom: extentInView("zoom") ? null : view.get("zoom"),
-      });
-    }
+    this.#heldAnswered = question.getAll("held").join();
+    if (answer.run !== before?.run) [this.#figures, this.#onScreen] = [null, null];
+    if (answer.figures) view.run = answer.run;
+    this.#leaveEarlierRun();
     this.#figures = answer.figures ?? this.#figures;
     if (answer.figures) this.#show();
     return true;
@@ -212,9 +233,17 @@ class LivePage {
     if (!answer) return;
     const isFollowing = !isHeld();
     const isOver = !["live", "paused", "silent"].includes(answer.state);
-    const words = [
-      STATE_WORDS[answer.state][0],
+    // While it is live, a notice would move the text that is being selected.
+    const isSelecting = isTextSelected() && answer.state === "live";
+    const sentences = [
       stateSentence(answer),
+      this.#isLost && answer.state !== "lost" && "The larder command has stopped.",
+      this.#hasLeftRun &&
+        "The frames or baseline that you chose were of an earlier run, and have been cleared.",
+    ];
+    const words = [
+      isSelecting ? "Selecting" : STATE_WORDS[answer.state][0],
+      sentences.filter(Boolean).join(" "),
       isFollowing ? "Hold" : "Follow",
     ];
     // A screen reader repeats a text that is set again.
@@ -223,10 +252,12 @@ class LivePage {
       element.dataset.words = words[at];
     });
     document.body.dataset.state = answer.problem ? "problem" : answer.state;
-    this.#state.title = answer.file;
-    this.#holdButton.title = isFollowing ? "Stay on these frames" : "Go back to the newest frames";
-    this.#holdButton.hidden =
-      !this.#onScreen || answer.state === "ended" || (isOver && isFollowing);
+    const isAnswered = this.#question().getAll("held").join() === this.#heldAnswered;
+    document.body.classList.toggle("is-reading", !isAnswered && !this.#isLost);
+    this.#state.title = isSelecting ? "Updates wait while text is selected" : answer.file;
+    const followed = answer.state === "ended" ? "the whole run" : "the newest frames";
+    this.#holdButton.title = isFollowing ? "Stay on these frames" : `Go back to ${followed}`;
+    this.#holdButton.hidden = isFollowing ? isOver || !this.#onScreen : !this.#figures;
     this.#holdButton.classList.toggle("held", !isFollowing);
     this.#baselineButton.hidden = isOver;
   }

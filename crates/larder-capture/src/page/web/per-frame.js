@@ -190,7 +190,8 @@ function mergedNote(zoom) {
   return el(
     "p",
     "warning",
-    "This long capture keeps callers only for ",
+    el("span", "once-read", "This long capture keeps callers only for "),
+    el("span", "while-reading", "The exact callers are being read. Until then, it shows "),
     link,
     " together. These are their means.",
   );

@@ -165,13 +165,18 @@ export function processSection(report) {
         `The parts are measured one by one, and come to ${size(-process.unexplained_bytes)} more than the kernel’s figure.`,
       ),
   ];
+  /** Of what no call was seen to map, only the resident bytes are known. @param {Column<number>} column @returns {Column<number>} */
+  const ifSeen = (column) => ({
+    ...column,
+    show: (id) => (mappings[id].peak_bytes > 0 ? column.show(id) : el("span", "faint", "-")),
+  });
   const mapped = mappings.length > 0 && [
     el("h3", {}, "The program’s own mappings"),
     originsTable("Mappings", mappings, [
       figureColumn("Resident then", (id) => mappings[id].resident_bytes, size),
-      figureColumn("Peak", (id) => mappings[id].peak_bytes, size),
-      figureColumn("Mapped at the end", (id) => mappings[id].live_bytes, size),
-      figureColumn("Mappings", (id) => mappings[id].live_mappings, count),
+      ifSeen(figureColumn("Peak", (id) => mappings[id].peak_bytes, size)),
+      ifSeen(figureColumn("Mapped at the end", (id) => mappings[id].live_bytes, size)),
+      ifSeen(figureColumn("Mappings", (id) => mappings[id].live_mappings, count)),
     ]),
   ];
   return section("Process", ...(split || []), ...(mapped || []), ...unseen.map((it) => note(it)));

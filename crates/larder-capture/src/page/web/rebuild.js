@@ -47,10 +47,17 @@ export function keepingScroll(replace) {
   if (now) scrollBy(0, now.getBoundingClientRect().top - top);
 }
 
+/** Whether the user has selected some of the figures' text, as for copying. */
+export function isTextSelected() {
+  const [selection, main] = [getSelection(), document.querySelector("main")];
+  if (!selection || !main || selection.isCollapsed) return false;
+  return selection.getRangeAt(0).intersectsNode(main);
+}
+
 /** A list that was opened and left alone does not hold the page for longer. */
 const LIST_WAIT_MS = 10_000;
 
-/** Puts work off while it would end a drag or close a list. Only the latest is then done. */
+/** Puts work off while it would end a drag, close a list or unselect text. Only the latest is then done. */
 export class Patience {
   #isBusy = false;
   #isDragging = false;
@@ -70,6 +77,7 @@ export class Patience {
     for (const type of ["pointercancel", "contextmenu", "change"]) {
       listen(type, () => this.#release());
     }
+    listen("selectionchange", () => this.#waiting && this.whenIdle(this.#waiting));
   }
 
   /** @param {boolean} isList */
@@ -85,13 +93,13 @@ export class Patience {
     this.#timer = setTimeout(() => {
       const work = this.#waiting;
       [this.#isBusy, this.#isDragging, this.#waiting] = [false, false, null];
-      work?.();
+      if (work) this.whenIdle(work);
     });
   }
 
   /** @param {() => void} work */
   whenIdle(work) {
-    if (this.#isBusy) this.#waiting = work;
-    else work();
+    this.#waiting = this.#isBusy || isTextSelected() ? work : null;
+    if (!this.#waiting) work();
   }
 }

@@ -12,6 +12,9 @@ class View extends EventTarget {
   #gesture = "";
   #writes = 0;
   #isUnwritten = false;
+  #isAmending = false;
+  /** Which run of a watched program the frame numbers are of. Each step in the history notes it. @type {number | null} */
+  run = null;
 
   constructor() {
     super();
@@ -38,9 +41,19 @@ class View extends EventTarget {
     }
     if (String(values) === String(this.#values)) return;
     const gesture = isGradual ? Object.keys(changes).join() : "";
-    this.#write(values, gesture !== "" && gesture === this.#gesture);
+    this.#write(values, this.#isAmending || (gesture !== "" && gesture === this.#gesture));
     this.#gesture = gesture;
     this.#take(values);
+  }
+
+  /** Makes changes that take the place of the last step in the history. @param {() => void} change */
+  amend(change) {
+    this.#isAmending = true;
+    try {
+      change();
+    } finally {
+      this.#isAmending = false;
+    }
   }
 
   /**
@@ -72,7 +85,7 @@ class View extends EventTarget {
     if (this.#isUnwritten) return;
     const address = new URL(location.href);
     address.hash = String(values);
-    history[replaces ? "replaceState" : "pushState"](null, "", address);
+    history[replaces ? "replaceState" : "pushState"](this.run, "", address);
     this.#writes += 1;
     setTimeout(() => {
       this.#writes -= 1;
