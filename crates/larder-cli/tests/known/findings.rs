@@ -111,8 +111,10 @@ fn check_advice(run: &Run) {
             let fits = match advice.change {
                 Change::Scratch { .. } => line == LABEL || line == JOB,
                 Change::Pool { .. } => line == BULLET || line == RESPAWN,
-                // These programs write to no block, and some keep a few of many.
-                Change::Untouched { .. } | Change::Fragmentation { .. } => true,
+                // These programs write to no block, so what each holds is left over, and some keep a few of many.
+                Change::Untouched { .. }
+                | Change::Duplicate { .. }
+                | Change::Fragmentation { .. } => true,
                 _ => false,
             };
             assert!(fits, "line {line}: {advice:#?}");
@@ -141,6 +143,7 @@ pub fn check_cut(run: &Run) {
     update.site_stats = (0..).zip(whole.site_stats().to_vec()).collect();
     (update.frames, update.marks) = (whole.frames().to_vec(), whole.marks().to_vec());
     update.windows = whole.windows()[..whole.windows().len() * 3 / 5].to_vec();
+    update.windows.iter_mut().for_each(|it| it.threads.clear());
     update.symbols = Vec::from_iter(whole.sites().addresses().iter().map(|&address| {
         let mut symbol = larder_capture::Symbol::default();
         (symbol.address, symbol.locations) = (address, whole.locations(address).to_vec());

@@ -73,11 +73,7 @@ pub(super) fn row(origin: &Origin, figures: impl IntoIterator<Item = String>, sh
         _ = write!(details, ", through {via}");
     }
     if origin.site_count > 1 {
-        _ = write!(
-            details,
-            ", the weightiest of {} stacks",
-            Count(origin.site_count as u64)
-        );
+        _ = write!(details, ", 1 of {} stacks", Count(origin.site_count as u64));
     }
     for frame in &origin.stack {
         _ = write!(details, "\n{frame}");
