@@ -81,6 +81,8 @@ static std::string row(const char *name, double amount, const char *unit) {
 }
 
 static void the_figures_are_what_the_jobs_did(Editor &editor) {
+    // The systems are charged their frame memory, until frames without any have passed.
+    for (int frame = 0; frame < 4; ++frame) CHECK_OK(larder_frame_reset());
     for (size_t system = 0; system < std::size(SYSTEMS); ++system) {
         const larder_usage usage = usage_of(SYSTEMS[system]);
         constexpr uint64_t blocks = FRAMES * JOBS * STEPS;
