@@ -16,8 +16,8 @@ const DEVIATIONS: f64 = 3.0;
 const MISSED_SAMPLES: f64 = 6.0;
 /// Blocks that were never sampled are taken to be within this factor of the sizes that were.
 const UNSEEN_SIZES: u64 = 4;
-/// Unless this many samples all had one size.
-const ONE_SIZE: u64 = 100;
+/// It takes this many samples to show that a site has no smaller blocks, or has only one size.
+const SIZES_SHOWN: u64 = 100;
 /// A peak is the highest of many estimates, so it strays further than one does.
 const PEAK_DEVIATIONS: f64 = 5.0;
 /// The heap's smallest block.
@@ -281,10 +281,19 @@ impl<'a> Estimates<'a> {
 
     fn amount(&self, site: u32, value: Pair, variance: Pair) -> Amount {
         let stats = &self.capture.site_stats()[site as usize];
-        let has_one_size = stats.min_size == stats.max_size && stats.overlap.samples >= ONE_SIZE;
+        let shows_sizes = stats.overlap.samples >= SIZES_SHOWN;
+        let has_one_size = shows_sizes && stats.min_size == stats.max_size;
         let factor = if has_one_size { 1 } else { UNSEEN_SIZES };
         let most = stats.max_size.saturating_mul(factor);
-        let unseen = self.unseen(stats.min_size / factor, most);
+        // Large blocks are sampled first, so a few of them say nothing of how many small ones there are.
+        let shows_least = match self.counts_samples {
+            true => shows_sizes,
+            false => {
+                value[0] >= SIZES_SHOWN as f64 * self.spreads[site as usize].heaviest[0].max(1.0)
+            }
+        };
+        let least = u64::from(shows_least) * stats.min_size / factor;
+        let unseen = self.unseen(least, most);
         let is_counted = self.counts_samples && stats.overlap.samples == 0;
         let [blocks, bytes] = [0, 1].map(|unit| Estimate {
             value: value[unit],

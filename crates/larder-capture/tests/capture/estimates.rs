@@ -31,6 +31,7 @@ impl Sampled {
             let weight = (1.0 / chance + self.rng.f64()) as u64;
             self.script.allocate(site, weight, size);
             self.script.keep(site, 0);
+            self.script.stats(site).overlap.samples += u64::from(rate > 0);
         }
         Counts::new(1, 1, size, size)
     }
@@ -180,6 +181,25 @@ fn a_burst_that_sampling_may_have_missed_is_in_the_error() {
         errors.allocations_per_frame_error * per_frame.frames as f64
     };
     assert!(error_from("1") > 6000.0 && error_from("2") < 700.0);
+}
+
+#[test]
+fn small_blocks_that_were_missed_beside_a_few_large_ones_are_in_the_error() {
+    for seed in 0..10 {
+        let mut program = Sampled::new(seed);
+        let [buffer, loader] = ["buffer", "loader"].map(|it| program.script.site(&[it]));
+        let blocks = [(buffer, 32); 120]
+            .into_iter()
+            .chain([(buffer, 1 << 20); 5]);
+        program.frame(4096, blocks.chain(vec![(loader, 32); 20_000]));
+        let callers = Report::new(&program.capture(), Rank::AllocatedBytes, 1).callers;
+        let (said, error) = (
+            callers[0].usage.allocations,
+            callers[0].errors.allocations_error,
+        );
+        assert_eq!(function(&callers[0].origin), "buffer");
+        assert!(said.abs_diff(125) <= error, "{said} ± {error}");
+    }
 }
 
 #[test]

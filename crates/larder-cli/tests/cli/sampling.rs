@@ -27,10 +27,7 @@ fn assert_agreement(sandbox: &Sandbox, has_frames: bool, record: impl Fn(&[&str]
     let [sampled, full] =
         ["sampled", "full"].map(|level| answers(sandbox, level, has_frames, &record));
     let found = contradictions(&sampled, &full);
-    // An error holds 99 times in 100, and some 200 figures are compared. Nothing else may differ.
-    let is_of_a_figure = |it: &String| it.contains(" ± ");
-    let is_chance = found.len() <= 2 && found.iter().all(is_of_a_figure);
-    assert!(is_chance, "{found:#?}");
+    assert!(found.is_empty(), "{found:#?}");
     sampled
 }
 
