@@ -49,11 +49,44 @@ struct Pace {
     allocations: f64,
     /// The net rise of live bytes.
     rise: f64,
+    /// The same, not scaled.
+    gain: f64,
+}
+
+/// A rise of so few bytes in a slice is none.
+const STILL: f64 = 4096.0;
+
+fn median(figures: impl Iterator<Item = f64>) -> f64 {
+    let mut figures = Vec::from_iter(figures);
+    let middle = (figures.len() - 1) / 2;
+    *figures.select_nth_unstable_by(middle, f64::total_cmp).1
+}
+
+/// How many slices the first climb takes, in which most of them gain more than most late ones do.
+/// An engine may take it in steps that are each smaller than the later loads of its levels.
+fn climb(paces: &[Pace]) -> usize {
+    let (length, late) = ((paces.len() / 8).max(4), paces.len() - paces.len() / 3);
+    if paces.len() < 2 * length {
+        return 0;
+    }
+    let usual = |paces: &[Pace]| median(paces.iter().map(|it| it.rise));
+    let limit = 2.0 * usual(&paces[late..]).max(0.0) + STILL;
+    let mut starts = (0..late.min(paces.len() - length)).step_by(length.div_ceil(8));
+    let level = starts.find(|&start| usual(&paces[start..start + length]) <= limit);
+    let Some(start @ 1..) = level else {
+        return 0;
+    };
+    let live = paces.iter().scan(0.0, |live, pace| {
+        *live += pace.gain;
+        Some(*live)
+    });
+    let reached = median(live.clone().skip(start).take(length));
+    live.take_while(|&it| it < reached - limit).count() + 1
 }
 
 /// How many records hold start-up: the first frame, or the time slices until the program settles.
 ///
-/// It has settled once an eighth of the run is like the last third: not much busier, not gaining
+/// It has settled once its first climb is over, and an eighth of the run is like the last third: not much busier, not gaining
 /// much faster, and not idle unless that is. So a leak, which goes on, is never taken for start-up.
 pub(crate) fn len(frames: &[Frame]) -> usize {
     // The last slice is cut short, and holds the teardown.
@@ -74,9 +107,11 @@ pub(crate) fn len(frames: &[Frame]) -> usize {
             pair[1].counts,
         );
         let scale = usual_us / (us as f64).max(usual_us / 2.0).max(1.0);
+        let gain = counts.allocated_bytes as f64 - counts.freed_bytes as f64;
         Pace {
             allocations: counts.allocations as f64 * scale,
-            rise: (counts.allocated_bytes as f64 - counts.freed_bytes as f64) * scale,
+            rise: gain * scale,
+            gain,
         }
     };
     let paces = Vec::from_iter(slices.windows(2).map(pace));
@@ -86,18 +121,19 @@ pub(crate) fn len(frames: &[Frame]) -> usize {
     let idles = late.iter().any(|it| it.allocations == 0.0);
     let is_settled = |pace: &Pace| {
         pace.allocations <= 3.0 * busiest
-            && pace.rise <= 2.0 * steepest + 4096.0
+            && pace.rise <= 2.0 * steepest + STILL
             && (idles || pace.allocations > 0.0)
     };
 
     let needed = (paces.len() / 8).max(3);
-    let mut since = 0;
-    for (index, pace) in paces.iter().enumerate() {
+    let climb = climb(&paces);
+    let mut since = climb;
+    for (index, pace) in paces.iter().enumerate().skip(climb) {
         if !is_settled(pace) {
             since = index + 1;
         } else if index + 1 - since == needed {
             return 1 + since;
         }
     }
-    1
+    1 + climb
 }

@@ -26,6 +26,8 @@ pub(crate) mod threads;
 pub(crate) mod warnings;
 pub(crate) mod wrappers;
 
+use std::sync::OnceLock;
+
 use crate::Capture;
 pub(crate) use activity::Activity;
 pub use advice::{Advice, Change, Plan};
@@ -66,15 +68,22 @@ pub struct Analysis<'a> {
     pub(crate) capture: &'a Capture,
     pub(crate) callers: Callers,
     pub(crate) selection: Selection,
+    growth_bytes: OnceLock<[u64; 2]>,
 }
 
 impl<'a> Analysis<'a> {
     /// Finds the callers. Give the capture its names first.
     pub fn new(capture: &'a Capture) -> Self {
+        let selection = Selection::steady(capture).with_windows(capture);
+        Self::of(capture, Callers::find(capture), selection)
+    }
+
+    fn of(capture: &'a Capture, callers: Callers, selection: Selection) -> Self {
         Self {
             capture,
-            callers: Callers::find(capture),
-            selection: Selection::steady(capture).with_windows(capture),
+            callers,
+            selection,
+            growth_bytes: OnceLock::new(),
         }
     }
 
@@ -82,6 +91,7 @@ impl<'a> Analysis<'a> {
     /// that lasts until the next `to`. A numbered frame is inside; one that a mark cuts is not.
     pub fn select(&mut self, from: Option<&str>, to: Option<&str>) -> Result<(), SelectionError> {
         self.selection = Selection::between(self.capture, from, to)?.with_windows(self.capture);
+        self.growth_bytes.take();
         Ok(())
     }
 }

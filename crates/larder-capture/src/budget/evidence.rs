@@ -114,7 +114,7 @@ pub(super) fn measure(
             (peak, capture.threads(category).peak_error)
         }
         Measure::ResidentBytes => resident::measure(capture),
-        Measure::GrowthBytes => (analysis.growth(0)[0].bytes, 0),
+        Measure::GrowthBytes => (analysis.growth_bytes()[0], 0),
         Measure::ThreadAllocations => unreachable!("`threads` reads those"),
         Measure::MedianAllocations => {
             let per_frame = PerFrame::new(analysis, 0);
@@ -162,13 +162,13 @@ fn doubt(analysis: &Analysis, measure: Measure, limit: u64) -> Option<String> {
             "{untracked} events are untracked, and growth may hide among them"
         )),
         Measure::GrowthBytes => {
-            let [_, possible] = analysis.growth(0);
-            (possible.bytes > limit).then(|| {
+            let [_, possible] = analysis.growth_bytes();
+            (possible > limit).then(|| {
                 format!(
                     "{} may be growth, but the run cannot tell it from levels of different sizes or \
                      a cache; play more levels, set a mark where one has been unloaded, or select \
                      later frames",
-                    Size(possible.bytes)
+                    Size(possible)
                 )
             })
         }

@@ -134,8 +134,8 @@ pub(super) fn most(member: &Member, measure: Measure, category: Option<usize>, f
                 .filter(|&it| it > STILL && figure < it);
             let is_timed = is_threaded || analysis.capture.frames().iter().all(|it| it.is_slice);
             let most = is_timed.then(|| growth(analysis)).flatten();
-            let [_, possible] = analysis.growth(0);
-            let most = most.max(noise).unwrap_or(0).max(possible.bytes);
+            let [_, possible] = analysis.growth_bytes();
+            let most = most.max(noise).unwrap_or(0).max(possible);
             most.saturating_add(analysis.drift_outside())
         }
         _ if !is_threaded || is_one_threads_work(analysis, &frames()) => figure,

@@ -316,6 +316,31 @@ fn levels_that_are_swapped_in_one_frame_hide_no_leak_and_add_nothing_to_it() {
 }
 
 #[test]
+fn equal_steps_count_whole_though_half_is_from_a_line_that_also_frees() {
+    // Live blocks as Godot's went over five short levels, each of which leaks 80.
+    let levels: [&[usize]; 5] = [
+        &[2276, 2279, 2275, 2276],
+        &[2033, 2333, 2356, 2356, 2358, 2355, 2356, 2355],
+        &[2023, 2443, 2442, 2442, 2441],
+        &[2366, 2508, 2514, 2515, 2515, 2515, 2515, 2514],
+        &[2593, 2594, 2594],
+    ];
+    let mut script = Script::new();
+    let [sprites, nodes] = ["sprites@1", "nodes@2"].map(|it| script.site(&[it]));
+    script.allocate(nodes, 2300, 1000);
+    for (count, level) in (1..).zip(levels) {
+        script.allocate(sprites, 42, 1000);
+        for live in level {
+            script.allocate(nodes, 450, 1000);
+            script.keep(nodes, live - 42 * count);
+            script.frame();
+        }
+    }
+    let (certain, ..) = bounds(script);
+    assert!((310_000..=325_000).contains(&certain), "{certain}");
+}
+
+#[test]
 fn a_leak_that_slows_may_be_all_of_its_rise_but_a_full_cache_is_none_of_it() {
     let play = |faster: &str| {
         let mut script = Script::new();

@@ -94,6 +94,13 @@ fn without_frames_start_up_lasts_until_the_program_settles() {
 }
 
 #[test]
+fn a_slow_climb_is_start_up_though_later_loads_are_steeper() {
+    let (climb, play, load) = ((14, 10, 100), (5, 0, 100), (1, 100, 100));
+    let levels = [climb, play, load, play, load, play, load, play];
+    assert_eq!(settles_at(&levels), 15);
+}
+
+#[test]
 fn a_leak_or_a_later_load_is_not_start_up() {
     let (play, leak, load) = ((30, 0, 100), (30, 100, 0), (5, 100, 0));
     assert_eq!(settles_at(&[play]), 1);

@@ -307,10 +307,9 @@ impl Analysis<'_> {
         // A container that only one capture shows to be one must not look like a change.
         let wrappers = &self.callers.learnt | &after.callers.learnt;
         let again = [self, after].map(|it| {
-            (self.callers.learnt != after.callers.learnt).then(|| Analysis {
-                capture: it.capture,
-                callers: Callers::knowing(it.capture, &wrappers),
-                selection: it.selection.clone(),
+            (self.callers.learnt != after.callers.learnt).then(|| {
+                let callers = Callers::knowing(it.capture, &wrappers);
+                Analysis::of(it.capture, callers, it.selection.clone())
             })
         });
         let sides = [0, 1].map(|side| again[side].as_ref().unwrap_or([self, after][side]));

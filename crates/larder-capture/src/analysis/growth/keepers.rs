@@ -4,7 +4,8 @@
 //! *recycle*, which both allocate and free, are left out. The rest are the category's *keepers*.
 //! A caller that only frees is among them, so memory that moves from one to another still cancels.
 
-use super::series::{Rise, Series, Span};
+use super::rise::Rise;
+use super::series::{Series, Span};
 use super::{Finding, Timeline, place};
 use crate::Counts;
 use crate::analysis::{Analysis, live};
@@ -87,16 +88,12 @@ impl Parts {
             last.above(first).bytes >= kept / 2,
             !timeline.capture.is_estimated(),
         );
-        let is_better = match Finding::bytes(sure) {
-            0 => true,
-            // Then the rest is only how much larger the last level is than the first.
-            more if more > kept => self
-                .recyclers
-                .rise(&timeline.span)
-                .iter()
-                .all(Option::is_none),
-            _ => false,
-        };
+        // Without a rise of their own, the recyclers add only how much larger the last level is.
+        let is_better = sure.as_ref().is_none_or(|Finding { rise, .. }| {
+            rise.by.bytes > kept
+                && !rise.has_even_steps
+                && matches!(self.recyclers.rise(&timeline.span), [None, None])
+        });
         let least_doubt = Finding::bytes(doubt).max(Finding::bytes(sure).saturating_mul(FAR_MORE));
         let place = match is_exact && is_net && is_better {
             true => sure,

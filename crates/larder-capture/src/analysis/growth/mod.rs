@@ -4,6 +4,7 @@
 
 mod keepers;
 mod outside;
+mod rise;
 mod series;
 #[cfg(test)]
 mod shapes;
@@ -20,7 +21,8 @@ use serde::Serialize;
 
 use super::{Analysis, Origin, live};
 use crate::{Capture, Counts, Row, Window};
-use series::{MOST_PERIODS, NOTABLY_MORE, Rise, Series, Span};
+use rise::Rise;
+use series::{MOST_PERIODS, NOTABLY_MORE, Series, Span};
 use trend::{Cut, LEAST_STEPS, Live};
 
 /// A mark with another so few frames after it is one of a loading screen's.
@@ -292,19 +294,21 @@ impl Analysis<'_> {
         all
     }
 
+    /// The bytes of [`Self::growth`], which each limit on growth asks for.
+    #[cfg(feature = "budget")]
+    pub(crate) fn growth_bytes(&self) -> [u64; 2] {
+        *(self.growth_bytes).get_or_init(|| self.growth(0).map(|it| it.bytes))
+    }
+
     /// A leak of this many bytes would have been found, whether spread evenly over the selection or
     /// over its swaps of levels. None if the selection is too short to show one.
     pub(crate) fn least_visible_growth(&self) -> Option<u64> {
-        let timeline = Timeline::of(self)?;
-        let total = timeline.total();
-        let even = total.least_visible_leak(&timeline.span)?;
-        total
-            .least_visible_leak_in_swaps(&timeline.span)
-            .max(Some(even))
+        let (even, timeline) = (self.least_visible_even_growth()?, Timeline::of(self)?);
+        let in_swaps = timeline.total().least_visible_leak_in_swaps(&timeline.span);
+        in_swaps.max(Some(even))
     }
 
     /// The same for an even leak alone, which makes it a measure of the total's noise.
-    #[cfg(feature = "budget")]
     pub(crate) fn least_visible_even_growth(&self) -> Option<u64> {
         let timeline = Timeline::of(self)?;
         timeline.total().least_visible_leak(&timeline.span)

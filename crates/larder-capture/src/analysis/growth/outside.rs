@@ -8,7 +8,8 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::series::{Rise, Series};
+use super::rise::Rise;
+use super::series::Series;
 use super::trend::Live;
 use super::{Growth, Rising, Timeline, place};
 use crate::analysis::process::origin;

@@ -183,7 +183,7 @@ impl Counter {
 
     /// Five levels as an engine plays them, in time slices on a machine whose load varies.
     fn sliced_levels(&mut self, leak: f64) {
-        let pace = self.between(6.0, 60.0);
+        let pace = self.between(2.0, 7.5).powi(2);
         self.live = vec![12.0 * MIB];
         for level in 0..5 {
             let plateau = 21.0 * MIB + f64::from(level) * leak;

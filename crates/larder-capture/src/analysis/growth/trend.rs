@@ -69,6 +69,8 @@ pub(super) struct Trend {
     pub(super) ends: [Range<u64>; 2],
     /// It has too few steps to be told from levels that happen to come in order of size.
     pub(super) has_few_steps: bool,
+    /// It is made of steps that are too much alike for levels of random sizes to have a part in them.
+    pub(super) has_even_steps: bool,
 }
 
 /// The figure that has `rank` larger ones before it.
@@ -257,6 +259,7 @@ impl View {
                 blocks: span.clone().filter(is_kept).map(blocks).sum::<f64>() as u64,
             },
             ends: [span.clone().find(is_kept)?, span.end].map(|it| self.period(it)),
+            has_even_steps: !self.cut.is_equal() && evenness(&changes) > enough,
             has_few_steps: !is_even && steps < MANY_STEPS,
         })
     }
