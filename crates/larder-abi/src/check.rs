@@ -15,7 +15,7 @@ pub struct AbiVersion(u32);
 
 impl AbiVersion {
     /// This copy's.
-    pub const CURRENT: Self = Self(1 << 16 | 3);
+    pub const CURRENT: Self = Self(1 << 16 | 4);
 
     /// The version whose major part is the upper half of `bits`, as in C's `LARDER_ABI_VERSION`.
     pub const fn from_bits(bits: u32) -> Self {

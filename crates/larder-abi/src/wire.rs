@@ -70,6 +70,10 @@ pub trait Borrowed {
     type Form<'a>;
 }
 
+impl Borrowed for Text<'static> {
+    type Form<'a> = Text<'a>;
+}
+
 /// A value that borrows nothing.
 pub struct Plain<T>(PhantomData<T>);
 

@@ -22,7 +22,7 @@
 
 // The version of the ABI that this header describes: the major part in the upper 16 bits, the
 // minor in the lower. A library serves its own major version, up to its own minor version.
-#define LARDER_ABI_VERSION 65539
+#define LARDER_ABI_VERSION 65540
 
 // A request that is larger than a block gets its own, which the rewind frees.
 #define LARDER_OVERSIZED_OWN_BLOCK 0

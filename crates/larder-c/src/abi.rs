@@ -8,7 +8,7 @@ larder_sys::stamp_role!(Library);
 
 /// The version of the ABI that this header describes: the major part in the upper 16 bits, the
 /// minor in the lower. A library serves its own major version, up to its own minor version.
-pub const LARDER_ABI_VERSION: u32 = 0x0001_0003;
+pub const LARDER_ABI_VERSION: u32 = 0x0001_0004;
 
 const _: () = assert!(LARDER_ABI_VERSION == AbiVersion::CURRENT.to_bits());
 

@@ -5,6 +5,7 @@ use std::mem::transmute;
 use std::sync::OnceLock;
 
 use larder_heap::background;
+use larder_sys::inheritance;
 use larder_sys::workers::{self, Create, Routine};
 use libc::{pthread_attr_t, pthread_t};
 
@@ -30,6 +31,8 @@ unsafe extern "C" fn pthread_create(
     let next = prepare();
     // SAFETY: passed on to the caller.
     workers::create(routine, |routine| unsafe {
-        next(thread, attributes, routine, argument)
+        inheritance::create(routine, argument, |routine, argument| {
+            next(thread, attributes, routine, argument)
+        })
     })
 }

@@ -63,7 +63,7 @@ use std::ptr::NonNull;
 compile_error!("On Windows, Larder's heap needs 64 bits; larder-core runs anywhere");
 
 #[cfg(not(target_os = "linux"))]
-pub use no_precautions::{endings, reentry, sandbox, spare_stack, workers};
+pub use no_precautions::{endings, inheritance, reentry, sandbox, spare_stack, workers};
 #[cfg(larder_provider)]
 pub use provider::Native;
 #[cfg(all(windows, target_env = "gnu"))]
@@ -73,7 +73,7 @@ pub use system::keeping_errno as without_cancellation;
 #[cfg(target_os = "linux")]
 pub use system::{at_exit, exit_now, is_readable, malloc, map_for_good, objects};
 #[cfg(target_os = "linux")]
-pub use system::{endings, mallinfo, reentry, sandbox, spare_stack, stack, workers};
+pub use system::{endings, inheritance, mallinfo, reentry, sandbox, spare_stack, stack, workers};
 pub use system::{keeping_errno, modules};
 #[cfg(not(larder_provider))]
 pub use system::{memory::Native, thread};

@@ -13,6 +13,10 @@ pub mod endings {
     pub fn yield_to_crash() {}
 }
 
+pub mod inheritance {
+    pub fn watch(_give: fn() -> u64, _receive: fn(u64)) {}
+}
+
 pub mod reentry {
     #[inline(always)]
     pub fn holds_lock() -> bool {

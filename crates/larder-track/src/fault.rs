@@ -124,7 +124,7 @@ impl<S: fmt::Display> fmt::Display for Fault<S> {
     }
 }
 
-/// Unless the handler returns true, the fault goes to standard error.
+/// Unless the handler returns true, the fault goes to standard error, and fails the thread's measurement.
 pub fn set_fault_handler(handler: Option<fn(&Fault) -> bool>) {
     HANDLER.set(handler);
 }
@@ -174,6 +174,7 @@ pub fn raise(fault: &Fault) {
         super::journal::note_fault(fault);
         if !HANDLER.get().is_some_and(|handler| handler(fault)) {
             spare_stack::on_small(|| print(fault));
+            super::measure::note_unhandled(fault);
         }
     });
 }

@@ -55,6 +55,7 @@ fn before() {
         super::process::LEDGER.hold_for_fork();
         #[cfg(feature = "stacks")]
         super::record::RECLAIMING.hold_for_fork();
+        super::measure::OPEN.hold_for_fork();
         settings::SWITCHING.hold_for_fork();
         pools::POOLS.hold_for_fork();
         category::REGISTERING.hold_for_fork();
@@ -73,6 +74,7 @@ fn after_in_parent() {
         category::REGISTERING.release_after_fork();
         pools::POOLS.release_after_fork();
         settings::SWITCHING.release_after_fork();
+        super::measure::OPEN.release_after_fork();
         #[cfg(feature = "stacks")]
         super::record::RECLAIMING.release_after_fork();
         #[cfg(feature = "capture")]

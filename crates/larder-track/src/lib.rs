@@ -28,6 +28,7 @@ pub mod hooks;
 mod internal;
 #[cfg(feature = "capture")]
 mod journal;
+pub mod measure;
 #[cfg(feature = "capture")]
 pub mod memory_sample;
 #[cfg(feature = "stacks")]

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::thread::{INSIDE, Thread};
-use super::{hooks, internal, settings, usage};
+use super::{hooks, internal, measure, settings, usage};
 use larder_heap::HeapError;
 use larder_heap::thread::is_interrupted;
 
@@ -93,7 +93,10 @@ unsafe fn free(block: NonNull<u8>) -> bool {
         } else if is_taken {
             defer(block);
         } else if !is_inside() {
+            // These frees are no part of this thread's work.
+            let measurement = measure::swap(measure::NONE);
             free_deferred();
+            measure::swap(measurement);
         }
     }
     is_taken

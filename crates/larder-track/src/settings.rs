@@ -210,6 +210,7 @@ fn read_environment() {
     }
 
     super::reentry::warm();
+    super::measure::warm();
     let switching = SWITCHING.lock();
     if !HAS_READ_ENVIRONMENT.load(Relaxed) {
         read(c"LARDER_STACK_DEPTH", |value| {

@@ -14,18 +14,21 @@ pub(super) struct State {
     /// Counts from 1, and is given on first use.
     #[cfg(feature = "stacks")]
     pub(super) number: Cell<u32>,
-    /// [`INSIDE`] and [`FORBIDDING`]. Either keeps the thread off the fast paths.
+    /// [`INSIDE`], [`FORBIDDING`] and [`MEASURED`]. Each keeps the thread off the fast paths.
     flags: Cell<u8>,
     pub(super) is_in_budget_handler: Cell<bool>,
     pub(super) is_in_callback: Cell<bool>,
     /// The category of the block that it last resized, as a tag.
     pub(super) resized_tag: Cell<u16>,
+    pub(super) measurement: Cell<super::measure::Id>,
 }
 
 /// The thread is running the tracker's own code.
 pub(super) const INSIDE: u8 = 1;
 /// The thread is in a no-allocation scope.
 pub(super) const FORBIDDING: u8 = 2;
+/// The thread is in a measurement, which may have ended since.
+pub(super) const MEASURED: u8 = 4;
 
 #[repr(C)]
 struct Whole {

@@ -1,7 +1,7 @@
 //! What a fiber keeps when it changes threads.
 
 #[cfg(feature = "tracking")]
-use crate::track::{Category, swap_category};
+use crate::track::{Category, resume_measurement, swap_category, swap_measurement};
 
 /// Evaluates an expression that reads the heap's thread-local word. Inlined, it could keep the word's
 /// address while its fiber changes threads, unless the word is read through the thread's segment.
@@ -32,13 +32,15 @@ pub(crate) fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// One fiber's category and no-allocation scope. The scheduler keeps one for each fiber, and resumes
+/// One fiber's category, measurement and no-allocation scope. The scheduler keeps one for each fiber, and resumes
 /// the fiber inside [`Self::run`], on any thread.
 ///
 /// ```
 /// let mut context = larder::FiberContext::new();
 /// context.run(|| { /* Resume the fiber here. */ });
 /// ```
+///
+/// A fiber that is in no measurement joins that of the thread which resumes it.
 ///
 /// A [`Scratch`](crate::Scratch) scope owns its memory, so it needs no context to follow its fiber.
 #[derive(Debug)]
@@ -47,6 +49,11 @@ pub struct FiberContext {
     category: Category,
     #[cfg(feature = "tracking")]
     is_forbidding: bool,
+    #[cfg(feature = "tracking")]
+    measurement: larder_track::measure::Id,
+    /// Whether the others are the thread's own, for the while.
+    #[cfg(feature = "tracking")]
+    is_running: bool,
 }
 
 impl FiberContext {
@@ -57,6 +64,10 @@ impl FiberContext {
             category: Category::NONE,
             #[cfg(feature = "tracking")]
             is_forbidding: false,
+            #[cfg(feature = "tracking")]
+            measurement: larder_track::measure::NONE,
+            #[cfg(feature = "tracking")]
+            is_running: false,
         }
     }
 
@@ -83,6 +94,11 @@ impl FiberContext {
         {
             self.category = swap_category(self.category);
             self.is_forbidding = (larder_abi::tracker().swap_forbidding)(self.is_forbidding);
+            self.measurement = match self.is_running {
+                true => swap_measurement(self.measurement),
+                false => resume_measurement(self.measurement),
+            };
+            self.is_running = !self.is_running;
         }
     }
 }

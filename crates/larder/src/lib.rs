@@ -4,6 +4,7 @@
 //! |---|---|
 //! | Everything, as the global allocator | [`Heap`] |
 //! | Knowing who allocates, frame by frame | [`scope!`] and the `track` module |
+//! | Tests of what code allocates | `assert_no_alloc` and `measure` |
 //! | Temporaries | [`Scratch`] |
 //! | What lasts one frame | [`frame`] |
 //! | What lasts one level or one load | [`arena`] |
@@ -23,6 +24,8 @@ mod fiber;
 pub mod frame;
 mod global;
 pub mod lock;
+#[cfg(feature = "tracking")]
+mod measure;
 pub mod module;
 pub mod platform;
 mod retention;
@@ -41,6 +44,8 @@ pub use larder_core::{
 pub use larder_heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
 #[doc(hidden)]
 pub use larder_sys::stamp_role as __stamp_role;
+#[cfg(feature = "tracking")]
+pub use measure::{Measurement, assert_no_alloc, measure};
 pub use scratch::Scratch;
 
 /// Attributes this thread's allocations to a category, until the end of the enclosing block.

@@ -3,6 +3,8 @@
 #[cfg(feature = "tracking")]
 mod categories;
 #[cfg(feature = "tracking")]
+mod measure;
+#[cfg(feature = "tracking")]
 mod recording;
 #[cfg(feature = "tracking")]
 pub(crate) mod tracker;

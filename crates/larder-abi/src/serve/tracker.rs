@@ -12,7 +12,7 @@ use larder_track::{
 };
 
 use super::categories::{self, as_bytes};
-use super::recording;
+use super::{measure, recording};
 use crate::table::Event;
 use crate::tracker::{
     CallForm, FaultForm, OverBudgetForm, PoolForm, PoolStatsForm, Run, SiteForm, StackForm, Tracker,
@@ -70,6 +70,13 @@ pub(crate) static TRACKER: Tracker = Tracker {
     set_budget: categories::set_budget,
     charge: categories::charge,
     charge_pool: categories::charge_pool,
+    open_measurement: measure::open,
+    close_measurement: measure::close,
+    share_measurement: measure::share,
+    swap_measurement: measure::swap,
+    resume_measurement: measure::resume,
+    fail_measurement: measure::fail,
+    reaches_heap: measure::reaches_heap,
 };
 
 /// Only a guest whose host has no tracker is left with its own, which then sees no allocation.

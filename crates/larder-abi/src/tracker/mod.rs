@@ -1,12 +1,14 @@
 //! The tracker's part of the table, which is ABI in the same way.
 
 mod forms;
+mod measuring;
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::NonNull;
 
 use larder_track::callbacks::Callbacks;
+use larder_track::measure::{Counts, Id};
 use larder_track::{FrameStats, Totals, Usage};
 
 use crate::wire::{MaybeSize, Plain, Sink, Slice, Text};
@@ -16,6 +18,7 @@ pub(crate) use forms::{BYTE_CATEGORIES, OverBudgetForm, as_byte};
 pub use forms::{
     CallForm, FaultForm, IoErrorForm, PoolForm, PoolStatsForm, Run, SiteForm, StackForm, category,
 };
+pub use measuring::Measuring;
 
 /// The process's tracker, or this copy's if the host was built without one.
 #[inline]
@@ -108,6 +111,21 @@ pub struct Tracker {
     pub charge: extern "C" fn(u32, u32, i64) -> bool,
     /// Takes a slot, a category and its backing.
     pub charge_pool: extern "C" fn(usize, u32, u32),
+
+    // Version 1.4. The first six are as the functions of `larder_track::measure`.
+    /// Takes a purpose, and gives the reason for a refusal, or nothing.
+    pub(crate) open_measurement: extern "C" fn(u32, &mut Id) -> Text<'static>,
+    pub(crate) close_measurement:
+        extern "C" fn(Id, Sink<'_, Plain<Counts>>, Option<&mut Sink<'_, Text<'static>>>),
+    pub share_measurement: extern "C" fn() -> Id,
+    pub swap_measurement: extern "C" fn(Id) -> Id,
+    pub resume_measurement: extern "C" fn(Id) -> Id,
+    pub fail_measurement: extern "C" fn(Text<'_>) -> bool,
+    /// Whether the tracker sees the blocks that the first function allocates, and the second frees.
+    pub reaches_heap: unsafe extern "C" fn(
+        unsafe extern "C" fn() -> *mut c_void,
+        unsafe extern "C" fn(*mut c_void),
+    ) -> bool,
 }
 
 /// Stands for a category's index where there is none.

@@ -1,10 +1,9 @@
 //! Misuse that the tracker notices, and no-allocation scopes.
 
 use std::ffi::{c_char, c_void};
-use std::mem::ManuallyDrop;
 use std::ptr;
 
-use larder::track::{self, Fault, FaultKind, NoAllocation};
+use larder::track::{self, Fault, FaultKind};
 
 use super::stacks::larder_stack;
 use crate::arguments::{c_text, invalid};
@@ -137,20 +136,19 @@ pub unsafe extern "C" fn larder_set_fault_handler(
     });
 }
 
-// No destructors: registering one would allocate.
 larder_sys::lasting_local! {
     static DEPTH: Cell<u64> = 0;
-    static OUTERMOST: Cell<Option<ManuallyDrop<NoAllocation>>> = None;
+    static WAS_FORBIDDING: Cell<bool> = false;
 }
 
 /// The no-allocation scopes that a suspended fiber has opened in this module.
 #[derive(Default)]
-pub(crate) struct NoAllocationScopes(u64, Option<ManuallyDrop<NoAllocation>>);
+pub(crate) struct NoAllocationScopes(u64, bool);
 
 impl NoAllocationScopes {
     /// Exchanges them with the thread's.
     pub(crate) fn swap(&mut self) {
-        *self = Self(DEPTH.replace(self.0), OUTERMOST.replace(self.1.take()));
+        *self = Self(DEPTH.replace(self.0), WAS_FORBIDDING.replace(self.1));
     }
 }
 
@@ -160,7 +158,7 @@ impl NoAllocationScopes {
 pub extern "C" fn larder_no_allocation_enter() {
     let _ = boundary(|| {
         if DEPTH.replace(DEPTH.get() + 1) == 0 {
-            OUTERMOST.set(Some(ManuallyDrop::new(track::forbid_allocation())));
+            WAS_FORBIDDING.set((larder_abi::tracker().swap_forbidding)(true));
         }
         Ok(())
     });
@@ -173,7 +171,7 @@ pub extern "C" fn larder_no_allocation_leave() -> larder_status {
         let depth = DEPTH.get().checked_sub(1);
         DEPTH.set(depth.ok_or_else(|| invalid("this thread is in no no-allocation scope"))?);
         if DEPTH.get() == 0 {
-            drop(OUTERMOST.replace(None).map(ManuallyDrop::into_inner));
+            (larder_abi::tracker().swap_forbidding)(WAS_FORBIDDING.get());
         }
         Ok(())
     })

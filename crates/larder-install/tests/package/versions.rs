@@ -12,7 +12,7 @@ const OTHERS: [(u32, &str); 2] = [(0x2_0000, "2.0"), (0x1_0063, "1.99")];
 const SIGABRT: i32 = 6;
 
 fn refusal(version: &str) -> String {
-    format!("./other.so was built for Larder's ABI {version}, but this process has ABI 1.3")
+    format!("./other.so was built for Larder's ABI {version}, but this process has ABI 1.4")
 }
 
 #[track_caller]

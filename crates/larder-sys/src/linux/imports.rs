@@ -12,6 +12,7 @@ use std::{mem, ptr, slice};
 use super::symbols::{self, Table};
 use super::{keeping_errno, modules};
 use crate::Os;
+use crate::lock::Lock;
 use crate::system::memory::Native;
 
 const DT_PLTRELSZ: usize = 2;
@@ -82,7 +83,8 @@ pub(super) fn is_this_module_permanent() -> bool {
 ///
 /// # Safety
 ///
-/// Each stand-in keeps its function's contract, and is never unloaded. One thread at a time calls this.
+/// Each stand-in keeps its function's contract, and is never unloaded. One thread at a time calls this
+/// for any one function.
 pub(super) unsafe fn redirect(stand_ins: &[(&Import, *const ())]) {
     let Some(glibc) = symbols::glibc() else {
         return;
@@ -161,6 +163,10 @@ unsafe fn rebind(table: Table, stand_ins: &[(&Import, *const ())]) {
 ///
 /// The word is aligned, and may have this value.
 unsafe fn store(word: *mut usize, value: usize, access: libc::c_int) {
+    /// Another thread may have opened the same page, and be about to close it.
+    static STORING: Lock<()> = Lock::new(());
+
+    let _storing = STORING.lock();
     let (len, is_open) = (Native.page_size(), access & libc::PROT_WRITE != 0);
     let page = word.map_addr(|address| address & !(len - 1)).cast();
     // SAFETY: passed on to the caller. The page loses no access.

@@ -3,6 +3,7 @@
 pub mod endings;
 mod exec;
 mod imports;
+pub mod inheritance;
 mod locals;
 pub mod mallinfo;
 pub mod malloc;

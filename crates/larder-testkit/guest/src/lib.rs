@@ -146,7 +146,7 @@ pub extern "C" fn guest_listens() {
     track::set_fault_handler(Some(|fault| {
         let is_whole = fault.kind() == FaultKind::ForbiddenAllocation && !fault.stack().is_empty();
         HEARD.fetch_add(100 * usize::from(is_whole), Relaxed);
-        panic!("a handler's panic is contained");
+        panic!("the guest's handler");
     }));
 }
 
@@ -159,8 +159,19 @@ pub extern "C" fn guest_heard() -> usize {
 /// Allocates where that is forbidden.
 #[unsafe(no_mangle)]
 pub extern "C" fn guest_offends() {
-    let _forbidden = track::forbid_allocation();
-    black_box(Box::new(1));
+    let offend = || drop((track::forbid_allocation(), black_box(Box::new(1))));
+    assert!(std::panic::catch_unwind(offend).is_err());
+}
+
+/// Measures one block of 100 bytes, and allocates another in no context.
+#[unsafe(no_mangle)]
+pub extern "C" fn guest_measures() {
+    let measured = larder::measure(|| {
+        let context = larder::assert_no_alloc(track::Context::current);
+        let work = || (black_box(vec![1u8; 7]), context.run(|| vec![1u8; 100]));
+        track::Context::NONE.run(work)
+    });
+    assert_eq!((measured.allocations, measured.peak_bytes), (1, 100));
 }
 
 /// Uses two nested scopes of this thread's scratch memory.

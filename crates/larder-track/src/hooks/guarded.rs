@@ -8,11 +8,11 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::tag::{Origin, RECORDED, UNTRACKED};
-use super::{allocate_untagged, count_free, detach, free_untagged, is_trackers, reattach};
+use super::{allocate_untagged, check, count_free, detach, free_untagged, is_trackers, reattach};
 use crate::guard::{self, Claim, Guarded};
 use crate::settings::Level;
-use crate::thread::{FORBIDDING, INSIDE, Thread};
-use crate::{callbacks, fault, record};
+use crate::thread::{INSIDE, Thread};
+use crate::{callbacks, measure, record};
 use larder_heap::thread::CENTRAL;
 use larder_heap::{self as heap, HeapError, HeapErrorKind, process, tags};
 
@@ -82,9 +82,9 @@ unsafe fn publish(thread: Thread, mut block: Guarded, resized: Option<Origin>) -
         tag.store(UNTRACKED, Relaxed);
     }
     // SAFETY: passed on to the caller.
-    unsafe { guard::admit(thread, block) };
-    if is_users && thread.has(FORBIDDING) {
-        fault::forbidden_allocation(thread, block.start, size);
+    unsafe {
+        guard::admit(thread, block);
+        check(thread, (base, block.start), size, resized.is_some());
     }
     #[cfg(feature = "capture")]
     if is_users {
@@ -99,7 +99,10 @@ unsafe fn publish(thread: Thread, mut block: Guarded, resized: Option<Origin>) -
 #[inline]
 unsafe fn count_end(thread: Thread, block: Guarded) {
     // SAFETY: passed on to the caller.
-    let origin = unsafe { detach(thread, block.base(), true) };
+    let origin = unsafe {
+        measure::release(thread, block.base(), true);
+        detach(thread, block.base(), true)
+    };
     if let Some(category) = origin.and_then(|origin| count_free(thread, origin, block.size)) {
         thread.review(category);
     }
@@ -198,12 +201,13 @@ unsafe fn resize(
 ) -> Result<NonNull<u8>, HeapError> {
     // SAFETY: passed on to the caller, and `detach` vouches for a block that is not guarded.
     unsafe {
+        let measured = measure::release(thread, base, false);
         let origin = detach(thread, base, false).ok_or_else(|| invalid(new))?;
         let usable = heap::usable_size(base);
         let (start, size) = old.map_or((base, usable), |old| (old.start, old.size));
         let stays = old.is_some_and(|old| old.can_stay_for(new));
         let undo = |_: &HeapError| {
-            reattach(thread, base, usable, origin);
+            reattach(thread, base, usable, origin, &measured);
             old.inspect(|&old| guard::admit(thread, old));
         };
         let block = if stays {

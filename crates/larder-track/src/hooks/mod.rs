@@ -17,8 +17,8 @@ pub(super) use tag::{INTERNAL, Origin, RECORDED};
 
 use super::category::Category;
 use super::settings::{self, Level};
-use super::thread::{FORBIDDING, INSIDE, Thread};
-use super::{callbacks, fault, internal, reentry, usage};
+use super::thread::{FORBIDDING, INSIDE, MEASURED, Thread};
+use super::{callbacks, fault, internal, measure, reentry, usage};
 #[cfg(feature = "stacks")]
 use super::{guard, record};
 use larder_heap::{self as heap, Class, HeapError, HeapErrorKind, process, tags, thread};
@@ -101,14 +101,45 @@ pub fn allocate(layout: Layout, zeroed: bool) -> Result<NonNull<u8>, HeapError> 
         // SAFETY: tags are enabled, and the block is ours.
         unsafe { tags::of(block) }.store(UNTRACKED, Relaxed);
     }
-    check_forbidding(block, layout.size());
+    // SAFETY: the block is new.
+    unsafe { check_untagged(block, layout.size()) };
     Ok(block)
 }
 
+/// Tells the thread's measurement and no-allocation scope of an allocation. `start` is the address
+/// that the program gets.
+///
+/// # Safety
+///
+/// The caller owns the heap's block at `base`. If blocks are being tagged, it has its tag.
 #[inline(always)]
-fn check_forbidding(block: NonNull<u8>, size: usize) {
-    if let Some(thread) = Thread::current().filter(|it| it.has(FORBIDDING) && !it.has(INSIDE)) {
-        fault::forbidden_allocation(thread, block, size);
+unsafe fn check(
+    thread: Thread,
+    (base, start): (NonNull<u8>, NonNull<u8>),
+    size: usize,
+    is_resize: bool,
+) {
+    if thread.has(FORBIDDING | MEASURED) && !thread.has(INSIDE) {
+        if thread.has(MEASURED) {
+            // SAFETY: passed on to the caller.
+            unsafe { measure::allocated(thread, base, size, is_resize) };
+        }
+        if thread.has(FORBIDDING) {
+            fault::forbidden_allocation(thread, start, size);
+        }
+    }
+}
+
+/// No measurement counts before blocks are tagged, so none asks whether this was a resize.
+///
+/// # Safety
+///
+/// As for [`check`].
+#[inline(always)]
+unsafe fn check_untagged(block: NonNull<u8>, size: usize) {
+    if let Some(thread) = Thread::current() {
+        // SAFETY: passed on to the caller.
+        unsafe { check(thread, (block, block), size, false) };
     }
 }
 
@@ -189,9 +220,8 @@ unsafe fn note_allocation(
     } else {
         tags::set(tag, UNTRACKED);
     }
-    if is_users && thread.has(FORBIDDING) {
-        fault::forbidden_allocation(thread, block, size);
-    }
+    // SAFETY: passed on to the caller.
+    unsafe { check(thread, (block, block), size, resized.is_some()) };
     #[cfg(feature = "capture")]
     if is_users {
         super::fork::resume_if_forked();
@@ -247,6 +277,7 @@ pub unsafe fn free(block: NonNull<u8>) {
             if guard::is_on() && guarded::free(thread, block) {
                 return;
             }
+            measure::release(thread, block, true);
             match detach(thread, block, true) {
                 None => {}
                 Some(Origin::Internal) => internal::free(block),
@@ -288,7 +319,8 @@ pub unsafe fn reallocate(
         let resized =
             unsafe { heap::resize_or_move(block, layout, new, allocate, || free(block)) }?;
         if !has_allocated {
-            check_forbidding(resized, new.size());
+            // SAFETY: the block is still the caller's.
+            unsafe { check_untagged(resized, new.size()) };
         }
         return Ok(resized);
     }
@@ -319,6 +351,7 @@ unsafe fn reallocate_tracked(
         {
             return result;
         }
+        let measured = measure::release(thread, block, false);
         // The record goes first: once the block has moved, another thread may get its address.
         let origin = match detach(thread, block, false) {
             None => return Err(process::refuse(HeapErrorKind::InvalidBlock, new.size())),
@@ -333,7 +366,8 @@ unsafe fn reallocate_tracked(
         let resized = larder_heap::resize_or_move(block, layout, new, allocate, || {
             free_untagged(thread, block)
         });
-        let resized = resized.inspect_err(|_| reattach(thread, block, usable, origin))?;
+        let resized =
+            resized.inspect_err(|_| reattach(thread, block, usable, origin, &measured))?;
         #[cfg(feature = "stacks")]
         if let Origin::Recorded(record) = origin {
             record::retire(thread, block, record);
@@ -357,18 +391,23 @@ unsafe fn reallocate_tracked(
 ///
 /// Blocks are being tagged, and the caller owns `block`.
 #[cold]
-unsafe fn reattach(_thread: Thread, block: NonNull<u8>, _usable: usize, origin: Origin) {
-    #[cfg(feature = "stacks")]
-    if let Origin::Recorded(record) = origin
-        && record::restore(_thread, block, _usable, record)
-    {
-        return;
-    }
+unsafe fn reattach(
+    _thread: Thread,
+    block: NonNull<u8>,
+    _usable: usize,
+    origin: Origin,
+    measured: &Option<measure::Released>,
+) {
     // SAFETY: passed on to the caller.
     unsafe {
-        match origin.category() {
-            Some(category) => _ = tag::write(block, tags::of(block), category),
-            None => tags::of(block).store(UNTRACKED, Relaxed),
+        match (origin, origin.category()) {
+            #[cfg(feature = "stacks")]
+            (Origin::Recorded(record), _) if record::restore(_thread, block, _usable, record) => {}
+            (_, Some(category)) => _ = tag::write(block, tags::of(block), category),
+            (_, None) => tags::of(block).store(UNTRACKED, Relaxed),
+        }
+        if let Some(measured) = measured {
+            measured.undo(block);
         }
     }
 }

@@ -19,6 +19,7 @@
 mod category;
 mod charge;
 mod condense;
+mod context;
 mod fault;
 mod meter;
 mod pools;
@@ -35,6 +36,8 @@ use larder_track::settings::LEVELS;
 
 pub use category::{Category, OverBudget, categories, set_budget_handler};
 pub use charge::Charge;
+pub use context::{Context, ContextScope};
+pub(crate) use context::{resume_measurement, swap_measurement};
 pub use fault::{Fault, set_fault_handler};
 pub use larder_core::{BlockState, PoolStats};
 pub use larder_track::{

@@ -1,15 +1,15 @@
 //! Scopes: which category a thread allocates under, and whether it may allocate at all.
 
-use std::future::poll_fn;
 use std::marker::PhantomData;
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll};
 
 use larder_abi::tracker;
+use larder_abi::tracker::Measuring;
+use larder_track::measure::Purpose;
 use larder_track::scope;
 
-use super::Category;
+use super::{Category, Context, resume_measurement};
 use crate::fiber::on_this_thread;
+use crate::measure;
 
 /// Keeps a category current on this thread until it is dropped.
 ///
@@ -73,35 +73,11 @@ impl Category {
 
     /// Runs a future under this category, on whichever threads poll it. Other tasks on those threads
     /// are not affected, even by a scope that the future holds across an `.await`.
-    pub async fn carry<F: Future>(self, future: F) -> F::Output {
-        let mut carried = Carried {
-            category: self,
-            future: pin!(Some(future)),
-        };
-        poll_fn(|context| carried.poll(context)).await
-    }
-}
-
-struct Carried<'a, F> {
-    category: Category,
-    /// It is `Some` until this is dropped.
-    future: Pin<&'a mut Option<F>>,
-}
-
-impl<F: Future> Carried<'_, F> {
-    fn poll(&mut self, context: &mut Context<'_>) -> Poll<F::Output> {
-        let _scope = self.category.enter();
-        let future = self.future.as_mut().as_pin_mut();
-        let poll = future.map_or(Poll::Pending, |future| future.poll(context));
-        self.category = Category::current();
-        poll
-    }
-}
-
-/// A cancelled future may still hold scopes, whose end must not reach the thread that drops it.
-impl<F> Drop for Carried<'_, F> {
-    fn drop(&mut self) {
-        self.category.run(|| self.future.set(None));
+    ///
+    /// The future counts for the [measurement](crate::measure) that this call is in, or else for
+    /// that of a thread which polls it.
+    pub fn carry<F: Future>(self, future: F) -> impl Future<Output = F::Output> {
+        (Context::current().with_category(self)).carry_by(resume_measurement, future)
     }
 }
 
@@ -110,6 +86,8 @@ impl<F> Drop for Carried<'_, F> {
 #[must_use = "the scope ends when this is dropped"]
 pub struct NoAllocation {
     was_forbidding: bool,
+    /// In a test, this hears of the faults that must fail it.
+    measuring: Option<Measuring>,
     stays_on_thread: PhantomData<*const ()>,
 }
 
@@ -117,9 +95,21 @@ pub struct NoAllocation {
 ///
 /// An allocation or reallocation inside it succeeds, and is reported with its stack; see
 /// [`set_fault_handler`](super::set_fault_handler). Frees are allowed.
+///
+/// # Panics
+///
+/// Only in a program that Cargo has built as a test or a benchmark. There this call panics if
+/// [`Heap`](crate::Heap) is not the global allocator, and the scope's end panics after a fault for
+/// which there was no handler, or whose handler panicked.
+#[track_caller]
 pub fn forbid_allocation() -> NoAllocation {
+    let measuring = match measure::is_test_program() {
+        true => Some(measure::begin(Purpose::Faults)),
+        false => None,
+    };
     NoAllocation {
         was_forbidding: (tracker().swap_forbidding)(true),
+        measuring,
         stays_on_thread: PhantomData,
     }
 }
@@ -127,5 +117,8 @@ pub fn forbid_allocation() -> NoAllocation {
 impl Drop for NoAllocation {
     fn drop(&mut self) {
         (tracker().swap_forbidding)(self.was_forbidding);
+        if let Some(measuring) = self.measuring.take().filter(|_| !std::thread::panicking()) {
+            measure::end(measuring);
+        }
     }
 }

@@ -14,6 +14,7 @@ mod limit;
 mod loader;
 #[cfg(target_os = "linux")]
 mod no_system_calls;
+mod not_global;
 #[cfg(target_os = "linux")]
 mod pthread_keys;
 mod random;

@@ -67,6 +67,15 @@ fn a_guest_steers_the_hosts_tracker() {
 }
 
 #[test]
+fn a_guests_measurement_lies_in_the_hosts() {
+    isolated(|| {
+        let guest = Library::guest();
+        let measured = larder::measure(|| guest.action(c"guest_measures")());
+        assert_eq!((measured.allocations, measured.peak_bytes), (1, 100));
+    });
+}
+
+#[test]
 fn a_guest_records_the_hosts_capture() {
     // The guest compares totals, which the harness's own thread must not change.
     larder_testkit::isolated_each(1, |_| {

@@ -13,15 +13,17 @@ use larder_testkit::isolated;
 use crate::HEAP;
 use crate::library::{Action, Library};
 
-fn cause_each_event() {
+/// Gives the report that the no-allocation scope ends with.
+fn cause_each_event() -> String {
     HEAP.set_limit(Some(1 << 30));
     assert!(
         HEAP.try_alloc(Layout::array::<u8>(1 << 30).unwrap())
             .is_err()
     );
     Category::named("Tight").run(|| black_box(vec![0u8; 1 << 20]));
-    let _forbidden = track::forbid_allocation();
-    black_box(Box::new(1));
+    let offend = || drop((track::forbid_allocation(), black_box(Box::new(1))));
+    let panic = std::panic::catch_unwind(offend).unwrap_err();
+    *panic.downcast().unwrap()
 }
 
 #[test]
@@ -34,12 +36,12 @@ fn handlers_are_heard_until_their_module_is_unloaded() {
         let heard = |guest: &Library| unsafe {
             guest.function::<extern "C" fn() -> usize>(c"guest_heard")()
         };
-        cause_each_event();
+        assert!(cause_each_event().contains("the guest's handler"));
         guest.action(c"guest_offends")();
         assert_eq!(heard(&guest), 211);
 
         guest.unload();
-        cause_each_event();
+        assert!(cause_each_event().starts_with("forbidden allocation"));
         let again = Library::guest();
         cause_each_event();
         assert_eq!((heard(&again), track::totals().faults), (0, 4));

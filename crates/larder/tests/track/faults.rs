@@ -7,6 +7,7 @@ use std::ptr::NonNull;
 use larder::HeapErrorKind;
 use larder::track::{self, Category, FaultKind, Level, Pool, PoolStats};
 
+use crate::measure::failure;
 use crate::support::*;
 
 /// Frees and resizes an address that is no live block, in every way, and checks each report.
@@ -183,11 +184,17 @@ fn a_no_allocation_scope_nests_covers_one_thread_and_allows_frees_and_marks() {
 }
 
 #[test]
-fn a_panic_in_the_handler_is_contained_and_tracking_goes_on() {
+fn a_panic_in_the_handler_fails_the_scope_at_its_end_and_tracking_goes_on() {
     at(Level::Full, || {
         track::set_fault_handler(Some(|_| std::panic::resume_unwind(Box::new(1))));
         let category = Category::named("Audio");
-        let _blocks = category.run(|| [mix_audio(64), Block::new(64)]);
+        let mut kept = None;
+        let report = failure(|| {
+            let _guard = track::forbid_allocation();
+            kept = Some(Block::of(category, 64));
+        });
+        assert!(report.starts_with("the fault handler panicked"), "{report}");
+        let _later = Block::of(category, 64);
         assert_eq!((live(category), track::totals().faults), ((2, 128), 1));
     });
 }
@@ -195,7 +202,8 @@ fn a_panic_in_the_handler_is_contained_and_tracking_goes_on() {
 #[test]
 fn without_a_handler_the_first_faults_are_printed() {
     if is_rerun() {
-        return (0..40).for_each(|_| drop(mix_audio(64)));
+        std::panic::set_hook(Box::new(|_| ()));
+        return (0..40).for_each(|_| drop(failure(|| mix_audio(64))));
     }
     let errors = rerun(&[]);
     assert_eq!(

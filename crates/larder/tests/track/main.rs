@@ -12,6 +12,7 @@ mod frames;
 mod guard;
 mod guard_sound;
 mod hazards;
+mod measure;
 mod memory;
 mod nesting;
 mod pools;

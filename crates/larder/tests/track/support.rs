@@ -138,7 +138,7 @@ pub fn status_of_fork(child_body: impl FnOnce()) -> i32 {
     status
 }
 
-const RERUN: &str = "LARDER_TEST_RERUN";
+pub const RERUN: &str = "LARDER_TEST_RERUN";
 
 /// Whether this process was started by [`rerun`].
 pub fn is_rerun() -> bool {
