@@ -4,6 +4,7 @@
 
 pub use allocator_api2::alloc::Global;
 pub use allocator_api2::boxed::Box;
+pub use allocator_api2::collections::TryReserveError;
 pub use allocator_api2::vec::Vec;
 
 use crate::Allocator;
@@ -16,3 +17,40 @@ pub type HashMap<K, V, A> = hashbrown::HashMap<K, V, hashbrown::DefaultHashBuild
 
 /// A hash set in allocator `A`. Make one with `HashSet::new_in`.
 pub type HashSet<T, A> = hashbrown::HashSet<T, hashbrown::DefaultHashBuilder, A>;
+
+/// `collect`, into a vector in any allocator.
+///
+/// ```
+/// use larder_core::arena::BlockArena;
+/// use larder_core::collections::CollectIn;
+///
+/// let arena = BlockArena::new();
+/// let mut odd = (0..6).filter(|x| x % 2 == 1).collect_in(&arena);
+/// odd.push(7);
+/// assert_eq!(odd, [1, 3, 5, 7]);
+/// ```
+pub trait CollectIn: Iterator + Sized {
+    /// Collects the items. The iterator may itself use the allocator. A refusal is handled as in
+    /// `Vec::push`, which aborts the process.
+    #[inline]
+    fn collect_in<A: Allocator>(self, allocator: A) -> Vec<Self::Item, A> {
+        let mut items = Vec::with_capacity_in(self.size_hint().0, allocator);
+        // Queries and chains run faster through `fold` than through `next`.
+        self.for_each(|item| items.push(item));
+        items
+    }
+
+    /// Collects the items, or drops them if the allocator refuses.
+    #[inline]
+    fn try_collect_in<A: Allocator>(
+        mut self,
+        allocator: A,
+    ) -> Result<Vec<Self::Item, A>, TryReserveError> {
+        let mut items = Vec::new_in(allocator);
+        items.try_reserve_exact(self.size_hint().0)?;
+        self.try_for_each(|item| items.try_reserve(1).map(|()| items.push(item)))?;
+        Ok(items)
+    }
+}
+
+impl<I: Iterator> CollectIn for I {}

@@ -15,6 +15,7 @@ mod check;
 pub mod checker;
 #[cfg(feature = "alloc")]
 pub mod collections;
+mod handle;
 mod id;
 pub mod lock;
 mod poison;
@@ -37,4 +38,5 @@ pub use allocator_api2::alloc::{AllocError, Allocator};
 pub use arena::Arena;
 pub use borrowed::Borrowed;
 pub use check::CheckError;
+pub use handle::HandleError;
 pub use watch::{BlockState, PoolStats, Watch};

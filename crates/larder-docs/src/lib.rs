@@ -26,6 +26,7 @@ pages! {
     moments: "docs/moments.md",
     budgets: "docs/budgets.md",
     arenas: "docs/arenas.md",
+    ecs: "docs/ecs.md",
     fibers: "docs/fibers.md",
     pointers: "docs/pointers.md",
     region: "docs/region.md",

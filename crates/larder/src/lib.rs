@@ -8,6 +8,7 @@
 //! | Temporaries | [`Scratch`] |
 //! | What lasts one frame | [`frame`] |
 //! | What lasts one level or one load | [`arena`] |
+//! | The same from the systems of an ECS | [`Handles`], [`LevelArena`], [`OwnedScratch`], [`TaskScratch`] |
 //! | Many objects of one size | [`pool`] |
 //! | A whole `malloc` in one fixed block | [`region`] |
 //! | GPU memory and large buffers | [`range`] |
@@ -21,32 +22,36 @@ mod allocator;
 mod backing;
 pub mod collections;
 mod fiber;
+mod forward;
 pub mod frame;
 mod global;
+mod handle;
+mod level;
 pub mod lock;
 #[cfg(feature = "tracking")]
 mod measure;
 pub mod module;
 pub mod platform;
-mod retention;
 mod scratch;
 #[cfg(feature = "tracking")]
 pub mod track;
 
 pub use fiber::FiberContext;
 pub use global::Heap;
+pub use handle::{ArenaHandle, Handles, SharedHandle};
 #[doc(hidden)]
 pub use larder_core::size;
 pub use larder_core::{
-    AllocError, Allocator, Arena, BlockState, Borrowed, CheckError, PoolStats, Watch, arena, pool,
-    ptr, range, region, zone,
+    AllocError, Allocator, Arena, BlockState, Borrowed, CheckError, HandleError, PoolStats, Watch,
+    arena, pool, ptr, range, region, zone,
 };
 pub use larder_heap::{HeapError, HeapErrorKind, HeapStats, HugePages};
 #[doc(hidden)]
 pub use larder_sys::stamp_role as __stamp_role;
+pub use level::LevelArena;
 #[cfg(feature = "tracking")]
 pub use measure::{Measurement, assert_no_alloc, measure};
-pub use scratch::Scratch;
+pub use scratch::{OwnedScratch, Scratch, TaskScratch};
 
 /// Attributes this thread's allocations to a category, until the end of the enclosing block.
 ///

@@ -63,8 +63,9 @@ impl ArenaError {
         if count > limit { Err(error) } else { Ok(()) }
     }
 
-    /// For `len` values whose size no `Layout` can hold.
-    pub(super) fn too_many<T>(len: usize, available: usize) -> Self {
+    /// For Larder's own crates: for `len` values whose size no `Layout` can hold.
+    #[doc(hidden)]
+    pub fn too_many<T>(len: usize, available: usize) -> Self {
         Self {
             size: len.saturating_mul(size_of::<T>()),
             ..Self::new(ArenaErrorKind::TooLarge, Layout::new::<T>(), available)

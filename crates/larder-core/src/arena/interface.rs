@@ -212,16 +212,18 @@ unsafe fn box_at<'a, T>(place: NonNull<u8>, value: T) -> ArenaBox<'a, T> {
     }
 }
 
-const fn forbid_destructor<T>() {
+/// For Larder's own crates.
+pub const fn forbid_destructor<T>() {
     assert!(
         !core::mem::needs_drop::<T>(),
         "an arena would never run this type's destructor: use `boxed` or a collection"
     );
 }
 
+/// For Larder's own crates: panics with a refusal.
 #[inline(always)]
 #[track_caller]
-fn granted<T>(result: Result<T, ArenaError>) -> T {
+pub fn granted<T>(result: Result<T, ArenaError>) -> T {
     #[cold]
     #[inline(never)]
     #[track_caller]

@@ -32,5 +32,7 @@ pub use chain::{BlockChain, Span};
 pub use error::{ArenaError, ArenaErrorKind};
 pub(crate) use gather::resize;
 pub use interface::{Arena, ArenaBox};
+#[doc(hidden)]
+pub use interface::{forbid_destructor, granted};
 pub use linear::{End, LinearArena};
 pub use mark::{Mark, MarkError};

@@ -89,6 +89,8 @@ pub enum SetupError {
     TooManyPools,
     /// The region has [`Region::MAX_BLOCKS`](crate::region::Region::MAX_BLOCKS) blocks already.
     TooManyBlocks,
+    /// A pool with handles was to hold more than `u32::MAX` values.
+    TooManyValues,
 }
 
 impl fmt::Display for SetupError {
@@ -105,6 +107,7 @@ impl fmt::Display for SetupError {
             Self::DuplicatePool(size) => write!(f, "two pools have blocks of {size} bytes"),
             Self::TooManyPools => write!(f, "a region has at most {} pools", Region::MAX_POOLS),
             Self::TooManyBlocks => write!(f, "a region has at most {} blocks", Region::MAX_BLOCKS),
+            Self::TooManyValues => write!(f, "a pool has at most {} handles", u32::MAX),
         }
     }
 }

@@ -14,11 +14,15 @@
 
 mod bitmap;
 mod error;
+#[cfg(feature = "alloc")]
+mod handles;
 pub(crate) mod raw;
 pub(crate) mod steps;
 mod typed;
 mod untyped;
 
 pub use error::{FreeError, PoolFull, SetupError};
+#[cfg(feature = "alloc")]
+pub use handles::{HandlePool, PoolHandle};
 pub use typed::{Pooled, TypedPool};
 pub use untyped::Pool;

@@ -3,6 +3,7 @@
 mod checked_free;
 mod collections;
 mod corruption;
+mod handle_pool;
 mod model;
 mod pools;
 mod random;

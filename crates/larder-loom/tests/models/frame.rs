@@ -9,31 +9,38 @@ use std::{model, ptr};
 use crate::watched::race;
 use slots::Slots;
 
-pub mod backing {
+mod supply {
     use std::ptr::NonNull;
 
     use larder_core::arena::ArenaError;
-    pub use larder_core::collections::Global as Backing;
+    pub use larder_core::arena::BlockArena as FrameArena;
 
-    pub fn create<T>(_: Backing, value: T) -> Result<NonNull<T>, ArenaError> {
-        let value = Box::leak(Box::new(value));
-        std::note_writing(value);
-        Ok(value.into())
-    }
+    pub struct Supply;
 
-    pub unsafe fn destroy<T>(_: Backing, value: NonNull<T>) {
-        // SAFETY: it came from `create`.
-        drop(unsafe { Box::from_raw(value.as_ptr()) });
+    impl Supply {
+        pub fn new() -> Self {
+            Self
+        }
+
+        pub fn new_arena(&self) -> FrameArena {
+            FrameArena::new()
+        }
+
+        pub fn create<T>(&self, value: T) -> Result<NonNull<T>, ArenaError> {
+            let value = Box::leak(Box::new(value));
+            std::note_writing(value);
+            Ok(value.into())
+        }
+
+        pub unsafe fn destroy<T>(&self, value: NonNull<T>) {
+            // SAFETY: it came from `create`.
+            drop(unsafe { Box::from_raw(value.as_ptr()) });
+        }
     }
 }
 
 mod tests {
     pub fn count_step() {}
-}
-
-pub mod retention {
-    #[derive(Default)]
-    pub struct LowUse(());
 }
 
 /// With the addresses of the arenas that were claimed.

@@ -47,7 +47,6 @@ mod watched;
 
 use c_region::{arguments, status};
 use caches::tally::Total;
-use frame::{backing, retention};
 use larder_core::region;
 use module::{bind, guest, own, table};
 use os::{Native, Os, barrier, fork, keeping_errno, local_offset, process, thread};

@@ -7,10 +7,12 @@ use std::ptr::NonNull;
 use larder_core::Arena;
 use larder_core::arena::ArenaError;
 
-use super::slots::{FrameArena, Slots};
+use super::slots::Slots;
+use super::supply::FrameArena;
+use crate::handle::{Epoch, HasEpoch};
 
 /// One frame's memory. Copy it to any thread: each allocates from an arena of its own, with no lock.
-/// [`Arena`] has the ways to allocate.
+/// [`Arena`] and [`Handles`](crate::Handles) have the ways to allocate.
 ///
 /// Nothing is held between calls, so a job may steal and run other jobs that use the same frame.
 #[derive(Clone, Copy)]
@@ -97,6 +99,22 @@ unsafe impl<'f> Arena<'f> for LocalFrame<'f> {
     #[inline]
     fn room(self) -> usize {
         self.arena.room()
+    }
+}
+
+// SAFETY: the epoch advances before the arenas are reset.
+unsafe impl HasEpoch for Frame<'_> {
+    #[inline(always)]
+    fn epoch(self) -> Epoch {
+        self.slots.supply.epoch
+    }
+}
+
+// SAFETY: it is the frame's.
+unsafe impl HasEpoch for LocalFrame<'_> {
+    #[inline(always)]
+    fn epoch(self) -> Epoch {
+        self.arena.allocator().epoch()
     }
 }
 

@@ -19,11 +19,14 @@
 
 mod arenas;
 mod handle;
+mod history;
 mod ring;
 mod slots;
+mod supply;
 #[cfg(test)]
 mod tests;
 
 pub use arenas::FrameArenas;
 pub use handle::{Frame, LocalFrame};
+pub use history::FrameHistory;
 pub use ring::{Contents, FrameRing, OwnedFrame};

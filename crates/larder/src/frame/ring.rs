@@ -151,7 +151,7 @@ pub struct OwnedFrame<C: Contents> {
 // SAFETY: the arenas are `Send`, and the frame owns them.
 unsafe impl<C: Contents> Send for OwnedFrame<C> where for<'f> C::Of<'f>: Send {}
 
-// SAFETY: a shared frame gives only shared access to its contents.
+// SAFETY: a shared frame gives only shared access to its contents, and the arenas are `Sync`.
 unsafe impl<C: Contents> Sync for OwnedFrame<C> where for<'f> C::Of<'f>: Sync {}
 
 impl<C: Contents> OwnedFrame<C> {
@@ -159,6 +159,12 @@ impl<C: Contents> OwnedFrame<C> {
     pub fn with<R>(&self, read: impl for<'f> FnOnce(&C::Of<'f>) -> R) -> R {
         // SAFETY: they are initialised, and `read` cannot know or keep their lifetime.
         read(unsafe { self.contents.assume_init_ref() })
+    }
+
+    /// The frame's memory, for reading its [handles](crate::Handles) or allocating more.
+    pub fn frame(&self) -> Frame<'_> {
+        // SAFETY: the arenas are reset only after this has been dropped.
+        unsafe { self.memory.arenas.as_ref() }.current()
     }
 
     /// Changes the contents, and perhaps allocates more in the frame.

@@ -6,15 +6,12 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
-use larder_core::arena::{ArenaError, BlockArena};
+use larder_core::arena::ArenaError;
 
 use larder_sys::local_offset::LocalOffset;
 
-use crate::backing::{self, Backing};
-use crate::retention::LowUse;
+use super::supply::{FrameArena, Supply};
 use larder_abi::guest::unique_number;
-
-pub(super) type FrameArena = BlockArena<Backing>;
 
 /// How many sets of arenas a thread can alternate between without searching.
 const WAYS: usize = 4;
@@ -59,9 +56,8 @@ fn this_thread() -> u64 {
 #[repr(C, align(128))]
 pub(super) struct Private {
     pub(super) arena: FrameArena,
-    pub(super) low_use: LowUse,
-    /// The arena's overflows and failures that have been added to the totals.
-    pub(super) counted: (u64, u64),
+    /// Its peak in the last frame.
+    pub(super) last_use: usize,
     #[cfg(feature = "tracking")]
     pub(super) meter: std::cell::RefCell<crate::track::Meter>,
 }
@@ -106,13 +102,14 @@ pub(super) struct Slots {
     first: AtomicPtr<Slot>,
     /// All slots before this one are claimed. A race may set it back, which costs only time.
     unclaimed: AtomicPtr<Slot>,
-    /// What a new arena starts with.
-    pub(super) reserved: usize,
+    pub(super) supply: Supply,
     /// Threads that could get no arena.
     pub(super) failures: AtomicU64,
 }
 
 impl Slots {
+    pub(super) const RECORD_SIZE: usize = size_of::<Slot>();
+
     pub(super) fn new() -> Self {
         static NEXT_WAY: AtomicUsize = AtomicUsize::new(0);
         let (way, offset) = (
@@ -127,7 +124,7 @@ impl Slots {
             number: unique_number(),
             first: AtomicPtr::new(ptr::null_mut()),
             unclaimed: AtomicPtr::new(ptr::null_mut()),
-            reserved: 0,
+            supply: Supply::new(),
             failures: AtomicU64::new(0),
         }
     }
@@ -228,23 +225,16 @@ impl Slots {
     }
 
     fn add_for(&self, user: u64) -> Result<&Slot, ArenaError> {
-        let arena = BlockArena::doubling_in(Backing);
-        let slot = arena.reserve(self.reserved).and_then(|()| {
-            backing::create(
-                Backing,
-                Slot {
-                    private: UnsafeCell::new(Private {
-                        arena,
-                        low_use: LowUse::default(),
-                        counted: (0, 0),
-                        #[cfg(feature = "tracking")]
-                        meter: Default::default(),
-                    }),
-                    user: AtomicU64::new(user),
-                    last_user: NOBODY,
-                    next: ptr::null_mut(),
-                },
-            )
+        let slot = self.supply.create(Slot {
+            private: UnsafeCell::new(Private {
+                arena: self.supply.new_arena(),
+                last_use: 0,
+                #[cfg(feature = "tracking")]
+                meter: Default::default(),
+            }),
+            user: AtomicU64::new(user),
+            last_user: NOBODY,
+            next: ptr::null_mut(),
         });
         let slot = slot.inspect_err(|_| _ = self.failures.fetch_add(1, Relaxed))?;
         self.first.update(Release, Relaxed, |first| {
@@ -278,8 +268,14 @@ impl Slots {
                 user => slot.last_user = user,
             }
         }
-        // SAFETY: likewise, and each is yielded once.
-        self.iter().map(|slot| unsafe { &mut *slot.private.get() })
+        self.parts().1
+    }
+
+    /// The supply, and every arena.
+    pub(super) fn parts(&mut self) -> (&Supply, impl Iterator<Item = &mut Private>) {
+        // SAFETY: `&mut self` shows that nobody else has them, and each is yielded once.
+        let all = self.iter().map(|slot| unsafe { &mut *slot.private.get() });
+        (&self.supply, all)
     }
 }
 
@@ -295,6 +291,6 @@ fn pointers(first: *mut Slot) -> impl Iterator<Item = NonNull<Slot>> {
 impl Drop for Slots {
     fn drop(&mut self) {
         // SAFETY: the list owns its slots.
-        pointers(*self.first.get_mut()).for_each(|slot| unsafe { backing::destroy(Backing, slot) });
+        pointers(*self.first.get_mut()).for_each(|slot| unsafe { self.supply.destroy(slot) });
     }
 }

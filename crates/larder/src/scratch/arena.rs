@@ -7,8 +7,8 @@ use std::sync::atomic::AtomicBool;
 
 use larder_core::arena::{ArenaError, BlockArena};
 
+use super::retention::{LowUse, Retention};
 use super::stats::{self, CountedBacking};
-use crate::retention::{LowUse, Retention};
 
 /// No frame has an odd number.
 const OPEN: u32 = 1;

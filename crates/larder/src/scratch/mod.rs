@@ -1,8 +1,11 @@
 //! Scratch memory: scopes that free everything when they end.
 
 mod arena;
+mod owned;
 mod plugin;
+mod retention;
 mod stats;
+mod task;
 mod thread;
 
 use std::alloc::Layout;
@@ -13,7 +16,9 @@ use larder_core::arena::{ArenaError, BlockArena};
 use larder_core::{Arena, CheckError, PoolStats};
 
 use arena::ScopeArena;
+pub use owned::OwnedScratch;
 use stats::CountedBacking;
+pub use task::TaskScratch;
 
 /// A scope of this thread's scratch memory. Dropping it frees all that was allocated from it, at
 /// once. [`Arena`] has the ways to allocate.
@@ -33,7 +38,8 @@ use stats::CountedBacking;
 ///
 /// Each open scope has blocks of its own. So an outer scope can be used while an inner one is open,
 /// scopes may end in any order and cross an `.await` on their thread, and forgetting one only leaks.
-/// A fiber may keep one open while it moves to another thread.
+/// A fiber may keep one open while it moves to another thread. A task that may move needs a
+/// [`TaskScratch`].
 pub struct Scratch {
     /// Open, and this scope's alone.
     arena: NonNull<ScopeArena>,

@@ -156,9 +156,14 @@ pub(super) fn free_idle() {
 
 #[cold]
 fn create() -> Result<NonNull<ScopeArena>, ArenaError> {
+    take_stray().map_or_else(new_arena, Ok)
+}
+
+/// An idle arena that is in no list.
+#[cold]
+pub(super) fn new_arena() -> Result<NonNull<ScopeArena>, ArenaError> {
     stats::show_in_tracker();
-    let new = || backing::create(PluginBacking, ScopeArena::new());
-    (take_stray().map_or_else(new, Ok)).inspect_err(|_| stats::count_failure())
+    backing::create(PluginBacking, ScopeArena::new()).inspect_err(|_| stats::count_failure())
 }
 
 /// # Safety

@@ -9,6 +9,7 @@ mod example;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod fibers;
 mod frames;
+mod handles;
 mod heap;
 mod pools;
 mod random;
@@ -16,6 +17,7 @@ mod random;
 mod refused;
 mod ring;
 mod scratch;
+mod systems;
 #[path = "../../../larder-core/tests/arena/uses.rs"]
 mod uses;
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use larder_testkit::Compiler;
 
 const PRELUDE: &str = "
-    use larder::{arena::*, collections::*, frame::*, ptr::*, Arena, Scratch};
+    use larder::{arena::*, collections::*, frame::*, ptr::*, Arena, ArenaHandle, Handles, Scratch};
     use std::{cell::Cell, mem::MaybeUninit, rc::Rc};
     fn send(_: impl Send) {}
     fn keep<T>(_: T) {}
@@ -171,5 +171,28 @@ fn plain_allocation_of_a_type_that_needs_drop() {
             &format!("scratch.{call};"),
             "would never run this type's destructor",
         );
+    }
+}
+
+#[test]
+fn a_handle_is_misused() {
+    let before = format!("{FRAMES} let shared = frame.store(1).share(); send(shared);");
+    for (blamed, error) in [
+        ("frame.get_mut(&mut { shared });", "E0308"),
+        ("let one = frame.store(1); keep([one, one]);", "E0382"),
+        (
+            "send(frame.store(Cell::new(1)).share());",
+            "between threads",
+        ),
+        (
+            "let _: ArenaHandle<&'static u8> = frame.store(&*frame.alloc(1));",
+            "E0597",
+        ),
+        (
+            "keep(ArenaHandle::from(frame.vec::<String>()));",
+            "would never run this type's destructor",
+        ),
+    ] {
+        refused(&before, blamed, error);
     }
 }

@@ -102,7 +102,22 @@ impl<A: Allocator> BlockArena<A> {
         arena
     }
 
-    /// For Larder's own crates: an arena for scratch or frame memory.
+    /// For Larder's own crates: an arena for frame memory, which grows by an eighth at a time.
+    #[doc(hidden)]
+    pub fn gradual_in(allocator: A, first_block: usize) -> Self {
+        let mut arena = Self::doubling_in(allocator).with_block_size(first_block);
+        arena.chain.growth_shift = 3;
+        arena
+    }
+
+    /// For Larder's own crates: the backing allocator.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn allocator(&self) -> &A {
+        self.chain.allocator()
+    }
+
+    /// For Larder's own crates: an arena for scratch memory.
     #[doc(hidden)]
     pub fn doubling_in(allocator: A) -> Self {
         Self {

@@ -60,7 +60,8 @@ impl<A: Allocator> BlockChain<A> {
         let block = match self.oversized {
             // The slack lets a large buffer and a few small requests share the block next time.
             Oversized::Keep if is_oversized || capacity > 0 => {
-                let wanted = needed.saturating_add(self.block_size).max(capacity);
+                let step = capacity >> self.growth_shift;
+                let wanted = needed.saturating_add(self.block_size).max(step);
                 self.new_block(needed, rounded(wanted), Kind::Custom)
             }
             // Each turn to another block costs cache misses, so a large arena gets fewer, larger ones.

@@ -43,6 +43,8 @@ pub struct BlockChain<A: Allocator> {
     pub(super) largest_block: usize,
     pub(super) limit: usize,
     pub(super) oversized: Oversized,
+    /// Under [`Oversized::Keep`], a new block holds at least the capacity, halved this often.
+    pub(super) growth_shift: u8,
     allocator: A,
 }
 
@@ -65,7 +67,7 @@ impl<A: Allocator> BlockChain<A> {
     /// Small, since each thread has chains of its own. With its header it is 16 KiB.
     pub const FIRST_BLOCK: usize = (16 << 10) - Self::HEADER;
 
-    /// A chain for scratch or frame memory: it doubles up to its high-water mark, and stays there.
+    /// A chain for temporary memory: it doubles up to its high-water mark, and stays there.
     pub fn doubling(allocator: A) -> Self {
         Self {
             position: Cell::default(),
@@ -80,11 +82,13 @@ impl<A: Allocator> BlockChain<A> {
             largest_block: Self::FIRST_BLOCK,
             limit: usize::MAX,
             oversized: Oversized::Keep,
+            growth_shift: 0,
             allocator,
         }
     }
 
     /// The backing allocator.
+    #[inline(always)]
     pub fn allocator(&self) -> &A {
         &self.allocator
     }

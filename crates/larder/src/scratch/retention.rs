@@ -1,26 +1,26 @@
-//! When an arena that has grown for a spike gives the capacity back.
+//! When a scratch arena that has grown for a spike gives the capacity back.
 
 use larder_core::Allocator;
 use larder_core::arena::{BlockArena, BlockChain};
 
 /// The run of frames in which an arena has used less than half its capacity.
 #[derive(Default)]
-pub(crate) struct LowUse {
+pub(super) struct LowUse {
     frames: u32,
     peak: usize,
 }
 
 /// What the arena's owner asked for.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Retention {
-    pub(crate) reserved: usize,
-    pub(crate) give_back_after: Option<u32>,
+pub(super) struct Retention {
+    pub(super) reserved: usize,
+    pub(super) give_back_after: Option<u32>,
 }
 
 impl LowUse {
     /// Notes that `frames` have ended with this peak. If it is time, replaces the arena, which is
     /// empty, by one that just suits that run.
-    pub(crate) fn observe<A: Allocator + Default>(
+    pub(super) fn observe<A: Allocator + Default>(
         &mut self,
         arena: &mut BlockArena<A>,
         retention: Retention,
