@@ -19,6 +19,7 @@ pages! {
     heap: "docs/heap.md",
     tracker: "docs/tracker.md",
     categories: "docs/categories.md",
+    jobs: "docs/jobs.md",
     guard: "docs/guard.md",
     sanitizers: "docs/sanitizers.md",
     captures: "docs/captures.md",

@@ -14,6 +14,7 @@
 //! | GPU memory and large buffers | [`range`] |
 //! | Cached assets in a fixed budget | [`zone`] |
 //! | Collections and smart pointers in any of these | [`collections`], [`ptr`] |
+//! | Categories on a job system's workers | The `rayon` and `tracing` modules, each a feature |
 //! | Jobs that yield, and resume on another thread | [`FiberContext`] |
 //! | One heap for a program and its plugins | [`plugin!`], [`module`] |
 //! | The heap on a console | [`provider!`], [`platform`] |
@@ -32,7 +33,11 @@ pub mod lock;
 mod measure;
 pub mod module;
 pub mod platform;
+#[cfg(feature = "rayon")]
+pub mod rayon;
 mod scratch;
+#[cfg(feature = "tracing")]
+pub mod tracing;
 #[cfg(feature = "tracking")]
 pub mod track;
 

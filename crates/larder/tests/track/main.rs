@@ -12,6 +12,7 @@ mod frames;
 mod guard;
 mod guard_sound;
 mod hazards;
+mod jobs;
 mod measure;
 mod memory;
 mod nesting;
@@ -25,4 +26,5 @@ mod settings;
 mod sites;
 #[cfg(target_os = "linux")]
 mod soak;
+mod spans;
 mod support;
