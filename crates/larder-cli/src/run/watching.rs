@@ -65,7 +65,7 @@ impl Watching {
             let _ = spawn_without_signals(|| opening.warn_of_failure());
         }
         let told = Arc::clone(&ending);
-        spawn_without_signals(move || say(server.serve(watch, || told.get().cloned())))
+        spawn_without_signals(move || say(server.serve(watch, move || told.get().cloned())))
             .map_err(Failure::cannot("serve the page"))?;
         Ok(Some(Self { address, ending }))
     }

@@ -3,27 +3,37 @@
 //! Other users of the machine can reach the port, so every address holds a random token. A web site
 //! can reach it too, by pointing a name of its own at 127.0.0.1, so no name is accepted.
 
-use std::io::{self, Cursor};
+use std::cell::{Cell, RefCell};
+use std::convert::Infallible;
+use std::future::ready;
+use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::sync::{Arc, Mutex, mpsc};
-use std::thread;
+use std::rc::Rc;
 
+use hyper::body::Incoming;
+use hyper::header::HeaderValue;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, StatusCode};
+use hyper_util::rt::TokioIo;
 use larder_capture::{Question, Watch};
-use tiny_http::{Header, Method, Request};
+use tokio::task::{self, JoinHandle, LocalSet};
 
 use crate::failure::Failure;
 
-type Response = tiny_http::Response<Cursor<Vec<u8>>>;
+type Request = hyper::Request<Incoming>;
+type Response = hyper::Response<String>;
 
 const TOKEN_BYTES: usize = 16;
-/// How many threads send answers to those who have the token.
-const ANSWERING_THREADS: usize = 4;
+/// For a request's line and headers. A browser adds the cookies of every other server on 127.0.0.1.
+const MAX_HEAD_BYTES: usize = 64 << 10;
+const MAX_CONNECTIONS: usize = 64;
 const HEADERS: [(&str, &str); 5] = [
-    ("Cache-Control", "no-store"),
-    ("Content-Security-Policy", "frame-ancestors 'none'"),
-    ("Cross-Origin-Resource-Policy", "same-origin"),
-    ("Referrer-Policy", "no-referrer"),
-    ("X-Content-Type-Options", "nosniff"),
+    ("cache-control", "no-store"),
+    ("content-security-policy", "frame-ancestors 'none'"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("referrer-policy", "no-referrer"),
+    ("x-content-type-options", "nosniff"),
 ];
 
 pub struct Server {
@@ -56,86 +66,88 @@ impl Server {
         format!("http://{}/{}/", self.gate.host, self.gate.token)
     }
 
-    /// Serves until that fails. `ending` says how the program has ended, if that is known.
-    pub fn serve(self, mut watch: Watch, ending: impl Fn() -> Option<String>) -> Failure {
-        let stopped = |error| Failure::new(format_args!("cannot serve the page: {error}"));
-        let server = match tiny_http::Server::from_listener(self.listener, None) {
-            Ok(server) => server,
-            Err(error) => return stopped(error),
+    /// Serves until that fails, all on this thread. `ending` says how the program has ended, if that
+    /// is known.
+    pub fn serve(self, watch: Watch, ending: impl Fn() -> Option<String> + 'static) -> Failure {
+        let (Self { listener, gate }, watch) = (self, RefCell::new(watch));
+        let answer = move |request: &Request, has_token: &Cell<bool>| {
+            let (path, query) = match gate.admit(request) {
+                Ok(parts) => parts,
+                Err((status, reason)) => return refusal(status, reason),
+            };
+            has_token.set(true);
+            match path {
+                "" => written("text/html; charset=utf-8", Watch::write_page),
+                "update" => match Question::parse(form_urlencoded::parse(query.as_bytes())) {
+                    Some(question) => written("application/json", |out| {
+                        (watch.borrow_mut()).write_update(&question, ending().as_deref(), out)
+                    }),
+                    None => refusal(StatusCode::BAD_REQUEST, "The query is malformed."),
+                },
+                _ => refusal(StatusCode::NOT_FOUND, "There is nothing here."),
+            }
         };
-        // A client without the token that does not read must not hold up the page.
-        let (answers, refusals) = match (responders(ANSWERING_THREADS), responders(1)) {
-            (Ok(answers), Ok(refusals)) => (answers, refusals),
-            (Err(error), _) | (_, Err(error)) => return stopped(error.into()),
-        };
-        loop {
-            let request = match server.recv() {
-                Ok(request) => request,
-                Err(error) => return stopped(error.into()),
-            };
-            let admitted = self.gate.admit(&request);
-            let queue = if admitted.is_ok() {
-                &answers
-            } else {
-                &refusals
-            };
-            let response = match admitted {
-                Ok(("", _)) => written("text/html; charset=utf-8", Watch::write_page),
-                Ok(("update", query)) => {
-                    match Question::parse(form_urlencoded::parse(query.as_bytes())) {
-                        Some(question) => written("application/json", |out| {
-                            watch.write_update(&question, ending().as_deref(), out)
-                        }),
-                        None => refusal(400, "The query is malformed."),
-                    }
-                }
-                Ok(_) => refusal(404, "There is nothing here."),
-                Err(refusal) => refusal,
-            };
-            let _ = queue.send((request, response));
-        }
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+        let Err(error) = runtime.and_then(|it| LocalSet::new().block_on(&it, accept(listener, answer)));
+        Failure::new(format_args!("cannot serve the page: {error}"))
     }
 }
 
-/// Starts threads that send the responses which they are given.
-fn responders(threads: usize) -> io::Result<mpsc::Sender<(Request, Response)>> {
-    let (sender, receiver) = mpsc::channel::<(Request, Response)>();
-    let receiver = Arc::new(Mutex::new(receiver));
-    for _ in 0..threads {
-        let receiver = Arc::clone(&receiver);
-        let next = move || receiver.lock().ok()?.recv().ok();
-        thread::Builder::new().spawn(move || {
-            while let Some((request, response)) = next() {
-                let _ = request.respond(response);
-            }
-        })?;
+struct Connection {
+    task: JoinHandle<hyper::Result<()>>,
+    has_token: Rc<Cell<bool>>,
+}
+
+async fn accept(
+    listener: TcpListener,
+    answer: impl Fn(&Request, &Cell<bool>) -> Response + 'static,
+) -> io::Result<Infallible> {
+    listener.set_nonblocking(true)?;
+    let (listener, answer) = (tokio::net::TcpListener::from_std(listener)?, Rc::new(answer));
+    let mut http = http1::Builder::new();
+    http.max_buf_size(MAX_HEAD_BYTES).half_close(true).title_case_headers(true);
+    let mut open = Vec::<Connection>::new();
+    loop {
+        let stream = match listener.accept().await {
+            Ok((stream, _)) => stream,
+            Err(error) if matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset) => continue,
+            Err(error) => return Err(error),
+        };
+        open.retain(|it| !it.task.is_finished());
+        // To refuse the newest would let idle connections lock the page out.
+        if open.len() == MAX_CONNECTIONS {
+            let oldest = open.iter().position(|it| !it.has_token.get());
+            open.remove(oldest.unwrap_or(0)).task.abort();
+        }
+        let has_token = Rc::new(Cell::new(false));
+        let (answer, shown) = (Rc::clone(&answer), Rc::clone(&has_token));
+        let service = service_fn(move |request| ready(Ok::<_, Infallible>(answer(&request, &shown))));
+        let task = task::spawn_local(http.serve_connection(TokioIo::new(stream), service));
+        open.push(Connection { task, has_token });
+        // This closes the one that was dropped, and reads what has arrived.
+        task::yield_now().await;
     }
-    Ok(sender)
 }
 
 impl Gate {
     /// The path that follows the token, and the query.
-    fn admit<'a>(&self, request: &'a Request) -> Result<(&'a str, &'a str), Response> {
-        let values = |name| {
-            let named = (request.headers().iter()).filter(move |it| it.field.equiv(name));
-            Vec::from_iter(named.map(|it| it.value.as_str()))
-        };
+    fn admit<'a>(&self, request: &'a Request) -> Result<(&'a str, &'a str), (StatusCode, &str)> {
+        let values = |name| request.headers().get_all(name).iter().map(HeaderValue::as_bytes);
         // A browser leaves port 80 out.
         let host = self.host.to_string();
-        let host = host.strip_suffix(":80").unwrap_or(&host);
-        let is_own = |origin: &&str| origin.strip_prefix("http://") == Some(host);
-        if values("Host") != [host] || !values("Origin").iter().all(is_own) {
-            return Err(refusal(403, "Only the address 127.0.0.1 is served."));
+        let host = host.strip_suffix(":80").unwrap_or(&host).as_bytes();
+        let is_own = |origin: &[u8]| origin.strip_prefix(b"http://") == Some(host);
+        let url = request.uri();
+        if !values("Host").eq([host]) || !values("Origin").all(is_own) || url.host().is_some() {
+            return Err((StatusCode::FORBIDDEN, "Only the address 127.0.0.1 is served."));
         }
-        let url = request.url();
-        let (path, query) = url.split_once('?').unwrap_or((url, ""));
-        let parts = path.strip_prefix('/').and_then(|it| it.split_once('/'));
+        let parts = url.path().strip_prefix('/').and_then(|it| it.split_once('/'));
         let Some((_, rest)) = parts.filter(|(token, _)| self.is_token(token)) else {
-            return Err(refusal(403, "Use the whole address that larder printed."));
+            return Err((StatusCode::FORBIDDEN, "Use the whole address that larder printed."));
         };
-        match request.method() {
-            Method::Get | Method::Head => Ok((rest, query)),
-            _ => Err(refusal(405, "The capture can only be read.")),
+        match *request.method() {
+            Method::GET | Method::HEAD => Ok((rest, url.query().unwrap_or(""))),
+            _ => Err((StatusCode::METHOD_NOT_ALLOWED, "The capture can only be read.")),
         }
     }
 
@@ -147,28 +159,23 @@ impl Gate {
     }
 }
 
-fn response(status: u16, kind: &str, body: Vec<u8>) -> Response {
-    let headers = HEADERS.into_iter().chain([("Content-Type", kind)]);
-    let headers = headers.filter_map(|(name, value)| Header::from_bytes(name, value).ok());
-    let len = Some(body.len());
-    Response::new(
-        status.into(),
-        headers.collect(),
-        Cursor::new(body),
-        len,
-        None,
-    )
-    .with_chunked_threshold(usize::MAX)
+fn response(status: StatusCode, kind: &'static str, body: String) -> Response {
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    for (name, value) in HEADERS.into_iter().chain([("content-type", kind)]) {
+        (response.headers_mut()).insert(name, HeaderValue::from_static(value));
+    }
+    response
 }
 
-fn refusal(status: u16, reason: &str) -> Response {
+fn refusal(status: StatusCode, reason: &str) -> Response {
     response(status, "text/plain; charset=utf-8", reason.into())
 }
 
-fn written(kind: &str, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Response {
+fn written(kind: &'static str, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Response {
     let mut body = Vec::new();
-    match write(&mut body) {
-        Ok(()) => response(200, kind, body),
-        Err(error) => refusal(500, &error.to_string()),
+    match write(&mut body).and_then(|()| String::from_utf8(body).map_err(io::Error::other)) {
+        Ok(body) => response(StatusCode::OK, kind, body),
+        Err(error) => refusal(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
     }
 }

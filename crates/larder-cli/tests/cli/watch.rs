@@ -152,6 +152,8 @@ fn only_its_own_address_is_served() {
         assert_eq!(status, 403, "{headers}");
     }
     let own = format!("Host: {host}\r\n");
+    let elsewhere = format!("GET http://site.invalid{path}");
+    assert_eq!(served.request(&elsewhere, &own).0, 403);
     assert_eq!(served.request(&format!("POST {path}update"), &own).0, 405);
 
     // Neither a client that says nothing, nor one that never ends its request, holds the page up.
@@ -163,6 +165,39 @@ fn only_its_own_address_is_served() {
 
     let taken = watch(&sandbox, &["--no-open", "--port", &port.to_string()]).output();
     assert_says(&taken.unwrap(), &format!("cannot listen on {host}"));
+}
+
+#[test]
+fn requests_and_connections_are_bounded() {
+    let sandbox = Sandbox::new();
+    let served = Served::start(watch(&sandbox, &["--no-open"]));
+    let (host, path) = (&served.host, &served.path);
+    let connect = || {
+        let stream = TcpStream::connect(host).unwrap();
+        stream.set_read_timeout(Some(DEADLINE)).unwrap();
+        stream
+    };
+    let ask = |mut stream: &TcpStream, request: &str| {
+        stream.write_all(request.as_bytes()).unwrap();
+        let lines = BufReader::new(stream).lines().map(Result::unwrap);
+        Vec::from_iter(lines.take_while(|it| !it.is_empty())).remove(0)
+    };
+
+    let head = format!("HEAD {path} HTTP/1.1\r\nHost: {host}\r\n");
+    let cookie = |bytes: usize| format!("{head}Cookie: {}", "a".repeat(bytes - head.len() - 8));
+    assert!(ask(&connect(), &(cookie(60 << 10) + "\r\n\r\n")).contains(" 200 "));
+    assert!(ask(&connect(), &cookie(64 << 10)).contains(" 431 "));
+    assert!(ask(&connect(), &format!("{head}{}\r\n", "A: b\r\n".repeat(100))).contains(" 431 "));
+
+    let page = connect();
+    assert!(ask(&page, &format!("{head}\r\n")).contains(" 200 "));
+    let idle = Vec::from_iter((0..100).map(|_| connect()));
+    for mut closed in &idle[..100 - 63] {
+        assert_eq!(closed.read(&mut [0]).unwrap(), 0);
+    }
+    for open in [&page, &idle[99], &connect()] {
+        assert!(ask(open, &format!("{head}\r\n")).contains(" 200 "));
+    }
 }
 
 #[test]
