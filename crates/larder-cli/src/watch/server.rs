@@ -87,8 +87,11 @@ impl Server {
                 _ => refusal(StatusCode::NOT_FOUND, "There is nothing here."),
             }
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
-        let Err(error) = runtime.and_then(|it| LocalSet::new().block_on(&it, accept(listener, answer)));
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_io()
+            .build();
+        let Err(error) =
+            runtime.and_then(|it| LocalSet::new().block_on(&it, accept(listener, answer)));
         Failure::new(format_args!("cannot serve the page: {error}"))
     }
 }
@@ -103,14 +106,26 @@ async fn accept(
     answer: impl Fn(&Request, &Cell<bool>) -> Response + 'static,
 ) -> io::Result<Infallible> {
     listener.set_nonblocking(true)?;
-    let (listener, answer) = (tokio::net::TcpListener::from_std(listener)?, Rc::new(answer));
+    let (listener, answer) = (
+        tokio::net::TcpListener::from_std(listener)?,
+        Rc::new(answer),
+    );
     let mut http = http1::Builder::new();
-    http.max_buf_size(MAX_HEAD_BYTES).half_close(true).title_case_headers(true);
+    http.max_buf_size(MAX_HEAD_BYTES)
+        .half_close(true)
+        .title_case_headers(true);
     let mut open = Vec::<Connection>::new();
     loop {
         let stream = match listener.accept().await {
             Ok((stream, _)) => stream,
-            Err(error) if matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset) => continue,
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset
+                ) =>
+            {
+                continue;
+            }
             Err(error) => return Err(error),
         };
         open.retain(|it| !it.task.is_finished());
@@ -121,7 +136,8 @@ async fn accept(
         }
         let has_token = Rc::new(Cell::new(false));
         let (answer, shown) = (Rc::clone(&answer), Rc::clone(&has_token));
-        let service = service_fn(move |request| ready(Ok::<_, Infallible>(answer(&request, &shown))));
+        let service =
+            service_fn(move |request| ready(Ok::<_, Infallible>(answer(&request, &shown))));
         let task = task::spawn_local(http.serve_connection(TokioIo::new(stream), service));
         open.push(Connection { task, has_token });
         // This closes the one that was dropped, and reads what has arrived.
@@ -132,22 +148,40 @@ async fn accept(
 impl Gate {
     /// The path that follows the token, and the query.
     fn admit<'a>(&self, request: &'a Request) -> Result<(&'a str, &'a str), (StatusCode, &str)> {
-        let values = |name| request.headers().get_all(name).iter().map(HeaderValue::as_bytes);
+        let values = |name| {
+            request
+                .headers()
+                .get_all(name)
+                .iter()
+                .map(HeaderValue::as_bytes)
+        };
         // A browser leaves port 80 out.
         let host = self.host.to_string();
         let host = host.strip_suffix(":80").unwrap_or(&host).as_bytes();
         let is_own = |origin: &[u8]| origin.strip_prefix(b"http://") == Some(host);
         let url = request.uri();
         if !values("Host").eq([host]) || !values("Origin").all(is_own) || url.host().is_some() {
-            return Err((StatusCode::FORBIDDEN, "Only the address 127.0.0.1 is served."));
+            return Err((
+                StatusCode::FORBIDDEN,
+                "Only the address 127.0.0.1 is served.",
+            ));
         }
-        let parts = url.path().strip_prefix('/').and_then(|it| it.split_once('/'));
+        let parts = url
+            .path()
+            .strip_prefix('/')
+            .and_then(|it| it.split_once('/'));
         let Some((_, rest)) = parts.filter(|(token, _)| self.is_token(token)) else {
-            return Err((StatusCode::FORBIDDEN, "Use the whole address that larder printed."));
+            return Err((
+                StatusCode::FORBIDDEN,
+                "Use the whole address that larder printed.",
+            ));
         };
         match *request.method() {
             Method::GET | Method::HEAD => Ok((rest, url.query().unwrap_or(""))),
-            _ => Err((StatusCode::METHOD_NOT_ALLOWED, "The capture can only be read.")),
+            _ => Err((
+                StatusCode::METHOD_NOT_ALLOWED,
+                "The capture can only be read.",
+            )),
         }
     }
 

@@ -74,7 +74,9 @@ pub trait ParallelSliceMut<T: Send> {
     fn par_sort_by<F: Fn(&T, &T) -> Ordering + Sync>(&mut self, compare: F) {
         let items = self.as_parallel_slice_mut();
         match Sort::begin() {
-            Some(sort) => sort.run(|| Unique::par_sort_by(items, |a, b| sort.call(|| compare(a, b)))),
+            Some(sort) => {
+                sort.run(|| Unique::par_sort_by(items, |a, b| sort.call(|| compare(a, b))))
+            }
             None => Unique::par_sort_by(items, compare),
         }
     }
@@ -88,7 +90,9 @@ pub trait ParallelSliceMut<T: Send> {
     fn par_sort_by_cached_key<F: Fn(&T) -> K + Sync, K: Ord + Send>(&mut self, key: F) {
         let items = self.as_parallel_slice_mut();
         match Sort::begin() {
-            Some(sort) => sort.run(|| Unique::par_sort_by_cached_key(items, |it| sort.call(|| key(it)))),
+            Some(sort) => {
+                sort.run(|| Unique::par_sort_by_cached_key(items, |it| sort.call(|| key(it))))
+            }
             None => Unique::par_sort_by_cached_key(items, key),
         }
     }
@@ -105,7 +109,9 @@ pub trait ParallelSliceMut<T: Send> {
     fn par_sort_unstable_by<F: Fn(&T, &T) -> Ordering + Sync>(&mut self, compare: F) {
         let items = self.as_parallel_slice_mut();
         match Sort::begin() {
-            Some(sort) => Context::NONE.run(|| Unique::par_sort_unstable_by(items, |a, b| sort.context.run(|| compare(a, b)))),
+            Some(sort) => Context::NONE.run(|| {
+                Unique::par_sort_unstable_by(items, |a, b| sort.context.run(|| compare(a, b)))
+            }),
             None => Unique::par_sort_unstable_by(items, compare),
         }
     }

@@ -30,12 +30,15 @@ impl Names {
             return category.unwrap_or(Category::OVERFLOW);
         }
         let value = name_field.and_then(|field| Text::of_field(span, field));
-        let name = value.as_ref().map_or(Some(span.metadata().name()), Text::get);
+        let name = value
+            .as_ref()
+            .map_or(Some(span.metadata().name()), Text::get);
         let fallback = match parent {
             Category::NONE => Category::OVERFLOW,
             parent => parent,
         };
-        name.and_then(|name| self.nested(parent, name)).unwrap_or(fallback)
+        name.and_then(|name| self.nested(parent, name))
+            .unwrap_or(fallback)
     }
 
     fn nested(&self, parent: Category, name: &str) -> Option<Category> {

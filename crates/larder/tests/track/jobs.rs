@@ -261,7 +261,11 @@ fn a_worker_that_waits_for_another_pool_or_yields_lends_its_category_to_nobody()
             jobs::yield_now();
             let seen = jobs::install(&second, move || {
                 stranger();
-                [receiver.recv().unwrap(), receiver.recv().unwrap(), Category::current()]
+                [
+                    receiver.recv().unwrap(),
+                    receiver.recv().unwrap(),
+                    Category::current(),
+                ]
             });
             assert_eq!(seen.map(Category::name), ["(none)", "(none)", "Owner"]);
         });
@@ -271,7 +275,10 @@ fn a_worker_that_waits_for_another_pool_or_yields_lends_its_category_to_nobody()
 #[test]
 fn systems_that_share_the_global_pool_each_get_their_own_count() {
     at(Level::Categories, || {
-        ThreadPoolBuilder::new().num_threads(4).build_global().unwrap();
+        ThreadPoolBuilder::new()
+            .num_threads(4)
+            .build_global()
+            .unwrap();
         let system = |name: &str, per_item: u64| {
             let (category, inner) = (Category::named(name), Category::named("Inner"));
             let work = |_| (0..per_item).for_each(|_| allocate());

@@ -44,7 +44,10 @@ fn spans_nest_in_spans_and_in_scopes() {
     traced(|| {
         larder::scope!("Game");
         info_span!("physics").in_scope(|| {
-            assert_eq!(info_span!("contacts").in_scope(current), "Game/physics/contacts");
+            assert_eq!(
+                info_span!("contacts").in_scope(current),
+                "Game/physics/contacts"
+            );
             let whole = info_span!("upload", larder.category = "Render/Textures");
             assert_eq!(whole.in_scope(current), "Render/Textures");
             let named = info_span!("job", other = 1, name = %"cull");
@@ -65,8 +68,14 @@ fn an_explicit_parent_counts_and_a_filtered_one_is_passed_over() {
         assert!(!hidden.is_disabled());
         on_a_thread(|| {
             let _other = info_span!("other").entered();
-            assert_eq!(info_span!(parent: &load, "read").in_scope(current), "load/read");
-            assert_eq!(info_span!(parent: &hidden, "parse").in_scope(current), "load/parse");
+            assert_eq!(
+                info_span!(parent: &load, "read").in_scope(current),
+                "load/read"
+            );
+            assert_eq!(
+                info_span!(parent: &hidden, "parse").in_scope(current),
+                "load/parse"
+            );
             assert_eq!(info_span!(parent: None, "root").in_scope(current), "root");
             let _hidden = debug_span!("hidden").entered();
             assert_eq!(current(), "other");
@@ -80,16 +89,32 @@ fn spans_may_be_entered_again_and_left_in_any_order() {
     traced(|| {
         let spans = [info_span!("a"), info_span!("b"), info_span!("c")];
         larder::scope!("Outer");
-        for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        for order in [
+            [0, 1, 2],
+            [0, 2, 1],
+            [1, 0, 2],
+            [1, 2, 0],
+            [2, 0, 1],
+            [2, 1, 0],
+        ] {
             let mut guards = spans.each_ref().map(|it| Some(it.enter()));
             for index in order {
                 guards[index] = None;
                 let innermost = guards.iter().rposition(Option::is_some);
-                assert_eq!(current(), innermost.map_or("Outer", |it| ["a", "b", "c"][it]));
+                assert_eq!(
+                    current(),
+                    innermost.map_or("Outer", |it| ["a", "b", "c"][it])
+                );
             }
         }
         let [a, b, _] = &spans;
-        let seen = a.in_scope(|| [b.in_scope(|| a.in_scope(current)), b.in_scope(current), current()]);
+        let seen = a.in_scope(|| {
+            [
+                b.in_scope(|| a.in_scope(current)),
+                b.in_scope(current),
+                current(),
+            ]
+        });
         assert_eq!((seen, current()), (["a", "b", "a"], "Outer"));
     });
 }
@@ -158,9 +183,18 @@ fn names_past_the_limit_count_under_their_parent() {
         let before = track::categories().len();
         let requests = info_span!("requests");
         let long = "é".repeat(200);
-        assert_eq!(info_span!(parent: &requests, "job", name = long).in_scope(current), "requests");
-        let name = |id| info_span!(parent: &requests, "job", name = %format_args!("{id}/body")).in_scope(current);
-        assert_eq!((0..3000).map(name).filter(|&it| it != "requests").count(), 2047);
+        assert_eq!(
+            info_span!(parent: &requests, "job", name = long).in_scope(current),
+            "requests"
+        );
+        let name = |id| {
+            info_span!(parent: &requests, "job", name = %format_args!("{id}/body"))
+                .in_scope(current)
+        };
+        assert_eq!(
+            (0..3000).map(name).filter(|&it| it != "requests").count(),
+            2047
+        );
         assert_eq!(name(7), "requests/7/body");
         assert_eq!(info_span!("last").in_scope(current), "last");
         assert_eq!(info_span!("late").in_scope(current), "(overflow)");

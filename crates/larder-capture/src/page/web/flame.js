@@ -236,10 +236,6 @@ export function flameSection(selection) {
   const settings = ["search", "measure", "direction", "libraries"];
   view.watch(settings, weigh);
   view.watch([...settings, "flame"], show);
-  selection.afterChange(() => {
-    weigh();
-    show();
-  });
 
   const tools = [
     measureChooser.element,
@@ -249,5 +245,16 @@ export function flameSection(selection) {
   const help =
     "Click or Enter zooms in, the arrow keys move, and Escape zooms out. Colours are categories. " +
     "The search above applies here too.";
-  return section("Flame graph", el("div", "tools", ...tools), reading, graph, note(help, cut));
+  const part = section(
+    "Flame graph",
+    el("div", "tools", ...tools),
+    reading,
+    graph,
+    note(help, cut),
+  );
+  selection.afterChange(part, () => {
+    weigh();
+    show();
+  });
+  return part;
 }

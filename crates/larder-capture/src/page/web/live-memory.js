@@ -278,7 +278,8 @@ export function liveMemorySection(selection, tree) {
     fill(tables, isByCaller ? [callerTable.element, note(now.sum())] : [categoryTable.element]);
   }
   view.watch(["at", "within", "search", "live-by"], draw);
-  selection.afterChange(draw);
   const tools = [moments.list, sites.caller.length > 0 && grouping.element];
-  return section("Live memory", el("div", "tools", ...tools), picture, tables);
+  const part = section("Live memory", el("div", "tools", ...tools), picture, tables);
+  selection.afterChange(part, draw);
+  return part;
 }

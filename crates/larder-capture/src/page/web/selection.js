@@ -17,6 +17,7 @@ import { view } from "./view.js";
 const MANY_SITES = 5000;
 /** Long enough for the browser to show one frame. */
 const PAINT_MS = 20;
+const PAUSE_MS = 400;
 
 /** Sums, by row of the sites' table or by category. @param {number} length */
 function emptyActivity(length) {
@@ -77,22 +78,27 @@ export class FrameSelection {
   }
 
   /**
-   * Calls a listener after each change. With many sites that waits until the timeline has answered.
-   * @param {() => void} listener
+   * Redraws a part of the page after each change. With many sites that waits until the timeline has
+   * answered. A part that is out of sight also waits for a pause, or it would hold up the next change.
+   * @param {Element} part @param {() => void} redraw
    */
-  afterChange(listener) {
-    let [isFirst, isDue] = [true, false];
-    const call = () => {
-      isDue = false;
-      listener();
+  afterChange(part, redraw) {
+    let [changes, drawn] = [-1, 0];
+    const catchUp = () => {
+      if (drawn === changes) return;
+      drawn = changes;
+      redraw();
     };
     this.watch(() => {
-      if (isFirst || isDue) return;
-      isDue = true;
-      if (this.data.sites.caller.length < MANY_SITES) call();
-      else requestAnimationFrame(() => setTimeout(call, PAINT_MS));
+      const change = (changes += 1);
+      if (change === 0 || this.data.sites.caller.length < MANY_SITES) return catchUp();
+      const afterPaint = () => {
+        const { top, bottom } = part.getBoundingClientRect();
+        if (bottom > 0 && top < innerHeight) catchUp();
+        else setTimeout(() => change === changes && catchUp(), PAUSE_MS);
+      };
+      requestAnimationFrame(() => setTimeout(afterPaint, PAINT_MS));
     });
-    isFirst = false;
   }
 
   /** @param {Frames[]} ranges @param {boolean} [isGradual] */

@@ -138,19 +138,22 @@ export function sitesSection(selection) {
   /** @type {Caller[]} */
   let callers = [];
   view.watch(["search"], () => (callers = byCaller(sites, searchedRows(sites))));
-  view.watch(["search", "frames"], () => {
+  const draw = () => {
     table.setRows(callers);
     fill(status, [
       callers.length > 0 ? counted(callers.length, "caller") : "No caller matches",
       selection.table.length > 0 && ` · per-${unit} figures are for ${selection.words()}`,
       selection.mergedInto && `, in proportion where the capture merged ${unit}s`,
     ]);
-  });
+  };
+  view.watch(["search"], draw);
   const estimated =
     sites.errors &&
     note(
       "These are estimates from samples. One with too few is not ranked, and shows its limit after “<”.",
     );
   const tools = el("div", "tools", status, searchBox());
-  return section("Sites", tools, table.element, estimated, leftOut(data));
+  const part = section("Sites", tools, table.element, estimated, leftOut(data));
+  selection.afterChange(part, draw);
+  return part;
 }
