@@ -39,7 +39,9 @@ pub fn install<R: Send>(pool: &ThreadPool, job: impl FnOnce() -> R + Send) -> R 
 pub fn broadcast<R: Send>(job: impl Fn(BroadcastContext<'_>) -> R + Sync) -> Vec<R> {
     let mut results = hand_out(|context| rayon::broadcast(|it| context.run(|| job(it))));
     // Rayon's vector has no category, and the caller may keep what it gets.
-    results.drain(..).collect()
+    let mut own = Vec::with_capacity(results.len());
+    own.append(&mut results);
+    own
 }
 
 /// [`rayon::spawn`], under the caller's category.

@@ -215,7 +215,7 @@ fn nested_parallelism_is_counted_exactly() {
         0, once().for_each(|()| items().for_each(|_| t.work()));
         0, items().for_each(|_| items().for_each(|_| t.work()));
         0, once().flat_map(|()| { t.allocate(); 0..64 }).for_each(|_| t.work());
-        0, [0..64].into_par_iter().flatten().for_each(|_| t.work());
+        0, once().map(|()| 0..64).flatten().for_each(|_| t.work());
         0, jobs::join(|| items().for_each(|_| t.work()), || t.work());
         0, generic(items(), t);
     }
@@ -242,7 +242,7 @@ fn single_jobs_are_counted_exactly() {
         0, jobs::join(|| t.work(), || t.work());
         1, jobs::scope(|scope| { scope.spawn(|_| t.work()); t.work() });
         2, jobs::in_place_scope(|scope| { scope.spawn(|it| it.spawn(|_| t.work())); t.work() });
-        1, jobs::broadcast(|_| t.work());
+        1, jobs::broadcast(|_| t.on(1));
     }
 }
 
