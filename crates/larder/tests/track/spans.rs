@@ -13,16 +13,20 @@ use tracing::{Instrument, debug_span, info_span};
 use tracing_subscriber::filter::LevelFilter;
 use tracing_subscriber::prelude::*;
 
-use crate::support::{at, on_a_thread};
+use crate::support::{at, at_each, on_a_thread};
 
 /// The layer sees spans from `info` up. Another one keeps the rest alive.
+fn install_layer() {
+    let layer = CategoryLayer::new().with_name_field("name");
+    let subscriber = tracing_subscriber::registry()
+        .with(layer.with_filter(LevelFilter::INFO))
+        .with(LevelFilter::TRACE);
+    tracing::subscriber::set_global_default(subscriber).unwrap();
+}
+
 fn traced(test: impl FnOnce()) {
     at(Level::Categories, || {
-        let layer = CategoryLayer::new().with_name_field("name");
-        let subscriber = tracing_subscriber::registry()
-            .with(layer.with_filter(LevelFilter::INFO))
-            .with(LevelFilter::TRACE);
-        tracing::subscriber::set_global_default(subscriber).unwrap();
+        install_layer();
         test();
     });
 }
@@ -204,7 +208,8 @@ fn names_past_the_limit_count_under_their_parent() {
 
 #[test]
 fn the_layer_allocates_in_no_figure() {
-    traced(|| {
+    at_each([Level::Categories], |_| {
+        install_layer();
         let frame = |job: usize| {
             let _frame = info_span!("frame").entered();
             info_span!("job", name = job).in_scope(|| info_span!("step").in_scope(|| ()));
