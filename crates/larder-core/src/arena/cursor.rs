@@ -98,11 +98,34 @@ impl Cursor {
     /// Those bytes are in the cursor's block, and are not used again.
     #[inline(always)]
     pub(super) unsafe fn rewind_to(&self, origin: Origin) {
+        let freed = self.offset(origin);
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.rewind_unchecked(origin);
+            if self.is_checked.get() {
+                self.tell_checker(checker::forbid, self.start(), freed);
+            }
+        }
+    }
+
+    /// The same, but tells no checker.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::rewind_to`].
+    #[inline(always)]
+    pub(super) unsafe fn rewind_unchecked(&self, origin: Origin) {
         let taken = self.taken.get().with_addr(origin.0.addr());
         let freed = self.offset(origin);
         self.taken.set(taken);
         // SAFETY: passed on to the caller.
-        unsafe { self.release(taken.wrapping_add(1), freed) };
+        unsafe { poison::fill(taken.wrapping_add(1), freed) };
+    }
+
+    /// Whether a checker must hear of each change.
+    #[inline(always)]
+    pub(super) fn is_checked(&self) -> bool {
+        self.is_checked.get()
     }
 
     /// Makes use of bytes that have just become free show.

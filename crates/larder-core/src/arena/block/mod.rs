@@ -59,7 +59,8 @@ pub struct BlockArena<
     cursor: Cursor,
     /// The cursor's offset from it is the bytes in use.
     origin: Cell<Origin>,
-    /// While the cursor starts no later than this, the peak is up to date.
+    /// While the cursor starts no later than this, the peak is up to date. It is zero under a
+    /// checker, so the fast ways to free need not ask about one.
     peak_limit: Cell<usize>,
     /// The same, but zero if the peak or the block has changed since the last reset.
     reset_limit: Cell<usize>,
@@ -206,7 +207,10 @@ impl<A: Allocator> BlockArena<A> {
     #[inline(always)]
     fn set_limits(&self) {
         let headroom = (self.peak.get() - self.used()).min(self.cursor.room());
-        self.peak_limit.set(self.cursor.start().addr() + headroom);
+        self.peak_limit.set(match self.cursor.is_checked() {
+            true => 0,
+            false => self.cursor.start().addr() + headroom,
+        });
         self.reset_limit.set(0);
     }
 

@@ -24,7 +24,7 @@ impl<A: Allocator> BlockArena<A> {
         let is_steady = self.cursor.starts_by(self.reset_limit.get());
         if is_steady {
             // SAFETY: a reset left the origin at the block's start, and nothing is borrowed.
-            unsafe { self.cursor.rewind_to(self.origin.get()) };
+            unsafe { self.cursor.rewind_unchecked(self.origin.get()) };
         }
         is_steady
     }
@@ -49,7 +49,7 @@ impl<A: Allocator> BlockArena<A> {
         let used = (mark.used_before(self.mark())).inspect_err(|_| hint::cold_path())?;
         if used >= self.chain.below() && self.cursor.starts_by(self.peak_limit.get()) {
             // SAFETY: the bytes are in the current block, and nothing is borrowed.
-            unsafe { self.cursor.rewind_to(self.origin.get().plus(used)) };
+            unsafe { self.cursor.rewind_unchecked(self.origin.get().plus(used)) };
         } else {
             self.rewind_slowly(used);
         }

@@ -50,7 +50,7 @@ impl<A: Allocator> BlockArena<A> {
         mem::forget(guard);
         if self.turns.get() == turns && self.cursor.starts_by(self.peak_limit.get()) {
             // SAFETY: the cursor has stayed in its block, and a scope frees only what it allocated.
-            unsafe { self.cursor.rewind_to(entry) };
+            unsafe { self.cursor.rewind_unchecked(entry) };
         } else {
             self.leave_scope(origin, entry);
         }
