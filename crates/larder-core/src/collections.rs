@@ -32,11 +32,18 @@ pub type HashSet<T, A> = hashbrown::HashSet<T, hashbrown::DefaultHashBuilder, A>
 pub trait CollectIn: Iterator + Sized {
     /// Collects the items. The iterator may itself use the allocator. A refusal is handled as in
     /// `Vec::push`, which aborts the process.
-    #[inline]
+    #[inline(always)]
     fn collect_in<A: Allocator>(self, allocator: A) -> Vec<Self::Item, A> {
-        let mut items = Vec::with_capacity_in(self.size_hint().0, allocator);
+        let mut items = Vec::with_capacity_in(first_capacity(&self), allocator);
+        let mut filling = Filling {
+            start: items.as_mut_ptr(),
+            len: 0,
+            capacity: items.capacity(),
+            items: &mut items,
+        };
         // Queries and chains run faster through `fold` than through `next`.
-        self.for_each(|item| items.push(item));
+        self.for_each(|item| filling.push(item));
+        drop(filling);
         items
     }
 
@@ -54,3 +61,51 @@ pub trait CollectIn: Iterator + Sized {
 }
 
 impl<I: Iterator> CollectIn for I {}
+
+/// A filter tells only the most that it can give. Starting with that spares a short list its growth,
+/// and wastes little.
+#[inline(always)]
+fn first_capacity<I: Iterator>(items: &I) -> usize {
+    let (least, most) = items.size_hint();
+    let affordable = 256 / size_of::<I::Item>().max(1);
+    least.max(most.unwrap_or(0).min(affordable))
+}
+
+/// A vector's parts, where the compiler can keep them in registers. Dropping it sets the length.
+struct Filling<'v, T, A: Allocator> {
+    start: *mut T,
+    /// So many values are initialised.
+    len: usize,
+    capacity: usize,
+    items: &'v mut Vec<T, A>,
+}
+
+impl<T, A: Allocator> Filling<'_, T, A> {
+    #[inline(always)]
+    fn push(&mut self, item: T) {
+        #[cold]
+        #[inline(never)]
+        fn grow<T, A: Allocator>(items: &mut Vec<T, A>) -> (*mut T, usize) {
+            items.reserve(1);
+            (items.as_mut_ptr(), items.capacity())
+        }
+
+        // SAFETY: `len` values are initialised, and there is room for one more when it is written.
+        unsafe {
+            if self.len == self.capacity {
+                self.items.set_len(self.len);
+                (self.start, self.capacity) = grow(self.items);
+            }
+            self.start.add(self.len).write(item);
+        }
+        self.len += 1;
+    }
+}
+
+impl<T, A: Allocator> Drop for Filling<'_, T, A> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: so many values are initialised.
+        unsafe { self.items.set_len(self.len) }
+    }
+}

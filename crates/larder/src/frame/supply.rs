@@ -188,6 +188,8 @@ pub(super) struct Supply {
     low_use: (u32, usize),
     /// Whether the heap has refused a stock that is large enough.
     is_short: bool,
+    /// Whether the frame would fit even if every first block went to a thread that gets no work.
+    has_room_to_guess: bool,
 }
 
 // SAFETY: it owns its stocks, and a shared one only counts, atomically.
@@ -206,6 +208,7 @@ impl Supply {
             shared: 0,
             low_use: (0, 0),
             is_short: false,
+            has_room_to_guess: false,
         }
     }
 
@@ -259,6 +262,8 @@ impl Supply {
             self.records = Stock::allocate(THREADS * record_size).unwrap_or(Stock::EMPTY);
         }
         self.blocks.taken().inspect(|it| it.store(0, Relaxed));
+        let needed = reserves.saturating_add(self.shared);
+        self.has_room_to_guess = needed.saturating_add(demand.used) <= self.blocks.len;
         reserves <= self.blocks.len
     }
 
@@ -266,7 +271,7 @@ impl Supply {
     pub(super) fn lend(&self, arena: &FrameArena, last_use: usize) {
         arena.allocator().stock.set(self.blocks);
         arena.allocator().epoch.set(self.epoch);
-        let expected = if self.is_short { 0 } else { last_use };
+        let expected = if self.has_room_to_guess { last_use } else { 0 };
         let bytes = self.reserved.max(expected);
         let taken = self.blocks.taken().map_or(0, |it| it.load(Relaxed));
         if footprint(bytes) <= self.blocks.len - taken {
@@ -295,13 +300,11 @@ impl Supply {
             return 0;
         }
         let (used, first_blocks) = (demand.used, THREADS.max(demand.arenas) * LEAST_BLOCK);
-        // The first blocks may all have gone to threads that get no work. The work then takes new
-        // blocks, and leaves their ends unused, which weighs most while they are small.
+        // The ends of blocks stay unused, which weighs most while the blocks are small.
         let ends = used / 4 + used.min(first_blocks);
-        let estimate = (used.saturating_mul(2)).saturating_add(ends + first_blocks);
+        let estimate = used.saturating_add(ends + first_blocks);
         match demand.overflow_bytes {
             0 => estimate,
-            _ if self.is_short => estimate,
             bytes => estimate.max(self.blocks.len.saturating_sub(reserves) + bytes),
         }
     }
@@ -311,22 +314,20 @@ impl Supply {
     /// As for [`Self::restock`].
     unsafe fn grow(&mut self, reserves: usize) {
         self.low_use = (0, 0);
+        let needed = reserves.saturating_add(self.shared);
+        let sizes = [with_headroom(reserves, self.shared), needed, reserves];
+        let choices = if self.shared > 0 { sizes.len() } else { 1 };
         // SAFETY: passed on to the caller.
-        unsafe {
-            self.is_short = !self.replace(with_headroom(reserves, self.shared));
-            // Half is enough while the work stays where it is, and no first block is wasted.
-            let lesser = [reserves.saturating_add(self.shared / 2), reserves];
-            if self.is_short && self.shared > 0 {
-                _ = (lesser.iter()).any(|&len| len > self.blocks.len && self.replace(len));
-            }
-        }
+        _ = (sizes[..choices].iter())
+            .any(|&len| len > self.blocks.len && unsafe { self.replace(len) });
+        self.is_short = self.blocks.len < needed;
     }
 
     /// # Safety
     ///
     /// As for [`Self::restock`].
     unsafe fn give_back(&mut self, reserves: usize, shared: usize) {
-        let is_low = reserves + shared < self.blocks.len / 2;
+        let is_low = with_headroom(reserves, shared) < self.blocks.len / 2;
         let Some(wait) = self.give_back_after.filter(|_| is_low) else {
             self.low_use = (0, 0);
             return;
@@ -355,9 +356,11 @@ impl Supply {
     }
 }
 
-/// A load that creeps upward then seldom needs a new stock.
+/// Room for twice the work. The same vectors can take twice the bytes on other threads, where they
+/// must move to grow.
 fn with_headroom(reserves: usize, shared: usize) -> usize {
-    reserves.saturating_add(shared).saturating_add(shared / 4)
+    let more = (shared.saturating_sub(THREADS * LEAST_BLOCK)).saturating_add(shared / 8);
+    reserves.saturating_add(shared).saturating_add(more)
 }
 
 impl Drop for Supply {

@@ -88,12 +88,15 @@ impl<T: ?Sized> ArenaHandle<T> {
     }
 }
 
-/// Ends a vector's growth, with no copy. Its spare capacity goes back if it is the newest allocation.
+/// Ends a vector's growth, with no copy. If it is the newest allocation, it gives back spare capacity
+/// that is worth the time.
 impl<'a, T, A: Handles<'a>> From<Vec<T, A>> for ArenaHandle<[T]> {
     #[inline(always)]
     fn from(mut vec: Vec<T, A>) -> Self {
         const { forbid_destructor::<T>() };
-        vec.shrink_to_fit();
+        if (vec.capacity() - vec.len()) * size_of::<T>() > 64 {
+            vec.shrink_to_fit();
+        }
         let (start, len, _, arena) = vec.into_raw_parts_with_alloc();
         // SAFETY: the vector alone had these values, in memory of that arena.
         unsafe { Self::new(arena, std::slice::from_raw_parts_mut(start, len)) }

@@ -30,13 +30,26 @@ fn places(systems: usize, rng: &mut Rng) -> Vec<usize> {
 #[test]
 fn after_one_frame_on_one_thread_no_spread_of_the_same_systems_calls_the_heap() {
     tracked(|| {
-        let (workers, rng) = (workers(THREADS), &mut Rng::for_test(22));
-        for largest in [100, 3 * KIB, 40 * KIB, 500 * KIB].repeat(3) {
-            let mut load = |_| (rng.log_uniform(1..=largest), rng.log_uniform(1..=20));
+        let rng = &mut Rng::for_test(22);
+        // The bounds of a system's bytes, and the most lists that they are split into.
+        let shapes = [
+            (1, 3, 20),
+            (1, 40, 20),
+            (1, 500, 20),
+            (2, 2, 1),
+            (64, 64, 1),
+        ];
+        for (least, most, lists) in shapes.repeat(2) {
+            let mut load = |_| {
+                (
+                    rng.log_uniform(least * KIB..=most * KIB),
+                    rng.log_uniform(1..=lists),
+                )
+            };
             let loads = Vec::from_iter((0..30).map(&mut load));
             let mut frame = FrameArenas::new("Frame");
             let mut play = |places: &[usize]| {
-                run(&workers, places, |system| {
+                let system = |system: usize| {
                     let (bytes, lists) = loads[system];
                     for _ in 0..lists {
                         let mut list = frame.vec::<u8>();
@@ -45,15 +58,20 @@ fn after_one_frame_on_one_thread_no_spread_of_the_same_systems_calls_the_heap() 
                         }
                         list.leak();
                     }
-                });
+                };
+                // The threads take turns, so that each run gives them the same arenas.
+                for worker in (0..THREADS).filter(|worker| places.contains(worker)) {
+                    on_a_thread(|| (0..30).filter(|&it| places[it] == worker).for_each(system));
+                }
                 frame.begin();
                 heap_calls()
             };
             let calls = play(&[0; 30]);
-            (0..12).for_each(|_| assert_eq!(play(&places(30, rng)), calls));
+            assert_eq!(play(&Vec::from_iter((0..30).map(|it| it % THREADS))), calls);
+            (0..10).for_each(|_| assert_eq!(play(&places(30, rng)), calls));
             let stats = frame.stats();
             assert!(
-                stats.capacity < 4 * stats.peak + 700 * KIB as u64,
+                stats.capacity < 3 * stats.peak + 900 * KIB as u64,
                 "{stats:?}"
             );
         }
