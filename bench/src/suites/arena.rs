@@ -36,6 +36,9 @@ const NESTED: &str = "nested-scopes";
 /// What a bare pointer bump in one block can do.
 const BARE: [&str; 4] = ["u64", "layouts", "scope", "thread-scope"];
 const GATHER: &str = "gather-merge";
+/// Short lists in components, where allocating is much of the work.
+const HANDLES: [&str; 2] = ["handle-collect", "handle-copy"];
+const LONG_HANDLES: &str = "handle-long";
 const SHARED: &str = "shared-clone";
 const ARENAS: [&str; 5] = [LARDER, "bumpalo", "bump-scope", "blink-alloc", "stumpalo"];
 
@@ -61,6 +64,7 @@ fn takes_part(subject: &str, case: &str) -> bool {
         GATHER => [LARDER, "bump-scope", "mimalloc"].contains(&subject),
         SHARED => [LARDER, "std"].contains(&subject),
         NESTED => [LARDER, "bump-scope", "stumpalo"].contains(&subject),
+        _ if case.starts_with("handle-") => [LARDER, "mimalloc"].contains(&subject),
         _ if is_cxx(case) => [LARDER, PMR].contains(&subject),
         _ => ARENAS.contains(&subject) || (subject == "floor" && BARE.contains(&case)),
     }
@@ -71,7 +75,8 @@ impl Suite for Arena {
         [
             &TUNED[..],
             &HELD_OUT,
-            &[GATHER, SHARED],
+            &HANDLES,
+            &[LONG_HANDLES, GATHER, SHARED],
             &CXX_ALLOCATIONS,
             &[CXX_SCOPE],
         ]
@@ -142,6 +147,12 @@ impl Suite for Arena {
                 "Gather-then-merge over BumpPool",
                 AtLeast(1.0),
                 speed_over(GATHER, "bump-scope"),
+            ),
+            Target::for_each(
+                "Frame data through a handle over mimalloc's Vec, worst case of short lists",
+                AtLeast(2.0),
+                (HANDLES.into_iter())
+                    .filter_map(|case| Some((case, speed_over(case, "mimalloc")?))),
             ),
             Target::new(
                 "Shared's clone and drop over Arc's",

@@ -2,6 +2,7 @@
 
 mod floor;
 mod gather;
+mod handles;
 mod loads;
 mod placement;
 mod pointers;
@@ -17,6 +18,7 @@ fn main() -> std::process::ExitCode {
     let larder = [
         single::cases_with_nesting::<larder::arena::BlockArena>(),
         vec![gather::LARDER, pointers::LARDER],
+        handles::larder(),
     ];
     let bump_scope = [
         single::cases_with_nesting::<bump_scope::Bump>(),
@@ -29,7 +31,7 @@ fn main() -> std::process::ExitCode {
         ("blink-alloc", single::cases::<blink_alloc::BlinkAlloc>()),
         ("stumpalo", single::cases_with_nesting::<stumpalo::Arena>()),
         ("floor", single::cases_without_lists::<floor::Floor>()),
-        ("mimalloc", vec![gather::HEAP]),
+        ("mimalloc", [vec![gather::HEAP], handles::heap()].concat()),
         ("std", vec![pointers::STD]),
     ];
     worker::main_of_subjects(&subjects)
