@@ -1,6 +1,6 @@
 //! Frames are counted once, and numbered as the game does, whatever presents them.
 
-use crate::support::{Sandbox, figure, success};
+use crate::support::{Sandbox, success};
 
 const LIBRARY: &[&str] = &["-shared", "-fPIC"];
 
@@ -21,21 +21,22 @@ fn further_windows_and_drivers_threads_add_no_frames() {
         "first-closes",
         "splash",
         "resizing",
+        "escape",
+        "escape-afar",
+        "escape-other",
     ] {
         success(sandbox.run(&["-o", "game.larder", "--slice=1ms", "./game", way]));
         let report = sandbox.report("game.larder");
         let found = (&report["frames"], &report["per_frame"]["worst_frame"]);
         assert_eq!(found, (&100.into(), &40.into()), "{way}");
     }
-    let output = success(sandbox.run(&["./game", "escape"]));
-    assert!((90..=100).contains(&figure(&output, "frames").unwrap()));
 }
 
 #[cfg(target_arch = "x86_64")]
 #[test]
 #[ignore = "needs several seconds"]
 fn a_named_function_ends_frames_and_still_works() {
-    use crate::support::{assert_says, stdout};
+    use crate::support::{assert_says, figure, stdout};
 
     let sandbox = Sandbox::new();
     sandbox.compile("ticks.cpp", "plugin.so", &[LIBRARY, &["-DPLUGIN"]].concat());

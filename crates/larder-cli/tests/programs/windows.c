@@ -44,10 +44,22 @@ static void on_a_thread(void *(*work)(void *), long argument) {
 
 static void swap(long window) { glXSwapBuffers(NULL, window); }
 
+// Deeper in the stack than `main`, and leaves what lies between as it was.
+static void swap_from_afar(long window) {
+    volatile char untouched[4096];
+    swap(window);
+}
+
+// Another call, from deeper in a stack that has been used meanwhile.
+static void render_from_afar(void) {
+    volatile char used[4096] = {0};
+    SDL_RenderPresent(1);
+}
+
 #define WAY(name) if (!strcmp(argv[1], name))
 
 int main(int argc, char **argv) {
-    WAY("escape") {
+    if (strstr(argv[1], "escape")) {
         jmp_buf back;
         escape = &back;
         if (!setjmp(back)) glXSwapBuffers(NULL, 1);
@@ -77,6 +89,8 @@ int main(int argc, char **argv) {
         WAY("splash") frame < 20 ? SDL_RenderPresent(1) : on_a_thread(present_some, 1);
         WAY("resizing") vkDestroySwapchainKHR(NULL, frame, NULL), present(frame + 1);
         WAY("escape") swap(1);
+        WAY("escape-afar") swap_from_afar(1);
+        WAY("escape-other") render_from_afar();
     }
 }
 #endif

@@ -9,6 +9,7 @@ mod dlsym;
 mod exports;
 #[cfg_attr(not(target_arch = "x86_64"), path = "no_function.rs")]
 pub mod function;
+mod nesting;
 mod scope;
 mod stand_ins;
 mod vulkan;
@@ -45,17 +46,6 @@ enum Kind {
     },
 }
 
-thread_local! {
-    /// Where on this thread's stack the outermost present is, or zero. Unlike a depth, it recovers
-    /// when an exception or `longjmp` leaves a present.
-    static PRESENTING_AT: Cell<usize> = const { Cell::new(0) };
-    /// How many presents have been made inside that one.
-    static NESTED: Cell<u32> = const { Cell::new(0) };
-}
-
-/// No present makes more than this many others, so it must have been left by an exception.
-const MOST_NESTED: u32 = 8;
-
 /// Calls `real` for the program. Exceptions pass through, so this holds nothing to drop.
 ///
 /// # Safety
@@ -72,7 +62,7 @@ unsafe fn call(kind: Kind, real: Address, arguments: [Word; 4]) -> Word {
                 // SAFETY: the program is passing it to the driver.
                 Layer::Vulkan => unsafe { windows::swapchain_of(b) }.unwrap_or(b.addr()),
             };
-            present(layer, window, call_real)
+            present(layer, window, real, call_real)
         }
         Kind::DestroySwapchain => {
             keeping_errno(|| windows::forget_swapchain(b.addr()));
@@ -92,26 +82,20 @@ unsafe fn call(kind: Kind, real: Address, arguments: [Word; 4]) -> Word {
 }
 
 #[inline(never)]
-fn present(layer: Layer, window: usize, call_real: impl FnOnce() -> Word) -> Word {
-    let marker = 0u8;
-    let here = (&raw const marker).addr();
-    let is_nested = here < PRESENTING_AT.get() && NESTED.replace(NESTED.get() + 1) < MOST_NESTED;
-    if is_nested || function::is_in_use() {
+fn present(layer: Layer, window: usize, real: Address, call_real: impl FnOnce() -> Word) -> Word {
+    let marker = Cell::new(0);
+    if function::is_in_use() || nesting::is_nested(real, &marker) {
         return call_real();
     }
     // Before the call, or a driver's thread could present again before this is noted.
-    let thread = PRESENTING_AT.with(|own| own.as_ptr().addr());
     let frames = keeping_errno(|| {
         windows::frames_ended_by(Present {
             layer,
             window,
-            thread,
+            thread: larder_sys::thread::id(),
         })
     });
-    PRESENTING_AT.set(here);
-    NESTED.set(0);
-    let result = call_real();
-    PRESENTING_AT.set(0);
+    let result = nesting::as_outermost(real, &marker, call_real);
     keeping_errno(|| (0..frames).for_each(|_| end_frame()));
     result
 }
