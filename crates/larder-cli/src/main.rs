@@ -54,6 +54,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    #[cfg(larder_run)]
+    if run::serve_as_witness() {
+        return ExitCode::SUCCESS;
+    }
     let arguments = Arguments::parse();
     input::set_wrappers(arguments.wrappers);
     match arguments.command {

@@ -10,6 +10,7 @@ mod summary;
 mod supervise;
 mod tracking;
 mod watching;
+mod witness;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
@@ -29,6 +30,7 @@ use summary::Summary;
 use supervise::Ending;
 use tracking::Captures;
 use watching::Watching;
+pub use witness::serve_as_witness;
 
 /// The exit codes that shells give a program that cannot be run, and one that is not there.
 const CANNOT_RUN: u8 = 126;

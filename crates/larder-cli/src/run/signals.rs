@@ -17,6 +17,16 @@ impl SignalSet {
         }
     }
 
+    pub fn only(signal: c_int) -> Self {
+        let mut set = Self::all();
+        // SAFETY: the set is initialised.
+        unsafe {
+            libc::sigemptyset(&mut set.0);
+            libc::sigaddset(&mut set.0, signal);
+        }
+        set
+    }
+
     fn without(mut self, signal: c_int) -> Self {
         // SAFETY: the set is initialised.
         unsafe { libc::sigdelset(&mut self.0, signal) };
@@ -29,6 +39,15 @@ impl SignalSet {
         // SAFETY: both sets are initialised.
         unsafe { libc::sigprocmask(libc::SIG_SETMASK, &self.0, &mut previous.0) };
         previous
+    }
+
+    /// Takes one of these signals, which must be blocked, if one is pending.
+    pub fn take(&self) -> Option<libc::siginfo_t> {
+        // SAFETY: zeros are valid details, and mean that the call does not wait.
+        unsafe {
+            let (mut info, no_time) = std::mem::zeroed();
+            (libc::sigtimedwait(&self.0, &mut info, &no_time) > 0).then_some(info)
+        }
     }
 
     /// Waits for one of these signals, which must be blocked.

@@ -9,6 +9,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use super::signals::{self, SignalSet};
+use super::witness::Witness;
 use super::{check, inherited};
 
 pub struct Child {
@@ -19,6 +20,10 @@ pub struct Child {
     /// Whether job control has asked us to stop since we last continued.
     asked_to_stop: bool,
     asked_to_end: bool,
+    /// Without it, a signal to the group is passed on like any other.
+    witness: Option<Witness>,
+    /// Whether the witness lacked the last signal that stops or continues.
+    missed_job_control: bool,
 }
 
 pub struct Ending {
@@ -59,6 +64,9 @@ pub fn start(mut command: Command) -> io::Result<Child> {
         stopped_by: None,
         asked_to_stop: false,
         asked_to_end: false,
+        // After the program, so that it has no signal which the program lacks.
+        witness: Witness::start().ok(),
+        missed_job_control: false,
     })
 }
 
@@ -101,12 +109,28 @@ impl Child {
         }
     }
 
-    fn should_forward(&self, info: &libc::siginfo_t) -> bool {
-        if info.si_code <= libc::SI_USER {
-            // The program has no use for what it sent to its own group or to its parent.
-            // SAFETY: a signal sent by a process carries the sender.
-            return unsafe { info.si_pid() } != self.pid;
+    /// Whether a signal went to the whole process group.
+    fn was_to_group(&mut self, info: &libc::siginfo_t) -> bool {
+        let answer = self.witness.as_mut().map(|witness| witness.has_seen(info));
+        self.witness.take_if(|_| matches!(answer, Some(Err(_))));
+        let is_seen = matches!(answer, Some(Ok(true)));
+        match info.si_signo {
+            // A later one of these may have cancelled the witness's copy. Passing that one on too
+            // leaves the program as it asked.
+            libc::SIGCONT | libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU => {
+                !std::mem::replace(&mut self.missed_job_control, !is_seen) && is_seen
+            }
+            _ => is_seen,
         }
+    }
+
+    fn should_forward(&mut self, info: &libc::siginfo_t) -> bool {
+        let is_from_process = info.si_code <= libc::SI_USER;
+        if info.si_signo == libc::SIGCHLD && !is_from_process {
+            return false;
+        }
+        // Asked about a terminal's signals too, so that none stays pending in the witness.
+        let was_to_group = self.was_to_group(info);
         // SAFETY: these calls touch no memory.
         let (same_group, leads_session) = unsafe {
             (
@@ -114,8 +138,12 @@ impl Child {
                 libc::getsid(0) == libc::getpid(),
             )
         };
+        if is_from_process {
+            // The program has no use for what it sent to its own group or to its parent.
+            // SAFETY: a signal sent by a process carries the sender.
+            return unsafe { info.si_pid() } != self.pid && !(was_to_group && same_group);
+        }
         match info.si_signo {
-            libc::SIGCHLD => false,
             // A terminal hangs up on the session's leader alone.
             libc::SIGHUP | libc::SIGCONT if leads_session => true,
             // Otherwise it signals the whole group, and the program has its own copy.

@@ -133,6 +133,23 @@ fn signals_reach_the_program() {
 }
 
 #[test]
+fn a_signal_to_the_group_arrives_once_and_hides_no_later_one() {
+    let sandbox = Sandbox::with_subject();
+    let mut listener = Listener::start(&sandbox);
+    // Two of the last kind never merge, so a second copy would always show.
+    for signal in [libc::SIGINT, libc::SIGUSR1, libc::SIGRTMIN()].repeat(5) {
+        listener.expect_delivery(libc::SIGRTMIN() + 1);
+        // SAFETY: it touches no memory.
+        unsafe { libc::killpg(listener.larder.id() as i32, signal) };
+        assert_eq!(listener.line(), format!("got {signal}\n"));
+        // Lower numbers come first, so `larder` is done with that signal once this has arrived.
+        listener.expect_delivery(libc::SIGRTMIN() + 1);
+        listener.expect_delivery(signal);
+    }
+    listener.finish();
+}
+
+#[test]
 fn job_control_stops_and_continues_both() {
     let sandbox = Sandbox::with_subject();
     let mut listener = Listener::start(&sandbox);

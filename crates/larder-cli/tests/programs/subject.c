@@ -26,6 +26,8 @@ int main(int argc, char **argv) {
     }
     if (!strcmp(action, "failed_exec")) CHECK(execv("./missing", argv) == -1);
     if (!strcmp(action, "_exit")) _exit(0);
+    if (!strcmp(action, "quick_exit")) quick_exit(0);
+    if (!strcmp(action, "terminated")) raise(SIGTERM);
     if (!strcmp(action, "crash")) *(volatile int *)NULL = 0;
     if (!strcmp(action, "fork")) {
         if (fork() == 0) exit(malloc(200 * MIB) == NULL);
@@ -36,8 +38,8 @@ int main(int argc, char **argv) {
         sigset_t all, none;
         sigfillset(&all), sigemptyset(&none);
         struct sigaction handler = {.sa_handler = report, .sa_mask = all};
-        const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGWINCH, SIGCONT, SIGTERM, SIGRTMIN};
-        for (int i = 0; i < 8; i++) sigaction(signals[i], &handler, NULL);
+        const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGWINCH, SIGCONT, SIGTERM, SIGRTMIN, SIGRTMIN + 1};
+        for (int i = 0; i < 9; i++) sigaction(signals[i], &handler, NULL);
         dprintf(1, "ready\n");
         for (;;) sigsuspend(&none);
     }
