@@ -80,7 +80,7 @@ pub use report::{Hitch, HitchCause, ThreadCaller, ThreadFrames, ThreadSummary, T
 pub use scan::{Scan, Waste};
 pub use sites::{Site, Sites};
 #[cfg(feature = "symbols")]
-pub use symbols::{Naming, Symbolizer};
+pub use symbols::{Naming, Symbolizer, is_unoptimised};
 pub use threads::{NamedThread, ThreadRow};
 pub use types::{
     Address, BlockState, Category, Counts, Dropped, Fault, Frame, Location, Mark, Module, Overlap,

@@ -4,6 +4,8 @@
 const MOST_CHARS: usize = 160;
 /// A `src` that is further from its file than this is not the file's project's.
 const SHOWN_FOLDERS: usize = 4;
+/// It begins the name of code that several functions share, which a list of them follows.
+pub(crate) const FOLDED: &str = "one of ";
 /// They hold brackets or spaces that mean something else.
 const KEPT_WHOLE: [&str; 15] = [
     "(anonymous namespace)",
@@ -49,6 +51,9 @@ pub(crate) fn is_anonymous(path: &str) -> bool {
 }
 
 pub(crate) fn function_path(name: &str) -> String {
+    if name.starts_with(FOLDED) {
+        return name.to_owned();
+    }
     // A PDB puts the path of a Rust enumeration in brackets after this.
     let mut rest = name.trim_start_matches("enum2$");
     let (mut short, mut depth) = (String::new(), 0usize);

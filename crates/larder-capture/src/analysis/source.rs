@@ -57,6 +57,12 @@ pub(crate) fn is_systems(module: &str) -> bool {
     SYSTEM_FOLDERS.iter().any(|it| path.starts_with(it))
 }
 
+/// Whether a binary is neither the system's, nor a standard library, nor Larder.
+#[cfg(feature = "symbols")]
+pub(crate) fn is_programs(module: &str) -> bool {
+    !is_systems(module) && !Names::new(None, None, Some(module)).is_wrapper()
+}
+
 impl Owner {
     pub(crate) fn of(function: Option<&str>, file: Option<&str>, module: Option<&str>) -> Self {
         let (source, binary) = (format!("/{}", normal(file)), normal(module));

@@ -112,6 +112,9 @@ pub(crate) fn file_name(path: &str) -> &str {
 
 /// Drops the return type that a C++ template's name begins with.
 fn without_return_type(function: &str) -> &str {
+    if function.starts_with(names::FOLDED) {
+        return function;
+    }
     let (mut depth, mut start) = (0usize, 0);
     for (at, character) in function.char_indices() {
         match character {
@@ -201,6 +204,8 @@ impl<'a> Names<'a> {
             || self.is_in_file(LIBRARY_FILES)
             || C_FUNCTIONS.contains(&self.function)
             || ENTRY_POINTS.contains(&self.function)
+            // Only its caller knows which function it was.
+            || self.is_named(&[names::FOLDED])
     }
 
     /// Whether it gives plain memory, as `malloc` does and a container does not.

@@ -1,11 +1,13 @@
 //! The names in one module: its debug information and symbol tables.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
+pub(super) use super::demangle::demangle;
 use super::dwarf::{Dwarf, Sections};
+use super::folded;
 use super::split::SplitFiles;
 use crate::Location;
+use crate::analysis::source::is_programs;
 
 /// The path of a debug file that was needed and could not be used, and the reason.
 pub(super) type Refusal = (String, String);
@@ -27,9 +29,11 @@ pub(super) trait Lines: Send {
 #[derive(Default)]
 pub(super) struct Image {
     pub(super) lines: Option<Box<dyn Lines>>,
-    /// Once sorted, in order of offset and one for each start.
+    /// Once sorted, in order of offset.
     pub(super) functions: Vec<Function>,
     pub(super) refused: Option<Refusal>,
+    /// Whether several names for one address may be several functions.
+    may_be_folded: bool,
 }
 
 pub(super) struct Function {
@@ -38,11 +42,12 @@ pub(super) struct Function {
 }
 
 impl Image {
-    pub(super) fn sorted(mut self) -> Self {
+    pub(super) fn sorted(mut self, module: &str) -> Self {
         // Of several names for one function, `strdup` reads better than `__GI___strdup`.
         self.functions
             .sort_by_key(|function| (function.code.start, function.mangled.len()));
-        self.functions.dedup_by_key(|function| function.code.start);
+        // The system's libraries give many of their functions several names on purpose.
+        self.may_be_folded = is_programs(module);
         self
     }
 
@@ -78,7 +83,14 @@ impl Image {
         let call = return_address.saturating_sub(1);
         let known = self.lines.as_ref().and_then(|lines| lines.at(call));
         let mut locations = known.unwrap_or_default();
-        if let Some(function) = self.function_at(call) {
+        let functions = self.functions_at(call);
+        let symbols = functions.iter().map(|function| &*function.mangled);
+        if self.may_be_folded
+            && let Some(name) = folded::name(symbols)
+        {
+            return folded::locations(locations, name);
+        }
+        if let Some(function) = functions.first() {
             if locations.is_empty() {
                 locations.push(Location::default());
             }
@@ -98,24 +110,13 @@ impl Image {
     }
 
     /// In a stripped file the nearest symbol is mostly another function, so its size counts.
-    fn function_at(&self, address: u64) -> Option<&Function> {
-        let after = self
-            .functions
-            .partition_point(|function| function.code.start <= address);
-        self.functions[..after]
-            .last()
-            .filter(|function| function.code.contains(&address))
+    fn functions_at(&self, address: u64) -> &[Function] {
+        let after = (self.functions).partition_point(|function| function.code.start <= address);
+        let before = &self.functions[..after];
+        let start = before.last().map_or(0, |function| function.code.start);
+        match &before[before.partition_point(|function| function.code.start < start)..] {
+            all @ [first, ..] if first.code.contains(&address) => all,
+            _ => &[],
+        }
     }
-}
-
-pub(super) fn demangle(name: &str) -> String {
-    #[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
-    if let Some(name) = super::foreign::demangle(name) {
-        return name;
-    }
-    // The demanglers would also take a C function called `i` for the type `int`.
-    if !name.starts_with("_Z") && !name.starts_with("_R") {
-        return name.to_owned();
-    }
-    addr2line::demangle_auto(Cow::Borrowed(name), None).into_owned()
 }

@@ -1,12 +1,15 @@
 //! Turns return addresses into functions, files and lines.
 
+mod demangle;
 mod dwarf;
 mod elf;
 mod files;
+mod folded;
 #[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
 mod foreign;
 mod image;
 mod split;
+mod unoptimised;
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -19,6 +22,7 @@ use crate::file::Outline;
 use crate::{Address, Capture, Error, Location, Module, ModuleCache, Process, Symbol, Update};
 use files::{Fetch, Search};
 use image::Image;
+pub use unoptimised::is_unoptimised;
 
 /// A larger module is not read while the program runs, whose memory it would compete for.
 const PREPARED_MODULE_BYTES: u64 = 256 << 20;
@@ -207,7 +211,7 @@ fn load(search: &Search) -> io::Result<Image> {
     let found = found.or_else(|error| elf::load_debug_file(search).ok_or(error));
     #[cfg(any(feature = "foreign-symbols", not(target_os = "linux")))]
     let found = found.or_else(|error| foreign::load_debug_file(search).ok_or(error));
-    found.map(Image::sorted)
+    found.map(|image| image.sorted(&search.module.path))
 }
 
 /// The outcome of naming a capture's addresses.
