@@ -6,6 +6,7 @@ pub mod endings {
         pub on_signal: fn(),
         pub on_exec: fn(),
         pub on_restriction: fn(),
+        pub without_threads: fn(&mut dyn FnMut()),
     }
 
     pub fn watch(_watcher: Watcher) {}
@@ -53,6 +54,8 @@ pub mod sandbox {
     pub fn unless_confined<R>(work: impl FnOnce() -> R) -> Option<R> {
         Some(work())
     }
+
+    pub use unless_confined as unless_filtered;
 
     #[cfg(any(larder_posix, windows))]
     pub(crate) fn note_own_thread() {

@@ -93,6 +93,41 @@ fn a_program_that_confines_itself_runs_on_and_keeps_its_capture() {
 }
 
 #[test]
+fn a_program_runs_under_a_service_managers_filter() {
+    let sandbox = sandbox();
+    for level in ["off", "full"] {
+        let output = success(run(&sandbox, level, "inherit", ""));
+        assert_eq!(stderr(&output), "");
+    }
+    let (is_complete, live_bytes) = outcome(&sandbox, "game.larder");
+    assert!(is_complete && live_bytes > RUNAWAY);
+}
+
+fn assert_records_on(sandbox: &Sandbox, how: &str) {
+    let output = success(run(sandbox, "full", "isolate", how));
+    assert_eq!(stderr(&output), "", "{how}");
+    let (is_complete, live_bytes) = outcome(sandbox, "game.larder");
+    assert_eq!((is_complete, live_bytes / RUNAWAY), (true, 2), "{how}");
+}
+
+#[test]
+fn a_recorded_program_may_do_what_needs_a_single_thread() {
+    let sandbox = sandbox();
+    for how in ["thread", "syscall", "two threads"] {
+        assert_records_on(&sandbox, how);
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_recorded_program_may_enter_namespaces() {
+    let sandbox = sandbox();
+    for how in ["user", "join"] {
+        assert_records_on(&sandbox, how);
+    }
+}
+
+#[test]
 #[ignore = "needs several seconds"]
 fn the_last_allocations_are_in_the_capture_however_the_program_ends() {
     let sandbox = sandbox();

@@ -1,6 +1,7 @@
 // Programs that a tracker could crash, hang or lose track of. The arguments choose one.
 #include "check.h"
 #include <assert.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -215,6 +216,64 @@ static int confine(void) {
     return 0;
 }
 
+// As a service manager does, it installs the filter and then starts the program.
+static int inherit_filter(void) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mincore, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {sizeof rules / sizeof *rules, rules};
+    if (IS("started")) {
+        use_heap(NULL);
+        for (int i = 0; i < 4; i++) free(memset(calloc(1, 3 << 20), 1, 3 << 20));
+        runaway();
+        return 0;
+    }
+    CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+    return execl("./harm", "./harm", "inherit", "started", NULL);
+}
+
+// Namespaces
+
+static void *sleep_for_good(void *unused) {
+    for (;;) pause();
+}
+
+// A child makes the namespaces, and this process joins them.
+static void join_namespaces(void) {
+    int gate[2], opened[2];
+    char path[64];
+    CHECK(!pipe(gate));
+    int child = fork();
+    if (!child) {
+        CHECK(!unshare(CLONE_NEWUSER | CLONE_NEWNS) && write(gate[1], "", 1) == 1);
+        pause();
+    }
+    CHECK(!close(gate[1]) && read(gate[0], path, 1) == 1);
+    for (int i = 0; i < 2; i++) {
+        snprintf(path, sizeof path, "/proc/%d/ns/%s", child, i ? "mnt" : "user");
+        opened[i] = open(path, O_RDONLY);
+    }
+    CHECK(!kill(child, SIGKILL) && wait(NULL) == child);
+    CHECK(!setns(opened[0], CLONE_NEWUSER) && !setns(opened[1], CLONE_NEWNS));
+}
+
+static int isolate(void) {
+    runaway();
+    if (IS("thread")) for (int i = 0; i < 3; i++) CHECK(!unshare(CLONE_THREAD));
+    if (IS("syscall")) CHECK(!syscall(SYS_unshare, CLONE_VM));
+    if (IS("two threads")) {
+        CHECK(!pthread_create(&worker, NULL, sleep_for_good, NULL));
+        CHECK(unshare(CLONE_THREAD) == -1 && errno == EINVAL);
+    }
+    if (IS("user")) CHECK(!unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID) && geteuid() == 65534);
+    if (IS("join")) join_namespaces();
+    runaway();
+    return 0;
+}
+
 // Endings
 
 static void do_nothing(int signal) {}
@@ -310,6 +369,8 @@ int main(int count, char **arguments) {
     how = arguments[1];
     int (*program)(void) = IS("stack") ? stack : IS("handler") ? handler : IS("confine") ? confine : IS("end") ? end : serve;
     if (IS("collector")) program = stop_the_world;
+    if (IS("inherit")) program = inherit_filter;
+    if (IS("isolate")) program = isolate;
     how = arguments[2];
     return program();
 }

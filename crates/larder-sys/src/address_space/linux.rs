@@ -15,7 +15,7 @@ use std::time::Duration;
 use super::{Content, Region};
 use crate::keeping_errno;
 use crate::residency::Probe;
-use crate::sandbox::unless_confined;
+use crate::sandbox::unless_filtered;
 pub(crate) use crate::system::mappings::own;
 pub use crate::system::mappings::watch;
 use crate::unix::mapping::page_size;
@@ -294,7 +294,8 @@ pub fn resident_estimate(range: Range<usize>) -> usize {
         unsafe { libc::mincore(start, asked * page, flags.as_mut_ptr().cast()) };
         len / asked * flags.iter().filter(|&&flag| flag & 1 != 0).count()
     };
-    keeping_errno(|| unless_confined(|| range.clone().step_by(step).map(at).sum())).unwrap_or(0)
+    let sum = || range.clone().step_by(step).map(at).sum();
+    keeping_errno(|| unless_filtered(sum)).unwrap_or(0)
 }
 
 /// How long the calling thread has run.

@@ -1,5 +1,7 @@
 //! Threads of Larder's own, and what they find out about the process. These calls allocate.
 
+#[cfg(target_os = "linux")]
+mod descriptors;
 #[cfg_attr(any(target_os = "linux", target_os = "android"), path = "linux.rs")]
 #[cfg_attr(target_vendor = "apple", path = "apple.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -8,6 +10,8 @@ mod native;
 #[cfg(larder_posix)]
 mod pthread;
 
+#[cfg(target_os = "linux")]
+pub use descriptors::Descriptors;
 pub use native::{Thread, command, memory};
 #[cfg(target_os = "linux")]
 pub use native::{leave_descriptor_table, only_left};
@@ -28,6 +32,20 @@ pub struct Memory {
 #[cfg(not(target_os = "linux"))]
 pub fn leave_descriptor_table() -> bool {
     false
+}
+
+#[cfg(not(target_os = "linux"))]
+pub struct Descriptors;
+
+#[cfg(not(target_os = "linux"))]
+impl Descriptors {
+    pub fn list() -> Option<Self> {
+        None
+    }
+
+    pub fn reopen(&self) -> bool {
+        false
+    }
 }
 
 /// Only on Linux is a program that ends with its last thread looked for.

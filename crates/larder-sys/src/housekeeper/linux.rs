@@ -15,15 +15,10 @@ pub fn is_first_thread() -> bool {
     unless_confined(ask) != Some(false)
 }
 
-/// Refuses under a filter that `sandbox` has not seen, which may punish a new thread with death. A
-/// container's filter, which allows threads, is set by a privileged parent without the second flag.
-/// Every Android app has a filter that allows them.
+/// Refuses under a filter that may punish a new thread with death. Every Android app has a filter
+/// that allows them.
 pub(super) fn prepare(_name: &CStr) -> bool {
-    // SAFETY: plain queries.
-    let ask = |option| unsafe { libc::prctl(option, 0usize, 0usize, 0usize, 0usize) };
-    cfg!(target_os = "android")
-        || ask(libc::PR_GET_SECCOMP) <= 0
-        || ask(libc::PR_GET_NO_NEW_PRIVS) == 0
+    crate::sandbox::unless_filtered(|| ()).is_some()
 }
 
 /// Android has no such attribute before version 9, so [`name_and_unpin`] sets the priority there.

@@ -189,7 +189,7 @@ pub fn absent_bytes(range: Range<usize>, most_present: usize) -> Option<usize> {
         let (first, len) = (ptr::without_provenance_mut(first), flags.len() * page);
         // SAFETY: the kernel checks the range, and writes one flag for each of its pages.
         let ask = || keeping_errno(|| unsafe { libc::mincore(first, len, flags.as_mut_ptr()) });
-        unless_confined(ask).filter(|&result| result == 0)?;
+        crate::sandbox::unless_filtered(ask).filter(|&result| result == 0)?;
         let found = flags.iter().filter(|&flag| flag & 1 != 0).count() * page;
         (present, absent) = (present + found, absent + len - found);
         if present > most_present {

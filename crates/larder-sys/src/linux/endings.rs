@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::{mem, ptr};
 
 use libc::{SIG_DFL, SIG_IGN, sigaction as Action, sighandler_t as Handler, siginfo_t as Info};
@@ -24,9 +24,14 @@ pub struct Watcher {
     pub on_exec: fn(),
     /// The process may lose its access to files.
     pub on_restriction: fn(),
+    /// Does some work while the watcher has no threads, if it can. The program has only one.
+    pub without_threads: fn(&mut dyn FnMut()),
 }
 
 static WATCHER: OnceLock<Watcher> = OnceLock::new();
+/// Hears of `_exit`, and of a request to stop that the program does not handle.
+static REPORTER: OnceLock<fn()> = OnceLock::new();
+static HAS_STAND_INS: AtomicBool = AtomicBool::new(false);
 
 /// The usual ways to stop a program that has not crashed.
 const REQUESTS: [c_int; 5] = [
@@ -83,8 +88,17 @@ pub fn yield_to_crash() {
 
 fn tell_of_exit() {
     yield_to_crash();
+    report();
     tell(|watcher| watcher.on_exit);
     yield_to_crash();
+}
+
+fn report() {
+    keeping_errno(|| REPORTER.get().inspect(|report| report()));
+}
+
+pub(super) fn without_threads(work: &mut dyn FnMut()) {
+    WATCHER.get().inspect(|it| (it.without_threads)(work));
 }
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -94,23 +108,35 @@ pub(super) fn tell_of_exec() {
 
 /// Only the first call counts. It keeps this module loaded for good.
 pub fn watch(watcher: Watcher) {
-    if WATCHER.set(watcher).is_err() {
-        return;
+    if WATCHER.set(watcher).is_ok() {
+        sandbox::unless_confined(give_signal_stack);
+        stand_in();
     }
-    if !imports::is_this_module_permanent() {
-        modules::stay_loaded();
+}
+
+/// Has `report` called, perhaps from a signal handler, if the process ends without its exit
+/// handlers and has not crashed. Only the first call counts, and the process is still starting.
+pub fn report_abrupt_end(report: fn()) {
+    if REPORTER.set(report).is_ok() {
+        stand_in();
     }
-    // SAFETY: the module stays loaded, and each stand-in passes its call on.
-    unsafe {
-        sandbox::watch();
-        imports::redirect(&[stand_ins(), super::exec::stand_ins()].concat());
-        // Registered early, it runs after the program's own handlers.
-        at_quick_exit(on_quick_exit);
+}
+
+fn stand_in() {
+    if !HAS_STAND_INS.swap(true, Relaxed) {
+        if !imports::is_this_module_permanent() {
+            modules::stay_loaded();
+        }
+        let others = [super::exec::stand_ins(), super::namespaces::stand_ins()].concat();
+        // SAFETY: the module stays loaded, and each stand-in passes its call on.
+        unsafe {
+            sandbox::watch();
+            imports::redirect(&[stand_ins(), others].concat());
+            // Registered early, it runs after the program's own handlers.
+            at_quick_exit(on_quick_exit);
+        }
     }
-    sandbox::unless_confined(|| {
-        give_signal_stack();
-        (1..HANDLERS.len() as c_int).for_each(cover);
-    });
+    sandbox::unless_confined(|| (1..HANDLERS.len() as c_int).for_each(cover));
 }
 
 unsafe extern "C" {
@@ -164,7 +190,8 @@ const BEFORE_HANDLER: *const () = before_handler as _;
 fn cover(signal: c_int) {
     // Programs ask whether these are handled before they take them, so ours must stay hidden.
     let is_request = REQUESTS.contains(&signal) && SIGACTION.stands_in_for(libc::sigaction as _);
-    if !is_request && !FAULTS.contains(&signal) && signal != libc::SIGABRT {
+    let is_crash = FAULTS.contains(&signal) || signal == libc::SIGABRT;
+    if !(is_request || is_crash && WATCHER.get().is_some()) {
         return;
     }
     let old = exchange(signal, None);
@@ -200,7 +227,7 @@ fn cover(signal: c_int) {
 /// A filter may keep our handler from putting the default action back, or from sending its signal
 /// again. So the kernel is to do the first, and only the signals of a crash stay covered.
 pub(super) fn before_confinement() {
-    for signal in (1..HANDLERS.len() as c_int).filter(|_| WATCHER.get().is_some()) {
+    for signal in (1..HANDLERS.len() as c_int).filter(|_| HAS_STAND_INS.load(Relaxed)) {
         let mut action = exchange(signal, None);
         if action.sa_sigaction == INSTEAD_OF_DEFAULT.addr() {
             match REQUESTS.contains(&signal) {
@@ -216,6 +243,10 @@ pub(super) fn before_confinement() {
 /// when this returns.
 unsafe extern "C" fn instead_of_default(signal: c_int, info: *mut Info, _: *mut c_void) {
     tell_of_signal(DEFAULT_ACTION_MS);
+    // After a crash, the heap's books may be damaged.
+    if REQUESTS.contains(&signal) {
+        report();
+    }
     sandbox::unless_confined(|| exchange(signal, Some(&default_action())));
     // SAFETY: the kernel passes valid details, and a handler that chains to this passes those or none.
     unsafe {

@@ -10,6 +10,7 @@ pub mod malloc;
 pub(super) mod mappings;
 pub(super) mod memory;
 pub mod modules;
+mod namespaces;
 mod naming;
 pub mod objects;
 pub mod reentry;

@@ -66,6 +66,19 @@ pub fn unless_confined<R>(work: impl FnOnce() -> R) -> Option<R> {
     Some(work())
 }
 
+/// Whether the thread has a filter that was not seen being installed, and that may be strict. A
+/// container's filter, which allows much, is set by a privileged parent without the second flag.
+fn has_unseen_filter() -> bool {
+    // SAFETY: plain queries.
+    let ask = |option| unsafe { libc::prctl(option, 0usize, 0usize, 0usize, 0usize) };
+    super::keeping_errno(|| ask(libc::PR_GET_SECCOMP) > 0 && ask(libc::PR_GET_NO_NEW_PRIVS) != 0)
+}
+
+/// For calls that Larder can do without. Even systemd's lenient filter answers `mincore` with death.
+pub fn unless_filtered<R>(work: impl FnOnce() -> R) -> Option<R> {
+    unless_confined(|| (!has_unseen_filter()).then(work))?
+}
+
 /// Marks one of a recording's threads, which blocks all signals for good.
 pub(crate) fn note_own_thread() {
     OWN_THREADS.fetch_add(1, Relaxed);
@@ -192,6 +205,13 @@ unsafe extern "C-unwind" fn syscall(
         real(number, a, b, c, d, e, f)
     };
     match number {
+        libc::SYS_unshare => super::namespaces::unshare(a as c_int, |flags| {
+            // SAFETY: it is the program's call, or a part of it.
+            unsafe {
+                SYSCALL.real::<unsafe extern "C" fn(c_long, ...) -> c_long>()(number, flags as Word)
+            }
+        }),
+        libc::SYS_setns => super::namespaces::setns(real),
         libc::SYS_munmap => super::mappings::unmapping(a as _, b as _, real),
         _ => real(),
     }

@@ -119,7 +119,7 @@ pub(crate) fn is_mostly_resident(start: usize, len: usize) -> Option<bool> {
     let start = ptr::without_provenance_mut(start);
     // SAFETY: the kernel checks the range, and writes one flag for each of its pages.
     let ask = || keeping_errno(|| unsafe { libc::mincore(start, len, flags.as_mut_ptr().cast()) });
-    let result = unless_confined(ask)?;
+    let result = crate::sandbox::unless_filtered(ask)?;
     let resident = flags.iter().filter(|&&flag| flag & 1 != 0).count();
     (result == 0).then_some(4 * resident >= 3 * flags.len())
 }

@@ -46,6 +46,7 @@ pub fn start(path: &Path, slice: Duration) -> io::Result<&'static Session> {
             on_signal: || _ = session::latest().map(|it| it.ask(Request::Update)),
             on_exec: || _ = session::latest().map(Session::before_exec),
             on_restriction: crate::fork::before_giving_up_root,
+            without_threads: |work| _ = session::latest().map(|it| it.without_threads(work)),
         });
         crate::process::watch();
         Ok(session)

@@ -39,7 +39,7 @@ pub(super) struct Output {
     /// A forked child's is made late.
     file: Option<Writer>,
     /// Whether the program cannot reach this thread's descriptors, so that the file may stay open.
-    has_own_descriptors: bool,
+    pub(super) has_own_descriptors: bool,
     /// Until the first update.
     process: Option<Process>,
     sent: journal::Sent,

@@ -8,6 +8,8 @@
 //! The program's threads ask things of the writer from signal handlers and from sandboxes. So they
 //! take no lock and allocate nothing: they set an atomic, wake the writer, and nap until it answers.
 
+mod pause;
+
 use std::io::{self, ErrorKind};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
@@ -43,7 +45,9 @@ pub struct Session {
     slice: Duration,
     /// The file, until the writer takes it. A forked child's is made late.
     file: Mutex<Option<Writer>>,
-    keeper: OnceLock<Thread>,
+    /// Null at first. It is never freed.
+    keeper: AtomicPtr<Thread>,
+    pause: pause::Pause,
     is_finished: AtomicBool,
     must_stop: AtomicBool,
     /// Whether the thread that waits for the end has little patience.
@@ -124,7 +128,8 @@ impl Session {
             path,
             slice,
             file: Mutex::new(file),
-            keeper: OnceLock::new(),
+            keeper: AtomicPtr::default(),
+            pause: pause::Pause::default(),
             is_finished: AtomicBool::new(false),
             must_stop: AtomicBool::new(false),
             is_hurried: AtomicBool::new(false),
@@ -140,10 +145,20 @@ impl Session {
             heir: OnceLock::new(),
             is_inherited: AtomicBool::new(false),
         }));
-        let keeper = system::spawn(c"larder-keeper", || session.keep())?;
-        session.keeper.get_or_init(|| keeper);
+        session.start_threads()?;
         LATEST.store(ptr::from_ref(session).cast_mut(), Release);
         Ok(session)
+    }
+
+    fn start_threads(&'static self) -> io::Result<()> {
+        let keeper = system::spawn(c"larder-keeper", || self.keep())?;
+        self.keeper.store(Box::into_raw(Box::new(keeper)), Release);
+        Ok(())
+    }
+
+    fn keeper(&self) -> Option<&Thread> {
+        // SAFETY: the pointer is null, or to a handle that is never freed.
+        unsafe { self.keeper.load(Acquire).as_ref() }
     }
 
     /// The path without this process's ID, so that all descendants' files are named alike.
@@ -237,7 +252,7 @@ impl Session {
         }
         // The threads' own ends may be forbidden, or need a lock that the caller holds.
         let may_join = !sandbox::is_confined() && !is_interrupted();
-        let wait = |patience| match self.keeper.get() {
+        let wait = |patience| match self.keeper() {
             Some(keeper) if may_join && !keeper.is_current() => {
                 // SAFETY: `is_finished` lets one caller get here.
                 unsafe { keeper.join(Some(patience)) }
@@ -271,6 +286,14 @@ impl Session {
         if writer.is_ok() {
             self.written.wait();
         }
+        if writer.is_err() || !self.pause.has_begun() {
+            self.end();
+        }
+        // SAFETY: nothing else knows the thread.
+        _ = writer.map(|writer| unsafe { writer.join(None) });
+    }
+
+    fn end(&self) {
         journal::stop();
         if let Some(error) = &*lock(&self.failure) {
             warn(format_args!(
@@ -279,20 +302,17 @@ impl Session {
             ));
         }
         self.is_over.store(true, Release);
-        // SAFETY: nothing else knows the thread.
-        _ = writer.map(|writer| unsafe { writer.join(None) });
     }
 
-    fn write(&self, output: &mut Option<Output>) -> io::Result<()> {
-        let output = output.insert(Output::new(
-            &self.path,
-            lock(&self.file).take(),
-            self.slice,
-        )?);
+    fn write(&self, slot: &mut Option<Output>) -> io::Result<()> {
+        let new = || Output::new(&self.path, lock(&self.file).take(), self.slice);
+        *slot = Some(self.pause.take_over().unwrap_or_else(new)?);
         self.is_ready.store(true, Release);
         // Those who ask take no lock. A wake-up that is lost is repeated, or costs one turn.
         let bell = Mutex::new(());
-        loop {
+        while !self.pause.hand_over(slot)
+            && let Some(output) = slot
+        {
             let timeout = output.until_next_turn();
             let is_idle = |_: &mut ()| !self.must_stop.load(Relaxed) && !self.is_asked();
             drop(self.wake.wait_timeout_while(lock(&bell), timeout, is_idle));
@@ -305,7 +325,7 @@ impl Session {
                 return Ok(());
             }
             output.scan(|output| {
-                let must_stop = self.must_stop.load(Relaxed);
+                let must_stop = self.must_stop.load(Relaxed) || self.pause.is_wanted();
                 if !must_stop && (self.is_asked() || output.until_next_turn().is_zero()) {
                     self.take_turn(output, false)?;
                 }
@@ -314,6 +334,7 @@ impl Session {
                 Ok(!must_stop)
             })?;
         }
+        Ok(())
     }
 
     fn is_asked(&self) -> bool {
