@@ -91,5 +91,6 @@ fn keep(path: &Path) {
     let mut previous = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut previous);
     larder_track::recording::keep_module(path);
+    crate::tracking::fit_stack_depth_to(path);
     pthread_setcancelstate(previous, &mut 0);
 }

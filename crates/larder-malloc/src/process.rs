@@ -124,7 +124,7 @@ extern "C" fn finish(_: *mut c_void) {
     });
 }
 
-fn report() {
+pub fn report() {
     let Some(reporter) = REPORTER.get() else {
         return;
     };

@@ -1,12 +1,16 @@
 //! The tracker, as `larder run` sets it up for each process. This goes past the table, where the
 //! program's calls yield to the command line.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Mutex;
 
 use larder_track::recording::{self, Session};
 use larder_track::{self as track, Level};
 
 use larder_protocol::{Settings, Tracked};
+use larder_sys::objects;
 use larder_sys::process::warn;
 
 static RECORDING: Mutex<Option<&Session>> = Mutex::new(None);
@@ -20,6 +24,9 @@ pub fn start(settings: &Settings, is_program: bool) {
     }
     // Starting a recording allocates, which must not count even if `LARDER_TRACK` is set.
     let _ = track::set_level(Level::Off);
+    if is_program && settings.region.is_none() {
+        larder_sys::endings::report_abrupt_end(crate::process::report);
+    }
     if let Some(path) = settings.output {
         let path = match is_program {
             true => path.to_owned(),
@@ -38,6 +45,17 @@ pub fn start(settings: &Settings, is_program: bool) {
     }
     if let Ok(Err(error)) = settings.level.parse().map(track::set_level) {
         warn(format_args!("{error}"));
+    }
+    fit_stack_depth_to(Path::new("/proc/self/exe"));
+    objects::find_map(|name| {
+        fit_stack_depth_to(Path::new(OsStr::from_bytes(name.to_bytes())));
+        None::<()>
+    });
+}
+
+pub fn fit_stack_depth_to(module: &Path) {
+    if !matches!(track::level(), Level::Off | Level::Categories) {
+        track::settings::fit_stack_depth_to(module);
     }
 }
 

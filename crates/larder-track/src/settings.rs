@@ -120,6 +120,7 @@ impl SettingError {
 
 pub struct Knob {
     value: AtomicUsize,
+    is_chosen: AtomicBool,
     what: &'static str,
     range: RangeInclusive<usize>,
 }
@@ -141,6 +142,7 @@ impl Knob {
 
     fn set(&self, value: Option<usize>) -> Result<(), SettingError> {
         let value = self.check(value.ok_or(self.refusal())?)?;
+        self.is_chosen.store(true, Relaxed);
         self.value.store(value, Relaxed);
         Ok(())
     }
@@ -150,11 +152,13 @@ pub(super) const MAX_STACK_DEPTH: usize = 64;
 
 pub static STACK_DEPTH: Knob = Knob {
     value: AtomicUsize::new(12),
+    is_chosen: AtomicBool::new(false),
     what: "the stack depth",
     range: 12..=MAX_STACK_DEPTH,
 };
 pub static SAMPLE_INTERVAL: Knob = Knob {
     value: AtomicUsize::new(64 << 10),
+    is_chosen: AtomicBool::new(false),
     what: "the sample interval",
     range: 1..=1 << 30,
 };
@@ -341,6 +345,20 @@ fn switch_to(level: Level) -> Result<(), SettingError> {
 pub fn set_stack_depth(frames: usize) -> Result<(), SettingError> {
     read_environment_once();
     STACK_DEPTH.set(Some(frames))
+}
+
+/// Raises the default stack depth if a module's file is an unoptimised build.
+#[cfg(feature = "symbols")]
+pub fn fit_stack_depth_to(module: &std::path::Path) {
+    const UNOPTIMISED_DEPTH: usize = 32;
+    read_environment_once();
+    let is_needed = || super::internal::run(|| larder_capture::is_unoptimised(module));
+    if !STACK_DEPTH.is_chosen.load(Relaxed)
+        && STACK_DEPTH.get() < UNOPTIMISED_DEPTH
+        && is_needed() == Some(true)
+    {
+        STACK_DEPTH.value.store(UNOPTIMISED_DEPTH, Relaxed);
+    }
 }
 
 pub fn set_sample_interval(bytes: usize) -> Result<(), SettingError> {

@@ -177,3 +177,53 @@ fn a_plugins_names_outlive_its_file() {
          && $LARDER run -q -o limited.larder ./game ./replaced.so unlink",
     ));
 }
+
+#[test]
+#[ignore = "needs several seconds"]
+fn an_unoptimised_build_needs_no_flag_to_reach_the_users_line() {
+    let sandbox = Sandbox::new();
+    sandbox.compile(
+        "debug_build.cpp",
+        "game.so",
+        &["-g", "-shared", "-fPIC", "-DPLUGIN"],
+    );
+    sandbox.compile("reload.c", "host", &["-ldl"]);
+    sandbox.compile("debug_build.cpp", "game", &["-g"]);
+    // How many allocations are shown under the user's lines.
+    let reached = |command: &[&str]| {
+        success(sandbox.run(&[&["-o", "game.larder"], command].concat()));
+        let report = sandbox.json(&["report", "game.larder", "--top=100"]);
+        let is_own = |it: &&Value| it["stack"][0]["function"] == "update";
+        let own = Vec::from_iter(rows(&report["callers"]).iter().filter(is_own));
+        let via = |it: &&Value| it["via"].as_str().unwrap().to_owned();
+        let wrappers = Vec::from_iter(own.iter().map(via));
+        assert!(
+            wrappers.iter().all(|it| it.contains("std::")),
+            "{wrappers:?}"
+        );
+        let counts = own.iter().map(|it| it["allocations"].as_u64().unwrap());
+        counts.sum::<u64>()
+    };
+    let all = reached(&["--stack-depth=64", "./game"]);
+    assert!(reached(&["--stack-depth=12", "./game"]) < all);
+    assert_eq!(reached(&["sh", "-c", "exec ./game"]), all);
+    assert_eq!(reached(&["./host", "./game.so", "true"]), all);
+}
+
+#[test]
+#[ignore = "needs lld"]
+fn folded_functions_are_told_apart_by_their_callers() {
+    let sandbox = Sandbox::new();
+    let flags = ["-g", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all"];
+    sandbox.compile("folded.c", "game", &flags);
+    success(sandbox.run(&["-o", "game.larder", "./game"]));
+    let report = sandbox.report("game.larder");
+    for (row, (line, count)) in rows(&report["callers"])[..2]
+        .iter()
+        .zip([(12, 300), (11, 10)])
+    {
+        assert_eq!(row["stack"][0]["line"], line);
+        assert_eq!(row["allocations"], count);
+        assert_eq!(row["via"], "one of spawn_bullet, spawn_enemy");
+    }
+}

@@ -44,13 +44,26 @@ fn an_abrupt_end_says_what_is_unknown() {
     for (action, text) in [
         ("crash", "killed by signal 11"),
         ("fork", "killed by signal 9"),
-        ("_exit", "code 0"),
     ] {
         let output = sandbox.run(&["./subject", action]);
         assert_says(&output, text);
         assert_says(&output, "unknown");
         assert!(mib(&output, "peak resident") >= 32.0);
         assert!(!stderr(&output).contains("peak heap"));
+    }
+}
+
+#[test]
+fn a_program_that_skips_its_exit_handlers_still_has_figures() {
+    let sandbox = Sandbox::with_subject();
+    for (action, text) in [
+        ("_exit", "code 0"),
+        ("quick_exit", "code 0"),
+        ("terminated", "killed by signal 15"),
+    ] {
+        let output = sandbox.run(&["./subject", action]);
+        assert_says(&output, text);
+        assert_about_32_mib(&output, "live at exit");
     }
 }
 
