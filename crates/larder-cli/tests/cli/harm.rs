@@ -111,6 +111,7 @@ fn assert_records_on(sandbox: &Sandbox, how: &str) {
 }
 
 #[test]
+#[ignore = "needs unshare, which containers forbid"]
 fn a_recorded_program_may_do_what_needs_a_single_thread() {
     let sandbox = sandbox();
     for how in ["thread", "syscall", "two threads"] {
