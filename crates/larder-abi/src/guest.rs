@@ -89,8 +89,14 @@ pub(crate) unsafe extern "C" fn receive(event: Event, payload: *const c_void) ->
             _ => false,
         }
     };
+    let answer = contain(answer);
+    #[cfg(feature = "tracking")]
+    if answer.is_none() && event == Event::OVER_BUDGET {
+        let cause = crate::wire::Text::new("the budget handler panicked");
+        (crate::tracker().fail_measurement)(cause);
+    }
     // A handler that panics has heard of the event, but has freed nothing.
-    contain(answer).unwrap_or(event != Event::LOW_MEMORY)
+    answer.unwrap_or(event != Event::LOW_MEMORY)
 }
 
 /// Never zero, and never the same twice in any of the modules that share a heap.

@@ -503,6 +503,42 @@ typedef struct larder_frame_usage {
     uint64_t live_bytes;
 } larder_frame_usage;
 
+// A category, and the measurement that the work is in, if any. All zeros is neither.
+typedef struct larder_context {
+    // A number that only Larder reads, or 0.
+    uint64_t measurement;
+    // The category.
+    larder_category category;
+} larder_context;
+
+// For `larder/measure.h`.
+typedef struct larder_measuring {
+    // The measurement.
+    uint64_t id;
+    // The one that the thread was in.
+    uint64_t outer;
+} larder_measuring;
+
+// What a piece of work allocated. Sizes are those that were asked for.
+typedef struct larder_measurement {
+    // Set by `LARDER_INIT`.
+    size_t struct_size;
+    // How often it allocated or reallocated.
+    uint64_t allocations;
+    // How many of those calls were reallocations.
+    uint64_t reallocations;
+    // How often it freed or reallocated a block, whoever had allocated that.
+    uint64_t frees;
+    // The sum of the sizes of its allocations.
+    uint64_t allocated_bytes;
+    // How many of its blocks no thread had freed when it ended.
+    uint64_t live_blocks;
+    // Their size.
+    uint64_t live_bytes;
+    // The most bytes of its own blocks that were live at once.
+    uint64_t peak_bytes;
+} larder_measurement;
+
 // For `<larder/imgui.hpp>`: a `LARDER_ITEM_` value.
 typedef uint32_t larder_item;
 
@@ -1540,6 +1576,28 @@ larder_status larder_last_frame(struct larder_frame_usage *usage);
 
 // Names this moment in the capture that is being recorded, if there is one.
 larder_status larder_mark_moment(const char *name);
+
+// This thread's context. Take it where a job is handed out. It may outlast its measurement.
+struct larder_context larder_current_context(void);
+
+// Makes this the thread's context, and returns the one before, to pass to `larder_context_leave`.
+struct larder_context larder_context_enter(struct larder_context context);
+
+// Ends a job, given what `larder_context_enter` returned.
+void larder_context_leave(struct larder_context outer);
+
+// For `larder/measure.h`. Whether a measurement would see the blocks that `allocate` gives.
+bool larder_measure_sees(void *(*allocate)(void), void (*release)(void *block));
+
+// For `larder/measure.h`. Puts this thread in a new measurement.
+larder_status larder_measure_begin(bool allows_allocation, struct larder_measuring *out);
+
+// For `larder/measure.h`. Ends the measurement, even on failure. Unless `report` is null, it gets as
+// much as fits of why the work has failed, or an empty text.
+larder_status larder_measure_end(struct larder_measuring measuring,
+                                 struct larder_measurement *figures,
+                                 char *report,
+                                 size_t capacity);
 
 // Runs a tool that shows the tracker's figures, and so must not change them. What this thread
 // allocates meanwhile is the tracker's own: it is in no category, is not guarded, and is not held

@@ -9,6 +9,7 @@
 #include "larder/containers.hpp"
 #include "larder/eastl.hpp"
 #include "larder/fiber.hpp"
+#include "larder/measure.hpp"
 #include "larder/new.hpp"
 #include "larder/operators.hpp"
 #include "larder/pointers.hpp"

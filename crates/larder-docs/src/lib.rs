@@ -20,6 +20,7 @@ pages! {
     tracker: "docs/tracker.md",
     categories: "docs/categories.md",
     jobs: "docs/jobs.md",
+    measure: "docs/measure.md",
     guard: "docs/guard.md",
     sanitizers: "docs/sanitizers.md",
     captures: "docs/captures.md",

@@ -7,6 +7,7 @@ pub(crate) mod categories;
 pub(crate) mod charges;
 mod faults;
 mod figures;
+mod measure;
 mod panel;
 mod pools;
 mod settings;

@@ -9,6 +9,7 @@ mod guard;
 mod header;
 mod heap_and_tracker;
 mod manual;
+mod measure;
 mod modules;
 mod panel;
 mod panics;

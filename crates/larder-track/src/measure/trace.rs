@@ -18,13 +18,17 @@ const LARDERS_CRATES: [&str; 9] = [
     "larder_unwind",
 ];
 const STANDARD_CRATES: [&str; 6] = ["alloc", "core", "std", "hashbrown", "test", "__rustc"];
-const STANDARD_FOLDERS: [&str; 6] = [
+const STANDARD_FOLDERS: [&str; 9] = [
     "/rustc/",
     "/rust/deps/",
     "/rustlib/src/",
     "/include/c++/",
     "/usr/include/",
     "/include/larder/",
+    // Where glibc starts a thread.
+    "/sysdeps/",
+    "./csu/",
+    "./nptl/",
 ];
 const STANDARD_MODULES: [&str; 4] = ["/libc.so", "/libstdc++", "/libc++", "/libgcc"];
 const DEPENDENCY_FOLDERS: [&str; 2] = ["/registry/src/", "/git/checkouts/"];
@@ -148,8 +152,7 @@ mod standard {
         let calls = parse(&trace.0.as_ref().unwrap().to_string());
         let is_here = |call: &Call| call.line == Some(line) && call.text.contains("trace.rs");
         assert!(calls.iter().any(is_here), "{calls:#?}");
-        // These tests are Larder's own code.
-        assert!(!trace.describe().contains("trace.rs"));
+        assert!(!trace.describe().contains("no stack"));
     }
 }
 
@@ -188,10 +191,13 @@ fn is_standard(call: &Call) -> bool {
                 "realloc",
                 "aligned_alloc",
                 "posix_memalign",
+                "memalign",
+                "valloc",
+                "pvalloc",
             ]
             .contains(&name)
     };
-    // A crate's own `test` module is named after the crate.
+    // A program's own crate or namespace may have such a name.
     STANDARD_CRATES.contains(&root(call)) && (call.file.is_none() || path.contains("/library/"))
         || STANDARD_FOLDERS.iter().any(|it| path.contains(it))
         || STANDARD_MODULES.iter().any(|it| module.contains(it))

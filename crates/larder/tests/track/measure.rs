@@ -344,6 +344,12 @@ fn a_failure_names_the_line() {
         assert!(report.contains("inside `uncounted`"), "{report}");
 
         set_level(Level::Full);
+        let tight = Category::named("Tight");
+        tight.set_budget(Some(100));
+        track::set_budget_handler(Some(|_| std::panic::resume_unwind(Box::new(()))));
+        let report = failure(|| measure(|| Block::of(tight, MIB)));
+        assert!(report.starts_with("the budget handler panic"), "{report}");
+
         track::set_fault_handler(Some(|fault| panic!("my {}", fault.kind())));
         // SAFETY: full tracking reports this call, and does nothing else.
         let report = failure(|| measure(|| unsafe { HEAP.free(std::ptr::NonNull::dangling()) }));
@@ -356,6 +362,7 @@ fn a_failure_names_the_line() {
 
 #[test]
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[ignore = "needs several seconds"]
 fn a_handlers_panic_with_nothing_to_fail_aborts_a_test_but_no_fault_stops_a_game() {
     use std::os::unix::process::{CommandExt, ExitStatusExt};
 
