@@ -81,6 +81,8 @@ pub(crate) fn function_path(name: &str) -> String {
         }
     }
     let short = (short.replace("::__cxx11::", "::")).replace("(anonymous namespace)::", "");
+    // Nothing is left of Rust's `<impl Trait for Type>` in the middle of a path.
+    let short = short.replace("::::", "::");
     match short.trim_end_matches("::") {
         "" => name.to_owned(),
         short => short.to_owned(),
@@ -170,6 +172,7 @@ mod tests {
                 "game::Level::clone",
             ),
             ("<alloc::vec::Vec<u8>>::push", "alloc::vec::Vec::push"),
+            ("alloc::slice::<impl [T]>::to_vec", "alloc::slice::to_vec"),
             ("game::run::<fn(u8) -> u8>", "game::run"),
             (
                 "A<int>::`scalar deleting destructor'",

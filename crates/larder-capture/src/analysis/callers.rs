@@ -230,11 +230,11 @@ impl Analysis<'_> {
         };
         let location = capture.locations(address).get(inlined);
         let module = stack::module_path(capture.modules(), address);
-        Owner::of(
-            location.and_then(|it| it.function.as_deref()),
-            location.and_then(|it| it.file.as_deref()),
-            module,
-        )
+        let file = location.and_then(|it| it.file.as_deref());
+        match Owner::of(location.and_then(|it| it.function.as_deref()), file, module) {
+            Owner::User if file.is_none() => Owner::Program,
+            owner => owner,
+        }
     }
 
     /// The language of the code around a site, or else around the last one.

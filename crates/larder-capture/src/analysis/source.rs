@@ -40,6 +40,8 @@ const SYSTEM_FOLDERS: &[&str] = &[
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Owner {
     User,
+    /// Code of the program that has no lines. If other code has, this is likely to be a package's.
+    Program,
     /// A library that came with the program, and has no lines.
     Unknown,
     Dependency,

@@ -3,6 +3,7 @@
 use super::Analysis;
 use super::selection::frames_with_windows;
 use crate::units::Size;
+use crate::{Address, Capture};
 
 /// A peak's error is told if it is above this fraction of it, and above that of a few threads.
 const NOTABLE_ERROR: u64 = 16;
@@ -80,6 +81,13 @@ impl Analysis<'_> {
         if capture.is_estimated() {
             warnings.push("the figures of sites are estimates from samples".into());
         }
+        if is_bevy_without_lines(capture) {
+            warnings.push(
+                "the game has no line numbers, so only the categories in brackets name its \
+                 systems; set `debug = \"limited\"` under `[profile.release]` in its Cargo.toml"
+                    .into(),
+            );
+        }
         for (count, what) in [
             (capture.dropped().marks, "marks"),
             (capture.dropped().pools, "pools"),
@@ -98,4 +106,17 @@ impl Analysis<'_> {
         }
         warnings
     }
+}
+
+/// Systems are inlined into one function of Bevy's, so without lines all have the same name.
+fn is_bevy_without_lines(capture: &Capture) -> bool {
+    let addresses = || capture.sites().addresses().iter().copied();
+    let is_system = |address: &Address| {
+        let mut functions = (capture.locations(*address).iter()).flat_map(|it| &it.function);
+        functions.any(|name| name.contains("bevy_ecs::system::function_system::"))
+    };
+    addresses().find(is_system).is_some_and(|system| {
+        let in_game = addresses().filter(|it| it.module == system.module);
+        (in_game.flat_map(|it| capture.locations(it))).all(|it| it.line.is_none())
+    })
 }

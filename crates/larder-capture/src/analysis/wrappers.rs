@@ -15,6 +15,7 @@ const LARDER_MODULES: &[&str] = &[
 const LARDER_PATHS: &[&str] = &[
     "larder::",
     "larder_abi::",
+    "larder_bevy::",
     "larder_c::",
     "larder_heap::",
     "larder_sys::",
@@ -33,7 +34,9 @@ macro_rules! sources {
         )*]
     };
 }
-const LARDER_FILES: &[&str] = sources!("", "-abi", "-c", "-heap", "-sys", "-track", "-unwind");
+const LARDER_FILES: &[&str] = sources!(
+    "", "-abi", "-bevy", "-c", "-heap", "-sys", "-track", "-unwind"
+);
 
 const RUST_PATHS: &[&str] = &["core::", "alloc::", "std::"];
 const RUST_FILES: &[&str] = &["library/core/", "library/alloc/", "library/std/"];

@@ -203,6 +203,23 @@ fn the_users_own_code_comes_before_a_dependency() {
 }
 
 #[test]
+fn code_with_lines_comes_before_the_programs_code_without() {
+    let mut script = Script::new();
+    let sites = ["executor::spawn@1", "game::cull@2"].map(|it| script.site(&[it]));
+    let location = &mut script.update.symbols[0].locations[0];
+    (location.file, location.line) = (None, None);
+    script.play(20, |it, _| {
+        for site in [sites[0], sites[0], sites[0], sites[1]] {
+            it.allocate(site, 1, 300);
+            it.keep(site, 0);
+        }
+    });
+    let plan = advise(script);
+    let callers = plan.advice.iter().map(|it| it.origins[0].stack[0].name());
+    assert_eq!(Vec::from_iter(callers), ["game::cull", "executor::spawn"]);
+}
+
+#[test]
 fn eastls_containers_regrow_as_the_standard_ones_do() {
     for (grower, is_regrowth) in [
         (

@@ -43,14 +43,17 @@ impl Stacks {
         let via = via.map(names::function);
         // What calls `main` is the same for everyone.
         let main = (origin.stack.iter()).position(|it| it.function.as_deref() == Some("main"));
-        let inside = &outer[..main.unwrap_or(outer.len())];
+        // Rust calls a closure or a system through these.
+        let is_shim = |call: &&StackFrame| call.name().starts_with("core::ops::function::");
+        let inside = outer[..main.unwrap_or(outer.len())].iter();
+        let inside = Vec::from_iter(inside.filter(|call| !is_shim(call)));
         let (near, far) = inside.split_at(OUTER_CALLS.min(inside.len()));
         let mut outer = Vec::from_iter(near.iter().map(|call| names::function(&call.name())));
         // In a dependency, the line that the user can change is further out.
-        let is_line = |call: &StackFrame| call.is_users() && call.line.is_some();
+        let is_line = |call: &&StackFrame| call.is_users() && call.line.is_some();
         if !caller.is_users() {
             match near.iter().position(is_line) {
-                Some(index) => outer[index] = in_short(&near[index]),
+                Some(index) => outer[index] = in_short(near[index]),
                 None => outer.extend(
                     far.iter()
                         .find(|it| is_line(it))
