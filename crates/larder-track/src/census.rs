@@ -4,6 +4,8 @@ use std::cell::LazyCell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use larder_heap::tags::FIRST_WIDE;
+
 use super::changes::{SINCE_FRAME, Set};
 use super::counts::Counts;
 use super::{budget, charge};
@@ -59,6 +61,10 @@ pub(super) fn take(mut totals: Counts) -> Counts {
         totals = totals.plus(now.since(state.replace(now)));
         let own = category.with_charges(now.live_bytes());
         let rise = own.wrapping_sub(replace(&state.own_bytes, own));
+        // The parents of a category that is always read are always read too.
+        if rise == 0 && category.tag() < FIRST_WIDE && category.budget().is_none() {
+            continue;
+        }
         for level in category.and_parents() {
             if rise != 0 {
                 let live = &level.entry().at_mark.live_bytes;

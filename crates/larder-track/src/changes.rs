@@ -26,6 +26,12 @@ impl Set {
         self.0[index / BITS].fetch_or(1 << (index % BITS), AcqRel);
     }
 
+    #[inline]
+    pub(super) fn contains(&self, category: Category) -> bool {
+        let index = category.index();
+        self.0[index / BITS].load(Acquire) & 1 << (index % BITS) != 0
+    }
+
     fn members(&self, read: fn(&AtomicU64) -> u64) -> impl Iterator<Item = Category> {
         let words = self.0[..Category::all().len().div_ceil(BITS)]
             .iter()
@@ -52,6 +58,9 @@ pub(super) struct Unseen(Set);
 pub(super) static SINCE_FRAME: Unseen = Unseen(Set::new());
 #[cfg(feature = "capture")]
 pub(super) static SINCE_WINDOW: Unseen = Unseen(Set::new());
+
+/// The categories that have ever allocated. A category joins before its first count.
+pub(super) static USED: Set = Set::new();
 
 /// Has every reader look at a category once more.
 pub(super) fn note(category: Category) {

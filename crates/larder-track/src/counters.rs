@@ -121,6 +121,13 @@ impl Row {
         }
     }
 
+    /// The fast paths count only after a review, which follows a count on the slow path.
+    #[inline]
+    pub(super) fn has_counted(&self) -> bool {
+        let notes = self.notes();
+        notes.allocated.blocks.load(Acquire) | notes.freed.blocks.load(Acquire) != 0
+    }
+
     /// It changes whenever the row counts.
     pub(super) fn calls(self) -> u64 {
         let (allocated, freed) = (self.allocated(), self.freed());
@@ -319,6 +326,9 @@ impl Thread {
     #[inline(always)]
     pub(super) fn count_allocation(self, category: Category, bytes: usize) {
         let (row, all) = (self.row(category), Row(self.0.row(ALL)));
+        if row.notes().allocated.blocks.load(Relaxed) == 0 {
+            changes::USED.insert(category);
+        }
         if !gauge::are_peaks_exact() {
             row.keep_published();
             return row.notes().allocated.add(bytes);

@@ -58,11 +58,16 @@ impl Counts {
     /// never negative, however the threads race.
     fn read(category: Category) -> Self {
         let mut counts = Self::ZERO;
-        for Total { blocks, bytes } in rows(category.tag()).map(Row::freed) {
+        // With a category for each system of a game, most are never used, and the rest by few threads.
+        if !super::changes::USED.contains(category) {
+            return counts;
+        }
+        let used = || rows(category.tag()).filter(Row::has_counted);
+        for Total { blocks, bytes } in used().map(Row::freed) {
             counts.frees += blocks;
             counts.freed_bytes = counts.freed_bytes.wrapping_add(bytes);
         }
-        for Total { blocks, bytes } in rows(category.tag()).map(Row::allocated) {
+        for Total { blocks, bytes } in used().map(Row::allocated) {
             counts.allocations += blocks;
             counts.allocated_bytes = counts.allocated_bytes.wrapping_add(bytes);
         }
