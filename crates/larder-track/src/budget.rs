@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64, AtomicUsize};
 
 use super::category::Category;
 use super::thread::Thread;
@@ -17,6 +17,10 @@ const NO_BUDGET: usize = usize::MAX;
 const SLACK_DIVISOR: usize = 64;
 
 static HANDLER: Callback<OverBudget, bool> = Callback::new();
+
+/// How many categories are over their budgets, and the most that were since the last frame mark.
+static OVER: AtomicIsize = AtomicIsize::new(0);
+static MOST_OVER: AtomicIsize = AtomicIsize::new(0);
 
 /// A category's live bytes have risen above its budget.
 #[derive(Clone, Copy)]
@@ -63,13 +67,28 @@ impl State {
     fn bytes(&self) -> usize {
         !self.not_bytes.load(Relaxed)
     }
+
+    fn swap_over(&self, is_over: bool) -> bool {
+        let was_over = self.is_over.swap(is_over, Relaxed);
+        let change = isize::from(is_over) - isize::from(was_over);
+        if change != 0 {
+            MOST_OVER.fetch_max(OVER.fetch_add(change, Relaxed) + change, Relaxed);
+        }
+        was_over
+    }
+}
+
+/// The most categories that were over their budgets at one time, since the last call.
+pub(super) fn take_most_over() -> u64 {
+    let now = OVER.load(Relaxed);
+    MOST_OVER.swap(now, Relaxed).max(now).max(0) as u64
 }
 
 impl Category {
     pub fn set_budget(self, bytes: Option<usize>) {
         let state = &self.entry().budget;
         state.not_bytes.store(!bytes.unwrap_or(NO_BUDGET), Relaxed);
-        state.is_over.store(false, Relaxed);
+        state.swap_over(false);
         state.read_at.store(0, Relaxed);
         changes::note(self);
         self.and_nested().for_each(counters::expire_limits);
@@ -128,7 +147,7 @@ pub(super) fn confirm(category: Category) {
     if is_over && in_handler.is_some_and(Cell::get) {
         return;
     }
-    let was_over = category.entry().budget.is_over.swap(is_over, Relaxed);
+    let was_over = category.entry().budget.swap_over(is_over);
     if is_over && !was_over {
         let event = OverBudget {
             category,

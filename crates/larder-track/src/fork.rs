@@ -88,7 +88,7 @@ fn after_in_parent() {
 }
 
 fn after_in_child() {
-    #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
+    #[cfg(any(feature = "tracy-events", all(feature = "stacks", test)))]
     super::events::after_fork_in_child();
     // SAFETY: a child starts with one thread, which is outside the tracker's heap.
     unsafe { internal::evict_after_fork() };

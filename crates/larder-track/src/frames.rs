@@ -25,6 +25,8 @@ pub struct FrameStats {
     pub freed_bytes: u64,
     /// Bytes live at the frame's end.
     pub live_bytes: u64,
+    /// The most categories that were over their budgets at one time.
+    pub broken_budgets: u64,
 }
 
 pub(super) struct Frames {
@@ -46,7 +48,7 @@ pub(super) fn marked() -> u64 {
 }
 
 pub fn frame() {
-    #[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
+    #[cfg(any(feature = "tracy-events", all(feature = "stacks", test)))]
     super::events::frame();
     super::callbacks::frame();
     let time = stopwatch::time(Account::Tracker);
@@ -70,6 +72,7 @@ pub fn frame() {
             allocated_bytes,
             freed_bytes,
             live_bytes,
+            broken_budgets: 0,
         });
     }
     MARKED.fetch_add(1, Relaxed);
@@ -79,6 +82,13 @@ pub fn frame() {
     PERIOD.fetch_add(1, Relaxed);
     drop(time);
     census::report_crossings();
+    let broken_budgets = super::budget::take_most_over();
+    if is_tracking
+        && broken_budgets > 0
+        && let Some(last) = &mut FRAMES.lock().last
+    {
+        last.broken_budgets = broken_budgets;
+    }
 }
 
 pub fn last_frame() -> Option<FrameStats> {

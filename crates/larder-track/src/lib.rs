@@ -16,7 +16,7 @@ mod charge;
 mod counters;
 mod counts;
 pub mod detour;
-#[cfg(any(feature = "tracy", all(feature = "stacks", test)))]
+#[cfg(any(feature = "tracy-events", all(feature = "stacks", test)))]
 mod events;
 mod fault;
 pub mod fork;

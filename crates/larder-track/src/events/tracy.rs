@@ -42,7 +42,9 @@ pub(super) fn freed(address: usize, category: Category) {
 }
 
 pub(super) fn frame() {
-    if let Some(client) = Client::running() {
+    if !cfg!(feature = "tracy-shared")
+        && let Some(client) = Client::running()
+    {
         client.frame_mark();
     }
 }

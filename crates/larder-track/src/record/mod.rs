@@ -146,7 +146,7 @@ pub(super) fn allocation(
         #[inline(always)]
         |start| add(thread, start, depth, block, usable, record),
     );
-    #[cfg(any(feature = "tracy", test))]
+    #[cfg(any(feature = "tracy-events", test))]
     if site.is_some() && estimate == 0 {
         thread.inside(|| super::events::allocated(block, size, category));
     }
@@ -288,7 +288,7 @@ pub(super) fn detach(thread: Thread, block: NonNull<u8>, is_final: bool) -> Opti
     if let Some(record) = record.as_ref().filter(|it| is_final && it.is_exact()) {
         super::scan::before_free(record.size, || live::Block::new(block.addr().get(), record));
     }
-    #[cfg(any(feature = "tracy", test))]
+    #[cfg(any(feature = "tracy-events", test))]
     if record.is_some_and(|record| record.is_exact()) {
         thread.inside(|| super::events::freed(block));
     }
@@ -352,7 +352,7 @@ pub(super) fn restore(thread: Thread, block: NonNull<u8>, usable: usize, record:
         retire(thread, block, record);
         usage::count_untracked();
     }
-    #[cfg(any(feature = "tracy", test))]
+    #[cfg(any(feature = "tracy-events", test))]
     if has_room && record.is_exact() {
         thread.inside(|| super::events::allocated(block, record.size, record.category));
     }

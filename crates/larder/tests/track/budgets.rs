@@ -97,3 +97,21 @@ fn without_a_handler_a_crossing_is_printed() {
     let expected = "larder: \"Textures\" holds 4096 bytes, over its budget of 1000\n";
     assert_eq!(rerun(&[]), expected);
 }
+
+#[test]
+fn a_frame_counts_the_budgets_that_were_broken_in_it() {
+    at_each(COUNTING_LEVELS, |_| {
+        let (textures, audio) = (with_budget(MIB, note), Category::named("Audio"));
+        audio.set_budget(Some(MIB));
+        let end_frame = || {
+            track::frame();
+            track::last_frame().unwrap().broken_budgets
+        };
+        assert_eq!(end_frame(), 0);
+        let _kept = Block::of(textures, 2 * MIB);
+        drop(Block::of(audio, 2 * MIB));
+        assert_eq!([end_frame(), end_frame()], [2, 1]);
+        textures.set_budget(None);
+        assert_eq!([end_frame(), end_frame()], [1, 0]);
+    });
+}
