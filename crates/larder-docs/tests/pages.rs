@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
-/// `larder-egui` tests it, so that the other pages need no egui.
-const TESTED_ELSEWHERE: &str = "docs/panel.md";
+/// `larder-egui` and `larder-bevy` test these, so that the other pages need neither library.
+const TESTED_ELSEWHERE: [&str; 2] = ["docs/panel.md", "docs/bevy.md"];
 
 /// The Markdown files at the top of the repository and one folder down, relative to it.
 fn pages() -> Vec<PathBuf> {
@@ -79,7 +79,7 @@ fn a_missing_file_or_heading_is_noticed() {
 fn every_rust_example_is_tested() {
     for page in pages() {
         let text = read(&page);
-        let mut tested = larder_docs::PAGES.iter().chain([&TESTED_ELSEWHERE]);
+        let mut tested = larder_docs::PAGES.iter().chain(&TESTED_ELSEWHERE);
         let is_tested = tested.any(|name| page == Path::new(name));
         for fence in text.lines().filter(|line| line.contains("```rust")) {
             assert!(is_tested, "{page:?} is not listed in larder-docs");
