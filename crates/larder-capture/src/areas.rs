@@ -26,10 +26,15 @@ pub enum AreaKind {
     Device,
     /// The same, where the driver takes the memory from the process, which counts it already.
     SoftwareDevice,
-    /// Memory that no call was seen to map. A kind from a later version reads as this.
+    /// Memory that no call was seen to map.
     #[default]
-    #[serde(other)]
     Unnamed,
+    /// One large block of the heap, in the category of this name. Its bytes are the pages that it has
+    /// gained since it was first measured, and are in the heap's figures too.
+    Block,
+    /// A kind from a later version.
+    #[serde(other)]
+    Unknown,
 }
 
 /// An owner of memory outside the heap. Its id is its index in the list.
@@ -106,6 +111,17 @@ impl Areas {
 
     pub(crate) fn addresses(&self) -> impl Iterator<Item = &Address> {
         self.list.iter().flat_map(|area| &area.stack)
+    }
+
+    /// The same as [`Self::after`], with nothing for the areas that lie in the heap.
+    pub(crate) fn outside_after(&self, records: &[AreaRecord]) -> Vec<AreaRow> {
+        let mut all = self.after(records);
+        for (row, area) in all.iter_mut().zip(&self.list) {
+            if area.kind == AreaKind::Block {
+                *row = AreaRow::default();
+            }
+        }
+        all
     }
 
     /// By id, each area's last row in these records, with the highest peak of all its rows.

@@ -163,8 +163,8 @@ impl Capture {
             self.rows += coarsen::row_count(&window);
             self.windows.push(window);
         }
-        // One window can hold a row for every site and category, so the cap grows with them.
-        let row_cap = limits::ROWS + 2 * (self.sites.len() + self.categories.list.len());
+        // One window can hold a row for every site and two for every category, so the cap grows with them.
+        let row_cap = limits::ROWS + 2 * (self.sites.len() + 2 * self.categories.list.len());
         if self.rows > row_cap || self.windows.len() > limits::WINDOWS {
             let borders = (self.borders(), &self.pins[..]);
             let caps = (row_cap, limits::WINDOWS);

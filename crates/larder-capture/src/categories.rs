@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capture, Category, Error, Threads, Update};
+use crate::{Capture, Category, ChargeRow, Error, Threads, Update};
 
 /// A longer list of categories is written a record at a time.
 pub const LISTED_CATEGORIES: usize = 256;
@@ -119,8 +119,7 @@ impl Capture {
     /// The live bytes that count under a category itself, and not under one nested in it.
     pub(crate) fn own_live_bytes(&self, id: usize) -> u64 {
         let (heap, details) = (&self.categories()[id].counts, self.category_details(id));
-        let kept = heap.live_bytes().saturating_sub(details.lent_bytes);
-        kept.saturating_add(details.charged_bytes)
+        ChargeRow::new(id as u32, details.charged_bytes, details.lent_bytes).with(heap.live_bytes())
     }
 
     /// Turns each category's own figure into one that includes the categories nested in it.

@@ -95,11 +95,12 @@ fn absorb(window: &mut Window, later: Window) {
     window.categories.extend(later.categories);
     window.sites.extend(later.sites);
     window.threads.extend(later.threads);
+    window.charges.extend(later.charges);
     sort_rows(window);
 }
 
 pub(crate) fn row_count(window: &Window) -> usize {
-    window.categories.len() + window.sites.len() + window.threads.len()
+    window.categories.len() + window.sites.len() + window.threads.len() + window.charges.len()
 }
 
 /// Leaves one row for each id, in order. Of rows with one id, the last has the live figures.
@@ -120,6 +121,9 @@ pub(crate) fn sort_rows(window: &mut Window) {
     window.threads.sort_by_key(|row| row.id);
     (window.threads).dedup_by(|later, row| (row.id == later.id).then(|| row.add(later)).is_some());
     window.threads.shrink_to_fit();
+    window.charges.sort_by_key(|row| row.id);
+    (window.charges).dedup_by(|later, row| (row.id == later.id).then(|| *row = *later).is_some());
+    window.charges.shrink_to_fit();
 }
 
 /// Merges the older half in pairs, down to `cap` records, which is at least 64. The first frame, which

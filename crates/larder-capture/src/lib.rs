@@ -20,6 +20,7 @@ mod areas;
 mod budget;
 mod capture;
 mod categories;
+mod charges;
 mod coarsen;
 mod error;
 #[cfg(feature = "export")]
@@ -65,6 +66,7 @@ pub use areas::{Area, AreaKind, AreaRecord, AreaRow, Areas, Watched};
 pub use budget::{Budget, BudgetError, Measure, Outcome, Share, Verdict};
 pub use capture::Capture;
 pub use categories::CategoryDetails;
+pub use charges::ChargeRow;
 pub use error::Error;
 #[cfg(feature = "export")]
 pub use export::{ExportError, Extent};

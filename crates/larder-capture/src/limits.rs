@@ -20,7 +20,7 @@ pub const MARK_BYTES: usize = 256;
 pub const FRAMES: usize = 1 << 19;
 /// Past this many windows, the shortest merge.
 pub const WINDOWS: usize = 1 << 16;
-/// Past this many rows in all windows, plus two for each site and category, the shortest windows merge.
+/// Past this many rows in all windows, plus two for each site and four for each category, the shortest windows merge.
 pub const ROWS: usize = 1 << 19;
 /// More records of threads are refused.
 pub const THREADS: usize = 1 << 15;

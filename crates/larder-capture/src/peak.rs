@@ -8,6 +8,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::ChargeRow;
+
 /// When the most bytes were live.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -50,6 +52,8 @@ pub struct PeakUpdate {
     pub sites: Vec<Held>,
     /// Likewise. A category's record counts until it is replaced.
     pub categories: Vec<Held>,
+    /// Likewise.
+    pub charges: Vec<ChargeRow>,
 }
 
 /// The sum of those updates.
@@ -58,6 +62,7 @@ pub(crate) struct AtPeak {
     pub(crate) peak: Option<Peak>,
     pub(crate) sites: BTreeMap<u32, Held>,
     pub(crate) categories: BTreeMap<u32, Held>,
+    pub(crate) charges: BTreeMap<u32, ChargeRow>,
 }
 
 impl AtPeak {
@@ -65,6 +70,7 @@ impl AtPeak {
         let by_id = |list: Vec<Held>| list.into_iter().map(|held| (held.id, held));
         self.sites.extend(by_id(update.sites));
         self.categories.extend(by_id(update.categories));
+        (self.charges).extend(update.charges.into_iter().map(|row| (row.id, row)));
         self.peak = update.peak.or(self.peak.take());
     }
 
@@ -78,6 +84,7 @@ impl AtPeak {
         PeakUpdate {
             sites: self.changed_sites().copied().collect(),
             categories: self.categories.into_values().collect(),
+            charges: self.charges.into_values().collect(),
             peak: self.peak,
         }
     }

@@ -237,6 +237,8 @@ pub struct Window {
     pub sampling: Sampling,
     /// The threads that allocated.
     pub threads: Vec<ThreadRow>,
+    /// The categories whose charges changed, as those were at its end. Before its first row a category has none.
+    pub charges: Vec<crate::ChargeRow>,
 }
 
 /// How sparsely blocks were sampled. Each had the better of the two chances.
@@ -422,7 +424,7 @@ pub struct Sample {
     pub resident_heap_bytes: u64,
     /// The part of `live_bytes` that is resident.
     pub resident_live_bytes: u64,
-    /// The part of `tracker_bytes` that is resident.
+    /// The part of `tracker_bytes` that is resident, and what is of the library of `larder run`.
     pub resident_tracker_bytes: u64,
     /// The most that `resident_bytes` has been so far.
     pub peak_resident_bytes: u64,
@@ -432,6 +434,8 @@ pub struct Sample {
     pub peak_live_bytes: u64,
     /// How far the tracker's own heap is below its peak.
     pub released_tracker_bytes: u64,
+    /// The part of `resident_tracker_bytes` that is the code of the library of `larder run`.
+    pub tracker_code_bytes: u64,
 }
 
 /// The names of one return address.

@@ -57,6 +57,10 @@ impl Ids {
         for held in &update.at_peak.categories {
             exists("category", held.id, ids.categories)?;
         }
+        let in_windows = update.windows.iter().flat_map(|it| &it.charges);
+        for row in in_windows.chain(&update.at_peak.charges) {
+            exists("category", row.id, ids.categories)?;
+        }
         for window in &update.windows {
             if window.frames.start > window.frames.end || window.start_us > window.end_us {
                 return Err(Error::Invalid("a window ends before it starts".into()));

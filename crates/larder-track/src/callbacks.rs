@@ -4,17 +4,15 @@
 //! been announced, since callbacks come and go while blocks live. An event is sent by the thread
 //! that owns the block, after it has obtained it or before it gives it up, and with no lock held.
 
-use std::collections::HashMap;
 use std::ffi::c_void;
-use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use larder_heap::thread::{current, is_interrupted, with_heap};
-use larder_sys::lock::Lock;
 use larder_sys::without_cancellation;
 
+use super::announced::{Announced, CacheLine, SHARDS, shard_of};
 use super::category::Category;
 use super::settings::{self, SettingError};
 use super::thread::{INSIDE, Thread};
@@ -51,18 +49,9 @@ struct Block {
     category: Category,
 }
 
-/// By inverted address, since a leak checker would take the address itself for a reference.
-type Shard = HashMap<usize, Block, BuildHasherDefault<DefaultHasher>>;
-
-const SHARD_BITS: u32 = 6;
-const SHARDS: usize = 1 << SHARD_BITS;
-
-#[repr(align(64))]
-struct CacheLine<T>(T);
-
 struct Listener {
     callbacks: Callbacks,
-    announced: [CacheLine<Lock<Shard>>; SHARDS],
+    announced: Announced<Block>,
 }
 
 static LISTENER: AtomicPtr<Listener> = AtomicPtr::new(ptr::null_mut());
@@ -71,15 +60,7 @@ static USERS: [CacheLine<AtomicUsize>; SHARDS] = [const { CacheLine(AtomicUsize:
 /// Not a `Lock`, since a forked child must be able to clear it.
 static IS_CHANGING: AtomicBool = AtomicBool::new(false);
 
-fn shard_of(address: usize) -> usize {
-    ((address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SHARD_BITS)) as usize
-}
-
 impl Listener {
-    fn shard(&self, address: usize) -> &Lock<Shard> {
-        &self.announced[shard_of(address)].0
-    }
-
     fn announce(&self, address: usize, block: Block) {
         // The last block here may have been freed where no callback could run.
         self.retract(address);
@@ -93,23 +74,13 @@ impl Listener {
                 block.category.index() as u32,
             )
         });
-        if wants_free && !self.remember(address, block) {
+        if wants_free && !self.announced.insert(address, block) {
             self.send_free(address, block);
         }
     }
 
-    /// Says whether there was memory for that.
-    fn remember(&self, address: usize, block: Block) -> bool {
-        let mut shard = self.shard(address).lock();
-        let has_room = shard.try_reserve(1).is_ok();
-        if has_room {
-            shard.insert(!address, block);
-        }
-        has_room
-    }
-
     fn retract(&self, address: usize) -> Option<Block> {
-        let block = self.shard(address).lock().remove(&!address)?;
+        let block = self.announced.remove(address)?;
         self.send_free(address, block);
         Some(block)
     }
@@ -284,17 +255,13 @@ pub unsafe fn set(callbacks: Option<Callbacks>) -> Result<(), SettingError> {
     }
     change(|| {
         if let Some(old) = take_listener() {
-            for shard in &old.announced {
-                let blocks = std::mem::take(&mut *shard.0.lock());
-                blocks
-                    .into_iter()
-                    .for_each(|(key, block)| old.send_free(!key, block));
-            }
+            let blocks = old.announced.drain_while(|| true);
+            blocks.for_each(|(address, block)| old.send_free(address, block));
         }
         // The fast paths close first, so that no announced block is freed unseen.
         settings::observe_for_callbacks(callbacks.is_some_and(|it| it.wants_blocks()))?;
         if let Some(callbacks) = callbacks {
-            let announced = std::array::from_fn(|_| CacheLine(Lock::counted(Shard::default())));
+            let announced = Announced::new();
             let listener = Box::new(Listener {
                 callbacks,
                 announced,

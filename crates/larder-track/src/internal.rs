@@ -61,7 +61,7 @@ impl PrivateHeap {
     /// This allocates between its uses of the lock.
     #[cfg(feature = "capture")]
     pub(super) fn residency(&self, probe: &mut Probe) -> Option<heap::Residency> {
-        reentry::without_signals(|| self.0.residency(probe))
+        reentry::without_signals(|| self.0.residency(probe, |_, _| {}))
     }
 
     pub(super) fn for_fork(&self) -> &Central<Native> {

@@ -6,6 +6,7 @@
 //! This crate is a part of `larder`, with no stable interface of its own.
 #![allow(missing_docs)]
 
+mod announced;
 mod at_peak;
 mod budget;
 pub mod callbacks;

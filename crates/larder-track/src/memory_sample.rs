@@ -1,6 +1,7 @@
 //! Measures where the process's resident memory is.
 
 use std::cmp::min_by_key;
+use std::ops::Range;
 
 use larder_capture::{Resident, Sample};
 use larder_heap::thread::CENTRAL;
@@ -15,8 +16,9 @@ const TRIES: u32 = 3;
 
 /// The live, kept, tracker's and outside bytes.
 pub fn resident_parts() -> [u64; 4] {
-    let sample =
-        internal::run_anyway(|| unless_confined(|| take(0, &mut Probe::new(), None)).flatten());
+    let sample = internal::run_anyway(|| {
+        unless_confined(|| take(0, &mut Probe::new(), None, |_, _| {})).flatten()
+    });
     let split = Resident::of(&sample.unwrap_or_default());
     [
         split.live_bytes,
@@ -29,10 +31,12 @@ pub fn resident_parts() -> [u64; 4] {
 /// The thread is inside the tracker.
 /// There is none if a signal handler has stopped a thread that holds a lock of the heap's.
 /// `outside` measures what is resident of all that the probe has not been asked about.
+/// `each_block` hears of the heap's large blocks, and of their resident bytes.
 pub(crate) fn take(
     time_us: u64,
     probe: &mut Probe,
     mut outside: Option<&mut dyn FnMut(&mut Probe) -> u64>,
+    mut each_block: impl FnMut(Range<usize>, usize),
 ) -> Option<Sample> {
     let tracker = internal::HEAP.residency(probe);
     let untouched = mappings::all().filter_map(|it| Some(it.len() - probe.resident_bytes(it)?));
@@ -42,7 +46,7 @@ pub(crate) fn take(
     let mut tries = 1..;
     let (heap, process) = loop {
         let before = background::memory();
-        let heap = CENTRAL.residency(probe);
+        let heap = CENTRAL.residency(probe, &mut each_block);
         let outside = outside.take().map(|measure| measure(probe));
         let after = background::memory();
         if let (Some(outside), Some(heap), Some(tracker)) = (outside, heap, tracker) {

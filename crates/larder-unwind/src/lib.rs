@@ -51,7 +51,9 @@ mod registry;
 mod system;
 
 pub use registry::modules_from;
-pub use system::{Footprint, Start, TABLE_BYTES, capture, capture_from, find_paths, locate};
+pub use system::{
+    Footprint, Start, TABLE_BYTES, capture, capture_from, find_paths, is_in_loader, locate,
+};
 
 /// Keeps `fork` from happening in the middle of a walk that holds the loader's lock.
 pub fn watch_forks() {

@@ -110,3 +110,7 @@ pub fn after_fork() {}
 pub fn after_fork_in_child() {}
 
 pub fn find_paths() {}
+
+pub fn is_in_loader() -> bool {
+    false
+}

@@ -5,13 +5,15 @@
 
 use super::selection::{frame_count, frames_with_windows};
 use crate::peak::Held;
-use crate::{Capture, Counts, Row, Window};
+use crate::{Capture, ChargeRow, Counts, Row, Window};
 
 /// What every site and category held at one moment.
 pub(crate) struct Live {
     /// By id, counts of which only the live figures mean anything.
     pub(crate) sites: Vec<Counts>,
     pub(crate) categories: Vec<Counts>,
+    pub(crate) charges: Vec<ChargeRow>,
+    /// The heap's.
     pub(crate) bytes: u64,
     pub(crate) frame: Option<u64>,
     pub(crate) time_us: Option<u64>,
@@ -24,10 +26,11 @@ fn bytes_of(all: &[Counts]) -> u64 {
 }
 
 impl Live {
-    pub(super) fn at_end(capture: &Capture) -> Self {
+    pub(crate) fn at_end(capture: &Capture) -> Self {
         Self {
             sites: capture.site_stats().iter().map(|it| it.counts).collect(),
             categories: capture.categories().iter().map(|it| it.counts).collect(),
+            charges: capture.charges_at_end(),
             bytes: capture.totals().counts.live_bytes(),
             frame: None,
             time_us: Some(capture.totals().time_us),
@@ -48,10 +51,22 @@ impl Live {
             sites: sites_before(capture, windows),
             bytes: bytes_of(&categories),
             categories,
+            charges: capture.charges_after(&capture.windows()[..windows]),
             frame: Some(frame),
             time_us: Some(time_us),
             is_exact: true,
         }
+    }
+
+    /// By category, its blocks and its bytes with charges.
+    pub(crate) fn with_charges(&self) -> impl Iterator<Item = Counts> {
+        let each = self.categories.iter().zip(&self.charges);
+        each.map(|(it, charge)| Counts::new(it.live_blocks(), 0, charge.with(it.live_bytes()), 0))
+    }
+
+    /// What the categories hold beyond the heap's blocks.
+    pub(crate) fn charged_outside(&self) -> u64 {
+        bytes_of(&Vec::from_iter(self.with_charges())).saturating_sub(bytes_of(&self.categories))
     }
 
     /// How far the bytes of a category, or of all, may be off.
@@ -85,6 +100,7 @@ pub(crate) fn at_peak(capture: &Capture) -> Option<Live> {
         }
         (live.bytes, live.is_exact) = (peak.bytes, peak.is_exact);
     }
+    live.charges = capture.charges(records.charges.values());
     live.frame = is_recorded.then(|| capture.own_number(peak.frames.end - 1));
     live.time_us = is_recorded.then_some(peak.time_us);
     Some(live)

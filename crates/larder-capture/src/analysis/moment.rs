@@ -11,8 +11,8 @@ use super::{Analysis, Origin, SelectionError, StackFrame};
 use crate::units::Count;
 use crate::{Capture, Counts};
 
-/// What was live at one moment. The bytes of `categories` add up to `live_bytes`, and so do those of
-/// `callers`.
+/// What was live at one moment. The bytes of `callers` add up to `live_bytes`. Those of `categories`
+/// add up to that and `charged_outside_bytes`.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Moment {
@@ -26,12 +26,14 @@ pub struct Moment {
     pub time_us: Option<u64>,
     /// Why the figures are not quite those of the moment that was asked for. Usually there is none.
     pub notes: Vec<String>,
-    /// All usable bytes.
+    /// All usable bytes of the heap.
     pub live_bytes: u64,
     /// How far that may be off. It is zero but for a peak below level `full`.
     pub live_bytes_error: u64,
     /// All blocks. They are unknown for a peak below level `full` that lies inside a frame.
     pub live_blocks: Option<u64>,
+    /// The bytes that were charged to categories and lie in no block of the heap, as on a GPU.
+    pub charged_outside_bytes: u64,
     /// Every category that held something, the largest first.
     pub categories: Vec<MomentCategory>,
     /// The top real callers in requested bytes, and then rows for all the rest.
@@ -98,6 +100,8 @@ pub struct Holding {
 pub struct MomentCategory {
     /// Its name.
     pub name: String,
+    /// How many of its bytes were charged to it.
+    pub charged_bytes: u64,
     /// What it held.
     #[serde(flatten)]
     pub holding: Holding,
@@ -182,22 +186,35 @@ impl Scale<'_> {
 }
 
 fn categories(capture: &Capture, live: &Live) -> Vec<MomentCategory> {
-    let each = live.categories.iter().zip(capture.categories()).enumerate();
+    let each = live.with_charges().zip(capture.categories()).enumerate();
     let held = each.filter(|(_, (counts, _))| counts.live_bytes() > 0);
     let mut rows = Vec::from_iter(held.map(|(id, (counts, category))| {
         let blocks = live.is_exact.then(|| counts.live_blocks());
         let mut holding = Holding::new(Part::Named, counts.live_bytes().into(), blocks);
         holding.live_bytes_error = live.error(capture, Some(id));
         let name = category.name.clone();
-        MomentCategory { name, holding }
+        let charged_bytes = live.charges[id].charged_bytes;
+        MomentCategory {
+            name,
+            charged_bytes,
+            holding,
+        }
     }));
     rows.sort_by_key(|row| Reverse(row.holding.live_bytes));
-    let rest = uncategorised(live);
+    let named: i128 = rows
+        .iter()
+        .map(|it| i128::from(it.holding.live_bytes))
+        .sum();
+    let rest = i128::from(live.bytes) + i128::from(live.charged_outside()) - named;
     if rest != 0 {
         let mut holding = Holding::new(Part::InFlight, rest, None);
         holding.live_bytes_error = live.error(capture, None);
         let name = "(not yet counted in a category)".into();
-        rows.push(MomentCategory { name, holding });
+        rows.push(MomentCategory {
+            name,
+            charged_bytes: 0,
+            holding,
+        });
     }
     rows
 }
@@ -269,6 +286,7 @@ impl Analysis<'_> {
             live_bytes: live.bytes,
             live_bytes_error: live.error(capture, None),
             live_blocks: live.is_exact.then(|| blocks.fold(0, u64::saturating_add)),
+            charged_outside_bytes: live.charged_outside(),
             categories: categories(capture, live),
             callers: self.callers_at(&scale, top),
             sites: self.sites_at(&scale, top),

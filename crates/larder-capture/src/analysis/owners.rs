@@ -25,8 +25,8 @@ impl Around {
         let next = next.min(records.len().checked_sub(1)?);
         Some(Self {
             next,
-            before: areas.after(&records[..next]),
-            after: areas.after(&records[..=next]),
+            before: areas.outside_after(&records[..next]),
+            after: areas.outside_after(&records[..=next]),
         })
     }
 
@@ -41,7 +41,7 @@ impl Around {
 
     /// The same, with all that the mapping which gave back the most in between had resident.
     fn at_largest_release(&self, areas: &Areas) -> Vec<AreaRow> {
-        let within = areas.after(&areas.resident[self.next..=self.next]);
+        let within = areas.outside_after(&areas.resident[self.next..=self.next]);
         let mut rows = self.lasting();
         let most =
             |id: usize| (self.before[id].bytes).max(within[id].peak_bytes - within[id].bytes);
@@ -100,7 +100,7 @@ pub(super) fn resident_at(areas: &Areas, moment: &Resident) -> Option<(Vec<AreaR
         if distance(&rows) <= tolerance {
             break;
         }
-        let within = areas.after(&records[next..=last]);
+        let within = areas.outside_after(&records[next..=last]);
         fill(&mut rows, total, |id| match areas.list[id].kind {
             AreaKind::File if !has_files => before[id].bytes.max(within[id].bytes),
             _ => before[id].bytes.max(within[id].peak_bytes),
@@ -115,9 +115,9 @@ pub(super) fn resident_at(areas: &Areas, moment: &Resident) -> Option<(Vec<AreaR
         let held = areas.after(&areas.held[..until]);
         let most = Vec::from_iter((0..rows.len()).map(|id| {
             let has_fallen = before[id].bytes.saturating_sub(after[id].bytes) > tolerance;
-            let absent = held[id].bytes.saturating_sub(rows[id].bytes);
-            let is_owner = has_fallen || is_match(absent, missing);
-            held[id].bytes * u64::from(is_owner && areas.list[id].kind == AreaKind::Mapping)
+            let lacks = |bytes: u64| is_match(bytes.saturating_sub(rows[id].bytes), missing);
+            let is_owner = has_fallen || lacks(held[id].bytes) || lacks(held[id].peak_bytes);
+            held[id].peak_bytes * u64::from(is_owner && areas.list[id].kind == AreaKind::Mapping)
         }));
         fill(&mut rows, total, |id| most[id]);
     }

@@ -76,7 +76,7 @@ pub struct FileSummary {
 pub struct MappingSummary {
     /// What was resident at the moment of [`ProcessMemory`].
     pub resident_bytes: u64,
-    /// What was mapped at the end. Addresses that were only reserved do not count.
+    /// What was mapped at the end. Addresses that were reserved or decommitted do not count.
     pub live_bytes: u64,
     /// How many mappings that was.
     pub live_mappings: u64,
@@ -139,6 +139,9 @@ pub(super) fn origin(capture: &Capture, area: &Area) -> Origin {
     let caller = wrappers.iter().position(|it| !is_wrapper(capture, it));
     let mut origin = Origin::of_category(match area.kind {
         AreaKind::Mapping | AreaKind::Unnamed => "mappings",
+        AreaKind::Block if !area.name.is_empty() => &area.name,
+        AreaKind::Block => "heap",
+        AreaKind::Unknown => "other memory",
         AreaKind::File => "mapped files",
         AreaKind::Stacks => "thread stacks",
         AreaKind::Code | AreaKind::Data => "static data",
@@ -150,6 +153,7 @@ pub(super) fn origin(capture: &Capture, area: &Area) -> Origin {
     origin.caller = match (origin.stack.first(), area.kind) {
         (Some(call), _) => call.to_string(),
         (None, AreaKind::Unnamed) => "(unnamed)".into(),
+        (None, AreaKind::Block) => "(a large block that is being filled)".into(),
         (None, AreaKind::Stacks) => "(threads that were started)".into(),
         (None, AreaKind::Code | AreaKind::Data) => format!("(variables of {})", area.name),
         (None, _) => origin.caller,

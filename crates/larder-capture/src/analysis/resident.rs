@@ -117,6 +117,7 @@ impl Resident {
         let splits = known.map(|(sample, _)| Anonymous {
             heap_bytes: sample.resident_heap_bytes,
             outside_bytes: (sample.anonymous_bytes)
+                .saturating_add(sample.tracker_code_bytes)
                 .saturating_sub(sample.resident_heap_bytes)
                 .saturating_sub(sample.resident_tracker_bytes),
         });

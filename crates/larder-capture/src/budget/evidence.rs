@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::run::Member;
 use super::{Measure, resident};
-use crate::analysis::selection::numbered;
+use crate::analysis::selection::{numbered, start_of};
 use crate::units::Size;
-use crate::{Analysis, Capture, Frame, PerFrame, Resident};
+use crate::{Analysis, AreaKind, Capture, Frame, PerFrame, Resident};
 
 /// Growth is a rise over this many periods, and each needs a frame or time slice.
 pub(super) const GROWTH_FRAMES: u64 = 16;
@@ -127,21 +127,68 @@ pub(super) fn measure(
     }
 }
 
-/// Why the heap's figures say nothing of this many bytes.
-fn own_allocator(capture: &Capture, limit: u64) -> Option<String> {
-    let memory = Resident::most_anonymous(capture)?;
-    let heap = memory.heap_bytes.max(capture.totals().peak_bytes);
-    let outside = memory.outside_bytes;
-    (outside > limit.max(USUAL_OUTSIDE) && heap.saturating_mul(OWN_ALLOCATOR - 1) < outside).then(
-        || {
-            format!(
-                "the program holds {} outside the heap and only {} in it, so it seems to have an \
-             allocator of its own, which Larder cannot measure",
-                Size(outside),
-                Size(heap)
-            )
-        },
+/// Of the `outside` bytes, those in which growth could have been missed. Mappings whose calls were seen
+/// are judged like the heap, unless they gained pages late, as in a run too brief for that to be a trend.
+fn unjudged(analysis: &Analysis, outside: u64) -> Option<u64> {
+    let (capture, ranges) = (analysis.capture, analysis.selection.ranges());
+    let (areas, frames) = (capture.areas(), ranges.first()?.start..ranges.last()?.end);
+    let [start, middle] =
+        [frames.start, frames.start.midpoint(frames.end)].map(|it| start_of(capture, it));
+    let (mut by_area, mut now) = (vec![0; areas.list.len()], 0u64);
+    let [mut early, mut late, mut most] = [0; 3];
+    for record in &areas.resident {
+        for row in
+            (record.rows.iter()).filter(|it| areas.list[it.area as usize].kind == AreaKind::Mapping)
+        {
+            let was = std::mem::replace(&mut by_area[row.area as usize], row.bytes);
+            now = now.wrapping_sub(was).wrapping_add(row.bytes);
+            most = most.max(now.saturating_add(row.peak_bytes.saturating_sub(row.bytes)));
+        }
+        match record.time_us {
+            time if time <= start => early = now,
+            time if time <= middle => early = early.max(now),
+            _ => late = late.max(now),
+        }
+    }
+    Some(
+        outside
+            .saturating_sub(most)
+            .saturating_add(late.saturating_sub(early)),
     )
+}
+
+/// The bytes outside the heap and in it, if the program seems to have an allocator of its own.
+fn mostly_outside(capture: &Capture) -> Option<[u64; 2]> {
+    let memory = Resident::most_anonymous(capture)?;
+    let (outside, heap) = (
+        memory.outside_bytes,
+        memory.heap_bytes.max(capture.totals().peak_bytes),
+    );
+    (outside > USUAL_OUTSIDE.max(heap.saturating_mul(OWN_ALLOCATOR - 1))).then_some([outside, heap])
+}
+
+/// Why the capture's figure says nothing of this many bytes.
+fn own_allocator(analysis: &Analysis, measure: Measure, limit: u64) -> Option<String> {
+    let [outside, heap] = mostly_outside(analysis.capture)?;
+    let (unknown, why) = match measure {
+        Measure::GrowthBytes => (
+            unjudged(analysis, outside).unwrap_or(outside),
+            "whose memory came late in the run or from calls that were not seen; record a longer \
+             run, or limit resident_bytes",
+        ),
+        _ => (
+            outside,
+            "which peak_bytes does not count; limit resident_bytes instead",
+        ),
+    };
+    (unknown > limit.max(USUAL_OUTSIDE)).then(|| {
+        format!(
+            "the program holds {} outside the heap and only {} in it, so it seems to have an \
+             allocator of its own, {why}",
+            Size(outside),
+            Size(heap)
+        )
+    })
 }
 
 fn uncaptured(bytes: u64, limit: u64) -> Option<String> {
@@ -204,7 +251,7 @@ pub(super) fn read(
     let uncaptured = || uncaptured(member.uncaptured_bytes, limit);
     let outside = match measure {
         Measure::PeakBytes | Measure::GrowthBytes => {
-            own_allocator(capture, limit).or_else(uncaptured)
+            own_allocator(analysis, measure, limit).or_else(uncaptured)
         }
         Measure::ResidentBytes => uncaptured(),
         _ => None,
@@ -269,6 +316,9 @@ pub(super) fn reach_of_growth(analysis: &Analysis, limit: u64) -> Option<String>
             "; live bytes rose by {}, but not steadily enough to count",
             Size(net)
         );
+    }
+    if mostly_outside(analysis.capture).is_some() {
+        words += "; the program's own mappings are judged as a whole, not by the blocks in them";
     }
     Some(words)
 }

@@ -33,6 +33,7 @@ const WATCHED: u32 = 24;
 const NAMED_THREADS: u32 = 26;
 const THREAD_SITES: u32 = 27;
 const CATEGORY_RECORDS: u32 = 30;
+const PEAK_CHARGES: u32 = 31;
 const SCAN: u32 = 34;
 const PEAK: u32 = 18;
 const PEAK_SITES: u32 = 19;
@@ -128,6 +129,7 @@ pub(super) fn encode(update: &Update, out: impl Write, offset: u64) -> Result<u6
     encoder.list(NAMED_THREADS, &update.named_threads)?;
     encoder.list(THREAD_SITES, &update.thread_sites)?;
     encoder.list(PEAK_CATEGORIES, &update.at_peak.categories)?;
+    encoder.list(PEAK_CHARGES, &update.at_peak.charges)?;
     encoder.list(PEAK, update.at_peak.peak.as_slice())?;
     encoder.list(WINDOWS, &update.windows)?;
     if update.finished {
@@ -233,6 +235,7 @@ pub(super) fn decode(kind: u32, payload: &[u8]) -> Option<Update> {
         PEAK => update.at_peak.peak = Some(single(kind, payload)?),
         PEAK_SITES => update.at_peak.sites = list(kind, payload)?,
         PEAK_CATEGORIES => update.at_peak.categories = list(kind, payload)?,
+        PEAK_CHARGES => update.at_peak.charges = list(kind, payload)?,
         FRAMES => update.frames = list(kind, payload)?,
         MARKS => update.marks = list(kind, payload)?,
         WINDOWS => update.windows = list(kind, payload)?,
@@ -289,10 +292,10 @@ fn first<T: DeserializeOwned>(kind: u32, payload: &[u8]) -> Option<(T, usize)> {
     // Older records end before their later fields. A zero reads as an empty one.
     let fields = match kind {
         FAULTS | POOLS => &[fields, &[0, 0]].concat(),
-        WINDOWS => &[fields, &[0; 3]].concat(),
+        WINDOWS => &[fields, &[0; 4]].concat(),
         FRAMES => &[fields, &[0; 13]].concat(),
         SITE_STATS | PROCESS => &[fields, &[0; 4]].concat(),
-        SAMPLES => &[fields, &[0; 8]].concat(),
+        SAMPLES => &[fields, &[0; 9]].concat(),
         SCAN => &[fields, &[0]].concat(),
         _ => fields,
     };

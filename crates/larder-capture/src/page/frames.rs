@@ -49,6 +49,24 @@ impl Frames {
             end_us += duration;
             duration
         };
+        let (mut windows, mut outside) = (capture.windows().iter().peekable(), 0u64);
+        let mut charges = capture.charges_after(&[]);
+        // It is drawn above the categories, so it has the charges that lie outside the heap too.
+        let highest_change = |frame: &Frame| {
+            while let Some(window) = windows.next_if(|it| it.end_us <= frame.end_us) {
+                for row in &window.charges {
+                    let was = std::mem::replace(&mut charges[row.id as usize], *row);
+                    let [was, now] =
+                        [was, *row].map(|it| it.charged_bytes.wrapping_sub(it.lent_bytes));
+                    outside = outside.wrapping_sub(was).wrapping_add(now);
+                }
+            }
+            let in_heap = frame.peak_bytes.max(frame.live_bytes);
+            change(
+                &mut highest,
+                in_heap.saturating_add((outside as i64).max(0) as u64),
+            )
+        };
         Self {
             count: frames.len(),
             start_up: capture.start_up().len(),
@@ -56,11 +74,7 @@ impl Frames {
             duration_us: column(frames.iter().map(duration)),
             allocations: column(frames.iter().map(|it| it.counts.allocations)),
             bytes: column(frames.iter().map(|it| it.counts.allocated_bytes)),
-            highest_change: column(
-                frames
-                    .iter()
-                    .map(|it| change(&mut highest, it.peak_bytes.max(it.live_bytes))),
-            ),
+            highest_change: column(frames.iter().map(highest_change)),
             is_measured: column(frames.iter().map(|it| it.time.is_measured.into())),
             heap_us: column(frames.iter().map(|it| it.time.heap_us)),
             page_faults: column(frames.iter().map(|it| it.time.page_faults)),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::analysis::live;
+use crate::analysis::live::{self, Live};
 use crate::{Capture, Counts};
 
 /// By row of the sites' table, or by category.
@@ -22,6 +22,10 @@ impl Held {
         }
         Self { blocks, bytes }
     }
+
+    pub(super) fn of_categories(live: &Live) -> Self {
+        Self::new(live.categories.len(), (0..).zip(live.with_charges()))
+    }
 }
 
 #[derive(Serialize)]
@@ -35,8 +39,8 @@ impl Peak {
     pub(super) fn new(capture: &Capture, rows: &[u32], row_count: usize) -> Option<Self> {
         let live = live::at_peak(capture)?;
         Some(Self {
+            categories: Held::of_categories(&live),
             sites: Held::new(row_count, rows.iter().copied().zip(live.sites)),
-            categories: Held::new(live.categories.len(), (0..).zip(live.categories)),
         })
     }
 }

@@ -18,6 +18,7 @@ use std::io;
 
 use serde::Serialize;
 
+use crate::analysis::live::Live;
 use crate::{Analysis, Plan, Rank, Report};
 
 /// How many faults, rows of growth and pieces of advice are listed.
@@ -75,10 +76,7 @@ impl<'a> Data<'a> {
             category_parents: (0..categories.len())
                 .map(|id| capture.parent_of(id))
                 .collect(),
-            end_categories: held::Held::new(
-                categories.len(),
-                (0..).zip(categories.iter().map(|it| it.counts)),
-            ),
+            end_categories: held::Held::of_categories(&Live::at_end(capture)),
             peak: held::Peak::new(capture, &rows, sites.len()),
             maps: pools::maps(capture),
             report,

@@ -40,7 +40,11 @@ impl<'a> Timeline<'a> {
         for id in 0..categories.len() {
             outermost.push(capture.parent_of(id).map_or(id, |parent| outermost[parent]));
         }
-        let used = (0..categories.len()).filter(|&id| categories[id].counts.allocations > 0);
+        let mut is_used = Vec::from_iter(categories.iter().map(|it| it.counts.allocations > 0));
+        for row in capture.windows().iter().flat_map(|it| &it.charges) {
+            is_used[row.id as usize] = true;
+        }
+        let used = (0..categories.len()).filter(|&id| is_used[id]);
         let are_few = used.clone().count() <= BANDS;
         let owner = |id: usize| if are_few { id } else { outermost[id] };
         let mut owners = Vec::from_iter(used.map(owner));

@@ -6,7 +6,7 @@ use super::frames::change;
 use super::held::Held;
 use crate::analysis::live;
 use crate::analysis::threads::Names;
-use crate::{Capture, Counts, Row, Sampling, Window};
+use crate::{Capture, ChargeRow, Counts, Row, Sampling, Window};
 
 /// Columns with an entry for each window.
 #[derive(Serialize)]
@@ -59,8 +59,7 @@ struct Sampled {
 impl Rows {
     /// `at_start` is by the capture's ids, and `id_of` gives the page's, which are below `ids`.
     fn new(
-        capture: &Capture,
-        rows_of: fn(&Window) -> &[Row],
+        windows: impl Iterator<Item = impl AsRef<[Row]>>,
         at_start: &[Counts],
         (ids, id_of): (usize, impl Fn(u32) -> u32),
     ) -> Self {
@@ -78,8 +77,8 @@ impl Rows {
                 .iter()
                 .map(|it| (it.live_blocks(), it.live_bytes())),
         );
-        for window in capture.windows() {
-            for row in rows_of(window) {
+        for window in windows {
+            for row in window.as_ref() {
                 let (blocks, bytes) = &mut live[row.id as usize];
                 rows.id.push(id_of(row.id));
                 rows.allocations.push(row.counts.allocations);
@@ -93,6 +92,40 @@ impl Rows {
         }
         rows
     }
+}
+
+/// For each window, its rows of categories, with charges in their live bytes.
+fn with_charges(capture: &Capture, at_start: &[Counts]) -> impl Iterator<Item = Vec<Row>> {
+    let mut heap = Vec::from_iter(
+        at_start
+            .iter()
+            .map(|it| (it.live_blocks(), it.live_bytes())),
+    );
+    let mut charges = capture.charges_after(&[]);
+    capture.windows().iter().map(move |window| {
+        let mut rows = window.categories.clone();
+        for row in &rows {
+            heap[row.id as usize] = (row.live_blocks, row.live_bytes);
+        }
+        for charge @ &ChargeRow { id, .. } in &window.charges {
+            charges[id as usize] = *charge;
+            if window
+                .categories
+                .binary_search_by_key(&id, |it| it.id)
+                .is_err()
+            {
+                rows.push(Row {
+                    id,
+                    ..Row::default()
+                });
+            }
+        }
+        for row in &mut rows {
+            let (blocks, bytes) = heap[row.id as usize];
+            (row.live_blocks, row.live_bytes) = (blocks, charges[row.id as usize].with(bytes));
+        }
+        rows
+    })
 }
 
 impl<'a> ThreadRows<'a> {
@@ -140,10 +173,13 @@ impl<'a> Windows<'a> {
             frame_count: column(Window::frame_count),
             start_us: column(|it| it.start_us),
             end_us: column(|it| it.end_us),
-            sites: Rows::new(capture, |it| &it.sites, &sites, (row_count, row_of)),
+            sites: Rows::new(
+                capture.windows().iter().map(|it| &it.sites),
+                &sites,
+                (row_count, row_of),
+            ),
             categories: Rows::new(
-                capture,
-                |it| &it.categories,
+                with_charges(capture, &categories),
                 &categories,
                 (categories.len(), |id| id),
             ),

@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 
 use crate::analysis::selection::start_of;
-use crate::{Capture, Counts, Row, ThreadRow, Window, coarsen};
+use crate::{Capture, ChargeRow, Counts, Row, ThreadRow, Window, coarsen};
 
 /// Takes all of `old`'s windows in place of those that cover the same time.
 pub(super) fn continue_from(new: &mut Capture, mut old: Capture) {
@@ -62,6 +62,10 @@ fn split(windows: &mut Vec<Window>, earlier: &[Window], next_frame: u64) -> usiz
     [first.sites, second.sites] = part(|it| it.sites.clone(), second);
     [first.threads, second.threads] = part(|it| it.threads.iter().map(as_row).collect(), second)
         .map(|rows| rows.iter().map(as_thread_row).collect());
+    let charges = earlier.iter().flat_map(|it| &it.charges);
+    let until = HashMap::from_iter(charges.map(|it| (it.id, *it)));
+    let then = |row: &ChargeRow| until.get(&row.id).copied();
+    first.charges = second.charges.iter().filter_map(then).collect();
     windows.insert(count, first);
     count + 1
 }

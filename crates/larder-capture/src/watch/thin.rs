@@ -31,11 +31,16 @@ pub(super) fn all(capture: &mut Capture, holds: &[Range<u64>]) -> bool {
 fn caps_of(windows: &[Window]) -> (usize, usize) {
     let sites = windows.iter().flat_map(|it| &it.sites);
     let categories = windows.iter().flat_map(|it| &it.categories);
+    let charges = windows.iter().flat_map(|it| &it.charges);
     let used = [
         HashSet::from_iter(sites.map(|it| it.id)),
         HashSet::from_iter(categories.map(|it| it.id)),
+        HashSet::from_iter(charges.map(|it| it.id)),
     ];
-    (CAPS.0 + 2 * (used[0].len() + used[1].len()), CAPS.1)
+    (
+        CAPS.0 + 2 * used.iter().map(|it| it.len()).sum::<usize>(),
+        CAPS.1,
+    )
 }
 
 pub(super) fn windows(capture: &mut Capture) -> bool {

@@ -41,7 +41,7 @@ fn bytes_of<'a>(rows: impl Iterator<Item = &'a Holding>) -> i128 {
 }
 
 fn table(
-    moment: &Moment,
+    total: u64,
     what: &str,
     rows: Vec<(Figures, Described)>,
     out: &mut impl Write,
@@ -57,7 +57,7 @@ fn table(
         let blocks = |(blocks, error): (u64, u64)| estimate(blocks as f64, error as f64, count);
         let cells = [
             format!("{sign}{}{margin}", size(bytes)),
-            format!("{sign}{}", percent(bytes / moment.live_bytes.max(1) as f64)),
+            format!("{sign}{}", percent(bytes / total.max(1) as f64)),
             figures.blocks.map_or("-".into(), blocks),
             name,
         ];
@@ -75,7 +75,13 @@ fn categories(moment: &Moment, top: usize) -> Vec<(Figures, Described)> {
     let count = category_count(moment);
     let (named, rest) = moment.categories.split_at(count);
     let (shown, others) = named.split_at(top.min(count));
-    let row = |it: &MomentCategory| (Figures::of(&it.holding), (plain(&it.name), Vec::new()));
+    let row = |it: &MomentCategory| {
+        let name = match it.charged_bytes {
+            0 => plain(&it.name),
+            bytes => format!("{} ({} charged)", plain(&it.name), Size(bytes)),
+        };
+        (Figures::of(&it.holding), (name, Vec::new()))
+    };
     let others = (!others.is_empty()).then(|| {
         let bytes = bytes_of(others.iter().map(|it| &it.holding));
         let words = format!("({} more)", Count(others.len() as u64));
@@ -124,21 +130,27 @@ pub fn show(report: &Report, options: &Options, out: &mut impl Write) -> Result<
         error: moment.live_bytes_error.min(moment.live_bytes) as f64,
     };
     let blocks = |blocks| format!(" in {}", counted(blocks, "block"));
+    let outside = match moment.charged_outside_bytes {
+        0 => String::new(),
+        bytes => format!(", and {} charged outside the heap", Size(bytes)),
+    };
     writeln!(
         out,
-        "\nLive at {}: {}{margin}{}",
+        "\nLive at {}: {}{margin}{}{outside}",
         plain(&moment.description),
         Size(moment.live_bytes),
         moment.live_blocks.map(blocks).unwrap_or_default()
     )?;
     (moment.notes.iter()).try_for_each(|note| writeln!(out, "  {}", plain(note)))?;
-    if moment.live_bytes == 0 {
+    let total = (moment.live_bytes).saturating_add(moment.charged_outside_bytes);
+    if total == 0 {
         return Ok(());
     }
     // One category is told by the callers.
-    let has_categories = category_count(moment) > 1 || report.site_count == 0;
+    let has_charges = moment.categories.iter().any(|it| it.charged_bytes > 0);
+    let has_categories = category_count(moment) > 1 || has_charges || report.site_count == 0;
     if has_categories {
-        table(moment, "category", categories(moment, options.top), out)?;
+        table(total, "category", categories(moment, options.top), out)?;
     }
     if report.site_count == 0 {
         return Ok(());
@@ -150,5 +162,5 @@ pub fn show(report: &Report, options: &Options, out: &mut impl Write) -> Result<
         true => "where, estimated from samples",
         false => "where",
     };
-    table(moment, what, callers(moment, options), out)
+    table(moment.live_bytes, what, callers(moment, options), out)
 }

@@ -70,8 +70,19 @@ fn a_signal_handler_may_exit_in_the_middle_of_an_allocation() {
 }
 
 #[test]
-fn a_collector_may_map_memory_while_it_has_stopped_a_thread_inside_the_heap() {
-    success(run(&sandbox(), "full", "collector", ""));
+fn a_collector_may_map_memory_while_it_has_stopped_a_thread_inside_larder() {
+    let sandbox = sandbox();
+    for how in ["heap", "mapping", "sandbox"] {
+        success(run(&sandbox, "full", "collector", how));
+    }
+}
+
+#[test]
+fn the_child_of_a_bare_clone_may_map_memory() {
+    let sandbox = sandbox();
+    for how in ["mapping", "sandbox"] {
+        success(run(&sandbox, "full", "clone", how));
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::{env, fs};
 
+use crate::resident::{RECORD, assert_parts_add_up};
 use crate::support::{LARDER, Sandbox, repository, stdout, success};
 
 fn gives_its_usual_output(name: &str, usual_code: &str) {
@@ -37,16 +38,8 @@ fn gives_its_usual_output(name: &str, usual_code: &str) {
         assert!(!errors.contains("\n  faults"), "{errors}");
     }
     if env::var_os("LARDER_TEST_LONG").is_some() {
-        let prefix = [
-            LARDER,
-            "run",
-            "--track=categories",
-            "-o",
-            "game.larder",
-            "--",
-        ];
-        assert_eq!(run("recorded", &prefix).0, usual);
-        crate::resident::assert_parts_add_up(&sandbox.path("recorded/game.larder"));
+        assert_eq!(run("recorded", &RECORD).0, usual);
+        assert_parts_add_up(&sandbox.path("recorded/game.larder"));
     }
 }
 

@@ -8,6 +8,16 @@ use larder_capture::Capture;
 
 use crate::support::{LARDER, Sandbox, repository, success};
 
+/// What `workloads/run` puts before a program, to record it cheaply.
+pub const RECORD: [&str; 6] = [
+    LARDER,
+    "run",
+    "--track=categories",
+    "-o",
+    "game.larder",
+    "--",
+];
+
 #[test]
 fn resident_memory_is_split_as_it_was_at_the_peak() {
     let sandbox = Sandbox::new();
@@ -54,15 +64,7 @@ fn a_leak_in_luajits_own_heap_is_growth() {
         fs::copy(from, sandbox.path("game").join(to)).unwrap();
     }
     let mut command = sandbox.command(root.join("workloads/run"));
-    command.args([
-        "./game",
-        LARDER,
-        "run",
-        "--track=categories",
-        "-o",
-        "game.larder",
-        "--",
-    ]);
+    command.arg("./game").args(RECORD);
     success(command.env("KEEP", sandbox.path("")).output().unwrap());
     let report = sandbox.report("game.larder");
     let rows = report["growth"].as_array().unwrap().iter();

@@ -4,6 +4,7 @@
 #![cfg(larder_run)]
 
 mod categories;
+mod charges;
 mod findings;
 mod moments;
 mod play;

@@ -64,7 +64,7 @@ impl Script {
                 ("grow", all, all + part, 0, 0)
             }
             7 => ("mmap", 100 * all, part, 100 * all, part),
-            8 => ("reserve", 100 * all, part, 0, part),
+            8 => ("reserve", 100 * all, part, part, part),
             9 => ("shared", all, part, all, part),
             10 => ("sbrk", all, part, part, part),
             _ => ("brk", all, 0, all, all),
@@ -187,6 +187,8 @@ fn every_resident_page_has_its_true_owner() {
             .iter()
             .find(|it| it.path.ends_with("/asset.pak"));
         assert!(is_from(&asset.unwrap().origin, 0));
+        let mut modules = process.modules.iter();
+        assert!(!modules.any(|it| it.path.contains("liblarder_malloc")));
         for (found, truth) in [
             (unnamed.unwrap().resident_bytes, raw),
             (own.unwrap().data_bytes, data),
@@ -275,6 +277,101 @@ fn a_leak_of_mappings_is_growth_and_pages_that_creep_in_are_not() {
         for &(_, line) in leaks {
             let is_its = |row: &Growth| is_from(&row.origin, line) && is_near(row.bytes, leaked);
             assert!(report.growth.iter().any(is_its), "{:#?}", report.growth);
+        }
+    }
+}
+
+const FRAME_FUNCTION: &[&str] = &["--frame-function", "end_frame"];
+
+/// Plays 128 frames after `start`, and has the pages measured after every eighth.
+fn game(mut start: Script, mut step: impl FnMut(&mut Script, u64)) -> Script {
+    for frame in 0..128 {
+        if frame % 8 == 0 {
+            start.bytes("settle", 0);
+        }
+        start.bytes("frame", 0);
+        step(&mut start, frame);
+    }
+    start
+}
+
+fn script(word: &str, line: usize, first: u64, second: u64) -> Script {
+    let mut script = Script::default();
+    script.step(word, line, first, second);
+    script
+}
+
+#[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs --frame-function")]
+fn memory_that_is_committed_is_growth_unless_it_is_decommitted() {
+    let (subject, part) = (Subject::new(), (64 << 10) / page());
+    for (commit, decommit) in [
+        ("commit", &[][..]),
+        ("commit", &["discard"]),
+        ("replace", &["discard", "close"]),
+    ] {
+        let script = game(script("reserve", 1, 256 * part, 0), |script, frame| {
+            script.step(commit, 2, (frame + 1) * part, part);
+            decommit
+                .iter()
+                .for_each(|word| script.step(word, 3, frame * part, part));
+        });
+        let capture = subject.record(&script, FRAME_FUNCTION);
+        let (report, leaks) = (report(&capture), decommit.is_empty());
+        assert_eq!(passes(&capture, "growth_bytes = 0"), !leaks);
+        let mapped: u64 = report.mappings.iter().map(|it| it.live_bytes).sum();
+        assert_eq!(mapped / page(), part * if leaks { 128 } else { 1 });
+        assert!(!leaks || is_from(&report.growth[0].origin, 1));
+    }
+}
+
+#[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs --frame-function")]
+fn a_ring_beside_a_tiny_heap_is_judged_if_its_pages_were_seen_to_settle() {
+    let (subject, ring) = (Subject::new(), 24 * MIB / page());
+    let verdict = |start, filled_in, budget: &str| {
+        let script = game(start, |script, frame| {
+            if frame == filled_in {
+                script.step("write", 1, 0, ring);
+            }
+        });
+        let (capture, budget) = (
+            subject.record(&script, FRAME_FUNCTION),
+            Budget::parse(budget.as_bytes()),
+        );
+        budget.unwrap().check(&capture, 0).ok().map(|it| it.passed)
+    };
+    let (mapped, growth) = (|| script("mmap", 1, ring, 0), "growth_bytes = 0");
+    assert_eq!(verdict(mapped(), 3, growth), Some(true));
+    assert_eq!(verdict(mapped(), 100, growth), None);
+    assert_eq!(verdict(script("raw", 1, ring, 0), u64::MAX, growth), None);
+}
+
+#[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs --frame-function")]
+fn a_block_that_keeps_filling_is_growth_and_one_that_is_full_is_not() {
+    let (subject, part) = (Subject::new(), (128 << 10) / page());
+    // The first lies among other blocks, and the second has a mapping of its own.
+    for (size, frames, level) in [
+        (32, 128, "full"),
+        (128, 128, "categories"),
+        (32, 48, "full"),
+    ] {
+        let mut start = script("malloc", 4, size * MIB / page(), 0);
+        start.bytes("heap", 8 * MIB);
+        let script = game(start, |script, frame| {
+            script.step("write", 5, frame % frames * part, part);
+        });
+        let capture = subject.record(&script, &[FRAME_FUNCTION, &["--track", level]].concat());
+        let (report, leaks) = (report(&capture), frames == 128);
+        assert_eq!(passes(&capture, "growth_bytes = 0"), !leaks);
+        if leaks {
+            assert!(
+                (8 * MIB..=17 * MIB).contains(&report.growth_bytes),
+                "{:#?}",
+                report.growth
+            );
+            assert_eq!(is_from(&report.growth[0].origin, 4), level == "full");
         }
     }
 }

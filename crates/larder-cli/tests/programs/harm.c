@@ -148,7 +148,15 @@ static void stand_still(int signal) {
 }
 
 static void *mutate(void *unused) {
+    while (!IS("heap")) map_and_unmap(4096);
     for (;;) mallinfo();
+}
+
+// Under this filter Larder must do without most calls, though it allows them all.
+static void enter_lax_sandbox(void) {
+    struct sock_filter rule = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    struct sock_fprog program = {1, &rule};
+    CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
 }
 
 // Its first call is to map memory.
@@ -160,9 +168,10 @@ static void *collect(void *unused) {
 }
 
 static int stop_the_world(void) {
+    if (IS("sandbox")) enter_lax_sandbox();
     signal(SIGUSR1, stand_still);
     CHECK(!pthread_create(&worker, NULL, mutate, NULL));
-    for (int round = 0; round < 12; round++) {
+    for (int round = 0; round < (IS("heap") ? 12 : 40); round++) {
         pthread_t collector;
         CHECK(!pthread_create(&collector, NULL, collect, NULL));
         usleep(1000);
@@ -172,6 +181,18 @@ static int stop_the_world(void) {
         while (sem_wait(&has_collected)) {}
         sem_post(&may_go_on);
         CHECK(!pthread_join(collector, NULL));
+    }
+    return 0;
+}
+
+// No fork handler runs, so each child may inherit locks that the worker holds.
+static int clone_barely(void) {
+    if (IS("sandbox")) enter_lax_sandbox();
+    CHECK(!pthread_create(&worker, NULL, mutate, NULL));
+    for (int round = 0, status; round < 100; round++) {
+        pid_t child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+        if (!child) map_and_unmap(4096), syscall(SYS_exit_group, 0);
+        CHECK(waitpid(child, &status, 0) == child && !status);
     }
     return 0;
 }
@@ -371,6 +392,7 @@ int main(int count, char **arguments) {
     if (IS("collector")) program = stop_the_world;
     if (IS("inherit")) program = inherit_filter;
     if (IS("isolate")) program = isolate;
+    if (IS("clone")) program = clone_barely;
     how = arguments[2];
     return program();
 }

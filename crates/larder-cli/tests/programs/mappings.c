@@ -38,6 +38,11 @@ static inline __attribute__((always_inline)) void call(void) {
         CHECK(!mprotect(*own, second, WRITABLE));
         written(*own, second);
     }
+    if (IS("commit")) CHECK(!mprotect(*own + first, second, WRITABLE) && written(*own + first, second));
+    if (IS("close")) CHECK(!mprotect(*own + first, second, PROT_NONE));
+    if (IS("discard")) CHECK(!madvise(*own + first, second, MADV_DONTNEED));
+    if (IS("write")) written(*own + first, second);
+    if (IS("malloc")) *own = written(malloc(first), second);
     if (IS("replace")) written(mmap(*own + first, second, WRITABLE, PRIVATE | MAP_FIXED, -1, 0), second);
     if (IS("grow")) *own = written(mremap(*own, first, second, MREMAP_MAYMOVE), second);
     if (IS("shrink")) CHECK(mremap(*own, first, second, 0) == *own);

@@ -231,7 +231,7 @@ impl<O: Os> Central<O> {
     }
 
     /// Whether the locks that a new thread needs come free. Unless `is_patient`, they must be so now.
-    pub(crate) fn admits_thread(&self, is_patient: bool) -> bool {
+    pub fn admits_thread(&self, is_patient: bool) -> bool {
         self.spans.is_held_for_fork()
             || self.is_free(&self.spans, is_patient)
                 && self.is_free(&self.idle, is_patient)

@@ -27,7 +27,8 @@ pub struct Residency {
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
     Page,
-    Large,
+    /// With the first slice of its block.
+    Large(u16),
     Other,
 }
 
@@ -43,7 +44,7 @@ impl Residency {
         self.total += bytes;
         match usage {
             Use::Page => self.in_pages += bytes,
-            Use::Large => self.in_large += bytes,
+            Use::Large(_) => self.in_large += bytes,
             Use::Other => {}
         }
     }
@@ -74,7 +75,12 @@ impl Spans {
         let (mut slice, end) = (FIRST_SLICE, self.slices(segment).end);
         while slice < end {
             let (len, is_page) = segment.span_at(slice);
-            uses[slice..end.min(slice + len)].fill(if is_page { Use::Page } else { Use::Large });
+            let usage = if is_page {
+                Use::Page
+            } else {
+                Use::Large(slice as u16)
+            };
+            uses[slice..end.min(slice + len)].fill(usage);
             slice += len.max(1);
         }
         end
@@ -93,7 +99,12 @@ impl<O: Os> Central<O> {
     }
 
     /// Asks the system, with no lock held. It allocates. `None` means that the system does not say.
-    pub fn residency(&self, probe: &mut Probe) -> Option<Residency> {
+    /// `each_block` hears of each large and huge block, and of how many of its bytes are resident.
+    pub fn residency(
+        &self,
+        probe: &mut Probe,
+        mut each_block: impl FnMut(Range<usize>, usize),
+    ) -> Option<Residency> {
         let mut parts = Vec::new();
         let mut unmapped = 0;
         while parts.len() == parts.capacity() {
@@ -106,13 +117,15 @@ impl<O: Os> Central<O> {
         // A part that has been unmapped meanwhile may get no answer.
         let mut is_answered = parts.is_empty();
         for part in parts {
+            let in_large = sum.in_large;
             let mut measure = |range, usage| probe.visit(range, |run| sum.add(usage, run.len()));
             is_answered |= match part {
                 Part::FreedHuge(mapping) => measure(mapping, Use::Other),
                 Part::Huge { mapping, block } => {
                     let is_answered = measure(mapping..block.start, Use::Other)
-                        && measure(block.clone(), Use::Large);
+                        && measure(block.clone(), Use::Large(0));
                     sum.large += block.len();
+                    each_block(block, sum.in_large - in_large);
                     is_answered
                 }
                 Part::Segment(segment) => {
@@ -121,8 +134,9 @@ impl<O: Os> Central<O> {
                         || spans.all_segments().any(|other| other == segment);
                     let slices = is_listed.then(|| spans.list_uses(segment, &mut uses));
                     drop(spans);
-                    slices
-                        .is_some_and(|len| measure_segment(segment, &uses[..len], probe, &mut sum))
+                    slices.is_some_and(|len| {
+                        measure_segment(segment, &uses[..len], probe, &mut sum, &mut each_block)
+                    })
                 }
             };
         }
@@ -130,16 +144,32 @@ impl<O: Os> Central<O> {
     }
 }
 
-fn measure_segment(segment: Segment, uses: &[Use], probe: &mut Probe, sum: &mut Residency) -> bool {
-    sum.large += uses.iter().filter(|&&usage| usage == Use::Large).count() * SLICE;
-    let base = segment.start().addr().get();
-    probe.visit(base..base + uses.len() * SLICE, |run| {
+fn measure_segment(
+    segment: Segment,
+    uses: &[Use],
+    probe: &mut Probe,
+    sum: &mut Residency,
+    mut each_block: impl FnMut(Range<usize>, usize),
+) -> bool {
+    let (base, mut by_slice) = (segment.start().addr().get(), vec![0u16; uses.len()]);
+    let is_answered = probe.visit(base..base + uses.len() * SLICE, |run| {
         let (start, end) = (run.start - base, run.end - base);
-        for (slice, &usage) in (start / SLICE..).zip(&uses[start / SLICE..end.div_ceil(SLICE)]) {
-            sum.add(
-                usage,
-                end.min((slice + 1) * SLICE) - start.max(slice * SLICE),
-            );
+        for (slice, bytes) in
+            (start / SLICE..).zip(&mut by_slice[start / SLICE..end.div_ceil(SLICE)])
+        {
+            *bytes += (end.min((slice + 1) * SLICE) - start.max(slice * SLICE)) as u16;
         }
-    })
+    });
+    let mut first = 0;
+    for span in uses.chunk_by(|a, b| a == b) {
+        let end = first + span.len();
+        let resident = by_slice[first..end].iter().copied().map(usize::from).sum();
+        sum.add(span[0], resident);
+        if let Use::Large(_) = span[0] {
+            sum.large += span.len() * SLICE;
+            each_block(base + first * SLICE..base + end * SLICE, resident);
+        }
+        first = end;
+    }
+    is_answered
 }

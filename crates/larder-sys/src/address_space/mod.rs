@@ -38,6 +38,8 @@ pub enum Backing {
     Memory,
     /// Addresses that cannot be read or written yet.
     Reserved,
+    /// Memory whose pages were given back. The program may use it again with no call.
+    Discarded,
     File,
     /// Such as a graphics card's memory.
     Device,
@@ -62,10 +64,12 @@ pub struct Change {
     pub before: Before,
 }
 
-/// Both are called on the program's thread, maybe in a signal handler, and keep `errno`.
+/// All are called on the program's thread, maybe in a signal handler, and keep `errno`.
 pub struct Watcher {
     /// The call is about to be made, and would lose the pages of this range.
     pub before: fn(Range<usize>) -> Before,
     /// The call has succeeded.
     pub after: fn(&Change),
+    /// A call has committed or decommitted a range, which has this backing now unless it is a file's.
+    pub committed: fn(Range<usize>, Backing),
 }

@@ -14,6 +14,7 @@ use super::{keeping_errno, modules};
 use crate::Os;
 use crate::lock::Lock;
 use crate::system::memory::Native;
+use crate::unix::mapping::own_call;
 
 const DT_PLTRELSZ: usize = 2;
 const DT_JMPREL: usize = 23;
@@ -170,7 +171,7 @@ unsafe fn store(word: *mut usize, value: usize, access: libc::c_int) {
     let (len, is_open) = (Native.page_size(), access & libc::PROT_WRITE != 0);
     let page = word.map_addr(|address| address & !(len - 1)).cast();
     // SAFETY: passed on to the caller. The page loses no access.
-    keeping_errno(|| unsafe {
+    own_call(|| unsafe {
         if is_open || libc::mprotect(page, len, access | libc::PROT_WRITE) == 0 {
             AtomicUsize::from_ptr(word).store(value, Release);
             if !is_open {

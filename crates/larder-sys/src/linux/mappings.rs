@@ -1,26 +1,32 @@
 //! Tells a recording of the memory that the program maps for itself.
 //!
-//! This stands in front of glibc's `mmap`, `munmap`, `mremap`, `brk` and `sbrk`. The C library's own
-//! calls, and system calls that go past it, are not seen.
+//! This stands in front of glibc's `mmap`, `munmap`, `mremap`, `mprotect`, `madvise`, `brk` and `sbrk`.
+//! The C library's own calls, and system calls that go past it, are not seen.
 
 use std::ffi::{c_int, c_long, c_void};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::imports::{self, Import};
-use super::sandbox::unless_confined;
+use super::sandbox::{is_raw_child, unless_confined};
 use super::{keeping_errno, locals};
 use crate::address_space::{Backing, Before, Change, Watcher};
-use crate::unix::mapping::page_size;
+use crate::unix::mapping::{READ_WRITE, advise, map_aligned, page_size};
 
 static WATCHER: OnceLock<Watcher> = OnceLock::new();
+/// It lies in a page that the kernel clears in a child, so it tells of one where a sandbox forbids asking.
+static IS_CLAIMED: OnceLock<&AtomicBool> = OnceLock::new();
 
 static MMAP: Import = Import::new(c"mmap");
 static MMAP64: Import = Import::new(c"mmap64");
 static MUNMAP: Import = Import::new(c"munmap");
 static MREMAP: Import = Import::new(c"mremap");
+static MPROTECT: Import = Import::new(c"mprotect");
+static MADVISE: Import = Import::new(c"madvise");
 static BRK: Import = Import::new(c"brk");
 static SBRK: Import = Import::new(c"sbrk");
 
@@ -33,11 +39,21 @@ type Address = *mut c_void;
 /// This module is never unloaded.
 pub unsafe fn watch(watcher: Watcher) -> bool {
     if WATCHER.set(watcher).is_ok() {
+        if let Some(page) = map_aligned(page_size(), 1, 0, READ_WRITE) {
+            // SAFETY: the page is new, holds zeros, and is never unmapped.
+            IS_CLAIMED.get_or_init(|| unsafe {
+                advise(page, page_size(), libc::MADV_WIPEONFORK);
+                page.cast().as_ref()
+            });
+            claim_process();
+        }
         let stand_ins = [
             (&MMAP, mmap as _),
             (&MMAP64, mmap64 as _),
             (&MUNMAP, munmap as _),
             (&MREMAP, mremap as _),
+            (&MPROTECT, mprotect as _),
+            (&MADVISE, madvise as _),
             (&BRK, brk as _),
             (&SBRK, sbrk as _),
         ];
@@ -56,8 +72,20 @@ pub(crate) fn own<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Says that the watcher's locks are sound in this process.
+pub(super) fn claim_process() {
+    IS_CLAIMED.get().inspect(|it| it.store(true, Relaxed));
+}
+
+/// The child of a bare `clone` has none. Threads that it lacks may hold the watcher's locks, or it
+/// may share its thread-locals with a thread that is running.
+#[inline(never)]
 fn watcher() -> Option<&'static Watcher> {
-    (WATCHER.get()).filter(|_| !locals::with(|it| it.is_mapping_own.get()))
+    WATCHER.get().filter(|_| {
+        !locals::with(|it| it.is_mapping_own.get())
+            && IS_CLAIMED.get().is_none_or(|it| it.load(Relaxed))
+            && !is_raw_child()
+    })
 }
 
 fn pages(start: Address, len: usize) -> Range<usize> {
@@ -186,6 +214,40 @@ unsafe extern "C" fn mremap(
         });
     }
     start
+}
+
+/// Makes a call of `mprotect` or `madvise`, which gives the pages this backing if it succeeds.
+#[inline(always)]
+unsafe fn committing(
+    import: &Import,
+    (start, len, how): (Address, usize, c_int),
+    backing: Option<Backing>,
+) -> c_int {
+    type Real = unsafe extern "C" fn(Address, usize, c_int) -> c_int;
+    // SAFETY: passed on to the caller.
+    let result = unsafe { import.real::<Real>()(start, len, how) };
+    if let Some(backing) = backing.filter(|_| result == 0)
+        && let Some(watcher) = watcher()
+    {
+        (watcher.committed)(pages(start, len), backing);
+    }
+    result
+}
+
+unsafe extern "C" fn mprotect(start: Address, len: usize, access: c_int) -> c_int {
+    let backing = match access {
+        libc::PROT_NONE => Some(Backing::Reserved),
+        _ => (access & libc::PROT_WRITE != 0).then_some(Backing::Memory),
+    };
+    // SAFETY: the program's own call.
+    unsafe { committing(&MPROTECT, (start, len, access), backing) }
+}
+
+unsafe extern "C" fn madvise(start: Address, len: usize, advice: c_int) -> c_int {
+    let discards = [libc::MADV_DONTNEED, libc::MADV_FREE, libc::MADV_REMOVE].contains(&advice);
+    let backing = discards.then_some(Backing::Discarded);
+    // SAFETY: the program's own call.
+    unsafe { committing(&MADVISE, (start, len, advice), backing) }
 }
 
 /// Runs `call`, which may move the end of the program's data.

@@ -6,7 +6,6 @@
 
 use std::ptr::{self, NonNull};
 
-use super::keeping_errno;
 use crate::unix::mapping::{self, READ_WRITE, advise, mapped, own_call, unmap};
 use crate::{Decommit, Os, touch_pages, unix};
 
@@ -39,7 +38,7 @@ unsafe impl Os for Native {
 
     unsafe fn open(&self, start: NonNull<u8>, len: usize) -> bool {
         // SAFETY: the range is ours, and no access is taken away.
-        keeping_errno(|| unsafe { libc::mprotect(start.as_ptr().cast(), len, READ_WRITE) }) == 0
+        own_call(|| unsafe { libc::mprotect(start.as_ptr().cast(), len, READ_WRITE) }) == 0
     }
 
     unsafe fn commit(&self, _start: NonNull<u8>, _len: usize) -> bool {

@@ -106,7 +106,13 @@ pub fn own_threads() -> usize {
 pub(crate) fn after_fork_in_child() {
     PERMITS.store(0, Relaxed);
     OWN_THREADS.store(0, Relaxed);
+    super::mappings::claim_process();
     unless_confined(|| PROCESS.store(process::id(), Relaxed));
+}
+
+/// Whether this is known to be a child that was made without the fork handlers.
+pub(super) fn is_raw_child() -> bool {
+    unless_confined(process::id).is_some_and(|id| id != PROCESS.load(Relaxed))
 }
 
 /// Whether this is the child of a `vfork`, whose filter is nothing to the parent.

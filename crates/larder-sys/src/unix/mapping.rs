@@ -54,7 +54,7 @@ pub(crate) unsafe fn unmap(start: NonNull<u8>, len: usize) {
 /// The range is ours, and unused if the advice discards it.
 pub(crate) unsafe fn advise(start: NonNull<u8>, len: usize, advice: libc::c_int) -> bool {
     // SAFETY: passed on to the caller.
-    keeping_errno(|| unsafe { libc::madvise(start.as_ptr().cast(), len, advice) }) == 0
+    own_call(|| unsafe { libc::madvise(start.as_ptr().cast(), len, advice) }) == 0
 }
 
 fn map_and_cut(len: usize, align: usize, skew: usize, access: c_int) -> Option<NonNull<u8>> {

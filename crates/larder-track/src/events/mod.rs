@@ -9,34 +9,23 @@ mod tests;
 #[cfg(not(test))]
 mod tracy;
 
-use std::collections::BTreeMap;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Category;
+use super::announced::Announced;
 use larder_sys::keeping_errno;
-use larder_sys::lock::Lock;
 #[cfg(test)]
 use tests::sink;
 #[cfg(not(test))]
 use tracy as sink;
 
-const SHARD_BITS: u32 = 5;
-
-/// The blocks that the viewer takes to be live, by address.
-type Shard = Lock<BTreeMap<usize, Category>>;
-
 /// No lock is held while an event is sent: Tracy's unwinder may wait for the loader, which may be
 /// allocating. Events for one address keep their order because the sender owns the block.
-static ANNOUNCED: [Shard; 1 << SHARD_BITS] = [const { Lock::counted(BTreeMap::new()) }; _];
+static ANNOUNCED: Announced<Category> = Announced::new();
 static ANY_ANNOUNCED: AtomicBool = AtomicBool::new(false);
 static FORKED: AtomicBool = AtomicBool::new(false);
-
-fn shard(address: usize) -> &'static Shard {
-    let hash = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    &ANNOUNCED[(hash >> (u64::BITS - SHARD_BITS)) as usize]
-}
 
 /// Whether a viewer is connected. The first call after one has left forgets what it was told.
 #[inline]
@@ -56,16 +45,13 @@ fn forget_last_viewer() {
     if !ANY_ANNOUNCED.swap(false, Acquire) {
         return;
     }
-    for shard in &ANNOUNCED {
-        let mut blocks = shard.lock();
-        // Asked under the lock, so that no block announced to the next viewer is among these.
-        if sink::is_connected() {
-            ANY_ANNOUNCED.store(true, Release);
-            return;
-        }
-        let forgotten = std::mem::take(&mut *blocks);
-        drop((blocks, forgotten));
-    }
+    // Asked under the locks, so that no block announced to the next viewer is forgotten.
+    let is_alone = || {
+        let is_connected = sink::is_connected();
+        ANY_ANNOUNCED.fetch_or(is_connected, Release);
+        !is_connected
+    };
+    ANNOUNCED.drain_while(is_alone).for_each(drop);
 }
 
 /// Call it once the block has been obtained.
@@ -78,7 +64,9 @@ pub(super) fn allocated(block: NonNull<u8>, size: usize, category: Category) {
     retract(address);
     keeping_errno(|| sink::allocated(address, size, category));
     // Noted after sending, so that it cannot be forgotten with a viewer that leaves in between.
-    shard(address).lock().insert(address, category);
+    if !ANNOUNCED.insert(address, category) {
+        keeping_errno(|| sink::freed(address, category));
+    }
     ANY_ANNOUNCED.store(true, Release);
 }
 
@@ -90,8 +78,7 @@ pub(super) fn freed(block: NonNull<u8>) {
 }
 
 fn retract(address: usize) {
-    let announced = shard(address).lock().remove(&address);
-    if let Some(category) = announced {
+    if let Some(category) = ANNOUNCED.remove(address) {
         keeping_errno(|| sink::freed(address, category));
     }
 }

@@ -264,12 +264,7 @@ fn viewers_that_come_and_go_never_see_an_address_allocated_twice() {
 #[test]
 fn with_no_viewer_nothing_is_kept() {
     isolated(|| {
-        let kept = || {
-            ANNOUNCED
-                .iter()
-                .map(|shard| shard.lock().len())
-                .sum::<usize>()
-        };
+        let kept = || ANNOUNCED.count();
         set_level(Level::Full);
         connect();
         let mut blocks: Vec<Block> = (0..1000).map(|_| Block::new(64)).collect();

@@ -18,7 +18,7 @@ pub(super) use highest::note_live;
 pub(super) use threads::watch_arrivals;
 
 use super::category::Category;
-use super::changes::SINCE_WINDOW;
+use super::changes::{self, SINCE_WINDOW};
 use super::counts::Counts;
 use super::fault::Fault;
 use super::frames::{self, PERIOD};
@@ -87,6 +87,8 @@ pub(super) struct Journal {
     category_baselines: Vec<Counts>,
     /// Their sum.
     at_window: Counts,
+    /// By category, what its last row of charges said.
+    charges: Vec<[u64; 2]>,
     site_baselines: Baselines,
     peak: capture::Peak,
     threads: threads::Threads,
@@ -112,6 +114,10 @@ impl Journal {
         settings::WAS_TURNED_OFF.store(false, Relaxed);
         let category_baselines: Vec<_> = Category::all().map(Counts::of).collect();
         let totals = (category_baselines.iter().copied()).fold(Counts::ZERO, Counts::plus);
+        // The first window tells of the charges from before the recording.
+        Category::all()
+            .filter(|it| it.charges() != [0; 2])
+            .for_each(changes::note);
         let mut site_baselines = Baselines(Table::new());
         sites::take_changed();
         (1..=sites::last()).for_each(|site| _ = site_baselines.advance(site));
@@ -125,6 +131,7 @@ impl Journal {
             has_frame_marks: frames::marked() > 0,
             window_start_us: 0,
             category_baselines,
+            charges: Vec::new(),
             site_baselines,
             peak: peak::so_far(),
             threads: threads::Threads::new(),
@@ -152,6 +159,13 @@ impl Journal {
                     .push(convert::row(index as u32, before, counts, 0));
                 self.at_window = self.at_window.plus(counts.since(before));
             }
+            let charges @ [charged, lent] = category.charges();
+            if charges != self.charges.get(index).copied().unwrap_or_default() {
+                self.charges
+                    .resize(self.charges.len().max(index + 1), [0; 2]);
+                self.charges[index] = charges;
+                (window.charges).push(capture::ChargeRow::new(index as u32, charged, lent));
+            }
         }
         let (totals, baselines) = (self.at_window, &self.category_baselines);
         let freed = |it: Category| baselines.get(it.index()).map_or(0, |it| it.freed_bytes);
@@ -169,7 +183,10 @@ impl Journal {
         peak::date(&mut self.peak, &window);
         window.start_us = std::mem::replace(&mut self.window_start_us, window.end_us);
         crate::process::end_window(window.end_us);
-        let rows = window.categories.len() + window.sites.len() + window.threads.len();
+        let rows = window.categories.len()
+            + window.sites.len()
+            + window.threads.len()
+            + window.charges.len();
         if rows > 0 {
             self.pending_rows += rows;
             self.pending.windows.push(window);

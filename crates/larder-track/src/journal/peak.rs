@@ -1,6 +1,6 @@
 //! Puts what was live at the peak into a capture's records.
 
-use larder_capture::{self as capture, Held, Update};
+use larder_capture::{self as capture, ChargeRow, Held, Update};
 
 use super::with_journal;
 use crate::at_peak::{self, ROUNDS};
@@ -34,9 +34,9 @@ pub(super) fn site(site: u32, id: u32, counts: &capture::Counts) -> Option<Held>
     (held != [counts.live_blocks(), counts.live_bytes()]).then(|| record(id, serial, held))
 }
 
-/// By category, what the capture has for the peak.
+/// By category, what the capture has for the peak: its blocks and bytes, and its charges.
 #[derive(Default)]
-pub(super) struct Categories(Vec<at_peak::Held>);
+pub(super) struct Categories(Vec<(at_peak::Held, [u64; 2])>);
 
 impl Categories {
     /// Completes the peak of an update that has its sites, categories and totals.
@@ -45,11 +45,16 @@ impl Categories {
             return;
         };
         let serial = ROUNDS.serial();
-        self.0.resize(categories, [0; 2]);
-        for (category, sent) in Category::all().zip(&mut self.0) {
+        self.0.resize(categories, Default::default());
+        for (category, (sent, sent_charges)) in Category::all().zip(&mut self.0) {
             let held = counters::held_at_peak(Some(category), serial);
             if std::mem::replace(sent, held) != held {
                 (update.at_peak.categories).push(record(category.index() as u32, serial, held));
+            }
+            let charges @ [charged, lent] = category.charges_at_peak();
+            if std::mem::replace(sent_charges, charges) != charges {
+                let row = ChargeRow::new(category.index() as u32, charged, lent);
+                update.at_peak.charges.push(row);
             }
         }
         (peak.bytes, peak.is_exact) = (update.totals.peak_bytes, gauge::are_peaks_exact());

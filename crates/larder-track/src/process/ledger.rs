@@ -42,11 +42,16 @@ pub(super) struct Piece {
 }
 
 impl Piece {
+    /// Whether it is neither a file nor a device.
+    pub(super) fn is_memory(&self) -> bool {
+        !matches!(self.backing, Backing::File | Backing::Device)
+    }
+
     /// Reserved addresses hold nothing yet, and a device's memory is counted when it is allocated.
     fn counted(&self, len: usize) -> i64 {
         match self.backing {
             Backing::Memory | Backing::File => len as i64,
-            Backing::Reserved | Backing::Device => 0,
+            Backing::Reserved | Backing::Discarded | Backing::Device => 0,
         }
     }
 }
@@ -185,10 +190,11 @@ impl Ledger {
             return;
         }
         self.remove(new.clone(), u64::MAX, before.resident);
+        let moved = moved.filter(|&it| it != Backing::Discarded);
         let backing = change.backing.or(moved).unwrap_or(Backing::Memory);
         let kind = match backing {
-            Backing::Memory | Backing::Reserved => AreaKind::Mapping,
             Backing::File | Backing::Device => AreaKind::File,
+            _ => AreaKind::Mapping,
         };
         let owner = self.owner(kind, None, stack);
         // The break may move by a few bytes at a time.
@@ -207,6 +213,42 @@ impl Ledger {
                 serial,
             },
         );
+    }
+
+    /// Books that the memory in a range has been committed or decommitted. It keeps its owners.
+    pub(super) fn set_backing(&mut self, range: Range<usize>, backing: Backing) {
+        let mut end = range.end;
+        while end > range.start
+            && let Some((&start, &piece)) = self.pieces.range(..end).next_back()
+            && piece.end > range.start
+        {
+            end = start;
+            let stays_closed = (piece.backing, backing) == (Backing::Reserved, Backing::Discarded);
+            if !piece.is_memory() || piece.backing == backing || stays_closed {
+                continue;
+            }
+            let mut part = start.max(range.start)..piece.end.min(range.end);
+            self.remove(part.clone(), u64::MAX, 0);
+            // Like parts of one mapping join again, so that the pieces stay few.
+            let is_alike = |it: &Piece| (it.serial, it.backing) == (piece.serial, backing);
+            if let Some((&start, below)) = self.pieces.range(..part.start).next_back()
+                && below.end == part.start
+                && is_alike(below)
+            {
+                self.take(start);
+                part.start = start;
+            }
+            if let Some(above) = self.pieces.get(&part.end).copied().filter(is_alike) {
+                self.take(part.end);
+                part.end = above.end;
+            }
+            let changed = Piece {
+                end: part.end,
+                backing,
+                ..piece
+            };
+            self.insert(part.start, changed);
+        }
     }
 
     /// Has the next window give every owner's row, for a new capture.
@@ -309,6 +351,33 @@ mod tests {
                     .filter(|&&it| it == Some(owner.stack[0].offset()));
                 assert_eq!(owner.now.bytes as usize, own.count() * PAGE);
             }
+        }
+    }
+
+    #[test]
+    fn only_committed_pages_count_and_like_parts_join() {
+        use Backing::{Discarded, Memory, Reserved};
+        let (mut rng, mut ledger, mut pages) = (Rng::for_test(2), Ledger::new(), [Memory; 200]);
+        for half in 0..2 {
+            let new = change(0..0, 100 * half..100 * (half + 1), 0);
+            ledger.apply(&new, &[Address::new(None, half as u64)], half as u64);
+        }
+        for _ in 0..3000 {
+            let (start, backing) = (rng.below(170), rng.pick(&[Memory, Reserved, Discarded]));
+            let end = start + rng.below(30);
+            for page in &mut pages[start..end] {
+                if (*page, backing) != (Reserved, Discarded) {
+                    *page = backing;
+                }
+            }
+            ledger.set_backing(start * PAGE..end * PAGE, backing);
+            let mut runs = 0;
+            for (owner, own) in ledger.owners.iter().zip(pages.chunks(100)) {
+                let committed = own.iter().filter(|&&it| it == Memory).count();
+                assert_eq!(owner.now.bytes as usize, committed * PAGE);
+                runs += own.chunk_by(|a, b| a == b).count();
+            }
+            assert_eq!(ledger.pieces.len(), runs);
         }
     }
 

@@ -4,6 +4,7 @@
 //! now and then how much of each mapping is resident.
 
 pub mod device;
+mod filling;
 mod ledger;
 mod split;
 
@@ -15,11 +16,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use larder_capture::Watched;
 use larder_core::checker;
 use larder_heap::thread::{can_have_heap, is_interrupted};
-use larder_sys::address_space::{self, Before, Change, Watcher};
+use larder_sys::address_space::{self, Backing, Before, Change, Watcher};
 use larder_sys::lock::Lock;
-use larder_sys::{Native, Os, spare_stack, thread};
+use larder_sys::{Native, Os, sandbox, spare_stack, thread};
 use larder_unwind::Address;
 
+use crate::journal::JOURNAL;
 use crate::thread::{INSIDE, Thread};
 use crate::{internal, stack};
 use ledger::Ledger;
@@ -51,7 +53,13 @@ pub(crate) fn watch() {
         IS_ON.store(true, Relaxed);
         // SAFETY: a recording has made the module permanent.
         SEES_MAPPINGS.store(
-            unsafe { address_space::watch(Watcher { before, after }) },
+            unsafe {
+                address_space::watch(Watcher {
+                    before,
+                    after,
+                    committed,
+                })
+            },
             Relaxed,
         );
     }
@@ -116,6 +124,27 @@ pub(crate) fn after_fork_in_child() {
     BOOKING.store(0, SeqCst);
 }
 
+/// Whether a booking would not wait for good. A collector maps memory while its signal has stopped
+/// the other threads, and in two cases that signal can reach a thread that holds what a booking
+/// needs: in a sandbox, where signals cannot be held back, and in the lock of an old C library's loader.
+fn is_way_clear() -> bool {
+    /// So that one pause of a collector's is waited for only once.
+    static WAS_CLEAR: AtomicBool = AtomicBool::new(true);
+
+    let are_locks_free = || {
+        LEDGER.try_lock().is_some()
+            && JOURNAL.try_lock().is_some()
+            && internal::HEAP.for_fork().admits_thread(false)
+    };
+    let is_clear = || {
+        !larder_unwind::is_in_loader()
+            && (!sandbox::is_confined() || LEDGER.is_held_for_fork() || are_locks_free())
+    };
+    let is_clear = is_clear() || WAS_CLEAR.load(Relaxed) && wait_for(is_clear);
+    WAS_CLEAR.store(is_clear, Relaxed);
+    is_clear
+}
+
 /// Counts among those who are booking.
 struct Booking;
 
@@ -133,7 +162,7 @@ impl Booking {
             let booking = Self;
             if FORKING.load(SeqCst) == 0 || LEDGER.is_held_for_fork() {
                 // Collectors map memory while the world is stopped, since they may not call `malloc`.
-                return can_have_heap().then_some(booking);
+                return (is_way_clear() && can_have_heap()).then_some(booking);
             }
             drop(booking);
             wait_for(|| FORKING.load(SeqCst) == 0).then_some(())?;
@@ -182,4 +211,8 @@ fn after(change: &Change) {
     book_with_stack(!change.new.is_empty(), &mut |ledger, stack| {
         ledger.apply(change, stack, SERIAL.fetch_add(1, SeqCst));
     });
+}
+
+fn committed(range: Range<usize>, backing: Backing) {
+    book(|ledger| ledger.set_backing(range.clone(), backing));
 }

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use larder_capture::{Area, AreaKind, AreaRecord, AreaRow, Areas, Sample, limits};
 use larder_core::checker;
-use larder_sys::address_space::{Backing, Content, Reader, Region, cpu_time};
+use larder_sys::address_space::{Content, Reader, Region, cpu_time};
 use larder_sys::residency::Probe;
 use larder_sys::sandbox::unless_confined;
 use larder_sys::{Native, Os, background, reentry};
 
+use super::filling::{self, Filling};
 use super::ledger::{Ledger, Piece};
 use super::with_ledger;
 use crate::memory_sample;
@@ -24,7 +25,9 @@ const ADVANCE: Duration = Duration::from_millis(4);
 /// The program's calls wait for the copying of no more than this many pieces.
 const PIECES_AT_ONCE: usize = 512;
 /// Kept for the areas that have no name, and those that stand for further stacks.
-const SPARE_AREAS: usize = 512;
+const SPARE_AREAS: usize = 512 + filling::MOST_AREAS;
+/// The library of `larder run`, which the program would not have by itself.
+const PRELOADED: &str = "liblarder_malloc";
 
 /// An area that only measurements find: its kind, its path, and who mapped it.
 type Name = (AreaKind, Rc<str>, Option<u32>);
@@ -47,6 +50,14 @@ pub(crate) struct Splitter {
     /// A snapshot must leave the ledger as a recording needs it.
     is_snapshot: bool,
     highest: u64,
+    /// What was resident of the preloaded library at the last measurement: its code, and its variables.
+    preloaded: [u64; 2],
+    filling: Filling,
+}
+
+fn is_preloaded(region: &Region) -> bool {
+    let name = region.path.rsplit(['/', ':']).next().unwrap_or_default();
+    matches!(region.content, Content::Code | Content::Data) && name.starts_with(PRELOADED)
 }
 
 fn locked<R>(work: impl FnOnce(&mut Ledger) -> R) -> R {
@@ -101,6 +112,8 @@ impl Splitter {
             spent: Duration::ZERO,
             is_snapshot: false,
             highest: 0,
+            preloaded: [0; 2],
+            filling: Filling::default(),
         }
     }
 
@@ -140,9 +153,7 @@ impl Splitter {
         let path = || region.path.clone();
         match (piece, region.content) {
             (Some(piece), content)
-                if matches!(piece.backing, Backing::Memory | Backing::Reserved)
-                    || region.path.is_empty()
-                    || content == Content::Memory =>
+                if piece.is_memory() || region.path.is_empty() || content == Content::Memory =>
             {
                 self.owner_ids[piece.owner as usize]
             }
@@ -192,6 +203,7 @@ impl Splitter {
 
         let (mut counted, mut pieces) = (Cursor(&counted), Cursor(&pieces));
         let mut rows = vec![AreaRow::default(); self.resident.len()];
+        self.preloaded = [0; 2];
         for region in regions {
             let (mut start, mut left) = (region.range.start, region.resident.unwrap_or(usize::MAX));
             while start < region.range.end {
@@ -206,12 +218,14 @@ impl Splitter {
                     .or_else(|| probe.resident_bytes(part))
                     .unwrap_or(0)
                     .min(left);
-                if bytes > 0 {
+                left -= bytes;
+                if is_preloaded(region) {
+                    self.preloaded[usize::from(region.content == Content::Data)] += bytes as u64;
+                } else if bytes > 0 {
                     let id = self.area(region, piece) as usize;
                     rows.resize(self.resident.len(), AreaRow::default());
                     rows[id].bytes += bytes as u64;
                     rows[id].count += 1;
-                    left -= bytes;
                 }
             }
         }
@@ -237,8 +251,21 @@ impl Splitter {
             && !reentry::holds_lock()
             && (is_needed || self.is_due(time_us));
         let sample = is_split.then(|| self.sample_with_areas(time_us, &mut probe));
-        let sample = (sample.flatten()).or_else(|| memory_sample::take(time_us, &mut probe, None));
+        let sample = sample.flatten().or_else(|| {
+            memory_sample::take(time_us, &mut probe, None, |_, _| {})
+                .map(|it| self.with_preloaded(it))
+        });
         self.probe = keeps_probe.then_some(probe);
+        sample
+    }
+
+    /// Counts the preloaded library as the tracker's.
+    fn with_preloaded(&self, mut sample: Sample) -> Sample {
+        let [code, variables] = self.preloaded;
+        if sample.resident_heap_bytes > 0 {
+            sample.resident_tracker_bytes += code + variables;
+            sample.tracker_code_bytes = code;
+        }
         sample
     }
 
@@ -248,16 +275,24 @@ impl Splitter {
         let regions = self.reader.regions(probe);
         self.spent += cpu_time() - began;
         let (regions, mut rows) = (regions?, Vec::new());
+        let mut filling = std::mem::take(&mut self.filling);
         let mut outside = |probe: &mut Probe| {
             let began = cpu_time();
             rows = self.measure(&regions, probe);
             self.spent += cpu_time() - began;
-            rows.iter().map(|row| row.bytes).sum()
+            rows.iter().map(|row| row.bytes).chain(self.preloaded).sum()
         };
         probe.asked = Some(Vec::new());
-        let sample = memory_sample::take(time_us, probe, Some(&mut outside));
+        let each_block = |block, resident| filling.note(block, resident);
+        let sample = memory_sample::take(time_us, probe, Some(&mut outside), each_block);
         probe.asked = None;
+        for row in filling.rows(|area| self.add(area.kind, &area.name, area.stack)) {
+            rows.resize(self.resident.len(), AreaRow::default());
+            rows[row.area as usize] = row;
+        }
+        self.filling = filling;
         let sample = sample.filter(|it| it.resident_heap_bytes + it.resident_tracker_bytes > 0)?;
+        let sample = self.with_preloaded(sample);
         self.highest = self.highest.max(sample.resident_bytes);
 
         let mut record = AreaRecord::default();

@@ -42,6 +42,13 @@ impl Block {
     }
 }
 
+/// The site of the live block that starts at an address, if it has a record.
+pub(crate) fn site_at(lock: &Guard<()>, address: usize) -> Option<u32> {
+    let slot = RECORDS.peek(lock, address)?;
+    (slot.state_of(address) == Some(LIVE))
+        .then(|| sites::site_of_shard(Record::unpack(slot.read()).shard))
+}
+
 /// The records of the blocks that start in one slice of the heap.
 pub(crate) struct Slice<'a> {
     start: usize,

@@ -36,3 +36,8 @@ pub(super) fn unless_forking(list: impl FnOnce()) {
     }
     LISTING.fetch_sub(1, SeqCst);
 }
+
+/// Whether a walk of some thread holds the loader's lock, or waits for it.
+pub fn is_in_loader() -> bool {
+    LISTING.load(SeqCst) != 0
+}

@@ -26,7 +26,7 @@ use rule::{Kind, Rule};
 use stack::Cursor;
 
 pub use footprint::{Footprint, Start, capture_from};
-pub use fork::{after_fork, after_fork_in_child, before_fork};
+pub use fork::{after_fork, after_fork_in_child, before_fork, is_in_loader};
 pub use modules::{find_paths, locate};
 
 pub const TABLE_BYTES: usize = cache::BYTES + super::registry::BYTES;

@@ -2,6 +2,7 @@
 //!
 //! The verdict comes from the exact counters of the total and the categories. Sites only explain it.
 
+mod charges;
 mod keepers;
 mod outside;
 mod rise;
@@ -290,7 +291,10 @@ impl Analysis<'_> {
                 false => suspects::rows(self, &timeline, &findings, top),
             },
         });
+        let in_heap = all[0].bytes;
         outside::add(&timeline, &mut all, top);
+        let outside = all[0].bytes - in_heap;
+        charges::add(&timeline, &mut all, outside, top);
         all
     }
 

@@ -39,13 +39,14 @@ const fn counter(kind: AreaKind, is_exact: bool, bytes: u64, blocks: u64) -> Cou
 }
 
 /// Of two counters of one kind, only the one that rises more counts.
-const COUNTERS: [Counter; 7] = [
+const COUNTERS: [Counter; 8] = [
     counter(AreaKind::Mapping, true, 1 << 20, 0),
     counter(AreaKind::Mapping, false, 4 << 20, 0),
     counter(AreaKind::File, true, 1 << 20, 0),
     counter(AreaKind::Device, true, 1, 0),
     counter(AreaKind::Unnamed, false, 4 << 20, 0),
     counter(AreaKind::Data, false, 4 << 20, 0),
+    counter(AreaKind::Block, false, 4 << 20, 0),
     // The same stacks only get deeper.
     counter(AreaKind::Stacks, false, 4 << 20, 8),
 ];
@@ -95,6 +96,20 @@ impl<'a> History<'a> {
             records: records.iter().map_while(placed).collect(),
             members,
         })
+    }
+
+    /// Keeps only the areas that have a row in the first quarter of the selection, or before it.
+    fn keep_early(&mut self) {
+        let places = &self.timeline.span.places;
+        let (end, mut early) = (
+            places.start + (places.end - places.start) / 4,
+            vec![false; self.members.len()],
+        );
+        for (_, record) in self.records.iter().take_while(|it| it.0 <= end) {
+            self.rows(record)
+                .for_each(|row| early[row.area as usize] = true);
+        }
+        self.members = early;
     }
 
     fn rows(&self, record: &'a AreaRecord) -> impl Iterator<Item = &'a AreaRow> {
@@ -299,7 +314,14 @@ fn histories<'a>(timeline: &'a Timeline<'a>) -> Vec<History<'a>> {
 
 /// Adds to the heap's growth, certain and possible, and leaves each its first `top` rows.
 pub(super) fn add(timeline: &Timeline, all: &mut [Rising; 2], top: usize) {
-    let histories = histories(timeline);
+    let mut histories = histories(timeline);
+    // A block that came later may be the very growth that the heap shows, as a buffer that doubles is.
+    if all.iter().any(|it| it.bytes > 0) {
+        let blocks = histories
+            .iter_mut()
+            .filter(|it| it.counter.kind == AreaKind::Block);
+        blocks.for_each(History::keep_early);
+    }
     // Where anything is in doubt, the second figure is all that there may be.
     let mut at_most = all[0].bytes.max(all[1].bytes);
     for kind in histories.chunk_by(|a, b| a.counter.kind == b.counter.kind) {

@@ -37,7 +37,7 @@
  * @property {number} frames
  * @property {"marks" | "slices"} frame_kind
  * @property {{ranges: Frames[], mean_allocations: number, median_allocations: number} | null} per_frame
- * @property {{description: string, notes: string[], frame: number | null, live_bytes: number, live_bytes_error: number, live_blocks: number | null} | null} at_peak
+ * @property {{description: string, notes: string[], frame: number | null, live_bytes: number, live_bytes_error: number, live_blocks: number | null, charged_outside_bytes: number} | null} at_peak
  * @property {ProcessMemory | null} process
  * @property {(Origin & {resident_bytes: number, live_bytes: number, live_mappings: number, peak_bytes: number})[]} mappings
  * @property {{heaps: DeviceUsage[], callers: (DeviceUsage & Origin)[]} | null} device_memory

@@ -113,7 +113,7 @@ class Holdings {
       }
       if (smaller > 0) tiles.push(smallerTile(smaller, smallerBytes, colour));
       const rest = tiles.reduce((rest, it) => rest - it.bytes, bytes);
-      const name = tree.data.sites.caller.length > 0 ? "Rounding, or no stack" : "Its own";
+      const name = tree.data.sites.caller.length > 0 ? "Rounding, charges, or no stack" : "Its own";
       return tiles.length > 0 ? [...tiles, { name, bytes: rest, colour: `${colour} rest` }] : [];
     };
     const choose = () => view.set({ within: id === this.within ? null : tree.names[id] });
@@ -127,6 +127,8 @@ class Holdings {
     if (this.isSearched)
       return `The search keeps ${callers}, with ${size(traced)} of the ${size(this.total)}.`;
     const rest = size(Math.abs(this.total - traced));
+    if (this.tree.data.report.categories.some((it) => it.charged_bytes > 0))
+      return `${callers} asked for ${size(traced)}. Bytes that are charged to a category have no caller there.`;
     if (traced > this.total && !this.tree.data.sites.errors)
       return `${callers} asked for ${size(traced)}. Other threads were just allocating or freeing ${rest} of it.`;
     if (traced === this.total) return `${callers} asked for all of it.`;

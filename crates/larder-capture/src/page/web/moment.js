@@ -46,7 +46,8 @@ function peakMoment(selection) {
   if (!peak || !report.at_peak)
     return windows.end_us.length > 0 ? highestWindowEnd(selection) : endMoment(selection.data);
   const { description, notes, live_bytes, live_bytes_error, live_blocks } = report.at_peak;
-  const rough = live_blocks === null ? { value: live_bytes, error: live_bytes_error } : undefined;
+  const value = live_bytes + report.at_peak.charged_outside_bytes;
+  const rough = live_blocks === null ? { value, error: live_bytes_error } : undefined;
   return { id: "peak", words: `at ${description}`, notes, rough, ...peak };
 }
 

@@ -9,6 +9,9 @@ use super::category::Category;
 use super::gauge::{self, Part};
 use super::{budget, changes, counters};
 
+#[cfg(feature = "capture")]
+mod at_peak;
+
 /// So no sum over all categories can wrap.
 const MOST_CHARGED: u64 = 1 << 48;
 
@@ -25,6 +28,8 @@ pub(super) struct State {
     lent: AtomicU64,
     /// The rises, the falls and the ceiling of all charges in it and those nested in it.
     part: [AtomicU64; 3],
+    #[cfg(feature = "capture")]
+    saved: at_peak::Saved,
 }
 
 impl State {
@@ -33,6 +38,8 @@ impl State {
             charged: AtomicU64::new(0),
             lent: AtomicU64::new(0),
             part: [const { AtomicU64::new(0) }; 3],
+            #[cfg(feature = "capture")]
+            saved: at_peak::Saved::new(),
         }
     }
 
@@ -88,6 +95,8 @@ impl Category {
             return false;
         }
         MOVED.fetch_add(change.unsigned_abs(), AcqRel);
+        #[cfg(feature = "capture")]
+        at_peak::before_change([Some(self), backing]);
         // A reader meanwhile finds the bytes in neither place, rather than in both.
         let mut sums = [lent, Some(charged)];
         let mut sides = [(backing, -change), (Some(self), change)];
@@ -105,6 +114,8 @@ impl Category {
         for (category, change) in sides {
             category.inspect(|category| category.move_gauges(change));
         }
+        #[cfg(feature = "capture")]
+        at_peak::after_change(change);
         true
     }
 
