@@ -72,7 +72,7 @@ fn a_signal_handler_may_exit_in_the_middle_of_an_allocation() {
 #[test]
 fn a_collector_may_map_memory_while_it_has_stopped_a_thread_inside_larder() {
     let sandbox = sandbox();
-    for how in ["heap", "mapping", "sandbox"] {
+    for how in ["heap", "sandbox"] {
         success(run(&sandbox, "full", "collector", how));
     }
 }

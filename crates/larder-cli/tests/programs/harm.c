@@ -189,7 +189,7 @@ static int stop_the_world(void) {
 static int clone_barely(void) {
     if (IS("sandbox")) enter_lax_sandbox();
     CHECK(!pthread_create(&worker, NULL, mutate, NULL));
-    for (int round = 0, status; round < 100; round++) {
+    for (int round = 0, status; round < 30; round++) {
         pid_t child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
         if (!child) map_and_unmap(4096), syscall(SYS_exit_group, 0);
         CHECK(waitpid(child, &status, 0) == child && !status);

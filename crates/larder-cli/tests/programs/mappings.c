@@ -85,7 +85,7 @@ int main(void) {
             written(raw, first);
         }
         if (IS("rawunmap")) CHECK(!syscall(SYS_munmap, slots[slot] + first, second));
-        // The system may drop a file's pages at any time, unless they are locked.
+        // The system drops a file's pages far less often if they are locked.
         if (IS("read")) mlock(slots[slot] + first, second);
         if (IS("read")) CHECK(holds(slots[slot] + first, 0, second));
         // This fails, once the recording has finished any measurement that is under way.

@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::series::{Rise, Series};
+use super::rise::Rise;
+use super::series::Series;
 use super::trend::Live;
 use super::{Growth, Rising, Timeline};
 use crate::{ChargeRow, Origin};
