@@ -175,6 +175,8 @@ static IS_TAGGING: AtomicBool = AtomicBool::new(false);
 pub(super) static SWITCHING: Lock<()> = Lock::new(());
 /// Since a recording last looked. It would miss a short stretch by looking at the level.
 pub(super) static WAS_TURNED_OFF: AtomicBool = AtomicBool::new(false);
+/// If so, blocks without a record may lie where the records say that blocks were freed.
+pub(super) static HAS_LEFT_FULL: AtomicBool = AtomicBool::new(false);
 
 /// Whether every block now gets a tag, and every free reads one. That never ends.
 #[inline(always)]
@@ -326,6 +328,9 @@ fn switch_to(level: Level) -> Result<(), SettingError> {
     };
     if mode == Mode::Counted {
         gauge::end_exact_peaks();
+    }
+    if level != Level::Full && current() == Level::Full {
+        HAS_LEFT_FULL.store(true, Relaxed);
     }
     if level == Level::Off && current() != Level::Off {
         WAS_TURNED_OFF.store(true, Relaxed);

@@ -62,6 +62,11 @@ pub(super) fn count_untracked() {
     UNTRACKED.fetch_add(1, Relaxed);
 }
 
+#[cfg(feature = "capture")]
+pub(super) fn untracked() -> u64 {
+    UNTRACKED.load(Relaxed)
+}
+
 impl Usage {
     fn new(counts: Counts, live_bytes: u64, peak_bytes: u64, requested_bytes: u64) -> Self {
         Self {

@@ -94,6 +94,14 @@ fn a_short_program_is_scanned_as_it_ends() {
 }
 
 #[test]
+fn a_block_in_memory_that_was_written_before_is_found_untouched() {
+    let sandbox = sandbox();
+    success(sandbox.run(&["-o", CAPTURE, "./waste", "reuse"]));
+    let callers = ["waste_reused", "waste_reused_and_freed"];
+    assert_savings(&sandbox, &callers.map(|it| ("untouched", it, 8 * MIB)));
+}
+
+#[test]
 #[ignore = "needs several seconds"]
 fn a_program_that_frees_before_it_exits_is_scanned_while_its_threads_run() {
     let sandbox = sandbox();
@@ -113,6 +121,32 @@ fn one_lost_list_is_told_from_a_block_that_a_register_holds() {
     let sandbox = sandbox();
     record_until(&sandbox, "alone", |scan| sum(&scan.unreachable) > 150_000);
     assert_savings(&sandbox, &[("unreachable", "waste_list", 1000 * 200)]);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs several seconds"]
+fn single_lost_structures_are_told_from_blocks_that_waiting_threads_hold_in_registers() {
+    let sandbox = sandbox();
+    record_until(&sandbox, "crowd", |scan| {
+        scan.unreachable.len() >= 3 && sum(&scan.unreachable) > 3 * MIB / 4 + 180_000
+    });
+    let planted = [
+        ("unreachable", "waste_list", 1000 * 200),
+        ("unreachable", "waste_large", 3 * MIB / 4),
+        ("unreachable", "waste_orphan", 30_000),
+    ];
+    assert_savings(&sandbox, &planted);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs several seconds"]
+fn a_block_is_withheld_while_a_thread_hides_its_registers() {
+    let sandbox = sandbox();
+    record_until(&sandbox, "unseen", |scan| !scan.withheld.is_empty());
+    let warnings = assert_savings(&sandbox, &[])["warnings"].to_string();
+    assert!(warnings.contains("lost is from hand_over"), "{warnings}");
 }
 
 #[test]

@@ -111,10 +111,7 @@ fn check_advice(run: &Run) {
             let fits = match advice.change {
                 Change::Scratch { .. } => line == LABEL || line == JOB,
                 Change::Pool { .. } => line == BULLET || line == RESPAWN,
-                // These programs write to no block, so what each holds is left over, and some keep a few of many.
-                Change::Untouched { .. }
-                | Change::Duplicate { .. }
-                | Change::Fragmentation { .. } => true,
+                // No line wastes bytes: each block is written whole, unlike any other, and pointed to.
                 _ => false,
             };
             assert!(fits, "line {line}: {advice:#?}");

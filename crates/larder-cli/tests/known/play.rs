@@ -42,11 +42,20 @@ pub fn record(program: &Program, level: Level, path: &Path) {
     let categories = Vec::from_iter((0..CATEGORIES).map(|it| Category::named(&category_name(it))));
     let addresses = Vec::from_iter(program.blocks.iter().map(|_| AtomicPtr::default()));
     let layout = |index: usize| Layout::from_size_align(program.blocks[index].size, 16).unwrap();
+    let largest = program.blocks.iter().map(|it| it.size).max().unwrap();
+    let pattern = Vec::from_iter(0..251u8).repeat(largest / 251 + 1);
     let make = |call: &Call| match *call {
         Call::Allocate(index) => {
             let block = program.blocks[index];
             let address = categories[block.category].run(|| FUNCTIONS[block.line](layout(index)));
             assert!(!address.is_null());
+            // Blocks of one size differ only in their last word.
+            let len = block.size - size_of::<usize>();
+            // SAFETY: the block is new, aligned, and longer than a word.
+            unsafe {
+                address.add(len).cast::<usize>().write(index);
+                address.copy_from_nonoverlapping(pattern.as_ptr(), len);
+            }
             addresses[index].store(address, Relaxed);
         }
         // SAFETY: a program frees a block once, after the thread that allocated it has done so.

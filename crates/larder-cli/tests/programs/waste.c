@@ -1,14 +1,17 @@
 // Wastes memory in each way that `larder advise` knows, beside much that only looks like waste.
 // The functions whose names begin with `waste_` are to blame, and no others.
 
+#include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { KIB = 1024, MIB = KIB * KIB, MANY = 64, ASSET = 256 * KIB, NODES = 40000 };
@@ -33,6 +36,18 @@ static void scrub(void) {
 static char *reserve, *assets[3], *nodes[NODES];
 
 static void waste_reserve(void) { reserve = filled(malloc(32 * MIB), 16 * KIB, 1); }
+
+// The heap hands out the memory of the file again, which is resident and has been written.
+static void read_file(void) { free(memset(malloc(12 * MIB), 7, 12 * MIB)); }
+static char *waste_reused(void) { return filled(malloc(8 * MIB), 16 * KIB, 6); }
+static char *waste_reused_and_freed(void) { return filled(malloc(8 * MIB), 16 * KIB, 7); }
+
+static char *touch_each_page(void) {
+    char *block = malloc(8 * MIB);
+    for (size_t at = 1000; at < 8 * MIB; at += 4096) block[at] = 1;
+    return block;
+}
+
 static void load_first(void) { assets[0] = filled(malloc(ASSET), ASSET, 2); }
 
 static void waste_reload(void) {
@@ -56,6 +71,17 @@ static void waste_cycles(void) {
 static void waste_list(void) {
     void *head, **last = &head;
     for (int index = 0; index < 1000; index++) last = *last = calloc(1, 200);
+}
+
+static void waste_large(void) {
+    for (int index = 0; index < 3; index++) memset(malloc(MIB / 4), 1, MIB / 4);
+}
+
+// The owner is freed with its pointer still in it.
+static void waste_orphan(void) {
+    void **owner = calloc(1, 2500);
+    owner[100] = calloc(1, 30000);
+    free(owner);
 }
 
 static void waste_survivors(void) {
@@ -157,12 +183,111 @@ static void play_until_input_ends(void) {
     while (poll(&input, 1, 2) <= 0) free(malloc(24));
 }
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+static sem_t empty, taken;
+
+static void doze(void) {
+    for (;;) usleep(100000);
+}
+
+static void await_signal(void) {
+    for (pthread_mutex_lock(&lock);;) pthread_cond_wait(&never, &lock);
+}
+
+static void await_post(void) {
+    for (;;) sem_wait(&empty);
+}
+
+static void await_futex(void) {
+    for (int word = 0;;) syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, NULL);
+}
+
+// Sleeps without the C library, so nothing saves its registers.
+static void doze_unseen(void) {
+#ifdef __x86_64__
+    for (struct timespec time = {0, 2000000};;) {
+        long number = SYS_nanosleep;
+        __asm__ volatile("syscall" : "+a"(number) : "D"(&time), "S"(0L) : "rcx", "r11", "memory");
+    }
+#endif
+}
+
+static _Atomic uintptr_t handed_over;
+
+static void *take_and_hold(void *wait) {
+    uintptr_t inverted = handed_over;
+    sem_post(&taken);
+    hold_in_register(inverted, (void (*)(void))wait);
+    return NULL;
+}
+
+// Starts a thread that has the only pointer to a block which it did not allocate.
+static void hand_over(size_t size, void (*wait)(void)) {
+    pthread_t thread;
+    handed_over = ~(uintptr_t)memset(malloc(size), 0, size);
+    scrub();
+    pthread_create(&thread, NULL, take_and_hold, (void *)wait);
+    sem_wait(&taken);
+}
+
+static void unlock(void *unused) { pthread_mutex_unlock(&lock); }
+
+static void *wait_until_cancelled(void *unused) {
+    pthread_cleanup_push(unlock, NULL);
+    await_signal();
+    pthread_cleanup_pop(0);
+    return unused;
+}
+
+static char *past_end;
+
+static int play_in_crowd(void) {
+    pthread_t thread;
+    void *result;
+    pthread_create(&thread, NULL, wait_until_cancelled, NULL);
+    pthread_cancel(thread);
+    pthread_join(thread, &result);
+
+    void (*waits[])(void) = {doze, await_signal, await_post, await_futex, sleep_for_good};
+    for (int index = 0; index < 5; index++) hand_over(50000, waits[index]);
+    past_end = (char *)calloc(1, 20000) + 20000;
+    uintptr_t inverted = inverted_block();
+    waste_list();
+    waste_large();
+    waste_orphan();
+    scrub();
+    hold_in_register(inverted, play_until_input_ends);
+    free((void *)~inverted);
+    return result != PTHREAD_CANCELED;
+}
+
 int main(int count, char **arguments) {
+    sem_init(&empty, 0, 0);
+    sem_init(&taken, 0, 0);
+    if (!strcmp(arguments[1], "crowd")) return play_in_crowd();
+    if (!strcmp(arguments[1], "reuse")) {
+        read_file();
+        free(touch_each_page());
+        read_file();
+        free(waste_reused_and_freed());
+        read_file();
+        assets[0] = waste_reused();
+        read_file();
+        assets[1] = touch_each_page();
+        return 0;
+    }
+    if (!strcmp(arguments[1], "unseen")) {
+        hand_over(MIB / 2, doze_unseen);
+        play_until_input_ends();
+        return 0;
+    }
     if (!strcmp(arguments[1], "alone")) {
         uintptr_t inverted = inverted_block();
         waste_list();
         scrub();
         hold_in_register(inverted, play_until_input_ends);
+        free((void *)~inverted);
         return 0;
     }
     waste_reserve();

@@ -14,6 +14,7 @@ use std::time::Duration;
 use super::Status;
 use crate::residency::Probe;
 use crate::sandbox::{own_threads, unless_confined};
+pub use crate::system::is_readable;
 use crate::system::memory::Native;
 use crate::{Os, keeping_errno};
 
@@ -233,6 +234,12 @@ pub fn cores() -> u32 {
 pub fn processor_time() -> Option<Duration> {
     let ask = || crate::unix::milliseconds_on(libc::CLOCK_PROCESS_CPUTIME_ID);
     unless_confined(ask).map(Duration::from_millis)
+}
+
+/// How long the process's first thread has been ready to run, but has waited for a core.
+pub fn time_without_core() -> Option<Duration> {
+    let text = unless_confined(|| fs::read_to_string("/proc/self/schedstat"))?.ok()?;
+    Some(Duration::from_nanos(text.split(' ').nth(1)?.parse().ok()?))
 }
 
 /// Copies the registers that calls preserve, and the top of the stack, where the callers may have

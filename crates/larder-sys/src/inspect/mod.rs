@@ -1,11 +1,18 @@
 //! Reads the process's own memory while its threads go on. Any address may be given, since the
-//! kernel does the reading. Only Linux has this, and the Linux file says what each item does.
+//! kernel does the reading. Only Linux has this, and the Linux files say what each item does.
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "none.rs")]
 mod native;
+#[cfg(target_os = "linux")]
+mod threads;
 
-pub use native::{Inspector, absent_bytes, copy_registers, cores, processor_time, stale_stacks};
+#[cfg(not(target_os = "linux"))]
+pub use native::watch_blocking_calls;
+pub use native::{Inspector, absent_bytes, copy_registers, cores, stale_stacks};
+pub use native::{is_readable, processor_time, time_without_core};
+#[cfg(target_os = "linux")]
+pub use threads::watch_blocking_calls;
 
 /// The process at one moment.
 #[derive(Clone, Copy)]

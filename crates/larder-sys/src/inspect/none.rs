@@ -32,10 +32,35 @@ impl Inspector {
     pub fn words_in_kernel(&self) -> Option<Vec<usize>> {
         match *self {}
     }
+
+    pub fn threads(&self) -> Option<Vec<(u64, u64)>> {
+        match *self {}
+    }
+
+    pub fn is_larders_or_gone(&self, _id: u64) -> bool {
+        match *self {}
+    }
+
+    pub fn blocked_thread(&self, _id: u64, _: &mut [u8], _: impl FnMut(usize)) -> Option<()> {
+        match *self {}
+    }
+}
+
+/// # Safety
+///
+/// As on Linux.
+pub unsafe fn watch_blocking_calls() {}
+
+pub fn time_without_core() -> Option<Duration> {
+    None
 }
 
 pub fn absent_bytes(_range: Range<usize>, _most_present: usize) -> Option<usize> {
     None
+}
+
+pub fn is_readable(_address: usize) -> bool {
+    false
 }
 
 pub fn stale_stacks() -> Vec<Range<usize>> {

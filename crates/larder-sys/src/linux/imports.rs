@@ -36,6 +36,10 @@ pub(super) struct Import {
 }
 
 impl Import {
+    /// For a stand-in that is written in assembly.
+    #[cfg(all(target_arch = "x86_64", target_pointer_width = "64"))]
+    pub(super) const REAL_OFFSET: usize = mem::offset_of!(Self, real);
+
     pub(super) const fn new(name: &'static CStr) -> Self {
         Self {
             name,
@@ -94,7 +98,10 @@ pub(super) unsafe fn redirect(stand_ins: &[(&Import, *const ())]) {
         return;
     }
     for &(import, stand_in) in stand_ins {
-        for symbol in glibc.functions(import.name) {
+        let versions = |is_old| {
+            (glibc.functions(import.name)).filter(move |&it| glibc.is_old_version(it) == is_old)
+        };
+        for symbol in versions(false).chain(versions(true)) {
             // SAFETY: the symbol is glibc's, and its value is an aligned word.
             unsafe {
                 let value = (&raw mut (*symbol).st_value).cast::<usize>();

@@ -1,5 +1,6 @@
 //! The Linux back end.
 
+pub(super) mod blocking;
 pub mod endings;
 mod exec;
 mod imports;

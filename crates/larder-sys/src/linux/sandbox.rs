@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 
 use super::imports::{self, Import};
-use super::{locals, thread};
+use super::{blocking, locals, thread};
 use crate::callback::Callback;
 use crate::system::memory::Native;
 use crate::{Os, thread_info};
@@ -171,7 +171,7 @@ fn note_prctl(option: c_int, mode: c_ulong, filter: c_ulong) {
 }
 
 static PRCTL: Import = Import::new(c"prctl");
-static SYSCALL: Import = Import::new(c"syscall");
+pub(super) static SYSCALL: Import = Import::new(c"syscall");
 
 type Word = c_ulong;
 
@@ -207,8 +207,8 @@ unsafe extern "C-unwind" fn syscall(
     }
     // SAFETY: the program's own call.
     let real = || unsafe {
-        let real = SYSCALL.real::<unsafe extern "C-unwind" fn(c_long, ...) -> c_long>();
-        real(number, a, b, c, d, e, f)
+        let saving = blocking::syscall().filter(|_| number == libc::SYS_futex);
+        saving.unwrap_or_else(|| SYSCALL.real())(number, a, b, c, d, e, f)
     };
     match number {
         libc::SYS_unshare => super::namespaces::unshare(a as c_int, |flags| {

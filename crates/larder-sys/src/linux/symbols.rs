@@ -81,6 +81,18 @@ impl Table {
         tables().into_iter().flat_map(move |it| it.functions(name))
     }
 
+    /// Whether one of [`Self::functions`] is only there for programs that were linked long ago.
+    pub(super) fn is_old_version(self, symbol: *mut Symbol) -> bool {
+        const DT_VERSYM: usize = 0x6fff_fff0;
+        const HIDDEN: u16 = 0x8000;
+        let tables = self.address(DT_SYMTAB).zip(self.address(DT_VERSYM));
+        tables.is_some_and(|(symbols, versions)| {
+            let index = (symbol.addr() - symbols.addr()) / size_of::<Symbol>();
+            // SAFETY: that table has an entry for each symbol.
+            unsafe { *versions.cast::<u16>().add(index) & HIDDEN != 0 }
+        })
+    }
+
     /// The access that the loader gave to an address, if it is the object's.
     pub(super) fn access_at(self, address: usize) -> Option<libc::c_int> {
         let holds = |header: &&Header| {

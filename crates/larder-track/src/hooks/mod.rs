@@ -179,7 +179,7 @@ unsafe fn allocate_tracked(
         }
         let block = allocate_untagged(thread, layout, zeroed)?;
         #[cfg(feature = "capture")]
-        super::scan::clear_links(block, layout.size());
+        super::scan::after_allocation(block, layout.size(), zeroed);
         note_allocation(thread, block, layout.size(), None);
         Ok(block)
     }

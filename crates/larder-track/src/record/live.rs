@@ -1,5 +1,7 @@
 //! The blocks that are live under full tracking, as a scan sees them while other threads go on.
 
+use std::ops::Range;
+
 use larder_sys::lock::Guard;
 
 use super::side_table::Slot;
@@ -28,7 +30,7 @@ impl Block {
         }
     }
 
-    pub(crate) fn range(&self) -> std::ops::Range<usize> {
+    pub(crate) fn range(&self) -> Range<usize> {
         let start = self.granule << GRANULE_SHIFT;
         start..start + self.size
     }
@@ -56,6 +58,10 @@ pub(crate) struct Slice<'a> {
 }
 
 impl Slice<'_> {
+    pub(crate) fn start(&self) -> usize {
+        self.start
+    }
+
     /// How many blocks it has room for, within a factor of two.
     pub(crate) fn capacity(&self) -> usize {
         self.slots.len()
@@ -69,16 +75,30 @@ impl Slice<'_> {
         })
     }
 
-    /// The size and birth of the last block in each place that is free now.
-    pub(crate) fn freed(&self) -> impl Iterator<Item = (usize, u32)> {
-        let gone = self.slots.iter().filter(|slot| slot.is_gone());
-        (gone.map(|slot| Record::unpack(slot.read()))).map(|it| (it.size, it.born_ms))
+    /// The addresses and birth of the last block in each place that is free now.
+    pub(crate) fn freed(&self) -> impl Iterator<Item = (Range<usize>, u32)> {
+        self.slots.iter().filter_map(|slot| {
+            let start = self.start + slot.offset_if_gone()?;
+            let record = Record::unpack(slot.read());
+            Some((start..start + record.size, record.born_ms))
+        })
+    }
+
+    /// Where the records themselves lie.
+    pub(crate) fn place(&self) -> Range<usize> {
+        let Range { start, end } = self.slots.as_ptr_range();
+        start.addr()..end.addr()
     }
 }
 
 /// How many slots a walk over all slices looks at.
 pub(crate) fn slot_count() -> usize {
     RECORDS.slot_count()
+}
+
+/// About the size of the recorder's slots and tables.
+pub(crate) fn record_bytes() -> usize {
+    slot_count() * size_of::<Slot>() + super::table::mapped_bytes()
 }
 
 /// Visits slices in order of address from number `first` on, until `visit` says to stop. Returns

@@ -286,7 +286,9 @@ pub(super) fn detach(thread: Thread, block: NonNull<u8>, is_final: bool) -> Opti
     };
     #[cfg(feature = "capture")]
     if let Some(record) = record.as_ref().filter(|it| is_final && it.is_exact()) {
-        super::scan::before_free(record.size, || live::Block::new(block.addr().get(), record));
+        let listed = || live::Block::new(block.addr().get(), record);
+        // SAFETY: it had a record, so it is a live block, and it is being freed.
+        unsafe { super::scan::before_free(block, record.size, listed) };
     }
     #[cfg(any(feature = "tracy-events", test))]
     if record.is_some_and(|record| record.is_exact()) {

@@ -49,6 +49,8 @@ pub fn start(path: &Path, slice: Duration) -> io::Result<&'static Session> {
             without_threads: |work| _ = session::latest().map(|it| it.without_threads(work)),
         });
         crate::process::watch();
+        // SAFETY: this is that start.
+        unsafe { crate::scan::watch_blocking_calls() };
         Ok(session)
     };
     inside(start).inspect_err(|_| journal::stop())

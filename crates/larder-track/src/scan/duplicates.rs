@@ -16,6 +16,7 @@ const SAMPLE: usize = 1024;
 const SORT_COST: u64 = 100;
 /// Copies of this size in all are worth a second look at once.
 const URGENT_BYTES: usize = 1 << 20;
+const NOTABLE_BYTES: usize = 128 << 10;
 
 /// It has two lanes for speed, and so 128 bits. Nobody gains by making it collide.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -106,10 +107,13 @@ struct Found {
 }
 
 impl Duplicates {
+    pub(super) fn is_undecided(&self) -> bool {
+        self.unconfirmed >= NOTABLE_BYTES
+    }
+
     /// Whether the next scan should not wait for its allowance. That is never so twice in a row.
     pub(super) fn take_urgency(&mut self) -> bool {
-        let is_urgent = std::mem::take(&mut self.unconfirmed) >= URGENT_BYTES;
-        is_urgent && !std::mem::replace(&mut self.was_urgent, true)
+        self.unconfirmed >= URGENT_BYTES && !std::mem::replace(&mut self.was_urgent, true)
     }
 
     pub(super) fn scan(
@@ -126,6 +130,7 @@ impl Duplicates {
         // The largest go first, in case there is no time for all.
         blocks.sort_unstable_by_key(|it| std::cmp::Reverse(it.size));
         let mut found = Found::default();
+        self.unconfirmed = 0;
         let outcome = with_buffer(|buffer| {
             let mut groups = blocks
                 .chunk_by(|a, b| a.size == b.size)
@@ -133,7 +138,7 @@ impl Duplicates {
             groups.try_for_each(|group| {
                 let hashed = self.hash_alike(group, inspector, buffer, work)?;
                 self.note_twins(&hashed, moment, &mut found);
-                Some(())
+                work.spend(hashed.len() as u64 * 4 * SORT_COST)
             })
         });
         keep_largest(&mut self.best, found.copies.into_values());

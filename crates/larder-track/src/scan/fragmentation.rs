@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use larder_capture::Waste;
 
-use super::blocks::{self, SLICE, try_push};
+use super::blocks::{self, SLICE, room, try_push};
 use super::work::Work;
 use super::{Findings, History, Moment, TEARDOWN_SCANS, is_in_order, keep_largest};
 use crate::record::live::Slice;
@@ -13,6 +13,7 @@ use crate::record::live::Slice;
 const LEAST_FREED: usize = SLICE / 2;
 /// A slice with larger blocks cannot be.
 const LEAST_CAPACITY: usize = 4;
+const NOTABLE_BYTES: usize = 512 << 10;
 
 /// A slice with live blocks.
 #[derive(Clone, Copy)]
@@ -29,8 +30,6 @@ struct Usage {
 
 impl Usage {
     fn of(slice: &Slice) -> Option<Self> {
-        let room =
-            |size: usize| larder_heap::Class::of_size(size.max(1)).map_or(size, |it| it.size());
         let first = slice.live().next()?;
         let mut usage = Self {
             number: first.range().start / SLICE,
@@ -51,8 +50,8 @@ impl Usage {
             note_birth(block.born_ms);
         }
         // Blocks from before tracking have no record, so only what was seen to be freed counts.
-        for (size, born_ms) in slice.freed() {
-            usage.freed += room(size);
+        for (range, born_ms) in slice.freed() {
+            usage.freed += room(range.len());
             note_birth(born_ms);
         }
         usage.freed = usage.freed.min(SLICE.saturating_sub(usage.live));
@@ -72,15 +71,22 @@ pub(super) struct Fragmentation {
     best: Findings,
     /// By site, how much of the room between its survivors has been used again since its finding.
     reused: BTreeMap<u32, u64>,
+    /// What is free in the sparse slices that only the last scan has seen.
+    unconfirmed: usize,
 }
 
 impl Fragmentation {
+    pub(super) fn is_undecided(&self) -> bool {
+        self.unconfirmed >= NOTABLE_BYTES
+    }
+
     pub(super) fn scan(&mut self, moment: Moment, work: &mut Work) -> Option<()> {
         if moment.is_last && !moment.stands_alone && self.sparse.is_empty() {
             return Some(());
         }
         let (mut sparse, mut found) = (Vec::new(), Findings::new());
         let is_playing = !(1..=TEARDOWN_SCANS).contains(&self.history.in_teardown(moment));
+        self.unconfirmed = 0;
         let mut earlier = self.sparse.iter().peekable();
         blocks::walk(0, work, |slice| {
             let usage = (slice.capacity() >= LEAST_CAPACITY).then(|| Usage::of(slice));
@@ -95,6 +101,7 @@ impl Fragmentation {
             }
             if usage.is_sparse() {
                 try_push(&mut sparse, usage, usize::MAX);
+                self.unconfirmed += usage.freed * usize::from(!is_idle);
                 let is_new = before.is_none() && self.history.is_recent(usage.newest_ms);
                 if is_idle && is_playing || moment.stands_alone && is_new {
                     for block in slice.live() {

@@ -3,26 +3,28 @@
 //! Any word that could be a pointer into a block is taken for one: at any alignment, and whatever
 //! its highest bits hold. A word outside the listed blocks is a *root*. That covers stacks,
 //! thread-locals, variables, the program's own mappings and arenas, and blocks that are untracked
-//! or newer than the list. It covers freed memory too, which can only hide a leak. Only Larder's
-//! own books and stacks are left out.
+//! or newer than the list. Only Larder's own books and stacks are left out, and the blocks that stay
+//! freed throughout: the owner of a lost block has often been freed with its pointer still in it.
 
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
 
-use larder_heap::directory::is_in_header;
+use larder_heap::directory::{is_in_header, is_in_segment};
 use larder_heap::thread::CENTRAL;
 use larder_sys::inspect::{self, Inspector};
 
-use super::blocks::{cost_of_walk, try_filled, try_push};
+use super::blocks::{self, cost_of_walk, room, try_filled, try_push};
 use super::work::{CALL, Work, cost_of_reading};
-use crate::internal;
-use crate::record::live::{Block, GRANULE_SHIFT};
+use crate::record::live::{self, Block, GRANULE_SHIFT};
+use crate::{internal, settings, usage};
 
 const WORD: usize = size_of::<usize>();
 const BUFFER_BYTES: usize = 64 << 10;
 const BYTES_PER_QUERY: usize = 256 << 20;
 /// Past this many, a pointer counts as a root.
 const MOST_EDGES: usize = 1 << 25;
+const MOST_STRAYS: usize = 1 << 22;
 const POINTER_COST: u64 = 20;
 const BLOCK_COST: u64 = 16;
 
@@ -32,7 +34,13 @@ const REGION_SHIFT: u32 = 26 - GRANULE_SHIFT;
 const CELLS: usize = 1 << (REGION_SHIFT - CELL_SHIFT);
 
 pub(super) fn cost_of_sweep(anonymous_bytes: u64) -> u64 {
-    cost_of_reading(anonymous_bytes) + 4 * cost_of_walk()
+    cost_of_reading(anonymous_bytes.saturating_sub(live::record_bytes() as u64))
+        + 4 * cost_of_walk()
+}
+
+/// Whether every block that has been allocated since the first record was made has had one.
+fn is_all_recorded() -> bool {
+    !settings::HAS_LEFT_FULL.load(Relaxed) && usage::untracked() == 0
 }
 
 /// Lends a buffer for the program's data. It is cleared afterwards, or the next sweep would find
@@ -70,15 +78,18 @@ struct Index {
     mask: usize,
 }
 
-fn last_granule(block: &Block) -> usize {
-    block.granule + (block.size.saturating_sub(1) >> GRANULE_SHIFT)
+/// A pointer to a block's end counts for it, unless the next block could start there.
+#[inline]
+fn covers(block: &Block, granule: usize) -> bool {
+    let offset = granule.wrapping_sub(block.granule) << GRANULE_SHIFT;
+    offset < block.size || offset == block.size && offset < room(block.size)
 }
 
 impl Index {
     fn new(blocks: &[Block]) -> Option<Self> {
         let end = blocks
             .iter()
-            .map(|it| last_granule(it) + 1)
+            .map(|it| it.granule + (it.size >> GRANULE_SHIFT) + 1)
             .max()
             .unwrap_or(1);
         let span = blocks.first().map_or(0, |it| it.granule)..end;
@@ -123,7 +134,7 @@ impl Index {
             false => (cells[CELLS] as usize, cells[CELLS] as usize),
         };
         let after = low + blocks[low..high].partition_point(|it| it.granule <= granule);
-        (after.checked_sub(1)).filter(|&index| granule <= last_granule(&blocks[index]))
+        (after.checked_sub(1)).filter(|&index| covers(&blocks[index], granule))
     }
 
     /// Visits the offset and value of each word in `bytes` that may be a pointer. The first and last
@@ -161,6 +172,14 @@ impl Index {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Memory {
+    /// A segment of the program's heap.
+    Heap,
+    Trackers,
+    Other,
+}
+
 pub(super) struct Graph {
     /// In order of address.
     pub(super) blocks: Vec<Block>,
@@ -170,6 +189,8 @@ pub(super) struct Graph {
     /// The blocks that each block points to begin at its entry. Those past the end have none.
     first_edges: Vec<u32>,
     edges: Vec<u32>,
+    /// The pointers that lie in the heap but in no listed block: their granules, and their targets.
+    strays: Vec<(usize, u32)>,
     /// How many blocks start at or before the last pointer that was seen.
     passed: usize,
 }
@@ -184,20 +205,51 @@ impl Graph {
             is_reached: try_filled(false, blocks.len())?,
             first_edges,
             edges: Vec::new(),
+            strays: Vec::new(),
             passed: 0,
             blocks,
         })
     }
 
-    pub(super) fn add_root(&mut self, word: usize) {
-        if let Some(target) = self.index.find(&self.blocks, word) {
-            self.is_reached[target] = true;
+    pub(super) fn block_at(&self, word: usize) -> Option<usize> {
+        self.index.find(&self.blocks, word)
+    }
+
+    /// Takes these blocks as reached, with all that they lead to.
+    pub(super) fn add_roots(
+        &mut self,
+        indices: impl IntoIterator<Item = usize>,
+        work: &mut Work,
+    ) -> Option<()> {
+        let (mut flags, mut stack) = (std::mem::take(&mut self.is_reached), Vec::new());
+        for index in indices {
+            if !flags[index] {
+                self.flood(index, &mut flags, &mut stack, work)?;
+            }
         }
+        self.is_reached = flags;
+        Some(())
+    }
+
+    /// Follows the pointers in the heap that may belong to blocks which are newer than the list.
+    pub(super) fn follow_strays(&mut self, listed_ms: u32, work: &mut Work) -> Option<()> {
+        let mut strays = std::mem::take(&mut self.strays);
+        work.spend(strays.len() as u64 * BLOCK_COST)?;
+        strays.retain(|it| !self.is_reached[it.1 as usize]);
+        let mut granules = try_filled(0, strays.len())?;
+        (granules.iter_mut().zip(&strays)).for_each(|(granule, stray)| *granule = stray.0);
+        let is_stale = match strays.is_empty() || !is_all_recorded() {
+            true => try_filled(false, strays.len())?,
+            false => blocks::stayed_freed(&granules, listed_ms, work)?,
+        };
+        let fresh = strays.iter().zip(is_stale).filter(|it| !it.1);
+        self.add_roots(fresh.map(|it| it.0.1 as usize), work)
     }
 
     /// Takes in a copy of the memory from `start` on, whose first and last word belong to its
     /// neighbours. Copies come in order of address. Returns how many pointers it had.
-    fn add_memory(&mut self, start: usize, bytes: &[u8], is_trackers: bool) -> u64 {
+    fn add_memory(&mut self, start: usize, bytes: &[u8], memory: Memory) -> u64 {
+        let is_trackers = memory == Memory::Trackers;
         let mut count = 0;
         self.index.visit_words(bytes, |offset, word| {
             // The tracker keeps ranges of pages, which begin where large blocks do.
@@ -218,14 +270,16 @@ impl Graph {
             {
                 self.passed += 1;
             }
-            let holds = |&index: &usize| {
-                (self.blocks[index].granule..=last_granule(&self.blocks[index])).contains(&granule)
-            };
+            let holds = |&index: &usize| covers(&self.blocks[index], granule);
             match self.passed.checked_sub(1).filter(holds) {
                 Some(source) if source == target => {}
                 Some(source) if !self.is_reached[source] => {
                     self.first_edges.resize(source + 1, self.edges.len() as u32);
                     self.is_reached[target] = !try_push(&mut self.edges, target as u32, MOST_EDGES);
+                }
+                None if memory == Memory::Heap => {
+                    let stray = (granule, target as u32);
+                    self.is_reached[target] = !try_push(&mut self.strays, stray, MOST_STRAYS);
                 }
                 _ => self.is_reached[target] = true,
             }
@@ -241,6 +295,9 @@ impl Graph {
             let own = buffer.as_ptr_range();
             let mut skipped = inspect::stale_stacks();
             skipped.extend(CENTRAL.books());
+            skipped.extend(blocks::places_of_records(work)?);
+            let list = self.blocks.as_ptr_range();
+            skipped.push(list.start.addr()..list.end.addr());
             skipped.push(own.start.addr()..own.end.addr());
             skipped.sort_unstable_by_key(|it| it.start);
             for part in without(mappings, &skipped) {
@@ -277,8 +334,12 @@ impl Graph {
             bytes[..WORD - before].fill(0);
             bytes[WORD - before + read..].fill(0);
             let address = NonNull::new(std::ptr::without_provenance_mut(start));
-            let is_trackers = address.is_some_and(|it| internal::HEAP.contains(it));
-            let pointers = self.add_memory(start.wrapping_sub(WORD), bytes, is_trackers);
+            let memory = match address.is_some_and(|it| internal::HEAP.contains(it)) {
+                true => Memory::Trackers,
+                false if is_in_segment(start) && is_in_segment(start + len - 1) => Memory::Heap,
+                false => Memory::Other,
+            };
+            let pointers = self.add_memory(start.wrapping_sub(WORD), bytes, memory);
             work.spend(cost_of_reading(len as u64) + pointers * POINTER_COST)?;
         }
         Some(())
@@ -343,9 +404,8 @@ mod tests {
         let mut go_on = || true;
         let mut work = Work::new(u64::MAX, &mut go_on);
         let mut graph = Graph::new((0..count).map(block).collect(), &mut work).unwrap();
-        let pointers = graph.add_memory(BASE - WORD, &memory, false);
-        graph.add_root(BASE);
-        graph.follow_edges(&mut work).unwrap();
+        let pointers = graph.add_memory(BASE - WORD, &memory, Memory::Other);
+        graph.add_roots(graph.block_at(BASE), &mut work).unwrap();
         (graph.is_reached, work.spent() + pointers)
     }
 

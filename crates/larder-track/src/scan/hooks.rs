@@ -2,21 +2,36 @@
 
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use larder_sys::{Native, Os, inspect};
+use larder_sys::{Native, Os, inspect, thread_info};
 
-use super::untouched;
+use super::{canaries, untouched};
 use crate::record::live::Block;
 use crate::settings::{self, Level};
 
 static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+
+/// Has the threads that block from now on leave their registers where a scan finds them. The level
+/// does not matter, since it may be raised while they wait.
+///
+/// # Safety
+///
+/// The caller is starting a recording, which has made this module permanent.
+pub(crate) unsafe fn watch_blocking_calls() {
+    if larder_core::checker::current().is_none() {
+        // SAFETY: passed on to the caller.
+        unsafe { inspect::watch_blocking_calls() };
+    }
+}
 
 pub(super) fn set_watching(is_watching: bool) {
     if is_watching {
         // They may be an earlier recording's, or the parent's.
         take_freed(|_| ());
         BRIEF_CHECKS.store(0, Relaxed);
+        ANSWERED.store(0, Relaxed);
+        stop_asking();
     }
     IS_WATCHING.store(is_watching, Relaxed);
 }
@@ -26,17 +41,24 @@ fn is_watching() -> bool {
     IS_WATCHING.load(Relaxed) && settings::current() == Level::Full
 }
 
-/// Clears the heap's links from a new block, where they would pass for the program's pointers.
+/// Clears the heap's links from a small block, where they would pass for the program's pointers, and
+/// puts canaries in a large one.
 ///
 /// # Safety
 ///
 /// The caller has just taken `block` from the heap, for `size` bytes.
 #[inline(always)]
-pub(crate) unsafe fn clear_links(block: NonNull<u8>, size: usize) {
-    // A larger block has none, and may not be resident.
-    if is_watching() && larder_heap::Class::of_size(size).is_some() {
-        // SAFETY: every block has room for two words, and is aligned for them.
-        unsafe { block.cast::<[usize; 2]>().write([0; 2]) };
+pub(crate) unsafe fn after_allocation(block: NonNull<u8>, size: usize, is_zeroed: bool) {
+    if !is_watching() {
+        return;
+    }
+    // SAFETY: passed on to the caller. Every block has room for two words, and is aligned for them.
+    unsafe {
+        if larder_heap::Class::of_size(size).is_some() {
+            block.cast::<[usize; 2]>().write([0; 2]);
+        } else if size >= canaries::LEAST_SIZE && !is_zeroed {
+            canaries::plant(block, size);
+        }
     }
 }
 
@@ -58,16 +80,24 @@ static FREED_COUNT: AtomicUsize = AtomicUsize::new(0);
 static TAKEN_COUNT: AtomicUsize = AtomicUsize::new(0);
 
 /// Only now is it certain that the program was not about to write the block.
+///
+/// # Safety
+///
+/// The caller is freeing the block at `start`, which has `size` bytes.
 #[inline(always)]
-pub(crate) fn before_free(size: usize, block: impl FnOnce() -> Block) {
+pub(crate) unsafe fn before_free(start: NonNull<u8>, size: usize, block: impl FnOnce() -> Block) {
     if size >= untouched::LEAST_SIZE && is_watching() {
-        note_if_untouched(block());
+        // SAFETY: passed on to the caller.
+        unsafe { note_if_untouched(start, block()) };
     }
 }
 
+/// # Safety
+///
+/// As for [`before_free`].
 #[cold]
 #[inline(never)]
-fn note_if_untouched(block: Block) {
+unsafe fn note_if_untouched(start: NonNull<u8>, block: Block) {
     let now = Native.now_ms() as u32;
     if now.wrapping_sub(block.born_ms) < BRIEF_MS
         && (BRIEF_CHECKS.load(Relaxed) >= MOST_BRIEF_CHECKS
@@ -76,6 +106,9 @@ fn note_if_untouched(block: Block) {
         return;
     }
     let unwritten = inspect::absent_bytes(block.range(), untouched::most_written(block.size));
+    // SAFETY: passed on to the caller.
+    let unwritten =
+        unwritten.or_else(|| unsafe { canaries::unwritten_in_freed(start, block.size) });
     let has_room = |count: usize| {
         (count.wrapping_sub(TAKEN_COUNT.load(Acquire)) < FREED.len()).then(|| count.wrapping_add(1))
     };
@@ -118,17 +151,21 @@ pub(super) fn take_freed(mut visit: impl FnMut(Freed)) {
     TAKEN_COUNT.store(count, Release);
 }
 
-/// No thread can read another's registers without interrupting it. So the writer asks, and the next
-/// thread that allocates or marks a frame copies its own here.
+/// No thread can read the registers of one that runs. So the writer asks it, and it copies them here
+/// when it next allocates or marks a frame.
 static REGISTERS: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; _];
-static REQUEST: AtomicU8 = AtomicU8::new(NOT_ASKED);
-const NOT_ASKED: u8 = 0;
-const ASKED: u8 = 1;
-const ANSWERED: u8 = 2;
+/// The ID of the thread that is asked, or zero.
+static ASKED: AtomicU64 = AtomicU64::new(0);
+/// The ID that has been answered for, or zero.
+static ANSWERED: AtomicU64 = AtomicU64::new(0);
+/// Stands for the ID of a program's only thread.
+pub(super) const ANY: u64 = u64::MAX;
+/// In `ANSWERED`, while a thread copies. The writer may have stopped waiting for that one.
+const COPYING: u64 = ANY - 1;
 
 #[inline(always)]
 pub(crate) fn offer_registers() {
-    if REQUEST.load(Relaxed) == ASKED {
+    if ASKED.load(Relaxed) != 0 {
         answer();
     }
 }
@@ -136,21 +173,34 @@ pub(crate) fn offer_registers() {
 #[cold]
 #[inline(never)]
 fn answer() {
-    if REQUEST
-        .compare_exchange(ASKED, NOT_ASKED, Acquire, Relaxed)
-        .is_ok()
-        && inspect::copy_registers(&REGISTERS)
+    let asked = ASKED.load(Relaxed);
+    if (asked == ANY || asked == thread_info::id())
+        && (ANSWERED.compare_exchange(0, COPYING, Acquire, Relaxed)).is_ok()
     {
-        REQUEST.store(ANSWERED, Release);
+        let is_copied = inspect::copy_registers(&REGISTERS);
+        ANSWERED.store(if is_copied { asked } else { 0 }, Release);
     }
 }
 
-pub(super) fn ask_for_registers(is_asking: bool) {
-    REQUEST.store(if is_asking { ASKED } else { NOT_ASKED }, Release);
+pub(super) fn ask_for_registers(id: u64) {
+    take_registers(0, drop);
+    ASKED.store(id, Relaxed);
 }
 
-/// The answer, if there is one. It is cleared, since it would soon be stale.
-pub(super) fn take_registers() -> Option<impl Iterator<Item = usize>> {
-    (REQUEST.compare_exchange(ANSWERED, NOT_ASKED, Acquire, Relaxed)).ok()?;
-    Some(REGISTERS.iter().map(|word| word.swap(0, Relaxed)))
+pub(super) fn stop_asking() {
+    ASKED.store(0, Relaxed);
+    take_registers(0, drop);
+}
+
+/// Visits the answer, if it is that thread's. Any answer is cleared, since it would soon be stale.
+pub(super) fn take_registers(id: u64, visit: impl FnMut(usize)) -> bool {
+    let answered = ANSWERED.load(Acquire);
+    if matches!(answered, 0 | COPYING) {
+        return false;
+    }
+    ASKED.update(Relaxed, Relaxed, |it| if it == answered { 0 } else { it });
+    let words = REGISTERS.iter().map(|word| word.swap(0, Relaxed));
+    words.filter(|_| answered == id).for_each(visit);
+    ANSWERED.store(0, Release);
+    answered == id
 }

@@ -5,10 +5,14 @@
 //! may be halfway through a change, so a finding needs more than one to agree.
 
 mod blocks;
+mod canaries;
 mod duplicates;
 mod fragmentation;
 mod graph;
 mod hooks;
+mod registers;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 mod unreachable;
 mod untouched;
 mod work;
@@ -24,7 +28,7 @@ use crate::record::live::Block;
 use crate::settings::{self, Level};
 use duplicates::Duplicates;
 use fragmentation::Fragmentation;
-pub(crate) use hooks::{before_free, clear_links, offer_registers};
+pub(crate) use hooks::{after_allocation, before_free, offer_registers, watch_blocking_calls};
 use unreachable::Unreachable;
 use untouched::Untouched;
 use work::{Account, MILLISECOND, Schedule, Work};
@@ -193,6 +197,16 @@ impl Scanner {
         }
     }
 
+    fn balance(&self, job: Job) -> Option<u64> {
+        let is_undecided = match job {
+            Job::LargeBlocks => self.duplicates.is_undecided(),
+            Job::Fragmentation => self.fragmentation.is_undecided(),
+            Job::Unreachable => self.unreachable.is_undecided(),
+        };
+        let spent = self.accounts.iter().map(|it| it.spent).sum();
+        self.accounts[job as usize].balance(&self.schedule, spent, is_undecided)
+    }
+
     /// `None` means that it was cut short.
     fn run(&mut self, job: Job, moment: Moment, work: &mut Work) -> Option<()> {
         if job == Job::Fragmentation {
@@ -223,8 +237,14 @@ impl Scanner {
             if now < self.accounts[index].due {
                 continue;
             }
+            if let Some(inspector) = &self.inspector
+                && is_possible
+                && job == Job::Unreachable
+            {
+                self.unreachable.threads.look(inspector);
+            }
             let estimate = is_possible.then(|| self.estimate(job)).flatten();
-            let balance = self.accounts[index].balance(&self.schedule);
+            let balance = estimate.and_then(|_| self.balance(job));
             // A short program may free its duplicates before a debt is paid off.
             let is_urgent = job == Job::LargeBlocks && self.duplicates.take_urgency();
             if let Some(estimate) = estimate.filter(|&it| is_urgent || Some(it) <= balance) {
@@ -248,7 +268,7 @@ impl Scanner {
         }
         let deadline = Instant::now() + Duration::from_millis(if is_hurried { 200 } else { 8000 });
         let mut is_in_time = || Instant::now() < deadline;
-        let is_needed = self.unreachable.is_undecided() && !is_hurried;
+        let is_needed = self.unreachable.is_much_undecided() && !is_hurried;
         let mut left = (self.schedule).at_end(!self.is_forked && !is_hurried, is_needed);
         for job in JOBS {
             if let Some(estimate) = self.estimate(job)
@@ -296,7 +316,7 @@ impl Scanner {
             jobs.into_iter().zip(self.accounts.iter().zip(JOBS))
         {
             let is_recent = account.last_whole >= self.ended.map(|it| it / 2);
-            let is_decided = job != Job::Unreachable || !self.unreachable.is_undecided();
+            let is_decided = job != Job::Unreachable || !self.unreachable.is_much_undecided();
             if self.ended.is_some() && is_possible && !(is_recent && is_decided) {
                 gaps.push(format!(
                     "the search for {what} is incomplete: the run was too short to scan so much \

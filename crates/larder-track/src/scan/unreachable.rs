@@ -8,16 +8,17 @@
 //! - A site must have lost more separate structures than registers could hold, unless those were seen.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use larder_capture::Waste;
 use larder_capture::units::Size;
 use larder_sys::inspect::Inspector;
+use larder_sys::{Native, Os};
 
 use super::blocks::{self, try_filled, try_push};
 use super::graph::Graph;
+use super::registers::{Cleared, Threads};
 use super::work::Work;
-use super::{Findings, History, Moment, TEARDOWN_SCANS, hooks};
+use super::{Findings, History, Moment, TEARDOWN_SCANS};
 use crate::record::live::Block;
 
 /// While the program runs, so many sweeps must agree. Two of them must have seen the registers, if
@@ -26,11 +27,11 @@ const SWEEPS: u8 = 3;
 const SWEEPS_WITH_REGISTERS: u8 = 2;
 /// A site is trusted if at most this fraction of its suspects were cleared, and one more.
 const DOUBT: u64 = 8;
-/// The milliseconds for which a sweep waits for the program to offer its registers.
-const REGISTER_WAITS: u32 = 40;
 /// Less than this from a site is not worth a sweep as the program ends.
 const LEAST_BYTES: usize = 4096;
 const NOTABLE_BYTES: u64 = 256 << 10;
+const BLOCK_COST: u64 = 8;
+const SUSPECT_COST: u64 = 200;
 
 /// How many pointers from one site the registers of this many threads may plausibly keep for long.
 /// A thread that makes calls has six registers for that, or ten on AArch64.
@@ -42,8 +43,8 @@ fn held_in_registers(threads: usize) -> usize {
 #[derive(Clone, Copy)]
 struct Suspect {
     block: Block,
-    /// How many sweeps in a row have missed it while the program ran, and how many of those saw
-    /// all registers.
+    /// How many sweeps in a row have missed it while the program ran, and how many sweeps have
+    /// found it in no register either.
     sweeps: u8,
     with_registers: u8,
     /// Whether one has as the recording ended.
@@ -61,6 +62,7 @@ struct Doubts {
 #[derive(Default)]
 pub(super) struct Unreachable {
     history: History,
+    pub(super) threads: Threads,
     /// In order of address.
     suspects: Vec<Suspect>,
     doubts: BTreeMap<u32, Doubts>,
@@ -72,10 +74,18 @@ pub(super) struct Unreachable {
 }
 
 impl Unreachable {
-    /// Whether most of what may be lost still waits for more sweeps.
-    pub(super) fn is_undecided(&self) -> bool {
+    /// Whether most of what may be lost still waits for more sweeps, and is more than `least`.
+    fn has_undecided(&self, least: u64) -> bool {
         let lost: u64 = self.lost.values().map(|it| it.bytes).sum();
-        self.undecided_bytes > NOTABLE_BYTES.max(4 * lost)
+        self.undecided_bytes > least.max(4 * lost)
+    }
+
+    pub(super) fn is_undecided(&self) -> bool {
+        self.has_undecided(LEAST_BYTES as u64)
+    }
+
+    pub(super) fn is_much_undecided(&self) -> bool {
+        self.has_undecided(NOTABLE_BYTES)
     }
 
     pub(super) fn scan(
@@ -103,32 +113,68 @@ impl Unreachable {
         work: &mut Work,
     ) -> Option<usize> {
         let before = inspector.status()?;
-        let mut graph = Graph::new(blocks::list(0, work)?, work)?;
+        let listed_ms = Native.now_ms() as u32;
+        let blocks = blocks::list(0, work)?;
+        let is_live = |it: &Suspect| blocks.binary_search(&it.block).is_ok();
         if moment.is_last
-            && self.suspects.is_empty()
-            && !self.may_have_lost(&graph.blocks, before.threads)
+            && !self.suspects.iter().any(is_live)
+            && !(moment.stands_alone && self.may_have_lost(&blocks, before.threads))
         {
             self.lost.clear();
+            self.withheld.clear();
+            self.undecided_bytes = 0;
             return Some(0);
         }
+        let mut graph = Graph::new(blocks, work)?;
         graph.sweep(inspector, work)?;
+        graph.follow_edges(work)?;
+        graph.follow_strays(listed_ms, work)?;
         // After `chroot` they are out of sight, and only the doubts below protect their blocks.
-        (inspector.words_in_kernel().into_iter().flatten()).for_each(|word| graph.add_root(word));
+        let words = inspector.words_in_kernel().into_iter().flatten();
+        graph.add_roots(
+            Vec::from_iter(words.filter_map(|it| graph.block_at(it))),
+            work,
+        )?;
         let after = inspector.status().filter(|it| !it.has_swapped)?;
         let threads = before.threads.max(after.threads);
-        let has_registers = threads == 1 && !moment.is_last && add_registers(&mut graph, work)?;
-        // What was freed meanwhile may have passed its pointers on to memory that was already swept.
-        for index in blocks::find_freed(&graph.blocks, |it| graph.is_reached[it], work)? {
-            graph.is_reached[index as usize] = true;
+        spare_freed(&mut graph, work)?;
+        let mut cleared = Cleared::None;
+        if self.needs_registers(&graph, moment) {
+            let mut held = Vec::new();
+            let note = |word| held.extend(graph.block_at(word));
+            cleared = (self.threads).visit_registers(inspector, threads, work, note)?;
+            // A thread that is ending the recording has dropped the locals of `main`.
+            work.pause()?;
+            graph.add_roots(held, work)?;
+            spare_freed(&mut graph, work)?;
         }
-        graph.follow_edges(work)?;
 
-        let earlier = self.update_suspects(&graph, moment, has_registers)?;
+        let earlier = self.update_suspects(&graph, moment, cleared)?;
+        work.spend(graph.blocks.len() as u64 * BLOCK_COST + earlier.len() as u64 * SUSPECT_COST)?;
         self.judge(&graph, &earlier, moment, threads, work)?;
         if !moment.is_last {
             self.history.add(moment);
         }
         Some(threads)
+    }
+
+    /// Whether enough depends on them to be worth the wait.
+    fn needs_registers(&self, graph: &Graph, moment: Moment) -> bool {
+        let missed = graph
+            .blocks
+            .iter()
+            .zip(&graph.is_reached)
+            .filter(|it| !it.1);
+        let is_open = |block: &Block| {
+            let known = self.suspects.binary_search_by_key(block, |it| it.block);
+            let seen = known.map_or(0, |it| self.suspects[it].with_registers);
+            seen < SWEEPS_WITH_REGISTERS && (seen > 0 || !moment.is_last)
+        };
+        let mut bytes = 0;
+        missed.filter(|it| is_open(it.0)).any(|it| {
+            bytes += it.0.size;
+            bytes >= LEAST_BYTES
+        })
     }
 
     /// Whether a sweep that stands alone could find anything.
@@ -150,7 +196,7 @@ impl Unreachable {
         &mut self,
         graph: &Graph,
         moment: Moment,
-        has_registers: bool,
+        cleared: Cleared,
     ) -> Option<Vec<bool>> {
         let (mut suspects, mut was_missed) = (Vec::new(), Vec::new());
         let mut earlier = self.suspects.iter().peekable();
@@ -168,10 +214,12 @@ impl Unreachable {
             }
             let (sweeps, with_registers) =
                 known.map_or((0, 0), |it| (it.sweeps, it.with_registers));
+            // What is first missed at the end may have been a local of `main`.
+            let is_cleared = cleared.has(block.born_ms) && (with_registers > 0 || !moment.is_last);
             let suspect = Suspect {
                 block: *block,
                 sweeps: sweeps.saturating_add((!moment.is_last).into()),
-                with_registers: with_registers.saturating_add(has_registers.into()),
+                with_registers: with_registers.saturating_add(is_cleared.into()),
                 is_missed_at_end: moment.is_last,
             };
             let twice = known.is_some_and(|it| it.is_missed_at_end);
@@ -250,6 +298,9 @@ impl Unreachable {
             .filter(|it| is_spared[it.0] && !was_spared[it.0])
         {
             moment.charge(&mut self.withheld, &suspect.block, suspect.block.size);
+            if suspect.with_registers == SWEEPS_WITH_REGISTERS - 1 && !moment.is_last {
+                undecided_bytes += suspect.block.size as u64;
+            }
         }
         self.undecided_bytes = undecided_bytes;
         self.lost.clear();
@@ -284,23 +335,10 @@ impl Unreachable {
     }
 }
 
-/// Adds the registers of the program's one thread, and says whether it offered them in time.
-fn add_registers(graph: &mut Graph, work: &mut Work) -> Option<bool> {
-    hooks::ask_for_registers(true);
-    let mut wait = || {
-        for _ in 0..REGISTER_WAITS {
-            if let Some(words) = hooks::take_registers() {
-                words.for_each(|word| graph.add_root(word));
-                return Some(true);
-            }
-            work.pause()?;
-            larder_sys::thread::sleep(Duration::from_millis(1));
-        }
-        Some(false)
-    };
-    let has_registers = wait();
-    hooks::ask_for_registers(false);
-    has_registers
+/// What was freed meanwhile may have passed its pointers on to memory that was already swept.
+fn spare_freed(graph: &mut Graph, work: &mut Work) -> Option<()> {
+    let freed = blocks::find_freed(&graph.blocks, |it| graph.is_reached[it], work)?;
+    graph.add_roots(freed.into_iter().map(|it| it as usize), work)
 }
 
 /// The fewest blocks from which all that are not spared can be reached, in order. A cycle that

@@ -1,4 +1,5 @@
-//! Large blocks that were mostly never written, which shows in pages that were never faulted in.
+//! Large blocks that were mostly never written, which shows in pages that were never faulted in, or
+//! else in [`canaries`].
 
 use std::collections::BTreeMap;
 
@@ -6,7 +7,7 @@ use larder_capture::Waste;
 use larder_sys::inspect::Inspector;
 
 use super::work::{CALL, Work};
-use super::{Findings, Moment, hooks, is_in_order, keep_largest};
+use super::{Findings, Moment, canaries, hooks, is_in_order, keep_largest};
 use crate::record::live::Block;
 
 pub(super) const LEAST_SIZE: usize = 128 << 10;
@@ -71,6 +72,8 @@ impl Untouched {
             }
             if written <= most_written(block.size) {
                 seen.push((*block, block.size - written));
+            } else if let Some(bytes) = canaries::unwritten_in_live(range, inspector, work)? {
+                seen.push((*block, bytes));
             }
         }
         // The pages of a block that was freed meanwhile may have gone back to the system.

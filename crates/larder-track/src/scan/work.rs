@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use larder_sys::inspect::processor_time;
+use larder_sys::inspect::{processor_time, time_without_core};
 
 pub(super) const MILLISECOND: u64 = 1_000_000;
 /// What a system call costs.
@@ -13,9 +13,13 @@ pub(super) const CALL: u64 = 1500;
 
 /// Scans take this fraction of a run's time, and their last ones as much again.
 const SHARE: u64 = 64;
-/// They also take this fraction of the time that cores stand idle, up to a sum.
-const IDLE_SHARE: u64 = 10;
-const MOST_FROM_IDLE: u64 = 1000 * MILLISECOND;
+/// They also take this fraction of the time for which the whole program sleeps, up to a sum.
+const SLEEP_SHARE: u64 = 5;
+const MOST_EXTRA: u64 = 1000 * MILLISECOND;
+/// An idle core is not free, since it shares caches with the program's, or is the same core. So it
+/// serves only for a scan that is overdue, and more readily for one that an answer needs.
+const OVERDUE_SHARE: u64 = 32;
+const NEEDED_SHARE: u64 = 10;
 const AT_START: u64 = 4 * MILLISECOND;
 const LEAST_AT_END: u64 = 15 * MILLISECOND;
 /// For a run that would otherwise get no answer.
@@ -73,6 +77,7 @@ impl<'a> Work<'a> {
 pub(super) struct Schedule {
     started: Instant,
     used_before: Option<Duration>,
+    waited_before: Duration,
     cores: u32,
 }
 
@@ -81,6 +86,7 @@ impl Schedule {
         Self {
             started: Instant::now(),
             used_before: processor_time(),
+            waited_before: time_without_core().unwrap_or_default(),
             cores: larder_sys::inspect::cores(),
         }
     }
@@ -111,22 +117,34 @@ impl Schedule {
         Some(processor_time()?.saturating_sub(self.used_before?))
     }
 
-    /// What all scans so far may have cost.
-    fn allowance(&self) -> u64 {
+    fn allowance(&self) -> Allowance {
         let now = self.elapsed();
-        let idle = self
-            .used()
-            .map(|used| (now * self.cores).saturating_sub(used));
-        let idle = idle.unwrap_or_default().min(2 * now);
-        let from_idle = (idle.as_nanos() as u64 / IDLE_SHARE).min(MOST_FROM_IDLE);
-        AT_START + now.as_nanos() as u64 / SHARE + from_idle
+        let used = self.used().unwrap_or(now * self.cores);
+        let waited = (time_without_core().unwrap_or_default()).saturating_sub(self.waited_before);
+        let asleep = now.saturating_sub(used + waited);
+        let idle = (now * self.cores).saturating_sub(used + waited * self.cores);
+        let part = |time: Duration, share: u64| (time.as_nanos() as u64 / share).min(MOST_EXTRA);
+        let (base, from_sleep) = (now.as_nanos() as u64 / SHARE, part(asleep, SLEEP_SHARE));
+        let with = |extra: u64| AT_START + base + extra.max(from_sleep);
+        Allowance {
+            routine: with(0),
+            overdue: with(part(idle.min(now), OVERDUE_SHARE)),
+            needed: with(part(idle.min(2 * now), NEEDED_SHARE)),
+        }
     }
+}
+
+/// What all scans so far may have cost, by the reason for the next.
+struct Allowance {
+    routine: u64,
+    overdue: u64,
+    needed: u64,
 }
 
 /// One kind of scan's part of the allowance, so that a cheap kind cannot starve a costly one.
 pub(super) struct Account {
     tenths: u64,
-    spent: u64,
+    pub(super) spent: u64,
     pub(super) due: Duration,
     /// When the last scan began that was not cut short.
     pub(super) last_whole: Option<Duration>,
@@ -142,9 +160,23 @@ impl Account {
         }
     }
 
-    /// `None` means that it is in debt.
-    pub(super) fn balance(&self, schedule: &Schedule) -> Option<u64> {
-        (schedule.allowance() / 10 * self.tenths).checked_sub(self.spent)
+    /// What a scan may cost now. `None` means that it is in debt.
+    pub(super) fn balance(
+        &self,
+        schedule: &Schedule,
+        spent_by_all: u64,
+        is_undecided: bool,
+    ) -> Option<u64> {
+        let (allowance, now) = (schedule.allowance(), schedule.elapsed());
+        // The first keeps a scan in the latter half of the run, and the second gets a large program one.
+        let is_overdue = self.last_whole < Some(now * 3 / 5);
+        let is_needed = is_undecided || self.last_whole < Some(now / 4);
+        let own = |sum: u64| (sum / 10 * self.tenths).checked_sub(self.spent);
+        // Overdue scans are few, so each may use what the other kinds have left.
+        let shared = allowance.overdue.checked_sub(spent_by_all);
+        (own(allowance.routine))
+            .max(own(allowance.overdue).max(shared).filter(|_| is_overdue))
+            .max(own(allowance.needed).filter(|_| is_needed))
     }
 
     pub(super) fn pay(&mut self, work: &Work, whole: Option<Duration>) {

@@ -140,8 +140,8 @@ impl Analysis<'_> {
                 Change::Untouched { bytes, blocks },
                 "Allocate only what is written",
                 format!(
-                    "{}% of {size} in {counted} was never written, or its pages were given back: \
-                     it is not resident, but counts in budgets",
+                    "{}% of {size} in {counted} was never written, or its pages were given back, \
+                     but it counts in budgets",
                     u128::from(bytes) * 100 / u128::from(saving.sum.block_bytes.max(bytes))
                 ),
             ),

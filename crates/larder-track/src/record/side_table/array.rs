@@ -47,11 +47,13 @@ impl Slot {
         (word & STATE_MASK > GONE.into()).then_some(offset as usize)
     }
 
-    /// Whether the slot only remembers a block.
+    /// The same, if the slot only remembers a block.
     #[cfg(feature = "capture")]
     #[inline(always)]
-    pub(crate) fn is_gone(&self) -> bool {
-        self.0[0].load(Acquire) & STATE_MASK == u64::from(GONE)
+    pub(crate) fn offset_if_gone(&self) -> Option<usize> {
+        let word = self.0[0].load(Acquire);
+        let offset = (word & KEY_MASK) >> STATE_BITS << LEAST_SHIFT;
+        (word & STATE_MASK == u64::from(GONE)).then_some(offset as usize)
     }
 
     #[inline(always)]
