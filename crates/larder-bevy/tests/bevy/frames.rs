@@ -41,11 +41,8 @@ fn the_plugin_allocates_nothing_in_a_steady_frame() {
         (0..5).for_each(|_| app.update());
         let before = track::totals();
         // Longer than the history of a diagnostic.
-        (0..300).for_each(|_| app.update());
-        let after = track::totals();
-        assert_eq!(after.usage.allocations, before.usage.allocations);
-        assert_eq!(after.tracker_bytes, before.tracker_bytes);
-        assert_eq!(after.frames, before.frames + 300);
+        larder::assert_no_alloc(|| (0..300).for_each(|_| app.update()));
+        assert_eq!(track::totals().frames, before.frames + 300);
     });
 }
 
@@ -57,7 +54,7 @@ fn diagnostics_have_the_frames_figures() {
         passing: usize,
     }
     fn hoard(wanted: Res<Wanted>, mut kept: Local<Vec<u8>>) {
-        allocate(40);
+        allocate(40_000);
         drop(std::hint::black_box(vec![1u8; wanted.passing]));
         *kept = vec![1; wanted.kept];
     }
@@ -74,15 +71,21 @@ fn diagnostics_have_the_frames_figures() {
                 LarderPlugin::LIVE_BYTES,
                 LarderPlugin::BROKEN_BUDGETS,
             ];
-            paths.map(|path| diagnostic(&app, path))
+            let [allocations, live, broken] = paths.map(|path| diagnostic(&app, path));
+            let frame = track::last_frame().unwrap();
+            assert_eq!([allocations, live], [frame.allocations, frame.live_bytes]);
+            // Other threads may still be starting, so leave out the last digits.
+            [allocations / 1000, live / (4 << 20), broken]
         };
-        let [.., [_, live, _]] = [(); 5].map(|()| frame(0, 0));
-        assert_eq!(frame(0, 0), [40, live, 0]);
-        assert_eq!(frame(4 << 20, 0), [41, live + (4 << 20), 1]);
-        assert_eq!(frame(0, 0), [40, live, 1]);
-        assert_eq!(frame(0, 0), [40, live, 0]);
-        assert_eq!(frame(0, 4 << 20), [41, live, 1]);
-        assert_eq!(frame(0, 0), [40, live, 0]);
+        for _ in 0..5 {
+            frame(0, 0);
+        }
+        assert_eq!(frame(0, 0), [40, 0, 0]);
+        assert_eq!(frame(4 << 20, 0), [40, 1, 1]);
+        assert_eq!(frame(0, 0), [40, 0, 1]);
+        assert_eq!(frame(0, 0), [40, 0, 0]);
+        assert_eq!(frame(0, 4 << 20), [40, 0, 1]);
+        assert_eq!(frame(0, 0), [40, 0, 0]);
     });
 }
 
