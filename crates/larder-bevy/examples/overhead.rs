@@ -4,7 +4,8 @@
 //! entities, which are 30,000 by default, and every fifth system allocates.
 
 use std::hint::black_box;
-use std::process::Command;
+use std::io::{BufRead, BufReader, Write, stdin};
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use bevy_app::{App, TaskPoolPlugin, Update};
@@ -14,8 +15,10 @@ use larder_bevy::LarderPlugin;
 #[global_allocator]
 static HEAP: larder::Heap = larder::Heap::new();
 
-const ROUNDS: usize = 21;
-const FRAMES: usize = 500;
+const PAIRS: usize = 6;
+const TURNS: usize = 100;
+/// The frames of a turn. The machine's speed changes little in so short a time.
+const FRAMES: usize = 9;
 
 #[derive(Component)]
 struct Body<const KIND: usize> {
@@ -54,8 +57,8 @@ fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// The median frame, in microseconds.
-fn play(entities: usize, with_plugin: bool) -> f64 {
+/// Plays a turn for each line of input, and prints its median frame in microseconds.
+fn play(entities: usize, with_plugin: bool) {
     let mut app = App::new();
     if with_plugin {
         app.add_plugins(LarderPlugin::default());
@@ -63,36 +66,53 @@ fn play(entities: usize, with_plugin: bool) -> f64 {
     app.add_plugins(TaskPoolPlugin::default());
     add_kinds(&mut app, entities / 10);
     app.finish();
-    let frames = (0..FRAMES).map(|_| {
-        let start = Instant::now();
-        app.update();
-        start.elapsed().as_secs_f64() * 1e6
-    });
-    median(frames.collect())
+    for _ in stdin().lines() {
+        let frames = (0..FRAMES).map(|_| {
+            let start = Instant::now();
+            app.update();
+            start.elapsed().as_secs_f64() * 1e6
+        });
+        println!("{}", median(frames.collect()));
+    }
+}
+
+/// Tracking cannot be wholly undone, so each game has a process of its own.
+fn take_turns(entities: &str) -> Result<Vec<[f64; 2]>> {
+    let start = |subject| -> Result<_> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        Ok(command.args([entities, subject]).spawn()?)
+    };
+    let mut games = [start("plain")?, start("plugin")?];
+    let mut turns = vec![[0.; 2]; TURNS];
+    for turn in &mut turns {
+        for (game, time) in games.iter_mut().zip(turn) {
+            writeln!(game.stdin.as_mut().ok_or("no input")?)?;
+            let mut line = String::new();
+            BufReader::new(game.stdout.as_mut().ok_or("no output")?).read_line(&mut line)?;
+            *time = line.trim().parse()?;
+        }
+    }
+    for mut game in games {
+        game.wait()?;
+    }
+    Ok(turns)
 }
 
 fn main() -> Result {
     let mut arguments = std::env::args().skip(1);
     let entities = arguments.next().unwrap_or("30000".into());
     if let Some(subject) = arguments.next() {
-        print!("{}", play(entities.parse()?, subject == "plugin"));
+        play(entities.parse()?, subject == "plugin");
         return Ok(());
     }
 
-    // Tracking cannot be wholly undone, so each run has a process of its own.
-    let run = |subject| -> Result<f64> {
-        let mut command = Command::new(std::env::current_exe()?);
-        let output = command.args([entities.as_str(), subject]).output()?;
-        Ok(String::from_utf8(output.stdout)?.parse()?)
-    };
-    let rounds = (0..ROUNDS).map(|_| Ok((run("plain")?, run("plugin")?)));
-    let rounds = rounds.collect::<Result<Vec<_>>>()?;
-    let of = |figure: fn(&(f64, f64)) -> f64| median(rounds.iter().map(figure).collect());
-    println!("without the plugin  {:8.1} µs a frame", of(|it| it.0));
-    println!("with the plugin     {:8.1} µs a frame", of(|it| it.1));
-    println!(
-        "added               {:8.1} %",
-        of(|it| 100. * (it.1 / it.0 - 1.))
-    );
+    let pairs = (0..PAIRS).map(|_| take_turns(&entities));
+    let turns = pairs.collect::<Result<Vec<_>>>()?.concat();
+    let of = |figure: fn(&[f64; 2]) -> f64| median(turns.iter().map(figure).collect());
+    let added = of(|[without, with]| 100. * (with / without - 1.));
+    println!("without the plugin  {:8.1} µs a frame", of(|it| it[0]));
+    println!("with the plugin     {:8.1} µs a frame", of(|it| it[1]));
+    println!("added               {added:8.1} %");
     Ok(())
 }
