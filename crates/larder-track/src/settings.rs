@@ -355,13 +355,25 @@ pub fn set_stack_depth(frames: usize) -> Result<(), SettingError> {
 /// Raises the default stack depth if a module's file is an unoptimised build.
 #[cfg(feature = "symbols")]
 pub fn fit_stack_depth_to(module: &std::path::Path) {
+    deepen_stacks_if(|| {
+        super::internal::run(|| larder_capture::is_unoptimised(module)) == Some(true)
+    });
+}
+
+/// The same for the program itself. Cargo gives a Rust program's profile to this crate too.
+#[cfg(feature = "capture")]
+pub fn fit_stack_depth() {
+    deepen_stacks_if(|| cfg!(debug_assertions));
+    #[cfg(all(feature = "symbols", target_os = "linux"))]
+    larder_sys::sandbox::unless_confined(|| fit_stack_depth_to("/proc/self/exe".as_ref()));
+}
+
+#[cfg(any(feature = "symbols", feature = "capture"))]
+fn deepen_stacks_if(is_needed: impl FnOnce() -> bool) {
     const UNOPTIMISED_DEPTH: usize = 32;
     read_environment_once();
-    let is_needed = || super::internal::run(|| larder_capture::is_unoptimised(module));
-    if !STACK_DEPTH.is_chosen.load(Relaxed)
-        && STACK_DEPTH.get() < UNOPTIMISED_DEPTH
-        && is_needed() == Some(true)
-    {
+    let is_default = !STACK_DEPTH.is_chosen.load(Relaxed) && STACK_DEPTH.get() < UNOPTIMISED_DEPTH;
+    if is_default && is_needed() {
         STACK_DEPTH.value.store(UNOPTIMISED_DEPTH, Relaxed);
     }
 }

@@ -85,6 +85,7 @@ mod served {
 
         // SAFETY: the caller took a path apart.
         let path = unsafe { path(to) };
+        larder_track::settings::fit_stack_depth();
         let is_commands = || crate::bind::is_preloaded() && !HAS_PROGRAM_RECORDED.load(Relaxed);
         let start = || match recording::start(path, Duration::from_nanos(slice_ns)) {
             Err(error) if error.kind() == ErrorKind::ResourceBusy && is_commands() => {

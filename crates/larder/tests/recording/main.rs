@@ -200,3 +200,21 @@ fn a_moment_with_tracking_off_is_in_its_own_recording_alone() {
     let open = |file| Capture::open(folder.path().join(file)).unwrap();
     assert!(open(FILE).is_interrupted() && !open("next.larder").is_interrupted());
 }
+
+#[test]
+#[cfg(debug_assertions)]
+fn a_debug_build_keeps_deep_stacks() {
+    #[inline(never)]
+    fn nest(depth: usize) -> Vec<u8> {
+        black_box(depth.checked_sub(1).map_or_else(|| vec![1; BLOCK], nest))
+    }
+
+    let folder = run_well(|| {
+        let recording = Recording::start(FILE).unwrap();
+        drop(nest(40));
+        recording.finish().unwrap();
+    });
+    let capture = Capture::open(folder.path().join(FILE)).unwrap();
+    let depths = capture.sites().iter().map(|site| site.stack().len());
+    assert_eq!(depths.max(), Some(32));
+}
