@@ -7,12 +7,11 @@ use std::ptr::NonNull;
 
 use larder_core::arena::{ArenaError, BlockArena};
 use larder_core::{AllocError, Allocator, BlockState, CheckError, PoolStats, Watch};
-use lock_api::Mutex;
 
 use crate::Heap;
 use crate::forward::forward_arena;
 use crate::handle::{Epoch, HasEpoch};
-use crate::lock::SystemLock;
+use crate::lock::ReentrantLock;
 
 /// A [`BlockArena`] that can be a resource. A shared reference is an [`Arena`](crate::Arena) with
 /// [`Handles`](crate::Handles). Each allocation takes a lock, and reading a handle takes none.
@@ -29,7 +28,7 @@ use crate::lock::SystemLock;
 /// assert_eq!(level.get(&name), Err(HandleError::Stale));
 /// ```
 pub struct LevelArena {
-    arena: Mutex<SystemLock, BlockArena<NamedBacking>>,
+    arena: ReentrantLock<BlockArena<NamedBacking>>,
     epoch: Epoch,
 }
 
@@ -44,7 +43,7 @@ impl LevelArena {
             category: crate::track::Category::named(name),
         };
         Self {
-            arena: Mutex::new(BlockArena::new_in(backing)),
+            arena: ReentrantLock::new(BlockArena::new_in(backing)),
             epoch: Epoch::first(),
         }
     }
@@ -52,7 +51,7 @@ impl LevelArena {
     /// Limits the capacity of all blocks together, spare ones included.
     #[must_use]
     pub fn with_limit(self, bytes: usize) -> Self {
-        let arena = Mutex::new(self.arena.into_inner().with_limit(bytes));
+        let arena = ReentrantLock::new(self.arena.into_inner().with_limit(bytes));
         Self { arena, ..self }
     }
 

@@ -1,5 +1,6 @@
 //! Locks for the allocators that can be shared. Any [`RawMutex`] will do.
 
+use std::num::NonZero;
 use std::{fmt, mem};
 
 pub use larder_core::lock::{GuardNoSend, GuardSend, NoLock, RawMutex, SpinLock, ThreadAware};
@@ -47,6 +48,22 @@ impl AsRef<Lock<()>> for SystemLock {
 impl ThreadAware for SystemLock {
     fn current_thread() -> usize {
         larder_sys::thread::id()
+    }
+}
+
+/// For an arena, which a handler may use while its thread is asking the heap for that arena's block.
+pub(crate) type ReentrantLock<T> = lock_api::ReentrantMutex<SystemLock, ThreadId, T>;
+
+pub(crate) struct ThreadId;
+
+// SAFETY: no two running threads have the same number, and none has the highest.
+unsafe impl lock_api::GetThreadId for ThreadId {
+    const INIT: Self = Self;
+
+    /// A call of its own, so that a fiber cannot keep the number.
+    #[inline(never)]
+    fn nonzero_thread_id(&self) -> NonZero<usize> {
+        NonZero::new(larder_sys::thread::id()).unwrap_or(NonZero::<usize>::MAX)
     }
 }
 

@@ -18,7 +18,7 @@ use larder_sys::lock::Lock;
 
 use crate::hooks::RECORDED;
 use crate::settings::{self, Level, SettingError};
-use crate::thread::{INSIDE, MEASURED, Thread};
+use crate::thread::{FORBIDDING, INSIDE, MEASURED, Thread};
 use crate::{Fault, detour, hooks, internal, scope};
 use open::{Block, Failure, Measurements};
 use trace::Trace;
@@ -128,7 +128,11 @@ pub fn open(purpose: Purpose) -> Result<Id, SettingError> {
         COUNTING.fetch_add(1, Relaxed);
     }
     let parent = thread.state().measurement.get();
-    Ok(thread.inside(|| OPEN.lock().open(purpose, parent)))
+    Ok(thread.inside(|| OPEN.lock().open(purpose, parent, identity(thread))))
+}
+
+fn identity(thread: Thread) -> usize {
+    thread.0.state().addr()
 }
 
 /// The tracker's own threads inherit nothing.
@@ -170,8 +174,14 @@ fn fail(id: Id, describe: impl FnOnce() -> Failure) -> bool {
 
 /// Makes the calling thread's measurement fail, here, and says whether it has one.
 pub fn fail_here(cause: impl ToString) -> bool {
-    let id = try_current().filter(|&id| id != NONE);
-    id.is_some_and(|id| fail(id, || Failure::new(cause, Some(Trace::here()))))
+    let Some(thread) = Thread::current() else {
+        return false;
+    };
+    let mut id = thread.state().measurement.get();
+    if thread.has(FORBIDDING) {
+        id = with_open(|open| open.of_forbidding(id, identity(thread))).unwrap_or(id);
+    }
+    id != NONE && fail(id, || Failure::new(cause, Some(Trace::here())))
 }
 
 pub(crate) fn note_unhandled(fault: &Fault) {

@@ -67,6 +67,8 @@ pub(super) struct Measurement {
     /// It is open, or else this is [`NONE`].
     parent: Id,
     pub(super) purpose: Purpose,
+    /// Stands for the thread that opened it.
+    opener: usize,
     /// These include the measurements inside it.
     pub(super) counts: Counts,
     /// The live blocks for which it is the innermost that counts, by address.
@@ -142,13 +144,14 @@ impl Measurements {
         })
     }
 
-    pub(super) fn open(&mut self, purpose: Purpose, parent: Id) -> Id {
+    pub(super) fn open(&mut self, purpose: Purpose, parent: Id, opener: usize) -> Id {
         let parent = self.chain(parent).next().map_or(NONE, |it| it.id);
         self.last_id += 1;
         self.all.push(Measurement {
             id: self.last_id,
             parent,
             purpose,
+            opener,
             counts: Counts::default(),
             blocks: HashMap::default(),
             is_shared: false,
@@ -196,6 +199,17 @@ impl Measurements {
             true => self.share(threads),
             false => own,
         }
+    }
+
+    /// Which one fails at a fault of a thread that forbids allocation. A job's context takes the thread
+    /// out of its scope's measurement, but not out of the scope.
+    pub(super) fn of_forbidding(&mut self, id: Id, thread: usize) -> Id {
+        let is_scope = |it: &Measurement| it.purpose == Purpose::Faults;
+        if self.chain(id).any(|it| is_scope(it)) {
+            return id;
+        }
+        let scope = (self.all.iter()).rfind(|it| is_scope(it) && it.opener == thread);
+        scope.map_or(id, |it| it.id)
     }
 
     pub(super) fn failure(&mut self, id: Id) -> Option<&mut Option<Failure>> {

@@ -4,11 +4,10 @@ use std::fmt;
 
 use larder_core::CheckError;
 use larder_core::arena::{ArenaError, granted};
-use lock_api::Mutex;
 
 use super::Scratch;
 use crate::forward::forward_arena;
-use crate::lock::SystemLock;
+use crate::lock::ReentrantLock;
 
 /// A [`Scratch`] scope that is `Send` and `Sync`, so that a task on a pool of threads can keep it, and
 /// what it has allocated, across an `.await`. Each allocation takes a lock.
@@ -28,7 +27,7 @@ use crate::lock::SystemLock;
 /// fn spawn(_: impl Future + Send + 'static) {}
 /// spawn(plan());
 /// ```
-pub struct TaskScratch(Mutex<SystemLock, Movable>);
+pub struct TaskScratch(ReentrantLock<Movable>);
 
 struct Movable(Scratch);
 
@@ -50,7 +49,7 @@ impl TaskScratch {
     /// As [`Scratch::try_open`].
     #[inline]
     pub fn try_open() -> Result<Self, ArenaError> {
-        Ok(Self(Mutex::new(Movable(Scratch::try_open()?))))
+        Ok(Self(ReentrantLock::new(Movable(Scratch::try_open()?))))
     }
 
     /// Verifies the invariants of this scope's arena.

@@ -1,11 +1,12 @@
 //! The heap as an allocator, and as the arenas' source.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use larder::arena::{ArenaErrorKind, BlockArena};
 use larder::collections::{Box, Vec};
 use larder::frame::FrameArenas;
-use larder::{Heap, Scratch};
+use larder::{Heap, LevelArena, Scratch, TaskScratch};
 
 use crate::*;
 
@@ -78,6 +79,48 @@ fn at_the_heaps_limit_arenas_refuse_and_go_on_and_the_handler_may_use_scratch() 
             ("kept", 1, 2)
         );
         assert_eq!((Scratch::stats().failures, pool("Tight").failures), (2, 2));
+    });
+}
+
+#[test]
+fn a_handler_may_use_the_locked_arena_whose_new_block_has_caused_its_call() {
+    static LEVEL: LazyLock<LevelArena> = LazyLock::new(|| LevelArena::new("Level"));
+    static TASK: LazyLock<TaskScratch> = LazyLock::new(TaskScratch::open);
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+
+    fn use_both() {
+        let notes = [LEVEL.alloc_str("note"), TASK.alloc_str("note")];
+        let is_whole = LEVEL.check().is_ok() && TASK.check().is_ok();
+        if is_whole && notes == ["note"; 2] && LEVEL.stats().used > 0 {
+            CALLS.fetch_add(1, Relaxed);
+        }
+    }
+
+    tracked(|| {
+        let kept = [LEVEL.alloc_str("kept"), TASK.alloc_str("kept")];
+        let is_heard = |work: &dyn Fn()| {
+            work();
+            CALLS.swap(0, Relaxed) > 0
+        };
+        Category::named("Level").set_budget(Some(MIB));
+        track::set_budget_handler(Some(|_| use_both()));
+        let large = std::alloc::Layout::new::<[u8; 2 * MIB]>();
+        assert!(is_heard(&|| _ = LEVEL.alloc_layout(large)));
+
+        HEAP.set_limit(Some(32 * MIB));
+        HEAP.set_low_memory_handler(Some(|_| {
+            use_both();
+            false
+        }));
+        let too_much = std::alloc::Layout::new::<[u8; 64 * MIB]>();
+        assert!(is_heard(
+            &|| _ = LEVEL.try_alloc_layout(too_much).unwrap_err()
+        ));
+        assert!(is_heard(
+            &|| _ = TASK.try_alloc_layout(too_much).unwrap_err()
+        ));
+        assert_eq!(kept, ["kept"; 2]);
+        LEVEL.check().and(TASK.check()).unwrap();
     });
 }
 

@@ -340,6 +340,17 @@ fn a_failure_names_the_line() {
             push();
         });
         assert_blames(report, "forbidden allocation (32 bytes) at ", line);
+        // A job that the thread runs meanwhile fails the scope, and not the job's own measurement.
+        measure(|| {
+            for job in [Context::NONE, Context::current()] {
+                let report = failure(|| {
+                    let _outside = Context::NONE.enter();
+                    let _forbidden = track::forbid_allocation();
+                    job.run(push);
+                });
+                assert_blames(report, "forbidden allocation (32 bytes) at ", line);
+            }
+        });
         let report = failure(|| track::uncounted(|| measure(push)));
         assert!(report.contains("inside `uncounted`"), "{report}");
 
