@@ -45,8 +45,9 @@ impl PrivateHeap {
         self.with(|heap| heap.contains(address)) == Some(true)
     }
 
+    /// It maps no spare stack, since a process that is ending may be forbidden to.
     pub(super) fn stats(&self) -> HeapStats {
-        self.with(Central::stats).unwrap_or_default()
+        reentry::without_signals(|| reentry::exclusive(|| self.0.stats())).unwrap_or_default()
     }
 
     pub(super) fn enable_tags(&self) -> bool {

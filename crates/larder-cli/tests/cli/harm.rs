@@ -86,6 +86,16 @@ fn the_child_of_a_bare_clone_may_map_memory() {
 }
 
 #[test]
+fn a_recording_changes_nothing_about_blocking_calls_and_protected_pages() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("unusual.c", "unusual", &["-fexceptions", "-Wl,-z,now"]);
+    for how in ["leave", "arguments", "stack", "protect"] {
+        let output = sandbox.run(&["-q", "-o", "game.larder", "./unusual", how]);
+        assert!(output.status.success(), "{how}: {output:?}");
+    }
+}
+
+#[test]
 fn a_program_that_confines_itself_runs_on_and_keeps_its_capture() {
     let sandbox = sandbox();
     for how in ["one thread", "all threads", "_exit"] {
@@ -100,6 +110,16 @@ fn a_program_that_confines_itself_runs_on_and_keeps_its_capture() {
         // The executable's path was found in time.
         let report = sandbox.report("game.larder").to_string();
         assert!(report.contains("use_heap"), "{how}");
+    }
+}
+
+#[test]
+fn a_program_may_end_under_a_filter_that_allows_little_else() {
+    let sandbox = sandbox();
+    for how in ["exit", "_exit"] {
+        for level in ["off", "categories"] {
+            success(sandbox.run(&["-q", "--track", level, "./harm", "tight", how]));
+        }
     }
 }
 

@@ -237,6 +237,20 @@ static int confine(void) {
     return 0;
 }
 
+// It has no more use for memory, so its filter allows no call that maps any.
+static int confine_and_exit(void) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        ALLOW(clock_gettime), ALLOW(exit_group),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+    };
+    struct sock_fprog program = {sizeof rules / sizeof *rules, rules};
+    runaway();
+    CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+    if (IS("_exit")) _exit(0);
+    return 0;
+}
+
 // As a service manager does, it installs the filter and then starts the program.
 static int inherit_filter(void) {
     struct sock_filter rules[] = {
@@ -390,6 +404,7 @@ int main(int count, char **arguments) {
     how = arguments[1];
     int (*program)(void) = IS("stack") ? stack : IS("handler") ? handler : IS("confine") ? confine : IS("end") ? end : serve;
     if (IS("collector")) program = stop_the_world;
+    if (IS("tight")) program = confine_and_exit;
     if (IS("inherit")) program = inherit_filter;
     if (IS("isolate")) program = isolate;
     if (IS("clone")) program = clone_barely;

@@ -14,8 +14,8 @@ use std::time::Duration;
 use super::Status;
 use crate::residency::Probe;
 use crate::sandbox::{own_threads, unless_confined};
-pub use crate::system::is_readable;
 use crate::system::memory::Native;
+pub use crate::system::{is_readable, is_writable};
 use crate::{Os, keeping_errno};
 
 /// A larger mapping that allows no access only reserves addresses.

@@ -10,7 +10,7 @@ mod threads;
 #[cfg(not(target_os = "linux"))]
 pub use native::watch_blocking_calls;
 pub use native::{Inspector, absent_bytes, copy_registers, cores, stale_stacks};
-pub use native::{is_readable, processor_time, time_without_core};
+pub use native::{is_readable, is_writable, processor_time, time_without_core};
 #[cfg(target_os = "linux")]
 pub use threads::watch_blocking_calls;
 

@@ -63,6 +63,10 @@ pub fn is_readable(_address: usize) -> bool {
     false
 }
 
+pub fn is_writable(_address: usize) -> bool {
+    false
+}
+
 pub fn stale_stacks() -> Vec<Range<usize>> {
     Vec::new()
 }

@@ -39,15 +39,15 @@ mod x86_64 {
 
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 
-    /// Calls the function in `r11` with the caller's arguments, of which there are at most seven.
+    /// Calls the function in `r11` with the caller's arguments, and `r10` as the seventh.
     /// A cancelled thread unwinds through it. It clears its copies, which would soon be stale.
+    /// Like glibc's wrappers of system calls, it works on a stack that is not aligned.
     #[unsafe(naked)]
     unsafe extern "C-unwind" fn save_and_call() {
         naked_asm!(
             ".cfi_startproc",
             "sub rsp, 72",
             ".cfi_adjust_cfa_offset 72",
-            "mov r10, [rsp + 80]",
             "mov [rsp], r10",
             "mov [rsp + 8], rbx",
             "mov [rsp + 16], rbp",
@@ -61,10 +61,10 @@ mod x86_64 {
             "mov [rsp + 56], r10",
             "call r11",
             "xorps xmm1, xmm1",
-            "movaps [rsp + 48], xmm1",
-            "movaps [rsp + 32], xmm1",
-            "movaps [rsp + 16], xmm1",
-            "movaps [rsp], xmm1",
+            "movups [rsp + 48], xmm1",
+            "movups [rsp + 32], xmm1",
+            "movups [rsp + 16], xmm1",
+            "movups [rsp], xmm1",
             "add rsp, 72",
             ".cfi_adjust_cfa_offset -72",
             "ret",
@@ -73,13 +73,16 @@ mod x86_64 {
         )
     }
 
+    /// `$seventh` loads that argument. A function that has none must not read above its return
+    /// address, where the stack may end.
     macro_rules! stand_in {
-        ($import:path) => {{
+        ($import:path, $seventh:literal) => {{
             #[unsafe(naked)]
             unsafe extern "C-unwind" fn stand_in() {
                 naked_asm!(
                     ".cfi_startproc",
                     "endbr64",
+                    $seventh,
                     "mov r11, [rip + {import}@GOTPCREL]",
                     "mov r11, [r11 + {real}]",
                     "jmp {save_and_call}",
@@ -97,7 +100,7 @@ mod x86_64 {
         ($($name:literal)*) => {
             [$({
                 static IMPORT: Import = Import::new($name);
-                (&IMPORT, stand_in!(IMPORT))
+                (&IMPORT, stand_in!(IMPORT, "xor r10d, r10d"))
             }),*]
         };
     }
@@ -123,7 +126,7 @@ mod x86_64 {
 
     /// For the stand-in of `syscall`, which has been redirected.
     pub(crate) fn syscall() -> Option<Syscall> {
-        let stand_in = stand_in!(super::super::sandbox::SYSCALL);
+        let stand_in = stand_in!(super::super::sandbox::SYSCALL, "mov r10, [rsp + 8]");
         // SAFETY: it passes its arguments on to `syscall`.
         (IS_WATCHING.load(Relaxed))
             .then(|| unsafe { std::mem::transmute::<*const (), Syscall>(stand_in) })

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::{mem, ptr, slice};
 
 use super::symbols::{self, Table};
-use super::{keeping_errno, modules};
+use super::{is_writable, modules};
 use crate::Os;
 use crate::lock::Lock;
 use crate::system::memory::Native;
@@ -158,7 +158,7 @@ unsafe fn rebind(table: Table, stand_ins: &[(&Import, *const ())]) {
             match stand_ins.iter().find(|(import, _)| is_bound(import)) {
                 Some((_, new)) if !sealed.contains(&address) => store(word, new.addr(), access),
                 // If it is not read-only yet, another thread is still loading the module.
-                Some((_, new)) if !is_writable(word) => store(word, new.addr(), libc::PROT_READ),
+                Some((_, new)) if !is_writable(address) => store(word, new.addr(), libc::PROT_READ),
                 _ => {}
             }
         }
@@ -186,14 +186,4 @@ unsafe fn store(word: *mut usize, value: usize, access: libc::c_int) {
             }
         }
     });
-}
-
-/// Has the kernel add zero to the word.
-fn is_writable(word: *mut usize) -> bool {
-    let operation = libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG;
-    let add_zero = libc::FUTEX_OP_ADD << 28;
-    // SAFETY: the kernel checks the address, and changes no value.
-    keeping_errno(|| unsafe {
-        libc::syscall(libc::SYS_futex, word, operation, 0, 0usize, word, add_zero) >= 0
-    })
 }

@@ -63,6 +63,17 @@ pub fn is_readable(address: usize) -> bool {
     })
 }
 
+/// The same for writing. The kernel adds zero to a word there, which faults its page in.
+pub fn is_writable(address: usize) -> bool {
+    const OPERATION: libc::c_int = libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG;
+    const ADD_ZERO: libc::c_int = libc::FUTEX_OP_ADD << 28;
+    let word = address & !7;
+    // SAFETY: the kernel checks the address, and changes no value.
+    keeping_errno(|| unsafe {
+        libc::syscall(libc::SYS_futex, word, OPERATION, 0, 0usize, word, ADD_ZERO) >= 0
+    })
+}
+
 /// Has `run` called at exit, on behalf of no library. Registered before all others or from a
 /// destructor, it runs after every destructor.
 ///

@@ -53,12 +53,16 @@ pub(super) unsafe fn plant(block: NonNull<u8>, size: usize) {
     }
     let range = block.addr().get()..block.addr().get() + size;
     for address in (0..COUNT).map(|number| place(&range, number)) {
-        if is_resident(address) == Some(true) {
-            // SAFETY: the page is aligned, and lies in the block. The system has initialised it.
+        // The last owner may have left the page protected, as the guard of a fiber's stack.
+        if is_resident(address) == Some(true) && inspect::is_readable(address) {
+            // SAFETY: the page is aligned, lies in the block, and allows each access. The system
+            // has initialised it.
             unsafe {
                 let page = block.add(address - range.start).cast::<u64>();
                 // Some programs count on the zeros that a fresh mapping has.
-                if (0..PAGE / 8).any(|index| page.add(index).read_volatile() != 0) {
+                if (0..PAGE / 8).any(|index| page.add(index).read_volatile() != 0)
+                    && inspect::is_writable(address)
+                {
                     (0..PAGE / 8).for_each(|index| page.add(index).write(PATTERN));
                 }
             }
