@@ -47,7 +47,18 @@ fn show(plan: &Plan, options: &Options, out: &mut impl Write) -> io::Result<()> 
         writeln!(out, "\nThis capture speaks for no change.")?;
     }
     let (savings, changes): (Vec<_>, _) = plan.advice.iter().partition(|it| it.saves_bytes > 0);
+    let is_own = |it: &&Advice| {
+        let mut callers = it.origins.iter().filter_map(|it| it.stack.first());
+        callers.any(|call| call.is_users() && call.line.is_some())
+    };
+    let last_own = changes.iter().rposition(is_own);
     for (number, advice) in (1..).zip(changes) {
+        if last_own.is_some_and(|index| index + 2 == number) {
+            writeln!(
+                out,
+                "\nIn dependencies, or in code that has no line numbers"
+            )?;
+        }
         write!(out, "\n{number:3}. ")?;
         change(advice, plan, options.stacks, out)?;
     }

@@ -420,6 +420,28 @@ fn without_sites_categories_are_judged() {
 }
 
 #[test]
+fn a_load_in_one_category_is_not_added_to_the_steps_of_another() {
+    let mut script = Script::new();
+    let name = "Arenas".into();
+    (script.update.category_totals).push(make!(Category { name: name }));
+    script.play(200, |_, _| {});
+    for (frame, window) in (0..).zip(&mut script.update.windows) {
+        let live = [frame / 40 * 100_000, u64::from(frame > 20) * 200_000];
+        let row = |(id, bytes)| {
+            make!(Row {
+                id: id,
+                live_bytes: bytes
+            })
+        };
+        window.categories = (0..).zip(live).map(row).collect();
+    }
+    let report = Report::new(&script.capture(), Rank::LiveBytes, 10);
+    let rows = Vec::from_iter(report.growth.iter().map(|it| &*it.origin.category));
+    assert_eq!(rows, ["Render"]);
+    assert!(report.growth_bytes <= 500_000, "{}", report.growth_bytes);
+}
+
+#[test]
 fn resident_memory_is_split_into_parts_that_add_up() {
     let split = |resident_bytes| {
         let it = Resident::of(&make!(Sample {

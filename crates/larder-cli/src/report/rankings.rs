@@ -161,6 +161,9 @@ pub fn growth(report: &Report, options: &Options, out: &mut impl Write) -> Resul
     }
     if report.possible_growth_bytes > 0 {
         let all = Size(report.possible_growth_bytes);
+        if report.possible_growth.is_empty() && !report.growth.is_empty() {
+            return writeln!(out, "  It may be as much as {all} in all.");
+        }
         writeln!(out, "\nWhat may be growing ({all} in all)")?;
         growth_rows(report, &report.possible_growth, options, out)?;
         let words = "This run cannot tell it from levels of different sizes, or a cache.";

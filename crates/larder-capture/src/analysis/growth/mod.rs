@@ -177,13 +177,21 @@ impl<'a> Timeline<'a> {
         all
     }
 
-    fn categories(&self, keys: usize, key: fn(u32) -> Option<usize>) -> Vec<Series> {
+    fn categories(&self, keys: usize, key: impl Fn(u32) -> Option<usize>) -> Vec<Series> {
         let at_start = live::categories_before(self.capture, 0);
         self.series(|window| &window.categories, &at_start, keys, key)
     }
 
     fn total(&self) -> Series {
         self.categories(1, |_| Some(0)).swap_remove(0)
+    }
+
+    /// Whether the categories that are not among these rise together. If they do not, the total's rise
+    /// is that of these, with any loads that their steps hide in it.
+    fn rest_rises(&self, findings: &[Finding]) -> bool {
+        let found = HashSet::<_>::from_iter(findings.iter().filter_map(|it| it.category));
+        let rest = self.categories(1, |id| (!found.contains(&id)).then_some(0));
+        rest[0].rise(&self.span).iter().any(Option::is_some)
     }
 
     /// The counters that rise for certain, and those that may. Each list ends with the total, if it rises.
@@ -200,6 +208,9 @@ impl<'a> Timeline<'a> {
                 })
             });
             parts.amend(self, (category, &series), &mut found);
+            if category.is_none() && !certain.is_empty() && !self.rest_rises(&certain) {
+                break;
+            }
             let ([sure, doubt], bytes) = (found, Finding::bytes);
             let known = match category {
                 Some(_) => bytes(&sure),
@@ -291,6 +302,12 @@ impl Analysis<'_> {
                 false => suspects::rows(self, &timeline, &findings, top),
             },
         });
+        let [certain, possible] = &mut all;
+        let is_listed = |row: &Growth| {
+            let line = |it: &Growth| (it.origin.caller.clone(), it.origin.category.clone());
+            (certain.rows.iter()).any(|it| it.bytes >= row.bytes && line(it) == line(row))
+        };
+        possible.rows.retain(|row| !is_listed(row));
         let in_heap = all[0].bytes;
         outside::add(&timeline, &mut all, top);
         let outside = all[0].bytes - in_heap;
