@@ -28,7 +28,9 @@ pub fn category_of<F>(_system: F) -> Category {
 }
 
 pub(crate) fn of_system(path: &str) -> Category {
-    track::uncounted(|| Category::named(&category_name(path)))
+    let category = track::uncounted(|| Category::named(&category_name(path)));
+    category.claim_resized_blocks();
+    category
 }
 
 /// Keeps a name for good, and only once however often its system is made anew.

@@ -190,16 +190,17 @@ impl Resize {
     pub fn end(self, resized: Option<NonNull<u8>>, size: usize) {
         let tracked = || Category::from_tag(Thread::current()?.state().resized_tag.get());
         match (resized, self.was) {
-            (Some(start), was) => announce(start, size, was.map(|it| it.category).or_else(tracked)),
+            (Some(start), was) => announce(start, size, tracked().or(was.map(|it| it.category))),
             (None, Some(was)) => announce(self.start, was.size, Some(was.category)),
             (None, None) => {}
         }
     }
 }
 
-/// A block that is older than the callbacks keeps its category too, which only the tracker knows.
+/// Only the tracker knows the `owner` of a block that is older than the callbacks.
 #[inline(always)]
-pub(super) fn note_resized(thread: Thread, category: Option<Category>) {
+pub(super) fn note_resized(thread: Thread, owner: Option<Category>) {
+    let category = owner.map(|_| thread.category().or_owner(owner));
     (thread.state().resized_tag).set(category.map_or(0, Category::tag));
 }
 

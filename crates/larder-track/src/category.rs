@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU16, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
 use std::{fmt, iter};
 
 use super::gauge::Gauge;
@@ -54,6 +54,7 @@ pub(super) struct Entry {
     newest_child: Link,
     older_sibling: Link,
     older_in_bucket: Link,
+    claims_resized: AtomicBool,
     pub(super) budget: budget::State,
     pub(super) charges: charge::State,
     pub(super) at_mark: census::State,
@@ -68,6 +69,7 @@ impl Entry {
             newest_child: Link::new(),
             older_sibling: Link::new(),
             older_in_bucket: Link::new(),
+            claims_resized: AtomicBool::new(false),
             budget: budget::State::new(),
             charges: charge::State::new(),
             at_mark: census::State::new(),
@@ -165,6 +167,17 @@ impl Category {
     #[inline(always)]
     pub(super) fn and_parents(self) -> impl Iterator<Item = Self> {
         iter::successors(Some(self), |it| it.parent())
+    }
+
+    pub fn claim_resized_blocks(self) {
+        self.entry().claims_resized.store(true, Relaxed);
+    }
+
+    /// The category of a block that is allocated under this one, or resized if it had an `owner`.
+    #[inline(always)]
+    pub(super) fn or_owner(self, owner: Option<Self>) -> Self {
+        let claims = |it: Self| it.entry().claims_resized.load(Relaxed);
+        (owner.filter(|_| !self.and_parents().any(claims))).unwrap_or(self)
     }
 
     pub(super) fn has_children(self) -> bool {

@@ -57,6 +57,10 @@ pub(super) extern "C" fn set_budget(index: u32, bytes: MaybeSize) {
     category(index).set_budget(bytes.get());
 }
 
+pub(super) extern "C" fn claim_resized_blocks(index: u32) {
+    category(index).claim_resized_blocks();
+}
+
 pub(super) extern "C" fn charge(index: u32, backing: u32, change: i64) -> bool {
     category(index).charge(Category::from_index(backing), change)
 }

@@ -77,6 +77,7 @@ pub(crate) static TRACKER: Tracker = Tracker {
     resume_measurement: measure::resume,
     fail_measurement: measure::fail,
     reaches_heap: measure::reaches_heap,
+    claim_resized_blocks: categories::claim_resized_blocks,
 };
 
 /// Only a guest whose host has no tracker is left with its own, which then sees no allocation.

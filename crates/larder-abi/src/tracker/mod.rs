@@ -126,6 +126,7 @@ pub struct Tracker {
         unsafe extern "C" fn() -> *mut c_void,
         unsafe extern "C" fn(*mut c_void),
     ) -> bool,
+    pub claim_resized_blocks: extern "C" fn(u32),
 }
 
 /// Stands for a category's index where there is none.

@@ -23,6 +23,26 @@ use crate::support::{
     Unit, WORKERS, allocate, alone, app, assert_each_frame, nested, plain_app, wait_until,
 };
 
+#[test]
+fn a_vector_grows_under_the_system_that_fills_it() {
+    #[derive(Resource)]
+    struct Log(Vec<u8>);
+
+    fn make(mut commands: Commands) {
+        commands.insert_resource(Log(Vec::with_capacity(16)));
+    }
+
+    fn grow(mut log: ResMut<Log>) {
+        let more = log.0.capacity() + 1024;
+        log.0.reserve_exact(more);
+    }
+
+    let mut app = app();
+    app.add_systems(Startup, make).add_systems(Update, grow);
+    assert_each_frame(&mut app, &[(category_of(make), 0), (category_of(grow), 1)]);
+    assert_eq!(category_of(grow).stats().live_blocks, 1);
+}
+
 // Each test has a `T` of its own, and so its own categories.
 fn plain<T>() {
     allocate(3);

@@ -61,7 +61,9 @@ unsafe fn publish(thread: Thread, mut block: Guarded, resized: Option<Origin>) -
     let (tag, usable) = unsafe { (tags::of(base), heap::usable_size(base)) };
     let is_users = !thread.has(INSIDE);
     if is_users {
-        let category = (resized.and_then(Origin::category)).unwrap_or(thread.category());
+        let category = thread
+            .category()
+            .or_owner(resized.and_then(Origin::category));
         let mut category = thread.open_or_overflow(category);
         block.allocated_at = record::allocation(
             thread,

@@ -202,7 +202,9 @@ unsafe fn note_allocation(
     let (tag, usable) = unsafe { (tags::of(block), heap::usable_size(block)) };
     let is_users = !thread.has(INSIDE);
     if level != Level::Off && is_users {
-        let category = (resized.and_then(Origin::category)).unwrap_or(thread.category());
+        let category = thread
+            .category()
+            .or_owner(resized.and_then(Origin::category));
         let mut category = thread.open_or_overflow(category);
         #[cfg(feature = "stacks")]
         let is_recorded = level >= Level::Sampled

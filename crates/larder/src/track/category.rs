@@ -11,7 +11,7 @@ use larder_sys::callback::Callback;
 use super::Usage;
 
 /// A name that allocations are attributed to. A block stays with the category that allocated it,
-/// whoever resizes or frees it.
+/// whoever frees it, and unless another [claims it](Self::claim_resized_blocks), whoever resizes it.
 ///
 /// Categories nest by name: `Render/Textures` lies in `Render`, whose figures and budget include it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -71,6 +71,12 @@ impl Category {
     /// Its budget, if it has one.
     pub fn budget(self) -> Option<usize> {
         (tracker().budget)(self.number()).get()
+    }
+
+    /// From now on, a block that is resized under this category, or one nested in it, moves there.
+    /// That suits a category that stands for some code, and not for some data.
+    pub fn claim_resized_blocks(self) {
+        (tracker().claim_resized_blocks)(self.number());
     }
 
     /// Its place in [`categories`], by which the C API names it.

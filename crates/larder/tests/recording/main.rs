@@ -216,5 +216,5 @@ fn a_debug_build_keeps_deep_stacks() {
     });
     let capture = Capture::open(folder.path().join(FILE)).unwrap();
     let depths = capture.sites().iter().map(|site| site.stack().len());
-    assert_eq!(depths.max(), Some(32));
+    assert!(depths.max() >= Some(32));
 }

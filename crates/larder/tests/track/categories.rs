@@ -34,6 +34,21 @@ fn nothing_is_counted_while_tracking_is_off() {
 }
 
 #[test]
+fn a_category_can_claim_the_blocks_that_are_resized_under_it() {
+    at_each(COUNTING_LEVELS, |_| {
+        let [setup, other, nested] = ["Setup", "Other", "System/Commands"].map(Category::named);
+        Category::named("System").claim_resized_blocks();
+        let mut log = setup.run(|| Vec::<u8>::with_capacity(64));
+        other.run(|| log.reserve_exact(128));
+        assert_eq!([setup, other].map(live), [(1, 128), (0, 0)]);
+        nested.run(|| log.reserve_exact(256));
+        assert_eq!([setup, nested].map(live), [(0, 0), (1, 256)]);
+        drop(log);
+        assert_holds_nothing(nested);
+    });
+}
+
+#[test]
 fn a_reallocation_is_one_free_and_one_allocation() {
     at_each(COUNTING_LEVELS, |_| {
         let category = Category::named("Text");
