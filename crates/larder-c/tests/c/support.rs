@@ -114,6 +114,8 @@ pub fn command(program: &Path) -> Command {
             command.env_remove(name);
         }
     }
+    // A build of the whole workspace gives the archive the thread-locals of rayon and `tracing` too.
+    command.env("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=1536");
     command.current_dir(program.parent().unwrap());
     command
 }

@@ -341,6 +341,38 @@ fn equal_steps_count_whole_though_half_is_from_a_line_that_also_frees() {
 }
 
 #[test]
+fn a_leak_of_tiny_blocks_counts_with_their_rounding_which_is_no_caller() {
+    let mut script = Script::new();
+    let [leak, ring] = ["leak@1", "ring@2"].map(|it| script.site(&[it]));
+    script.play(200, |it, frame| {
+        it.allocate(leak, 100, 4);
+        it.allocate(ring, 20, 64);
+        it.keep(ring, 20 + frame as usize % 2);
+    });
+    for row in (script.update.windows.iter_mut()).flat_map(|it| &mut it.categories) {
+        row.live_bytes += row.live_blocks.saturating_sub(20) * 12;
+    }
+    script.update.totals.counts.allocated_bytes += 200 * 100 * 12;
+    script.update.totals.peak_bytes += 200 * 100 * 12;
+    let (certain, _, callers) = bounds(script);
+    assert!((300_000..=325_000).contains(&certain), "{certain}");
+    assert_eq!(callers, ["leak"]);
+}
+
+#[test]
+fn a_late_burst_does_not_shorten_the_row_of_an_older_leak() {
+    let mut script = Script::new();
+    let [leak, burst] = ["leak@1", "burst@2"].map(|it| script.site(&[it]));
+    script.play(200, |it, frame| {
+        it.allocate(leak, 1, 4000);
+        it.allocate(burst, u64::from(frame >= 180), 1 << 20);
+    });
+    let rows = growth(script);
+    let row = rows.iter().find(|it| function(&it.origin) == "leak");
+    assert!(row.is_some_and(|it| it.blocks >= 190), "{rows:#?}");
+}
+
+#[test]
 fn a_leak_that_slows_may_be_all_of_its_rise_but_a_full_cache_is_none_of_it() {
     let play = |faster: &str| {
         let mut script = Script::new();

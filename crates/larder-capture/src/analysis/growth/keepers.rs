@@ -80,9 +80,11 @@ impl Parts {
         (category, whole): (Option<u32>, &Series),
         [sure, doubt]: &mut [Option<Finding>; 2],
     ) {
-        let Some(rise) = self.rise(&timeline.span) else {
+        let Some(mut rise) = self.rise(&timeline.span) else {
             return;
         };
+        let most = rise.by.most_usable_bytes();
+        rise.by = rise.by.usable();
         let ([first, last], kept) = (whole.at_ends(&rise), rise.by.bytes);
         let (is_net, is_exact) = (
             last.above(first).bytes >= kept / 2,
@@ -90,7 +92,7 @@ impl Parts {
         );
         // Without a rise of their own, the recyclers add only how much larger the last level is.
         let is_better = sure.as_ref().is_none_or(|Finding { rise, .. }| {
-            rise.by.bytes > kept
+            rise.by.bytes > most
                 && !rise.has_even_steps
                 && matches!(self.recyclers.rise(&timeline.span), [None, None])
         });

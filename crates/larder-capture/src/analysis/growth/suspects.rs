@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::rise::Rise;
 use super::series::NOTABLY_MORE;
 use super::trend::Live;
 use super::{Finding, Growth, Timeline, place};
@@ -25,9 +26,16 @@ struct Suspect {
     row: Growth,
 }
 
+impl Suspect {
+    fn usable_bytes(&self) -> u64 {
+        let Growth { bytes, blocks, .. } = self.row;
+        Live { bytes, blocks }.usable().bytes
+    }
+}
+
 /// Whether these account for most of `bytes`.
 fn explain<'a>(suspects: impl Iterator<Item = &'a Suspect>, bytes: u64) -> bool {
-    let each = suspects.map(|it| it.row.bytes);
+    let each = suspects.map(Suspect::usable_bytes);
     each.fold(0, u64::saturating_add) >= bytes / 2
 }
 
@@ -70,9 +78,13 @@ pub(super) fn unexplained_doubts(
         let each = findings.into_iter().zip(suspects).zip(&mut known);
         Vec::from_iter(each.filter_map(|((finding, suspects), known)| {
             let settled = suspects.iter().filter(|it| !it.is_steady);
-            let settled = settled.fold(0u64, |sum, it| sum.saturating_add(it.row.bytes));
+            let settled = settled
+                .map(Suspect::usable_bytes)
+                .fold(0, u64::saturating_add);
             let rising = suspects.iter().filter(|it| it.is_steady);
-            let rising = rising.fold(0u64, |sum, it| sum.saturating_add(it.row.bytes));
+            let rising = rising
+                .map(Suspect::usable_bytes)
+                .fold(0, u64::saturating_add);
             let further = finding.rise.by.bytes - known;
             let is_explained =
                 settled >= further / 4 * 3 && rising.saturating_sub(known) < further / 4;
@@ -119,9 +131,9 @@ fn unexplained(capture: &Capture, finding: &Finding, named: &[Suspect]) -> Growt
         origin.caller = "(other callers)".into();
     }
     let mut rest = Growth::new(finding.rise.by, &finding.rise, &finding.series, origin);
-    for Suspect { row, .. } in named {
+    for suspect @ Suspect { row, .. } in named {
         rest.blocks = rest.blocks.saturating_sub(row.blocks);
-        rest.bytes = rest.bytes.saturating_sub(row.bytes);
+        rest.bytes = rest.bytes.saturating_sub(suspect.usable_bytes());
         rest.blocks_error = rest.blocks_error.saturating_add(row.blocks_error);
         rest.bytes_error = rest.bytes_error.saturating_add(row.bytes_error);
     }
@@ -209,14 +221,21 @@ fn suspects(analysis: &Analysis, timeline: &Timeline, findings: &[Finding]) -> V
         let [first, last] = series.at_ends(&pinned[index]);
         let meanwhile = last.above(first);
         let fits = |by: Live| by.bytes as f64 <= meanwhile.bytes as f64 * NOTABLY_MORE;
+        // A late burst is the counter's largest rise, but not all of a leak that began long before it.
+        let time = |it: &Rise| it.ends[1].end - it.ends[0].start;
+        let is_older = |it: &Rise| it.is_certain && time(it) / 2 > time(&findings[index].rise);
         let own = [doubtful, certain]
             .into_iter()
             .flatten()
-            .find(|it| fits(it.by));
+            .find(|it| fits(it.by) || is_older(it));
         let rise = own.as_ref().unwrap_or(&findings[index].rise);
         let [first, last] = series.at_ends(rise);
         let by = own.as_ref().map_or(last.above(first), |it| it.by);
-        let by = if fits(by) { by } else { meanwhile };
+        let by = if own.is_some() || fits(by) {
+            by
+        } else {
+            meanwhile
+        };
 
         // Samples that are live at both ends add no error, however sparsely they were taken.
         let sites = &group.sites;

@@ -29,6 +29,25 @@ pub(super) struct Live {
 }
 
 impl Live {
+    /// Sites count requested bytes, and categories usable ones. This is about the least of those,
+    /// since blocks are multiples of 16 bytes.
+    pub(super) fn usable(self) -> Self {
+        let size = self.bytes.checked_div(self.blocks).unwrap_or(0);
+        let bytes = size
+            .div_ceil(16)
+            .saturating_mul(16)
+            .saturating_mul(self.blocks);
+        Self {
+            bytes: bytes.max(self.bytes),
+            ..self
+        }
+    }
+
+    /// And this is the most, with the wider steps between large sizes.
+    pub(super) fn most_usable_bytes(self) -> u64 {
+        (self.bytes.saturating_add(self.bytes / 4)).saturating_add(self.blocks.saturating_mul(16))
+    }
+
     pub(super) fn above(self, lower: Self) -> Self {
         Self {
             bytes: self.bytes.saturating_sub(lower.bytes),
