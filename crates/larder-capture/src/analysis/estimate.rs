@@ -18,6 +18,8 @@ const MISSED_SAMPLES: f64 = 6.0;
 const UNSEEN_SIZES: u64 = 4;
 /// It takes this many samples to show that a site has no smaller blocks, or has only one size.
 const SIZES_SHOWN: u64 = 100;
+/// Or this many of one size, to show that it has no far smaller ones.
+const ALIKE: u64 = 12;
 /// A peak is the highest of many estimates, so it strays further than one does.
 const PEAK_DEVIATIONS: f64 = 5.0;
 /// The heap's smallest block.
@@ -281,17 +283,16 @@ impl<'a> Estimates<'a> {
 
     fn amount(&self, site: u32, value: Pair, variance: Pair) -> Amount {
         let stats = &self.capture.site_stats()[site as usize];
-        let shows_sizes = stats.overlap.samples >= SIZES_SHOWN;
-        let has_one_size = shows_sizes && stats.min_size == stats.max_size;
+        let has_one_size = stats.min_size == stats.max_size && stats.overlap.samples >= SIZES_SHOWN;
         let factor = if has_one_size { 1 } else { UNSEEN_SIZES };
         let most = stats.max_size.saturating_mul(factor);
         // Large blocks are sampled first, so a few of them say nothing of how many small ones there are.
-        let shows_least = match self.counts_samples {
-            true => shows_sizes,
-            false => {
-                value[0] >= SIZES_SHOWN as f64 * self.spreads[site as usize].heaviest[0].max(1.0)
-            }
+        let samples = match self.counts_samples {
+            true => stats.overlap.samples,
+            false => (value[0] / self.spreads[site as usize].heaviest[0].max(1.0)) as u64,
         };
+        let shows_least =
+            samples >= SIZES_SHOWN || samples >= ALIKE && stats.min_size == stats.max_size;
         let least = u64::from(shows_least) * stats.min_size / factor;
         let unseen = self.unseen(least, most);
         let is_counted = self.counts_samples && stats.overlap.samples == 0;

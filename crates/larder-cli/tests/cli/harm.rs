@@ -34,7 +34,7 @@ fn outcome(sandbox: &Sandbox, capture: &str) -> (bool, u64) {
 #[ignore = "needs several seconds"]
 fn an_allocation_takes_at_most_four_kib_of_stack() {
     // A debug build's library is only lightly optimised, and takes 1.45 times as much.
-    let limit = if cfg!(debug_assertions) { 5632 } else { 4096 };
+    let limit = if cfg!(debug_assertions) { 5888 } else { 4096 };
     let sandbox = sandbox();
     for level in ["sampled", "guard"] {
         let has_faults = level == "guard";

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
-use larder_capture::Capture;
+use larder_capture::{AreaKind, Capture};
 
 use crate::support::{LARDER, Sandbox, repository, success};
 
@@ -84,6 +84,8 @@ pub fn assert_parts_add_up(path: &Path) {
     let (records, sample) = (&capture.areas().resident, capture.samples().last().unwrap());
     assert_eq!(records.last().unwrap().time_us, sample.time_us);
     let rows = records.iter().flat_map(|it| &it.rows);
+    // A large block that is followed by itself is a part of the heap.
+    let rows = rows.filter(|it| capture.areas().list[it.area as usize].kind != AreaKind::Block);
     let outside: u64 = HashMap::<_, _>::from_iter(rows.map(|it| (it.area, it.bytes)))
         .values()
         .sum();
