@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use larder_heap::tags::FIRST_WIDE;
 
-use super::changes::{SINCE_FRAME, Set};
+use super::changes::{SINCE_FRAME, Set, USED};
 use super::counts::Counts;
 use super::{budget, charge};
 
@@ -56,12 +56,12 @@ impl State {
 /// Returns the running totals, given those of the last call. The caller holds the frames' lock.
 pub(super) fn take(mut totals: Counts) -> Counts {
     let moved = charge::moved();
-    for category in SINCE_FRAME.take() {
+    for category in SINCE_FRAME.take().filter(|&it| USED.contains(it)) {
         let (state, now) = (&category.entry().at_mark, Counts::of(category));
         totals = totals.plus(now.since(state.replace(now)));
         let own = category.with_charges(now.live_bytes());
         let rise = own.wrapping_sub(replace(&state.own_bytes, own));
-        // The parents of a category that is always read are always read too.
+        // If its parents have budgets, they are always read too.
         if rise == 0 && category.tag() < FIRST_WIDE && category.budget().is_none() {
             continue;
         }

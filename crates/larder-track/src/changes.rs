@@ -59,11 +59,14 @@ pub(super) static SINCE_FRAME: Unseen = Unseen(Set::new());
 #[cfg(feature = "capture")]
 pub(super) static SINCE_WINDOW: Unseen = Unseen(Set::new());
 
-/// The categories that have ever allocated. A category joins before its first count.
+/// The categories that have ever allocated or been noted. A category joins before its first count.
 pub(super) static USED: Set = Set::new();
 
 /// Has every reader look at a category once more.
 pub(super) fn note(category: Category) {
+    if !USED.contains(category) {
+        USED.insert(category);
+    }
     if category.tag() >= FIRST_WIDE {
         SINCE_FRAME.0.insert(category);
         #[cfg(feature = "capture")]

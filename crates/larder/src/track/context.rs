@@ -1,13 +1,15 @@
 //! What follows a job to the thread that runs it.
 
 use std::future::poll_fn;
+use std::marker::PhantomData;
 use std::pin::{Pin, pin};
 use std::task::{self, Poll};
 
 use larder_abi::tracker;
 use larder_track::measure::{self, Id, NONE};
+use larder_track::scope::try_swap_category;
 
-use super::{Category, Scope};
+use super::{Category, swap_category};
 use crate::fiber::on_this_thread;
 
 /// A category, and the [measurement](crate::measure) that the work is in, if any. A job system takes
@@ -34,14 +36,22 @@ pub struct Context {
 #[derive(Debug)]
 #[must_use = "the scope ends when this is dropped"]
 pub struct ContextScope {
-    _category: Scope,
-    outer: Id,
+    outer: Context,
+    stays_on_thread: PhantomData<*const ()>,
 }
 
 impl Drop for ContextScope {
     #[inline]
     fn drop(&mut self) {
-        swap_measurement(self.outer);
+        #[cold]
+        fn leave(outer: Context) {
+            swap_measurement(outer.measurement);
+            swap_category(outer.category);
+        }
+
+        if self.outer.try_swap_unmeasured().is_none() {
+            leave(self.outer);
+        }
     }
 }
 
@@ -114,10 +124,29 @@ impl Context {
 
     #[inline(always)]
     fn enter_by(self, enter: fn(Id) -> Id) -> ContextScope {
-        ContextScope {
-            _category: self.category.enter(),
-            outer: enter(self.measurement),
+        #[cold]
+        fn swap(new: Context, enter: fn(Id) -> Id) -> Context {
+            Context {
+                category: swap_category(new.category),
+                measurement: enter(new.measurement),
+            }
         }
+
+        ContextScope {
+            outer: (self.try_swap_unmeasured()).unwrap_or_else(|| swap(self, enter)),
+            stays_on_thread: PhantomData,
+        }
+    }
+
+    /// The usual case in one call: neither this nor the thread is in a measurement.
+    #[inline(always)]
+    fn try_swap_unmeasured(self) -> Option<Self> {
+        let category = Some(self.category.0).filter(|_| !self.is_measured())?;
+        let outer = on_this_thread!(match measure::try_current() {
+            Some(NONE) => try_swap_category(category),
+            _ => None,
+        })?;
+        Some(Self::NONE.with_category(Category(outer)))
     }
 
     /// Runs a job in this context, on whichever thread calls it.
