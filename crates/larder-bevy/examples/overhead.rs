@@ -1,7 +1,7 @@
 //! Times the frame of a game with 100 systems, with the plugin and without.
 //!
 //! `cargo run --release --example overhead -- [ENTITIES]`. Each system updates a tenth of the
-//! entities, which are 30,000 by default, and every fifth system allocates.
+//! entities, which are 5,000 by default, and every fifth system allocates.
 
 use std::hint::black_box;
 use std::io::{BufRead, BufReader, Write, stdin};
@@ -101,7 +101,7 @@ fn take_turns(entities: &str) -> Result<Vec<[f64; 2]>> {
 
 fn main() -> Result {
     let mut arguments = std::env::args().skip(1);
-    let entities = arguments.next().unwrap_or("30000".into());
+    let entities = arguments.next().unwrap_or("5000".into());
     if let Some(subject) = arguments.next() {
         play(entities.parse()?, subject == "plugin");
         return Ok(());

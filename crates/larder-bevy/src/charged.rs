@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use bevy_ecs::change_detection::{CheckChangeTicks, Tick};
 use bevy_ecs::query::FilteredAccessSet;
@@ -13,18 +14,37 @@ use bevy_utils::prelude::DebugName;
 use larder::track::Category;
 
 use crate::names::{self, Handed};
+use crate::origin::Origin;
 use crate::relay::{self, Relay};
 use crate::schedules;
 
+thread_local! {
+    static WAS_ASKED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a system is wrapped. A wrapper gives the type of what it holds, but notes the question.
+pub(crate) fn is_charged<S: System + ?Sized>(system: &S) -> bool {
+    WAS_ASKED.set(false);
+    system.system_type();
+    WAS_ASKED.get()
+}
+
+// In this order, all that a frame reads is in one cache line.
+#[repr(C, align(64))]
 pub(crate) struct Charged<S> {
-    system: S,
     /// With `trace`, the single-threaded executor asks for it in each frame, and a pipe would copy its own.
     name: &'static str,
-    category: Category,
+    systems_made: u64,
+    system: S,
     relay: &'static Relay,
+    origin: &'static Origin,
+    category: Category,
+    /// Who owns the queries that it makes as it runs. Without the whole world those are lenses,
+    /// which end with the run. With it, they may be an observer's, or be kept for others.
+    lens_owner: Option<Category>,
     /// Whether the schedule has asked this wrapper what the system accesses.
     is_initialized: bool,
-    systems_made: u64,
+    has_commands: bool,
 }
 
 impl<S: System<In = ()>> Charged<S> {
@@ -36,8 +56,11 @@ impl<S: System<In = ()>> Charged<S> {
         Self {
             name,
             category: names::of_system(name),
+            lens_owner: None,
+            has_commands: system.has_deferred(),
             system,
             relay,
+            origin: relay.origin,
             is_initialized: false,
             systems_made: relay::systems_made(),
         }
@@ -67,8 +90,10 @@ impl<S: System<In = ()>> System for Charged<S> {
 
     fn initialize(&mut self, world: &mut World) -> FilteredAccessSet {
         let _visit = self.relay.visit();
-        let access = relay::with_owner(self.category, || self.system.initialize(world));
+        let access = relay::with_owner(Some(self.category), || self.system.initialize(world));
         self.is_initialized = true;
+        self.lens_owner = (!self.system.is_exclusive()).then_some(self.category);
+        self.has_commands = self.system.has_deferred();
         access
     }
 
@@ -78,10 +103,12 @@ impl<S: System<In = ()>> System for Charged<S> {
         world: UnsafeWorldCell,
     ) -> Result<S::Out, RunSystemError> {
         let _visit = self.relay.visit();
-        let _scope = self.relay.origin.enter(self.category);
-        // SAFETY: the caller grants the access that `initialize` and `flags` ask for, which is at
-        // least the system's own.
-        unsafe { self.system.run_unsafe((), world) }
+        let _scope = self.origin.enter(self.category);
+        relay::with_owner(self.lens_owner, || {
+            // SAFETY: the caller grants the access that `initialize` and `flags` ask for, which is
+            // at least the system's own.
+            unsafe { self.system.run_unsafe((), world) }
+        })
     }
 
     fn run_without_applying_deferred(
@@ -91,8 +118,10 @@ impl<S: System<In = ()>> System for Charged<S> {
     ) -> Result<S::Out, RunSystemError> {
         let result = {
             let _visit = self.relay.visit();
-            let _scope = self.relay.origin.enter(self.category);
-            self.system.run_without_applying_deferred((), world)
+            let _scope = self.origin.enter(self.category);
+            relay::with_owner(self.lens_owner, || {
+                self.system.run_without_applying_deferred((), world)
+            })
         };
         if self.system.is_exclusive() {
             self.adopt_new_systems(world);
@@ -101,10 +130,10 @@ impl<S: System<In = ()>> System for Charged<S> {
     }
 
     fn apply_deferred(&mut self, world: &mut World) {
-        if !self.system.has_deferred() {
+        if !self.has_commands {
             return self.system.apply_deferred(world);
         }
-        let scope = self.relay.origin.enter(Handed::Commands.of(self.category));
+        let scope = self.origin.enter(Handed::Commands.of(self.category));
         self.system.apply_deferred(world);
         drop(scope);
         self.adopt_new_systems(world);
@@ -119,6 +148,7 @@ impl<S: System<In = ()>> System for Charged<S> {
     }
 
     fn system_type(&self) -> TypeId {
+        WAS_ASKED.set(true);
         self.system.system_type()
     }
 

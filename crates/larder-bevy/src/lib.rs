@@ -28,6 +28,7 @@ mod plugin;
 mod relay;
 mod schedules;
 mod states;
+mod turns;
 
 pub use frame_memory::FrameMemory;
 pub use names::category_of;

@@ -16,14 +16,26 @@ const MAX_LEN: usize = Category::MAX_NAME_LEN - "/commands".len();
 /// Its name is the function's path, with `/` for `::`. The categories `commands` and `par_iter`
 /// are nested in it.
 ///
+/// # Panics
+///
+/// If Larder's heap is not installed, since a test of its counts could then never fail.
+///
 /// ```
+/// # #[global_allocator]
+/// # static HEAP: larder::Heap = larder::Heap::new();
 /// fn spawn_wave() {}
 ///
 /// let category = larder_bevy::category_of(spawn_wave);
 /// assert!(category.name().ends_with("/spawn_wave"));
 /// category.set_budget(Some(1 << 20));
 /// ```
+#[track_caller]
 pub fn category_of<F>(_system: F) -> Category {
+    assert!(
+        larder::Heap::is_global(),
+        "a system's category counts nothing, {}",
+        crate::plugin::NO_HEAP
+    );
     of_system(std::any::type_name::<F>())
 }
 
@@ -125,6 +137,13 @@ mod tests {
         ] {
             assert_eq!(category_name(path), name);
         }
+    }
+
+    /// This test program has the system's allocator.
+    #[test]
+    #[should_panic = "heap is not installed"]
+    fn without_the_heap_a_test_cannot_read_zeros() {
+        category_of(category_name);
     }
 
     #[test]

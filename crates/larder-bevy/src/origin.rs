@@ -8,6 +8,8 @@ use std::sync::{Mutex, PoisonError};
 
 use larder::track::{Category, Context, ContextScope};
 
+use crate::turns::{TURNS, Turn};
+
 thread_local! {
     static OWN: Cell<Option<&'static Origin>> = const { Cell::new(None) };
     /// Whose work this thread is doing. Apps share their workers, and help each other while they wait.
@@ -19,6 +21,8 @@ type Served = (*const Origin, Option<u32>);
 
 /// A thread that updates apps. An `App` is not `Send`, so it stays with one.
 #[derive(Default)]
+// Every worker reads it, so it shares its cache line with nothing that is written.
+#[repr(align(64))]
 pub(crate) struct Origin {
     /// Spares workers the lock when nothing is measured. Handing out a task orders it.
     is_measured: AtomicBool,
@@ -36,16 +40,20 @@ impl Origin {
     }
 
     /// Works for this origin under a category, until the result is dropped.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter(&'static self, category: Category) -> Entered {
         let served = SERVED.replace((self, Some(category.number())));
         let is_own = ptr::eq(served.0, self) && OWN.get().is_some_and(|own| ptr::eq(own, self));
         let context = if is_own {
             self.publish()
-        } else {
+        } else if self.is_measured.load(Relaxed) {
             self.published()
+        } else {
+            Context::NONE
         };
+        let is_outermost = is_own && served.1.is_none();
         Entered {
+            _turn: is_outermost.then(|| TURNS.take(context.is_measured())),
             _scope: context.with_category(category).enter(),
             served,
         }
@@ -57,7 +65,7 @@ impl Origin {
         SERVED.get() == (self, Some(category))
     }
 
-    #[inline]
+    #[inline(never)]
     fn publish(&self) -> Context {
         let context = Context::current();
         if context.is_measured() || self.is_measured.load(Relaxed) {
@@ -67,17 +75,15 @@ impl Origin {
         context
     }
 
-    #[inline]
+    #[cold]
     fn published(&self) -> Context {
-        if !self.is_measured.load(Relaxed) {
-            return Context::NONE;
-        }
         *self.context.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 pub(crate) struct Entered {
     _scope: ContextScope,
+    _turn: Option<Turn>,
     served: Served,
 }
 

@@ -10,6 +10,9 @@ use crate::relay::{self, Relay};
 use crate::states::States;
 use crate::{FrameMemory, capture, diagnostics, schedules};
 
+pub(crate) const NO_HEAP: &str = "because Larder's heap is not installed. Add this to the \
+    program:\n    #[global_allocator]\n    static HEAP: larder::Heap = larder::Heap::new();";
+
 /// Charges each system for its memory, marks frames and changes of state, reports to Bevy's
 /// diagnostics, and provides [`FrameMemory`].
 ///
@@ -30,11 +33,7 @@ impl Plugin for LarderPlugin {
         if Heap::is_global() {
             track_systems(app);
         } else {
-            eprintln!(
-                "larder: LarderPlugin counts nothing, because Larder's heap is not installed. Add \
-                 this to the program:\n    #[global_allocator]\n    \
-                 static HEAP: larder::Heap = larder::Heap::new();"
-            );
+            eprintln!("larder: LarderPlugin counts nothing, {NO_HEAP}");
         }
         app.insert_resource(FrameMemory(FrameArenas::new("Frame")))
             .add_systems(Main, begin_frame.before(Main::run_main));

@@ -1,17 +1,17 @@
 //! Finds the systems and conditions of a world's schedules, and wraps each once.
 
 use std::any::TypeId;
-use std::collections::{HashMap, HashSet};
 use std::mem;
 
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::{
-    ConditionWithAccess, InternedScheduleLabel, NodeId, SystemKey, SystemWithAccess, Systems,
+    ConditionWithAccess, InternedScheduleLabel, SystemKey, SystemWithAccess, Systems,
 };
 
-use crate::charged::Charged;
+use crate::charged::{Charged, is_charged};
+use crate::executor;
 use crate::relay::{self, Relay};
-use crate::{executor, states};
+use crate::states::Marks;
 
 #[derive(Resource)]
 struct Adopted {
@@ -19,14 +19,7 @@ struct Adopted {
     systems_made: u64,
     /// The schedules from before the plugin, until they have been renewed.
     older: Vec<InternedScheduleLabel>,
-    known: Known,
-}
-
-#[derive(Default)]
-struct Known {
-    schedules: HashSet<InternedScheduleLabel>,
-    /// The wrapped systems, and how many conditions of each system or set are wrapped.
-    nodes: HashMap<(InternedScheduleLabel, NodeId), usize>,
+    marks: Marks,
 }
 
 /// Takes on a world, unless that has been done, and wraps the systems that it has now.
@@ -41,7 +34,7 @@ pub(crate) fn start(world: &mut World, relay: &'static Relay) {
             relay,
             systems_made: 0,
             older,
-            known: Known::default(),
+            marks: Marks::default(),
         });
     }
     adopt(world);
@@ -55,27 +48,25 @@ pub(crate) fn renew_older(world: &mut World) {
         return;
     };
     larder::scope!("larder_bevy");
-    let labels = mem::take(&mut older.older);
-    with_known(world, |world, known, relay| {
-        let _visit = relay.visit();
-        for label in labels {
-            // A schedule that is running, as `Main` is, is not there to take.
-            if !world.resource::<Schedules>().contains(label) {
-                continue;
-            }
-            world.schedule_scope(label, |world, schedule| {
-                executor::unbuild(schedule, world);
-                let has_run = schedule.graph().systems.is_initialized();
-                for (key, is_exclusive) in known.wrap(schedule, relay) {
-                    // An exclusive system would lose its locals, and runs alone anyway.
-                    if has_run && !is_exclusive {
-                        initialize_again(&mut schedule.graph_mut().systems[key], world);
-                    }
-                }
-                executor::renew(schedule);
-            });
+    let (labels, relay) = (mem::take(&mut older.older), older.relay);
+    let _visit = relay.visit();
+    for label in labels {
+        // A schedule that is running, as `Main` is, is not there to take.
+        if !world.resource::<Schedules>().contains(label) {
+            continue;
         }
-    });
+        world.schedule_scope(label, |world, schedule| {
+            executor::unbuild(schedule, world);
+            let has_run = schedule.graph().systems.is_initialized();
+            for (key, is_exclusive) in wrap(schedule, relay) {
+                // An exclusive system would lose its locals, and runs alone anyway.
+                if has_run && !is_exclusive {
+                    initialize_again(&mut schedule.graph_mut().systems[key], world);
+                }
+            }
+            executor::renew(schedule);
+        });
+    }
 }
 
 pub(crate) fn adopt_if_changed(world: &mut World) {
@@ -88,70 +79,57 @@ pub(crate) fn adopt_if_changed(world: &mut World) {
 /// Wraps the systems that are yet to run. If there are none, it allocates nothing.
 pub(crate) fn adopt(world: &mut World) {
     larder::scope!("larder_bevy");
-    with_known(world, |world, known, relay| {
-        let Some(mut schedules) = world.get_resource_mut::<Schedules>() else {
-            return;
-        };
-        for (_, schedule) in schedules.iter_mut() {
-            if !known.schedules.contains(&schedule.label()) {
-                known.schedules.insert(schedule.label());
-                states::mark_if_entering(schedule);
-            }
-            if !schedule.graph().systems.is_initialized() {
-                known.wrap(schedule, relay);
-            }
-        }
-    });
-}
-
-fn with_known(world: &mut World, work: impl FnOnce(&mut World, &mut Known, &'static Relay)) {
     let Some(mut adopted) = world.get_resource_mut::<Adopted>() else {
         return;
     };
     adopted.systems_made = relay::systems_made();
-    let (relay, mut known) = (adopted.relay, mem::take(&mut adopted.known));
-    work(world, &mut known, relay);
-    world.resource_mut::<Adopted>().known = known;
+    let (relay, mut marks) = (adopted.relay, mem::take(&mut adopted.marks));
+    if let Some(mut schedules) = world.get_resource_mut::<Schedules>() {
+        for (_, schedule) in schedules.iter_mut() {
+            marks.add_if_entering(schedule);
+            if !schedule.graph().systems.is_initialized() {
+                wrap(schedule, relay);
+            }
+        }
+    }
+    world.resource_mut::<Adopted>().marks = marks;
 }
 
-impl Known {
-    /// Wraps what is in the schedule's graph, and returns each new system and if it is exclusive.
-    fn wrap(&mut self, schedule: &mut Schedule, relay: &'static Relay) -> Vec<(SystemKey, bool)> {
-        let label = schedule.label();
-        let graph = schedule.graph_mut();
-        let wrapped = |node| self.nodes.get(&(label, node)).copied();
+/// Wraps what is in the schedule's graph, and returns each new system and if it is exclusive.
+fn wrap(schedule: &mut Schedule, relay: &'static Relay) -> Vec<(SystemKey, bool)> {
+    let graph = schedule.graph_mut();
+    let systems: Vec<_> = (graph.systems.iter())
+        // The executor never runs a sync point, but knows it by its type.
+        .filter(|(_, system, _)| system.system_type() != TypeId::of::<ApplyDeferred>())
+        .filter(|(_, system, _)| !is_charged(&***system))
+        .map(|(key, system, _)| (key, system.is_exclusive()))
+        .collect();
+    let sets: Vec<_> = (graph.system_sets.iter())
+        .filter(|(.., conditions)| !conditions.iter().all(is_charged))
+        .map(|(key, ..)| key)
+        .collect();
 
-        let systems: Vec<_> = (graph.systems.iter())
-            // The executor never runs a sync point, but knows it by its type.
-            .filter(|(_, system, _)| system.system_type() != TypeId::of::<ApplyDeferred>())
-            .map(|(key, system, _)| (key, system.is_exclusive()))
-            .filter(|&(key, _)| wrapped(NodeId::System(key)).is_none())
-            .collect();
-        let sets: Vec<_> = (graph.system_sets.iter())
-            .filter(|&(key, _, all)| all.len() > wrapped(NodeId::Set(key)).unwrap_or(0))
-            .map(|(key, ..)| key)
-            .collect();
-
-        let mut wrap_conditions = |node, conditions: Option<&mut Vec<ConditionWithAccess>>| {
-            let done = self.nodes.entry((label, node)).or_default();
-            let Some(conditions) = conditions else { return };
-            let new = conditions.split_off((*done).min(conditions.len()));
-            conditions.extend(new.into_iter().map(|condition| ConditionWithAccess {
-                access: condition.access.clone(),
-                condition: Box::new(Charged::new(condition, relay)),
-            }));
-            *done = conditions.len();
-        };
-        for &(key, _) in &systems {
-            let system = take(&mut graph.systems[key]);
-            graph.systems[key] = SystemWithAccess::new(Box::new(Charged::new(system, relay)));
-            wrap_conditions(NodeId::System(key), graph.systems.get_conditions_mut(key));
+    let wrap_condition = |condition: ConditionWithAccess| match is_charged(&condition) {
+        true => condition,
+        false => ConditionWithAccess {
+            access: condition.access.clone(),
+            condition: Box::new(Charged::new(condition, relay)),
+        },
+    };
+    let wrap_conditions = |conditions: Option<&mut Vec<_>>| {
+        if let Some(all) = conditions {
+            *all = mem::take(all).into_iter().map(wrap_condition).collect();
         }
-        for key in sets {
-            wrap_conditions(NodeId::Set(key), graph.system_sets.get_conditions_mut(key));
-        }
-        systems
+    };
+    for &(key, _) in &systems {
+        let system = take(&mut graph.systems[key]);
+        graph.systems[key] = SystemWithAccess::new(Box::new(Charged::new(system, relay)));
+        wrap_conditions(graph.systems.get_conditions_mut(key));
     }
+    for key in sets {
+        wrap_conditions(graph.system_sets.get_conditions_mut(key));
+    }
+    systems
 }
 
 fn take(slot: &mut SystemWithAccess) -> SystemWithAccess {

@@ -3,6 +3,8 @@
 //! Bevy runs the schedule `OnEnter(state)` for each, so a system there makes the mark. If the game
 //! has no such schedule, Bevy notes the label that it missed, and the plugin then adds one.
 
+use std::collections::HashMap;
+
 use bevy_ecs::change_detection::Tick;
 use bevy_ecs::component::ComponentId;
 use bevy_ecs::prelude::*;
@@ -13,9 +15,24 @@ fn mark_of(label: InternedScheduleLabel) -> Option<String> {
     Some(format!("{label:?}")).filter(|name| name.starts_with("OnEnter("))
 }
 
-pub(crate) fn mark_if_entering(schedule: &mut Schedule) {
-    if let Some(name) = mark_of(schedule.label()) {
-        schedule.add_systems((move || track::mark(&name)).ambiguous_with_all());
+/// The mark of each label that has been seen, if it has one.
+#[derive(Default)]
+pub(crate) struct Marks(HashMap<InternedScheduleLabel, Option<String>>);
+
+impl Marks {
+    /// A game may replace a schedule, so the schedule itself shows whether it has its mark.
+    pub(crate) fn add_if_entering(&mut self, schedule: &mut Schedule) {
+        #[derive(SystemSet, Clone, Debug, PartialEq, Eq, Hash)]
+        struct LarderMark;
+
+        let label = schedule.label();
+        if let Some(name) = self.0.entry(label).or_insert_with(|| mark_of(label))
+            && !schedule.graph().system_sets.contains(LarderMark)
+        {
+            let name = name.clone();
+            let mark = move || track::mark(&name);
+            schedule.add_systems(mark.in_set(LarderMark).ambiguous_with_all());
+        }
     }
 }
 

@@ -32,6 +32,7 @@ pub(crate) fn has_spans() -> bool {
     STATIC_MAX_LEVEL >= LevelFilter::INFO
 }
 
+#[repr(align(64))] // As for an origin.
 pub(crate) struct Relay {
     pub(crate) origin: &'static Origin,
     dispatch: OnceLock<Dispatch>,

@@ -38,17 +38,19 @@ pub(crate) fn systems_made() -> u64 {
     SYSTEMS_MADE.load(Relaxed)
 }
 
-/// Gives `system` the batches of the queries that `initialize` makes.
-pub(crate) fn with_owner<R>(system: Category, initialize: impl FnOnce() -> R) -> R {
+/// Gives `system` the batches of the queries that `work` makes.
+#[inline]
+pub(crate) fn with_owner<R>(system: Option<Category>, work: impl FnOnce() -> R) -> R {
     struct Restore(Option<Category>);
     impl Drop for Restore {
+        #[inline]
         fn drop(&mut self) {
             OWNER.set(self.0);
         }
     }
 
-    let _restore = Restore(OWNER.replace(Some(system)));
-    initialize()
+    let _restore = Restore(OWNER.replace(system));
+    work()
 }
 
 /// What a multi-threaded executor has shown of itself.

@@ -27,6 +27,8 @@ fn is_ecs_span(metadata: &Metadata<'_>) -> bool {
     is_span_of(metadata, "bevy_ecs::")
 }
 
+// It keeps off the cache line of its reference count, which changes with each span that is made.
+#[repr(align(64))]
 pub(super) struct Listener(pub(super) &'static Relay);
 
 impl Listener {

@@ -126,6 +126,18 @@ fn systems_added_while_the_game_runs() {
 }
 
 #[test]
+fn systems_of_a_schedule_that_replaces_another() {
+    struct Old;
+    struct New;
+    let mut app = app();
+    app.edit_schedule(Update, add_all::<Old>);
+    assert_each_frame(&mut app, &truth::<Old>());
+    let mut schedule = Schedule::new(Update);
+    add_all::<New>(&mut schedule);
+    assert_each_frame(app.add_schedule(schedule), &truth::<New>());
+}
+
+#[test]
 fn systems_that_ran_before_the_plugin_keep_their_state_and_their_access() {
     struct T;
     #[derive(Resource, Default)]
@@ -310,6 +322,22 @@ fn batches_of_a_query_with_no_system_have_a_row_of_their_own() {
         });
         assert_each_frame(&mut app, &[(Category::named("bevy_ecs/par_iter"), 600)]);
     });
+}
+
+#[test]
+fn batches_of_a_lens_go_to_its_system() {
+    fn narrowing(mut units: Query<(Entity, &Unit)>) {
+        let mut lens = units.transmute_lens::<&Unit>();
+        lens.query().par_iter().for_each(|_| allocate(2));
+    }
+
+    let truth = [(nested(category_of(narrowing), "par_iter"), 600)];
+    let mut app = app();
+    assert_each_frame(app.add_systems(Update, narrowing), &truth);
+    app.edit_schedule(Update, |schedule| {
+        schedule.set_executor(SingleThreadedExecutor::new());
+    });
+    assert_each_frame(&mut app, &truth);
 }
 
 #[test]

@@ -225,9 +225,12 @@ fn each_change_of_state_is_marked_once_in_its_frame() {
         app.add_systems(OnEnter(Screen::Level(2)), || track::mark("the game's own"));
         (0..10).for_each(|_| app.update());
         use Screen::{Level, Menu};
-        return [Level(1), Level(2), Menu, Level(1)]
-            .into_iter()
-            .for_each(|it| go(&mut app, it));
+        for screen in [Level(1), Level(2), Menu] {
+            go(&mut app, screen);
+        }
+        let mut replacement = Schedule::new(OnEnter(Level(1)));
+        replacement.add_systems(|| {});
+        return go(app.add_schedule(replacement), Level(1));
     };
     let report = json("report", &record("states", &mut game));
     let marks = each(&report["marks"]).map(|it| format!("{} {}", it["frame"], it["name"]));

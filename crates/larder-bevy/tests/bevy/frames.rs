@@ -9,6 +9,7 @@ use bevy_diagnostic::{DiagnosticPath, DiagnosticsStore};
 use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::SingleThreadedExecutor;
 use bevy_ecs::system::RunSystemOnce;
+use bevy_tasks::ComputeTaskPool;
 use larder::track;
 use larder::{HandleError, Handles, SharedHandle};
 use larder_bevy::{FrameMemory, LarderPlugin, category_of};
@@ -155,13 +156,25 @@ fn a_measurement_takes_in_its_own_apps_workers_and_no_others() {
         });
     }
 
-    // Two apps share the pool, and help with each other's tasks.
+    fn play_with_bare_tasks(start: &Barrier) {
+        let mut app = app();
+        app.add_systems(Update, || {
+            ComputeTaskPool::get().scope(|scope| {
+                (0..20).for_each(|_| scope.spawn(async { allocate(1000) }));
+            });
+        });
+        start.wait();
+        (0..50).for_each(|_| app.update());
+    }
+
+    // The apps share the pool, whose waiting threads run anybody's tasks.
     alone(|| {
         drop(plain_app());
-        let start = Barrier::new(2);
+        let start = Barrier::new(3);
         thread::scope(|scope| {
             scope.spawn(|| play::<10>(&start));
             scope.spawn(|| play::<30>(&start));
+            scope.spawn(|| play_with_bare_tasks(&start));
         });
     });
 }
