@@ -186,12 +186,12 @@ impl<'a> Timeline<'a> {
         self.categories(1, |_| Some(0)).swap_remove(0)
     }
 
-    /// Whether the categories that are not among these rise together. If they do not, the total's rise
-    /// is that of these, with any loads that their steps hide in it.
-    fn rest_rises(&self, findings: &[Finding]) -> bool {
+    /// The most that the categories which are not among these may rise by together.
+    fn rise_of_rest(&self, findings: &[Finding]) -> u64 {
         let found = HashSet::<_>::from_iter(findings.iter().filter_map(|it| it.category));
         let rest = self.categories(1, |id| (!found.contains(&id)).then_some(0));
-        rest[0].rise(&self.span).iter().any(Option::is_some)
+        let rises = rest[0].rise(&self.span).into_iter().flatten();
+        rises.map(|it| it.by.bytes).max().unwrap_or(0)
     }
 
     /// The counters that rise for certain, and those that may. Each list ends with the total, if it rises.
@@ -208,8 +208,15 @@ impl<'a> Timeline<'a> {
                 })
             });
             parts.amend(self, (category, &series), &mut found);
-            if category.is_none() && !certain.is_empty() && !self.rest_rises(&certain) {
-                break;
+            // Among the large steps of one category, the total cannot tell another's load.
+            if category.is_none() && !certain.is_empty() {
+                let rest = self.rise_of_rest(&certain);
+                if rest == 0 {
+                    break;
+                }
+                for Finding { rise, .. } in found.iter_mut().flatten() {
+                    rise.by.bytes = rise.by.bytes.min(sum.saturating_add(rest));
+                }
             }
             let ([sure, doubt], bytes) = (found, Finding::bytes);
             let known = match category {
