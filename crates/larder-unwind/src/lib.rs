@@ -9,6 +9,7 @@
 //! - `before_fork()`, and `after_fork()` or `after_fork_in_child()`, bracket a `fork`.
 //! - `find_paths()` notes now where the modules' files are, if that would later take a system call.
 //! - `locate(pc)` gives the `Address` of any return address. Its module must stay loaded meanwhile.
+//! - `leads_to_threads_start(frame, read)` walks another thread's stack, to tell it from a fiber's.
 //! - `TABLE_BYTES` is the size of the static tables.
 //!
 //! This crate is a part of `larder`, with no stable interface of its own.
@@ -51,6 +52,7 @@ mod registry;
 mod system;
 
 pub use registry::modules_from;
+pub use system::leads_to_threads_start;
 pub use system::{
     Footprint, Start, TABLE_BYTES, capture, capture_from, find_paths, is_in_loader, locate,
 };

@@ -109,6 +109,10 @@ pub fn after_fork() {}
 
 pub fn after_fork_in_child() {}
 
+pub fn leads_to_threads_start(_: [usize; 3], _: impl FnMut(usize) -> Option<usize>) -> bool {
+    false
+}
+
 pub fn find_paths() {}
 
 pub fn is_in_loader() -> bool {

@@ -50,6 +50,15 @@ fn resident_memory_is_split_as_it_was_at_the_peak() {
 }
 
 #[test]
+fn the_stacks_of_larders_threads_are_not_the_programs() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("resident.c", "program", &[]);
+    success(sandbox.shell("$LARDER run -o program.larder ./program small 32 map 64"));
+    let process = &sandbox.report("program.larder")["process"];
+    assert_eq!(process["stack_count"], 1, "{process}");
+}
+
+#[test]
 #[ignore = "needs the Debian packages in workloads/packages"]
 fn a_leak_in_luajits_own_heap_is_growth() {
     let (sandbox, root) = (Sandbox::new(), repository());

@@ -159,3 +159,27 @@ fn other_levels_say_that_they_cannot_look() {
         assert!(warnings.contains("savings in bytes could not be looked for"));
     }
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs several seconds"]
+fn dead_stack_hides_no_lost_block_and_frames_below_a_fiber_or_a_handler_are_live() {
+    let sandbox = sandbox();
+    record_until(&sandbox, "dead", |scan| sum(&scan.unreachable) >= 300_000);
+    assert_savings(&sandbox, &[("unreachable", "waste_below", 300_000)]);
+}
+
+#[test]
+fn exceptions_get_no_advice() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("throws.cpp", "throws", &["-g"]);
+    success(sandbox.run(&["-o", CAPTURE, "--frame-function=end_frame", "./throws"]));
+    let plan = sandbox.json(&["advise", CAPTURE]);
+    let advice = plan["advice"].as_array().unwrap().iter();
+    let callers = Vec::from_iter(advice.map(|it| function(&it["origins"][0])));
+    let is_temporary = |it: &&str| it.contains("use_temporary");
+    assert!(
+        !callers.is_empty() && callers.iter().all(is_temporary),
+        "{plan:#}"
+    );
+}

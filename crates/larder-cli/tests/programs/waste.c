@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 enum { KIB = 1024, MIB = KIB * KIB, MANY = 64, ASSET = 256 * KIB, NODES = 40000 };
@@ -262,10 +264,69 @@ static int play_in_crowd(void) {
     return result != PTHREAD_CANCELED;
 }
 
+// Loses a block, and leaves its address all over the stack below the caller.
+static void waste_below(size_t size) {
+    void *volatile copies[2 * KIB];
+    copies[0] = calloc(1, size);
+    for (int index = 1; index < 2 * KIB - 16; index++) copies[index] = copies[0];
+}
+
+static void *lose_and_sleep(void *unused) {
+    waste_below(100000);
+    for (;;) pause();
+}
+
+// The next two wait on a stack that is a local array, while a frame below it holds a block.
+static void hold_and_call(void (*work)(void)) {
+    void *volatile held[KIB] = {calloc(1, 300000)};
+    work();
+}
+
+static ucontext_t fiber;
+
+static void enter_fiber(void) { setcontext(&fiber); }
+static void raise_signal(void) { raise(SIGUSR1); }
+
+static void tell_and_sleep(void) {
+    sem_post(&taken);
+    sleep_for_good();
+}
+
+static void *sleep_on_local_stack(void *is_fiber) {
+    char stack[64 * KIB];
+    stack_t local = {.ss_sp = stack, .ss_size = sizeof stack};
+    if (is_fiber) {
+        getcontext(&fiber);
+        fiber.uc_stack = local;
+        makecontext(&fiber, tell_and_sleep, 0);
+    } else {
+        struct sigaction action = {.sa_handler = (void (*)(int))tell_and_sleep, .sa_flags = SA_ONSTACK};
+        sigaltstack(&local, NULL);
+        sigaction(SIGUSR1, &action, NULL);
+    }
+    hold_and_call(is_fiber ? enter_fiber : raise_signal);
+    return NULL;
+}
+
+static int play_over_dead_stack(void) {
+    pthread_t thread;
+    for (long is_fiber = 0; is_fiber < 2; is_fiber++) {
+        pthread_create(&thread, NULL, sleep_on_local_stack, (void *)is_fiber);
+        sem_wait(&taken);
+    }
+    pthread_create(&thread, NULL, lose_and_sleep, NULL);
+    struct pollfd input = {0, POLLIN};
+    waste_below(200000);
+    poll(&input, 1, -1);
+    scrub();
+    return 0;
+}
+
 int main(int count, char **arguments) {
     sem_init(&empty, 0, 0);
     sem_init(&taken, 0, 0);
     if (!strcmp(arguments[1], "crowd")) return play_in_crowd();
+    if (!strcmp(arguments[1], "dead")) return play_over_dead_stack();
     if (!strcmp(arguments[1], "reuse")) {
         read_file();
         free(touch_each_page());

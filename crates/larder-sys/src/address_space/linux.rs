@@ -10,6 +10,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::ptr;
 use std::rc::Rc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::{Content, Region};
@@ -23,7 +25,45 @@ use crate::unix::mapping::page_size;
 /// An inaccessible mapping of up to this size, just below a writable one, is a stack's guard.
 const LARGEST_GUARD: usize = 64 << 10;
 /// More than lies between a thread's list of robust mutexes and the end of its descriptor.
-const DESCRIPTOR_BYTES: usize = 2048;
+pub(crate) const DESCRIPTOR_BYTES: usize = 2048;
+
+/// The descriptors of Larder's threads. The C library keeps the stack of one that has ended for reuse.
+static OWN_STACKS: [AtomicUsize; 8] = [const { AtomicUsize::new(0) }; _];
+const IS_RUNNING: usize = 1;
+
+/// Says that one of Larder's threads has this descriptor, so that its stack is not the program's.
+pub(crate) fn note_own_stack(descriptor: usize) {
+    let claim = |is_free: &dyn Fn(usize) -> bool| {
+        let running = |old| is_free(old).then_some(descriptor | IS_RUNNING);
+        (OWN_STACKS.iter()).any(|it| it.try_update(Relaxed, Relaxed, running).is_ok())
+    };
+    if !claim(&|old| old & !IS_RUNNING == descriptor || old == 0) {
+        claim(&|old| old & IS_RUNNING == 0);
+    }
+}
+
+/// Runs the work of one of those threads.
+pub(crate) fn on_own_stack(work: impl FnOnce()) {
+    let descriptor = crate::thread::id();
+    note_own_stack(descriptor);
+    work();
+    for place in &OWN_STACKS {
+        _ = place.compare_exchange(descriptor | IS_RUNNING, descriptor, Relaxed, Relaxed);
+    }
+}
+
+/// A forked child has none of those threads.
+pub(crate) fn note_end_of_own_threads() {
+    (OWN_STACKS.iter()).for_each(|it| _ = it.fetch_and(!IS_RUNNING, Relaxed));
+}
+
+fn stack_content(range: Range<usize>, has_thread: bool) -> Content {
+    let mut own = OWN_STACKS.iter().map(|it| it.load(Relaxed));
+    match own.any(|it| range.contains(&it) && (it & IS_RUNNING != 0 || !has_thread)) {
+        true => Content::LardersStack,
+        false => Content::Stack,
+    }
+}
 
 /// One line of `maps`.
 struct Mapping {
@@ -164,11 +204,12 @@ impl Reader {
                 let mut is_guarded = guard_end == whole.start;
                 while let Some(top) = tops.next_if(|&top| top < whole.end) {
                     let end = (top + DESCRIPTOR_BYTES).next_multiple_of(page_size());
-                    regions.push(mapping.take_below(end, Content::Stack, "".into()));
+                    let content = stack_content(mapping.region.range.start..end, true);
+                    regions.push(mapping.take_below(end, content, "".into()));
                     is_guarded = false;
                 }
                 if is_guarded {
-                    mapping.region.content = Content::Stack;
+                    mapping.region.content = stack_content(whole.clone(), false);
                 }
             }
             if mapping.is_plain_memory()
@@ -260,16 +301,17 @@ fn variables_at(memory: &File, start: usize) -> Option<Range<usize>> {
     (end > start).then(|| first_writable.unwrap_or(end)..end)
 }
 
-/// For each thread but the first, an address in its descriptor, which is at the top of its stack.
+/// For any thread but the first, an address in its descriptor, which is at the top of its stack.
+pub(crate) fn in_descriptor(id: u32) -> Option<usize> {
+    let (mut list, mut len) = (0usize, 0usize);
+    // SAFETY: the kernel writes one word to each pointer.
+    let ask =
+        || unsafe { libc::syscall(libc::SYS_get_robust_list, id, &raw mut list, &raw mut len) };
+    (id != std::process::id() && keeping_errno(ask) == 0).then_some(list)
+}
+
 fn stack_tops() -> Vec<usize> {
-    let top = |entry: fs::DirEntry| {
-        let id: u32 = entry.file_name().to_str()?.parse().ok()?;
-        let (mut list, mut len) = (0usize, 0usize);
-        // SAFETY: the kernel writes one word to each pointer.
-        let ask =
-            || unsafe { libc::syscall(libc::SYS_get_robust_list, id, &raw mut list, &raw mut len) };
-        (id != std::process::id() && keeping_errno(ask) == 0).then_some(list)
-    };
+    let top = |entry: fs::DirEntry| in_descriptor(entry.file_name().to_str()?.parse().ok()?);
     let threads = fs::read_dir("/proc/self/task")
         .into_iter()
         .flatten()

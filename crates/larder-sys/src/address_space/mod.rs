@@ -6,9 +6,11 @@ mod native;
 
 use std::ops::Range;
 
-#[cfg(larder_posix)]
-pub(crate) use native::own;
+#[cfg(target_os = "linux")]
+pub(crate) use native::{DESCRIPTOR_BYTES, in_descriptor, note_end_of_own_threads, note_own_stack};
 pub use native::{Reader, cpu_time, resident_estimate, watch};
+#[cfg(larder_posix)]
+pub(crate) use native::{on_own_stack, own};
 
 /// What a region holds, as far as the system says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +19,8 @@ pub enum Content {
     Memory,
     File,
     Stack,
+    /// That of one of Larder's own threads.
+    LardersStack,
     Code,
     Data,
 }

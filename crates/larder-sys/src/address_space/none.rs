@@ -32,6 +32,11 @@ pub(crate) fn own<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+#[cfg(larder_posix)]
+pub(crate) fn on_own_stack(work: impl FnOnce()) {
+    work();
+}
+
 pub fn resident_estimate(_range: Range<usize>) -> usize {
     0
 }

@@ -26,7 +26,7 @@ impl Thread {
                 ((*start).0)(&mut || {
                     if let Some((_, name, work)) = unopened.take().map(|it| *Box::from_raw(it)) {
                         native::name_this_thread(name);
-                        work();
+                        crate::address_space::on_own_stack(work);
                     }
                 });
             }

@@ -31,7 +31,9 @@ impl Thread {
             #[cfg(target_vendor = "apple")]
             native::name_this_thread();
             // SAFETY: `spawn` passes a function of this type.
-            unsafe { mem::transmute::<*mut c_void, fn()>(main)() };
+            crate::address_space::on_own_stack(unsafe {
+                mem::transmute::<*mut c_void, fn()>(main)
+            });
             ptr::null_mut()
         }
         // SAFETY: each value is written before it is read, and the last thread is gone.
@@ -54,6 +56,9 @@ impl Thread {
             libc::pthread_attr_destroy(attributes.as_mut_ptr());
             (error == 0).then(|| {
                 let (handle, process) = (handle.assume_init(), libc::getpid());
+                // It may wait long for its first turn.
+                #[cfg(target_os = "linux")]
+                crate::address_space::note_own_stack(handle as usize);
                 #[cfg(not(target_vendor = "apple"))]
                 without_cancellation(|| native::name_and_unpin(handle, name));
                 Self { handle, process }

@@ -242,18 +242,17 @@ pub fn time_without_core() -> Option<Duration> {
     Some(Duration::from_nanos(text.split(' ').nth(1)?.parse().ok()?))
 }
 
-/// Copies the registers that calls preserve, and the top of the stack, where the callers may have
-/// saved theirs. Says whether it could.
+/// Copies the six registers that calls preserve, the stack pointer, and the top of the stack, where
+/// the callers may have saved theirs. Says whether it could.
 #[inline(never)]
 pub fn copy_registers(_into: &[AtomicUsize]) -> bool {
     #[cfg(all(target_arch = "x86_64", target_pointer_width = "64"))]
     {
-        const REGISTERS: usize = 6;
         let here: usize;
         // SAFETY: it only reads the stack pointer.
         unsafe { std::arch::asm!("mov {}, rsp", out(reg) here, options(nomem, nostack)) };
         if let Some(top) = crate::stack::top_above(here)
-            && let Some(room) = _into.len().checked_sub(REGISTERS)
+            && let Some(room) = _into.len().checked_sub(super::COPIED_REGISTERS)
         {
             // SAFETY: the stack is readable up to its top, and `_into` has room. Its words are
             // atomics, and each is written whole.
@@ -265,7 +264,8 @@ pub fn copy_registers(_into: &[AtomicUsize]) -> bool {
                     "mov [rdi + 24], r13",
                     "mov [rdi + 32], r14",
                     "mov [rdi + 40], r15",
-                    "add rdi, 48",
+                    "mov [rdi + 48], rsi",
+                    "add rdi, 56",
                     "rep movsq",
                     inout("rdi") _into.as_ptr() => _,
                     inout("rsi") here => _,

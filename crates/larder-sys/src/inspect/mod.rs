@@ -24,3 +24,14 @@ pub struct Status {
     /// If so, a page that is not resident may have been written all the same.
     pub has_swapped: bool,
 }
+
+/// A thread that waits in a call of the C library's.
+pub struct Blocked {
+    /// Where its saved registers are. The frames below that are the C library's.
+    pub start: usize,
+    /// The call's return address, and the stack pointer and frame pointer that go with it.
+    pub frame: [usize; 3],
+}
+
+/// How many words [`copy_registers`] puts before the stack's. The last is the address of those.
+pub const COPIED_REGISTERS: usize = 7;

@@ -41,7 +41,16 @@ impl Inspector {
         match *self {}
     }
 
-    pub fn blocked_thread(&self, _id: u64, _: &mut [u8], _: impl FnMut(usize)) -> Option<()> {
+    pub fn stack_of(&self, _id: u64, _mappings: &[Range<usize>]) -> Option<Range<usize>> {
+        None
+    }
+
+    pub fn blocked_thread(
+        &self,
+        _id: u64,
+        _: &mut [u8],
+        _: impl FnMut(usize, usize),
+    ) -> Option<super::Blocked> {
         match *self {}
     }
 }

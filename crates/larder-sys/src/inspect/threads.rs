@@ -1,8 +1,10 @@
 //! What Linux shows of the process's other threads, none of which is interrupted for it.
 
 use std::fs;
+use std::ops::Range;
 
-use super::Inspector;
+use super::{Blocked, Inspector};
+use crate::address_space::{DESCRIPTOR_BYTES, in_descriptor};
 use crate::sandbox::unless_confined;
 use crate::system::blocking;
 use crate::thread_info;
@@ -41,14 +43,39 @@ impl Inspector {
         unless_confined(|| is_own() || run_time(id).is_none()) == Some(true)
     }
 
+    /// The stack that a thread started on. `mappings` are those of [`Self::data_mappings`].
+    pub fn stack_of(&self, id: u64, mappings: &[Range<usize>]) -> Option<Range<usize>> {
+        if id == unless_confined(std::process::id)?.into() {
+            // SAFETY: it has no preconditions. The kernel puts these bytes on the first stack.
+            let top = unsafe { libc::getauxval(libc::AT_RANDOM) } as usize;
+            return mappings.iter().find(|it| it.contains(&top)).cloned();
+        }
+        // The C library's descriptor lies at the top of the stack, and has its start and its size.
+        let top = unless_confined(|| in_descriptor(id as u32))??;
+        let mut descriptor = [0; DESCRIPTOR_BYTES];
+        let len = self.read(top, &mut descriptor)?;
+        let words = descriptor[..len].as_chunks().0.windows(2);
+        let mut ranges = words.filter_map(|pair| {
+            let [start, size] = [pair[0], pair[1]].map(usize::from_ne_bytes);
+            Some(start..start.checked_add(size)?)
+        });
+        ranges.find(|it| {
+            let is_mapped = |around: &Range<usize>| around.contains(&it.start);
+            it.contains(&top)
+                && it.end - top <= 2 * DESCRIPTOR_BYTES
+                && mappings.iter().any(is_mapped)
+        })
+    }
+
     /// If a thread is blocked in a call that has saved its registers, this visits them, the call's
-    /// arguments and the top of the stack. `buffer` is for a copy of that.
+    /// arguments and the top of the stack, each word after its address or zero. `buffer` is for a
+    /// copy of that.
     pub fn blocked_thread(
         &self,
         id: u64,
         buffer: &mut [u8],
-        mut visit: impl FnMut(usize),
-    ) -> Option<()> {
+        mut visit: impl FnMut(usize, usize),
+    ) -> Option<Blocked> {
         // The call's number, its six arguments, the stack pointer and the program counter.
         let path = format!("/proc/self/task/{id}/syscall");
         let text = unless_confined(|| fs::read_to_string(path))?.ok()?;
@@ -56,13 +83,30 @@ impl Inspector {
         let words = text.split_whitespace().skip(1).map_while(word);
         let sp = words.clone().nth(6)?;
         let len = self.read(sp, buffer)?;
-        let is_saved = blocking::has_saved_registers(sp, &buffer[..len]);
-        if is_saved {
-            words.take(6).for_each(&mut visit);
-            let (stack, _) = buffer[..len].as_chunks();
-            stack.iter().for_each(|&it| visit(usize::from_ne_bytes(it)));
+        let (start, frame) = blocking::saved_registers(sp, &buffer[..len])?;
+        let number = text.split(' ').next()?.parse().ok()?;
+        words
+            .take(argument_count(number))
+            .for_each(|word| visit(0, word));
+        let (stack, _) = buffer[start - sp..len].as_chunks();
+        for (&word, address) in stack.iter().zip((start..).step_by(size_of::<usize>())) {
+            visit(address, usize::from_ne_bytes(word));
         }
-        is_saved.then_some(())
+        Some(Blocked { start, frame })
+    }
+}
+
+/// The registers of further arguments hold whatever earlier code has left in them.
+fn argument_count(call: libc::c_long) -> usize {
+    match call {
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_pause => 0,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_poll | libc::SYS_accept => 3,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_epoll_wait | libc::SYS_clock_nanosleep | libc::SYS_wait4 => 4,
+        libc::SYS_read | libc::SYS_recvmsg => 3,
+        _ => 6,
     }
 }
 

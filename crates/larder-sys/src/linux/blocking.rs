@@ -11,11 +11,15 @@ const MARK: u64 = 0xa5c3_96e1_5ad2_78b4;
 /// glibc's frames take less than this, and the frame of a signal that interrupts them takes more.
 const MOST_DEPTH: usize = 1024;
 
-/// Whether a blocked thread has saved its registers. `stack` is a copy of its memory from `sp` on.
-pub(crate) fn has_saved_registers(sp: usize, stack: &[u8]) -> bool {
-    let (words, _) = stack[..stack.len().min(MOST_DEPTH)].as_chunks();
-    let is_mark = |(word, address): (&[u8; 8], u64)| u64::from_ne_bytes(*word) == MARK ^ address;
-    words.iter().zip((sp as u64..).step_by(8)).any(is_mark)
+/// Where a blocked thread has saved its registers, if it has, and the return address, stack pointer
+/// and frame pointer of the call. `stack` is a copy of its memory from `sp` on.
+pub(crate) fn saved_registers(sp: usize, stack: &[u8]) -> Option<(usize, [usize; 3])> {
+    let (words, _) = stack.as_chunks();
+    let word = |index: usize| words.get(index).map(|&it| u64::from_ne_bytes(it));
+    let address = |index: usize| sp + 8 * index;
+    let mark = (6..MOST_DEPTH / 8).find(|&it| word(it) == Some(MARK ^ address(it) as u64))?;
+    let (pc, fp) = (word(mark + 2)? as usize, word(mark - 5)? as usize);
+    Some((address(mark - 6), [pc, address(mark + 3), fp]))
 }
 
 /// `syscall`, in a form that saves the registers.
@@ -55,6 +59,7 @@ mod x86_64 {
             "mov [rsp + 32], r13",
             "mov [rsp + 40], r14",
             "mov [rsp + 48], r15",
+            "mov qword ptr [rsp + 64], 0",
             "lea r10, [rsp + 56]",
             "movabs rax, {mark}",
             "xor r10, rax",

@@ -105,6 +105,7 @@ pub fn own_threads() -> usize {
 /// The child has none of those, nor of the threads that held permits.
 pub(crate) fn after_fork_in_child() {
     PERMITS.store(0, Relaxed);
+    crate::address_space::note_end_of_own_threads();
     OWN_THREADS.store(0, Relaxed);
     super::mappings::claim_process();
     unless_confined(|| PROCESS.store(process::id(), Relaxed));

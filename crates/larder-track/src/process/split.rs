@@ -50,7 +50,8 @@ pub(crate) struct Splitter {
     /// A snapshot must leave the ledger as a recording needs it.
     is_snapshot: bool,
     highest: u64,
-    /// What was resident of the preloaded library at the last measurement: its code, and its variables.
+    /// What was resident of the preloaded library at the last measurement: its code, and its variables
+    /// with the stacks of Larder's threads.
     preloaded: [u64; 2],
     filling: Filling,
 }
@@ -161,7 +162,9 @@ impl Splitter {
             (None, Content::File) => self.id((AreaKind::File, path(), None)),
             (None, Content::Code) => self.id((AreaKind::Code, path(), None)),
             (None, Content::Data) => self.id((AreaKind::Data, path(), None)),
-            (None, Content::Stack) => self.id((AreaKind::Stacks, "".into(), None)),
+            (None, Content::Stack | Content::LardersStack) => {
+                self.id((AreaKind::Stacks, "".into(), None))
+            }
             (None, Content::Memory) => self.id((AreaKind::Unnamed, "".into(), None)),
         }
     }
@@ -219,8 +222,10 @@ impl Splitter {
                     .unwrap_or(0)
                     .min(left);
                 left -= bytes;
-                if is_preloaded(region) {
-                    self.preloaded[usize::from(region.content == Content::Data)] += bytes as u64;
+                if is_preloaded(region)
+                    || (region.content == Content::LardersStack && piece.is_none())
+                {
+                    self.preloaded[usize::from(region.content != Content::Code)] += bytes as u64;
                 } else if bytes > 0 {
                     let id = self.area(region, piece) as usize;
                     rows.resize(self.resident.len(), AreaRow::default());
@@ -259,7 +264,7 @@ impl Splitter {
         sample
     }
 
-    /// Counts the preloaded library as the tracker's.
+    /// Counts the preloaded library and those stacks as the tracker's.
     fn with_preloaded(&self, mut sample: Sample) -> Sample {
         let [code, variables] = self.preloaded;
         if sample.resident_heap_bytes > 0 {

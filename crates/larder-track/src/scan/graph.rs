@@ -5,6 +5,7 @@
 //! thread-locals, variables, the program's own mappings and arenas, and blocks that are untracked
 //! or newer than the list. Only Larder's own books and stacks are left out, and the blocks that stay
 //! freed throughout: the owner of a lost block has often been freed with its pointer still in it.
+//! The words on threads' stacks are set aside, until it is known which of them are in live frames.
 
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -15,6 +16,7 @@ use larder_heap::thread::CENTRAL;
 use larder_sys::inspect::{self, Inspector};
 
 use super::blocks::{self, cost_of_walk, room, try_filled, try_push};
+use super::stacks::{self, Stack};
 use super::work::{CALL, Work, cost_of_reading};
 use crate::record::live::{self, Block, GRANULE_SHIFT};
 use crate::{internal, settings, usage};
@@ -191,6 +193,10 @@ pub(super) struct Graph {
     edges: Vec<u32>,
     /// The pointers that lie in the heap but in no listed block: their granules, and their targets.
     strays: Vec<(usize, u32)>,
+    /// In order of address.
+    pub(super) stacks: Vec<Stack>,
+    /// The pointers that lie on those: their addresses, in order, and their targets.
+    pub(super) on_stacks: Vec<(usize, u32)>,
     /// How many blocks start at or before the last pointer that was seen.
     passed: usize,
 }
@@ -206,6 +212,8 @@ impl Graph {
             first_edges,
             edges: Vec::new(),
             strays: Vec::new(),
+            stacks: Vec::new(),
+            on_stacks: Vec::new(),
             passed: 0,
             blocks,
         })
@@ -281,6 +289,10 @@ impl Graph {
                     let stray = (granule, target as u32);
                     self.is_reached[target] = !try_push(&mut self.strays, stray, MOST_STRAYS);
                 }
+                None if stacks::around(&self.stacks, start + offset).is_some() => {
+                    let word = (start + offset, target as u32);
+                    self.is_reached[target] = !try_push(&mut self.on_stacks, word, MOST_STRAYS);
+                }
                 _ => self.is_reached[target] = true,
             }
         });
@@ -291,6 +303,7 @@ impl Graph {
     pub(super) fn sweep(&mut self, inspector: &mut Inspector, work: &mut Work) -> Option<()> {
         let mappings = inspector.data_mappings().filter(|it| !it.is_empty())?;
         work.spend(mappings.len() as u64 * CALL)?;
+        self.stacks = stacks::list(inspector, &mappings, work)?;
         with_buffer(|buffer| {
             let own = buffer.as_ptr_range();
             let mut skipped = inspect::stale_stacks();

@@ -183,24 +183,29 @@ fn answer() {
 }
 
 pub(super) fn ask_for_registers(id: u64) {
-    take_registers(0, drop);
+    take_registers(0, |_, _| ());
     ASKED.store(id, Relaxed);
 }
 
 pub(super) fn stop_asking() {
     ASKED.store(0, Relaxed);
-    take_registers(0, drop);
+    take_registers(0, |_, _| ());
 }
 
-/// Visits the answer, if it is that thread's. Any answer is cleared, since it would soon be stale.
-pub(super) fn take_registers(id: u64, visit: impl FnMut(usize)) -> bool {
+/// Visits each word of the answer after its address or zero, if it is that thread's.
+/// Any answer is cleared, since it would soon be stale.
+pub(super) fn take_registers(id: u64, mut visit: impl FnMut(usize, usize)) -> bool {
     let answered = ANSWERED.load(Acquire);
     if matches!(answered, 0 | COPYING) {
         return false;
     }
     ASKED.update(Relaxed, Relaxed, |it| if it == answered { 0 } else { it });
     let words = REGISTERS.iter().map(|word| word.swap(0, Relaxed));
-    words.filter(|_| answered == id).for_each(visit);
+    let stack = REGISTERS[inspect::COPIED_REGISTERS - 1].load(Relaxed);
+    for (index, word) in words.enumerate().filter(|_| answered == id) {
+        let place = index.checked_sub(inspect::COPIED_REGISTERS);
+        visit(place.map_or(0, |it| stack + it * size_of::<usize>()), word);
+    }
     ANSWERED.store(0, Release);
     answered == id
 }

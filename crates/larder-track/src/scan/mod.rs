@@ -11,6 +11,7 @@ mod fragmentation;
 mod graph;
 mod hooks;
 mod registers;
+mod stacks;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 mod unreachable;

@@ -18,8 +18,8 @@ use super::{hooks, is_in_order};
 const WAITS: u32 = 40;
 const ALL_WAITS: u32 = 200;
 /// So much of a blocked thread's stack is read. Its callers may have saved their registers there.
-const STACK_BYTES: usize = 8192;
-const LOOK_COST: u64 = 12 * CALL;
+pub(super) const STACK_BYTES: usize = 8192;
+pub(super) const LOOK_COST: u64 = 12 * CALL;
 
 /// The blocks that no register holds, apart from those that registers were seen to hold.
 #[derive(Clone, Copy)]
@@ -70,17 +70,18 @@ impl Threads {
     }
 
     /// Visits the words in the registers of the program's `count` threads, as far as they show.
+    /// One that has been saved on a stack comes after its address, and any other after zero.
     pub(super) fn visit_registers(
         &mut self,
         inspector: &Inspector,
         count: usize,
         work: &mut Work,
-        mut visit: impl FnMut(usize),
+        mut visit: impl FnMut(usize, usize),
     ) -> Option<Cleared> {
         let mut waits = ALL_WAITS;
         if self.look(inspector).is_none() {
             // After `chroot`, the threads are out of sight.
-            let ask = |_: &mut dyn FnMut(usize)| false;
+            let ask = |_: &mut dyn FnMut(usize, usize)| false;
             let is_seen = count == 1 && wait_for(hooks::ANY, &mut waits, work, &mut visit, ask)?;
             return Some(if is_seen { Cleared::All } else { Cleared::None });
         }
@@ -88,7 +89,7 @@ impl Threads {
             let mut cleared = Cleared::All;
             for (&id, thread) in &self.0 {
                 work.spend(LOOK_COST)?;
-                let mut is_blocked = |visit: &mut dyn FnMut(usize)| {
+                let mut is_blocked = |visit: &mut dyn FnMut(usize, usize)| {
                     (inspector.blocked_thread(id, &mut buffer[..STACK_BYTES], visit)).is_some()
                 };
                 if inspector.is_larders_or_gone(id) || is_blocked(&mut visit) {
@@ -111,8 +112,8 @@ fn wait_for(
     id: u64,
     waits: &mut u32,
     work: &mut Work,
-    visit: &mut dyn FnMut(usize),
-    mut is_blocked: impl FnMut(&mut dyn FnMut(usize)) -> bool,
+    visit: &mut dyn FnMut(usize, usize),
+    mut is_blocked: impl FnMut(&mut dyn FnMut(usize, usize)) -> bool,
 ) -> Option<bool> {
     hooks::ask_for_registers(id);
     let mut wait = || {

@@ -17,6 +17,7 @@ use larder_sys::{Native, Os};
 use super::blocks::{self, try_filled, try_push};
 use super::graph::Graph;
 use super::registers::{Cleared, Threads};
+use super::stacks::Stale;
 use super::work::Work;
 use super::{Findings, History, Moment, TEARDOWN_SCANS};
 use crate::record::live::Block;
@@ -63,6 +64,7 @@ struct Doubts {
 pub(super) struct Unreachable {
     history: History,
     pub(super) threads: Threads,
+    stale: Stale,
     /// In order of address.
     suspects: Vec<Suspect>,
     doubts: BTreeMap<u32, Doubts>,
@@ -135,13 +137,23 @@ impl Unreachable {
             Vec::from_iter(words.filter_map(|it| graph.block_at(it))),
             work,
         )?;
+        // The frames of `exit` cover much that was dead.
+        let is_settled = |block: &Block| {
+            let known = self.suspects.binary_search_by_key(block, |it| it.block);
+            moment.is_last
+                || known.is_ok_and(|it| self.suspects[it].with_registers >= SWEEPS_WITH_REGISTERS)
+        };
+        (self.stale).follow_others(&mut graph, inspector, is_settled, work)?;
         let after = inspector.status().filter(|it| !it.has_swapped)?;
         let threads = before.threads.max(after.threads);
         spare_freed(&mut graph, work)?;
         let mut cleared = Cleared::None;
         if self.needs_registers(&graph, moment) {
             let mut held = Vec::new();
-            let note = |word| held.extend(graph.block_at(word));
+            let note = |address, word| {
+                let is_live = |&it: &usize| !self.stale.has(address, graph.blocks[it]);
+                held.extend(graph.block_at(word).filter(is_live));
+            };
             cleared = (self.threads).visit_registers(inspector, threads, work, note)?;
             // A thread that is ending the recording has dropped the locals of `main`.
             work.pause()?;
@@ -149,6 +161,7 @@ impl Unreachable {
             spare_freed(&mut graph, work)?;
         }
 
+        self.stale.forget_reached(&graph);
         let earlier = self.update_suspects(&graph, moment, cleared)?;
         work.spend(graph.blocks.len() as u64 * BLOCK_COST + earlier.len() as u64 * SUSPECT_COST)?;
         self.judge(&graph, &earlier, moment, threads, work)?;

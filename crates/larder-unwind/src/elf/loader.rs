@@ -136,8 +136,19 @@ pub(super) fn is_permanent(image: &Image) -> bool {
     image.name().is_empty() || image.has_code_at(this_code) || precedes_loader(image.bias())
 }
 
-/// `dlopen` appends to the list of modules, so those up to the loader's own came with the program.
+/// Whether a module that came with the program holds `address`. No other module is read for this.
+pub(super) fn stays_loaded(address: usize) -> bool {
+    let found = find_object().and_then(|find| locate(find, address));
+    found.is_some_and(|(_, link_map)| any_before_loader(|module, _| module == link_map))
+}
+
 fn precedes_loader(bias: usize) -> bool {
+    any_before_loader(|_, its_bias| its_bias == bias)
+}
+
+/// `dlopen` appends to the list of modules, so those up to the loader's own came with the program.
+/// `test` gets the record and the bias of each.
+fn any_before_loader(test: impl Fn(*const LinkMap, usize) -> bool) -> bool {
     let rendezvous = arch::loader_symbols().1.cast::<Rendezvous>();
     // SAFETY: the symbol is null or the loader's record. That part of its list never changes.
     unsafe {
@@ -147,7 +158,7 @@ fn precedes_loader(bias: usize) -> bool {
         let mut module = (*rendezvous).first;
         let mut seen = false;
         while !module.is_null() {
-            seen |= (*module).bias == bias;
+            seen |= test(module, (*module).bias);
             if (*module).bias == (*rendezvous).loader_bias {
                 return seen;
             }

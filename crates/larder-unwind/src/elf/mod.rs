@@ -10,6 +10,7 @@ mod fork;
 mod image;
 mod loader;
 mod modules;
+mod other_thread;
 mod row;
 mod rule;
 mod stack;
@@ -28,6 +29,7 @@ use stack::Cursor;
 pub use footprint::{Footprint, Start, capture_from};
 pub use fork::{after_fork, after_fork_in_child, before_fork, is_in_loader};
 pub use modules::{find_paths, locate};
+pub use other_thread::leads_to_threads_start;
 
 pub const TABLE_BYTES: usize = cache::BYTES + super::registry::BYTES;
 

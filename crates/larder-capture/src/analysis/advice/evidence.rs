@@ -134,10 +134,33 @@ impl<'a> Evidence<'a> {
         )
     }
 
+    /// Whether C++'s runtime allocates an exception or its message there. No program can move those.
+    fn makes_exceptions(&self, site: u32) -> bool {
+        const MAKERS: [&str; 5] = [
+            "__cxa_allocate_exception",
+            "__cxa_allocate_dependent_exception",
+            "std::__throw_",
+            "std::logic_error::logic_error",
+            "std::runtime_error::runtime_error",
+        ];
+        let capture = self.analysis.capture;
+        let (depth, _) = self
+            .analysis
+            .callers
+            .position(capture, site)
+            .unwrap_or_default();
+        let stack = capture.sites().at(site as usize).stack().take(depth + 1);
+        (stack.flat_map(|address| capture.locations(address)))
+            .filter_map(|location| location.function.as_deref())
+            .any(|function| MAKERS.iter().any(|it| function.starts_with(it)))
+    }
+
     /// The sites that allocate in the selection and pass a test, by caller, if they do so often.
     pub(super) fn recurring(&self, test: impl Fn(u32) -> bool) -> Vec<Vec<u32>> {
         let active = (0..).zip(self.activity.iter().map(|it| it.allocations));
-        let chosen = active.filter(|&(site, allocations)| allocations > 0.0 && test(site));
+        let chosen = active.filter(|&(site, allocations)| {
+            allocations > 0.0 && test(site) && !self.makes_exceptions(site)
+        });
         let groups = self.analysis.callers.rank(chosen).into_iter();
         let recurs = |sites: &Vec<u32>| {
             (sites.iter()).any(|&site| self.activity[site as usize].frames >= 2.0)
