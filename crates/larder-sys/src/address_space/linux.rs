@@ -59,7 +59,8 @@ pub(crate) fn note_end_of_own_threads() {
 
 fn stack_content(range: Range<usize>, has_thread: bool) -> Content {
     let mut own = OWN_STACKS.iter().map(|it| it.load(Relaxed));
-    match own.any(|it| range.contains(&it) && (it & IS_RUNNING != 0 || !has_thread)) {
+    let is_threads = own.any(|it| range.contains(&it) && (it & IS_RUNNING != 0 || !has_thread));
+    match is_threads || (!has_thread && crate::spare_stack::begins_at(range.start)) {
         true => Content::LardersStack,
         false => Content::Stack,
     }

@@ -19,7 +19,7 @@ pub enum Content {
     Memory,
     File,
     Stack,
-    /// That of one of Larder's own threads.
+    /// That of one of Larder's own threads, or one that it keeps for deep calls.
     LardersStack,
     Code,
     Data,

@@ -76,6 +76,7 @@ fn run(len: usize, mut work: Work) {
         (slot.compare_exchange(ptr::null_mut(), start.as_ptr(), Release, Relaxed)).is_ok()
     };
     if len == LARGE_BYTES || !IDLE.iter().any(keeps) {
+        replace_mapped(start.as_ptr(), ptr::null_mut());
         // SAFETY: it is one whole reservation, which nothing uses any more.
         unsafe { Native.release(start, len) };
     }
@@ -85,7 +86,20 @@ fn run(len: usize, mut work: Work) {
 fn take(len: usize) -> Option<NonNull<u8>> {
     let mut idle = IDLE.iter().filter(|_| len == SMALL_BYTES);
     let kept = idle.find_map(|slot| NonNull::new(slot.swap(ptr::null_mut(), Acquire)));
-    kept.or_else(|| map(len))
+    kept.or_else(|| map(len).inspect(|start| replace_mapped(ptr::null_mut(), start.as_ptr())))
+}
+
+/// The starts of the stacks that are mapped, idle or not, as far as there is room.
+static MAPPED: [AtomicPtr<u8>; 32] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
+
+fn replace_mapped(old: *mut u8, new: *mut u8) {
+    _ = (MAPPED.iter()).any(|slot| slot.compare_exchange(old, new, Relaxed, Relaxed).is_ok());
+}
+
+/// Whether a spare stack begins at this address, above its guard.
+pub(crate) fn begins_at(address: usize) -> bool {
+    let guard = address.wrapping_sub(Native.page_size());
+    guard != 0 && MAPPED.iter().any(|slot| slot.load(Relaxed).addr() == guard)
 }
 
 /// The first of its `len` bytes are a guard page.
