@@ -59,6 +59,18 @@ mod state {
 }
 use {state as budget, state as census, state as charge};
 
+mod changes {
+    pub struct Everything;
+
+    pub static USED: Everything = Everything;
+
+    impl Everything {
+        pub fn contains(&self, _: super::Category) -> bool {
+            true
+        }
+    }
+}
+
 /// Two threads' rows, which count as the fast paths do.
 mod counters {
     use crate::caches::tally::{Step, Tally, Total};
@@ -90,6 +102,10 @@ mod counters {
                 tally.allow(1000);
             }
             tally.admit(Step::of(100)).unwrap().count();
+        }
+
+        pub fn has_counted(&self) -> bool {
+            true
         }
 
         pub fn allocate(self) {

@@ -85,7 +85,7 @@ fn a_thread_that_hides_its_registers_holds_no_block_from_after_it_last_ran() {
         let mut go_on = || true;
         let mut work = Work::new(u64::MAX, &mut go_on);
         let cleared = loop {
-            match threads.visit_registers(&inspector, 3, &mut work, drop) {
+            match threads.visit_registers(&inspector, 3, &mut work, |_, _| ()) {
                 Some(Cleared::None) => {}
                 cleared => break cleared.unwrap(),
             }
