@@ -159,11 +159,12 @@ pub fn growth(report: &Report, options: &Options, out: &mut impl Write) -> Resul
         writeln!(out, "\nWhat keeps growing ({all} in all)")?;
         growth_rows(report, &report.growth, options, out)?;
     }
-    if report.possible_growth_bytes > 0 {
-        let all = Size(report.possible_growth_bytes);
-        if report.possible_growth.is_empty() && !report.growth.is_empty() {
-            return writeln!(out, "  It may be as much as {all} in all.");
+    let all = Size(report.possible_growth_bytes);
+    if report.possible_growth.is_empty() && !report.growth.is_empty() {
+        if report.possible_growth_bytes > report.growth_bytes {
+            writeln!(out, "  It may be as much as {all} in all.")?;
         }
+    } else if report.possible_growth_bytes > 0 {
         writeln!(out, "\nWhat may be growing ({all} in all)")?;
         growth_rows(report, &report.possible_growth, options, out)?;
         let words = "This run cannot tell it from levels of different sizes, or a cache.";
