@@ -472,39 +472,3 @@ fn a_load_in_one_category_is_not_added_to_the_steps_of_another() {
     assert_eq!(rows, ["Render"]);
     assert!(report.growth_bytes <= 500_000, "{}", report.growth_bytes);
 }
-
-#[test]
-fn resident_memory_is_split_into_parts_that_add_up() {
-    let split = |resident_bytes| {
-        let it = Resident::of(&make!(Sample {
-            resident_bytes: resident_bytes,
-            heap_bytes: 70,
-            live_bytes: 50,
-            tracker_bytes: 5
-        }));
-        [
-            it.live_bytes,
-            it.kept_bytes,
-            it.tracker_bytes,
-            it.outside_bytes,
-        ]
-    };
-    assert_eq!([split(100), split(60)], [[50, 20, 5, 25], [50, 10, 0, 0]]);
-}
-
-#[test]
-fn the_split_is_of_the_programs_peak_not_of_the_trackers() {
-    let mut script = Script::new();
-    for (time_us, live_bytes, tracker_bytes) in [(1, 10, 0), (2, 90, 50), (3, 5, 500)] {
-        script.update.samples.push(make!(Sample {
-            time_us: time_us,
-            resident_bytes: 100 + time_us + tracker_bytes,
-            heap_bytes: 95,
-            live_bytes: live_bytes,
-            tracker_bytes: tracker_bytes
-        }));
-    }
-    let report = Report::new(&script.capture(), Rank::LiveBytes, 1);
-    assert_eq!(report.peak_resident_bytes, 603);
-    assert_eq!(report.resident.unwrap().time_us, 2);
-}

@@ -311,8 +311,9 @@ impl Analysis<'_> {
         });
         let [certain, possible] = &mut all;
         let is_listed = |row: &Growth| {
-            let line = |it: &Growth| (it.origin.caller.clone(), it.origin.category.clone());
-            (certain.rows.iter()).any(|it| it.bytes >= row.bytes && line(it) == line(row))
+            let line = (&row.origin.caller, &row.origin.category);
+            let mut larger = certain.rows.iter().filter(|it| it.bytes >= row.bytes);
+            larger.any(|it| (&it.origin.caller, &it.origin.category) == line)
         };
         possible.rows.retain(|row| !is_listed(row));
         let in_heap = all[0].bytes;

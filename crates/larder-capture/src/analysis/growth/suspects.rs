@@ -26,17 +26,17 @@ struct Suspect {
     row: Growth,
 }
 
-impl Suspect {
-    fn usable_bytes(&self) -> u64 {
-        let Growth { bytes, blocks, .. } = self.row;
+fn usable_bytes<'a>(suspects: impl Iterator<Item = &'a Suspect>) -> u64 {
+    let usable = |it: &Suspect| {
+        let Growth { bytes, blocks, .. } = it.row;
         Live { bytes, blocks }.usable().bytes
-    }
+    };
+    suspects.map(usable).fold(0, u64::saturating_add)
 }
 
 /// Whether these account for most of `bytes`.
 fn explain<'a>(suspects: impl Iterator<Item = &'a Suspect>, bytes: u64) -> bool {
-    let each = suspects.map(Suspect::usable_bytes);
-    each.fold(0, u64::saturating_add) >= bytes / 2
+    usable_bytes(suspects) >= bytes / 2
 }
 
 /// Drops the callers that took over others' memory, or loaded once, if the rest explain the rise.
@@ -77,14 +77,8 @@ pub(super) fn unexplained_doubts(
         let suspects = suspects(analysis, timeline, &findings);
         let each = findings.into_iter().zip(suspects).zip(&mut known);
         Vec::from_iter(each.filter_map(|((finding, suspects), known)| {
-            let settled = suspects.iter().filter(|it| !it.is_steady);
-            let settled = settled
-                .map(Suspect::usable_bytes)
-                .fold(0, u64::saturating_add);
-            let rising = suspects.iter().filter(|it| it.is_steady);
-            let rising = rising
-                .map(Suspect::usable_bytes)
-                .fold(0, u64::saturating_add);
+            let settled = usable_bytes(suspects.iter().filter(|it| !it.is_steady));
+            let rising = usable_bytes(suspects.iter().filter(|it| it.is_steady));
             let further = finding.rise.by.bytes - known;
             let is_explained =
                 settled >= further / 4 * 3 && rising.saturating_sub(known) < further / 4;
@@ -131,9 +125,9 @@ fn unexplained(capture: &Capture, finding: &Finding, named: &[Suspect]) -> Growt
         origin.caller = "(other callers)".into();
     }
     let mut rest = Growth::new(finding.rise.by, &finding.rise, &finding.series, origin);
-    for suspect @ Suspect { row, .. } in named {
+    rest.bytes = rest.bytes.saturating_sub(usable_bytes(named.iter()));
+    for Suspect { row, .. } in named {
         rest.blocks = rest.blocks.saturating_sub(row.blocks);
-        rest.bytes = rest.bytes.saturating_sub(suspect.usable_bytes());
         rest.blocks_error = rest.blocks_error.saturating_add(row.blocks_error);
         rest.bytes_error = rest.bytes_error.saturating_add(row.bytes_error);
     }
@@ -230,11 +224,10 @@ fn suspects(analysis: &Analysis, timeline: &Timeline, findings: &[Finding]) -> V
             .find(|it| fits(it.by) || is_older(it));
         let rise = own.as_ref().unwrap_or(&findings[index].rise);
         let [first, last] = series.at_ends(rise);
-        let by = own.as_ref().map_or(last.above(first), |it| it.by);
-        let by = if own.is_some() || fits(by) {
-            by
-        } else {
-            meanwhile
+        let by = match &own {
+            Some(own) => own.by,
+            None if fits(last.above(first)) => last.above(first),
+            None => meanwhile,
         };
 
         // Samples that are live at both ends add no error, however sparsely they were taken.
